@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tazza VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TAZZA_BUILD_PYTHON "Build the Python module" ON)
+option(TAZZA_BUILD_TESTS "Build the tests" OFF)
+option(TAZZA_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(CompileOptions)
+include(StaticMLIR)
+
+add_subdirectory(dialect)
+add_subdirectory(lib)
+add_subdirectory(runtime)
+add_subdirectory(tools)
+if(TAZZA_BUILD_PYTHON)
+  add_subdirectory(python_bindings)
+endif()
+if(TAZZA_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,142 @@
+/*===- abi.h - What compiled code and its callers agree on --------*- C -*-===*\
+|* SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception                    *|
+\*===----------------------------------------------------------------------===*/
+
+#ifndef TAZZA_ABI_H
+#define TAZZA_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Changes whenever a layout or a meaning in this file does. */
+#define TAZZA_ABI_VERSION 1
+
+#define TAZZA_MAX_RANK 16
+
+/** A size that is known only at run time. */
+#define TAZZA_DYNAMIC (-1)
+
+/** Every allocator returns memory aligned to this many bytes. */
+#define TAZZA_ALIGNMENT 64
+
+/** The one symbol that a compiled object defines: a tazza_module. */
+#define TAZZA_MODULE_SYMBOL "tazza_compiled_module"
+
+typedef int32_t tazza_status;
+enum {
+  TAZZA_OK = 0,
+  /** A wrong rank, size, stride or value, or a malformed program. */
+  TAZZA_ERROR_VALUE = 1,
+  /** A wrong element type. */
+  TAZZA_ERROR_TYPE = 2,
+  /** An index or axis out of range. */
+  TAZZA_ERROR_INDEX = 3,
+  TAZZA_ERROR_MEMORY = 4,
+  /** A target, ABI version or device that is not available. */
+  TAZZA_ERROR_UNSUPPORTED = 5,
+  /** A fault in Tazza itself. */
+  TAZZA_ERROR_INTERNAL = 6
+};
+
+typedef int32_t tazza_dtype;
+enum {
+  /** One byte; any value but 0 is true. */
+  TAZZA_BOOL = 0,
+  TAZZA_INT8 = 1,
+  TAZZA_INT16 = 2,
+  TAZZA_INT32 = 3,
+  TAZZA_INT64 = 4,
+  TAZZA_UINT8 = 5,
+  TAZZA_UINT16 = 6,
+  TAZZA_UINT32 = 7,
+  TAZZA_UINT64 = 8,
+  TAZZA_FLOAT16 = 9,
+  TAZZA_BFLOAT16 = 10,
+  TAZZA_FLOAT32 = 11,
+  TAZZA_FLOAT64 = 12
+};
+
+/** A view of memory that the caller owns. Strides count elements. */
+typedef struct tazza_tensor {
+  void *data;
+  tazza_dtype dtype;
+  int32_t rank;
+  int64_t sizes[TAZZA_MAX_RANK];
+  int64_t strides[TAZZA_MAX_RANK];
+} tazza_tensor;
+
+/** One piece of a parallel loop. Tasks never wait on each other. */
+typedef void (*tazza_task)(void *closure, int64_t index);
+
+/** What an application lends to a call. A null member selects the default. */
+typedef struct tazza_context {
+  /** Passed to each callback. */
+  void *user;
+  /** Scratch memory, released before the call returns. Null on failure. */
+  void *(*allocate)(void *user, uint64_t bytes);
+  void (*release)(void *user, void *memory);
+  /** Runs task(closure, i) for each i in [0, count), in any order. */
+  void (*parallel_for)(void *user, tazza_task task, void *closure,
+                       int64_t count);
+  /** The device stream. CPU code ignores it. */
+  void *stream;
+} tazza_context;
+
+/** The services that the runtime gives compiled code during one call. */
+typedef struct tazza_frame tazza_frame;
+struct tazza_frame {
+  /** Memory that lives until the call ends. On failure, records the message
+   *  and returns null. `bytes` may be 0, and saturates at UINT64_MAX. */
+  void *(*allocate)(tazza_frame *frame, uint64_t bytes);
+  /** As in tazza_context. `count` may be 0. */
+  void (*parallel_for)(tazza_frame *frame, tazza_task task, void *closure,
+                       int64_t count);
+  /** Records `message`, each "{}" in it replaced by the next of `values`. */
+  void (*fail)(tazza_frame *frame, const char *message, const int64_t *values,
+               int64_t num_values);
+};
+
+/** The type of an argument or result. Sizes may be TAZZA_DYNAMIC. */
+typedef struct tazza_type {
+  tazza_dtype dtype;
+  int32_t rank;
+  const int64_t *sizes;
+} tazza_type;
+
+/** Compiled code. It trusts that its tensors are dense, row-major, aligned to
+ *  their elements and of the declared types; the runtime checks that first. */
+typedef tazza_status (*tazza_code)(tazza_frame *frame,
+                                   const tazza_tensor *arguments,
+                                   const tazza_tensor *results, int64_t *plan);
+
+typedef struct tazza_function {
+  const char *name;
+  int32_t num_arguments;
+  int32_t num_results;
+  /** The arguments' types, then the results'. */
+  const tazza_type *types;
+  /** How many values `shapes` writes to the plan. */
+  int64_t plan_size;
+  /** Makes every check that `run` relies on, and writes the plan: the results'
+   *  dynamic sizes in order, then values that only `run` reads. It may read
+   *  the arguments' data and ignores `results`. Null if it has no work. */
+  tazza_code shapes;
+  /** Computes the results. It fails only for lack of memory, and then before
+   *  it writes anything. */
+  tazza_code run;
+} tazza_function;
+
+typedef struct tazza_module {
+  int32_t abi_version;
+  int32_t num_functions;
+  const tazza_function *functions;
+} tazza_module;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TAZZA_ABI_H */

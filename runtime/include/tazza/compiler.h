@@ -1,0 +1,114 @@
+/*===- compiler.h - Building, compiling and loading programs ------*- C -*-===*\
+|* SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception                    *|
+\*===----------------------------------------------------------------------===*/
+
+/* A failure leaves its message in tazza_last_error(); one that has a place in
+ * the source starts with file:line:col. One thread at a time may use a program
+ * or a builder, and any number an executable. */
+
+#ifndef TAZZA_COMPILER_H
+#define TAZZA_COMPILER_H
+
+#include "tazza/runtime.h"
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A verified module of functions in the tazza dialect. */
+typedef struct tazza_program tazza_program;
+
+/** Parses MLIR text. `name` stands for it in messages. */
+TAZZA_API tazza_status tazza_program_parse(const char *text, size_t length,
+                                           const char *name,
+                                           tazza_program **program);
+
+TAZZA_API void tazza_program_destroy(tazza_program *program);
+
+/** A null pointer to options, or a zeroed member, selects the default. */
+typedef struct tazza_options {
+  /** "native", "x86-64", "x86-64-v3" or "x86-64-v4". The default is this
+   *  machine, capped by TAZZA_TARGET. */
+  const char *target;
+  /** Nonzero selects plain affine loops in place of the tuned pipeline. */
+  int32_t plain;
+} tazza_options;
+
+/** Prints the program at a stage: "tazza", "linalg", "loops", "llvm" or "asm".
+ *  The program owns `*text`, until this is next called on it. */
+TAZZA_API tazza_status tazza_program_text(tazza_program *program,
+                                          const tazza_options *options,
+                                          const char *stage, const char **text);
+
+/** Counts the loop nests over full-size data that the program compiles to. */
+TAZZA_API tazza_status tazza_program_count_kernels(tazza_program *program,
+                                                   int64_t *count);
+
+/** Machine code loaded into this process. It may outlive its program. */
+typedef struct tazza_executable tazza_executable;
+
+TAZZA_API tazza_status tazza_compile(tazza_program *program,
+                                     const tazza_options *options,
+                                     tazza_executable **executable);
+
+/** The public functions, valid as long as the executable. */
+TAZZA_API const tazza_module *
+tazza_executable_module(const tazza_executable *executable);
+
+TAZZA_API void tazza_executable_destroy(tazza_executable *executable);
+
+/** Builds a program of one function, op by op. */
+typedef struct tazza_builder tazza_builder;
+
+/** Names a tensor or a size within one builder. */
+typedef int32_t tazza_value;
+
+TAZZA_API tazza_builder *tazza_builder_create(const char *function_name);
+
+TAZZA_API void tazza_builder_destroy(tazza_builder *builder);
+
+/** Sets the source location of what is added next. */
+TAZZA_API void tazza_builder_locate(tazza_builder *builder, const char *file,
+                                    int32_t line, int32_t column);
+
+/** Appends an argument. This is allowed at any point. */
+TAZZA_API tazza_status tazza_builder_add_argument(tazza_builder *builder,
+                                                  const tazza_type *type,
+                                                  tazza_value *value);
+
+/** Appends a constant, copying its dense, row-major `data`. */
+TAZZA_API tazza_status tazza_builder_add_constant(tazza_builder *builder,
+                                                  const tazza_type *type,
+                                                  const void *data,
+                                                  tazza_value *value);
+
+/** Appends and verifies an op, whose results are the `*num_results` values
+ *  from `*first_result` on. `attributes` is a dictionary in MLIR's syntax, or
+ *  null. After a failure the builder is as it was. */
+TAZZA_API tazza_status
+tazza_builder_add_op(tazza_builder *builder, const char *name,
+                     const tazza_value *operands, int32_t num_operands,
+                     const char *attributes, tazza_value *first_result,
+                     int32_t *num_results);
+
+/** Sets the dtype, rank and sizes of `type` to those of a tensor value. */
+TAZZA_API tazza_status tazza_builder_get_type(const tazza_builder *builder,
+                                              tazza_value value,
+                                              tazza_tensor *type);
+
+/** Makes the program that returns `results`. The builder takes no more ops. */
+TAZZA_API tazza_status tazza_builder_finish(tazza_builder *builder,
+                                            const tazza_value *results,
+                                            int32_t num_results,
+                                            tazza_program **program);
+
+/** The whole of tazza-opt. Unlike the rest, this prints and may exit. */
+TAZZA_API int tazza_opt_main(int argc, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TAZZA_COMPILER_H */

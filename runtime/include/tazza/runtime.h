@@ -1,0 +1,66 @@
+/*===- runtime.h - Calling compiled functions ---------------------*- C -*-===*\
+|* SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception                    *|
+\*===----------------------------------------------------------------------===*/
+
+#ifndef TAZZA_RUNTIME_H
+#define TAZZA_RUNTIME_H
+
+#include "tazza/abi.h"
+
+#define TAZZA_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The message of this thread's last failure, valid until its next one. */
+TAZZA_API const char *tazza_last_error(void);
+
+/** The dtype's NumPy name, or null if there is no such dtype. */
+TAZZA_API const char *tazza_dtype_name(tazza_dtype dtype);
+
+/** The bytes in one element, or 0 if there is no such dtype. */
+TAZZA_API int32_t tazza_dtype_size(tazza_dtype dtype);
+
+/** Checks the arguments, then sets the dtype, rank, sizes and strides of each
+ *  result and fills `plan`, which holds function->plan_size values. The byte
+ *  size of every result then fits in int64_t. `context` may be null. */
+TAZZA_API tazza_status tazza_prepare(const tazza_function *function,
+                                     const tazza_context *context,
+                                     const tazza_tensor *arguments,
+                                     tazza_tensor *results, int64_t *plan);
+
+/** Runs a call that tazza_prepare accepted, once the caller has pointed each
+ *  result at memory that overlaps no argument and no other result. */
+TAZZA_API tazza_status tazza_execute(const tazza_function *function,
+                                     const tazza_context *context,
+                                     const tazza_tensor *arguments,
+                                     const tazza_tensor *results,
+                                     int64_t *plan);
+
+/** Prepares and executes in one step, into results that the caller has already
+ *  shaped. On any failure, nothing is written. */
+TAZZA_API tazza_status tazza_call(const tazza_function *function,
+                                  const tazza_context *context,
+                                  const tazza_tensor *arguments,
+                                  const tazza_tensor *results);
+
+/** Aligned memory for a result. Large blocks come from a bounded pool, since
+ *  fresh pages cost more than most kernels. On failure, records the message
+ *  and returns null. */
+TAZZA_API void *tazza_allocate(uint64_t bytes);
+
+/** Takes back memory from tazza_allocate, on any thread. Accepts null. */
+TAZZA_API void tazza_release(void *memory);
+
+/** Sets how many threads a call may use, the caller's included. 0 restores the
+ *  default: TAZZA_NUM_THREADS, or what affinity and CPU quota allow. */
+TAZZA_API tazza_status tazza_set_num_threads(int32_t count);
+
+TAZZA_API int32_t tazza_get_num_threads(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TAZZA_RUNTIME_H */
