@@ -1,0 +1,49 @@
+//===- BlockCache.h - Large blocks kept for reuse ---------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_RUNTIME_CORE_BLOCKCACHE_H
+#define TAZZA_RUNTIME_CORE_BLOCKCACHE_H
+
+#include <stdint.h>
+
+namespace tazza::runtime {
+
+/// Memory from malloc, with `capacity` usable bytes somewhere inside it.
+struct Block {
+  void *base = nullptr;
+  uint64_t capacity = 0;
+};
+
+/// Holds released blocks, whose pages are already mapped, and frees the oldest
+/// to stay within its bounds. The caller provides the locking.
+class BlockCache {
+public:
+  static constexpr int32_t kMaxBlocks = 64;
+
+  explicit constexpr BlockCache(uint64_t maxBytes) : maxBytes(maxBytes) {}
+
+  /// Removes the newest block of this capacity, the one likeliest to be in the
+  /// CPU's caches, and returns its base. Returns null if there is none.
+  void *take(uint64_t capacity);
+
+  /// Takes ownership of `block`.
+  void put(Block block);
+
+  /// Frees every block.
+  void clear();
+
+  uint64_t getBytes() const { return bytes; }
+
+private:
+  void *remove(int32_t index);
+
+  const uint64_t maxBytes;
+  uint64_t bytes = 0;
+  int32_t numBlocks = 0;
+  /// Oldest first.
+  Block blocks[kMaxBlocks];
+};
+
+} // namespace tazza::runtime
+
+#endif // TAZZA_RUNTIME_CORE_BLOCKCACHE_H

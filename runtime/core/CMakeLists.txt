@@ -1,0 +1,25 @@
+# The core needs only libc and pthreads, so that exported libraries can embed it.
+add_library(TazzaRuntimeCore OBJECT
+  BlockCache.cpp
+  Call.cpp
+  CpuQuota.cpp
+  DType.cpp
+  Error.cpp
+  Frame.cpp
+  Memory.cpp
+  Parker.cpp
+  TensorChecks.cpp
+  ThreadCount.cpp
+  ThreadPool.cpp
+)
+target_include_directories(TazzaRuntimeCore PUBLIC
+  "${PROJECT_SOURCE_DIR}/runtime"
+  "${PROJECT_SOURCE_DIR}/runtime/include"
+)
+target_compile_options(TazzaRuntimeCore PRIVATE -fno-exceptions -fno-rtti)
+
+find_package(Threads REQUIRED)
+target_link_libraries(TazzaRuntimeCore PUBLIC Threads::Threads)
+
+# Workers live as long as the process, so dlclose must leave their code mapped.
+target_link_options(TazzaRuntimeCore INTERFACE LINKER:-z,nodelete)

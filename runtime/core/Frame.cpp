@@ -1,0 +1,128 @@
+//===- Frame.cpp - The services lent to compiled code ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "core/Frame.h"
+
+#include "core/Error.h"
+#include "core/ThreadPool.h"
+#include "tazza/runtime.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+using namespace tazza::runtime;
+
+//===----------------------------------------------------------------------===//
+// Scratch memory
+//===----------------------------------------------------------------------===//
+
+/// Links the frame's allocations. It trails the memory that it describes, which
+/// thus keeps the alignment that the allocator gave it.
+struct Frame::Scratch {
+  void *memory;
+  Scratch *older;
+};
+
+void *Frame::allocateScratch(tazza_frame *base, uint64_t bytes) {
+  auto &frame = *static_cast<Frame *>(base);
+  if (bytes > INT64_MAX) {
+    runtime::fail(TAZZA_ERROR_MEMORY,
+                  "cannot allocate scratch memory of 2^63 bytes or more");
+    return nullptr;
+  }
+  uint64_t offset = (bytes + alignof(Scratch) - 1) & -alignof(Scratch);
+  uint64_t total = offset + sizeof(Scratch);
+  void *memory = frame.hasOwnAllocator() ? frame.allocateFromContext(total)
+                                         : tazza_allocate(total);
+  if (!memory)
+    return nullptr;
+
+  auto *scratch =
+      reinterpret_cast<Scratch *>(static_cast<char *>(memory) + offset);
+  *scratch = {memory, frame.newestScratch};
+  frame.newestScratch = scratch;
+  return memory;
+}
+
+void *Frame::allocateFromContext(uint64_t bytes) const {
+  void *memory = context->allocate(context->user, bytes);
+  if (!memory) {
+    runtime::fail(TAZZA_ERROR_MEMORY,
+                  "the context's allocator refused %" PRIu64 " bytes", bytes);
+    return nullptr;
+  }
+  if (reinterpret_cast<uintptr_t>(memory) % TAZZA_ALIGNMENT != 0) {
+    runtime::fail(TAZZA_ERROR_MEMORY,
+                  "the context's allocator returned %p, which is not aligned "
+                  "to %d bytes",
+                  memory, TAZZA_ALIGNMENT);
+    release(memory);
+    return nullptr;
+  }
+  return memory;
+}
+
+/// Memory goes back to where it came from. An allocator that has no `release`
+/// is an arena, which its owner empties.
+void Frame::release(void *memory) const {
+  if (!hasOwnAllocator())
+    tazza_release(memory);
+  else if (context->release)
+    context->release(context->user, memory);
+}
+
+void Frame::releaseScratch() {
+  while (Scratch *scratch = newestScratch) {
+    newestScratch = scratch->older;
+    release(scratch->memory);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Parallel loops
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A task for the application's threads, whose floating-point modes we do not
+/// control.
+struct ForeignTask {
+  tazza_task task;
+  void *closure;
+
+  static void run(void *self, int64_t index) {
+    const auto &foreign = *static_cast<ForeignTask *>(self);
+    DefaultFloatEnvironment floatEnvironment;
+    foreign.task(foreign.closure, index);
+  }
+};
+} // namespace
+
+void Frame::runLoop(tazza_frame *base, tazza_task task, void *closure,
+                    int64_t count) {
+  const tazza_context *context = static_cast<Frame *>(base)->context;
+  if (count > 1 && context && context->parallel_for) {
+    ForeignTask foreign = {task, closure};
+    context->parallel_for(context->user, ForeignTask::run, &foreign, count);
+  } else {
+    parallelFor(task, closure, count);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Failures
+//===----------------------------------------------------------------------===//
+
+void Frame::recordFailure(tazza_frame *, const char *text,
+                          const int64_t *values, int64_t numValues) {
+  Message message;
+  for (int64_t i = 0; i < numValues; ++i) {
+    const char *hole = strstr(text, "{}");
+    if (!hole)
+      break;
+    message.append("%.*s%" PRId64, static_cast<int>(hole - text), text,
+                   values[i]);
+    text = hole + strlen("{}");
+  }
+  // The compiled code returns a status of its own.
+  message.append("%s", text).record(TAZZA_ERROR_VALUE);
+}

@@ -1,0 +1,49 @@
+//===- Frame.h - The services lent to compiled code -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_RUNTIME_CORE_FRAME_H
+#define TAZZA_RUNTIME_CORE_FRAME_H
+
+#include "core/FloatEnvironment.h"
+#include "tazza/abi.h"
+
+namespace tazza::runtime {
+
+/// The tazza_frame of one call. While it lives, the thread is in the default
+/// floating-point environment; when it dies, so does the call's scratch memory.
+/// Only the thread that made it may use it, so tasks may not.
+class Frame : public tazza_frame {
+public:
+  /// `context` may be null.
+  explicit Frame(const tazza_context *context)
+      : tazza_frame{allocateScratch, runLoop, recordFailure}, context(context) {
+  }
+  ~Frame() {
+    if (newestScratch)
+      releaseScratch();
+  }
+  Frame(const Frame &) = delete;
+  Frame &operator=(const Frame &) = delete;
+
+private:
+  struct Scratch;
+
+  static void *allocateScratch(tazza_frame *base, uint64_t bytes);
+  static void runLoop(tazza_frame *base, tazza_task task, void *closure,
+                      int64_t count);
+  static void recordFailure(tazza_frame *base, const char *text,
+                            const int64_t *values, int64_t numValues);
+
+  bool hasOwnAllocator() const { return context && context->allocate; }
+  void *allocateFromContext(uint64_t bytes) const;
+  void release(void *memory) const;
+  void releaseScratch();
+
+  const tazza_context *context;
+  Scratch *newestScratch = nullptr;
+  DefaultFloatEnvironment floatEnvironment;
+};
+
+} // namespace tazza::runtime
+
+#endif // TAZZA_RUNTIME_CORE_FRAME_H

@@ -1,0 +1,123 @@
+//===- Memory.cpp - Aligned memory for results and scratch ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+// All memory comes from malloc. But malloc returns large blocks to the system,
+// and faulting their pages in again costs more than most kernels, so released
+// large blocks wait in a cache.
+
+#include "core/BlockCache.h"
+#include "core/Error.h"
+#include "tazza/runtime.h"
+
+#include <bit>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+using namespace tazza::runtime;
+
+static constexpr uint64_t kPageBytes = 4 << 10;
+static constexpr uint64_t kHugePageBytes = 2 << 20;
+/// The size from which glibc's malloc starts to map and unmap.
+static constexpr uint64_t kLargeBytes = 128 << 10;
+static constexpr uint64_t kMaxCachedBytes = 512 << 20;
+
+static constinit BlockCache cache(kMaxCachedBytes);
+static pthread_mutex_t cacheMutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void lockCache() { pthread_mutex_lock(&cacheMutex); }
+static void unlockCache() { pthread_mutex_unlock(&cacheMutex); }
+
+[[gnu::constructor]] static void keepCacheWholeAcrossFork() {
+  pthread_atfork(lockCache, unlockCache, unlockCache);
+}
+
+static uint64_t alignUp(uint64_t value, uint64_t alignment) {
+  return (value + alignment - 1) & -alignment;
+}
+
+/// Large blocks start on a page, as NumPy's nearly do. A loop's stores then
+/// trail its loads within the page, and the CPU mistakes none for a dependence.
+static uint64_t getAlignment(uint64_t capacity) {
+  if (capacity >= kHugePageBytes)
+    return kHugePageBytes;
+  return capacity >= kLargeBytes ? kPageBytes : TAZZA_ALIGNMENT;
+}
+
+static void *mallocBase(uint64_t capacity) {
+  return malloc(sizeof(Block) + getAlignment(capacity) + capacity);
+}
+
+/// Returns the block's usable memory, having stored `block` just before it.
+static void *handOut(Block block) {
+  auto *memory = reinterpret_cast<Block *>(
+      alignUp(reinterpret_cast<uintptr_t>(block.base) + sizeof(Block),
+              getAlignment(block.capacity)));
+  memory[-1] = block;
+  return memory;
+}
+
+/// Where the system overcommits, malloc grants such a request, and the process
+/// is killed for using it.
+static bool exceedsMachine(uint64_t bytes) {
+  struct sysinfo machine;
+  return sysinfo(&machine) == 0 &&
+         bytes / machine.mem_unit > machine.totalram + machine.totalswap;
+}
+
+static void *allocateSmall(uint64_t bytes) {
+  void *base = mallocBase(bytes);
+  return base ? handOut({base, bytes}) : nullptr;
+}
+
+static void *allocateLarge(uint64_t bytes) {
+  if (bytes > INT64_MAX)
+    return nullptr;
+  // Eight capacities to each doubling let sizes that vary share their blocks.
+  uint64_t capacity = alignUp(bytes, std::bit_floor(bytes) / 8);
+
+  lockCache();
+  void *base = cache.take(capacity);
+  unlockCache();
+  if (base)
+    return handOut({base, capacity});
+
+  if (exceedsMachine(bytes))
+    return nullptr;
+  base = mallocBase(capacity);
+  if (!base) {
+    lockCache();
+    cache.clear();
+    unlockCache();
+    base = mallocBase(capacity);
+    if (!base)
+      return nullptr;
+  }
+  void *memory = handOut({base, capacity});
+  if (capacity >= kHugePageBytes)
+    madvise(memory, capacity, MADV_HUGEPAGE);
+  return memory;
+}
+
+void *tazza_allocate(uint64_t bytes) {
+  void *memory =
+      bytes < kLargeBytes ? allocateSmall(bytes) : allocateLarge(bytes);
+  if (!memory)
+    fail(TAZZA_ERROR_MEMORY, "cannot allocate %" PRIu64 " bytes", bytes);
+  return memory;
+}
+
+void tazza_release(void *memory) {
+  if (!memory)
+    return;
+  Block block = static_cast<Block *>(memory)[-1];
+  if (block.capacity < kLargeBytes) {
+    free(block.base);
+    return;
+  }
+  lockCache();
+  cache.put(block);
+  unlockCache();
+}

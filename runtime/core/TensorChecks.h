@@ -1,0 +1,33 @@
+//===- TensorChecks.h - Checking tensors against a signature ----*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_RUNTIME_CORE_TENSORCHECKS_H
+#define TAZZA_RUNTIME_CORE_TENSORCHECKS_H
+
+#include "tazza/abi.h"
+
+namespace tazza::runtime {
+
+/// Checks that the arguments have the declared types, and are dense, row-major
+/// and aligned.
+tazza_status checkArguments(const tazza_function &function,
+                            const tazza_tensor *arguments);
+
+/// Sets everything but the data of each result, taking dynamic sizes from
+/// `plan`. Fails if a size is negative or a result too large to address.
+tazza_status describeResults(const tazza_function &function,
+                             const int64_t *plan, tazza_tensor *results);
+
+/// Checks the data pointers of results that describeResults filled in.
+tazza_status checkResultData(const tazza_function &function,
+                             const tazza_tensor *results);
+
+/// Checks results that the caller shaped: they must be as describeResults
+/// would make them, and overlap neither each other nor the checked arguments.
+tazza_status checkResults(const tazza_function &function, const int64_t *plan,
+                          const tazza_tensor *arguments,
+                          const tazza_tensor *results);
+
+} // namespace tazza::runtime
+
+#endif // TAZZA_RUNTIME_CORE_TENSORCHECKS_H
