@@ -1,0 +1,32 @@
+//===- ExpandMath.h - Expands math ops to plain arithmetic ------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_MATH_EXPANDMATH_H
+#define TAZZA_CODEGEN_MATH_EXPANDMATH_H
+
+namespace mlir {
+class Operation;
+} // namespace mlir
+
+namespace mlir::tazza {
+
+/// What the target does in one instruction.
+struct MathFeatures {
+  bool hasFMA = false;
+  /// floor, ceil and roundeven.
+  bool hasRounding = false;
+  /// f16 to f32 and back.
+  bool hasF16Conversion = false;
+};
+
+/// Replaces every op under `root` that LLVM would turn into a library call with
+/// target-independent arithmetic. Operands are scalars or 1-D vectors, and a
+/// lane's result depends on that lane's operands alone.
+///
+/// The new ops are of the arith, math, scf and vector dialects, which must be
+/// loaded. Nothing outside `root` changes, so it may be a function.
+void expandMath(Operation *root, const MathFeatures &features);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_MATH_EXPANDMATH_H
