@@ -1,0 +1,88 @@
+//===- Options.cpp - The command line of tazza-run ------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "tazza-run/Options.h"
+
+#include "support/Error.h"
+
+using namespace tazza;
+using namespace tazza::tools;
+
+std::string_view tools::getHelp() {
+  return R"(usage: tazza-run FILE.mlir [OPTION...]
+
+Compiles a module and calls one of its functions on NumPy .npy files. A file
+named - is standard input, or for --output, standard output.
+
+  --entry NAME   the function to call, if more than one is public
+  --input FILE   the next argument; give one for each
+  --output FILE  where to write the next result; give one for each
+  --device cpu   where to run
+  -O0            compile to plain loops, in place of the tuned pipeline
+  --benchmark    time the compile and repeated calls; --output is then optional
+  --help         print this text
+  --version      print the version
+
+After an error the exit status is 1, and no output file has changed.
+TAZZA_NUM_THREADS sets the number of threads.
+)";
+}
+
+/// Matches "NAME VALUE" or "NAME=VALUE", consuming VALUE from `rest` if it is a
+/// word of its own.
+static std::optional<std::string> matchValued(std::string_view name,
+                                              std::string_view word,
+                                              std::span<char *const> &rest) {
+  size_t equals = word.find('=');
+  if (word.substr(0, equals) != name)
+    return std::nullopt;
+
+  std::string value;
+  if (equals != std::string_view::npos) {
+    value = word.substr(equals + 1);
+  } else if (!rest.empty() && !std::string_view(rest[0]).starts_with("--")) {
+    value = rest[0];
+    rest = rest.subspan(1);
+  }
+  if (value.empty())
+    throw Error(name, " needs a value");
+  return value;
+}
+
+Options tools::parseOptions(std::span<char *const> words) {
+  Options options;
+  while (!words.empty() && options.action == Options::Action::Run) {
+    std::string_view word = words[0];
+    words = words.subspan(1);
+
+    if (word == "--help" || word == "-h") {
+      options.action = Options::Action::PrintHelp;
+    } else if (word == "--version") {
+      options.action = Options::Action::PrintVersion;
+    } else if (word == "-O0") {
+      options.plain = true;
+    } else if (word == "--benchmark") {
+      options.benchmark = true;
+    } else if (auto entry = matchValued("--entry", word, words)) {
+      options.entry = entry;
+    } else if (auto input = matchValued("--input", word, words)) {
+      options.inputs.push_back(*input);
+    } else if (auto output = matchValued("--output", word, words)) {
+      options.outputs.push_back(*output);
+    } else if (auto device = matchValued("--device", word, words)) {
+      if (*device != "cpu")
+        throw Error("the device '", *device,
+                    "' is not available; the only one is 'cpu'");
+    } else if (word.starts_with('-') && word != "-") {
+      throw Error("unknown option '", word, "'; see --help");
+    } else if (!options.program.empty()) {
+      throw Error("expected one module, but got '", options.program, "' and '",
+                  word, "'; each array needs its own --input or --output");
+    } else {
+      options.program = word;
+    }
+  }
+  if (options.action == Options::Action::Run && options.program.empty())
+    throw Error("expected a .mlir file, or - for standard input; see --help");
+  return options;
+}

@@ -1,0 +1,201 @@
+//===- tazza-run.cpp - Runs a function on .npy files ----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "support/Error.h"
+#include "tazza-run/Files.h"
+#include "tazza-run/Options.h"
+#include "tazza/compiler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <iomanip>
+#include <iostream>
+#include <memory>
+
+using namespace tazza::tools;
+
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T *)>;
+
+namespace {
+/// A message from the compiler, which starts with its own file:line:col.
+struct Diagnostic : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// One function with its arguments read and its results allocated.
+class Call {
+public:
+  Call(const tazza_function &function, std::span<const std::string> inputPaths)
+      : function(function), inputPaths(inputPaths),
+        results(function.num_results), plan(function.plan_size) {
+    for (const std::string &path : inputPaths)
+      arrays.push_back(readArray(path));
+    for (npy::Array &array : arrays)
+      arguments.push_back(array.asTensor());
+    check(tazza_prepare(&function, /*context=*/nullptr, arguments.data(),
+                        results.data(), plan.data()));
+    for (tazza_tensor &result : results)
+      allocate(result);
+  }
+
+  void execute() {
+    check(tazza_execute(&function, /*context=*/nullptr, arguments.data(),
+                        results.data(), plan.data()));
+  }
+
+  std::span<const tazza_tensor> getResults() const { return results; }
+
+private:
+  void allocate(tazza_tensor &result) {
+    uint64_t bytes = tazza_dtype_size(result.dtype);
+    for (int32_t axis = 0; axis < result.rank; ++axis)
+      bytes *= result.sizes[axis];
+    result.data =
+        resultMemory.emplace_back(tazza_allocate(bytes), tazza_release).get();
+    check(result.data ? TAZZA_OK : TAZZA_ERROR_MEMORY);
+  }
+
+  /// The runtime knows arguments only by number, so notes add their files.
+  void check(tazza_status status) const {
+    if (status == TAZZA_OK)
+      return;
+    std::ostringstream notes;
+    for (size_t i = 0; i < arrays.size(); ++i)
+      notes << "\nnote: argument " << i << " is " << getInputName(inputPaths[i])
+            << ": " << tazza_dtype_name(arrays[i].dtype) << " of shape "
+            << formatShape(arrays[i].shape);
+    throw Error(tazza_last_error(), notes.str());
+  }
+
+  const tazza_function &function;
+  std::span<const std::string> inputPaths;
+  std::vector<npy::Array> arrays;
+  std::vector<tazza_tensor> arguments;
+  std::vector<Owned<void>> resultMemory;
+  std::vector<tazza_tensor> results;
+  std::vector<int64_t> plan;
+};
+} // namespace
+
+static Owned<tazza_executable> compile(const std::string &text,
+                                       const Options &options) {
+  tazza_program *parsed = nullptr;
+  if (tazza_program_parse(text.data(), text.size(),
+                          getInputName(options.program).c_str(), &parsed))
+    throw Diagnostic(tazza_last_error());
+  Owned<tazza_program> program(parsed, tazza_program_destroy);
+
+  tazza_options compileOptions = {};
+  compileOptions.plain = options.plain;
+  tazza_executable *executable = nullptr;
+  if (tazza_compile(program.get(), &compileOptions, &executable))
+    throw Diagnostic(tazza_last_error());
+  return {executable, tazza_executable_destroy};
+}
+
+static const tazza_function &findEntry(const tazza_module &module,
+                                       const Options &options) {
+  std::span<const tazza_function> functions(module.functions,
+                                            module.num_functions);
+  std::string file = getInputName(options.program);
+  if (functions.empty())
+    throw Error(file, " has no public function");
+  if (!options.entry && functions.size() == 1)
+    return functions.front();
+
+  std::string names;
+  for (const tazza_function &function : functions) {
+    if (options.entry == function.name)
+      return function;
+    names.append(names.empty() ? "" : ", ").append(function.name);
+  }
+  if (options.entry)
+    throw Error(file, " has no public function '", *options.entry,
+                "'; it has: ", names);
+  throw Error(file, " has ", functions.size(),
+              " public functions; choose one with --entry: ", names);
+}
+
+static void checkFileCount(const tazza_function &function, size_t expected,
+                           std::string_view kind, size_t given,
+                           std::string_view option) {
+  if (given != expected)
+    throw Error("function '", function.name, "' has ",
+                formatCount(expected, kind), ", but got ", given, " ", option);
+}
+
+static void benchmark(Call &call, Milliseconds compileTime, std::ostream &out) {
+  constexpr Milliseconds kBudget(500);
+  constexpr size_t kMinCalls = 5;
+  constexpr size_t kMaxCalls = 10'000;
+
+  std::vector<Milliseconds> times;
+  for (Milliseconds total(0); times.size() < kMinCalls ||
+                              (times.size() < kMaxCalls && total < kBudget);) {
+    Clock::time_point start = Clock::now();
+    call.execute();
+    total += times.emplace_back(Clock::now() - start);
+  }
+  std::ranges::sort(times);
+  out << std::fixed << std::setprecision(1)
+      << "compile: " << compileTime.count() << " ms\n"
+      << std::setprecision(4) << "run: " << times[times.size() / 2].count()
+      << " ms (median of " << times.size() << " calls; fastest "
+      << times.front().count() << " ms; up to "
+      << formatCount(tazza_get_num_threads(), "thread") << ")\n";
+}
+
+static void run(const Options &options) {
+  std::string text = readText(options.program);
+  Clock::time_point start = Clock::now();
+  Owned<tazza_executable> executable = compile(text, options);
+  Milliseconds compileTime = Clock::now() - start;
+
+  const tazza_function &function =
+      findEntry(*tazza_executable_module(executable.get()), options);
+  checkFileCount(function, function.num_arguments, "argument",
+                 options.inputs.size(), "--input");
+  Call call(function, options.inputs);
+  if (!options.benchmark || !options.outputs.empty())
+    checkFileCount(function, function.num_results, "result",
+                   options.outputs.size(), "--output");
+
+  call.execute();
+  if (options.benchmark) {
+    bool isStdoutTaken = std::ranges::count(options.outputs, kStandardStream);
+    benchmark(call, compileTime, isStdoutTaken ? std::cerr : std::cout);
+  }
+  writeArrays(options.outputs, call.getResults());
+}
+
+int main(int argc, char **argv) try {
+  // A failed write must be an error, which cleans up, and not a fatal signal.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  Options options = parseOptions({argv + 1, argv + argc});
+  switch (options.action) {
+  case Options::Action::Run:
+    run(options);
+    break;
+  case Options::Action::PrintHelp:
+    std::cout << getHelp();
+    break;
+  case Options::Action::PrintVersion:
+    std::cout << "tazza-run " TAZZA_VERSION "\n";
+    break;
+  }
+  return EXIT_SUCCESS;
+} catch (const Diagnostic &diagnostic) {
+  std::cerr << diagnostic.what() << '\n';
+  return EXIT_FAILURE;
+} catch (const std::exception &error) {
+  std::cerr << "tazza-run: error: " << error.what() << '\n';
+  return EXIT_FAILURE;
+}
