@@ -23,6 +23,8 @@ inline constexpr DTypeInfo kDTypes[] = {
 inline constexpr tazza_dtype kNumDTypes = sizeof(kDTypes) / sizeof(kDTypes[0]);
 static_assert(kNumDTypes == TAZZA_FLOAT64 + 1);
 
+inline constexpr int32_t kMaxDTypeSize = 8;
+
 constexpr bool isDType(tazza_dtype dtype) {
   return dtype >= 0 && dtype < kNumDTypes;
 }

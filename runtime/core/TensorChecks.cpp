@@ -152,6 +152,10 @@ static bool isEmpty(const tazza_tensor &tensor) {
   return countBytes(tensor) == 0;
 }
 
+static bool isCompatible(int64_t size, int64_t declaredSize) {
+  return declaredSize == TAZZA_DYNAMIC || declaredSize == size;
+}
+
 /// Checks the tensor's sizes and computes its row-major strides. As in NumPy, a
 /// size of 0 counts as 1, so no product of sizes overflows in compiled code.
 static tazza_status computeStrides(Slot slot, const tazza_tensor &tensor,
@@ -172,33 +176,46 @@ static tazza_status computeStrides(Slot slot, const tazza_tensor &tensor,
   return TAZZA_OK;
 }
 
-static tazza_status checkData(Slot slot, const tazza_tensor &tensor) {
+static bool hasAlignedData(const tazza_tensor &tensor) {
   auto address = reinterpret_cast<uintptr_t>(tensor.data);
-  bool isAligned = (address & (kDTypes[tensor.dtype].size - 1)) == 0;
-  if ((tensor.data && isAligned) || isEmpty(tensor))
-    return TAZZA_OK;
-  return failData(slot, tensor);
+  return address != 0 && (address & (kDTypes[tensor.dtype].size - 1)) == 0;
 }
 
-static tazza_status checkTensor(Slot slot, const tazza_tensor &tensor,
-                                const tazza_type &type) {
+/// Accepts, in one pass, the tensors of nearly every call. It leaves the rest,
+/// such as empty ones, to checkTensor.
+static bool isPlainlyValid(const tazza_tensor &tensor, const tazza_type &type) {
+  if (tensor.dtype != type.dtype || tensor.rank != type.rank)
+    return false;
+  int64_t stride = 1;
+  for (int64_t axis = type.rank - 1; axis >= 0; --axis) {
+    int64_t size = tensor.sizes[axis];
+    if (size <= 0 || !isCompatible(size, type.sizes[axis]) ||
+        (tensor.strides[axis] != stride && size != 1) ||
+        __builtin_mul_overflow(stride, size, &stride))
+      return false;
+  }
+  return stride <= INT64_MAX / kMaxDTypeSize && hasAlignedData(tensor);
+}
+
+[[gnu::noinline]] static tazza_status
+checkTensor(Slot slot, const tazza_tensor &tensor, const tazza_type &type) {
   if (tensor.dtype != type.dtype)
     return failDType(slot, tensor.dtype);
   if (tensor.rank != type.rank)
     return failShape(slot, tensor, type);
   for (int32_t axis = 0; axis < type.rank; ++axis)
-    if (type.sizes[axis] != TAZZA_DYNAMIC &&
-        type.sizes[axis] != tensor.sizes[axis])
+    if (!isCompatible(tensor.sizes[axis], type.sizes[axis]))
       return failShape(slot, tensor, type);
 
   int64_t strides[TAZZA_MAX_RANK];
   if (tazza_status status = computeStrides(slot, tensor, strides))
     return status;
+  if (isEmpty(tensor))
+    return TAZZA_OK;
   for (int32_t axis = 0; axis < tensor.rank; ++axis)
-    if (tensor.strides[axis] != strides[axis] && tensor.sizes[axis] != 1 &&
-        !isEmpty(tensor))
+    if (tensor.strides[axis] != strides[axis] && tensor.sizes[axis] != 1)
       return failStrides(slot, tensor, strides);
-  return checkData(slot, tensor);
+  return hasAlignedData(tensor) ? TAZZA_OK : failData(slot, tensor);
 }
 
 /// Describes one result, and advances `plan` past its dynamic sizes.
@@ -228,9 +245,10 @@ static bool overlap(const tazza_tensor &lhs, const tazza_tensor &rhs) {
 tazza_status tazza::runtime::checkArguments(const tazza_function &function,
                                             const tazza_tensor *arguments) {
   for (int32_t i = 0; i < function.num_arguments; ++i)
-    if (tazza_status status =
-            checkTensor({function, i}, arguments[i], function.types[i]))
-      return status;
+    if (!isPlainlyValid(arguments[i], function.types[i]))
+      if (tazza_status status =
+              checkTensor({function, i}, arguments[i], function.types[i]))
+        return status;
   return TAZZA_OK;
 }
 
@@ -247,8 +265,8 @@ tazza_status tazza::runtime::describeResults(const tazza_function &function,
 tazza_status tazza::runtime::checkResultData(const tazza_function &function,
                                              const tazza_tensor *results) {
   for (int32_t i = 0; i < function.num_results; ++i)
-    if (tazza_status status = checkData(getResultSlot(function, i), results[i]))
-      return status;
+    if (!hasAlignedData(results[i]) && !isEmpty(results[i]))
+      return failData(getResultSlot(function, i), results[i]);
   return TAZZA_OK;
 }
 
