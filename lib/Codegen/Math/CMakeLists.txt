@@ -1,7 +1,18 @@
 add_library(TazzaMath STATIC
+  ControlFlow.cpp
+  DoubleWord.cpp
   ExpandMath.cpp
+  Exponential.cpp
+  Expr.cpp
+  Halves.cpp
+  Logarithm.cpp
+  Power.cpp
+  Remainder.cpp
+  Rounding.cpp
+  Trigonometric.cpp
 )
 target_include_directories(TazzaMath PUBLIC "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(TazzaMath PUBLIC
-  TazzaMLIRHeaders MLIRArithDialect MLIRMathDialect MLIRSCFDialect MLIRVectorDialect)
+  TazzaMLIRHeaders MLIRArithDialect MLIRMathDialect MLIRSCFDialect MLIRTransformUtils
+  MLIRVectorDialect)
 target_precompile_headers(TazzaMath REUSE_FROM TazzaDialect)

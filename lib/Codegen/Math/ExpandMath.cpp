@@ -3,4 +3,130 @@
 
 #include "Codegen/Math/ExpandMath.h"
 
-void mlir::tazza::expandMath(Operation *root, const MathFeatures &features) {}
+#include "Codegen/Math/Functions.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+using namespace mlir::tazza::expansion;
+
+static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
+static bool isF32OrF64(Type type) { return type.isF32() || type.isF64(); }
+
+namespace {
+/// Emits the replacements of ops, which it must be shown in program order.
+class Expander {
+public:
+  Expander(Operation *root, const MathFeatures &features)
+      : emitter(root, features) {}
+
+  /// Returns nothing for an op that may stay.
+  std::optional<Expr> expand(Operation *op);
+
+private:
+  std::optional<Expr> expandConversion(Expr x, Type type);
+  std::optional<Expr> expandFloatOp(Operation *op, ArrayRef<Expr> operands);
+  const ReducedAngle &getReducedAngle(Expr x);
+
+  Emitter emitter;
+  /// Lets sin and cos of one value in one block share nearly all their work.
+  DenseMap<std::pair<Block *, Value>, ReducedAngle> angles;
+};
+} // namespace
+
+const ReducedAngle &Expander::getReducedAngle(Expr x) {
+  std::pair key(emitter.builder.getInsertionBlock(), x.getValue());
+  if (!angles.contains(key))
+    angles.try_emplace(key, reduceAngle(x));
+  return angles.at(key);
+}
+
+std::optional<Expr> Expander::expandConversion(Expr x, Type type) {
+  Type source = x.getElementType();
+  bool isOneInstruction =
+      (source.isF16() && type.isF32()) || (source.isF32() && type.isF16());
+  if (isOneInstruction && emitter.features.hasF16Conversion)
+    return std::nullopt;
+  if (isHalf(source) && isF32OrF64(type))
+    return widenHalf(x, type);
+  if (isF32OrF64(source) && isHalf(type))
+    return narrowToHalf(x, type);
+  return std::nullopt;
+}
+
+std::optional<Expr> Expander::expandFloatOp(Operation *op,
+                                            ArrayRef<Expr> operands) {
+  Expr x = operands.front();
+  if (isa<math::FmaOp>(op) && !emitter.features.hasFMA &&
+      x.getElementType().isF32())
+    return emulateFMA(x, operands[1], operands[2]);
+  if (isa<math::FloorOp, math::CeilOp, math::RoundEvenOp>(op) &&
+      emitter.features.hasRounding)
+    return std::nullopt;
+  return TypeSwitch<Operation *, std::optional<Expr>>(op)
+      .Case([&](math::ExpOp) { return exp(x); })
+      .Case([&](math::ExpM1Op) { return expm1(x); })
+      .Case([&](math::TanhOp) { return tanh(x); })
+      .Case([&](math::ErfOp) { return erf(x); })
+      .Case([&](math::LogOp) { return log(x); })
+      .Case([&](math::Log1pOp) { return log1p(x); })
+      .Case([&](math::SinOp) { return sin(getReducedAngle(x)); })
+      .Case([&](math::CosOp) { return cos(getReducedAngle(x)); })
+      .Case([&](math::PowFOp) { return pow(x, operands[1]); })
+      .Case([&](arith::RemFOp) { return fmod(x, operands[1]); })
+      .Case([&](math::FloorOp) { return floor(x); })
+      .Case([&](math::CeilOp) { return ceil(x); })
+      .Case([&](math::RoundEvenOp) { return roundEven(x); })
+      .Default(std::nullopt);
+}
+
+std::optional<Expr> Expander::expand(Operation *op) {
+  if (!isa<math::MathDialect>(op->getDialect()) &&
+      !isa<arith::ExtFOp, arith::TruncFOp, arith::RemFOp>(op))
+    return std::nullopt;
+
+  emitter.builder.setInsertionPoint(op);
+  emitter.builder.setLoc(op->getLoc());
+  SmallVector<Expr> operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value value) { return Expr(emitter, value); });
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+    return expandConversion(operands[0], type);
+  if (isa<math::IPowIOp>(op))
+    return integerPow(operands[0], operands[1]);
+  return isF32OrF64(type) ? expandFloatOp(op, operands) : std::nullopt;
+}
+
+/// Removes the bitcasts to and from halves that the expansions leave idle.
+static void removeHalfBitcasts(Operation *root) {
+  SmallVector<arith::BitcastOp> toHalves;
+  root->walk([&](arith::BitcastOp op) {
+    if (isHalf(getElementTypeOrSelf(op.getType()))) {
+      toHalves.push_back(op);
+      return;
+    }
+    auto inverse = op.getIn().getDefiningOp<arith::BitcastOp>();
+    if (inverse && inverse.getIn().getType() == op.getType()) {
+      op.replaceAllUsesWith(inverse.getIn());
+      op.erase();
+    }
+  });
+  for (arith::BitcastOp op : llvm::reverse(toHalves))
+    if (op.use_empty())
+      op.erase();
+}
+
+void tazza::expandMath(Operation *root, const MathFeatures &features) {
+  Expander expander(root, features);
+  root->walk([&](Operation *op) {
+    if (std::optional<Expr> result = expander.expand(op)) {
+      op->getResult(0).replaceAllUsesWith(result->getValue());
+      op->erase();
+    }
+  });
+  removeHalfBitcasts(root);
+}

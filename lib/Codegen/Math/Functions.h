@@ -1,0 +1,83 @@
+//===- Functions.h - The expansion of each function -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_MATH_FUNCTIONS_H
+#define TAZZA_CODEGEN_MATH_FUNCTIONS_H
+
+#include "Codegen/Math/DoubleWord.h"
+
+// Unless stated otherwise, a function takes f32 or f64, is within 4 ulp, and
+// gives the special values of its namesake in C.
+
+namespace mlir::tazza::expansion {
+
+//===-- Exponential.cpp ---------------------------------------------------===//
+
+Expr exp(Expr x);
+Expr expm1(Expr x);
+Expr tanh(Expr x);
+Expr erf(Expr x);
+/// exp of f64, only a few bits more accurate than f32.
+Expr shortExp(Expr x);
+/// exp of f64, with little more error than its last rounding.
+Expr extendedExp(DoubleWord x);
+
+//===-- Logarithm.cpp -----------------------------------------------------===//
+
+Expr log(Expr x);
+Expr log1p(Expr x);
+/// log of f64, to 37 bits.
+Expr shortLog(Expr x);
+/// log of f64, to 63 bits.
+DoubleWord extendedLog(Expr x);
+
+//===-- Power.cpp ---------------------------------------------------------===//
+
+Expr pow(Expr x, Expr y);
+/// The wrapping power of signed integers. For a negative exponent it is the
+/// reciprocal rounded toward zero, and zero for a base of zero.
+Expr integerPow(Expr base, Expr exponent);
+
+//===-- Trigonometric.cpp -------------------------------------------------===//
+
+/// What sin and cos of `x` share: |x| = quadrant * pi/2 + r.
+struct ReducedAngle {
+  Expr x;
+  /// An integer, of which the low two bits count.
+  Expr quadrant;
+  Expr sinR;
+  Expr cosR;
+};
+
+ReducedAngle reduceAngle(Expr x);
+Expr sin(const ReducedAngle &angle);
+Expr cos(const ReducedAngle &angle);
+
+//===-- Remainder.cpp -----------------------------------------------------===//
+
+/// Exact.
+Expr fmod(Expr x, Expr y);
+
+//===-- Rounding.cpp ------------------------------------------------------===//
+
+// These are exact, and use the target's instruction where it has one.
+Expr roundEven(Expr x);
+Expr floor(Expr x);
+Expr ceil(Expr x);
+
+/// a * b + c on f32, rounded once, using no FMA instruction.
+Expr emulateFMA(Expr a, Expr b, Expr c);
+/// Narrows f64 to f32 such that rounding the result to a still narrower type is
+/// as rounding `x` itself.
+Expr narrowToOdd(Expr x);
+
+//===-- Halves.cpp --------------------------------------------------------===//
+
+/// Converts f16 or bf16 to f32 or f64.
+Expr widenHalf(Expr half, Type type);
+/// Converts f32 or f64 to f16 or bf16, rounding once, to nearest even.
+Expr narrowToHalf(Expr x, Type halfType);
+
+} // namespace mlir::tazza::expansion
+
+#endif // TAZZA_CODEGEN_MATH_FUNCTIONS_H
