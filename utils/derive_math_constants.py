@@ -91,6 +91,13 @@ def array(name: str, values: Sequence[mpf]) -> str:
     return f"inline constexpr double {name}[] = {{{', '.join(repr(float(v)) for v in values)}}};"
 
 
+def digits(name: str, label: str, value: mpf, bits: int) -> str:
+    lines = textwrap.wrap(f"{int(mp.ldexp(value, bits)):X}", 64)
+    literal = "\n".join(f'"{line}"' for line in lines)
+    summary = f"The hexadecimal digits of {label} after the point."
+    return f"{comment(summary)}\ninline constexpr char {name}[] = {literal};"
+
+
 def polynomial(name: str, target: Target, terms: int, dtype: str) -> str:
     coefficients, error = fit(target, terms, PRECISION[dtype])
     summary = f"{target.formula}, within 2^{float(mp.log(error, 2)):.1f}."
@@ -214,15 +221,9 @@ def trigonometric() -> Iterator[str]:
         yield array(f"kUnfusedHalfPi{dtype}", split(mp.pi / 2, cuts, dtype))
         yield scalar(f"kUnfusedAngleLimit{dtype}", mpf(limit))
 
-    for name, label, value, bits in (
-        ("kQuarterPiDigits", "pi/4", lambda: mp.pi / 4, 64),
-        ("kTwoOverPiDigits", "2/pi", lambda: 2 / mp.pi, 1216),
-    ):
-        with mp.workprec(2 * bits):
-            digits = f"{int(mp.ldexp(value(), bits)):X}"
-        lines = "\n".join(f'"{line}"' for line in textwrap.wrap(digits, 64))
-        yield comment(f"The hexadecimal digits of {label} after the point.")
-        yield f"inline constexpr char {name}[] = {lines};"
+    with mp.workprec(2048):
+        yield digits("kQuarterPiDigits", "pi/4", mp.pi / 4, 64)
+        yield digits("kTwoOverPiDigits", "2/pi", 2 / mp.pi, 1216)
 
 
 HEADER = """\

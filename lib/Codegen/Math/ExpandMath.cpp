@@ -85,7 +85,7 @@ std::optional<Expr> Expander::expandFloatOp(Operation *op,
 }
 
 std::optional<Expr> Expander::expand(Operation *op) {
-  if (!isa<math::MathDialect>(op->getDialect()) &&
+  if (!isa_and_present<math::MathDialect>(op->getDialect()) &&
       !isa<arith::ExtFOp, arith::TruncFOp, arith::RemFOp>(op))
     return std::nullopt;
 

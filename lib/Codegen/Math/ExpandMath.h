@@ -21,7 +21,8 @@ struct MathFeatures {
 
 /// Replaces every op under `root` that LLVM would turn into a library call with
 /// target-independent arithmetic. Operands are scalars or 1-D vectors, and a
-/// lane's result depends on that lane's operands alone.
+/// lane's result depends on that lane's operands alone. Some expansions branch
+/// on all the lanes, so unused ones may hold anything but poison.
 ///
 /// The new ops are of the arith, math, scf and vector dialects, which must be
 /// loaded. Nothing outside `root` changes, so it may be a function.

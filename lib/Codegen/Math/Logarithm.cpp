@@ -24,6 +24,7 @@ static Decomposed decompose(Expr x) {
   // A small integer in the fraction of this float adds itself to it, which is
   // how the exponent field is converted.
   double shifter = std::ldexp(1.0, format.fractionBits);
+  uint64_t shifterBits = (format.bias + format.fractionBits) * unit;
   Expr offset = x.splat(shifter + format.bias);
 
   // The addition wraps all but the positive normal numbers to below the bound.
@@ -42,7 +43,7 @@ static Decomposed decompose(Expr x) {
   auto carry = static_cast<uint64_t>((2 - std::numbers::sqrt2) * unit);
   Expr bits = x.asBits() + carry;
   Expr field = bits >> format.fractionBits;
-  Expr exponent = (field | x.splat(shifter).asBits()).asFloat() - offset;
+  Expr exponent = (field | shifterBits).asFloat() - offset;
   Expr fraction = bits & format.getFractionMask();
   return {exponent, (fraction + (one - carry)).asFloat() - 1};
 }

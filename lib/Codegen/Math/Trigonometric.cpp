@@ -5,6 +5,7 @@
 #include "Codegen/Math/ControlFlow.h"
 #include "Codegen/Math/Functions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numbers>
 
@@ -14,6 +15,32 @@ namespace mlir::tazza::expansion {
 static APInt getLeadingBits(StringRef digits, unsigned count) {
   APInt all(4 * digits.size(), digits, /*radix=*/16);
   return all.extractBits(count, all.getBitWidth() - count);
+}
+
+/// The low `width` bits of table >> shift, for a scalar shift. It reads just
+/// the words that matter, since LLVM is slow to compile a shift of the whole
+/// table.
+static Expr readWindow(const APInt &table, Expr shift, unsigned width) {
+  ImplicitLocOpBuilder &builder = shift.getBuilder();
+  Type wordType = shift.getElementType();
+  unsigned wordWidth = wordType.getIntOrFloatBitWidth();
+  SmallVector<APInt> words;
+  for (unsigned bit = 0; bit < table.getBitWidth(); bit += wordWidth)
+    words.push_back(table.lshr(bit).trunc(wordWidth));
+  Value wordVector = arith::ConstantOp::create(
+      builder,
+      DenseElementsAttr::get(VectorType::get(words.size(), wordType), words));
+
+  Expr firstWord = shift >> llvm::Log2_32(wordWidth);
+  unsigned spanWidth = width + wordWidth;
+  Expr span = shift.splat(APInt::getZero(spanWidth));
+  for (unsigned bit = 0; bit < spanWidth; bit += wordWidth) {
+    Expr index = (firstWord + bit / wordWidth)
+                     .to<arith::IndexCastOp>(builder.getIndexType());
+    Expr word = shift.create<vector::ExtractOp>(wordVector, index.getValue());
+    span = span | (word.resize(spanWidth) << bit);
+  }
+  return (span >> (shift & (wordWidth - 1)).resize(spanWidth)).resize(width);
 }
 
 /// Converts a wide signed integer, read as a number in [-1, 1), to the type of
@@ -47,8 +74,8 @@ static void reduceLargeAngle(Expr angle, Expr &quadrant, Expr &r) {
 
   Expr bits = angle.asBits();
   Expr shift = 2 * format.bias - (bits >> format.fractionBits);
-  Expr table = angle.splat(getLeadingBits(kTwoOverPiDigits, tableWidth));
-  Expr window = (table >> shift.resize(tableWidth)).resize(width);
+  Expr window =
+      readWindow(getLeadingBits(kTwoOverPiDigits, tableWidth), shift, width);
   Expr significand =
       (bits & format.getFractionMask()) | format.getExponentUnit();
   Expr turns = window * significand.resize(width);
