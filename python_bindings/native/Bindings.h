@@ -1,0 +1,18 @@
+//===- Bindings.h - The parts of tazza._native ------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_BINDINGS_H
+#define TAZZA_PYTHON_BINDINGS_H
+
+#include <nanobind/nanobind.h>
+
+namespace tazza::python {
+
+/// tazza/_native.pyi describes what these add to `scope`.
+void bindCompiler(nanobind::module_ &scope);
+void bindCallable(nanobind::module_ &scope);
+void bindDispatcher(nanobind::module_ &scope);
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_BINDINGS_H

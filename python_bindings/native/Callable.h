@@ -1,0 +1,49 @@
+//===- Callable.h - A compiled function on Python values --------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_CALLABLE_H
+#define TAZZA_PYTHON_CALLABLE_H
+
+#include "Arrays.h"
+#include "Executable.h"
+#include "GilPolicy.h"
+#include "Outputs.h"
+
+namespace tazza::python {
+
+/// What is learnt from calls whose arguments have one signature.
+struct CallHistory {
+  GilPolicy prepare;
+  GilPolicy execute;
+};
+
+class Callable {
+public:
+  /// Where an argument of the compiled function comes from.
+  struct Input {
+    size_t leaf;
+    AxisOrder order;
+  };
+
+  /// The function's arguments beyond `inputs` each get a fresh seed. A call
+  /// returns `resultTree`, with the next result in place of each Ellipsis.
+  Callable(const Executable &executable, size_t functionIndex,
+           std::vector<Input> inputs, std::vector<ResultType> results,
+           nb::object resultTree);
+
+  /// `leaves` are arrays, NumPy scalars, floats and ints. `out` may be null.
+  nb::object call(std::span<const nb::object> leaves, nb::handle out,
+                  CallHistory &history,
+                  std::pmr::memory_resource *memory) const;
+
+private:
+  Executable executable;
+  const tazza_function *function;
+  std::vector<Input> inputs;
+  std::vector<ResultType> results;
+  nb::object resultTree;
+};
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_CALLABLE_H

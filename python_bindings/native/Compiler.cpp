@@ -1,0 +1,190 @@
+//===- Compiler.cpp - Building and compiling programs ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Arrays.h"
+#include "Bindings.h"
+#include "Errors.h"
+#include "Executable.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <mutex>
+#include <numeric>
+
+using namespace tazza;
+using namespace tazza::python;
+using namespace nb::literals;
+
+/// A dtype and sizes.
+using Type = std::pair<tazza_dtype, std::vector<int64_t>>;
+using Target = std::optional<std::string>;
+
+static tazza_options getOptions(const Target &target, bool optimize) {
+  return {.target = target ? target->c_str() : nullptr, .plain = !optimize};
+}
+
+namespace {
+class Program {
+public:
+  explicit Program(tazza_program *program)
+      : program(program, tazza_program_destroy) {}
+
+  static std::unique_ptr<Program> parse(const nb::bytes &text,
+                                        const nb::bytes &name) {
+    std::string_view source(text.c_str(), text.size());
+    const char *sourceName = name.c_str();
+    tazza_program *program;
+    tazza_status status;
+    {
+      nb::gil_scoped_release release;
+      status = tazza_program_parse(source.data(), source.size(), sourceName,
+                                   &program);
+    }
+    check(status);
+    return std::make_unique<Program>(program);
+  }
+
+  std::string getText(const char *stage, const Target &target, bool optimize) {
+    tazza_options options = getOptions(target, optimize);
+    std::string copy;
+    check(runExclusively([&] {
+      const char *text;
+      tazza_status status =
+          tazza_program_text(program.get(), &options, stage, &text);
+      if (status == TAZZA_OK)
+        copy = text;
+      return status;
+    }));
+    return copy;
+  }
+
+  int64_t countKernels() {
+    int64_t count;
+    check(runExclusively(
+        [&] { return tazza_program_count_kernels(program.get(), &count); }));
+    return count;
+  }
+
+  Executable compile(bool optimize) {
+    tazza_options options = getOptions(std::nullopt, optimize);
+    tazza_executable *executable;
+    check(runExclusively(
+        [&] { return tazza_compile(program.get(), &options, &executable); }));
+    return Executable(executable);
+  }
+
+private:
+  /// Trades the GIL for this program's lock while `work` runs.
+  template <typename Work>
+  tazza_status runExclusively(Work work) {
+    nb::gil_scoped_release release;
+    std::scoped_lock lock(mutex);
+    return work();
+  }
+
+  std::unique_ptr<tazza_program, decltype(&tazza_program_destroy)> program;
+  std::mutex mutex;
+};
+
+class Builder {
+public:
+  explicit Builder(const char *functionName)
+      : builder(tazza_builder_create(functionName), tazza_builder_destroy) {}
+
+  void locate(const nb::bytes &file, int32_t line) {
+    tazza_builder_locate(builder.get(), file.c_str(), line, /*column=*/0);
+  }
+
+  tazza_value addArgument(tazza_dtype dtype,
+                          const std::vector<int64_t> &sizes) {
+    tazza_type type{dtype, static_cast<int32_t>(sizes.size()), sizes.data()};
+    tazza_value value;
+    check(tazza_builder_add_argument(builder.get(), &type, &value));
+    return value;
+  }
+
+  tazza_value addConstant(nb::handle array) {
+    if (!isArray(array))
+      raiseError(TAZZA_ERROR_INTERNAL, "a constant must be a NumPy array");
+    tazza_tensor tensor;
+    nb::object owner = describeArray(array, AxisOrder(), tensor);
+    tazza_type type{tensor.dtype, tensor.rank, tensor.sizes};
+    tazza_value value;
+    check(
+        tazza_builder_add_constant(builder.get(), &type, tensor.data, &value));
+    return value;
+  }
+
+  std::vector<tazza_value> addOp(const char *name,
+                                 const std::vector<tazza_value> &operands,
+                                 const char *attributes) {
+    tazza_value first;
+    int32_t count;
+    check(tazza_builder_add_op(builder.get(), name, operands.data(),
+                               operands.size(), attributes, &first, &count));
+    std::vector<tazza_value> results(count);
+    if (count > 0)
+      std::iota(results.begin(), results.end(), first);
+    return results;
+  }
+
+  Type getType(tazza_value value) const {
+    tazza_tensor type;
+    check(tazza_builder_get_type(builder.get(), value, &type));
+    return {type.dtype, {type.sizes, type.sizes + type.rank}};
+  }
+
+  std::unique_ptr<Program> finish(const std::vector<tazza_value> &results) {
+    tazza_program *program;
+    check(tazza_builder_finish(builder.get(), results.data(), results.size(),
+                               &program));
+    return std::make_unique<Program>(program);
+  }
+
+private:
+  std::unique_ptr<tazza_builder, decltype(&tazza_builder_destroy)> builder;
+};
+} // namespace
+
+static std::vector<Type> getTypes(const tazza_type *first, int32_t count) {
+  std::vector<Type> types;
+  for (const tazza_type &type : std::span(first, count))
+    types.emplace_back(type.dtype,
+                       std::vector(type.sizes, type.sizes + type.rank));
+  return types;
+}
+
+static auto describeFunctions(const Executable &executable) {
+  std::vector<std::tuple<std::string, std::vector<Type>, std::vector<Type>>>
+      descriptions;
+  for (const tazza_function &function : executable.getFunctions())
+    descriptions.emplace_back(function.name,
+                              getTypes(function.types, function.num_arguments),
+                              getTypes(function.types + function.num_arguments,
+                                       function.num_results));
+  return descriptions;
+}
+
+void python::bindCompiler(nb::module_ &scope) {
+  nb::class_<Executable>(scope, "Executable")
+      .def_prop_ro("functions", describeFunctions);
+  nb::class_<Program>(scope, "Program")
+      .def_static("parse", &Program::parse)
+      .def("text", &Program::getText, "stage"_a, "target"_a.none(),
+           "optimize"_a)
+      .def("count_kernels", &Program::countKernels)
+      .def("compile", &Program::compile, "optimize"_a);
+  nb::class_<Builder>(scope, "Builder")
+      .def(nb::init<const char *>())
+      .def("locate", &Builder::locate)
+      .def("add_argument", &Builder::addArgument)
+      .def("add_constant", &Builder::addConstant)
+      .def("add_op", &Builder::addOp)
+      .def("get_type", &Builder::getType)
+      .def("finish", &Builder::finish);
+}

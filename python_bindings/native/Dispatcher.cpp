@@ -1,0 +1,188 @@
+//===- Dispatcher.cpp - The path of a repeated call -----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+// A Dispatcher remembers which Callable served each signature. Its Python
+// subclass hears of a call only when the signature is new, or during tracing.
+//
+// Comparing or dropping a static value runs Python code, which may call the
+// same dispatcher. So a call shares ownership of its entry, and entries leave
+// the table before they are destroyed.
+
+#include "Bindings.h"
+#include "Callable.h"
+#include "Errors.h"
+#include "Signature.h"
+
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+using namespace tazza;
+using namespace tazza::python;
+using namespace nb::literals;
+
+namespace {
+class Dispatcher {
+public:
+  Dispatcher(nb::object tracing, std::vector<size_t> staticPositions,
+             nb::frozenset staticNames, bool takesOut)
+      : tracing(std::move(tracing)),
+        staticPositions(std::move(staticPositions)),
+        staticNames(std::move(staticNames)), takesOut(takesOut) {}
+
+  /// `kwargs` may be null.
+  nb::object call(nb::handle self, nb::handle args, nb::handle kwargs);
+  int traverse(visitproc visit, void *arg) const;
+  void clear() { std::exchange(entries, {}); }
+
+private:
+  struct Entry {
+    Signature::Key key;
+    nb::object owner;
+    const Callable &callable;
+    CallHistory history;
+  };
+
+  /// A miss compiles nothing that Python still holds, so a full table can
+  /// simply start afresh.
+  static constexpr size_t kMaxEntries = 512;
+
+  bool isTracing() const;
+  /// Returns the value of `out=`, or null.
+  nb::object readArguments(nb::handle args, nb::handle kwargs,
+                           Signature &signature) const;
+  std::shared_ptr<Entry> find(const Signature &signature) const;
+  std::shared_ptr<Entry> insert(const Signature &signature,
+                                const nb::object &callable);
+
+  /// A ContextVar that is None outside tracing.
+  nb::object tracing;
+  std::vector<size_t> staticPositions;
+  nb::frozenset staticNames;
+  bool takesOut;
+  /// By hash. Of two signatures that collide, the later stays.
+  std::unordered_map<uint64_t, std::shared_ptr<Entry>> entries;
+};
+} // namespace
+
+nb::object Dispatcher::call(nb::handle self, nb::handle args,
+                            nb::handle kwargs) {
+  auto delegate = [&](const char *method) {
+    // Python gets a dict of its own, since it removes `out`.
+    return self.attr(method)(args, kwargs ? own(PyDict_Copy(kwargs.ptr()))
+                                          : nb::dict());
+  };
+  if (isTracing())
+    return delegate("_inline");
+
+  // A call with up to a dozen tensors allocates only its results.
+  std::array<std::byte, 6 << 10> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  Signature signature(&memory);
+  nb::object out = readArguments(args, kwargs, signature);
+  std::shared_ptr<Entry> entry = find(signature);
+  if (!entry)
+    entry = insert(signature, delegate("_specialize"));
+  return entry->callable.call(signature.getLeaves(), out, entry->history,
+                              &memory);
+}
+
+bool Dispatcher::isTracing() const {
+  PyObject *value;
+  if (PyContextVar_Get(tracing.ptr(), Py_None, &value) < 0)
+    throw nb::python_error();
+  return !nb::steal(value).is_none();
+}
+
+nb::object Dispatcher::readArguments(nb::handle args, nb::handle kwargs,
+                                     Signature &signature) const {
+  size_t position = 0;
+  for (nb::handle value : nb::borrow<nb::tuple>(args))
+    signature.addArgument({}, value,
+                          std::ranges::count(staticPositions, position++));
+  nb::object out;
+  if (!kwargs)
+    return out;
+  for (auto [name, value] : nb::borrow<nb::dict>(kwargs)) {
+    bool isOut = takesOut && PyUnicode_Check(name.ptr()) &&
+                 PyUnicode_CompareWithASCIIString(name.ptr(), "out") == 0;
+    if (!isOut)
+      signature.addArgument(name, value, staticNames.contains(name));
+    else if (!value.is_none())
+      out = nb::borrow(value);
+  }
+  return out;
+}
+
+std::shared_ptr<Dispatcher::Entry>
+Dispatcher::find(const Signature &signature) const {
+  auto found = entries.find(signature.getHash());
+  if (found == entries.end())
+    return nullptr;
+  std::shared_ptr<Entry> entry = found->second;
+  if (!entry->key.matches(signature))
+    return nullptr;
+  return entry;
+}
+
+std::shared_ptr<Dispatcher::Entry>
+Dispatcher::insert(const Signature &signature, const nb::object &callable) {
+  auto entry = std::make_shared<Entry>(
+      Entry{Signature::Key(signature), callable,
+            nb::cast<const Callable &>(callable), CallHistory()});
+  if (entries.size() >= kMaxEntries)
+    clear();
+  std::exchange(entries[signature.getHash()], entry);
+  return entry;
+}
+
+int Dispatcher::traverse(visitproc visit, void *arg) const {
+  for (const auto &[hash, entry] : entries)
+    for (const nb::object &object : entry->key.getObjects())
+      Py_VISIT(object.ptr());
+  return 0;
+}
+
+/// As a type slot, this skips the argument parsing of a bound method.
+static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *kwargs) {
+  try {
+    if (!nb::inst_ready(self))
+      raiseError(TAZZA_ERROR_INTERNAL, "the function was not initialized");
+    Dispatcher *dispatcher = nb::inst_ptr<Dispatcher>(self);
+    return dispatcher->call(self, args, kwargs).release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+static int traverseSlot(PyObject *self, visitproc visit, void *arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self))
+    return 0;
+  return nb::inst_ptr<Dispatcher>(self)->traverse(visit, arg);
+}
+
+static int clearSlot(PyObject *self) {
+  if (nb::inst_ready(self))
+    nb::inst_ptr<Dispatcher>(self)->clear();
+  return 0;
+}
+
+void python::bindDispatcher(nb::module_ &scope) {
+  static const PyType_Slot slots[] = {
+      {Py_tp_call, reinterpret_cast<void *>(callSlot)},
+      {Py_tp_traverse, reinterpret_cast<void *>(traverseSlot)},
+      {Py_tp_clear, reinterpret_cast<void *>(clearSlot)},
+      {0, nullptr}};
+  nb::class_<Dispatcher>(scope, "Dispatcher", nb::type_slots(slots),
+                         nb::is_generic())
+      .def(nb::init<nb::object, std::vector<size_t>, nb::frozenset, bool>(),
+           "tracing"_a, "static_positions"_a, "static_names"_a, "takes_out"_a);
+}

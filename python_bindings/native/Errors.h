@@ -1,0 +1,35 @@
+//===- Errors.h - Failures as Python exceptions -----------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_ERRORS_H
+#define TAZZA_PYTHON_ERRORS_H
+
+#include "tazza/runtime.h"
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+namespace tazza::python {
+
+namespace nb = nanobind;
+
+/// Throws the subclass of tazza.Error that stands for `status`.
+[[noreturn]] void raiseError(tazza_status status, std::string_view message);
+
+inline void check(tazza_status status) {
+  if (status != TAZZA_OK)
+    raiseError(status, tazza_last_error());
+}
+
+/// Owns the new reference that a C API call returned, or throws its error.
+template <typename T>
+nb::object own(T *reference) {
+  if (!reference)
+    throw nb::python_error();
+  return nb::steal(reinterpret_cast<PyObject *>(reference));
+}
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_ERRORS_H

@@ -1,0 +1,31 @@
+//===- Executable.h - Loaded machine code -----------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_EXECUTABLE_H
+#define TAZZA_PYTHON_EXECUTABLE_H
+
+#include "tazza/compiler.h"
+
+#include <memory>
+#include <span>
+
+namespace tazza::python {
+
+/// Copies share the code, which stays loaded until the last is gone.
+class Executable {
+public:
+  explicit Executable(tazza_executable *executable)
+      : executable(executable, tazza_executable_destroy) {}
+
+  std::span<const tazza_function> getFunctions() const {
+    const tazza_module *compiled = tazza_executable_module(executable.get());
+    return {compiled->functions, static_cast<size_t>(compiled->num_functions)};
+  }
+
+private:
+  std::shared_ptr<tazza_executable> executable;
+};
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_EXECUTABLE_H

@@ -1,0 +1,48 @@
+//===- GilPolicy.h - When a call lets other threads run ---------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_GILPOLICY_H
+#define TAZZA_PYTHON_GILPOLICY_H
+
+#include "tazza/abi.h"
+
+#include <nanobind/nanobind.h>
+
+#include <chrono>
+
+namespace tazza::python {
+
+/// Runs a recurring piece of work without the GIL, until it has proved quicker
+/// than handing the GIL over. Sizes would not tell: a sum over a broadcast
+/// reads and writes next to nothing, and may take seconds.
+class GilPolicy {
+public:
+  template <typename Work>
+  tazza_status run(Work work) {
+    if (isQuick)
+      return work();
+    tazza_status status;
+    Clock::duration elapsed;
+    {
+      nanobind::gil_scoped_release release;
+      Clock::time_point start = Clock::now();
+      status = work();
+      elapsed = Clock::now() - start;
+    }
+    isQuick = status == TAZZA_OK && elapsed < kQuick;
+    return status;
+  }
+
+  /// Forgets what earlier runs showed.
+  void reset() { isQuick = false; }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::microseconds kQuick{5};
+
+  bool isQuick = false;
+};
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_GILPOLICY_H

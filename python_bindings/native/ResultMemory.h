@@ -1,0 +1,20 @@
+//===- ResultMemory.h - Arrays for results ----------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_RESULTMEMORY_H
+#define TAZZA_PYTHON_RESULTMEMORY_H
+
+#include "NumPy.h"
+#include "tazza/abi.h"
+
+namespace tazza::python {
+
+/// Whether a tensor is large enough for the runtime's pool to pay.
+bool isLarge(const tazza_tensor &tensor);
+
+/// A new row-major array, shaped like `tensor`, that owns its memory.
+nb::object allocateResult(const tazza_tensor &tensor, nb::handle dtype);
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_RESULTMEMORY_H

@@ -1,0 +1,125 @@
+//===- Signature.cpp - What a call's arguments select ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Signature.h"
+
+#include "Arrays.h"
+#include "Tree.h"
+
+#include <algorithm>
+#include <bit>
+
+using namespace tazza::python;
+
+Signature::Signature(std::pmr::memory_resource *memory)
+    : words(memory), objects(memory), leaves(memory) {
+  words.reserve(64);
+  leaves.reserve(16);
+}
+
+void Signature::addArgument(nb::handle name, nb::handle value, bool isStatic) {
+  if (name) {
+    addTag(Tag::Keyword);
+    addObject(name);
+  }
+  addTree(value, isStatic);
+}
+
+void Signature::addTree(nb::handle tree, bool isStatic) {
+  if (!isContainer(tree))
+    return addLeaf(tree, isStatic);
+  addTag(Tag::Begin);
+  addObject(tree.type());
+  forEachChild(tree, [&](nb::handle key, nb::handle child) {
+    if (key)
+      addStatic(key);
+    addTree(child, isStatic);
+  });
+  addTag(Tag::End);
+}
+
+void Signature::addLeaf(nb::handle leaf, bool isStatic) {
+  leaves.push_back(nb::borrow(leaf));
+  if (isArray(leaf))
+    return addArray(leaf);
+  bool isRunTimeScalar =
+      !isStatic &&
+      (PyFloat_CheckExact(leaf.ptr()) ||
+       (isNumPyScalar(leaf) && !PyArray_IsScalar(leaf.ptr(), Character)));
+  if (!isRunTimeScalar)
+    return addStatic(leaf);
+  addTag(Tag::Scalar);
+  addObject(leaf.type());
+}
+
+void Signature::addArray(nb::handle object) {
+  if (!PyArray_CheckExact(object.ptr())) {
+    addTag(Tag::Object);
+    addObject(object.type());
+  }
+  PyArrayObject *array = asArray(object);
+  addTag(Tag::Array);
+  addWord(getDType(array));
+  addWord(AxisOrder::of(array).getBits());
+  addWord(PyArray_NDIM(array));
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
+    addWord(PyArray_DIM(array, axis));
+}
+
+/// Numbers go by their bits: -0.0 equals 0.0 and (1,) equals (1.0,), yet they
+/// give other results, and NaN equals nothing.
+void Signature::addStatic(nb::handle value) {
+  if (PyLong_CheckExact(value.ptr())) {
+    int overflow;
+    int64_t number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+    if (!overflow) {
+      addTag(Tag::Int);
+      return addWord(number);
+    }
+  }
+  if (PyFloat_CheckExact(value.ptr())) {
+    addTag(Tag::Float);
+    return addWord(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(value.ptr())));
+  }
+  if (isContainer(value)) {
+    addTag(Tag::Begin);
+    addObject(value.type());
+    forEachChild(value, [&](nb::handle, nb::handle item) { addStatic(item); });
+    return addTag(Tag::End);
+  }
+  addTag(Tag::Object);
+  if (isNumPyScalar(value)) {
+    addObject(value.attr("dtype"));
+    return addObject(value.attr("tobytes")());
+  }
+  addObject(value);
+}
+
+void Signature::addWord(uint64_t word) {
+  words.push_back(word);
+  hash = (std::rotl(hash, 23) ^ word) * 0x9e3779b97f4a7c15;
+}
+
+void Signature::addObject(nb::handle object) {
+  objects.push_back(nb::borrow(object));
+  Py_hash_t objectHash = PyObject_Hash(object.ptr());
+  // What has no hash will miss, and be refused with a fuller message.
+  if (objectHash == -1) {
+    if (!PyErr_ExceptionMatches(PyExc_TypeError))
+      throw nb::python_error();
+    PyErr_Clear();
+  }
+  addWord(objectHash);
+}
+
+Signature::Key::Key(const Signature &signature)
+    : words(signature.words.begin(), signature.words.end()),
+      objects(signature.objects.begin(), signature.objects.end()) {}
+
+bool Signature::Key::matches(const Signature &signature) const {
+  auto areSame = [](nb::handle lhs, nb::handle rhs) {
+    return lhs.is(rhs) || (lhs.type().is(rhs.type()) && lhs.equal(rhs));
+  };
+  return std::ranges::equal(words, signature.words) &&
+         std::ranges::equal(objects, signature.objects, areSame);
+}

@@ -1,0 +1,65 @@
+//===- Signature.h - What a call's arguments select -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_SIGNATURE_H
+#define TAZZA_PYTHON_SIGNATURE_H
+
+#include "NumPy.h"
+
+#include <cstdint>
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+namespace tazza::python {
+
+/// All that can decide which compiled code serves a call: how its arguments
+/// nest, the dtype, shape and layout of each array, and every other value but
+/// those of floats and NumPy scalars.
+class Signature {
+public:
+  explicit Signature(std::pmr::memory_resource *memory);
+
+  /// `name` is null for a positional argument. In a static argument the values
+  /// of floats and NumPy scalars count too.
+  void addArgument(nb::handle name, nb::handle value, bool isStatic);
+
+  /// The arguments, flattened.
+  std::span<const nb::object> getLeaves() const { return leaves; }
+  uint64_t getHash() const { return hash; }
+
+  /// A signature that is kept beyond its call. It holds no array.
+  class Key {
+  public:
+    explicit Key(const Signature &signature);
+
+    /// This may run Python code.
+    bool matches(const Signature &signature) const;
+    std::span<const nb::object> getObjects() const { return objects; }
+
+  private:
+    std::vector<uint64_t> words;
+    std::vector<nb::object> objects;
+  };
+
+private:
+  enum class Tag { Keyword, Begin, End, Array, Scalar, Float, Int, Object };
+
+  void addTree(nb::handle tree, bool isStatic);
+  void addLeaf(nb::handle leaf, bool isStatic);
+  void addArray(nb::handle array);
+  void addStatic(nb::handle value);
+  void addTag(Tag tag) { addWord(static_cast<uint64_t>(tag)); }
+  void addWord(uint64_t word);
+  void addObject(nb::handle object);
+
+  std::pmr::vector<uint64_t> words;
+  /// Compared by type and by ==.
+  std::pmr::vector<nb::object> objects;
+  std::pmr::vector<nb::object> leaves;
+  uint64_t hash = 0;
+};
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_SIGNATURE_H

@@ -1,0 +1,25 @@
+"""Finds the user's own line on the stack."""
+
+import sys
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+_LIBRARIES = ("tazza", "numpy")
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def find_user_line(inside: CodeType | None = None) -> Location | None:
+    """The innermost line outside Tazza and NumPy, looking no further out than `inside`."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code is not inside:
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:
+            return Location(frame.f_code.co_filename, frame.f_lineno or 0)
+        frame = frame.f_back
+    return None

@@ -1,0 +1,163 @@
+"""Makes a public op out of a function on values.
+
+An op's body sees values and sizes, never proxies, and returns a value or several. The annotation of
+each parameter says what it takes:
+
+- `ArrayLike`: data.
+- `SizeLike` and `ShapeLike`: ints that may be left to run time.
+- anything else: an option that is compiled in.
+
+Inside `jit` the body adds to the function that is being traced. Outside, it is compiled by itself.
+"""
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, Protocol, overload
+
+import numpy as np
+
+from tazza._errors import TraceError
+from tazza._jit import Function
+from tazza._tracing.array import TracedArray
+from tazza._tracing.graph import Value, active_graph
+from tazza._tracing.operands import to_array
+from tazza._tracing.proxy import OVERRIDES, unwrap
+from tazza._tracing.sizes import Symbolic, specialize
+from tazza._tree import map_leaves
+
+P = ParamSpec("P")
+
+
+class Op(Protocol[P]):
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any: ...
+    @overload
+    def __call__(self, *args: Any, out: Any, **kwargs: Any) -> Any: ...
+
+
+class Result(enum.Enum):
+    """What NumPy would return, which decides what an assignment to it does."""
+
+    # A new array, or a scalar at rank 0.
+    COMPUTED = enum.auto()
+    # A new array at any rank.
+    ARRAY = enum.auto()
+    # Something that may share the memory of the first argument.
+    VIEW = enum.auto()
+    READ_ONLY_VIEW = enum.auto()
+
+
+class _Role(enum.Enum):
+    DATA = enum.auto()
+    DATA_LIST = enum.auto()
+    SIZE = enum.auto()
+    OPTION = enum.auto()
+
+
+def op(
+    *replaces: Callable[..., Any], result: Result = Result.COMPUTED
+) -> Callable[[Callable[P, Any]], Op[P]]:
+    """Defines an op, which also serves traced values for the NumPy functions that it `replaces`."""
+
+    def define(body: Callable[P, Any]) -> Op[P]:
+        definition = _Definition(body, result)
+
+        @functools.wraps(body)
+        def public(*args: Any, **kwargs: Any) -> Any:
+            return definition.call(args, kwargs)
+
+        public.__module__ = "tazza"
+        OVERRIDES.update(dict.fromkeys(replaces, public))
+        return public
+
+    return define
+
+
+class _Definition:
+    def __init__(self, body: Callable[..., Any], result: Result) -> None:
+        self._body = body
+        self._result = result
+        self._signature = inspect.signature(body)
+        self._roles = {name: _get_role(p) for name, p in self._signature.parameters.items()}
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if active_graph.get() is None:
+            args = (*map(_simplify, args, self._roles.values()), *args[len(self._roles) :])
+            kwargs = {
+                name: _simplify(value, self._roles.get(name, _Role.DATA_LIST))
+                for name, value in kwargs.items()
+            }
+        return self._function(*args, **kwargs)
+
+    @functools.cached_property
+    def _function(self) -> Function[...]:
+        @functools.wraps(self._body)
+        def traced(*args: Any, **kwargs: Any) -> Any:
+            return self._trace(args, kwargs)
+
+        options = [name for name, role in self._roles.items() if role is _Role.OPTION]
+        return Function(traced, static_argnames=options)
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            supported = ", ".join(self._roles)
+            raise TraceError(
+                f"{self._body.__name__}: {error}. It takes {supported}, and out by keyword"
+            ) from None
+        source = next(iter(bound.arguments.values()), None)
+        for name, argument in bound.arguments.items():
+            bound.arguments[name] = self._read(name, unwrap(argument))
+        results = self._body(*bound.args, **bound.kwargs)
+        return map_leaves(lambda value: self._wrap(value, source), results)
+
+    def _read(self, name: str, argument: Any) -> Any:
+        def freeze(leaf: Any) -> Any:
+            if isinstance(leaf, Value):
+                raise TraceError(
+                    f"{name} of {self._body.__name__} must be known while tracing; pass a "
+                    "constant, or name the argument that it comes from in static_argnames"
+                )
+            return specialize(leaf) if isinstance(leaf, Symbolic) else leaf
+
+        role = self._roles[name]
+        if role in (_Role.DATA, _Role.DATA_LIST):
+            return argument
+        argument = _simplify(argument, role)
+        return map_leaves(freeze, argument) if role is _Role.OPTION else argument
+
+    def _wrap(self, value: Value, source: Any) -> TracedArray:
+        if self._result is Result.COMPUTED:
+            return TracedArray.of_result(value)
+        if self._result is Result.ARRAY:
+            return TracedArray(value)
+        owner = "a read-only view" if self._result is Result.READ_ONLY_VIEW else None
+        if isinstance(source, TracedArray):
+            return source._make_view(value, owner=owner)
+        return TracedArray(
+            value, owner="a captured array" if isinstance(source, np.ndarray) else owner
+        )
+
+
+def _get_role(parameter: inspect.Parameter) -> _Role:
+    annotation = parameter.annotation
+    assert isinstance(annotation, str), "an op's module needs `from __future__ import annotations`"
+    if "ArrayLike" in annotation:
+        return _Role.DATA_LIST if annotation.startswith("Sequence") else _Role.DATA
+    return _Role.SIZE if "SizeLike" in annotation or "ShapeLike" in annotation else _Role.OPTION
+
+
+def _simplify(argument: Any, role: _Role) -> Any:
+    """Makes data that is given as a list one array, and sizes and options Python's own numbers."""
+    if role is _Role.DATA:
+        return to_array(argument) if type(argument) in (list, tuple, range) else argument
+    if role is _Role.DATA_LIST:
+        return argument
+    return map_leaves(_to_python, argument)
+
+
+def _to_python(leaf: Any) -> Any:
+    return leaf.tolist() if issubclass(type(leaf), np.ndarray | np.generic) else leaf

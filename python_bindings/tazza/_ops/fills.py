@@ -1,0 +1,69 @@
+"""Fills. Shapes and values may be traced, and `device` must be None or "cpu"."""
+
+from __future__ import annotations
+
+from tazza._dtypes import FLOAT32, INT32, DTypeLike, as_dtype
+from tazza._errors import UnsupportedError
+from tazza._ops.define import Result, op
+from tazza._tracing.attributes import Attribute
+from tazza._tracing.graph import Value
+from tazza._tracing.operands import ArrayLike, as_integers, as_operand, convert, get_kind
+from tazza._tracing.options import ShapeLike, as_shape
+from tazza._tracing.primitives import dynamic_part, emit
+
+
+def require_cpu(device: str | None) -> None:
+    if device not in (None, "cpu"):
+        raise UnsupportedError(f"the device {device!r} is not available; there is only 'cpu'")
+
+
+def emit_fill(name: str, shape: ShapeLike, *operands: Value, **entries: Attribute) -> Value:
+    sizes = as_shape(shape)
+    return emit(name, *operands, *dynamic_part(sizes), shape=sizes, static_sizes=sizes, **entries)
+
+
+def _as_element(value: ArrayLike, dtype: DTypeLike | None) -> Value:
+    operand = as_operand(value)
+    if dtype is not None:
+        return convert(operand, as_dtype(dtype))
+    kind = get_kind(operand)
+    if isinstance(kind, type):
+        return convert(operand, FLOAT32 if kind is float else INT32)
+    return convert(operand, kind)
+
+
+@op(result=Result.ARRAY)
+def constant_fill(
+    shape: ShapeLike, value: ArrayLike, *, dtype: DTypeLike | None = None, device: str | None = None
+) -> Value:
+    """One value everywhere. By default, a Python float gives float32 and a Python int int32."""
+    require_cpu(device)
+    return emit_fill("constant_fill", shape, _as_element(value, dtype))
+
+
+@op(result=Result.ARRAY)
+def diagonal_fill(
+    shape: ShapeLike, value: ArrayLike, *, dtype: DTypeLike | None = None, device: str | None = None
+) -> Value:
+    """`value` where all indices are equal, and zero elsewhere. The dtype is as in constant_fill."""
+    require_cpu(device)
+    return emit_fill("diagonal_fill", shape, _as_element(value, dtype))
+
+
+@op(result=Result.ARRAY)
+def range_fill(
+    shape: ShapeLike, *, dtype: DTypeLike = "float32", device: str | None = None
+) -> Value:
+    """Each element's row-major index."""
+    require_cpu(device)
+    return emit_fill("range_fill", shape, dtype=as_dtype(dtype))
+
+
+@op()
+def lengths_range_fill(
+    lengths: ArrayLike, *, dtype: DTypeLike = "int32", device: str | None = None
+) -> Value:
+    """0 to n - 1 for each length n, joined. The result's size depends on the data."""
+    require_cpu(device)
+    counts = as_integers(lengths, None, "lengths")
+    return emit("lengths_range_fill", counts, shape=None, dtype=as_dtype(dtype))

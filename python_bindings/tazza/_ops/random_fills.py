@@ -1,0 +1,147 @@
+"""Random fills, drawn from Philox4x32-10.
+
+An element depends only on `seed`, `stream`, and `offset` plus its row-major index, so separate
+workers can each make a slice of one array. Without a seed, every call draws afresh, under `jit`
+too, and `manual_seed` replays the draws.
+"""
+
+from __future__ import annotations
+
+from tazza._dtypes import UINT64, DTypeLike, as_dtype
+from tazza._errors import InvalidValueError
+from tazza._ops.define import Result, op
+from tazza._ops.fills import emit_fill, require_cpu
+from tazza._tracing import sizes
+from tazza._tracing.attributes import segment_sizes
+from tazza._tracing.graph import Value, get_graph
+from tazza._tracing.operands import ArrayLike, as_integers, as_operand, convert
+from tazza._tracing.options import ShapeLike, SizeLike, as_shape, as_size
+from tazza._tracing.primitives import dynamic_part, emit
+
+
+def _locate_stream(seed: ArrayLike | None, stream: ArrayLike, offset: ArrayLike) -> list[Value]:
+    if seed is None:
+        if not (isinstance(offset, int | sizes.Symbolic) and sizes.is_equal(offset, 0)):
+            raise InvalidValueError("an offset needs a seed, since the other slices must share it")
+        seed = get_graph().add_fresh_seed()
+    parts = {"seed": seed, "stream": stream, "offset": offset}
+    return [as_integers(part, UINT64, name) for name, part in parts.items()]
+
+
+def _convert_all(dtype: DTypeLike, *parameters: ArrayLike) -> list[Value]:
+    return [convert(as_operand(parameter), as_dtype(dtype)) for parameter in parameters]
+
+
+def _initialize(
+    name: str, shape: ShapeLike, fan: SizeLike | None, dtype: DTypeLike, position: list[Value]
+) -> Value:
+    extents = as_shape(shape)
+    dynamic, fans = dynamic_part(extents), [] if fan is None else [sizes.fit_int64(as_size(fan))]
+    return emit(
+        name,
+        *position,
+        *dynamic,
+        *fans,
+        shape=extents,
+        static_sizes=extents,
+        dtype=as_dtype(dtype),
+        operandSegmentSizes=segment_sizes(1, 1, 1, len(dynamic), len(fans)),
+    )
+
+
+@op(result=Result.ARRAY)
+def uniform_fill(
+    shape: ShapeLike,
+    min: ArrayLike = 0,
+    max: ArrayLike = 1,
+    *,
+    dtype: DTypeLike = "float32",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """Uniform floats from `min` up to, but below, `max`.
+
+    An element depends only on `seed`, `stream`, and `offset` plus its row-major index. Without a
+    seed, every call draws afresh.
+    """
+    require_cpu(device)
+    bounds = _convert_all(dtype, min, max)
+    return emit_fill("uniform_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
+
+
+@op(result=Result.ARRAY)
+def uniform_int_fill(
+    shape: ShapeLike,
+    min: ArrayLike,
+    max: ArrayLike,
+    *,
+    dtype: DTypeLike = "int32",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """Uniform integers from `min` to `max`, both included. It is seeded as `uniform_fill` is."""
+    require_cpu(device)
+    bounds = [as_integers(bound, as_dtype(dtype), "a bound") for bound in (min, max)]
+    return emit_fill("uniform_int_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
+
+
+@op(result=Result.ARRAY)
+def gaussian_fill(
+    shape: ShapeLike,
+    mean: ArrayLike = 0,
+    std: ArrayLike = 1,
+    *,
+    dtype: DTypeLike = "float32",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """Normally distributed floats. It is seeded as `uniform_fill` is."""
+    require_cpu(device)
+    moments = _convert_all(dtype, mean, std)
+    return emit_fill("gaussian_fill", shape, *moments, *_locate_stream(seed, stream, offset))
+
+
+@op(result=Result.ARRAY)
+def xavier_fill(
+    shape: ShapeLike,
+    *,
+    fan: SizeLike | None = None,
+    dtype: DTypeLike = "float32",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """Uniform floats within `sqrt(3 / fan)` of 0. It is seeded as `uniform_fill` is.
+
+    The fan is by default the number of elements over the size of axis 0. A shard must pass the fan
+    of the whole array.
+    """
+    require_cpu(device)
+    return _initialize("xavier_fill", shape, fan, dtype, _locate_stream(seed, stream, offset))
+
+
+@op(result=Result.ARRAY)
+def msra_fill(
+    shape: ShapeLike,
+    *,
+    fan: SizeLike | None = None,
+    dtype: DTypeLike = "float32",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """Normal floats of mean 0 and variance `2 / fan`. It is seeded as `uniform_fill` is.
+
+    The fan is by default the number of elements over the size of axis 1. A shard must pass the fan
+    of the whole array.
+    """
+    require_cpu(device)
+    return _initialize("msra_fill", shape, fan, dtype, _locate_stream(seed, stream, offset))

@@ -1,0 +1,205 @@
+"""NumPy's reductions and running sums."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tazza._dtypes import BOOL, FLOAT64, INT64, UINT64, DTypeLike, as_dtype, is_float
+from tazza._errors import TraceError
+from tazza._ops.define import op
+from tazza._tracing import primitives
+from tazza._tracing.attributes import Attribute
+from tazza._tracing.graph import Value
+from tazza._tracing.operands import ArrayLike, as_value
+from tazza._tracing.options import Axes, as_axis, as_axis_set, as_int
+from tazza._tracing.primitives import Combiner, cast, pointwise
+
+
+def _for_total(a: ArrayLike, dtype: DTypeLike | None) -> Value:
+    """`a` in the dtype of its sum."""
+    x = as_value(a)
+    if dtype is not None:
+        return cast(x, as_dtype(dtype))
+    return x if is_float(x.dtype) else cast(x, UINT64 if x.dtype.kind == "u" else INT64)
+
+
+def _for_statistic(a: ArrayLike, dtype: DTypeLike | None) -> Value:
+    """`a` in the dtype of its mean."""
+    x = as_value(a)
+    if dtype is None:
+        return x if is_float(x.dtype) else cast(x, FLOAT64)
+    if not is_float(as_dtype(dtype)):
+        raise TraceError("a mean or variance needs a float dtype; call .astype() on the result")
+    return cast(x, as_dtype(dtype))
+
+
+def _keep_axes(result: Value, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    if not keepdims:
+        return result
+    shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+    return primitives.reshape(result, shape)
+
+
+def _reduce(
+    combiner: Combiner, x: Value, axis: Axes | None, keepdims: bool, *, nonempty: bool = False
+) -> Value:
+    # NumPy lets a scalar be reduced as if it had one axis.
+    axes = () if x.rank == 0 and axis in (0, -1) else as_axis_set(axis, x.rank)
+    return _keep_axes(primitives.reduce(combiner, x, axes, nonempty=nonempty), x, axes, keepdims)
+
+
+def _compute_statistic(
+    name: str, x: Value, axis: Axes | None, keepdims: bool, **entries: Attribute
+) -> Value:
+    axes = as_axis_set(axis, x.rank)
+    shape = primitives.remove_axes(x.shape, axes)
+    return _keep_axes(
+        primitives.emit(name, x, shape=shape, axes=axes, **entries), x, axes, keepdims
+    )
+
+
+def _find_extreme(name: str, a: ArrayLike, axis: int | None, keepdims: bool) -> Value:
+    x = as_value(a)
+    line = primitives.flatten(x) if axis is None or x.rank == 0 else x
+    along = as_axis(axis or 0, line.rank)
+    shape = primitives.remove_axes(line.shape, [along])
+    index = primitives.emit(name, line, shape=shape, axis=along)
+    return _keep_axes(index, x, tuple(range(x.rank)) if axis is None else (along,), keepdims)
+
+
+@op(np.sum)
+def sum(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Value:
+    """The sum. In float32, its error is at most 2e-6 times the sum of the magnitudes."""
+    x = _for_total(a, dtype)
+    return _reduce("max" if x.dtype == BOOL else "sum", x, axis, keepdims)
+
+
+@op(np.prod)
+def prod(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Value:
+    """The product."""
+    x = _for_total(a, dtype)
+    return _reduce("min" if x.dtype == BOOL else "prod", x, axis, keepdims)
+
+
+@op(np.max, np.amax)
+def max(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
+    """The greatest element. NaN propagates."""
+    return _reduce("max", as_value(a), axis, keepdims, nonempty=True)
+
+
+@op(np.min, np.amin)
+def min(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
+    """The least element. NaN propagates."""
+    return _reduce("min", as_value(a), axis, keepdims, nonempty=True)
+
+
+@op(np.any)
+def any(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
+    """Whether some element is not zero."""
+    return _reduce("max", cast(as_value(a), BOOL), axis, keepdims)
+
+
+@op(np.all)
+def all(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
+    """Whether no element is zero."""
+    return _reduce("min", cast(as_value(a), BOOL), axis, keepdims)
+
+
+@op(np.mean)
+def mean(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Value:
+    """The arithmetic mean."""
+    return _compute_statistic("mean", _for_statistic(a, dtype), axis, keepdims)
+
+
+@op(np.var)
+def var(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+) -> Value:
+    """The variance: squared distances from the mean, summed and divided by `count - ddof`."""
+    return _compute_statistic("var", _for_statistic(a, dtype), axis, keepdims, ddof=as_int(ddof))
+
+
+@op(np.std)
+def std(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+) -> Value:
+    """The square root of `var`."""
+    x = _for_statistic(a, dtype)
+    return pointwise("sqrt", _compute_statistic("var", x, axis, keepdims, ddof=as_int(ddof)))
+
+
+@op(np.argmax)
+def argmax(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Value:
+    """The index of the first NaN, or else of the first greatest element."""
+    return _find_extreme("argmax", a, axis, keepdims)
+
+
+@op(np.argmin)
+def argmin(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Value:
+    """The index of the first NaN, or else of the first least element."""
+    return _find_extreme("argmin", a, axis, keepdims)
+
+
+@op(np.cumsum)
+def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Value:
+    """The running sum along an axis, or through all elements. It is as accurate as `sum`."""
+    x = _for_total(a, dtype)
+    if axis is None or x.rank == 0:
+        x = primitives.flatten(x)
+    return primitives.scan(x, as_axis(axis or 0, x.rank))
+
+
+@op(np.linalg.norm)
+def norm(
+    x: ArrayLike, ord: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
+) -> Value:
+    """The Euclidean or Frobenius norm or, of vectors, the norm of order 1, inf or -inf."""
+    value = _for_statistic(x, None)
+    count = len(as_axis_set(axis, value.rank))
+    if ord is None or (ord, count) in ((2, 1), ("fro", 2)):
+        return pointwise(
+            "sqrt", _reduce("sum", pointwise("multiply", value, value), axis, keepdims)
+        )
+    if count != 1 or ord not in (1, math.inf, -math.inf):
+        raise TraceError(
+            f"a norm of order {ord!r} over {count} axes is not supported; write it with np.abs, "
+            "np.sum and np.max"
+        )
+    magnitude = pointwise("abs", value)
+    if ord == 1:
+        return _reduce("sum", magnitude, axis, keepdims)
+    if ord == -math.inf:
+        return _reduce("min", magnitude, axis, keepdims, nonempty=True)
+    # The norm of no elements is 0, not the identity of max.
+    greatest = _reduce("max", magnitude, axis, keepdims)
+    return pointwise("maximum", greatest, primitives.splat(0, greatest))

@@ -1,0 +1,137 @@
+"""NumPy's functions that rearrange one array."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tazza._errors import InvalidValueError, TraceError
+from tazza._ops.define import Result, op
+from tazza._tracing import broadcasting, primitives, sizes
+from tazza._tracing.graph import Value, get_graph
+from tazza._tracing.indexing import as_indices
+from tazza._tracing.operands import ArrayLike, as_value
+from tazza._tracing.options import Axes, ShapeLike, as_axes, as_axis, as_axis_set, as_shape
+from tazza._tracing.sizes import Shape, Size
+
+
+def _require_row_major(order: str) -> None:
+    if order != "C":
+        raise TraceError(f"order={order!r} is not supported; transpose, and use the default order")
+
+
+def _infer_size(x: Value, shape: Shape, axis: int) -> Size:
+    """The size that a -1 on `axis` stands for."""
+    total, known = sizes.product(x.shape), sizes.product(primitives.remove_axes(shape, [axis]))
+    message = f"cannot reshape {_show(x.shape)} to {_show(shape)}"
+    get_graph().require(1, "<=", known, message, *x.shape, *shape)
+    quotient = sizes.divide_exactly(total, known)
+    if quotient is None:
+        quotient = total // sizes.maximum(known, 1)
+        get_graph().require(quotient * known, "==", total, message, *x.shape, *shape)
+    return quotient
+
+
+def _show(shape: Shape) -> str:
+    return f"[{', '.join(['{}'] * len(shape))}]"
+
+
+@op(np.reshape, result=Result.VIEW)
+def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C") -> Value:
+    """The same elements, in row-major order, in another shape. One size may be -1."""
+    _require_row_major(order)
+    x, target = as_value(a), as_shape(shape)
+    unknown = [axis for axis, size in enumerate(target) if sizes.is_equal(size, -1)]
+    if len(unknown) > 1:
+        raise InvalidValueError(f"only one size can be -1, not several as in {target}")
+    for axis in unknown:
+        target = primitives.replace_axis(target, axis, _infer_size(x, target, axis))
+    return primitives.reshape(x, target)
+
+
+@op(np.ravel, result=Result.VIEW)
+def ravel(a: ArrayLike, order: str = "C") -> Value:
+    """All elements, in row-major order."""
+    _require_row_major(order)
+    return primitives.flatten(as_value(a))
+
+
+@op(np.transpose, result=Result.VIEW)
+def transpose(a: ArrayLike, axes: Axes | None = None) -> Value:
+    """Permutes the axes, by default into reverse order."""
+    x = as_value(a)
+    permutation = range(x.rank)[::-1] if axes is None else as_axes(axes, x.rank)
+    if len(permutation) != x.rank:
+        raise InvalidValueError(f"axes {axes} are not a permutation for shape {x.shape}")
+    return primitives.transpose(x, permutation)
+
+
+@op(np.swapaxes, result=Result.VIEW)
+def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Value:
+    """Exchanges two axes."""
+    x = as_value(a)
+    first, second = as_axis(axis1, x.rank), as_axis(axis2, x.rank)
+    permutation = list(range(x.rank))
+    permutation[first], permutation[second] = second, first
+    return primitives.transpose(x, permutation)
+
+
+@op(np.moveaxis, result=Result.VIEW)
+def moveaxis(a: ArrayLike, source: Axes, destination: Axes) -> Value:
+    """Moves axes to new positions. The others keep their order."""
+    x = as_value(a)
+    sources, destinations = as_axes(source, x.rank), as_axes(destination, x.rank)
+    if len(sources) != len(destinations):
+        raise InvalidValueError(f"cannot move axes {source} to {destination}: the counts differ")
+    permutation = [axis for axis in range(x.rank) if axis not in sources]
+    for position, axis in sorted(zip(destinations, sources, strict=True)):
+        permutation.insert(position, axis)
+    return primitives.transpose(x, permutation)
+
+
+@op(np.squeeze, result=Result.VIEW)
+def squeeze(a: ArrayLike, axis: Axes | None = None) -> Value:
+    """Removes axes of size 1, by default all of them."""
+    x = as_value(a)
+    axes: Sequence[int]
+    if axis is None:
+        axes = [i for i, size in enumerate(x.shape) if sizes.decide(sizes.is_equal(size, 1))]
+    else:
+        axes = as_axes(axis, x.rank)
+    for i in axes:
+        message = f"cannot squeeze axis {i}, which has size {{}}"
+        get_graph().require(x.shape[i], "==", 1, message, x.shape[i])
+    return primitives.reshape(x, primitives.remove_axes(x.shape, axes))
+
+
+@op(np.expand_dims, result=Result.VIEW)
+def expand_dims(a: ArrayLike, axis: Axes) -> Value:
+    """Inserts axes of size 1, at the given positions of the result."""
+    x = as_value(a)
+    shape = list(x.shape)
+    for position in as_axis_set(axis, x.rank + (len(axis) if isinstance(axis, Sequence) else 1)):
+        shape.insert(position, 1)
+    return primitives.reshape(x, tuple(shape))
+
+
+@op(np.broadcast_to, result=Result.READ_ONLY_VIEW)
+def broadcast_to(array: ArrayLike, shape: ShapeLike) -> Value:
+    """Repeats an array to a shape."""
+    return broadcasting.broadcast_to(as_value(array), as_shape(shape))
+
+
+@op(np.flip, result=Result.VIEW)
+def flip(m: ArrayLike, axis: Axes | None = None) -> Value:
+    """Reverses axes, by default all of them."""
+    x = as_value(m)
+    return primitives.flip(x, as_axis_set(axis, x.rank))
+
+
+@op(np.take)
+def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Value:
+    """Picks positions along an axis, or among all elements. One out of range is an error."""
+    x = as_value(a)
+    if axis is None or x.rank == 0:
+        x = primitives.flatten(x)
+    return primitives.take(x, as_indices(indices), as_axis(axis or 0, x.rank))

@@ -1,0 +1,42 @@
+"""Process-wide settings."""
+
+import operator
+import os
+
+from tazza import _native
+from tazza._errors import InvalidValueError
+
+_is_seeded_manually = False
+
+
+def set_num_threads(count: int) -> None:
+    """Sets how many threads a call may use, the caller's included.
+
+    0 restores the default: TAZZA_NUM_THREADS, or what CPU affinity and quota allow.
+    """
+    count = operator.index(count)
+    if count.bit_length() > 31:
+        raise InvalidValueError(f"cannot use {count} threads")
+    _native.set_num_threads(count)
+
+
+def get_num_threads() -> int:
+    """How many threads a call may use, the caller's included."""
+    return _native.get_num_threads()
+
+
+def manual_seed(seed: int) -> None:
+    """Restarts the sequence that random fills draw from when they are given no seed."""
+    global _is_seeded_manually
+    _native.reset_seeds(operator.index(seed) % 2**64)
+    _is_seeded_manually = True
+
+
+def _seed_from_system() -> None:
+    if not _is_seeded_manually:
+        _native.reset_seeds(int.from_bytes(os.urandom(8)))
+
+
+_seed_from_system()
+# Forked workers would otherwise all draw the same values.
+os.register_at_fork(after_in_child=_seed_from_system)

@@ -1,0 +1,199 @@
+"""The proxy for NumPy's arrays and scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from tazza._dtypes import BOOL, DType, DTypeLike
+from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._tracing import primitives, sizes
+from tazza._tracing.broadcasting import broadcast_to
+from tazza._tracing.graph import Value
+from tazza._tracing.operands import as_value
+from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, unwrap
+from tazza._tracing.scalars import wrap_size
+from tazza._tracing.variable import Variable
+from tazza._tree import get_leaves, map_leaves
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The method that takes the arguments of a NumPy function."""
+
+    def method(self: TracedArray, *args: Any, **kwargs: Any) -> Any:
+        return OVERRIDES[function](self, *args, **kwargs)
+
+    method.__doc__ = f"As `numpy.{function.__name__}`."
+    return method
+
+
+class TracedArray(Variable, NDArrayOperatorsMixin):
+    """An array inside `jit`. It has a shape and a dtype, but no data yet."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of_result(cls, value: Value) -> TracedArray:
+        """As in NumPy, a computed result of rank 0 is a scalar."""
+        return cls(value, is_scalar=value.rank == 0)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        kind: type = self.dtype.type if self._is_scalar else np.ndarray
+        return kind
+
+    @property
+    def dtype(self) -> DType:
+        return self._value.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(wrap_size, self._value.shape))
+
+    @property
+    def ndim(self) -> int:
+        return self._value.rank
+
+    @property
+    def size(self) -> int:
+        size: int = wrap_size(sizes.product(self._value.shape))
+        return size
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def T(self) -> Any:  # noqa: N802
+        return self.transpose()
+
+    @property
+    def mT(self) -> Any:  # noqa: N802
+        return self.swapaxes(-2, -1)
+
+    all = _method(np.all)
+    any = _method(np.any)
+    argmax = _method(np.argmax)
+    argmin = _method(np.argmin)
+    clip = _method(np.clip)
+    cumsum = _method(np.cumsum)
+    max = _method(np.max)
+    mean = _method(np.mean)
+    min = _method(np.min)
+    prod = _method(np.prod)
+    ravel = _method(np.ravel)
+    round = _method(np.round)
+    squeeze = _method(np.squeeze)
+    std = _method(np.std)
+    sum = _method(np.sum)
+    swapaxes = _method(np.swapaxes)
+    take = _method(np.take)
+    var = _method(np.var)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, **unsupported: object) -> Any:
+        if not copy and not unsupported and self.dtype == dtype:
+            return self
+        result = OVERRIDES[np.astype](self, dtype, **unsupported)
+        return TracedArray(unwrap(result), is_scalar=self._is_scalar)
+
+    def copy(self, order: str = "C") -> TracedArray:
+        # Values have no layout, so the order shows in no result.
+        return TracedArray(self._unwrap(), is_scalar=self._is_scalar)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def flatten(self, order: str = "C") -> Any:
+        return self.ravel(order).copy()
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> Any:
+        return OVERRIDES[np.reshape](self, shape[0] if len(shape) == 1 else shape, **kwargs)
+
+    def transpose(self, *axes: Any) -> Any:
+        return OVERRIDES[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        # Scalars are immutable, so `total += x` makes a new value.
+        if self._is_scalar and inputs[0] is self and kwargs.get("out", [None])[0] is self:
+            del kwargs["out"]
+        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+
+    def __pow__(self, exponent: Any) -> Any:
+        # NumPy's operator squares, which for bools gives another dtype than np.power does.
+        is_square = self.dtype == BOOL and not self._is_scalar and exponent.__class__ is int
+        return np.square(self) if is_square and exponent == 2 else super().__pow__(exponent)
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise DTypeError("an array of rank 0 has no len()")
+        return sizes.specialize(self._value.shape[0])
+
+    def __iter__(self) -> Iterator[TracedArray]:
+        return (self[i] for i in range(len(self)))
+
+    def __copy__(self) -> TracedArray:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> TracedArray:
+        return self.copy()
+
+    def __bool__(self) -> NoReturn:
+        raise TraceError(
+            "cannot branch on a traced value, whose data is not known yet. Use np.where(condition, "
+            "a, b) for `if`, the operators & | ~ for `and`, `or` and `not`, and np.maximum for "
+            "max()"
+        )
+
+    def _refuse_number(self, *args: object) -> NoReturn:
+        raise TraceError(
+            "a traced value cannot become a Python number, since its data is not known yet. Use "
+            "NumPy's functions in place of math's, .astype() in place of int() and float(), or "
+            "return the value. To assign it to an element, make that array with tz.zeros"
+        )
+
+    __int__ = __float__ = __complex__ = __index__ = __round__ = item = tolist = _refuse_number
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
+        raise TraceError(
+            "a traced value cannot become a NumPy array, since its data is not known yet. Write "
+            "tz.asarray for np.asarray and np.array, tz.take(table, x) for table[x], and make "
+            "arrays that it is assigned to with tz.zeros"
+        )
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise MissingAttributeError(
+            f"a traced array has no attribute '{name}'. Write this with the functions in the tazza "
+            "namespace, or move it outside jit"
+        )
+
+    def __repr__(self) -> str:
+        return f"<traced {self.dtype} array of shape {self._value.shape}>"
+
+
+def store_results(results: Any, out: Any) -> Any:
+    """Carries out `out=` inside a trace, with the casting and broadcasting of NumPy's ufuncs."""
+    targets = get_leaves(out)
+    values = [as_value(result) for result in get_leaves(unwrap(results))]
+    if len(targets) != len(values):
+        raise InvalidValueError(
+            f"there are {len(values)} results, but out= holds {len(targets)} arrays"
+        )
+    for target, value in zip(targets, values, strict=True):
+        if not isinstance(target, TracedArray):
+            raise TraceError(
+                "cannot store a traced value in a NumPy array. Write x = x + y for x += y, or make "
+                "the array with tz.zeros, tz.full or tz.asarray(...).copy()"
+            )
+        if not np.can_cast(value.dtype, target.dtype, "same_kind"):
+            raise DTypeError(f"cannot store {value.dtype} in {target.dtype}; use .astype() first")
+        # A target that another view has changed is wholly overwritten, so it need not be current.
+        target._rebind(broadcast_to(primitives.cast(value, target.dtype), target._value.shape))
+    remaining = iter(targets)
+    return map_leaves(lambda _: next(remaining), results)

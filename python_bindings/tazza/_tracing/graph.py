@@ -1,0 +1,232 @@
+"""The program that a trace builds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy.typing as npt
+
+from tazza import _dtypes, _native
+from tazza._dtypes import DType
+from tazza._errors import InvalidValueError, OutOfRangeError, TraceError
+from tazza._location import find_user_line
+from tazza._tracing import attributes, sizes
+from tazza._tracing.attributes import Attribute, Verbatim
+from tazza._tracing.sizes import Bounds, Derivation, Monomial, Shape, Size, SizeTable, Symbolic
+
+active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None)
+
+# The values of arith::CmpIPredicate.
+_PREDICATES = {"==": 0, "<=": 3}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """A tensor in a graph."""
+
+    graph: Graph
+    handle: int
+    dtype: DType
+    shape: Shape
+    # Whether it stands for a Python float or bool, and so adapts to the dtype that it meets.
+    is_weak: bool = False
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+
+class Graph:
+    """Adds ops to a builder, and pairs each dynamic size in the IR with a symbolic one."""
+
+    def __init__(self, name: str) -> None:
+        self.sizes = SizeTable()
+        self._builder = _native.Builder(name)
+        # Where each symbol is read: an axis of a tensor, or the data of a scalar.
+        self._sources: dict[Size, tuple[int, int | None]] = {}
+        self._indices: dict[Size, int] = {}
+
+    def run(self, function: Callable[[], Any]) -> Any:
+        """Calls `function` with this as the active graph."""
+        token = active_graph.set(self)
+        try:
+            return function()
+        finally:
+            active_graph.reset(token)
+
+    def finish(self, results: Sequence[Value]) -> _native.Program:
+        return self._builder.finish([self._get_handle(result) for result in results])
+
+    def add_argument(self, dtype: DType, shape: Shape) -> Value:
+        """Appends an argument. Each of its dynamic sizes must be a symbol."""
+        static = [size if isinstance(size, int) else _native.DYNAMIC for size in shape]
+        handle = self._builder.add_argument(_dtypes.to_code(dtype), static)
+        for axis, size in enumerate(shape):
+            if size in self._sources:
+                other = self._add_unknown_size(handle, axis)
+                self.require(
+                    size, "==", other, f"sizes named '{size}' differ: {{}} and {{}}", size, other
+                )
+            elif isinstance(size, Symbolic):
+                self._sources[size] = handle, axis
+        return Value(self, handle, dtype, shape)
+
+    def add_constant(self, array: npt.NDArray[Any]) -> Value:
+        dtype = _dtypes.as_dtype(array.dtype)
+        self._locate()
+        return Value(self, self._builder.add_constant(array), dtype, array.shape)
+
+    def add_op(
+        self,
+        name: str,
+        operands: Sequence[Value | Size],
+        shapes: Sequence[Shape | None],
+        attributes: dict[str, Attribute],
+    ) -> list[Value]:
+        """Appends a tazza op, which the dialect verifies and gives its result types.
+
+        `shapes` only names the results' dynamic sizes. None is for sizes that depend on data.
+        """
+        self._locate()
+        results = self._add(f"tazza.{name}", [*map(self._get_handle, operands)], **attributes)
+        return [self._wrap(handle, shape) for handle, shape in zip(results, shapes, strict=True)]
+
+    def add_fresh_seed(self) -> Value:
+        """A uint64 scalar that is new on every call: an argument beyond the user's own."""
+        return self.add_argument(_dtypes.UINT64, ())
+
+    def read_size(self, scalar: Value, bounds: Bounds, hint: int | None = None) -> Symbolic:
+        """The data of an int64 scalar, as a size."""
+        symbol = self.sizes.add_symbol("?", bounds, hint)
+        self._sources[symbol] = self._get_handle(scalar), None
+        return symbol
+
+    def size_to_data(self, size: Symbolic) -> Value:
+        """The low 64 bits of a size, as an int64 scalar."""
+        source = self._sources.get(size)
+        if source is not None and source[1] is None:
+            return Value(self, source[0], _dtypes.INT64, ())
+        return self.add_op("from_size", [size], [()], {})[0]
+
+    def require(
+        self,
+        lhs: Size,
+        relation: Literal["==", "<="],
+        rhs: Size,
+        message: str,
+        *values: Size,
+        kind: Literal["value", "index"] = "value",
+    ) -> None:
+        """Fails unless the relation holds: now if that can be known, else when the program runs.
+
+        Each `{}` in the message stands for the next of `values`.
+        """
+        answer = sizes.is_equal(lhs, rhs) if relation == "==" else sizes.is_less(lhs, rhs + 1)
+        if answer is False:
+            error = OutOfRangeError if kind == "index" else InvalidValueError
+            raise error(message.format(*values))
+        if answer is None:
+            self._locate()
+            operands = [self._get_index(lhs), self._get_index(rhs)]
+            condition = self._add("arith.cmpi", operands, predicate=_PREDICATES[relation])
+            operands = [*condition, *map(self._get_index, values)]
+            self._add("tazza.check", operands, kind=attributes.enum("error", kind), message=message)
+
+    def _locate(self) -> None:
+        # An op that is called outside jit serves many call sites, so it has no line of its own.
+        if location := find_user_line(inside=Graph.run.__code__):
+            self._builder.locate(os.fsencode(location.file), location.line)
+
+    def _add(self, name: str, operands: Sequence[int], /, **entries: Attribute) -> list[int]:
+        return self._builder.add_op(name, operands, attributes.format_dictionary(entries))
+
+    def _wrap(self, handle: int, names: Shape | None) -> Value:
+        code, static = self._builder.get_type(handle)
+        shape: list[Size] = [*static]
+        for axis, size in enumerate(static):
+            if size == _native.DYNAMIC:
+                shape[axis] = self._add_unknown_size(handle, axis) if names is None else names[axis]
+        return Value(self, handle, _dtypes.from_code(code), tuple(shape))
+
+    def _add_unknown_size(self, tensor: int, axis: int) -> Symbolic:
+        symbol = self.sizes.add_symbol("?", sizes.AXIS_BOUNDS, hint=None)
+        self._sources[symbol] = tensor, axis
+        return symbol
+
+    def _get_handle(self, operand: Value | Size) -> int:
+        if not isinstance(operand, Value):
+            return self._get_index(operand)
+        if operand.graph is not self:
+            raise _report_escape()
+        return operand.handle
+
+    def _get_index(self, size: Size) -> int:
+        """The IR for the low 64 bits of a size, built on first use."""
+        if size not in self._indices:
+            self._indices[size] = self._build_index(size)
+        return self._indices[size]
+
+    def _build_index(self, size: Size) -> int:
+        if isinstance(size, int):
+            wrapped = (size - sizes.INT64_MIN) % 2**64 + sizes.INT64_MIN
+            return self._add("arith.constant", [], value=Verbatim(f"{wrapped} : index"))[0]
+        if size.table is not self.sizes:
+            raise _report_escape()
+        if size in self._sources:
+            tensor, axis = self._sources[size]
+            if axis is None:
+                return self._add("tazza.to_size", [tensor])[0]
+            return self._add("tensor.dim", [tensor, self._get_index(axis)])[0]
+
+        monomial, coefficient = size.terms[-1]
+        term = self._get_term(monomial, coefficient)
+        if size != term:
+            return self._apply("addi", term, size - term)
+        if coefficient != 1:
+            return self._apply("muli", self._get_term(monomial), coefficient)
+        if len(monomial) > 1:
+            return self._apply("muli", self._get_term(monomial[:-1]), self._get_term(monomial[-1:]))
+        derivation = self.sizes.atoms[monomial[0]].derivation
+        assert derivation is not None
+        return self._build_derivation(derivation)
+
+    def _build_derivation(self, derivation: Derivation) -> int:
+        operation, lhs, rhs = derivation
+        if operation in ("min", "max"):
+            return self._apply(f"{operation}si", lhs, rhs)
+        if sizes.get_bounds(lhs).low >= 0:
+            return self._apply("divui" if operation == "floordiv" else "remui", lhs, rhs)
+        if operation == "floordiv":
+            return self._apply("floordivsi", lhs, rhs)
+        return self._get_index(lhs - lhs // rhs * rhs)
+
+    def _get_term(self, monomial: Monomial, coefficient: int = 1) -> Symbolic:
+        return Symbolic(self.sizes, ((monomial, coefficient),))
+
+    def _apply(self, name: str, lhs: Size, rhs: Size) -> int:
+        return self._add(f"arith.{name}", [self._get_index(lhs), self._get_index(rhs)])[0]
+
+
+def get_graph() -> Graph:
+    """The graph of the function that is being traced."""
+    graph = active_graph.get()
+    if graph is None:
+        raise _report_escape()
+    return graph
+
+
+def require_active(table: SizeTable) -> None:
+    """Fails unless `table` belongs to the function that is being traced."""
+    if get_graph().sizes is not table:
+        raise _report_escape()
+
+
+def _report_escape() -> TraceError:
+    return TraceError(
+        "a traced value was used outside the call that traced it. Return it from that function, "
+        "instead of storing it in a global, an attribute or a closure"
+    )

@@ -1,0 +1,71 @@
+"""What all traced values share: NumPy hands its functions over to them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tazza._errors import TraceError
+from tazza._tracing.graph import Value
+from tazza._tracing.sizes import Symbolic
+from tazza._tree import map_leaves
+
+# What stands in for each of NumPy's functions and ufuncs. The ops add themselves.
+OVERRIDES: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+class Proxy:
+    """Stands for an array or a number in the user's code.
+
+    A proxy's `__class__` is that of what it stands for, so `isinstance` takes the branch that it
+    would without `jit`. Code in this package unwraps proxies before it tests for other types.
+    """
+
+    __slots__ = ()
+
+    def _unwrap(self) -> Value | Symbolic:
+        raise NotImplementedError
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method != "__call__":
+            raise TraceError(
+                f"np.{ufunc.__name__}.{method} is not supported; use np.sum, np.prod, np.max, "
+                "np.min or np.cumsum, or broadcast the operands"
+            )
+        return _get_override(ufunc, f"the ufunc {ufunc.__name__}")(*inputs, **kwargs)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+    ) -> Any:
+        name = f"{function.__module__}.{function.__name__}"
+        return _get_override(function, name)(*args, **kwargs)
+
+
+class MissingAttributeError(TraceError, AttributeError):
+    """Is an AttributeError too, so that `hasattr` works on proxies."""
+
+
+def unwrap(tree: Any) -> Any:
+    """`tree` with values and sizes in place of its proxies, those inside slices included."""
+    return map_leaves(_unwrap_leaf, tree)
+
+
+def _unwrap_leaf(leaf: Any) -> Any:
+    if isinstance(leaf, Proxy):
+        return leaf._unwrap()
+    if isinstance(leaf, slice):
+        return slice(*unwrap((leaf.start, leaf.stop, leaf.step)))
+    return leaf
+
+
+def _get_override(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    if function not in OVERRIDES:
+        raise TraceError(
+            f"{name} is not supported under jit. Write it with the functions in the tazza "
+            "namespace, or call it outside and pass its result as an argument"
+        )
+    return OVERRIDES[function]

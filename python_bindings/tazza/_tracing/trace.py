@@ -1,0 +1,147 @@
+"""Calls a function on proxies, and collects the program that it builds."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from tazza import _native
+from tazza._dtypes import DType
+from tazza._errors import InternalError, TraceError
+from tazza._native import Form
+from tazza._tracing import primitives, sizes
+from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind
+from tazza._tracing.array import TracedArray
+from tazza._tracing.graph import Graph, Value
+from tazza._tracing.operands import as_value
+from tazza._tracing.proxy import Proxy, unwrap
+from tazza._tracing.scalars import TracedInt, TracedNumber
+from tazza._tracing.sizes import Size, SizeTable, Symbolic
+from tazza._tree import map_leaves
+
+
+@dataclass(frozen=True)
+class Trace:
+    program: _native.Program
+    # For each extent of the arguments, whether it is left to run time.
+    is_dynamic: Sequence[bool]
+    # Its guards take the dynamic extents in order.
+    sizes: SizeTable
+    inputs: Sequence[Input]
+    results: Sequence[tuple[DType, Form]]
+    # What the function returned, with Ellipsis in place of each result.
+    result_tree: object
+
+    def compile(self, *, optimize: bool) -> _native.Callable:
+        sources = [(source.leaf, source.order) for source in self.inputs]
+        executable = self.program.compile(optimize)
+        return _native.Callable(executable, 0, sources, self.results, self.result_tree)
+
+
+def trace(function: Callable[..., Any], arguments: Arguments, vary: Sequence[bool]) -> Trace:
+    """Traces `function`, leaving the extents that `vary` marks to run time where it can."""
+    unknown = [not isinstance(extent, int) for extent in arguments.extents]
+    # An axis of size 1 broadcasts, and suits other loops than a long one.
+    wanted = [
+        is_unknown or (varies and (is_int or extent != 1))
+        for is_unknown, varies, is_int, extent in zip(
+            unknown, vary, arguments.is_int, arguments.extents, strict=True
+        )
+    ]
+    if wanted != unknown:
+        # Code may need a size in ways that a proxy cannot follow, as int(n / 2) does. It gets
+        # plain ints instead, and if it is at fault itself, it fails again with those.
+        try:
+            return _Tracer(function, arguments, wanted).run()
+        except InternalError:
+            raise
+        except Exception:
+            pass
+    return _Tracer(function, arguments, unknown).run()
+
+
+class _Tracer:
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, is_dynamic: Sequence[bool]
+    ) -> None:
+        self._function = function
+        self._arguments = arguments
+        self._is_dynamic = is_dynamic
+        self._graph = Graph(_name_symbol(function))
+        self._named_sizes: dict[str, Symbolic] = {}
+        self._inputs: list[Input] = []
+        self._results: list[tuple[Value, Form]] = []
+
+    def run(self) -> Trace:
+        result_tree = self._graph.run(self._call)
+        return Trace(
+            program=self._graph.finish([value for value, _ in self._results]),
+            is_dynamic=self._is_dynamic,
+            sizes=self._graph.sizes,
+            inputs=self._inputs,
+            results=[(value.dtype, form) for value, form in self._results],
+            result_tree=result_tree,
+        )
+
+    def _call(self) -> object:
+        extents = zip(self._arguments.extents, self._is_dynamic, strict=True)
+        proxies: dict[int, Proxy] = {}
+        for source in self._arguments.inputs:
+            own = list(islice(extents, source.extent_count))
+            if source.kind is not Kind.INT or own[0][1]:
+                self._inputs.append(source)
+                proxies[source.leaf] = self._add_input(source, own)
+        args, kwargs = self._arguments.substitute(proxies)
+        return map_leaves(self._add_result, self._function(*args, **kwargs))
+
+    def _add_input(self, source: Input, extents: Sequence[tuple[Extent, bool]]) -> Proxy:
+        if source.kind is Kind.ARRAY:
+            shape = [self._make_size(*extent) for extent in extents]
+            stored = self._graph.add_argument(source.dtype, tuple(shape[a] for a in source.order))
+            inverse = [source.order.index(axis) for axis in range(stored.rank)]
+            return TracedArray(primitives.transpose(stored, inverse), owner="an argument")
+        value = self._graph.add_argument(source.dtype, ())
+        if source.kind is Kind.NUMPY_SCALAR:
+            return TracedArray(value, is_scalar=True)
+        if source.kind is Kind.FLOAT:
+            return TracedNumber(value)
+        ((hint, _),) = extents
+        assert isinstance(hint, int)
+        return TracedInt(self._graph.read_size(value, INT_BOUNDS, hint))
+
+    def _make_size(self, extent: Extent, is_dynamic: bool) -> Size:
+        table = self._graph.sizes
+        if isinstance(extent, int):
+            return table.add_symbol("?", sizes.AXIS_BOUNDS, extent) if is_dynamic else extent
+        if extent is None:
+            return table.add_symbol("?", sizes.AXIS_BOUNDS, hint=None)
+        if extent not in self._named_sizes:
+            self._named_sizes[extent] = table.add_symbol(extent, sizes.AXIS_BOUNDS, hint=None)
+        return self._named_sizes[extent]
+
+    def _add_result(self, leaf: Any) -> object:
+        if isinstance(leaf, TracedArray):
+            form = Form.NUMPY_SCALAR if leaf._is_scalar else Form.ARRAY
+        elif isinstance(leaf, Proxy):
+            form = Form.PYTHON_SCALAR
+        elif isinstance(leaf, np.ndarray):
+            form = Form.ARRAY
+        elif isinstance(leaf, np.generic) and not isinstance(leaf, np.character):
+            form = Form.NUMPY_SCALAR
+        elif isinstance(leaf, (*IMMUTABLE, float, complex)):
+            return leaf
+        else:
+            raise TraceError(
+                f"cannot return a {type(leaf).__name__}. Return arrays, numbers, and tuples, lists "
+                "and dicts of them"
+            )
+        self._results.append((as_value(unwrap(leaf)), form))
+        return ...
+
+
+def _name_symbol(function: Callable[..., Any]) -> str:
+    name = getattr(function, "__name__", "")
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else "main"

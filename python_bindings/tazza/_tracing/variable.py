@@ -1,0 +1,99 @@
+"""Assignment to traced arrays.
+
+Values never change, so an assignment rebinds its variable to a new one. That is NumPy's meaning as
+long as nothing else sees the memory. Where something does, there is an error instead: at once for
+an argument, and for another view when it is next used.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tazza._errors import TraceError
+from tazza._location import Location, find_user_line
+from tazza._tracing import indexing
+from tazza._tracing.graph import Value, require_active
+from tazza._tracing.proxy import Proxy, unwrap
+
+
+@dataclass
+class _Memory:
+    """What an array and its views would share in NumPy."""
+
+    writes: int = 0
+    last_write: Location | None = None
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """The expression `array[key]`, as of a number of writes."""
+
+    array: Variable
+    key: object
+    writes: int
+
+
+class Variable(Proxy):
+    __slots__ = ("_is_scalar", "_memory", "_origin", "_owner", "_value", "_writes_seen")
+
+    def __init__(self, value: Value, *, is_scalar: bool = False, owner: str | None = None) -> None:
+        """`owner` says whose memory this is, unless the traced function may write to it."""
+        self._value = value
+        self._is_scalar = is_scalar
+        self._owner = owner
+        self._memory = _Memory()
+        self._writes_seen = 0
+        self._origin: _Origin | None = None
+
+    def _unwrap(self) -> Value:
+        require_active(self._value.graph.sizes)
+        if self._writes_seen != self._memory.writes:
+            raise TraceError(
+                f"in NumPy, the assignment at {self._memory.last_write} would also have changed "
+                "this array, through a view. Assign to the array itself, as in x[i, j] = ..., or "
+                "take a .copy() before assigning"
+            )
+        return self._value
+
+    def _make_view(self, value: Value, *, owner: str | None = None) -> Self:
+        if self._is_scalar:
+            return type(self)(value, is_scalar=value.rank == 0, owner=owner)
+        view = type(self)(value, owner=owner or self._owner)
+        view._memory, view._writes_seen = self._memory, self._writes_seen
+        return view
+
+    def _rebind(self, value: Value) -> None:
+        if self._is_scalar:
+            raise TraceError("a NumPy scalar cannot be assigned to; make a new one")
+        if self._owner:
+            raise TraceError(
+                f"this would change {self._owner}, which jit does not do. Write x = x + y for "
+                "x += y, or assign to a .copy(); to update an array in place, pass it as out="
+            )
+        self._value = value
+        self._memory.writes += 1
+        self._memory.last_write = find_user_line()
+        self._writes_seen = self._memory.writes
+
+    def __getitem__(self, key: Any) -> Self:
+        value = self._unwrap()
+        selection = indexing.Selection(value.shape, unwrap(key))
+        result = selection.read(value)
+        if not selection.is_view:
+            return type(self)(result, is_scalar=result.rank == 0)
+        view = self._make_view(result)
+        view._origin = _Origin(self, key, self._writes_seen)
+        return view
+
+    def __setitem__(self, key: Any, update: Any) -> None:
+        # x[key] += y writes to a view and then stores it here, which brings x up to date again.
+        origin = update._origin if isinstance(update, Variable) else None
+        is_write_back = (
+            origin is not None
+            and origin.array is self
+            and origin.key is key
+            and origin.writes == self._writes_seen
+        )
+        current = self._value if is_write_back else self._unwrap()
+        self._rebind(indexing.assign(current, unwrap(key), unwrap(update)))
