@@ -1,0 +1,129 @@
+//===- Composer.cpp - Writes formulas in primitives -----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "tazza/Dialect/Composer.h"
+
+#include "tazza/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+Type tazza::getDType(Value tensor) { return getElementTypeOrSelf(tensor); }
+
+int64_t tazza::getRank(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getRank();
+}
+
+bool tazza::isHalf(Type dtype) { return dtype.isF16() || dtype.isBF16(); }
+
+SmallVector<int64_t> tazza::getOtherAxes(int64_t rank, ArrayRef<int64_t> axes) {
+  return llvm::filter_to_vector(llvm::seq(rank), [&](int64_t axis) {
+    return !llvm::is_contained(axes, axis);
+  });
+}
+
+Shape Composer::getShape(Value tensor) {
+  Shape shape = getMixedSizes(
+      llvm::cast<ShapedType>(tensor.getType()).getShape(), /*dynamicSizes=*/{});
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (!size.isKnown())
+      size = create<tensor::DimOp>(tensor, axis);
+  return shape;
+}
+
+Value Composer::scalar(double number, Type dtype) {
+  Attribute element =
+      isa<FloatType>(dtype)
+          ? Attribute(builder->getFloatAttr(dtype, number))
+          : builder->getIntegerAttr(dtype, static_cast<int64_t>(number));
+  return create<ConstantOp>(
+      DenseElementsAttr::get(RankedTensorType::get({}, dtype), element));
+}
+
+Value Composer::fromSize(Size size) {
+  return builder->createOrFold<FromSizeOp>(materialize(size));
+}
+
+Size Composer::toSize(Value scalar) {
+  return builder->createOrFold<ToSizeOp>(cast(scalar, builder->getI64Type()));
+}
+
+Value Composer::iota(ArrayRef<Size> shape) {
+  return create<IotaOp>(getDynamicSizes(shape), getStaticSizes(shape));
+}
+
+Value Composer::cast(Value tensor, Type dtype) {
+  return getDType(tensor) == dtype ? tensor : create<CastOp>(tensor, dtype);
+}
+
+Value Composer::widen(Value tensor) {
+  return isHalf(getDType(tensor)) ? cast(tensor, builder->getF32Type())
+                                  : tensor;
+}
+
+Value Composer::compare(Predicate predicate, Operand lhs, Operand rhs) {
+  SmallVector<Value> operands = conform({lhs, rhs});
+  return create<CompareOp>(predicate, operands[0], operands[1]);
+}
+
+Value Composer::where(Value condition, Operand onTrue, Operand onFalse) {
+  SmallVector<Value> choices =
+      conform({onTrue, onFalse}, getRank(condition) ? condition : Value());
+  condition = conform(Operand(condition), choices[0]).front();
+  return create<WhereOp>(condition, choices[0], choices[1]);
+}
+
+Value Composer::broadcast(Value tensor, ArrayRef<int64_t> axes,
+                          ArrayRef<Size> shape) {
+  if (axes.size() == shape.size())
+    return tensor;
+  return create<BroadcastOp>(tensor, axes, getDynamicSizes(shape),
+                             getStaticSizes(shape));
+}
+
+Value Composer::broadcastLike(Value tensor, ArrayRef<int64_t> axes,
+                              Value like) {
+  return broadcast(tensor, axes, getShape(like));
+}
+
+Value Composer::reshape(Value tensor, ArrayRef<Size> shape) {
+  return create<ReshapeOp>(tensor, getDynamicSizes(shape),
+                           getStaticSizes(shape));
+}
+
+Value Composer::slice(Value tensor, ArrayRef<Size> offsets,
+                      ArrayRef<Size> sizes, ArrayRef<int64_t> steps) {
+  SmallVector<int64_t> unitSteps(sizes.size(), 1);
+  return create<SliceOp>(tensor, getDynamicSizes(offsets),
+                         getDynamicSizes(sizes), getStaticSizes(offsets),
+                         getStaticSizes(sizes),
+                         steps.empty() ? ArrayRef(unitSteps) : steps);
+}
+
+Value Composer::padWithZeros(Value tensor, ArrayRef<Size> low,
+                             ArrayRef<Size> high) {
+  return create<PadOp>(tensor, scalar(0, getDType(tensor)),
+                       getDynamicSizes(low), getDynamicSizes(high),
+                       getStaticSizes(low), getStaticSizes(high));
+}
+
+Value Composer::reduce(Combiner combiner, Value tensor,
+                       ArrayRef<int64_t> axes) {
+  return create<ReduceOp>(combiner, tensor, axes);
+}
+
+SmallVector<Value> Composer::conform(ArrayRef<Operand> operands, Value like) {
+  Type dtype;
+  for (const Operand &operand : operands) {
+    if (!operand.tensor)
+      continue;
+    dtype = getDType(operand.tensor);
+    if (!like && getRank(operand.tensor))
+      like = operand.tensor;
+  }
+  return llvm::map_to_vector(operands, [&](const Operand &operand) {
+    Value tensor =
+        operand.tensor ? operand.tensor : scalar(operand.number, dtype);
+    return like && !getRank(tensor) ? broadcastLike(tensor, {}, like) : tensor;
+  });
+}

@@ -1,0 +1,62 @@
+//===- Attributes.td - Enums and attributes ----------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DIALECT_ATTRIBUTES_TD
+#define TAZZA_DIALECT_ATTRIBUTES_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "tazza/Dialect/Base.td"
+
+class Tazza_Enum<string name, string summary, list<EnumCase> cases>
+    : I32Enum<name, summary, cases> {
+  let cppNamespace = "::mlir::tazza";
+}
+
+class Tazza_EnumAttr<EnumInfo info, string mnemonic>
+    : EnumAttr<Tazza_Dialect, info, mnemonic> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def Tazza_Predicate : Tazza_Enum<"Predicate", "a comparison", [
+  I32EnumCase<"EQ", 0, "eq">, I32EnumCase<"NE", 1, "ne">,
+  I32EnumCase<"LT", 2, "lt">, I32EnumCase<"LE", 3, "le">,
+  I32EnumCase<"GT", 4, "gt">, I32EnumCase<"GE", 5, "ge">
+]>;
+def Tazza_PredicateAttr : Tazza_EnumAttr<Tazza_Predicate, "predicate">;
+
+def Tazza_Combiner : Tazza_Enum<"Combiner", "how a reduction combines", [
+  I32EnumCase<"Sum", 0, "sum">, I32EnumCase<"Prod", 1, "prod">,
+  I32EnumCase<"Max", 2, "max">, I32EnumCase<"Min", 3, "min">
+]>;
+def Tazza_CombinerAttr : Tazza_EnumAttr<Tazza_Combiner, "combiner">;
+
+def Tazza_ErrorKind : Tazza_Enum<"ErrorKind", "what is wrong with an input", [
+  I32EnumCase<"Value", 0, "value">, I32EnumCase<"Type", 1, "type">,
+  I32EnumCase<"Index", 2, "index">
+]>;
+def Tazza_ErrorKindAttr : Tazza_EnumAttr<Tazza_ErrorKind, "error">;
+
+def Tazza_CPUScheduleAttr : AttrDef<Tazza_Dialect, "CPUSchedule"> {
+  let mnemonic = "cpu_schedule";
+  let summary = "How a kernel's dimensions become loops on a CPU";
+  let description = [{
+    `loops` lists the loops from the outermost in, each as the dimensions that
+    are collapsed into it. Dimensions of size 1 are left out.
+
+    A vector spans `lanes` steps of the innermost loop and, if `packed` names
+    dimensions, all of those as well: 16 pixels of 3 channels, say.
+
+    A task covers about `task_size` points of the iteration space.
+
+    ```mlir
+    #tazza.cpu_schedule<loops = [[0], [1], [2, 3]], packed = [], lanes = 16,
+                        task_size = 16384>
+    ```
+  }];
+  let parameters = (ins "::mlir::ArrayAttr":$loops, "::mlir::ArrayAttr":$packed,
+                        "int64_t":$lanes, "int64_t":$task_size);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+#endif // TAZZA_DIALECT_ATTRIBUTES_TD

@@ -1,0 +1,76 @@
+//===- Composer.h - Writes formulas in primitives ---------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DIALECT_COMPOSER_H
+#define TAZZA_DIALECT_COMPOSER_H
+
+#include "tazza/Dialect/ShapeRule.h"
+
+namespace mlir::tazza {
+
+/// The element type of a tensor.
+Type getDType(Value tensor);
+int64_t getRank(Value tensor);
+bool isHalf(Type dtype);
+
+/// The axes below `rank` that are not among `axes`.
+SmallVector<int64_t> getOtherAxes(int64_t rank, ArrayRef<int64_t> axes);
+
+/// Builds primitives tersely, for decompositions. Unlike the ops themselves,
+/// its pointwise functions broadcast numbers and tensors of rank 0.
+class Composer : public SizeBuilder {
+public:
+  /// A tensor, or a number that takes the element type of the tensor beside it.
+  struct Operand {
+    Operand(Value tensor) : tensor(tensor) {}
+    Operand(double number) : number(number) {}
+
+    Value tensor;
+    double number = 0;
+  };
+
+  explicit Composer(ImplicitLocOpBuilder &builder) : SizeBuilder(builder) {}
+
+  ImplicitLocOpBuilder &getBuilder() const { return *builder; }
+  Shape getShape(Value tensor);
+
+  /// Builds an op of one result, whose type it infers.
+  template <typename OpTy, typename... Args>
+  Value create(Args &&...args) {
+    return OpTy::create(*builder, std::forward<Args>(args)...)->getResult(0);
+  }
+
+  /// Builds a pointwise op whose operands share an element type.
+  template <typename OpTy, typename... Operands>
+  Value apply(Operands... operands) {
+    return create<OpTy>(ValueRange(conform({Operand(operands)...})));
+  }
+
+  Value scalar(double number, Type dtype);
+  Value fromSize(Size size);
+  Size toSize(Value scalar);
+  Value iota(ArrayRef<Size> shape);
+
+  Value cast(Value tensor, Type dtype);
+  /// Casts a half type to float32, and leaves the others.
+  Value widen(Value tensor);
+  Value compare(Predicate predicate, Operand lhs, Operand rhs);
+  Value where(Value condition, Operand onTrue, Operand onFalse);
+
+  Value broadcast(Value tensor, ArrayRef<int64_t> axes, ArrayRef<Size> shape);
+  Value broadcastLike(Value tensor, ArrayRef<int64_t> axes, Value like);
+  Value reshape(Value tensor, ArrayRef<Size> shape);
+  Value slice(Value tensor, ArrayRef<Size> offsets, ArrayRef<Size> sizes,
+              ArrayRef<int64_t> steps = {});
+  Value padWithZeros(Value tensor, ArrayRef<Size> low, ArrayRef<Size> high);
+  Value reduce(Combiner combiner, Value tensor, ArrayRef<int64_t> axes);
+
+private:
+  /// Gives the operands one shape: that of `like`, or else of the first that is
+  /// not of rank 0.
+  SmallVector<Value> conform(ArrayRef<Operand> operands, Value like = {});
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_DIALECT_COMPOSER_H

@@ -1,0 +1,48 @@
+//===- Interfaces.td - Op interfaces -----------------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DIALECT_INTERFACES_TD
+#define TAZZA_DIALECT_INTERFACES_TD
+
+include "mlir/IR/Interfaces.td"
+
+class Tazza_OpInterface<string name> : OpInterface<name> {
+  let cppNamespace = "::mlir::tazza";
+}
+
+def Tazza_ShapeRuleOpInterface : Tazza_OpInterface<"ShapeRuleOpInterface"> {
+  let description = [{
+    An op that states what it requires of its operands' sizes, and what its
+    results' sizes are.
+  }];
+  let methods = [
+    InterfaceMethod<"Runs the op's rule.", "::llvm::LogicalResult",
+      "applyShapeRule", (ins "::mlir::tazza::ShapeRule &":$rule), [{
+        return ConcreteOp::inferShapes(rule,
+                                       typename ConcreteOp::Adaptor($_op));
+      }]>
+  ];
+}
+
+def Tazza_DecomposableOpInterface
+    : Tazza_OpInterface<"DecomposableOpInterface"> {
+  let description = "An op that is defined by a formula over simpler ops.";
+  let methods = [
+    InterfaceMethod<"Builds the formula and returns its results.",
+      "::llvm::SmallVector<::mlir::Value>", "decompose",
+      (ins "::mlir::tazza::Composer &":$composer)>
+  ];
+}
+
+def Tazza_PointwiseOpInterface : Tazza_OpInterface<"PointwiseOpInterface"> {
+  let description = [{
+    An op whose every element depends only on the operands' elements at the
+    same position.
+  }];
+  let methods = [
+    InterfaceMethod<"The rough cost of one element, where an addition is 1.",
+      "unsigned", "getCost">
+  ];
+}
+
+#endif // TAZZA_DIALECT_INTERFACES_TD

@@ -1,0 +1,74 @@
+//===- KernelOps.td - What kernels need beyond linalg ------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DIALECT_KERNELOPS_TD
+#define TAZZA_DIALECT_KERNELOPS_TD
+
+include "mlir/Dialect/Linalg/IR/LinalgInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "tazza/Dialect/Attributes.td"
+
+def Tazza_ScanKernelOp : Tazza_Op<"scan_kernel", [
+    AttrSizedOperandSegments, SingleBlock, RecursiveMemoryEffects,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+    DestinationStyleOpInterface, LinalgStructuredInterface]> {
+  let summary = "A loop nest with a running sum in its body";
+  let description = [{
+    Like a `linalg.generic` that writes every output at every point, except
+    that its body holds one `tazza.prefix_sum`, which sums along `axes`. What
+    comes before that op is fused ahead of the scan, and what follows, behind.
+
+    ```mlir
+    %y = tazza.scan_kernel along [0]
+        maps [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>]
+        ins(%x : tensor<8xf32>) outs(%empty : tensor<8xf32>) {
+    ^bb0(%in: f32, %out: f32):
+      %sum = tazza.prefix_sum %in : f32
+      linalg.yield %sum : f32
+    } -> tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<AnyShaped>:$inputs,
+                       Variadic<AnyShaped>:$outputs,
+                       AffineMapArrayAttr:$indexing_maps,
+                       DenseI64ArrayAttr:$axes, UnitAttr:$reverse);
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `along` $axes (`reverse` $reverse^)? `maps` $indexing_maps attr-dict
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)`
+    $region (`->` type($result_tensors)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    PrefixSumOp getPrefixSum();
+
+    // LinalgOp. Scanned dimensions count as reductions, not being parallel.
+    SmallVector<utils::IteratorType> getIteratorTypesArray();
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    bool hasIndexSemantics() {
+      return !getBody()->getOps<linalg::IndexOp>().empty();
+    }
+    std::string getLibraryCallName() { return {}; }
+    static std::function<void(ImplicitLocOpBuilder &, Block &,
+                              ArrayRef<NamedAttribute>,
+                              function_ref<InFlightDiagnostic()>)>
+    getRegionBuilder() {
+      return nullptr;
+    }
+  }];
+}
+
+def Tazza_PrefixSumOp : Tazza_Op<"prefix_sum", [
+    NoMemoryEffect, HasParent<"ScanKernelOp">, SameOperandsAndResultType]> {
+  let summary = "The running sum of a scan kernel";
+  let description = [{
+    The sum of its operand over all points so far; see `tazza.scan_kernel`.
+  }];
+  let arguments = (ins AnyTypeOf<[AnySignlessInteger, F32, F64]>:$term);
+  let results = (outs AnyTypeOf<[AnySignlessInteger, F32, F64]>:$sum);
+  let assemblyFormat = "$term attr-dict `:` type($term)";
+}
+
+#endif // TAZZA_DIALECT_KERNELOPS_TD

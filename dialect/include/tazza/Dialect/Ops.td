@@ -1,0 +1,15 @@
+//===- Ops.td - Every op -----------------------------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DIALECT_OPS_TD
+#define TAZZA_DIALECT_OPS_TD
+
+include "tazza/Dialect/ChannelOps.td"
+include "tazza/Dialect/ImageOps.td"
+include "tazza/Dialect/IndexingOps.td"
+include "tazza/Dialect/KernelOps.td"
+include "tazza/Dialect/PointwiseOps.td"
+include "tazza/Dialect/ReductionOps.td"
+include "tazza/Dialect/SourceOps.td"
+
+#endif // TAZZA_DIALECT_OPS_TD
