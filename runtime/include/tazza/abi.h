@@ -75,7 +75,8 @@ typedef void (*tazza_task)(void *closure, int64_t index);
 typedef struct tazza_context {
   /** Passed to each callback. */
   void *user;
-  /** Scratch memory, released before the call returns. Null on failure. */
+  /** Scratch memory, or null on failure. `release`, if there is one, takes it
+   *  back before the call returns, and is given no other memory. */
   void *(*allocate)(void *user, uint64_t bytes);
   void (*release)(void *user, void *memory);
   /** Runs task(closure, i) for each i in [0, count), in any order. */
@@ -85,7 +86,8 @@ typedef struct tazza_context {
   void *stream;
 } tazza_context;
 
-/** The services that the runtime gives compiled code during one call. */
+/** The services that the runtime gives compiled code during one call. Only
+ *  the calling thread may use them; tasks may not. */
 typedef struct tazza_frame tazza_frame;
 struct tazza_frame {
   /** Memory that lives until the call ends. On failure, records the message
@@ -107,7 +109,8 @@ typedef struct tazza_type {
 } tazza_type;
 
 /** Compiled code. It trusts that its tensors are dense, row-major, aligned to
- *  their elements and of the declared types; the runtime checks that first. */
+ *  their elements and of the declared types; the runtime checks that first. It
+ *  runs in the default floating-point environment, on every thread. */
 typedef tazza_status (*tazza_code)(tazza_frame *frame,
                                    const tazza_tensor *arguments,
                                    const tazza_tensor *results, int64_t *plan);

@@ -87,11 +87,10 @@ TAZZA_API tazza_status tazza_builder_add_constant(tazza_builder *builder,
 /** Appends and verifies an op, whose results are the `*num_results` values
  *  from `*first_result` on. `attributes` is a dictionary in MLIR's syntax, or
  *  null. After a failure the builder is as it was. */
-TAZZA_API tazza_status
-tazza_builder_add_op(tazza_builder *builder, const char *name,
-                     const tazza_value *operands, int32_t num_operands,
-                     const char *attributes, tazza_value *first_result,
-                     int32_t *num_results);
+TAZZA_API tazza_status tazza_builder_add_op(
+    tazza_builder *builder, const char *name, const tazza_value *operands,
+    int32_t num_operands, const char *attributes, tazza_value *first_result,
+    int32_t *num_results);
 
 /** Sets the dtype, rank and sizes of `type` to those of a tensor value. */
 TAZZA_API tazza_status tazza_builder_get_type(const tazza_builder *builder,

@@ -1,0 +1,76 @@
+add_subdirectory(Codegen/Math)
+
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/include")
+tazza_tablegen(${generated}/Passes.h.inc Passes.td -gen-pass-decls -name Tazza)
+add_custom_target(TazzaPassesGenerated DEPENDS ${generated}/Passes.h.inc)
+
+add_library(TazzaCompiler STATIC
+  Codegen/CPU/AccessAnalysis.cpp
+  Codegen/CPU/EmitLoops.cpp
+  Codegen/CPU/EmitReduction.cpp
+  Codegen/CPU/EmitScan.cpp
+  Codegen/CPU/ExpandAccumulators.cpp
+  Codegen/CPU/LaneAccess.cpp
+  Codegen/CPU/Lanes.cpp
+  Codegen/CPU/LoopNest.cpp
+  Codegen/CPU/SelectSchedule.cpp
+  Codegen/CPU/Vectorizer.cpp
+  Codegen/Common/AssignBuffers.cpp
+  Codegen/Common/Buffers.cpp
+  Codegen/Common/ExpandMathPass.cpp
+  Codegen/Common/PlanWorkspace.cpp
+  Conversion/ToLLVM/FinishLLVM.cpp
+  Conversion/ToLLVM/LowerToABI.cpp
+  Conversion/ToLLVM/ModuleTable.cpp
+  Conversion/ToLinalg/FuseToLinalg.cpp
+  Conversion/ToLinalg/FusionPlan.cpp
+  Conversion/ToLinalg/KernelBuilder.cpp
+  Conversion/ToLinalg/KernelCount.cpp
+  Conversion/ToLinalg/Memory.cpp
+  Conversion/ToLinalg/Scalars.cpp
+  Driver/Backend.cpp
+  Driver/Error.cpp
+  Driver/OptMain.cpp
+  Driver/Program.cpp
+  Driver/ProgramBuilder.cpp
+  Driver/Target.cpp
+  Pipelines.cpp
+  Support/ABI.cpp
+  Transforms/CheckShapes.cpp
+  Transforms/Decompose.cpp
+  Transforms/InputRules.cpp
+  Transforms/Prepare.cpp
+  Transforms/Simplify.cpp
+  Transforms/SizeAnalysis.cpp
+  Transforms/SplitShapeFunction.cpp
+)
+add_dependencies(TazzaCompiler TazzaPassesGenerated)
+target_include_directories(TazzaCompiler PUBLIC . "${PROJECT_SOURCE_DIR}/runtime/include")
+target_include_directories(TazzaCompiler SYSTEM PUBLIC "${generated}")
+target_precompile_headers(TazzaCompiler REUSE_FROM TazzaDialect)
+target_link_libraries(TazzaCompiler PUBLIC
+  TazzaDialect
+  TazzaMath
+  MLIRAffineToStandard
+  MLIRAffineTransforms
+  MLIRArithToLLVM
+  MLIRArithTransforms
+  MLIRBuiltinToLLVMIRTranslation
+  MLIRControlFlowToLLVM
+  MLIRFuncInlinerExtension
+  MLIRLLVMToLLVMIRTranslation
+  MLIRLinalgTransforms
+  MLIRMathToLLVM
+  MLIRMemRefToLLVM
+  MLIROptLib
+  MLIRReconcileUnrealizedCasts
+  MLIRSCFToControlFlow
+  MLIRTargetLLVMIRExport
+  MLIRTransforms
+  MLIRUBToLLVM
+  MLIRVectorToLLVM
+  LLVMPasses
+  LLVMX86CodeGen
+  LLVMX86Desc
+  LLVMX86Info
+)

@@ -1,0 +1,59 @@
+//===- EmitLoops.cpp - Carries out each kernel's schedule -----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/AccessAnalysis.h"
+#include "Codegen/CPU/LoopNest.h"
+#include "Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_EMITCPULOOPSPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static void emitMap(LoopNest &nest) {
+  using Loop = LoopNest::Loop;
+  SmallVector<Loop *> all = nest.select([](const Loop &) { return true; });
+  nest.tile(all, nest.taskSize / nest.numPacked);
+  nest.forEachTask(nest.getProduct(all, &Loop::numTiles), [&](Size task) {
+    nest.enterTile(all, task);
+    nest.forEachStep(ArrayRef(all).drop_back(), [&] {
+      nest.forEachVector([&](Value mask) { nest.at(mask).emitBody(); });
+    });
+  });
+}
+
+static void emit(linalg::LinalgOp kernel, CPUScheduleAttr schedule) {
+  LoopNest nest(kernel, schedule);
+  auto isReduction = [&](OpOperand &output) {
+    return getCombiner(kernel, output) != nullptr;
+  };
+  if (isa<ScanKernelOp>(kernel))
+    emitScan(nest);
+  else if (llvm::any_of(kernel.getDpsInitsMutable(), isReduction))
+    emitReduction(nest);
+  else
+    emitMap(nest);
+  nest.finish();
+}
+
+namespace {
+struct EmitCPULoopsPass final
+    : tazza::impl::EmitCPULoopsPassBase<EmitCPULoopsPass> {
+  void runOnOperation() override {
+    for (Operation *kernel : llvm::filter_to_vector(
+             llvm::make_pointer_range(getOperation().getOps()), isKernel)) {
+      auto schedule = kernel->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
+      if (!schedule) {
+        kernel->emitOpError("has no schedule");
+        return signalPassFailure();
+      }
+      emit(cast<linalg::LinalgOp>(kernel), schedule);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,46 @@
+//===- LaneAccess.cpp - How a vector's lanes reach memory -----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/LaneAccess.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static constexpr int64_t kMaxLoadStride = 8;
+static constexpr size_t kMaxWindows = 8;
+/// Shorter windows than this, on average, are no better than single lanes.
+static constexpr size_t kMinLanesPerWindow = 3;
+
+LaneOffsets tazza::getGridOffsets(int64_t major, int64_t majorStride,
+                                  int64_t minor, int64_t minorStride) {
+  LaneOffsets offsets;
+  for (int64_t i = 0; i < major; ++i)
+    for (int64_t j = 0; j < minor; ++j)
+      offsets.push_back(i * majorStride + j * minorStride);
+  return offsets;
+}
+
+SmallVector<Window> tazza::findWindows(ArrayRef<int64_t> offsets,
+                                       bool isStore) {
+  LaneOffsets sorted(offsets);
+  llvm::sort(sorted);
+  int64_t reach = isStore ? 1 : kMaxLoadStride;
+  SmallVector<Window> windows;
+  for (int64_t offset : sorted) {
+    Window *last = windows.empty() ? nullptr : &windows.back();
+    if (last && offset < last->begin + last->length + reach)
+      last->length = offset - last->begin + 1;
+    else
+      windows.push_back({offset, 1});
+  }
+  if (windows.size() >
+      std::clamp<size_t>(offsets.size() / kMinLanesPerWindow, 1, kMaxWindows))
+    windows.clear();
+  return windows;
+}
+
+bool tazza::isContiguous(ArrayRef<int64_t> offsets) {
+  return llvm::equal(offsets, llvm::seq<int64_t>(offsets.size()));
+}

@@ -1,0 +1,86 @@
+//===- Lanes.h - One value for each lane of a vector ------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_CPU_LANES_H
+#define TAZZA_CODEGEN_CPU_LANES_H
+
+#include "Codegen/CPU/LaneAccess.h"
+#include "tazza/Dialect/Size.h"
+
+namespace mlir::tazza {
+
+/// A value in every lane, in the cheapest of three forms: one scalar, an index
+/// plus a constant for each lane, or a vector.
+struct Lanes {
+  static Lanes uniform(Value scalar) { return {scalar, {}, {}}; }
+  static Lanes affine(Value base, LaneOffsets offsets);
+  static Lanes varying(Value vector) { return {{}, {}, vector}; }
+
+  bool isUniform() const { return scalar && offsets.empty(); }
+  bool isVarying() const { return !scalar; }
+
+  Value scalar;
+  LaneOffsets offsets;
+  Value vector;
+};
+
+/// The lanes that may touch memory. Without a value, all of them.
+struct LaneMask {
+  Value value;
+  /// Whether each lane that is on has only such lanes before it.
+  bool isPrefix = true;
+};
+
+/// Builds index arithmetic and memory accesses over a fixed number of lanes.
+class LaneBuilder {
+public:
+  LaneBuilder(ImplicitLocOpBuilder &b, int64_t numLanes)
+      : b(b), math(b), numLanes(numLanes) {}
+
+  VectorType getVectorType(Type element) const {
+    return VectorType::get(numLanes, element);
+  }
+  Value toVector(const Lanes &lanes);
+  Value splat(Value scalar);
+  Value zeros(Type element);
+
+  Lanes add(const Lanes &lhs, const Lanes &rhs);
+  Lanes sub(const Lanes &lhs, const Lanes &rhs);
+  Lanes mul(const Lanes &lhs, const Lanes &rhs);
+  Lanes linearize(ArrayRef<Lanes> indices, ArrayRef<Size> shape);
+
+  /// Compares two indices that are not varying, in 32-bit lanes if it can.
+  Value compare(arith::CmpIPredicate predicate, const Lanes &lhs,
+                const Lanes &rhs);
+
+  /// These two take a buffer of rank 1.
+  Lanes load(Value buffer, const Lanes &offset, LaneMask mask);
+  void store(Value vector, Value buffer, const Lanes &offset, LaneMask mask);
+
+private:
+  Value constants(ArrayRef<int64_t> values, Type element);
+  Value loadUniform(Value buffer, Value offset, LaneMask mask);
+  Value loadContiguous(Value buffer, Size begin, int64_t length, Value mask);
+  void storeContiguous(Value vector, Value buffer, Size begin, Value mask);
+  Value getWindowMask(Value mask, ArrayRef<int64_t> firstLanes);
+  Value materialize(LaneMask mask);
+
+  ImplicitLocOpBuilder &b;
+  SizeBuilder math;
+  int64_t numLanes;
+};
+
+/// Picks lanes of one vector, or of two of one type, the second's numbered
+/// after the first's.
+Value shuffle(ImplicitLocOpBuilder &b, ArrayRef<int64_t> picks, Value first,
+              Value second = {});
+
+Value sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t begin,
+                 int64_t count, int64_t stride = 1);
+
+/// Extends or truncates a vector of floats.
+Value convertLanes(ImplicitLocOpBuilder &b, Value vector, Type element);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_CPU_LANES_H

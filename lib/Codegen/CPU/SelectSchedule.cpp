@@ -1,0 +1,225 @@
+//===- SelectSchedule.cpp - Decides loops, vectors and tasks --------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/AccessAnalysis.h"
+#include "Codegen/CPU/LaneAccess.h"
+#include "Passes.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_SELECTCPUSCHEDULEPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// A few microseconds of the cheapest work, which dwarfs the cost of handing it
+/// to a thread.
+static constexpr int64_t kTaskSize = 1 << 14;
+/// The longest loop that a vector may span whole, beside the vector loop.
+static constexpr int64_t kMaxPacked = 8;
+/// What a dynamic loop is assumed to run to, in weighing its tail.
+static constexpr int64_t kTypicalExtent = 100;
+/// The cost of leaving and entering a loop, in vector instructions.
+static constexpr double kLoopCost = 3;
+
+namespace {
+struct Loop {
+  /// A step of the loop is a step of its innermost dimension.
+  unsigned getStepDim() const { return dims.back(); }
+
+  SmallVector<int64_t, 4> dims;
+  /// Unknown if dynamic.
+  Size extent;
+  bool isParallel;
+};
+
+/// The loops that a vector spans.
+struct VectorChoice {
+  const Loop *major;
+  const Loop *packed;
+  int64_t lanes;
+};
+
+class Scheduler {
+public:
+  Scheduler(linalg::LinalgOp kernel, unsigned vectorBits)
+      : kernel(kernel), analysis(kernel),
+        // Doubles take two registers, which hides their latency.
+        fullLanes(vectorBits / std::min(analysis.getWidestElement(), 32U)) {}
+
+  CPUScheduleAttr run();
+
+private:
+  SmallVector<unsigned> orderDims() const;
+  SmallVector<Loop> collapse(ArrayRef<unsigned> dims);
+  VectorChoice chooseVector(ArrayRef<Loop> loops) const;
+  double estimateCost(const VectorChoice &choice) const;
+  double estimateCost(const VectorChoice &choice, const Access &access) const;
+
+  linalg::LinalgOp kernel;
+  AccessAnalysis analysis;
+  int64_t fullLanes;
+};
+} // namespace
+
+/// Follows the memory order of the first access that spans every dimension.
+SmallVector<unsigned> Scheduler::orderDims() const {
+  ArrayRef<Size> extents = analysis.getExtents();
+  SmallVector<unsigned> dims =
+      llvm::filter_to_vector(llvm::seq<unsigned>(extents.size()),
+                             [&](unsigned dim) { return !extents[dim].is(1); });
+  for (const Access &access : analysis.getAccesses()) {
+    ArrayRef<Stride> strides = access.offset.strides;
+    if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
+      continue;
+    llvm::sort(dims, [&](unsigned lhs, unsigned rhs) {
+      return std::pair(-strides[lhs].estimate(), lhs) <
+             std::pair(-strides[rhs].estimate(), rhs);
+    });
+    break;
+  }
+  return dims;
+}
+
+SmallVector<Loop> Scheduler::collapse(ArrayRef<unsigned> dims) {
+  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
+  bool isScan = isa<ScanKernelOp>(kernel);
+  SmallVector<Loop> loops;
+  for (unsigned dim : dims) {
+    bool isParallel = iterators[dim] == utils::IteratorType::parallel;
+    if (loops.empty() || loops.back().isParallel != isParallel ||
+        (isScan && !isParallel) ||
+        !analysis.canCollapse(loops.back().getStepDim(), dim))
+      loops.push_back({{}, 1, isParallel});
+    Loop &loop = loops.back();
+    loop.dims.push_back(dim);
+    Size extent = analysis.getExtents()[dim];
+    loop.extent =
+        extent.getConstant() ? SizeBuilder().mul(loop.extent, extent) : Size();
+  }
+  return loops;
+}
+
+/// The instructions that one access takes for one vector.
+double Scheduler::estimateCost(const VectorChoice &choice,
+                               const Access &access) const {
+  int64_t minor = choice.packed ? choice.packed->extent.getStatic() : 1;
+  auto numLanes = static_cast<double>(choice.lanes * minor);
+  double laneByLane = numLanes * (access.isStore ? 2 : 1);
+
+  int64_t strides[2] = {0, 0};
+  for (auto [loop, stride] :
+       llvm::zip_equal(std::array{choice.major, choice.packed}, strides)) {
+    if (!loop)
+      continue;
+    const Stride &step = access.offset.strides[loop->getStepDim()];
+    if (!step.sizes.empty() || llvm::any_of(loop->dims, [&](int64_t dim) {
+          return access.offset.opaque[dim];
+        }))
+      return laneByLane;
+    stride = step.factor;
+  }
+  // What the vector loop does not move is hoisted out of it.
+  if (strides[0] == 0)
+    return 0;
+
+  LaneOffsets offsets =
+      getGridOffsets(choice.lanes, strides[0], minor, strides[1]);
+  auto registers = static_cast<double>(minor);
+  if (isContiguous(offsets))
+    return registers;
+  SmallVector<Window> windows = findWindows(offsets, access.isStore);
+  if (windows.empty())
+    return laneByLane;
+  double cost = 0;
+  for (Window window : windows)
+    cost += 2.0 * llvm::divideCeil(window.length, fullLanes) + registers - 1;
+  return cost;
+}
+
+/// The instructions that one point of the iteration space takes.
+double Scheduler::estimateCost(const VectorChoice &choice) const {
+  int64_t minor = choice.packed ? choice.packed->extent.getStatic() : 1;
+  auto perVector =
+      static_cast<double>(minor * (1 + analysis.getNumArithmeticOps()));
+  for (const Access &access : analysis.getAccesses())
+    perVector += estimateCost(choice, access);
+  int64_t extent = choice.major->extent.getConstant().value_or(kTypicalExtent);
+  double perRun = perVector * llvm::divideCeil(extent, choice.lanes);
+  return (perRun + kLoopCost) / static_cast<double>(extent * minor);
+}
+
+VectorChoice Scheduler::chooseVector(ArrayRef<Loop> loops) const {
+  // Leaving memory order costs locality, which instructions do not show.
+  constexpr double kReorderPenalty = 1.5;
+  VectorChoice best{};
+  double bestCost = std::numeric_limits<double>::infinity();
+  auto consider = [&](const Loop &major, const Loop *packed) {
+    int64_t lanes = std::min<int64_t>(
+        fullLanes,
+        llvm::PowerOf2Ceil(major.extent.getConstant().value_or(fullLanes)));
+    VectorChoice choice{&major, packed, lanes};
+    double cost = estimateCost(choice);
+    const Loop *innermost = packed ? std::max(&major, packed) : &major;
+    if (innermost != &loops.back() || (packed && packed != &major + 1))
+      cost *= kReorderPenalty;
+    if (cost < bestCost) {
+      bestCost = cost;
+      best = choice;
+    }
+  };
+
+  for (const Loop &major : llvm::reverse(loops))
+    consider(major, nullptr);
+  for (const Loop &packed : llvm::reverse(loops)) {
+    if (packed.extent.getConstant().value_or(kMaxPacked + 1) > kMaxPacked ||
+        (isa<ScanKernelOp>(kernel) && !packed.isParallel))
+      continue;
+    for (const Loop &major : llvm::reverse(loops))
+      if (&major != &packed)
+        consider(major, &packed);
+  }
+  return best;
+}
+
+CPUScheduleAttr Scheduler::run() {
+  Builder builder(kernel.getContext());
+  SmallVector<Loop> loops = collapse(orderDims());
+  if (loops.empty())
+    loops.push_back({{}, 1, true});
+  VectorChoice choice = loops.front().dims.empty()
+                            ? VectorChoice{&loops.front(), nullptr, 1}
+                            : chooseVector(loops);
+
+  SmallVector<Attribute> nest;
+  for (const Loop &loop : loops)
+    if (&loop != choice.major && &loop != choice.packed)
+      nest.push_back(builder.getI64ArrayAttr(loop.dims));
+  nest.push_back(builder.getI64ArrayAttr(choice.major->dims));
+  ArrayAttr packed = builder.getI64ArrayAttr(
+      choice.packed ? ArrayRef(choice.packed->dims) : ArrayRef<int64_t>());
+  return CPUScheduleAttr::get(kernel.getContext(), builder.getArrayAttr(nest),
+                              packed, choice.lanes, kTaskSize);
+}
+
+namespace {
+struct SelectCPUSchedulePass final
+    : tazza::impl::SelectCPUSchedulePassBase<SelectCPUSchedulePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (vectorBits < 32 || vectorBits > 4096 ||
+        !llvm::isPowerOf2_32(vectorBits)) {
+      getOperation().emitError("vector-bits must be a power of two from 32 to "
+                               "4096, not ")
+          << vectorBits.getValue();
+      return signalPassFailure();
+    }
+    for (auto kernel : getOperation().getOps<linalg::LinalgOp>())
+      if (isKernel(kernel) && !kernel->hasAttr(kScheduleAttr))
+        kernel->setAttr(kScheduleAttr, Scheduler(kernel, vectorBits).run());
+  }
+};
+} // namespace

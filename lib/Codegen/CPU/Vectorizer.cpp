@@ -1,0 +1,145 @@
+//===- Vectorizer.cpp - A kernel's body, a vector at a time ---------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/Vectorizer.h"
+
+#include "Codegen/Common/Buffers.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tazza/Dialect/Ops.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+Operation *tazza::getCombiner(linalg::LinalgOp kernel, OpOperand &output) {
+  Value total = kernel.getMatchingBlockArgument(&output);
+  return total.use_empty() ? nullptr : *total.user_begin();
+}
+
+Value tazza::cloneOnVectors(ImplicitLocOpBuilder &b, Operation *op,
+                            ValueRange operands, Type resultType) {
+  return clone(b, op, resultType, operands)->getResult(0);
+}
+
+Lanes Vectorizer::lookUp(Value value) const {
+  auto known = values.find(value);
+  return known == values.end() ? Lanes::uniform(value) : known->second;
+}
+
+Lanes Vectorizer::getOffset(OpOperand &operand) {
+  SmallVector<Lanes, 4> position;
+  for (AffineExpr index :
+       kernel.getMatchingIndexingMap(&operand).getResults()) {
+    auto dim = dyn_cast<AffineDimExpr>(index);
+    position.push_back(dim ? indices[dim.getPosition()]
+                           : Lanes::uniform(SizeBuilder(b).materialize(0)));
+  }
+  return lanes.linearize(position, getBufferShape(operand.get()));
+}
+
+void Vectorizer::store(Value vector, OpOperand &output) {
+  lanes.store(vector, buffers.at(output.get()), getOffset(output), mask);
+}
+
+Value Vectorizer::emitBranch(Block *block) {
+  for (Operation &op : block->without_terminator())
+    emit(op);
+  return getVector(block->getTerminator()->getOperand(0));
+}
+
+Value Vectorizer::emitIf(scf::IfOp ifOp) {
+  Lanes condition = lookUp(ifOp.getCondition());
+  if (condition.isUniform()) {
+    auto branch = scf::IfOp::create(
+        b, lanes.getVectorType(ifOp.getResult(0).getType()), condition.scalar,
+        /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard guard(b);
+    for (auto [from, to] :
+         llvm::zip_equal(ifOp->getRegions(), branch->getRegions())) {
+      b.setInsertionPointToEnd(&to.front());
+      scf::YieldOp::create(b, emitBranch(&from.front()));
+    }
+    return branch.getResult(0);
+  }
+
+  auto emitWhere = [&](Value taken, Block *block) {
+    if (mask.value)
+      taken = arith::AndIOp::create(b, mask.value, taken);
+    llvm::SaveAndRestore narrowed(mask, LaneMask{taken, /*isPrefix=*/false});
+    return emitBranch(block);
+  };
+  Value onTrue = emitWhere(condition.vector, ifOp.thenBlock());
+  Value all = lanes.splat(SizeBuilder(b).materializeCondition(1));
+  Value onFalse = emitWhere(arith::XOrIOp::create(b, condition.vector, all),
+                            ifOp.elseBlock());
+  return arith::SelectOp::create(b, condition.vector, onTrue, onFalse);
+}
+
+Lanes Vectorizer::emitArithmetic(Operation &op) {
+  SmallVector<Lanes, 3> operands = llvm::map_to_vector<3>(
+      op.getOperands(), [&](Value operand) { return lookUp(operand); });
+  Type type = op.getResult(0).getType();
+  if (llvm::all_of(operands, std::mem_fn(&Lanes::isUniform))) {
+    SmallVector<Value> scalars =
+        llvm::map_to_vector(operands, std::mem_fn(&Lanes::scalar));
+    return Lanes::uniform(clone(b, &op, type, scalars)->getResult(0));
+  }
+
+  if (op.getOperand(0).getType().isIndex()) {
+    if (isa<arith::AddIOp>(op))
+      return lanes.add(operands[0], operands[1]);
+    if (isa<arith::SubIOp>(op))
+      return lanes.sub(operands[0], operands[1]);
+    if (isa<arith::MulIOp>(op))
+      return lanes.mul(operands[0], operands[1]);
+    if (auto compare = dyn_cast<arith::CmpIOp>(op))
+      return Lanes::varying(
+          lanes.compare(compare.getPredicate(), operands[0], operands[1]));
+  }
+  SmallVector<Value> vectors = llvm::map_to_vector(
+      operands, [&](const Lanes &operand) { return lanes.toVector(operand); });
+  return Lanes::varying(
+      cloneOnVectors(b, &op, vectors, lanes.getVectorType(type)));
+}
+
+void Vectorizer::emit(Operation &op) {
+  Lanes result;
+  if (auto index = dyn_cast<linalg::IndexOp>(op)) {
+    result = indices[index.getDim()];
+  } else if (auto ifOp = dyn_cast<scf::IfOp>(op)) {
+    result = Lanes::varying(emitIf(ifOp));
+  } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    SmallVector<Lanes, 4> position = llvm::map_to_vector<4>(
+        load.getIndices(), [&](Value index) { return lookUp(index); });
+    Value buffer = load.getMemRef();
+    result =
+        lanes.load(buffers.at(buffer),
+                   lanes.linearize(position, getBufferShape(buffer)), mask);
+  } else {
+    result = emitArithmetic(op);
+  }
+  values[op.getResult(0)] = std::move(result);
+}
+
+void Vectorizer::emitBody(function_ref<Value(Value)> prefixSum) {
+  for (OpOperand *input : kernel.getDpsInputOperands())
+    if (kernel.payloadUsesValueFromOperand(input))
+      values[kernel.getMatchingBlockArgument(input)] =
+          lanes.load(buffers.at(input->get()), getOffset(*input), mask);
+
+  SmallPtrSet<Operation *, 4> combiners;
+  for (OpOperand &output : kernel.getDpsInitsMutable())
+    combiners.insert(getCombiner(kernel, output));
+  for (Operation &op : kernel.getBlock()->without_terminator()) {
+    if (auto scan = dyn_cast<PrefixSumOp>(op)) {
+      Value sums = prefixSum(getVector(scan.getTerm()));
+      values[scan] = Lanes::varying(sums);
+    } else if (!combiners.contains(&op)) {
+      emit(op);
+    }
+  }
+
+  for (OpOperand &output : kernel.getDpsInitsMutable())
+    if (!getCombiner(kernel, output))
+      store(getVector(kernel.getMatchingYieldValue(&output)->get()), output);
+}

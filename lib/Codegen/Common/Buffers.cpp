@@ -1,0 +1,52 @@
+//===- Buffers.cpp - Views of dense buffers -------------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Common/Buffers.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+Shape tazza::getBufferShape(Value buffer) {
+  ValueRange sizes;
+  if (auto alloc = buffer.getDefiningOp<memref::AllocOp>())
+    sizes = alloc.getDynamicSizes();
+  if (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>())
+    sizes = view.getSizes();
+  return getMixedSizes(cast<MemRefType>(buffer.getType()).getShape(), sizes);
+}
+
+Value tazza::viewBuffer(ImplicitLocOpBuilder &b, Value buffer,
+                        ArrayRef<Size> shape) {
+  auto type =
+      MemRefType::get(getStaticSizes(shape), getElementTypeOrSelf(buffer));
+  if (type == buffer.getType() && getBufferShape(buffer) == shape)
+    return buffer;
+
+  // Strides must be dynamic just where the type has them so.
+  SmallVector<int64_t> staticStrides = type.getStridesAndOffset().first;
+  SmallVector<Value> strides;
+  SizeBuilder math(b);
+  for (auto [axis, stride] : llvm::enumerate(staticStrides))
+    if (ShapedType::isDynamic(stride))
+      strides.push_back(
+          math.materialize(math.product(shape.drop_front(axis + 1))));
+  return memref::ReinterpretCastOp::create(
+      b, type, buffer, /*offsets=*/ValueRange(), getDynamicSizes(shape),
+      strides, ArrayRef<int64_t>{0}, type.getShape(), staticStrides);
+}
+
+Value tazza::allocateBuffer(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
+                            Type element) {
+  return memref::AllocOp::create(
+      b, MemRefType::get(getStaticSizes(shape), element),
+      getDynamicSizes(shape));
+}
+
+linalg::FillOp tazza::findFill(Value buffer) {
+  for (Operation *user : buffer.getUsers())
+    if (auto fill = dyn_cast<linalg::FillOp>(user))
+      return fill;
+  return nullptr;
+}

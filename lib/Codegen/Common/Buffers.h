@@ -1,0 +1,27 @@
+//===- Buffers.h - Views of dense buffers -----------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_COMMON_BUFFERS_H
+#define TAZZA_CODEGEN_COMMON_BUFFERS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "tazza/Dialect/Size.h"
+
+namespace mlir::tazza {
+
+/// The sizes of a buffer, as the values that it was made with. Sizes that it
+/// takes a `memref.dim` to learn are unknown.
+Shape getBufferShape(Value buffer);
+
+/// Views the start of a dense buffer with another shape.
+Value viewBuffer(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> shape);
+
+Value allocateBuffer(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
+                     Type element);
+
+/// The fill that starts a reduction into `buffer`, if there is one.
+linalg::FillOp findFill(Value buffer);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_COMMON_BUFFERS_H

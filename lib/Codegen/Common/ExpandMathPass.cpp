@@ -1,0 +1,28 @@
+//===- ExpandMathPass.cpp - Expands math for a target ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Math/ExpandMath.h"
+#include "Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_EXPANDMATHPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+namespace {
+struct ExpandMathPass final : tazza::impl::ExpandMathPassBase<ExpandMathPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    expandMath(getOperation(), {hasFMA, hasRounding, hasF16Conversion});
+  }
+};
+} // namespace

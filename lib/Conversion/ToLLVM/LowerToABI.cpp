@@ -1,0 +1,325 @@
+//===- LowerToABI.cpp - Gives functions the C ABI -------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Common/Buffers.h"
+#include "Conversion/ToLLVM/ModuleTable.h"
+#include "Passes.h"
+#include "Support/ABI.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_LOWERTOABIPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+// Fields are found by their offsets here, which hold for every 64-bit target.
+static_assert(sizeof(void *) == sizeof(int64_t));
+
+namespace {
+/// Turns one function on buffers into a tazza_code.
+class FunctionLowering {
+public:
+  FunctionLowering(func::FuncOp function, SymbolTable &symbols,
+                   const LLVMTypeConverter &types)
+      : function(function), symbols(symbols), types(types),
+        b(function.getLoc(), function.getContext()),
+        pointer(LLVM::LLVMPointerType::get(function.getContext())) {}
+
+  /// Returns the name of the code.
+  StringAttr run(FunctionType signature);
+
+private:
+  LLVM::LLVMFuncOp defineFunction(const Twine &name, Type result,
+                                  ArrayRef<Type> arguments);
+  void bindArguments(Block &body, FunctionType signature);
+  void lowerAlloc(memref::AllocOp alloc);
+  void lowerCheck(CheckOp check);
+  void lowerTasks(scf::ForallOp forall);
+  void lowerReturn(func::ReturnOp returnOp);
+
+  /// Splits the block, and leaves the builder where `ok` is false.
+  void branchUnless(Value ok);
+  Value integer(int64_t value, unsigned width = 64) {
+    return LLVM::ConstantOp::create(b, b.getIntegerType(width), value);
+  }
+  Value getField(Value base, int64_t offset);
+  Value load(Type type, Value base, int64_t offset) {
+    return LLVM::LoadOp::create(b, type, getField(base, offset));
+  }
+  Value callFrame(size_t service, Type result, ValueRange arguments);
+  Value toLLVM(Value value);
+  Value fromLLVM(Value value, Type type);
+  Value wrapMemory(Value address, Type element, ArrayRef<Size> shape);
+  Value spill(ValueRange values);
+
+  func::FuncOp function;
+  SymbolTable &symbols;
+  const LLVMTypeConverter &types;
+  ImplicitLocOpBuilder b;
+  Type pointer;
+  LLVM::LLVMFuncOp code;
+  Value frame, arguments, results, plan;
+  /// One place on the stack serves all closures and messages in turn.
+  LLVM::AllocaOp spillArea;
+  int64_t numSpillWords = 0;
+};
+} // namespace
+
+Value FunctionLowering::getField(Value base, int64_t offset) {
+  return LLVM::GEPOp::create(b, pointer, b.getI8Type(), base, integer(offset));
+}
+
+Value FunctionLowering::toLLVM(Value value) {
+  return fromLLVM(value, types.convertType(value.getType()));
+}
+
+Value FunctionLowering::fromLLVM(Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+}
+
+Value FunctionLowering::wrapMemory(Value address, Type element,
+                                   ArrayRef<Size> shape) {
+  auto type = MemRefType::get({}, element);
+  Value descriptor =
+      MemRefDescriptor::fromStaticShape(b, b.getLoc(), types, type, address);
+  return viewBuffer(b, fromLLVM(descriptor, type), shape);
+}
+
+Value FunctionLowering::callFrame(size_t service, Type result,
+                                  ValueRange serviceArguments) {
+  SmallVector<Value> operands{load(pointer, frame, service), frame};
+  llvm::append_range(operands, serviceArguments);
+  auto type = LLVM::LLVMFunctionType::get(
+      result ? result : LLVM::LLVMVoidType::get(b.getContext()),
+      llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
+  return LLVM::CallOp::create(b, type, operands).getResult();
+}
+
+/// The bytes that a value takes when spilled: whole words.
+static int64_t getSpillSize(Type type) {
+  return llvm::alignTo(DataLayout().getTypeSize(type), sizeof(int64_t));
+}
+
+Value FunctionLowering::spill(ValueRange values) {
+  int64_t offset = 0;
+  for (Value value : values) {
+    Value converted = toLLVM(value);
+    LLVM::StoreOp::create(b, converted, getField(spillArea, offset),
+                          /*alignment=*/1);
+    offset += getSpillSize(converted.getType());
+  }
+  numSpillWords = std::max<int64_t>(numSpillWords, offset / sizeof(int64_t));
+  return spillArea;
+}
+
+LLVM::LLVMFuncOp FunctionLowering::defineFunction(const Twine &name,
+                                                  Type result,
+                                                  ArrayRef<Type> parameters) {
+  OpBuilder detached(b.getContext());
+  auto defined = LLVM::LLVMFuncOp::create(
+      detached, b.getLoc(), name.str(),
+      LLVM::LLVMFunctionType::get(result, parameters), LLVM::Linkage::Internal);
+  defined.addEntryBlock(detached);
+  symbols.insert(defined, function->getIterator());
+  return defined;
+}
+
+void FunctionLowering::bindArguments(Block &body, FunctionType signature) {
+  // The sizes that a shape function hands over follow those of the results.
+  int64_t nextInPlan = 0;
+  for (Type type : signature.getResults())
+    nextInPlan += cast<ShapedType>(type).getNumDynamicDims();
+
+  int64_t nextTensor = 0;
+  auto loadSize = [&](Value base, int64_t offset) {
+    return arith::IndexCastOp::create(b, b.getIndexType(),
+                                      load(b.getI64Type(), base, offset));
+  };
+  for (Value argument : body.getArguments()) {
+    auto type = dyn_cast<MemRefType>(argument.getType());
+    if (!type) {
+      argument.replaceAllUsesWith(
+          loadSize(plan, nextInPlan++ * sizeof(int64_t)));
+      continue;
+    }
+    int64_t number = nextTensor++;
+    bool isResult = number >= signature.getNumInputs();
+    number -= isResult ? signature.getNumInputs() : 0;
+    Value tensor =
+        getField(isResult ? results : arguments, number * sizeof(tazza_tensor));
+    Shape shape = getBufferShape(argument);
+    for (auto [axis, size] : llvm::enumerate(shape))
+      if (!size.isKnown())
+        size = Size(loadSize(tensor, offsetof(tazza_tensor, sizes) +
+                                         axis * sizeof(int64_t)));
+    Value data = load(pointer, tensor, offsetof(tazza_tensor, data));
+    argument.replaceAllUsesWith(wrapMemory(data, type.getElementType(), shape));
+  }
+}
+
+void FunctionLowering::branchUnless(Value ok) {
+  Block *before = b.getInsertionBlock();
+  Block *after = before->splitBlock(b.getInsertionPoint());
+  Block *failure = b.createBlock(after);
+  b.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(b, ok, after, failure);
+  b.setInsertionPointToEnd(failure);
+}
+
+void FunctionLowering::lowerAlloc(memref::AllocOp alloc) {
+  Shape shape = getBufferShape(alloc);
+  Type element = alloc.getType().getElementType();
+  SizeBuilder math(b);
+  Size bytes =
+      math.mul(math.product(shape), element.getIntOrFloatBitWidth() / 8);
+  Value memory = callFrame(offsetof(tazza_frame, allocate), pointer,
+                           toLLVM(math.materialize(bytes)));
+  alloc.replaceAllUsesWith(wrapMemory(memory, element, shape));
+  branchUnless(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, memory,
+                                    LLVM::ZeroOp::create(b, pointer)));
+  LLVM::ReturnOp::create(b, integer(TAZZA_ERROR_MEMORY, 32));
+}
+
+void FunctionLowering::lowerCheck(CheckOp check) {
+  branchUnless(check.getCondition());
+  std::string text = formatLocation(check.getLoc()) + check.getMessage().str();
+  callFrame(offsetof(tazza_frame, fail), Type(),
+            {createString(b, symbols, text), spill(check.getValues()),
+             integer(check.getValues().size())});
+  LLVM::ReturnOp::create(b, integer(getStatus(check.getKind()), 32));
+}
+
+void FunctionLowering::lowerTasks(scf::ForallOp forall) {
+  LLVM::LLVMFuncOp task = defineFunction(
+      code.getName() + ".task", LLVM::LLVMVoidType::get(b.getContext()),
+      {pointer, b.getI64Type()});
+  SetVector<Value> outer;
+  getUsedValuesDefinedAbove(forall.getRegion(), outer);
+  auto isConstant = [](Value value) {
+    return matchPattern(value, m_Constant());
+  };
+
+  SmallVector<Value> captured =
+      llvm::filter_to_vector(outer, std::not_fn(isConstant));
+  Value closure = spill(captured);
+  Value address = LLVM::AddressOfOp::create(b, task);
+  Value count = getValueOrCreateConstantIndexOp(b, b.getLoc(),
+                                                forall.getMixedUpperBound()[0]);
+  if (Size(count).is(1))
+    LLVM::CallOp::create(b, task, ValueRange{closure, integer(0)});
+  else
+    callFrame(offsetof(tazza_frame, parallel_for), Type(),
+              {address, closure, toLLVM(count)});
+
+  Block &entry = task.front();
+  b.setInsertionPointToStart(&entry);
+  int64_t offset = 0;
+  for (Value value : outer) {
+    Value inner;
+    if (isConstant(value)) {
+      inner = b.clone(*value.getDefiningOp())->getResult(0);
+    } else {
+      Type type = types.convertType(value.getType());
+      Value field = getField(entry.getArgument(0), offset);
+      inner = fromLLVM(LLVM::LoadOp::create(b, type, field, /*alignment=*/1),
+                       value.getType());
+      offset += getSpillSize(type);
+    }
+    replaceAllUsesInRegionWith(value, inner, forall.getRegion());
+  }
+  forall.getInductionVar(0).replaceAllUsesWith(
+      fromLLVM(entry.getArgument(1), b.getIndexType()));
+  forall.getTerminator().erase();
+  entry.getOperations().splice(entry.end(), forall.getBody()->getOperations());
+  b.setInsertionPointToEnd(&entry);
+  LLVM::ReturnOp::create(b, ValueRange());
+}
+
+void FunctionLowering::lowerReturn(func::ReturnOp returnOp) {
+  for (auto [position, size] : llvm::enumerate(returnOp.getOperands()))
+    LLVM::StoreOp::create(b, toLLVM(size),
+                          getField(plan, position * sizeof(int64_t)));
+  LLVM::ReturnOp::create(b, integer(TAZZA_OK, 32));
+}
+
+StringAttr FunctionLowering::run(FunctionType signature) {
+  // The prefix keeps users' names from those that mean something to LLVM.
+  code = defineFunction("tazza." + function.getName(), b.getI32Type(),
+                        {pointer, pointer, pointer, pointer});
+  Block &entry = code.front();
+  frame = entry.getArgument(0);
+  arguments = entry.getArgument(1);
+  results = entry.getArgument(2);
+  plan = entry.getArgument(3);
+
+  b.setInsertionPointToStart(&entry);
+  spillArea = LLVM::AllocaOp::create(b, pointer, b.getI64Type(), integer(0));
+  Block &body = function.front();
+  bindArguments(body, signature);
+  auto ops = llvm::to_vector(llvm::make_pointer_range(body));
+  entry.getOperations().splice(entry.end(), body.getOperations());
+
+  // From the end, each split moves only the ops up to the last one.
+  for (Operation *op : llvm::reverse(ops)) {
+    b.setInsertionPoint(op);
+    b.setLoc(op->getLoc());
+    if (auto alloc = dyn_cast<memref::AllocOp>(op))
+      lowerAlloc(alloc);
+    else if (auto check = dyn_cast<CheckOp>(op))
+      lowerCheck(check);
+    else if (auto forall = dyn_cast<scf::ForallOp>(op))
+      lowerTasks(forall);
+    else if (auto returnOp = dyn_cast<func::ReturnOp>(op))
+      lowerReturn(returnOp);
+    else
+      continue;
+    op->erase();
+  }
+  b.setInsertionPoint(spillArea);
+  spillArea.getArraySizeMutable().assign(integer(numSpillWords));
+  return code.getNameAttr();
+}
+
+namespace {
+struct LowerToABIPass final : tazza::impl::LowerToABIPassBase<LowerToABIPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    SymbolTable symbols(module);
+    LLVMTypeConverter types(&getContext());
+    auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+
+    SmallVector<FunctionEntry> entries;
+    for (func::FuncOp function : functions) {
+      auto type = function->getAttrOfType<TypeAttr>(kSignatureAttr);
+      if (!type)
+        continue;
+      auto signature = cast<FunctionType>(type.getValue());
+      FunctionEntry entry{function.getNameAttr(), signature, 0, {}, {}};
+      if (auto name =
+              function->getAttrOfType<FlatSymbolRefAttr>(kShapeFunctionAttr)) {
+        auto shapes = symbols.lookup<func::FuncOp>(name.getAttr());
+        entry.planSize = shapes.getNumResults();
+        entry.shapes = FunctionLowering(shapes, symbols, types).run(signature);
+      }
+      entry.run = FunctionLowering(function, symbols, types).run(signature);
+      entries.push_back(entry);
+    }
+    for (func::FuncOp function : functions)
+      symbols.erase(function);
+    defineModuleTable(symbols, entries);
+  }
+};
+} // namespace

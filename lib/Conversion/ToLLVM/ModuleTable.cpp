@@ -1,0 +1,125 @@
+//===- ModuleTable.cpp - The table of a module's functions ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Conversion/ToLLVM/ModuleTable.h"
+
+#include "Support/ABI.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static Value getAddress(ImplicitLocOpBuilder &b, StringAttr symbol) {
+  auto pointer = LLVM::LLVMPointerType::get(b.getContext());
+  if (!symbol)
+    return LLVM::ZeroOp::create(b, pointer);
+  return LLVM::AddressOfOp::create(b, pointer, symbol);
+}
+
+Value tazza::createString(ImplicitLocOpBuilder &b, SymbolTable &symbols,
+                          StringRef text) {
+  StringAttr bytes = b.getStringAttr(text.str() + '\0');
+  OpBuilder detached(b.getContext());
+  auto global = LLVM::GlobalOp::create(
+      detached, b.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+      /*isConstant=*/true, LLVM::Linkage::Private, "text", bytes);
+  return getAddress(b, symbols.insert(global));
+}
+
+namespace {
+/// Builds constants that are laid out as the C structs of abi.h.
+class TableBuilder {
+public:
+  explicit TableBuilder(SymbolTable &symbols)
+      : symbols(symbols),
+        b(symbols.getOp()->getLoc(), symbols.getOp()->getContext()) {}
+
+  void defineModule(ArrayRef<FunctionEntry> entries);
+
+private:
+  Value makeInteger(int64_t value, unsigned width) {
+    return LLVM::ConstantOp::create(b, b.getIntegerType(width), value);
+  }
+  Value makeStruct(ArrayRef<Value> fields);
+  Value makeType(Type type);
+  Value makeFunction(const FunctionEntry &entry);
+
+  /// Defines a global, whose value `build` makes.
+  StringAttr define(StringRef name, LLVM::Linkage linkage,
+                    function_ref<Value()> build);
+
+  /// Defines an array of what `build` makes of each item, and points to it.
+  template <typename Range, typename Build>
+  Value makeArray(Range &&items, Build build) {
+    // A struct of equal fields has an array's layout.
+    return getAddress(b, define("table", LLVM::Linkage::Private, [&] {
+                        return makeStruct(llvm::map_to_vector(items, build));
+                      }));
+  }
+
+  SymbolTable &symbols;
+  ImplicitLocOpBuilder b;
+};
+} // namespace
+
+Value TableBuilder::makeStruct(ArrayRef<Value> fields) {
+  Value result = LLVM::ZeroOp::create(
+      b, LLVM::LLVMStructType::getLiteral(
+             b.getContext(), llvm::to_vector(ValueRange(fields).getTypes())));
+  for (auto [position, field] : llvm::enumerate(fields))
+    result = LLVM::InsertValueOp::create(b, result, field, position);
+  return result;
+}
+
+StringAttr TableBuilder::define(StringRef name, LLVM::Linkage linkage,
+                                function_ref<Value()> build) {
+  OpBuilder::InsertionGuard guard(b);
+  auto *initializer = new Block;
+  b.setInsertionPointToEnd(initializer);
+  Value value = build();
+  LLVM::ReturnOp::create(b, value);
+  b.clearInsertionPoint();
+  auto global = LLVM::GlobalOp::create(b, value.getType(), /*isConstant=*/true,
+                                       linkage, name, Attribute());
+  global.getInitializerRegion().push_back(initializer);
+  return symbols.insert(global);
+}
+
+Value TableBuilder::makeType(Type type) {
+  auto tensor = cast<RankedTensorType>(type);
+  return makeStruct({makeInteger(*getABIDType(tensor.getElementType()), 32),
+                     makeInteger(tensor.getRank(), 32),
+                     makeArray(tensor.getShape(), [&](int64_t size) {
+                       return makeInteger(
+                           ShapedType::isDynamic(size) ? TAZZA_DYNAMIC : size,
+                           64);
+                     })});
+}
+
+Value TableBuilder::makeFunction(const FunctionEntry &entry) {
+  SmallVector<Type> types(entry.signature.getInputs());
+  llvm::append_range(types, entry.signature.getResults());
+  return makeStruct(
+      {createString(b, symbols, entry.name),
+       makeInteger(entry.signature.getNumInputs(), 32),
+       makeInteger(entry.signature.getNumResults(), 32),
+       makeArray(types, [&](Type type) { return makeType(type); }),
+       makeInteger(entry.planSize, 64), getAddress(b, entry.shapes),
+       getAddress(b, entry.run)});
+}
+
+void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries) {
+  define(TAZZA_MODULE_SYMBOL, LLVM::Linkage::External, [&] {
+    return makeStruct({makeInteger(TAZZA_ABI_VERSION, 32),
+                       makeInteger(entries.size(), 32),
+                       makeArray(entries, [&](const FunctionEntry &entry) {
+                         return makeFunction(entry);
+                       })});
+  });
+}
+
+void tazza::defineModuleTable(SymbolTable &symbols,
+                              ArrayRef<FunctionEntry> entries) {
+  TableBuilder(symbols).defineModule(entries);
+}

@@ -1,0 +1,30 @@
+//===- ModuleTable.h - The table of a module's functions --------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CONVERSION_TOLLVM_MODULETABLE_H
+#define TAZZA_CONVERSION_TOLLVM_MODULETABLE_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::tazza {
+
+/// What goes into one tazza_function.
+struct FunctionEntry {
+  StringAttr name;
+  FunctionType signature;
+  int64_t planSize;
+  /// Null if there is no shape function.
+  StringAttr shapes;
+  StringAttr run;
+};
+
+/// Defines TAZZA_MODULE_SYMBOL. The entries' code must be `llvm.func`s.
+void defineModuleTable(SymbolTable &symbols, ArrayRef<FunctionEntry> entries);
+
+/// Defines a constant C string, and returns its address.
+Value createString(ImplicitLocOpBuilder &b, SymbolTable &symbols,
+                   StringRef text);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CONVERSION_TOLLVM_MODULETABLE_H

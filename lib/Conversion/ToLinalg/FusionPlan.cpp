@@ -1,0 +1,304 @@
+//===- FusionPlan.cpp - Groups primitives into kernels --------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// Ops are visited from consumers to producers. Each learns the places that need
+// it, a place being a kernel and the index transforms on the way to its loops.
+// An op is either computed in each such place, or written to memory by a kernel
+// that it joins or starts.
+
+#include "Conversion/ToLinalg/FusionPlan.h"
+
+#include "Conversion/ToLinalg/Memory.h"
+
+#include <queue>
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+// Costs are per element, in additions.
+static constexpr unsigned kLoadCost = 6;
+/// About what it costs to write a value to memory and read it back.
+static constexpr unsigned kRecomputeBudget = 48;
+/// What may be repeated for each element that a value is broadcast to.
+static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
+static constexpr unsigned kMaxCost = 1 << 16;
+
+// These bound a kernel's compile time, stack use and streams of memory, and
+// keep planning linear in the length of the program.
+static constexpr unsigned kMaxKernelWeight = 400;
+static constexpr unsigned kMaxKernelResults = 16;
+static constexpr unsigned kMaxSources = 8;
+static constexpr unsigned kMaxCandidates = 32;
+static constexpr unsigned kMaxSearch = 256;
+
+namespace {
+using KernelId = unsigned;
+/// Names a sequence of index transforms.
+using PathId = unsigned;
+using Place = std::pair<KernelId, PathId>;
+using Sources = llvm::SmallSetVector<Value, 4>;
+
+constexpr PathId kIdentity = 0;
+
+struct Node {
+  /// The cost of computing an element from what is surely in memory.
+  unsigned cost = 0;
+  /// Some of the full-size tensors that this takes.
+  Sources sources;
+  bool mustBeInMemory = false;
+  llvm::SmallSetVector<Place, 2> places;
+};
+
+struct Kernel {
+  KernelPlan plan;
+  Sources sources;
+  unsigned weight = 0;
+  /// The kernels that read its results.
+  llvm::SmallSetVector<KernelId, 4> readers;
+};
+
+class Planner {
+public:
+  Planner(function_ref<bool(Value)> isInMemory, SizeAnalysis &sizes)
+      : isInMemory(isInMemory), sizes(sizes) {}
+
+  SmallVector<KernelPlan> run(ArrayRef<Value> wanted);
+
+private:
+  void collect(ArrayRef<Value> wanted);
+  void estimate(Operation *op);
+  void assign(Operation *op);
+  void computeIn(Operation *op, Place place);
+  bool shouldRecompute(const Node &node) const;
+  KernelId findKernel(Operation *op, const Node &node);
+  bool canJoin(Operation *op, const Node &node, const Shape &domain,
+               KernelId id) const;
+  bool feedsThroughOthers(const Node &node, KernelId id) const;
+  SmallVector<KernelPlan> takeInOrder();
+
+  function_ref<bool(Value)> isInMemory;
+  SizeAnalysis &sizes;
+  /// Producers come ahead of their consumers.
+  SmallVector<Operation *> ops;
+  DenseMap<Value, Node> nodes;
+  SmallVector<Kernel, 0> kernels;
+  DenseMap<std::pair<PathId, OpOperand *>, PathId> paths;
+};
+} // namespace
+
+static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+/// Whether an op reads its operands at the position that it is itself read at.
+static bool keepsPosition(Operation *op) {
+  return isa<PointwiseOpInterface, ReduceOp, ScanOp, tensor::CastOp>(op);
+}
+
+static unsigned getOwnCost(Operation *op) {
+  if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
+    return pointwise.getCost();
+  return isa<ConstantOp, ReshapeOp, tensor::CastOp>(op) ? 0 : 1;
+}
+
+void Planner::collect(ArrayRef<Value> wanted) {
+  // Each entry is an op and the next operand to look at.
+  SmallVector<std::pair<Operation *, unsigned>> stack;
+  auto reach = [&](Value value) {
+    if (isTensor(value) && !isInMemory(value) &&
+        nodes.try_emplace(value).second)
+      stack.emplace_back(value.getDefiningOp(), 0);
+  };
+  for (Value value : wanted) {
+    reach(value);
+    while (!stack.empty()) {
+      auto &[op, next] = stack.back();
+      if (next < op->getNumOperands()) {
+        reach(op->getOperand(next++));
+        continue;
+      }
+      ops.push_back(op);
+      stack.pop_back();
+    }
+    if (auto node = nodes.find(value); node != nodes.end())
+      node->second.mustBeInMemory = true;
+  }
+}
+
+void Planner::estimate(Operation *op) {
+  Node &node = nodes.find(op->getResult(0))->second;
+  node.cost = getOwnCost(op);
+  node.mustBeInMemory |= isa<ReduceOp>(op);
+  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
+    auto found = nodes.find(operand);
+    Node *input = found == nodes.end() ? nullptr : &found->second;
+    // What is broadcast is small, and a scalar is hoisted out of the loops.
+    if (isa<BroadcastOp>(op)) {
+      unsigned budget = getRank(operand) ? kBroadcastBudget : kRecomputeBudget;
+      if (input && input->cost > budget)
+        nodes.find(Memory::getViewed(operand))->second.mustBeInMemory = true;
+      continue;
+    }
+    bool loaded =
+        !input || input->mustBeInMemory || isa<ScanOp>(operand.getDefiningOp());
+    node.cost =
+        std::min(node.cost + (loaded ? kLoadCost : input->cost), kMaxCost);
+    if (loaded)
+      node.sources.insert(operand);
+    if (input && !operand.getDefiningOp<ReduceOp>())
+      for (Value source : input->sources)
+        if (node.sources.size() < kMaxSources)
+          node.sources.insert(source);
+  }
+}
+
+bool Planner::shouldRecompute(const Node &node) const {
+  if (node.mustBeInMemory ||
+      (node.places.size() - 1) * node.cost > kRecomputeBudget)
+    return false;
+  return node.cost <= kBroadcastBudget ||
+         llvm::all_of(node.places, [&](Place place) {
+           return kernels[place.first].weight < kMaxKernelWeight;
+         });
+}
+
+void Planner::computeIn(Operation *op, Place place) {
+  auto [id, path] = place;
+  kernels[id].weight += 1 + getOwnCost(op) / 8;
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto input = nodes.find(operand.get());
+    if (input == nodes.end())
+      continue;
+    PathId inputPath = path;
+    if (!keepsPosition(op))
+      inputPath =
+          paths.try_emplace({path, &operand}, paths.size() + 1).first->second;
+    input->second.places.insert({id, inputPath});
+  }
+}
+
+/// Whether kernel `id` needs, by way of some other kernel, the node's value.
+bool Planner::feedsThroughOthers(const Node &node, KernelId id) const {
+  llvm::SmallSetVector<KernelId, 16> reached;
+  for (Place place : node.places)
+    if (place.first != id)
+      reached.insert(place.first);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (reached[next] == id || next == kMaxSearch)
+      return true;
+    reached.insert_range(kernels[reached[next]].readers);
+  }
+  return false;
+}
+
+bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
+                      KernelId id) const {
+  const Kernel &kernel = kernels[id];
+  const KernelPlan &plan = kernel.plan;
+  if (plan.domain != domain || kernel.weight >= kMaxKernelWeight ||
+      plan.results.size() == kMaxKernelResults)
+    return false;
+
+  auto reduce = dyn_cast<ReduceOp>(op);
+  if ((reduce || isa<ScanOp>(op)) && plan.scan)
+    return false;
+  if (!plan.reducedAxes.empty() &&
+      (isa<ScanOp>(op) || (reduce && reduce.getAxes() != plan.reducedAxes)))
+    return false;
+
+  // Inside its kernel, only the current element of a value is at hand.
+  bool isReadHere = false;
+  for (auto [reader, path] : node.places) {
+    if (reader == id && (reduce || path != kIdentity))
+      return false;
+    isReadHere |= reader == id;
+  }
+  bool savesTraffic =
+      isReadHere || llvm::any_of(node.sources, [&](Value source) {
+        return kernel.sources.contains(source);
+      });
+  return savesTraffic && !feedsThroughOthers(node, id);
+}
+
+KernelId Planner::findKernel(Operation *op, const Node &node) {
+  Shape domain =
+      sizes.getShape(isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0));
+  llvm::SmallSetVector<KernelId, kMaxCandidates> candidates;
+  for (Place place : node.places)
+    if (candidates.size() < kMaxCandidates)
+      candidates.insert(place.first);
+  for (KernelId id = kernels.size(); id && candidates.size() < kMaxCandidates;)
+    candidates.insert(--id);
+  for (KernelId id : candidates)
+    if (canJoin(op, node, domain, id))
+      return id;
+  kernels.emplace_back().plan.domain = domain;
+  return kernels.size() - 1;
+}
+
+void Planner::assign(Operation *op) {
+  Value value = op->getResult(0);
+  const Node &node = nodes.at(value);
+  auto scan = dyn_cast<ScanOp>(op);
+  bool isView = Memory::getViewed(value) != value;
+  if (isView || (!scan && shouldRecompute(node))) {
+    for (Place place : node.places)
+      computeIn(op, place);
+    return;
+  }
+
+  KernelId id = findKernel(op, node);
+  Kernel &kernel = kernels[id];
+  bool isReadElsewhere = false;
+  for (Place place : node.places) {
+    if (place.first == id)
+      continue;
+    kernel.readers.insert(place.first);
+    isReadElsewhere = true;
+  }
+  if (node.mustBeInMemory || isReadElsewhere)
+    kernel.plan.results.insert(kernel.plan.results.begin(), value);
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    kernel.plan.reducedAxes = reduce.getAxes();
+  if (scan)
+    kernel.plan.scan = scan;
+  kernel.sources.insert_range(node.sources);
+  computeIn(op, {id, kIdentity});
+}
+
+SmallVector<KernelPlan> Planner::takeInOrder() {
+  SmallVector<unsigned> numPending(kernels.size());
+  for (const Kernel &kernel : kernels)
+    for (KernelId reader : kernel.readers)
+      ++numPending[reader];
+  // The kernel made last is the earliest in the program, so a heap of ids keeps
+  // close to the program's order, and lifetimes short.
+  std::priority_queue<KernelId> ready;
+  for (auto [id, count] : llvm::enumerate(numPending))
+    if (count == 0)
+      ready.push(id);
+
+  SmallVector<KernelPlan> plans;
+  while (!ready.empty()) {
+    Kernel &kernel = kernels[ready.top()];
+    ready.pop();
+    plans.push_back(std::move(kernel.plan));
+    for (KernelId reader : kernel.readers)
+      if (--numPending[reader] == 0)
+        ready.push(reader);
+  }
+  return plans;
+}
+
+SmallVector<KernelPlan> Planner::run(ArrayRef<Value> wanted) {
+  collect(wanted);
+  for (Operation *op : ops)
+    estimate(op);
+  for (Operation *op : llvm::reverse(ops))
+    assign(op);
+  return takeInOrder();
+}
+
+SmallVector<KernelPlan> tazza::planKernels(ArrayRef<Value> wanted,
+                                           function_ref<bool(Value)> isInMemory,
+                                           SizeAnalysis &sizes) {
+  return Planner(isInMemory, sizes).run(wanted);
+}

@@ -1,0 +1,162 @@
+//===- Backend.cpp - From the LLVM dialect to machine code ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Driver/Backend.h"
+
+#include "Driver/Error.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/PassInstrumentation.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/ADCE.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+void tazza::initializeBackend() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+  });
+}
+
+namespace {
+/// LLVM's own handler prints, and exits on an error.
+struct ErrorRecorder final : llvm::DiagnosticHandler {
+  explicit ErrorRecorder(std::string &text) : text(text) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    if (info.getSeverity() == llvm::DS_Error) {
+      llvm::raw_string_ostream os(text);
+      llvm::DiagnosticPrinterRawOStream printer(os);
+      info.print(printer);
+    }
+    return true;
+  }
+
+  std::string &text;
+};
+} // namespace
+
+static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createMachine(const Target &target) {
+  initializeBackend();
+  llvm::Triple triple(target.triple);
+  std::string error;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!backend)
+    return makeError(TAZZA_ERROR_UNSUPPORTED, error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.cpu, target.features, options,
+                                   llvm::Reloc::PIC_, llvm::CodeModel::Small));
+}
+
+/// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
+/// same loops as -O2 in a fraction of its time.
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                     const llvm::TargetLibraryInfoImpl &library) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  llvm::LoopPassManager loopPasses;
+  loopPasses.addPass(llvm::LoopRotatePass());
+  loopPasses.addPass(llvm::LICMPass(llvm::LICMOptions()));
+
+  llvm::FunctionPassManager passes;
+  passes.addPass(llvm::SROAPass(llvm::SROAOptions::ModifyCFG));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::InstCombinePass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  passes.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(loopPasses),
+                                                       /*UseMemorySSA=*/true));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::ADCEPass());
+  llvm::createModuleToFunctionPassAdaptor(std::move(passes))
+      .run(module, modules);
+}
+
+llvm::Expected<std::string>
+tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
+  llvm::Expected<std::unique_ptr<llvm::TargetMachine>> machine =
+      createMachine(target);
+  if (!machine)
+    return machine.takeError();
+
+  std::string backendError;
+  llvm::LLVMContext llvmContext;
+  llvmContext.setDiagnosticHandler(
+      std::make_unique<ErrorRecorder>(backendError));
+
+  ErrorCollector errors(module.getContext());
+  registerBuiltinDialectTranslation(*module.getContext());
+  registerLLVMDialectTranslation(*module.getContext());
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, llvmContext, "tazza");
+  if (!translated)
+    return errors.take(TAZZA_ERROR_INTERNAL);
+  translated->setTargetTriple((*machine)->getTargetTriple());
+  translated->setDataLayout((*machine)->createDataLayout());
+  for (llvm::Function &function : *translated) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    // LLVM would otherwise split 512-bit vectors on Intel CPUs.
+    function.addFnAttr("prefer-vector-width",
+                       std::to_string(target.vectorBits));
+  }
+
+  // No library is linked, so no pass may introduce a call to one.
+  llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
+  library.disableAllFunctions();
+  optimize(*translated, **machine, library);
+
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream os(bytes);
+  if (output == BackendOutput::LLVMIR) {
+    os << *translated;
+  } else {
+    llvm::legacy::PassManager passes;
+    passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+    if ((*machine)->addPassesToEmitFile(
+            passes, os, /*DwoOut=*/nullptr,
+            output == BackendOutput::Object
+                ? llvm::CodeGenFileType::ObjectFile
+                : llvm::CodeGenFileType::AssemblyFile))
+      return makeError(TAZZA_ERROR_INTERNAL, "LLVM cannot emit this output");
+    passes.run(*translated);
+  }
+  if (!backendError.empty())
+    return makeError(TAZZA_ERROR_INTERNAL, backendError);
+  return std::string(bytes);
+}

@@ -1,0 +1,91 @@
+//===- OptMain.cpp - The whole of tazza-opt -------------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Driver/OptMain.h"
+
+#include "Passes.h"
+#include "Pipelines.h"
+#include "Transforms/InputRules.h"
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+#include "tazza/Dialect/Ops.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// The passes that apply to the dialects on Tazza's way down. All of upstream's
+/// would double the library.
+static void registerUpstreamPasses() {
+  registerTransformsPasses();
+  affine::registerAffinePasses();
+  registerLinalgPasses();
+  registerLowerAffinePass();
+  registerSCFToControlFlowPass();
+  registerReconcileUnrealizedCastsPass();
+}
+
+static LogicalResult run(StringRef inputName, StringRef outputName,
+                         DialectRegistry &registry) {
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(inputName, &error);
+  if (!file) {
+    llvm::errs() << error << "\n";
+    return failure();
+  }
+  StringRef text = dropByteOrderMark(file->getBuffer());
+  StringRef name = file->getBufferIdentifier();
+  MLIRContext scratch(MLIRContext::Threading::DISABLED);
+  if (failed(verifyNesting(text, name, &scratch)))
+    return failure();
+
+  // The output is replaced only once all of it exists.
+  std::string output;
+  llvm::raw_string_ostream os(output);
+  if (failed(MlirOptMain(os, llvm::MemoryBuffer::getMemBuffer(text, name),
+                         registry, MlirOptMainConfig::createFromCLOptions())))
+    return failure();
+  if (llvm::Error failed =
+          llvm::writeToOutput(outputName, [&](raw_ostream &stream) {
+            stream << output;
+            return llvm::Error::success();
+          })) {
+    llvm::errs() << toString(std::move(failed)) << "\n";
+    return failure();
+  }
+  return success();
+}
+
+int tazza::runOptMain(int argc, char **argv) {
+  registerUpstreamPasses();
+  registerTazzaPasses();
+  registerPipelines();
+
+  DialectRegistry registry;
+  registry
+      .insert<TazzaDialect, affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
+              LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+              scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
+  func::registerInlinerExtension(registry);
+
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "Runs Tazza's passes on MLIR files\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  return asMainReturnCode(run(input, output, registry));
+}

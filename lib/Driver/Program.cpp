@@ -1,0 +1,125 @@
+//===- Program.cpp - A module and what it compiles to ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Driver/Program.h"
+
+#include "Conversion/ToLinalg/KernelCount.h"
+#include "Driver/Backend.h"
+#include "Driver/Error.h"
+#include "Pipelines.h"
+#include "Transforms/InputRules.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "tazza/Dialect/Ops.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+std::unique_ptr<MLIRContext> tazza::createContext() {
+  DialectRegistry registry;
+  func::registerInlinerExtension(registry);
+  auto context =
+      std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  context->loadDialect<TazzaDialect, func::FuncDialect>();
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
+                                                        StringRef name) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  ErrorCollector errors(context.get());
+  text = dropByteOrderMark(text);
+  if (failed(verifyNesting(text, name, context.get())))
+    return errors.take(TAZZA_ERROR_VALUE);
+
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name),
+                             SMLoc());
+  Block block;
+  if (failed(parseAsmSourceFile(sources, &block, ParserConfig(context.get()))))
+    return errors.take(TAZZA_ERROR_VALUE);
+  OwningOpRef<ModuleOp> module =
+      mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
+          &block, context.get(),
+          FileLineColLoc::get(context.get(), name, 1, 1));
+  if (!module || failed(verifyInput(*module)))
+    return errors.take(TAZZA_ERROR_VALUE);
+  return std::make_unique<Program>(std::move(context), std::move(module));
+}
+
+llvm::Expected<OwningOpRef<ModuleOp>>
+Program::lower(Stage stage, const CompileOptions &options) {
+  PassManager passes(context.get());
+  // The input is verified, and each further check costs as much as a pass.
+  passes.enableVerifier(std::getenv("TAZZA_VERIFY") != nullptr);
+  buildToLinalgPipeline(passes);
+  if (stage != Stage::Linalg) {
+    if (options.plain)
+      buildPlainLoopsPipeline(passes);
+    else
+      buildTunedLoopsPipeline(passes, options.target);
+  }
+  if (stage == Stage::LLVM)
+    buildToLLVMPipeline(passes, options.target);
+
+  ErrorCollector errors(context.get());
+  OwningOpRef<ModuleOp> lowered = module->clone();
+  if (failed(passes.run(*lowered)))
+    return errors.take(TAZZA_ERROR_INTERNAL);
+  return lowered;
+}
+
+static std::string printModule(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  module.print(os);
+  return text;
+}
+
+llvm::Expected<std::string> Program::print(StringRef stage,
+                                           const CompileOptions &options) {
+  if (stage == "tazza")
+    return printModule(*module);
+  auto last = llvm::StringSwitch<std::optional<Stage>>(stage)
+                  .Case("linalg", Stage::Linalg)
+                  .Case("loops", Stage::Loops)
+                  .Cases({"llvm", "asm"}, Stage::LLVM)
+                  .Default(std::nullopt);
+  if (!last)
+    return makeError(TAZZA_ERROR_VALUE,
+                     "unknown stage '" + stage +
+                         "': choose tazza, linalg, loops, llvm or asm");
+
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(*last, options);
+  if (!lowered)
+    return lowered.takeError();
+  if (last != Stage::LLVM)
+    return printModule(**lowered);
+  return runBackend(**lowered, options.target,
+                    stage == "asm" ? BackendOutput::Assembly
+                                   : BackendOutput::LLVMIR);
+}
+
+llvm::Expected<int64_t> Program::countKernels() {
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::Linalg, {});
+  if (!lowered)
+    return lowered.takeError();
+  return countFullSizeKernels(**lowered);
+}
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+Program::compile(const CompileOptions &options) {
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::LLVM, options);
+  if (!lowered)
+    return lowered.takeError();
+  llvm::Expected<std::string> object =
+      runBackend(**lowered, options.target, BackendOutput::Object);
+  if (!object)
+    return object.takeError();
+  return llvm::MemoryBuffer::getMemBufferCopy(*object);
+}

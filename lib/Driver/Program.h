@@ -1,0 +1,55 @@
+//===- Program.h - A module and what it compiles to -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DRIVER_PROGRAM_H
+#define TAZZA_DRIVER_PROGRAM_H
+
+#include "Driver/Target.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace mlir::tazza {
+
+/// A context with the dialects that programs are written in.
+std::unique_ptr<MLIRContext> createContext();
+
+struct CompileOptions {
+  Target target;
+  /// Plain affine loops, in place of the tuned pipeline.
+  bool plain = false;
+};
+
+/// A verified module. It has a context of its own, so programs compile
+/// concurrently and dropping one frees all that it used.
+class Program {
+public:
+  static llvm::Expected<std::unique_ptr<Program>> parse(StringRef text,
+                                                        StringRef name);
+
+  Program(std::unique_ptr<MLIRContext> context, OwningOpRef<ModuleOp> module)
+      : context(std::move(context)), module(std::move(module)) {}
+
+  /// The stages are "tazza", "linalg", "loops", "llvm" and "asm".
+  llvm::Expected<std::string> print(StringRef stage,
+                                    const CompileOptions &options);
+
+  llvm::Expected<int64_t> countKernels();
+
+  /// A relocatable object that needs no symbol from outside.
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+  compile(const CompileOptions &options);
+
+private:
+  enum class Stage { Linalg, Loops, LLVM };
+
+  llvm::Expected<OwningOpRef<ModuleOp>> lower(Stage stage,
+                                              const CompileOptions &options);
+
+  std::unique_ptr<MLIRContext> context;
+  OwningOpRef<ModuleOp> module;
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_DRIVER_PROGRAM_H

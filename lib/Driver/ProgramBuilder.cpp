@@ -1,0 +1,190 @@
+//===- ProgramBuilder.cpp - Builds a program op by op ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Driver/ProgramBuilder.h"
+
+#include "Driver/Error.h"
+#include "Support/ABI.h"
+#include "Transforms/InputRules.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/Verifier.h"
+#include "tazza/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+ProgramBuilder::ProgramBuilder(StringRef functionName)
+    : context(createContext()), location(UnknownLoc::get(context.get())) {
+  module = ModuleOp::create(location);
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  function = func::FuncOp::create(builder, location,
+                                  functionName.empty() ? "main" : functionName,
+                                  builder.getFunctionType({}, {}));
+  function.addEntryBlock();
+}
+
+void ProgramBuilder::locate(StringRef file, unsigned line, unsigned column) {
+  if (context)
+    location = FileLineColLoc::get(context.get(), file, line, column);
+}
+
+llvm::Error ProgramBuilder::checkOpen() const {
+  if (!context)
+    return makeError(TAZZA_ERROR_VALUE, "the builder has already finished");
+  return llvm::Error::success();
+}
+
+llvm::Expected<RankedTensorType>
+ProgramBuilder::convertType(const tazza_type &type) const {
+  if (llvm::Error error = checkOpen())
+    return error;
+  Type dtype = getElementType(context.get(), type.dtype);
+  if (!dtype)
+    return makeError(TAZZA_ERROR_TYPE, "unknown dtype " + Twine(type.dtype));
+  if (type.rank < 0 || type.rank > kMaxRank)
+    return makeError(TAZZA_ERROR_VALUE,
+                     formatLocation(location) + "a tensor has rank " +
+                         Twine(type.rank) + ", but the limit is " +
+                         Twine(kMaxRank));
+
+  Shape shape;
+  for (int64_t size : ArrayRef(type.sizes, type.rank))
+    shape.push_back(size == TAZZA_DYNAMIC ? Size() : Size(size));
+  ErrorCollector errors(context.get());
+  ShapeRule rule(location, function.getOperationName());
+  rule.requireValid(shape);
+  if (rule.hasFailed())
+    return errors.take(TAZZA_ERROR_VALUE);
+  return RankedTensorType::get(getStaticSizes(shape), dtype);
+}
+
+llvm::Expected<SmallVector<Value>>
+ProgramBuilder::lookUp(ArrayRef<ValueId> ids) const {
+  if (llvm::Error error = checkOpen())
+    return error;
+  SmallVector<Value> found;
+  for (ValueId id : ids) {
+    if (id < 0 || static_cast<size_t>(id) >= values.size())
+      return makeError(TAZZA_ERROR_VALUE, "there is no value " + Twine(id));
+    found.push_back(values[id]);
+  }
+  return found;
+}
+
+llvm::Expected<ProgramBuilder::ValueId>
+ProgramBuilder::addArgument(const tazza_type &type) {
+  llvm::Expected<RankedTensorType> tensor = convertType(type);
+  if (!tensor)
+    return tensor.takeError();
+  values.push_back(function.front().addArgument(*tensor, location));
+  return values.size() - 1;
+}
+
+llvm::Expected<ProgramBuilder::ValueId>
+ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
+  llvm::Expected<RankedTensorType> tensor = convertType(type);
+  if (!tensor)
+    return tensor.takeError();
+  if (!tensor->hasStaticShape())
+    return makeError(TAZZA_ERROR_VALUE, "a constant needs static sizes");
+
+  unsigned bits = tensor->getElementTypeBitWidth();
+  ArrayRef bytes(static_cast<const char *>(data),
+                 tensor->getNumElements() * llvm::divideCeil(bits, 8));
+  auto isTrue = [](char byte) { return byte != 0; };
+  DenseElementsAttr value =
+      bits == 1 ? DenseElementsAttr::get(
+                      *tensor, ArrayRef(llvm::map_to_vector(bytes, isTrue)))
+                : DenseElementsAttr::getFromRawBuffer(*tensor, bytes);
+  auto builder = OpBuilder::atBlockEnd(&function.front());
+  values.push_back(ConstantOp::create(builder, location, value));
+  return values.size() - 1;
+}
+
+llvm::Expected<std::pair<ProgramBuilder::ValueId, int32_t>>
+ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
+                      StringRef attributes) {
+  llvm::Expected<SmallVector<Value>> found = lookUp(operands);
+  if (!found)
+    return found.takeError();
+  std::optional<RegisteredOperationName> opName =
+      RegisteredOperationName::lookup(name, context.get());
+  if (!opName)
+    return makeError(TAZZA_ERROR_VALUE, "there is no op '" + name + "'");
+
+  OperationState state(location, *opName);
+  state.addOperands(*found);
+  if (!attributes.empty()) {
+    ErrorCollector errors(context.get());
+    auto dictionary = dyn_cast_if_present<DictionaryAttr>(
+        parseAttribute(attributes, context.get()));
+    if (!dictionary)
+      return makeError(TAZZA_ERROR_VALUE, formatLocation(location) + "'" +
+                                              name + "' op cannot take " +
+                                              attributes);
+    state.addAttributes(dictionary.getValue());
+  }
+  return append(state);
+}
+
+/// Makes the op with no results. Creating it from `state` in one step would
+/// drop an attribute of the wrong kind without a word.
+static OwningOpRef<Operation *> createPrototype(OperationState &state) {
+  OwningOpRef<Operation *> op = Operation::create(state);
+  auto emitError = [&] { return op->emitOpError(); };
+  if (failed(state.name.verifyInherentAttrs(state.attributes, emitError)))
+    return nullptr;
+  return op;
+}
+
+llvm::Expected<std::pair<ProgramBuilder::ValueId, int32_t>>
+ProgramBuilder::append(OperationState &state) {
+  ErrorCollector errors(context.get());
+  OwningOpRef<Operation *> prototype = createPrototype(state);
+  if (!prototype)
+    return errors.take(state.attributes.get("dtype") ? TAZZA_ERROR_TYPE
+                                                     : TAZZA_ERROR_VALUE);
+  if (auto inferable = dyn_cast<InferTypeOpInterface>(*prototype))
+    if (failed(inferable.inferReturnTypes(
+            context.get(), location, state.operands,
+            prototype->getRawDictionaryAttrs(),
+            prototype->getPropertiesStorage(), {}, state.types)))
+      return errors.take(TAZZA_ERROR_VALUE);
+
+  // The shapes are right by now, so what remains to fail is an element type.
+  OwningOpRef<Operation *> op = Operation::create(state);
+  if (failed(verify(*op)) || failed(verifyInputOp(*op)))
+    return errors.take(TAZZA_ERROR_TYPE);
+  std::pair<ValueId, int32_t> results(values.size(), op->getNumResults());
+  llvm::append_range(values, op->getResults());
+  function.front().push_back(op.release());
+  return results;
+}
+
+llvm::Expected<RankedTensorType>
+ProgramBuilder::getTensorType(ValueId id) const {
+  llvm::Expected<SmallVector<Value>> found = lookUp(id);
+  if (!found)
+    return found.takeError();
+  if (auto type = dyn_cast<RankedTensorType>(found->front().getType()))
+    return type;
+  return makeError(TAZZA_ERROR_TYPE, "value " + Twine(id) + " is no tensor");
+}
+
+llvm::Expected<std::unique_ptr<Program>>
+ProgramBuilder::finish(ArrayRef<ValueId> results) {
+  llvm::Expected<SmallVector<Value>> found = lookUp(results);
+  if (!found)
+    return found.takeError();
+  auto builder = OpBuilder::atBlockEnd(&function.front());
+  auto returnOp = func::ReturnOp::create(builder, location, *found);
+  function->setLoc(location);
+  function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
+                                           returnOp.getOperandTypes()));
+  ErrorCollector errors(context.get());
+  if (failed(verifyInput(*module))) {
+    returnOp.erase();
+    return errors.take(TAZZA_ERROR_VALUE);
+  }
+  return std::make_unique<Program>(std::move(context), std::move(module));
+}

@@ -1,0 +1,49 @@
+//===- ProgramBuilder.h - Builds a program op by op -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DRIVER_PROGRAMBUILDER_H
+#define TAZZA_DRIVER_PROGRAMBUILDER_H
+
+#include "Driver/Program.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "tazza/abi.h"
+
+namespace mlir::tazza {
+
+/// What front ends trace into. Each op is verified as it is added, so an error
+/// belongs to the line that caused it. Values are known by number.
+class ProgramBuilder {
+public:
+  using ValueId = int32_t;
+
+  explicit ProgramBuilder(StringRef functionName);
+
+  void locate(StringRef file, unsigned line, unsigned column);
+
+  llvm::Expected<ValueId> addArgument(const tazza_type &type);
+  llvm::Expected<ValueId> addConstant(const tazza_type &type, const void *data);
+
+  /// Returns the first result, and how many there are.
+  llvm::Expected<std::pair<ValueId, int32_t>>
+  addOp(StringRef name, ArrayRef<ValueId> operands, StringRef attributes);
+
+  llvm::Expected<RankedTensorType> getTensorType(ValueId id) const;
+
+  llvm::Expected<std::unique_ptr<Program>> finish(ArrayRef<ValueId> results);
+
+private:
+  llvm::Error checkOpen() const;
+  llvm::Expected<RankedTensorType> convertType(const tazza_type &type) const;
+  llvm::Expected<SmallVector<Value>> lookUp(ArrayRef<ValueId> ids) const;
+  llvm::Expected<std::pair<ValueId, int32_t>> append(OperationState &state);
+
+  std::unique_ptr<MLIRContext> context;
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp function;
+  Location location;
+  SmallVector<Value> values;
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_DRIVER_PROGRAMBUILDER_H

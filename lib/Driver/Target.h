@@ -1,0 +1,33 @@
+//===- Target.h - The machine that code is made for -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DRIVER_TARGET_H
+#define TAZZA_DRIVER_TARGET_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::tazza {
+
+struct Target {
+  /// Looks a target up by name. The empty name and "native" stand for this
+  /// machine, capped by TAZZA_TARGET.
+  static llvm::Expected<Target> lookUp(StringRef name);
+
+  std::string triple;
+  std::string cpu;
+  /// As LLVM spells them: "+avx2,-avx512f".
+  std::string features;
+
+  unsigned vectorBits = 128;
+  bool hasFMA = false;
+  bool hasRounding = false;
+  bool hasF16Conversion = false;
+  /// Whether this machine can run the code.
+  bool runsHere = false;
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_DRIVER_TARGET_H

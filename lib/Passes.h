@@ -1,0 +1,28 @@
+//===- Passes.h - Tazza's passes --------------------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PASSES_H
+#define TAZZA_PASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::tazza {
+
+/// On a function that has left the tazza dialect: the type it had there.
+inline constexpr StringLiteral kSignatureAttr = "tazza.signature";
+/// On such a function: its shape function, if it needs one.
+inline constexpr StringLiteral kShapeFunctionAttr = "tazza.shapes";
+/// On a function whose primitives have become kernels.
+inline constexpr StringLiteral kFusedAttr = "tazza.fused";
+/// On a kernel: how to run it.
+inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Passes.h.inc"
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_PASSES_H

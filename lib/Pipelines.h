@@ -1,0 +1,29 @@
+//===- Pipelines.h - The order of the passes --------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PIPELINES_H
+#define TAZZA_PIPELINES_H
+
+#include "Driver/Target.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::tazza {
+
+/// From the tazza dialect to fused kernels on tensors. It leaves alone what has
+/// been through it before.
+void buildToLinalgPipeline(OpPassManager &passes);
+
+/// From kernels to scalar affine loops on one thread.
+void buildPlainLoopsPipeline(OpPassManager &passes);
+
+/// From kernels to parallel loops over vectors.
+void buildTunedLoopsPipeline(OpPassManager &passes, const Target &target);
+
+/// From loops of either kind to the LLVM dialect, with the C ABI.
+void buildToLLVMPipeline(OpPassManager &passes, const Target &target);
+
+void registerPipelines();
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_PIPELINES_H

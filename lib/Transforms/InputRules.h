@@ -1,0 +1,31 @@
+//===- InputRules.h - What counts as a Tazza program ------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_TRANSFORMS_INPUTRULES_H
+#define TAZZA_TRANSFORMS_INPUTRULES_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::tazza {
+
+inline constexpr int64_t kMaxOpsPerFunction = 100'000;
+inline constexpr int64_t kMaxNesting = 256;
+
+/// Reports a fault of the program, where a pass's other errors are Tazza's own.
+LogicalResult emitInputError(Operation *op, const Twine &message);
+
+StringRef dropByteOrderMark(StringRef text);
+
+/// Refuses text that would overflow the stack of MLIR's recursive parser.
+LogicalResult verifyNesting(StringRef text, StringRef name,
+                            MLIRContext *context);
+
+/// Accepts the ops of the dialect, calls, and arithmetic on sizes.
+LogicalResult verifyInputOp(Operation *op);
+
+/// Accepts a module of single-block functions on tensors, made of such ops.
+LogicalResult verifyInput(ModuleOp module);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_TRANSFORMS_INPUTRULES_H

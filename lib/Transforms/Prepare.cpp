@@ -1,0 +1,91 @@
+//===- Prepare.cpp - Refuses other input, and inlines calls ---------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Passes.h"
+#include "Transforms/InputRules.h"
+#include "mlir/IR/IRMapping.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_PREPAREPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// Replaces calls by their callees' bodies until none is left. Upstream's
+/// inliner would canonicalize ahead of the checks, and keep recursive calls.
+static LogicalResult inlineCalls(func::FuncOp function, SymbolTable &symbols) {
+  struct Call {
+    func::CallOp op;
+    int64_t depth;
+  };
+  SmallVector<Call> pending;
+  for (auto call : function.getOps<func::CallOp>())
+    pending.push_back({call, 0});
+
+  int64_t numOps = function.front().getOperations().size();
+  while (!pending.empty()) {
+    auto [call, depth] = pending.pop_back_val();
+    auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
+    if (callee == function || depth == kMaxNesting)
+      return emitInputError(call, "is recursive, or nested too deeply: @" +
+                                      call.getCallee());
+    numOps += callee.front().getOperations().size();
+    if (numOps > kMaxOpsPerFunction)
+      return emitInputError(call, "takes @" + function.getName() + " past " +
+                                      Twine(kMaxOpsPerFunction) + " ops");
+
+    OpBuilder builder(call);
+    IRMapping mapping;
+    mapping.map(callee.getArguments(), call.getOperands());
+    for (Operation &op : callee.front().without_terminator())
+      if (auto inner = dyn_cast<func::CallOp>(builder.clone(op, mapping)))
+        pending.push_back({inner, depth + 1});
+    for (auto [result, returned] : llvm::zip_equal(
+             call.getResults(), callee.front().back().getOperands()))
+      result.replaceAllUsesWith(mapping.lookup(returned));
+    call.erase();
+  }
+  return success();
+}
+
+static LogicalResult adoptConstants(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  for (auto constant :
+       llvm::make_early_inc_range(function.getOps<arith::ConstantOp>())) {
+    if (!isa<TensorType>(constant.getType()))
+      continue;
+    auto value = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
+    if (!value)
+      return emitInputError(constant, "needs a dense value");
+    rewriter.setInsertionPoint(constant);
+    rewriter.replaceOpWithNewOp<ConstantOp>(constant, value);
+  }
+  return success();
+}
+
+namespace {
+struct PreparePass final : tazza::impl::PreparePassBase<PreparePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+    if (llvm::any_of(functions, [](func::FuncOp function) {
+          return function->hasAttr(kFusedAttr);
+        }))
+      return;
+    if (failed(verifyInput(module)))
+      return signalPassFailure();
+
+    SymbolTable symbols(module);
+    for (func::FuncOp function : functions)
+      if (function.isPublic() && (failed(inlineCalls(function, symbols)) ||
+                                  failed(adoptConstants(function))))
+        return signalPassFailure();
+    for (func::FuncOp function : functions)
+      if (!function.isPublic())
+        function.erase();
+  }
+};
+} // namespace

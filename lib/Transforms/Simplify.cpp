@@ -1,0 +1,45 @@
+//===- Simplify.cpp - Folds primitives and merges equal ones --------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Passes.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_SIMPLIFYPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+namespace {
+struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function->hasAttr(kFusedAttr))
+      return;
+    MLIRContext *context = &getContext();
+    RewritePatternSet patterns(context);
+    for (RegisteredOperationName name :
+         context->getRegisteredOperationsByDialect(
+             TazzaDialect::getDialectNamespace()))
+      name.getCanonicalizationPatterns(patterns, context);
+
+    // Merging comes first, since patterns ask whether a value has one use.
+    IRRewriter rewriter(context);
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+    GreedyRewriteConfig config;
+    config.setUseTopDownTraversal().setRegionSimplificationLevel(
+        GreedySimplifyRegionLevel::Disabled);
+    if (failed(applyPatternsGreedily(function, std::move(patterns), config))) {
+      function.emitOpError("did not stop simplifying");
+      return signalPassFailure();
+    }
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+  }
+};
+} // namespace

@@ -1,0 +1,138 @@
+//===- SizeAnalysis.cpp - Follows sizes through a function ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Transforms/SizeAnalysis.h"
+
+#include "tazza/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// Runs an op's rule on the sizes found so far.
+class SizeAnalysis::Rule final : public ShapeRule {
+public:
+  Rule(SizeAnalysis &analysis, ImplicitLocOpBuilder &builder, Operation *op)
+      : ShapeRule(builder, op->getName().getStringRef()), analysis(analysis) {}
+
+  Shape getShape(Value tensor) override { return analysis.getShape(tensor); }
+  Size getSize(Value index) override { return analysis.resolve(index); }
+
+  /// Records a result's shape, once it agrees with what the type claims.
+  void define(Value result, const Shape &shape) {
+    Shape claimed = shape;
+    for (auto [size, stated] : llvm::zip_equal(
+             claimed, cast<ShapedType>(result.getType()).getShape()))
+      if (ShapedType::isStatic(stated))
+        size = stated;
+    analysis.shapes[result] = requireEqual(
+        shape, claimed,
+        {"makes shape {}, but its type is {}", shape, result.getType()});
+  }
+
+private:
+  void addCheck(Value condition, const Message &message) override {
+    if (analysis.requirements == Requirements::Check)
+      ShapeRule::addCheck(condition, message);
+  }
+
+  void unify(Size lhs, Size rhs) override { analysis.unify(lhs, rhs); }
+
+  void requireValid(ArrayRef<Size> shape) override {
+    if (analysis.requirements == Requirements::Check &&
+        !analysis.recordValid(shape))
+      ShapeRule::requireValid(shape);
+  }
+
+  SizeAnalysis &analysis;
+};
+
+SizeAnalysis::SizeAnalysis(func::FuncOp function, Requirements requirements)
+    : requirements(requirements) {
+  auto builder =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  for (Value argument : function.getArguments())
+    if (isa<TensorType>(argument.getType()))
+      recordValid(shapes[argument] = Composer(builder).getShape(argument));
+}
+
+bool SizeAnalysis::recordValid(ArrayRef<Size> shape) {
+  constexpr size_t kMaxRemembered = 64;
+  if (getDynamicSizes(shape).empty())
+    return false;
+  auto isSame = [&](Size lhs, Size rhs) {
+    return resolve(lhs) == resolve(rhs);
+  };
+  for (const Shape &valid : validShapes)
+    if (llvm::equal(valid, shape, isSame))
+      return true;
+  if (validShapes.size() < kMaxRemembered)
+    validShapes.emplace_back(shape);
+  return false;
+}
+
+Size SizeAnalysis::resolve(Size size) {
+  Size root = size;
+  for (auto parent = parents.find(root.getValue()); parent != parents.end();
+       parent = parents.find(root.getValue()))
+    root = parent->second;
+  if (root != size)
+    parents[size.getValue()] = root;
+  return root;
+}
+
+Shape SizeAnalysis::getShape(Value tensor) {
+  return llvm::map_to_vector<4>(shapes.at(tensor),
+                                [&](Size size) { return resolve(size); });
+}
+
+void SizeAnalysis::unify(Size lhs, Size rhs) {
+  lhs = resolve(lhs);
+  rhs = resolve(rhs);
+  if (lhs == rhs)
+    return;
+  if (rhs.getValue())
+    parents[rhs.getValue()] = lhs;
+  else if (lhs.getValue())
+    parents[lhs.getValue()] = rhs;
+}
+
+void SizeAnalysis::learnEqualities(Value condition) {
+  SetVector<Value> facts;
+  facts.insert(condition);
+  for (size_t next = 0; next < facts.size(); ++next) {
+    Value fact = facts[next];
+    if (auto both = fact.getDefiningOp<arith::AndIOp>())
+      facts.insert_range(both->getOperands());
+    auto compare = fact.getDefiningOp<arith::CmpIOp>();
+    if (compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
+        compare.getLhs().getType().isIndex())
+      unify(compare.getLhs(), compare.getRhs());
+  }
+}
+
+LogicalResult SizeAnalysis::visit(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Rule rule(*this, builder, op);
+  if (auto check = dyn_cast<CheckOp>(op)) {
+    learnEqualities(check.getCondition());
+  } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+    Size size = getShape(dim.getSource())[*dim.getConstantIndex()];
+    dim.replaceAllUsesWith(rule.materialize(size));
+  } else if (auto cast = dyn_cast<tensor::CastOp>(op)) {
+    rule.define(cast, getShape(cast.getSource()));
+  } else if (auto shaped = dyn_cast<ShapeRuleOpInterface>(op)) {
+    if (failed(shaped.applyShapeRule(rule)) || rule.hasFailed())
+      return failure();
+    for (auto [value, result] :
+         llvm::zip_equal(op->getResults(), rule.getResults()))
+      rule.define(value, result.shape);
+  }
+  return failure(rule.hasFailed());
+}
+
+void tazza::eraseDeadOps(func::FuncOp function) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}

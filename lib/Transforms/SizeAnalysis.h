@@ -1,0 +1,57 @@
+//===- SizeAnalysis.h - Follows sizes through a function --------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_TRANSFORMS_SIZEANALYSIS_H
+#define TAZZA_TRANSFORMS_SIZEANALYSIS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "tazza/Dialect/ShapeRule.h"
+
+namespace mlir::tazza {
+
+/// Expresses every tensor's shape in constants and index values, op by op in
+/// program order. Sizes that an op requires to be equal become one value, so
+/// shapes compare by identity and no equality is checked twice.
+class SizeAnalysis {
+public:
+  enum class Requirements {
+    /// Adds a `tazza.check` for each that is not known to hold.
+    Check,
+    /// Relies on checks made before.
+    Assume
+  };
+
+  SizeAnalysis(func::FuncOp function, Requirements requirements);
+
+  /// Takes in the next op. A `tensor.dim` loses its uses, and a `tensor.cast`
+  /// stands for its operand.
+  LogicalResult visit(Operation *op);
+
+  /// The shape of an argument or of a visited op's result, as known so far.
+  Shape getShape(Value tensor);
+  Size resolve(Size size);
+
+  /// The sizes that an argument itself carries, whatever they are equal to.
+  Shape getOwnShape(Value argument) const { return shapes.lookup(argument); }
+
+private:
+  class Rule;
+
+  void unify(Size lhs, Size rhs);
+  void learnEqualities(Value condition);
+  /// Notes that a tensor has this shape, and says whether one had it before.
+  bool recordValid(ArrayRef<Size> shape);
+
+  Requirements requirements;
+  DenseMap<Value, Shape> shapes;
+  /// A union-find forest. Constants are always roots.
+  DenseMap<Value, Size> parents;
+  SmallVector<Shape> validShapes;
+};
+
+/// Erases the ops of a function's body that have no effect and no use.
+void eraseDeadOps(func::FuncOp function);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_TRANSFORMS_SIZEANALYSIS_H

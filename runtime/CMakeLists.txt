@@ -1,0 +1,15 @@
+add_subdirectory(core)
+
+# The one library that holds LLVM. It exports the C interface and nothing else,
+# so it can share a process with any other copy.
+add_library(Tazza SHARED jit/CompilerAPI.cpp jit/Executable.cpp)
+target_include_directories(Tazza PUBLIC include)
+target_link_libraries(Tazza PRIVATE TazzaRuntimeCore TazzaCompiler LLVMOrcJIT LLVMJITLink)
+target_link_options(Tazza PRIVATE
+  -static-libstdc++
+  LINKER:--gc-sections,--exclude-libs,ALL,--as-needed,--no-undefined
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+)
+target_precompile_headers(Tazza REUSE_FROM TazzaDialect)
+# CMake's default definition would not match the precompiled header's flags.
+set_target_properties(Tazza PROPERTIES DEFINE_SYMBOL "")

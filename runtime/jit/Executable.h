@@ -1,0 +1,38 @@
+//===- Executable.h - An object loaded into this process --------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_JIT_EXECUTABLE_H
+#define TAZZA_JIT_EXECUTABLE_H
+
+#include "tazza/abi.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace llvm::orc {
+class JITDylib;
+} // namespace llvm::orc
+
+namespace tazza::jit {
+
+/// Owns the memory of one linked object. The object may use no outside symbol.
+class Executable {
+public:
+  static llvm::Expected<std::unique_ptr<Executable>>
+  load(std::unique_ptr<llvm::MemoryBuffer> object);
+
+  Executable(const Executable &) = delete;
+  Executable &operator=(const Executable &) = delete;
+  ~Executable();
+
+  const tazza_module *getModule() const { return module; }
+
+private:
+  explicit Executable(llvm::orc::JITDylib &library) : library(library) {}
+
+  llvm::orc::JITDylib &library;
+  const tazza_module *module = nullptr;
+};
+
+} // namespace tazza::jit
+
+#endif // TAZZA_JIT_EXECUTABLE_H
