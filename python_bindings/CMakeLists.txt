@@ -23,9 +23,9 @@ target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}
 target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy)
 set_target_properties(TazzaPython PROPERTIES OUTPUT_NAME _native INSTALL_RPATH "$ORIGIN")
 
-if(SKBUILD)
-  install(TARGETS TazzaPython Tazza LIBRARY DESTINATION tazza NAMELINK_SKIP)
-else()
+install(TARGETS TazzaPython Tazza LIBRARY DESTINATION tazza COMPONENT python NAMELINK_SKIP)
+
+if(NOT SKBUILD)
   # A checkout imports the package from its sources.
   set_target_properties(TazzaPython PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/tazza")

@@ -47,9 +47,9 @@ private:
 /// whose axes are the array's in `order`.
 bool isDense(PyArrayObject *array, AxisOrder order = {});
 
-/// Describes `array`, with its axes in `order`, as a row-major tensor. Returns
+/// Describes an array, with its axes in `order`, as a row-major tensor. Returns
 /// the owner of the tensor's memory: a copy, unless the array is dense.
-nb::object describeArray(nb::handle array, AxisOrder order,
+nb::object describeArray(nb::handle object, AxisOrder order,
                          tazza_tensor &tensor);
 
 /// Whether the address ranges that the two arrays span intersect.

@@ -47,7 +47,7 @@ private:
 
   void addTree(nb::handle tree, bool isStatic);
   void addLeaf(nb::handle leaf, bool isStatic);
-  void addArray(nb::handle array);
+  void addArray(nb::handle object);
   void addStatic(nb::handle value);
   void addTag(Tag tag) { addWord(static_cast<uint64_t>(tag)); }
   void addWord(uint64_t word);

@@ -1,5 +1,6 @@
 """The element types, as NumPy dtypes and as the library names them."""
 
+import functools
 import importlib
 from typing import Any, TypeAlias
 
@@ -45,15 +46,24 @@ def _load_bfloat16() -> DType:
     return dtype
 
 
+@functools.lru_cache
+def _get_name(dtype: DType) -> str:
+    # NumPy works a name out anew each time, which would be a fifth of the cost of tracing.
+    return dtype.name
+
+
 def as_dtype(like: DTypeLike) -> DType:
     """The supported dtype, in native byte order, that `like` names."""
     if isinstance(like, str) and like == "bfloat16":
         return _load_bfloat16()
+    # NumPy reads None as float64, which is not every op's default.
+    if like is None:
+        raise DTypeError("None is not a dtype; leave the argument out for the default")
     try:
         dtype: DType = np.dtype(like)
     except (TypeError, ValueError):
         raise DTypeError(f"{like!r} is not a dtype") from None
-    if dtype.name not in _MLIR_NAMES:
+    if _get_name(dtype) not in _MLIR_NAMES:
         raise DTypeError(f"the dtype {dtype} is not supported; use one of {', '.join(_NAMES)}")
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
@@ -63,11 +73,11 @@ def from_code(code: int) -> DType:
 
 
 def to_code(dtype: DType) -> int:
-    return _NAMES.index(dtype.name)
+    return _NAMES.index(_get_name(dtype))
 
 
 def to_mlir(dtype: DType) -> str:
-    return _MLIR_NAMES[dtype.name]
+    return _MLIR_NAMES[_get_name(dtype)]
 
 
 def is_integer(dtype: DType) -> bool:

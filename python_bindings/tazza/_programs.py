@@ -1,7 +1,6 @@
 """Programs in the tazza dialect: looking at traced ones, and running ones written as text."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -89,6 +88,9 @@ def parse(text: str, *, optimize: bool = True) -> Module:
 
 def load(path: str | os.PathLike[str], *, optimize: bool = True) -> Module:
     """Compiles a .mlir file. `optimize=False` selects plain loops, without vectors or threads."""
+    # At the top, this would be a quarter of the time that `import tazza` takes.
+    from pathlib import Path
+
     program = _native.Program.parse(Path(path).read_bytes(), os.fsencode(path))
     return Module(program, optimize=optimize)
 

@@ -76,11 +76,11 @@ def op(
 
 
 class _Definition:
+    """What is costly to work out waits for the first call, which keeps `import tazza` quick."""
+
     def __init__(self, body: Callable[..., Any], result: Result) -> None:
         self._body = body
         self._result = result
-        self._signature = inspect.signature(body)
-        self._roles = {name: _get_role(p) for name, p in self._signature.parameters.items()}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if active_graph.get() is None:
@@ -90,6 +90,14 @@ class _Definition:
                 for name, value in kwargs.items()
             }
         return self._function(*args, **kwargs)
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._body)
+
+    @functools.cached_property
+    def _roles(self) -> dict[str, _Role]:
+        return {name: _get_role(p) for name, p in self._signature.parameters.items()}
 
     @functools.cached_property
     def _function(self) -> Function[...]:

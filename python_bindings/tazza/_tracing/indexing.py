@@ -250,6 +250,9 @@ def _fit(update: ArrayLike, dtype: _dtypes.DType, shape: Shape) -> Value:
 def _dilate(x: Value, axis: int, step: int, filler: Value) -> Value:
     """Puts `step - 1` fillers between neighbours."""
     shape, count = x.shape, x.shape[axis]
+    # The fillers after the last element are cut off again, but until then they must be countable.
+    if step > 2**32 and sizes.is_less(count, 2):
+        return x
     x = primitives.reshape(x, primitives.replace_axis(shape, axis, count, 1))
     none: Shape = (0,) * x.rank
     x = primitives.pad(x, filler, none, primitives.replace_axis(none, axis + 1, step - 1))
