@@ -59,7 +59,14 @@ from tazza._ops.arithmetic import (
     tanh,
     trunc,
 )
-from tazza._ops.channels import affine_channel, channel_backprop_stats
+from tazza._ops.channels import (
+    affine_channel,
+    batch_norm,
+    channel_backprop_stats,
+    channel_moments,
+    channel_shuffle,
+    channel_stats,
+)
 from tazza._ops.creation import (
     arange,
     asarray,
@@ -172,6 +179,7 @@ __all__ = [
     "argmin",
     "asarray",
     "astype",
+    "batch_norm",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -179,6 +187,9 @@ __all__ = [
     "broadcast_to",
     "ceil",
     "channel_backprop_stats",
+    "channel_moments",
+    "channel_shuffle",
+    "channel_stats",
     "choose_qparams",
     "clip",
     "concatenate",

@@ -130,10 +130,10 @@ def promote(*inputs: ArrayLike) -> list[Value]:
 
 
 def promote_to_float(*inputs: ArrayLike) -> list[Value]:
-    """The inputs in their common dtype, or in the float that `np.exp` makes of it."""
-    values = promote(*inputs)
-    (dtype,) = resolve_loop(np.exp, values[:1])
-    return [primitives.cast(value, dtype) for value in values]
+    """The inputs in their common dtype or, as in a division, in float64 if that is no float."""
+    operands = [as_operand(x) for x in inputs]
+    dtype = result_type(*operands)
+    return [convert(operand, dtype if _dtypes.is_float(dtype) else FLOAT64) for operand in operands]
 
 
 def as_integers(x: ArrayLike, dtype: DType | None, name: str) -> Value:
