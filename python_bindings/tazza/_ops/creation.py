@@ -42,7 +42,7 @@ def copy(a: ArrayLike) -> Value:
     return as_value(a)
 
 
-@op(np.astype, result=Result.ARRAY)
+@op(np.astype, result=Result.COPY)
 def astype(x: ArrayLike, dtype: DTypeLike, /) -> Value:
     """Converts. A float becomes an integer by truncation, saturating, with NaN giving 0."""
     return cast(as_value(x), as_dtype(dtype))

@@ -44,6 +44,8 @@ class Result(enum.Enum):
     COMPUTED = enum.auto()
     # A new array at any rank.
     ARRAY = enum.auto()
+    # A new array, or a scalar if the first argument is one.
+    COPY = enum.auto()
     # Something that may share the memory of the first argument.
     VIEW = enum.auto()
     READ_ONLY_VIEW = enum.auto()
@@ -142,6 +144,10 @@ class _Definition:
             return TracedArray.of_result(value)
         if self._result is Result.ARRAY:
             return TracedArray(value)
+        if self._result is Result.COPY:
+            is_traced = isinstance(source, TracedArray)
+            is_scalar = source._is_scalar if is_traced else isinstance(source, np.generic)
+            return TracedArray(value, is_scalar=is_scalar)
         owner = "a read-only view" if self._result is Result.READ_ONLY_VIEW else None
         if isinstance(source, TracedArray):
             return source._make_view(value, owner=owner)

@@ -100,8 +100,7 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     def astype(self, dtype: DTypeLike, *, copy: bool = True, **unsupported: object) -> Any:
         if not copy and not unsupported and self.dtype == dtype:
             return self
-        result = OVERRIDES[np.astype](self, dtype, **unsupported)
-        return TracedArray(unwrap(result), is_scalar=self._is_scalar)
+        return OVERRIDES[np.astype](self, dtype, **unsupported)
 
     def copy(self, order: str = "C") -> TracedArray:
         # Values have no layout, so the order shows in no result.
