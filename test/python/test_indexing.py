@@ -1,0 +1,244 @@
+import itertools
+
+import numpy as np
+import pytest
+from numpy import s_
+from numpy_oracle import assert_same, check, sample
+
+import tazza as tz
+
+BASIC_KEYS = [
+    s_[1],
+    s_[-1, 2, -3],
+    s_[1, 2, 3, ...],
+    s_[()],
+    s_[..., 1:],
+    s_[:, None, :-1, ..., None],
+    s_[::2, 1::3],
+    s_[::-1, :, 5:1:-2],
+    s_[2:100, -100:2],
+    s_[3:1],
+    s_[np.int64(1), np.uint8(1) :],
+    s_[:: 2**70],
+]
+ROWS, COLUMNS = np.array([[0], [-1], [2]]), np.array([1, -2])
+ARRAY_KEYS = [
+    s_[[2, 0, 2]],
+    s_[:, ROWS],
+    s_[ROWS, COLUMNS],
+    s_[ROWS, :, COLUMNS],
+    s_[1, :, COLUMNS],
+    s_[:, 1, COLUMNS],
+    s_[:, ROWS, ..., COLUMNS],
+    s_[None, ::-1, ROWS, None, COLUMNS],
+    s_[[]],
+    s_[:, np.array([True, False, True, True, False])],
+    s_[sample((4, 5), bool), 1:],
+]
+
+
+@pytest.mark.parametrize("keys", [BASIC_KEYS, ARRAY_KEYS], ids=["basic", "arrays"])
+def test_reading(jit, keys):
+    check(jit, lambda x: {str(key): x[key] for key in keys}, sample((4, 5, 7)))
+
+
+@pytest.mark.parametrize("step", [1, 3, -1, -2])
+def test_slices_clamp_at_every_size(step):
+    bounds = [None, -3, 0, 2]
+    keys = [slice(start, stop, step) for start, stop in itertools.product(bounds, bounds)]
+    cut = tz.jit(lambda x: [x[key] for key in keys], dynamic=True, optimize=False)
+    for size in (0, 2, 3, 4, 9):
+        x = sample(size)
+        assert_same(cut(x), [x[key] for key in keys])
+    assert cut.compile_count == 1
+
+
+@pytest.mark.parametrize("number", [int, np.int64])
+def test_bounds_that_vary(number):
+    def cut(x, start, stop):
+        return x[start:stop], x[start:stop:-2]
+
+    compiled, x = tz.jit(cut, dynamic=True), sample(7)
+    for bounds in itertools.product([-(2**63), -9, -2, 0, 3, 7, 2**63 - 1], repeat=2):
+        assert_same(compiled(x, *map(number, bounds)), cut(x, *bounds))
+    assert compiled.compile_count <= (1 if number is np.int64 else 12)
+
+
+def test_traced_indices(jit):
+    def pick(x, rows, columns):
+        return x[rows], x[rows, columns], x[x[:, 0].argmax()], np.take(x, columns), x.take(rows, 1)
+
+    check(jit, pick, sample((4, 5)), ROWS.astype(np.int8), COLUMNS)
+
+
+def test_a_captured_table(either_jit):
+    table, x = sample(256), sample((3, 19), "uint8")
+    check(either_jit, lambda x: tz.take(table, x), x, reference=lambda x: table[x])
+    with pytest.raises(tz.TraceError, match=r"tz\.take"):
+        either_jit(lambda x: table[x])(x)
+
+
+@pytest.mark.parametrize("index", [4, -5, 2**40])
+@pytest.mark.parametrize("form", [int, np.int64, lambda i: np.array([0, i])])
+def test_an_index_out_of_range(either_jit, form, index):
+    with pytest.raises(tz.OutOfRangeError, match=str(index)):
+        either_jit(lambda x, i: x[i])(sample((4, 3)), form(index))
+
+
+def test_each_index_array_is_checked_against_its_own_axis():
+    with pytest.raises(tz.OutOfRangeError):
+        tz.jit(lambda x, i: x[i * 0, i])(sample((4, 3)), np.array([3]))
+
+
+@pytest.mark.parametrize(
+    ("key", "error", "message"),
+    [
+        (s_[0, 0, 0], IndexError, "too many indices"),
+        (s_[..., ...], IndexError, "one ellipsis"),
+        (s_[1.5], IndexError, "must be integers"),
+        (s_[:1.5], TypeError, "expected an int"),
+        (s_[::0], ValueError, "step cannot be zero"),
+        (s_[np.ones(5, bool)], IndexError, "mask of size 5"),
+    ],
+)
+def test_malformed_keys(key, error, message):
+    with pytest.raises(error, match=message):
+        tz.jit(lambda x: x[key])(sample((4, 3)))
+
+
+def test_a_traced_mask_says_what_to_write():
+    with pytest.raises(tz.TraceError, match=r"np\.where"):
+        tz.jit(lambda x: x[x > 0])(sample(3))
+
+
+def test_assigning(jit):
+    def assign(x):
+        results = {}
+        for key in BASIC_KEYS:
+            y = results[str(key)] = x.copy()
+            y[key] = -x[key]
+        return results
+
+    check(jit, assign, sample((4, 5, 7)))
+
+
+def test_assignment_broadcasts_and_casts(either_jit):
+    def assign(x, i):
+        y = x.astype("int32")
+        y[0] = 2.9
+        y[1:, ::2] = x[:1, None, ::2] * 10
+        y[i, 1] = 7
+        y[x < -1] = -8
+        return y
+
+    check(either_jit, assign, sample((4, 7)), np.int32(-2))
+
+
+def test_assigning_through_a_mask_of_rows(either_jit):
+    def assign(x):
+        y = x.copy()
+        y[x[:, 0] > 0] = x[0]
+        return y
+
+    check(either_jit, assign, sample((9, 7)))
+
+
+def test_augmented_assignment(either_jit):
+    def update(x, wide):
+        y = x + 1
+        alias = y
+        alias *= 2
+        y += wide
+        y[1:] += y[:-1]
+        y[0, 0] -= 3
+        np.negative(y, out=y)
+        row = (x * 2)[0]
+        row += 1
+        return y, row
+
+    check(either_jit, update, sample((4, 7)), sample(7, "float64"))
+
+
+def test_scalars_are_immutable(either_jit):
+    def accumulate(x):
+        first = total = x[0]
+        total += x
+        return first, total
+
+    check(either_jit, accumulate, sample(5))
+
+
+def change_argument(x):
+    x += 1
+
+
+def change_view_of_argument(x):
+    x.T[0] = 1
+
+
+def change_base(x):
+    y = x + 1
+    view = y[0]
+    y += 1
+    return view
+
+
+def change_view(x):
+    y = x + 1
+    y[0][1] = 5
+    return y
+
+
+def change_reshaped(x):
+    y = x + 1
+    flat = y.reshape(-1)
+    flat *= 2
+    return y + 1
+
+
+def store_view_elsewhere(x):
+    y = x + 1
+    view = y[0]
+    view += 1
+    y[1] = view
+
+
+def change_numpy_array(x):
+    total = np.zeros(x.shape)
+    total += x
+
+
+def change_through_indices(x):
+    x.copy()[[0, 1]] = 0
+
+
+def change_through_mask(x):
+    x.copy()[x > 0] = x[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (change_argument, "would change an argument"),
+        (change_view_of_argument, "would change an argument"),
+        (change_base, "through a view"),
+        (change_view, "through a view"),
+        (change_reshaped, "through a view"),
+        (store_view_elsewhere, "through a view"),
+        (change_numpy_array, r"tz\.zeros"),
+        (change_through_indices, "index array"),
+        (change_through_mask, "same value"),
+    ],
+)
+def test_assignments_that_cannot_be_followed(function, message):
+    with pytest.raises(tz.TraceError, match=message):
+        tz.jit(function)(sample((3, 4)))
+
+
+def test_augmented_assignment_keeps_the_kind():
+    def update(x):
+        y = x + 1
+        y += 0.5
+
+    with pytest.raises(tz.DTypeError, match="float64 in int32"):
+        tz.jit(update)(sample(3, "int32"))
