@@ -1,0 +1,9 @@
+"""Seeded random programs, run on both pipelines and compared with NumPy.
+
+    cd test/python && python -m random_programs --seed 0 --count 1000 --jobs 2
+
+A program is a list of Python expressions that call `tz`. Each is evaluated twice: traced by tazza,
+and with `reference` in the place of `tz`, which gives every element the interval that the numerical
+contract allows it. To cover one more function, add it to `reference` and give it an entry in
+`moves`.
+"""

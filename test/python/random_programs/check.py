@@ -1,0 +1,77 @@
+"""Runs a program on both pipelines, and compares its results with the reference's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import tazza as tz
+from random_programs import reference
+from random_programs.builder import REFUSALS, quiet_numpy
+from random_programs.interval import Interval
+
+PIPELINES = ("tuned", "plain")
+
+
+@dataclass(frozen=True)
+class Failure:
+    pipeline: str
+    # Shrinking keeps to one kind, so that it does not wander off to another fault.
+    kind: str
+    detail: str
+
+
+def predict(program):
+    """The intervals of the results, or None if the reference refuses the program."""
+    try:
+        with quiet_numpy():
+            return program.define(reference.LIBRARY)(*(Interval(x.make()) for x in program.inputs))
+    except REFUSALS:
+        return None
+
+
+def describe_mismatch(actual, expected):
+    """None if `actual` is an array that `expected` allows."""
+    actual = np.asarray(actual)
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"expected {expected.dtype}{expected.shape}, got {actual.dtype}{actual.shape}"
+    with quiet_numpy():
+        wrong = ~expected.contains(actual)
+    if actual.dtype == bool:
+        wrong |= actual.view(np.uint8) > 1
+    if not wrong.any():
+        return None
+    index = tuple(np.argwhere(wrong)[0].tolist())
+    low, high, got = (repr(array[index].item()) for array in (expected.low, expected.high, actual))
+    return (
+        f"{wrong.sum()} of {wrong.size} {actual.dtype} elements are wrong; at {list(index)}, "
+        f"expected {low if low == high else f'{low} to {high}'}, got {got}"
+    )
+
+
+def _call_with_threads(function, arrays, count):
+    before = tz.get_num_threads()
+    tz.set_num_threads(count)
+    try:
+        return function(*arrays)
+    finally:
+        tz.set_num_threads(before)
+
+
+def check_pipeline(program, expected, pipeline):
+    """The first failure, or None."""
+    arrays = [x.make() for x in program.inputs]
+    function = tz.jit(program.define(tz), **program.get_jit_options(pipeline))
+    try:
+        results = _call_with_threads(function, arrays, 1)
+        repeated = _call_with_threads(function, arrays, 3) if pipeline == "tuned" else results
+    except Exception as error:
+        return Failure(pipeline, type(error).__name__, str(error))
+
+    for name, result, again, allowed in zip(
+        program.results, results, repeated, expected, strict=True
+    ):
+        if mismatch := describe_mismatch(result, allowed):
+            return Failure(pipeline, "wrong result", f"{name}: {mismatch}")
+        if result.tobytes() != again.tobytes():
+            return Failure(pipeline, "unrepeatable", f"{name} has other bits on 3 threads")
+    return None

@@ -1,0 +1,94 @@
+"""Programs as plain data, which can be sent to a worker, edited and printed."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+from random_programs.arrays import make_array
+
+NAME = re.compile(r"\b[xv]\d+\b")
+_MAX_LITERAL_SIZE = 24
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    values: str | tuple[int, int] = "whole"
+    layout: str = "row-major"
+    seed: int = 0
+
+    def make(self):
+        return make_array(self.shape, self.dtype, self.values, self.layout, self.seed)
+
+    def write(self):
+        """An expression for the array."""
+        if self.layout == "row-major" and 0 < math.prod(self.shape) <= _MAX_LITERAL_SIZE:
+            elements = re.sub("nan|inf", r"np.\g<0>", repr(self.make().tolist()))
+            return f"np.array({elements}, {self.dtype!r})"
+        return f"make_array{(self.shape, self.dtype, self.values, self.layout, self.seed)}"
+
+
+@dataclass(frozen=True)
+class Step:
+    """`targets = expression`. Each target is described as the input that could replace it."""
+
+    targets: tuple[Input, ...]
+    expression: str
+
+    @property
+    def names(self):
+        return [target.name for target in self.targets]
+
+    @property
+    def operands(self):
+        return list(dict.fromkeys(NAME.findall(self.expression)))
+
+
+@dataclass(frozen=True)
+class Program:
+    inputs: tuple[Input, ...]
+    steps: tuple[Step, ...]
+    results: tuple[str, ...]
+    tuned_is_dynamic: bool = False
+    plain_is_dynamic: bool = False
+
+    def without_dead_code(self):
+        live, steps = set(self.results), []
+        for step in reversed(self.steps):
+            if live.intersection(step.names):
+                live.update(step.operands)
+                steps.insert(0, step)
+        inputs = tuple(x for x in self.inputs if x.name in live)
+        return replace(self, inputs=inputs, steps=tuple(steps))
+
+    def get_jit_options(self, pipeline):
+        if pipeline == "plain":
+            return {"dynamic": self.plain_is_dynamic, "optimize": False}
+        return {"dynamic": self.tuned_is_dynamic}
+
+    def write_function(self):
+        lines = [f"def f({', '.join(x.name for x in self.inputs)}):"]
+        lines += [f"    {', '.join(step.names)} = {step.expression}" for step in self.steps]
+        lines += [f"    return [{', '.join(self.results)}]"]
+        return "\n".join(lines)
+
+    def define(self, library):
+        """The program as a function, whose `tz` is `library`."""
+        scope = {"tz": library}
+        exec(self.write_function(), scope)
+        return scope["f"]
+
+    def write_snippet(self, pipeline):
+        """A script that runs the program from test/python."""
+        options = ", ".join(f"{key}={on}" for key, on in self.get_jit_options(pipeline).items())
+        lines = [
+            "import numpy as np, tazza as tz",
+            "from random_programs.arrays import make_array",
+            f"@tz.jit({options})",
+            self.write_function(),
+            *(f"{x.name} = {x.write()}" for x in self.inputs),
+            f"print(f({', '.join(x.name for x in self.inputs)}))",
+        ]
+        return "\n".join(lines)
