@@ -18,14 +18,19 @@ add_library(TazzaDialect STATIC
   ChannelOps.cpp
   Composer.cpp
   Dialect.cpp
+  FillOps.cpp
+  FunctionOps.cpp
   ImageOps.cpp
   IndexingOps.cpp
   KernelOps.cpp
   PointwiseOps.cpp
+  QuantizationOps.cpp
+  RandomOps.cpp
   ReductionOps.cpp
   ShapeRule.cpp
   Size.cpp
   SourceOps.cpp
+  Statistics.cpp
 )
 add_dependencies(TazzaDialect TazzaDialectGenerated)
 target_include_directories(TazzaDialect PUBLIC include)

@@ -1,7 +1,9 @@
 //===- ChannelOps.cpp - Per-channel ops -----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "tazza/Dialect/Ops.h"
+#include "Statistics.h"
+
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -38,11 +40,21 @@ public:
   }
 
   Value sum(Value tensor) {
-    return composer.reduce(Combiner::Sum, tensor,
-                           getOtherAxes(getRank(x), axis));
+    return composer.reduce(Combiner::Sum, tensor, getReducedAxes());
+  }
+
+  /// The mean and the biased variance, in float32 or float64.
+  std::pair<Value, Value> getMoments() {
+    Value wide = composer.widen(x);
+    Value mean = buildMean(composer, wide, getReducedAxes());
+    return {mean, buildVariance(composer, wide, mean, getReducedAxes())};
   }
 
 private:
+  SmallVector<int64_t> getReducedAxes() const {
+    return getOtherAxes(getRank(x), axis);
+  }
+
   Composer &composer;
   Value x;
   int64_t axis;
@@ -69,6 +81,15 @@ static FailureOr<ChannelShape> requireChannels(ShapeRule &rule, Value x,
          result.channels(), order, result.shape, shape[0], name});
   }
   return result;
+}
+
+static LogicalResult addTwoPerChannel(ShapeRule &rule,
+                                      FailureOr<ChannelShape> input) {
+  if (failed(input))
+    return failure();
+  rule.addResult(input->channels(), input->dtype);
+  rule.addResult(input->channels(), input->dtype);
+  return success();
 }
 
 static void requireLikeInput(ShapeRule &rule, ChannelShape &input, Value x,
@@ -112,9 +133,7 @@ LogicalResult ChannelBackpropStatsOp::inferShapes(ShapeRule &rule, Adaptor op) {
   if (failed(x))
     return failure();
   requireLikeInput(rule, *x, op.getX(), {op.getDy(), "dy"});
-  rule.addResult(x->channels(), x->dtype);
-  rule.addResult(x->channels(), x->dtype);
-  return success();
+  return addTwoPerChannel(rule, x);
 }
 
 SmallVector<Value> ChannelBackpropStatsOp::decompose(Composer &c) {
@@ -127,4 +146,146 @@ SmallVector<Value> ChannelBackpropStatsOp::decompose(Composer &c) {
   Type dtype = getDType(getX());
   return {c.cast(channels.sum(c.apply<MultiplyOp>(normalized, dy)), dtype),
           c.cast(channels.sum(dy), dtype)};
+}
+
+//===----------------------------------------------------------------------===//
+// AffineChannelGradientOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult AffineChannelGradientOp::inferShapes(ShapeRule &rule,
+                                                   Adaptor op) {
+  FailureOr<ChannelShape> dy = requireChannels(rule, op.getDy(), op.getOrder(),
+                                               {{op.getScale(), "scale"}});
+  if (failed(dy))
+    return failure();
+  rule.addResult(dy->shape, dy->dtype);
+  if (!op.getX())
+    return success();
+  requireLikeInput(rule, *dy, op.getDy(), {op.getX(), "x"});
+  return addTwoPerChannel(rule, dy);
+}
+
+SmallVector<Value> AffineChannelGradientOp::decompose(Composer &c) {
+  Channels channels(c, getDy(), getOrder());
+  Value dx = c.apply<MultiplyOp>(getDy(), channels.spread(getScale()));
+  if (!getX())
+    return {dx};
+  Value dy = c.widen(getDy());
+  Value dscale = channels.sum(c.apply<MultiplyOp>(dy, c.widen(getX())));
+  return {dx, c.cast(dscale, getDType(dx)),
+          c.cast(channels.sum(dy), getDType(dx))};
+}
+
+//===----------------------------------------------------------------------===//
+// Statistics
+//===----------------------------------------------------------------------===//
+
+LogicalResult ChannelStatsOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return addTwoPerChannel(rule,
+                          requireChannels(rule, op.getX(), op.getOrder(), {}));
+}
+
+SmallVector<Value> ChannelStatsOp::decompose(Composer &c) {
+  Channels channels(c, getX(), getOrder());
+  Value x = c.widen(getX());
+  Type dtype = getDType(getX());
+  return {c.cast(channels.sum(x), dtype),
+          c.cast(channels.sum(c.apply<MultiplyOp>(x, x)), dtype)};
+}
+
+LogicalResult ChannelMomentsOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return addTwoPerChannel(rule,
+                          requireChannels(rule, op.getX(), op.getOrder(), {}));
+}
+
+SmallVector<Value> ChannelMomentsOp::decompose(Composer &c) {
+  auto [mean, var] = Channels(c, getX(), getOrder()).getMoments();
+  return {c.cast(mean, getDType(getX())), c.cast(var, getDType(getX()))};
+}
+
+//===----------------------------------------------------------------------===//
+// BatchNormOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult BatchNormOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  ValueRange given = op.getStatistics();
+  if (!given.empty() && given.size() != 2)
+    return rule.fail({"needs both mean and var, or neither"});
+  double epsilon = op.getEpsilon().convertToDouble();
+  std::string written = llvm::formatv("{0:e}", epsilon);
+  rule.require(epsilon >= 0,
+               {"needs an epsilon of 0 or more, not {}", StringRef(written)});
+
+  SmallVector<Parameter> parameters{{op.getScale(), "scale"},
+                                    {op.getBias(), "bias"}};
+  if (!given.empty())
+    parameters.append({{given[0], "mean"}, {given[1], "var"}});
+  FailureOr<ChannelShape> x =
+      requireChannels(rule, op.getX(), op.getOrder(), parameters);
+  if (failed(x))
+    return failure();
+  rule.addResult(x->shape, x->dtype);
+  return addTwoPerChannel(rule, x);
+}
+
+SmallVector<Value> BatchNormOp::decompose(Composer &c) {
+  Channels channels(c, getX(), getOrder());
+  ValueRange given = getStatistics();
+  auto [mean, var] = given.empty()
+                         ? channels.getMoments()
+                         : std::pair{c.widen(given[0]), c.widen(given[1])};
+  Value deviation =
+      c.apply<SqrtOp>(c.apply<AddOp>(var, getEpsilon().convertToDouble()));
+  Value gain = c.apply<DivideOp>(c.widen(getScale()), deviation);
+
+  // Folding the mean into the bias would cancel digits where the mean is large.
+  Value y = c.widen(getX());
+  y = c.apply<SubtractOp>(y, channels.spread(mean));
+  y = c.apply<MultiplyOp>(y, channels.spread(gain));
+  y = c.apply<AddOp>(y, channels.spread(c.widen(getBias())));
+  Type dtype = getDType(getX());
+  return {c.cast(y, dtype), c.cast(mean, dtype), c.cast(var, dtype)};
+}
+
+//===----------------------------------------------------------------------===//
+// ChannelShuffleOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult ChannelShuffleOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  FailureOr<ChannelShape> x =
+      requireChannels(rule, op.getX(), op.getOrder(), {});
+  if (failed(x))
+    return failure();
+  auto groups = static_cast<int64_t>(op.getGroups());
+  Size divides =
+      rule.equal(rule.rem(x->channels(), std::max<int64_t>(groups, 1)), 0);
+  // Where the channels are dynamic, the error waits until it can count them.
+  if (groups < 1)
+    divides = rule.less(x->channels(), 0);
+  rule.require(divides, {"cannot split {} channels into {} groups",
+                         x->channels(), groups});
+  rule.addResult(x->shape, x->dtype);
+  return success();
+}
+
+SmallVector<Value> ChannelShuffleOp::decompose(Composer &c) {
+  Shape shape = c.getShape(getX());
+  int64_t axis = getChannelAxis(getX(), getOrder());
+  int64_t groups = std::max<int64_t>(getGroups(), 1);
+  Shape split{groups, c.div(shape[axis], groups)};
+  ArrayRef<Size> before = ArrayRef(shape).take_front(axis),
+                 after = ArrayRef(shape).drop_front(axis + 1);
+  if (std::ssize(shape) == kMaxRank) {
+    // There is no room for one more axis, so those on either side merge.
+    split.insert(split.begin(), c.product(before));
+    split.push_back(c.product(after));
+    axis = 1;
+  } else {
+    split.insert(split.begin(), before.begin(), before.end());
+    llvm::append_range(split, after);
+  }
+  auto permutation = llvm::to_vector(llvm::seq<int64_t>(split.size()));
+  std::swap(permutation[axis], permutation[axis + 1]);
+  return {c.reshape(
+      c.create<TransposeOp>(c.reshape(getX(), split), permutation), shape)};
 }

@@ -48,6 +48,14 @@ Size Composer::toSize(Value scalar) {
   return builder->createOrFold<ToSizeOp>(cast(scalar, builder->getI64Type()));
 }
 
+Size Composer::toCondition(Value scalar) { return equal(toSize(scalar), 1); }
+
+void Composer::check(Operation *op, Size condition, const Message &message) {
+  if (!condition.is(1))
+    buildCheck(*builder, op->getName().getStringRef(),
+               materializeCondition(condition), message);
+}
+
 Value Composer::iota(ArrayRef<Size> shape) {
   return create<IotaOp>(getDynamicSizes(shape), getStaticSizes(shape));
 }
@@ -59,6 +67,15 @@ Value Composer::cast(Value tensor, Type dtype) {
 Value Composer::widen(Value tensor) {
   return isHalf(getDType(tensor)) ? cast(tensor, builder->getF32Type())
                                   : tensor;
+}
+
+Value Composer::toInt64(Value tensor) {
+  if (getDType(tensor).isUnsignedInteger(64))
+    tensor = apply<MinimumOp>(
+        tensor,
+        create<ConstantOp>(DenseElementsAttr::get(
+            RankedTensorType::get({}, getDType(tensor)), uint64_t(INT64_MAX))));
+  return cast(tensor, builder->getI64Type());
 }
 
 Value Composer::compare(Predicate predicate, Operand lhs, Operand rhs) {
@@ -110,6 +127,14 @@ Value Composer::padWithZeros(Value tensor, ArrayRef<Size> low,
 Value Composer::reduce(Combiner combiner, Value tensor,
                        ArrayRef<int64_t> axes) {
   return create<ReduceOp>(combiner, tensor, axes);
+}
+
+Value Composer::reduceAll(Combiner combiner, Value tensor) {
+  return reduce(combiner, tensor, getOtherAxes(getRank(tensor), {}));
+}
+
+Value Composer::unreduce(Value reduced, ArrayRef<int64_t> axes, Value like) {
+  return broadcastLike(reduced, getOtherAxes(getRank(like), axes), like);
 }
 
 SmallVector<Value> Composer::conform(ArrayRef<Operand> operands, Value like) {

@@ -65,3 +65,26 @@ SmallVector<Value> IntegralImageOp::decompose(Composer &c) {
   Value padded = c.padWithZeros(c.cast(getX(), getDType(getY())), low, high);
   return {c.create<ScanOp>(padded, axes)};
 }
+
+LogicalResult Caffe2IntegralImageGradientOp::inferShapes(ShapeRule &rule,
+                                                         Adaptor op) {
+  FailureOr<SmallVector<int64_t>> axes =
+      requirePlane(rule, op.getX(), std::nullopt);
+  if (failed(axes))
+    return failure();
+  Shape shape = rule.getShape(op.getX()), expected = shape;
+  for (int64_t axis : *axes)
+    expected[axis] = rule.add(shape[axis], 1);
+  Shape found = rule.getShape(op.getDy());
+  rule.requireEqual(found, expected,
+                    {"needs a dy of shape {} for an input of shape {}, not {}",
+                     expected, shape, found});
+  rule.addResult(shape, rule.requireSameDType(op.getOperands()));
+  return success();
+}
+
+SmallVector<Value> Caffe2IntegralImageGradientOp::decompose(Composer &c) {
+  int64_t rank = getRank(getX());
+  Value corner = c.slice(getDy(), Shape(rank, 0), c.getShape(getX()));
+  return {c.create<ScanOp>(corner, getPlaneAxes(std::nullopt, rank))};
+}

@@ -34,8 +34,7 @@ LogicalResult BroadcastOp::inferShapes(ShapeRule &rule, Adaptor op) {
       failed(rule.requireAxes(axes, shape.size())))
     return failure();
 
-  Shape kept =
-      llvm::map_to_vector<4>(axes, [&](int64_t axis) { return shape[axis]; });
+  Shape kept = selectAxes(shape, axes);
   kept = rule.requireEqual(kept, input,
                            {"cannot broadcast shape {} to {} along axes {}",
                             input, shape, Shape(axes)});
@@ -169,16 +168,22 @@ OpFoldResult FlipOp::fold(FoldAdaptor) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult PadOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  Shape shape = rule.getShape(op.getInput());
-  Shape low = rule.getSizes(op.getStaticLow(), op.getLow());
-  Shape high = rule.getSizes(op.getStaticHigh(), op.getHigh());
+  rule.requireScalar(op.getValue(), "value");
+  rule.requireSameDType({op.getInput(), op.getValue()});
+  return inferPadded(rule, op.getInput(),
+                     rule.getSizes(op.getStaticLow(), op.getLow()),
+                     rule.getSizes(op.getStaticHigh(), op.getHigh()));
+}
+
+LogicalResult PadOp::inferPadded(ShapeRule &rule, Value input, const Shape &low,
+                                 const Shape &high) {
+  Shape shape = rule.getShape(input);
   if (failed(requireOnePerAxis(rule, "low widths", low.size(), shape.size())) ||
       failed(requireOnePerAxis(rule, "high widths", high.size(), shape.size())))
     return failure();
-  rule.requireScalar(op.getValue(), "value");
 
   Size inRange = 1;
-  for (Size width : llvm::concat<Size>(low, high)) {
+  for (Size width : llvm::concat<const Size>(low, high)) {
     inRange = rule.both(inRange, rule.lessEqual(0, width));
     inRange = rule.both(inRange, rule.lessEqual(width, kMaxElements));
   }
@@ -187,7 +192,7 @@ LogicalResult PadOp::inferShapes(ShapeRule &rule, Adaptor op) {
   for (auto [size, before, after] : llvm::zip_equal(shape, low, high))
     size = rule.add(size, rule.add(before, after));
   rule.requireValid(shape);
-  rule.addResult(shape, rule.requireSameDType({op.getInput(), op.getValue()}));
+  rule.addResult(shape, getDType(input));
   return success();
 }
 
@@ -257,9 +262,13 @@ OpFoldResult ConcatenateOp::fold(FoldAdaptor) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult GatherOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  Shape shape = rule.getShape(op.getInput());
-  Shape indices = rule.getShape(op.getIndices());
-  auto axis = static_cast<int64_t>(op.getAxis());
+  return inferPicked(rule, op.getInput(), op.getIndices(), op.getAxis());
+}
+
+LogicalResult GatherOp::inferPicked(ShapeRule &rule, Value input, Value picks,
+                                    int64_t axis) {
+  Shape shape = rule.getShape(input);
+  Shape indices = rule.getShape(picks);
   if (failed(rule.requireAxes(axis, shape.size())))
     return failure();
 
@@ -270,6 +279,25 @@ LogicalResult GatherOp::inferShapes(ShapeRule &rule, Adaptor op) {
   shape.insert(shape.erase(shape.begin() + axis), indices.begin(),
                indices.end());
   rule.requireValid(shape);
-  rule.addResult(shape, getDType(op.getInput()));
+  rule.addResult(shape, getDType(input));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// JoinRowsOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult JoinRowsOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape rows = rule.getShape(op.getRows());
+  Shape ends = rule.getShape(op.getEnds());
+  Message mismatch(
+      "needs a matrix and an end for each row, not shapes {} and {}", rows,
+      ends);
+  if (rows.size() != 2)
+    return rule.fail(mismatch);
+  rule.requireEqual(ArrayRef(rows).take_front(), ends, mismatch);
+  Size size = rule.getSize(op.getSize());
+  rule.requireValid(size);
+  rule.addResult(size, getDType(op.getRows()));
   return success();
 }

@@ -18,16 +18,22 @@ SmallVector<utils::IteratorType> ScanKernelOp::getIteratorTypesArray() {
   return types;
 }
 
-void ScanKernelOp::getEffects(
-    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (OpOperand &operand : getOperation()->getOpOperands()) {
+static void
+addBufferEffects(DestinationStyleOpInterface kernel,
+                 SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : kernel->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
-    if (isDpsInit(&operand))
+    if (kernel.isDpsInit(&operand))
       effects.emplace_back(MemoryEffects::Write::get(), &operand);
     else
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
   }
+}
+
+void ScanKernelOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  addBufferEffects(*this, effects);
 }
 
 LogicalResult ScanKernelOp::verify() {
@@ -37,4 +43,20 @@ LogicalResult ScanKernelOp::verify() {
     return emitOpError("needs exactly one 'tazza.prefix_sum' in its body");
   return ShapeRule(getLoc(), getOperationName())
       .requireAxes(getAxes(), getRank(getDpsInitOperand(0)));
+}
+
+void RaggedKernelOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  addBufferEffects(*this, effects);
+}
+
+LogicalResult RaggedKernelOp::verifyRegions() {
+  Type index = IndexType::get(getContext());
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  if (getRank(getOutput()) != 1 || !yield ||
+      yield.getElement().getType() != getDType(getOutput()) ||
+      !llvm::equal(getBody()->getArgumentTypes(), ArrayRef{index, index}))
+    return emitOpError("needs a body that turns a row and a column into an "
+                       "element of its output, which has rank 1");
+  return success();
 }

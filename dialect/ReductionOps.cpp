@@ -8,9 +8,9 @@ using namespace mlir::tazza;
 
 LogicalResult ReduceOp::inferShapes(ShapeRule &rule, Adaptor op) {
   Shape input = rule.getShape(op.getInput());
-  if (failed(rule.requireAxes(op.getAxes(), input.size())))
-    return failure();
   Type dtype = getDType(op.getInput());
+  if (failed(rule.inferReduced(op.getInput(), op.getAxes(), dtype)))
+    return failure();
   Combiner combiner = op.getCombiner();
   StringRef name = stringifyCombiner(combiner);
   rule.require(
@@ -22,11 +22,6 @@ LogicalResult ReduceOp::inferShapes(ShapeRule &rule, Adaptor op) {
       rule.require(rule.less(0, input[axis]),
                    {"cannot take the {} along axis {} of shape {}: it is empty",
                     name, axis, input});
-
-  Shape shape;
-  for (int64_t axis : getOtherAxes(input.size(), op.getAxes()))
-    shape.push_back(input[axis]);
-  rule.addResult(shape, dtype);
   return success();
 }
 

@@ -96,9 +96,14 @@ void ShapeRule::require(Size condition, const Message &message) {
 }
 
 void ShapeRule::addCheck(Value condition, const Message &message) {
+  buildCheck(*builder, opName, condition, message);
+}
+
+void tazza::buildCheck(ImplicitLocOpBuilder &builder, StringRef opName,
+                       Value condition, const Message &message) {
   SmallVector<Value> values;
   std::string text = ("'" + opName + "' op ").str() + render(message, &values);
-  CheckOp::create(*builder, condition, message.kind, text, values);
+  CheckOp::create(builder, condition, message.kind, text, values);
 }
 
 Size ShapeRule::requireEqual(Size lhs, Size rhs, const Message &message) {
@@ -207,6 +212,15 @@ void ShapeRule::addResult(ArrayRef<Size> shape, Type dtype) {
 LogicalResult ShapeRule::inferPointwise(ValueRange operands, Type resultDType) {
   Type dtype = requireSameDType(operands);
   addResult(requireSameShape(operands), resultDType ? resultDType : dtype);
+  return success();
+}
+
+LogicalResult ShapeRule::inferReduced(Value input, ArrayRef<int64_t> axes,
+                                      Type dtype) {
+  Shape shape = getShape(input);
+  if (mlir::failed(requireAxes(axes, shape.size())))
+    return failure();
+  addResult(selectAxes(shape, getOtherAxes(shape.size(), axes)), dtype);
   return success();
 }
 

@@ -28,6 +28,11 @@ SmallVector<Value> tazza::getDynamicSizes(ArrayRef<Size> sizes) {
   return values;
 }
 
+Shape tazza::selectAxes(ArrayRef<Size> shape, ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector<4>(axes,
+                                [&](int64_t axis) { return shape[axis]; });
+}
+
 Shape tazza::getMixedSizes(ArrayRef<int64_t> staticSizes,
                            ValueRange dynamicSizes) {
   Shape sizes;

@@ -21,11 +21,8 @@ LogicalResult ConstantOp::inferShapes(ShapeRule &rule, Adaptor op) {
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 LogicalResult IotaOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  Shape shape = rule.getSizes(op.getStaticSizes(), op.getSizes());
-  rule.requireValid(shape);
-  rule.addResult(shape,
-                 IntegerType::get(op.getStaticSizesAttr().getContext(), 64));
-  return success();
+  return rule.inferListed(
+      op, IntegerType::get(op.getStaticSizesAttr().getContext(), 64));
 }
 
 LogicalResult FromSizeOp::inferShapes(ShapeRule &rule, Adaptor op) {

@@ -43,4 +43,83 @@ def Tazza_ChannelBackpropStatsOp : Tazza_NamedOp<"channel_backprop_stats"> {
   let results = (outs Tazza_FloatTensor:$dscale, Tazza_FloatTensor:$dbias);
 }
 
+def Tazza_AffineChannelGradientOp : Tazza_NamedOp<"affine_channel_gradient"> {
+  let summary = "Caffe2's AffineChannelGradient";
+  let description = [{
+    `dx` is `dy * scale[c]`. Given `x`, which is Caffe2's `is_learnable`, two
+    more results follow: the sums of `dy * x` and of `dy` for each channel.
+
+    ```mlir
+    %dx, %dscale, %dbias = tazza.affine_channel_gradient %dy, %scale, %x
+        : (tensor<?x3xf32>, tensor<3xf32>, tensor<?x3xf32>)
+        -> (tensor<?x3xf32>, tensor<3xf32>, tensor<3xf32>)
+    ```
+  }];
+  let arguments = (ins Tazza_FloatTensor:$dy, Tazza_FloatTensor:$scale,
+                       Optional<Tazza_FloatTensor>:$x, Tazza_OrderAttr:$order);
+  let results = (outs Tazza_FloatTensor:$dx,
+                      Variadic<Tazza_FloatTensor>:$dparameters);
+}
+
+def Tazza_ChannelStatsOp : Tazza_NamedOp<"channel_stats"> {
+  let summary = "Each channel's sum and sum of squares";
+  let description = [{
+    ```mlir
+    %sum, %sumsq = tazza.channel_stats %x
+        : (tensor<?x3xf32>) -> (tensor<3xf32>, tensor<3xf32>)
+    ```
+  }];
+  let arguments = (ins Tazza_FloatTensor:$x, Tazza_OrderAttr:$order);
+  let results = (outs Tazza_FloatTensor:$sum, Tazza_FloatTensor:$sumsq);
+}
+
+def Tazza_ChannelMomentsOp : Tazza_NamedOp<"channel_moments"> {
+  let summary = "Each channel's mean and biased variance";
+  let description = [{
+    They are as accurate as `tazza.mean` and `tazza.var`.
+
+    ```mlir
+    %mean, %var = tazza.channel_moments %x
+        : (tensor<?x3xf32>) -> (tensor<3xf32>, tensor<3xf32>)
+    ```
+  }];
+  let arguments = (ins Tazza_FloatTensor:$x, Tazza_OrderAttr:$order);
+  let results = (outs Tazza_FloatTensor:$mean, Tazza_FloatTensor:$var);
+}
+
+def Tazza_BatchNormOp : Tazza_NamedOp<"batch_norm"> {
+  let summary = "Normalizes each channel, then scales and shifts it";
+  let description = [{
+    `(x - mean[c]) * (scale[c] / sqrt(var[c] + epsilon)) + bias[c]`. Without
+    `statistics`, which are `mean` and `var`, it takes the batch's own mean and
+    biased variance. The last two results are the statistics that it used.
+
+    ```mlir
+    %y, %mean, %var = tazza.batch_norm %x, %scale, %bias {epsilon = 1.0e-3}
+        : (tensor<?x3xf32>, tensor<3xf32>, tensor<3xf32>)
+        -> (tensor<?x3xf32>, tensor<3xf32>, tensor<3xf32>)
+    ```
+  }];
+  let arguments = (ins Tazza_FloatTensor:$x, Tazza_FloatTensor:$scale,
+      Tazza_FloatTensor:$bias, Variadic<Tazza_FloatTensor>:$statistics,
+      DefaultValuedAttr<F64Attr, "1e-5">:$epsilon, Tazza_OrderAttr:$order);
+  let results = (outs Tazza_FloatTensor:$y, Tazza_FloatTensor:$used_mean,
+                      Tazza_FloatTensor:$used_var);
+}
+
+def Tazza_ChannelShuffleOp : Tazza_NamedOp<"channel_shuffle"> {
+  let summary = "Interleaves groups of channels";
+  let description = [{
+    With K channels in each of G `groups`, channel `k * G + g` of the result is
+    channel `g * K + k` of the input.
+
+    ```mlir
+    %y = tazza.channel_shuffle %x {groups = 3, order = "NHWC"}
+        : (tensor<?x6xui8>) -> tensor<?x6xui8>
+    ```
+  }];
+  let arguments = (ins Tazza_Tensor:$x, I64Attr:$groups, Tazza_OrderAttr:$order);
+  let results = (outs Tazza_Tensor:$y);
+}
+
 #endif // TAZZA_DIALECT_CHANNELOPS_TD

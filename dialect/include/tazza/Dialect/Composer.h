@@ -49,11 +49,17 @@ public:
   Value scalar(double number, Type dtype);
   Value fromSize(Size size);
   Size toSize(Value scalar);
+  /// A bool of rank 0, as a condition for `check`.
+  Size toCondition(Value scalar);
+  /// Adds a run-time check, in the name of the op that is being decomposed.
+  void check(Operation *op, Size condition, const Message &message);
   Value iota(ArrayRef<Size> shape);
 
   Value cast(Value tensor, Type dtype);
   /// Casts a half type to float32, and leaves the others.
   Value widen(Value tensor);
+  /// Casts integers to i64, saturating.
+  Value toInt64(Value tensor);
   Value compare(Predicate predicate, Operand lhs, Operand rhs);
   Value where(Value condition, Operand onTrue, Operand onFalse);
 
@@ -64,6 +70,9 @@ public:
               ArrayRef<int64_t> steps = {});
   Value padWithZeros(Value tensor, ArrayRef<Size> low, ArrayRef<Size> high);
   Value reduce(Combiner combiner, Value tensor, ArrayRef<int64_t> axes);
+  Value reduceAll(Combiner combiner, Value tensor);
+  /// Repeats a reduction along `axes` to the shape of `like`.
+  Value unreduce(Value reduced, ArrayRef<int64_t> axes, Value like);
 
 private:
   /// Gives the operands one shape: that of `like`, or else of the first that is

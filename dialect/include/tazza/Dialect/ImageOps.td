@@ -28,4 +28,22 @@ def Tazza_IntegralImageOp : Tazza_NamedOp<"integral_image"> {
   let results = (outs Tazza_NumberTensor:$y);
 }
 
+def Tazza_Caffe2IntegralImageGradientOp
+    : Tazza_NamedOp<"caffe2_integral_image_gradient"> {
+  let summary = "Caffe2's IntegralImageGradient, which is not the derivative";
+  let description = [{
+    `dx[i, j]` is the sum of `dy[a, b]` over `a <= i` and `b <= j`, on the last
+    two axes. The derivative of `tazza.integral_image` sums over `a > i` and
+    `b > j` instead; this op keeps Caffe2's formula for programs that expect it.
+    `x` gives only the shape.
+
+    ```mlir
+    %dx = tazza.caffe2_integral_image_gradient %x, %dy
+        : (tensor<4x6xf32>, tensor<5x7xf32>) -> tensor<4x6xf32>
+    ```
+  }];
+  let arguments = (ins Tazza_FloatTensor:$x, Tazza_FloatTensor:$dy);
+  let results = (outs Tazza_FloatTensor:$dx);
+}
+
 #endif // TAZZA_DIALECT_IMAGEOPS_TD

@@ -123,6 +123,11 @@ def Tazza_PadOp : Tazza_TensorOp<"pad", [AttrSizedOperandSegments]> {
   }];
   let hasFolder = 1;
   let hasCanonicalizeMethod = 1;
+  let extraClassDeclaration = inferenceDeclarations # [{
+    /// The part of the rule that all ways of padding share.
+    static LogicalResult inferPadded(ShapeRule &rule, Value input,
+                                     const Shape &low, const Shape &high);
+  }];
 }
 
 def Tazza_ConcatenateOp : Tazza_TensorOp<"concatenate"> {
@@ -158,6 +163,31 @@ def Tazza_GatherOp : Tazza_TensorOp<"gather"> {
   let assemblyFormat = [{
     $input `[` $indices `]` `along` $axis
     attr-dict `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = inferenceDeclarations # [{
+    /// The rule, for ops that decompose to this one.
+    static LogicalResult inferPicked(ShapeRule &rule, Value input,
+                                     Value indices, int64_t axis);
+  }];
+}
+
+def Tazza_JoinRowsOp : Tazza_TensorOp<"join_rows"> {
+  let summary = "Joins the leading parts of a matrix's rows";
+  let description = [{
+    Row i fills the result from `ends[i - 1]`, or 0, up to `ends[i]`. The ends
+    ascend to `size`, by at most a row's length at a time. Where they do not,
+    elements are unspecified, but nothing is touched out of bounds. The rest of
+    each row is never computed.
+
+    ```mlir
+    %y = tazza.join_rows %rows, %ends, %n
+        : (tensor<4x9xf32>, tensor<4xi64>, index) -> tensor<?xf32>
+    ```
+  }];
+  let arguments = (ins Tazza_Tensor:$rows, Tazza_Int64Tensor:$ends, Index:$size);
+  let results = (outs Tazza_Tensor:$result);
+  let assemblyFormat = [{
+    operands attr-dict `:` functional-type(operands, results)
   }];
 }
 

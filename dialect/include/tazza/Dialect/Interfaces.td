@@ -22,6 +22,12 @@ def Tazza_ShapeRuleOpInterface : Tazza_OpInterface<"ShapeRuleOpInterface"> {
                                        typename ConcreteOp::Adaptor($_op));
       }]>
   ];
+  // Failing here, ahead of type inference, spares users its second message.
+  let verify = [{
+    ::llvm::SmallVector<::mlir::Type> types;
+    return ::mlir::tazza::inferTypesByShapeRule<ConcreteOp>(
+        $_op->getLoc(), ::mlir::cast<ConcreteOp>($_op), types);
+  }];
 }
 
 def Tazza_DecomposableOpInterface

@@ -71,4 +71,59 @@ def Tazza_PrefixSumOp : Tazza_Op<"prefix_sum", [
   let assemblyFormat = "$term attr-dict `:` type($term)";
 }
 
+def Tazza_RaggedKernelOp : Tazza_Op<"ragged_kernel", [
+    SingleBlock, RecursiveMemoryEffects, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "A loop nest whose inner length depends on data";
+  let description = [{
+    The kernel for `tazza.join_rows`. Its body gives the element at a row and a
+    column, and runs for no column past `width`.
+
+    ```mlir
+    %y = tazza.ragged_kernel ends(%ends : tensor<4xi64>) width %n
+        outs(%empty : tensor<?xi64>) {
+    ^bb0(%row: index, %column: index):
+      %element = arith.index_cast %column : index to i64
+      tazza.yield %element : i64
+    } -> tensor<?xi64>
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[1DTensorOf<[I64]>, MemRefRankOf<[I64], [1]>]>:$ends,
+                       Index:$width, AnyShaped:$output);
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `ends` `(` $ends `:` type($ends) `)` `width` $width attr-dict
+    `outs` `(` $output `:` type($output) `)`
+    $region (`->` type($result_tensors)^)?
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
+  }];
+}
+
+def Tazza_YieldOp
+    : Tazza_Op<"yield", [Pure, Terminator, HasParent<"RaggedKernelOp">]> {
+  let summary = "An element of a ragged kernel";
+  let description = "See `tazza.ragged_kernel`.";
+  let arguments = (ins AnyType:$element);
+  let assemblyFormat = "$element attr-dict `:` type($element)";
+}
+
+def Tazza_PhiloxOp : Tazza_Op<"philox", [Pure]> {
+  let summary = "One element of `tazza.random_bits`";
+  let description = [{
+    It stays whole inside a kernel, so that a back end can share each block of
+    four words among neighbouring positions.
+
+    ```mlir
+    %word = tazza.philox %seed, %stream, %position {draw = 0}
+    ```
+  }];
+  let arguments = (ins I64:$seed, I64:$stream, Index:$position, I64Attr:$draw);
+  let results = (outs I32:$word);
+  let assemblyFormat = "operands attr-dict";
+}
+
 #endif // TAZZA_DIALECT_KERNELOPS_TD

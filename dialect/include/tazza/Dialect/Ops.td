@@ -5,10 +5,13 @@
 #define TAZZA_DIALECT_OPS_TD
 
 include "tazza/Dialect/ChannelOps.td"
+include "tazza/Dialect/FillOps.td"
+include "tazza/Dialect/FunctionOps.td"
 include "tazza/Dialect/ImageOps.td"
 include "tazza/Dialect/IndexingOps.td"
 include "tazza/Dialect/KernelOps.td"
 include "tazza/Dialect/PointwiseOps.td"
+include "tazza/Dialect/QuantizationOps.td"
 include "tazza/Dialect/ReductionOps.td"
 include "tazza/Dialect/SourceOps.td"
 

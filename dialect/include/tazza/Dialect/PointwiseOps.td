@@ -108,7 +108,9 @@ def Tazza_ErfOp : Tazza_MathOp<"erf", "Error function">;
 //===----------------------------------------------------------------------===//
 
 def Tazza_BitwiseAndOp : Tazza_BinaryOp<"bitwise_and", "Bitwise and",
-  Tazza_BitsTensor, 1, "", "i32">;
+  Tazza_BitsTensor, 1, "", "i32"> {
+  let hasFolder = 1;
+}
 def Tazza_BitwiseOrOp : Tazza_BinaryOp<"bitwise_or", "Bitwise or",
   Tazza_BitsTensor, 1, "", "i32">;
 def Tazza_BitwiseXorOp : Tazza_BinaryOp<"bitwise_xor", "Bitwise exclusive or",
@@ -143,18 +145,22 @@ def Tazza_CompareOp : Tazza_PointwiseOp<"compare", 1> {
     return rule.inferPointwise(
         op.getOperands(), IntegerType::get(op.getLhs().getContext(), 1));
   }];
+  let hasFolder = 1;
 }
 
 def Tazza_WhereOp : Tazza_PointwiseOp<"where", 1> {
   let summary = "Chooses between two values";
   let description = [{
+    `rare` hints that the condition seldom holds, so that `on_true` is worth
+    skipping where it does not.
+
     ```mlir
     %y = tazza.where %condition, %a, %b
         : (tensor<4xi1>, tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
     ```
   }];
   let arguments = (ins Tazza_BoolTensor:$condition, Tazza_Tensor:$on_true,
-                       Tazza_Tensor:$on_false);
+                       Tazza_Tensor:$on_false, UnitAttr:$rare);
   let results = (outs Tazza_Tensor:$result);
   let assemblyFormat = [{
     operands attr-dict `:` functional-type(operands, results)

@@ -36,6 +36,10 @@ struct Message {
   ErrorKind kind = ErrorKind::Value;
 };
 
+/// Builds the `tazza.check` for a requirement of the op named `opName`.
+void buildCheck(ImplicitLocOpBuilder &builder, StringRef opName,
+                Value condition, const Message &message);
+
 /// The kind of the first error that a rule reported in `diagnostic`, if any.
 std::optional<ErrorKind> getErrorKind(Diagnostic &diagnostic);
 
@@ -89,6 +93,18 @@ public:
 
   /// The whole rule of an op whose operands agree in shape and element type.
   LogicalResult inferPointwise(ValueRange operands, Type resultDType = {});
+
+  /// The whole rule of an op that removes `axes`.
+  LogicalResult inferReduced(Value input, ArrayRef<int64_t> axes, Type dtype);
+
+  /// The whole rule of an op that lists its result's sizes.
+  template <typename Adaptor>
+  LogicalResult inferListed(Adaptor op, Type dtype) {
+    Shape shape = getSizes(op.getStaticSizes(), op.getSizes());
+    requireValid(shape);
+    addResult(shape, dtype);
+    return success();
+  }
 
   bool hasFailed() const { return failed; }
   ArrayRef<Result> getResults() const { return results; }

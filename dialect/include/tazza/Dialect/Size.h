@@ -41,9 +41,17 @@ using Shape = SmallVector<Size, 4>;
 SmallVector<int64_t> getStaticSizes(ArrayRef<Size> sizes);
 SmallVector<Value> getDynamicSizes(ArrayRef<Size> sizes);
 
+Shape selectAxes(ArrayRef<Size> shape, ArrayRef<int64_t> axes);
+
 /// Merges the two halves of an op's size list. Dynamic sizes that have no value
 /// are unknown.
 Shape getMixedSizes(ArrayRef<int64_t> staticSizes, ValueRange dynamicSizes);
+
+/// The sizes that an op lists for its result.
+template <typename OpTy>
+Shape getListedShape(OpTy op) {
+  return getMixedSizes(op.getStaticSizes(), op.getSizes());
+}
 
 /// Arithmetic on sizes, which folds what it can and builds the rest. Without a
 /// builder, the rest is unknown. Constants saturate where they would overflow.

@@ -1,0 +1,221 @@
+//===- FunctionOps.cpp - NumPy's and neural functions ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Statistics.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+//===----------------------------------------------------------------------===//
+// Elementwise
+//===----------------------------------------------------------------------===//
+
+SmallVector<Value> SignOp::decompose(Composer &c) {
+  Value x = getX();
+  // Adding 0 keeps NaN, and turns -0 into 0.
+  Value rest = c.apply<AddOp>(x, 0.0);
+  if (!getDType(x).isUnsignedInteger())
+    rest = c.where(c.compare(Predicate::LT, x, 0.0), -1.0, rest);
+  return {c.where(c.compare(Predicate::GT, x, 0.0), 1.0, rest)};
+}
+
+SmallVector<Value> IsNanOp::decompose(Composer &c) {
+  return {c.compare(Predicate::NE, getX(), getX())};
+}
+
+SmallVector<Value> IsFiniteOp::decompose(Composer &c) {
+  return {c.compare(Predicate::LT, c.apply<AbsOp>(getX()), kInfinity)};
+}
+
+SmallVector<Value> ReluOp::decompose(Composer &c) {
+  return {c.where(c.compare(Predicate::LT, getX(), 0.0), 0.0, getX())};
+}
+
+SmallVector<Value> SigmoidOp::decompose(Composer &c) {
+  // exp(-x) would overflow where the result is still a denormal.
+  Value x = c.widen(getX());
+  Value small = c.apply<ExpOp>(c.apply<NegativeOp>(c.apply<AbsOp>(x)));
+  Value numerator = c.where(c.compare(Predicate::LT, x, 0.0), small, 1.0);
+  Value y = c.apply<DivideOp>(numerator, c.apply<AddOp>(small, 1.0));
+  return {c.cast(y, getDType(getX()))};
+}
+
+SmallVector<Value> RsqrtOp::decompose(Composer &c) {
+  Value y = c.apply<DivideOp>(1.0, c.apply<SqrtOp>(c.widen(getX())));
+  return {c.cast(y, getDType(getX()))};
+}
+
+LogicalResult ClipOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return rule.inferPointwise(op.getOperands());
+}
+
+SmallVector<Value> ClipOp::decompose(Composer &c) {
+  return {c.apply<MinimumOp>(c.apply<MaximumOp>(getX(), getMin()), getMax())};
+}
+
+//===----------------------------------------------------------------------===//
+// Softmax
+//===----------------------------------------------------------------------===//
+
+static LogicalResult inferNormalized(ShapeRule &rule, Value x,
+                                     ArrayRef<int64_t> axes) {
+  if (failed(rule.requireAxes(axes, getRank(x))))
+    return failure();
+  return rule.inferPointwise(x);
+}
+
+static Value subtractMaximum(Composer &c, Value x, ArrayRef<int64_t> axes) {
+  return c.apply<SubtractOp>(
+      x, c.unreduce(c.reduce(Combiner::Max, x, axes), axes, x));
+}
+
+LogicalResult SoftmaxOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return inferNormalized(rule, op.getX(), op.getAxes());
+}
+
+SmallVector<Value> SoftmaxOp::decompose(Composer &c) {
+  Value powers = c.apply<ExpOp>(subtractMaximum(c, c.widen(getX()), getAxes()));
+  Value sum = c.reduce(Combiner::Sum, powers, getAxes());
+  Value y = c.apply<MultiplyOp>(
+      powers, c.unreduce(c.apply<DivideOp>(1.0, sum), getAxes(), powers));
+  return {c.cast(y, getDType(getX()))};
+}
+
+LogicalResult LogSoftmaxOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return inferNormalized(rule, op.getX(), op.getAxes());
+}
+
+SmallVector<Value> LogSoftmaxOp::decompose(Composer &c) {
+  Value shifted = subtractMaximum(c, c.widen(getX()), getAxes());
+  Value sum = c.reduce(Combiner::Sum, c.apply<ExpOp>(shifted), getAxes());
+  Value y = c.apply<SubtractOp>(
+      shifted, c.unreduce(c.apply<LogOp>(sum), getAxes(), shifted));
+  return {c.cast(y, getDType(getX()))};
+}
+
+//===----------------------------------------------------------------------===//
+// Statistics
+//===----------------------------------------------------------------------===//
+
+LogicalResult MeanOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return rule.inferReduced(op.getX(), op.getAxes(), getDType(op.getX()));
+}
+
+SmallVector<Value> MeanOp::decompose(Composer &c) {
+  return {c.cast(buildMean(c, c.widen(getX()), getAxes()), getDType(getX()))};
+}
+
+LogicalResult VarOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return rule.inferReduced(op.getX(), op.getAxes(), getDType(op.getX()));
+}
+
+SmallVector<Value> VarOp::decompose(Composer &c) {
+  Value x = c.widen(getX());
+  Value variance =
+      buildVariance(c, x, buildMean(c, x, getAxes()), getAxes(), getDdof());
+  return {c.cast(variance, getDType(getX()))};
+}
+
+static LogicalResult inferArgExtremum(ShapeRule &rule, Value x, int64_t axis) {
+  if (failed(rule.inferReduced(x, axis, IntegerType::get(x.getContext(), 64))))
+    return failure();
+  Shape shape = rule.getShape(x);
+  rule.require(rule.less(0, shape[axis]),
+               {"cannot search axis {} of shape {}: it is empty", axis, shape});
+  return success();
+}
+
+static Value findFirst(Composer &c, Combiner extremum, Value x, int64_t axis) {
+  Value best = c.unreduce(c.reduce(extremum, x, axis), axis, x);
+  Value isBest = c.compare(Predicate::EQ, x, best);
+  if (isa<FloatType>(getDType(x)))
+    isBest = c.apply<BitwiseOrOp>(isBest, c.create<IsNanOp>(x));
+  Size size = c.getShape(x)[axis];
+  Value positions = c.broadcastLike(c.iota(size), axis, x);
+  return c.reduce(Combiner::Min, c.where(isBest, positions, c.fromSize(size)),
+                  axis);
+}
+
+LogicalResult ArgmaxOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return inferArgExtremum(rule, op.getX(), op.getAxis());
+}
+
+SmallVector<Value> ArgmaxOp::decompose(Composer &c) {
+  return {findFirst(c, Combiner::Max, getX(), getAxis())};
+}
+
+LogicalResult ArgminOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return inferArgExtremum(rule, op.getX(), op.getAxis());
+}
+
+SmallVector<Value> ArgminOp::decompose(Composer &c) {
+  return {findFirst(c, Combiner::Min, getX(), getAxis())};
+}
+
+//===----------------------------------------------------------------------===//
+// TakeOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult TakeOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return GatherOp::inferPicked(rule, op.getX(), op.getIndices(), op.getAxis());
+}
+
+SmallVector<Value> TakeOp::decompose(Composer &c) {
+  auto axis = static_cast<int64_t>(getAxis());
+  Size size = c.getShape(getX())[axis];
+  Value indices = c.toInt64(getIndices());
+  Value least = c.reduceAll(Combiner::Min, indices);
+  Value greatest = c.reduceAll(Combiner::Max, indices);
+  Size low = c.toSize(least);
+  Size high = c.toSize(greatest);
+
+  Size lowFits = c.lessEqual(c.sub(0, size), low);
+  c.check(*this, c.both(lowFits, c.less(high, size)),
+          Message("has index {}, out of range for axis {} of size {}",
+                  c.select(lowFits, high, low), axis, size)
+              .as(ErrorKind::Index));
+  Value wrapped = c.apply<AddOp>(indices, c.fromSize(size));
+  indices = c.where(c.compare(Predicate::LT, indices, 0.0), wrapped, indices);
+  return {c.create<GatherOp>(getX(), indices, axis)};
+}
+
+//===----------------------------------------------------------------------===//
+// PadBorderOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult PadBorderOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape low(op.getLow()), high(op.getHigh());
+  if (failed(PadOp::inferPadded(rule, op.getX(), low, high)))
+    return failure();
+  Shape shape = rule.getShape(op.getX());
+  for (int64_t axis : llvm::seq<int64_t>(shape.size()))
+    if (!low[axis].is(0) || !high[axis].is(0))
+      rule.require(
+          rule.less(0, shape[axis]),
+          {"cannot extend axis {} of shape {}: it is empty", axis, shape});
+  return success();
+}
+
+SmallVector<Value> PadBorderOp::decompose(Composer &c) {
+  Value y = getX();
+  for (auto [axis, size, low, high] :
+       llvm::enumerate(c.getShape(y), getLow(), getHigh())) {
+    if (low == 0 && high == 0)
+      continue;
+    Value positions = c.iota(c.add(size, low + high));
+    positions = c.apply<SubtractOp>(positions, c.fromSize(low));
+    // A gather clamps its indices, which is all that `edge` needs.
+    if (getMode() != "edge") {
+      bool repeatsEdge = getMode() == "symmetric";
+      Size period = c.mul(2, c.sub(size, repeatsEdge ? 0 : 1));
+      positions = c.apply<RemainderOp>(positions, c.fromSize(period));
+      Value mirrored = c.apply<SubtractOp>(
+          c.fromSize(c.sub(period, repeatsEdge ? 1 : 0)), positions);
+      positions = c.apply<MinimumOp>(positions, mirrored);
+    }
+    y = c.create<GatherOp>(y, positions, axis);
+  }
+  return {y};
+}
