@@ -7,18 +7,26 @@ add_custom_target(TazzaPassesGenerated DEPENDS ${generated}/Passes.h.inc)
 add_library(TazzaCompiler STATIC
   Codegen/CPU/AccessAnalysis.cpp
   Codegen/CPU/EmitLoops.cpp
+  Codegen/CPU/EmitRagged.cpp
   Codegen/CPU/EmitReduction.cpp
   Codegen/CPU/EmitScan.cpp
+  Codegen/CPU/EmulateMasks.cpp
   Codegen/CPU/ExpandAccumulators.cpp
+  Codegen/CPU/ExpandRagged.cpp
   Codegen/CPU/LaneAccess.cpp
   Codegen/CPU/Lanes.cpp
+  Codegen/CPU/LoopBuilder.cpp
   Codegen/CPU/LoopNest.cpp
+  Codegen/CPU/RandomLanes.cpp
   Codegen/CPU/SelectSchedule.cpp
+  Codegen/CPU/SplitShuffles.cpp
   Codegen/CPU/Vectorizer.cpp
   Codegen/Common/AssignBuffers.cpp
   Codegen/Common/Buffers.cpp
   Codegen/Common/ExpandMathPass.cpp
+  Codegen/Common/Philox.cpp
   Codegen/Common/PlanWorkspace.cpp
+  Codegen/Common/Ragged.cpp
   Conversion/ToLLVM/FinishLLVM.cpp
   Conversion/ToLLVM/LowerToABI.cpp
   Conversion/ToLLVM/ModuleTable.cpp

@@ -91,7 +91,7 @@ def PlanWorkspacePass : Pass<"tazza-plan-workspace", "func::FuncOp"> {
 }
 
 def ExpandMathPass : Pass<"tazza-expand-math", "ModuleOp"> {
-  let summary = "Expand math functions and half conversions to arithmetic";
+  let summary = "Expand math, half conversions and Philox to arithmetic";
   let options = [
     Option<"hasFMA", "fma", "bool", "false",
            "The target has fused multiply-add">,
@@ -114,9 +114,16 @@ def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "func::FuncOp"> {
   let summary = "Make sums and scans accurate in plain loops";
   let description = [{
     Float32 sums accumulate in float64 buffers, and a scan becomes one loop nest
-    an axis. Only `linalg` and `affine` ops remain.
+    an axis.
   }];
   let dependentDialects = ["affine::AffineDialect", "memref::MemRefDialect"];
+}
+
+def ExpandRaggedPass : Pass<"tazza-expand-ragged", "func::FuncOp"> {
+  let summary = "Turn ragged kernels into plain loops";
+  let dependentDialects = [
+    "affine::AffineDialect", "memref::MemRefDialect", "scf::SCFDialect"
+  ];
 }
 
 def SelectCPUSchedulePass : Pass<"tazza-select-cpu-schedule", "func::FuncOp"> {
@@ -140,6 +147,29 @@ def EmitCPULoopsPass : Pass<"tazza-emit-cpu-loops", "func::FuncOp"> {
   }];
   let dependentDialects = [
     "memref::MemRefDialect", "scf::SCFDialect", "vector::VectorDialect"
+  ];
+}
+
+def EmulateMasksPass : Pass<"tazza-emulate-masks", "func::FuncOp"> {
+  let summary = "Turn masked accesses that the CPU lacks into loops";
+  let description = [{
+    LLVM would make a branch for each lane, and take seconds over a long vector.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">
+  ];
+  let dependentDialects = ["memref::MemRefDialect", "scf::SCFDialect"];
+}
+
+def SplitShufflesPass : Pass<"tazza-split-shuffles", "func::FuncOp"> {
+  let summary = "Break wide shuffles into shuffles of two registers";
+  let description = [{
+    Where a shuffle draws on more than two registers, LLVM moves single lanes.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">
   ];
 }
 

@@ -27,6 +27,7 @@ void tazza::buildPlainLoopsPipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createExpandAccumulatorsPass());
   functions.addPass(createPlanWorkspacePass());
+  functions.addPass(createExpandRaggedPass());
   functions.addPass(createConvertLinalgToAffineLoopsPass());
 }
 
@@ -36,6 +37,8 @@ void tazza::buildTunedLoopsPipeline(OpPassManager &passes,
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createSelectCPUSchedulePass({target.vectorBits}));
   functions.addPass(createEmitCPULoopsPass());
+  functions.addPass(createEmulateMasksPass({target.vectorBits}));
+  functions.addPass(createSplitShufflesPass({target.vectorBits}));
   functions.addPass(createPlanWorkspacePass());
   functions.addPass(createCSEPass());
 }

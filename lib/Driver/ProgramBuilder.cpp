@@ -137,13 +137,22 @@ static OwningOpRef<Operation *> createPrototype(OperationState &state) {
   return op;
 }
 
+static bool hasRefusedDType(OperationState &state) {
+  NamedAttrList types(
+      llvm::filter_to_vector(state.attributes, [](NamedAttribute attribute) {
+        return isa<TypeAttr>(attribute.getValue());
+      }));
+  auto emitError = [&] { return mlir::emitError(state.location); };
+  return failed(state.name.verifyInherentAttrs(types, emitError));
+}
+
 llvm::Expected<std::pair<ProgramBuilder::ValueId, int32_t>>
 ProgramBuilder::append(OperationState &state) {
   ErrorCollector errors(context.get());
   OwningOpRef<Operation *> prototype = createPrototype(state);
   if (!prototype)
-    return errors.take(state.attributes.get("dtype") ? TAZZA_ERROR_TYPE
-                                                     : TAZZA_ERROR_VALUE);
+    return errors.take(hasRefusedDType(state) ? TAZZA_ERROR_TYPE
+                                              : TAZZA_ERROR_VALUE);
   if (auto inferable = dyn_cast<InferTypeOpInterface>(*prototype))
     if (failed(inferable.inferReturnTypes(
             context.get(), location, state.operands,

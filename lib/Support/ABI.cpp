@@ -60,6 +60,8 @@ std::string tazza::formatLocation(Location location) {
   auto place = location->findInstanceOf<FileLineColLoc>();
   if (!place)
     return {};
-  return llvm::formatv("{0}:{1}:{2}: ", place.getFilename().getValue(),
-                       place.getLine(), place.getColumn());
+  std::string column =
+      place.getColumn() ? std::to_string(place.getColumn()) + ":" : "";
+  return llvm::formatv("{0}:{1}:{2} ", place.getFilename().getValue(),
+                       place.getLine(), column);
 }

@@ -18,7 +18,8 @@ std::optional<tazza_dtype> getABIDType(Type elementType);
 
 tazza_status getStatus(ErrorKind kind);
 
-/// `file:line:col: `, or nothing for a location that has no place in a file.
+/// `file:line:col: `, or nothing for a location that has no place in a file. A
+/// column of 0 is left out.
 std::string formatLocation(Location location);
 
 } // namespace mlir::tazza

@@ -23,10 +23,9 @@ struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
       return;
     MLIRContext *context = &getContext();
     RewritePatternSet patterns(context);
-    for (RegisteredOperationName name :
-         context->getRegisteredOperationsByDialect(
-             TazzaDialect::getDialectNamespace()))
-      name.getCanonicalizationPatterns(patterns, context);
+    for (RegisteredOperationName name : context->getRegisteredOperations())
+      if (isa<TazzaDialect>(name.getDialect()))
+        name.getCanonicalizationPatterns(patterns, context);
 
     // Merging comes first, since patterns ask whether a value has one use.
     IRRewriter rewriter(context);

@@ -33,8 +33,8 @@ double Stride::estimate() const {
 }
 
 bool tazza::isKernel(Operation *op) {
-  return isa<linalg::GenericOp, ScanKernelOp>(op) &&
-         cast<linalg::LinalgOp>(op).hasPureBufferSemantics();
+  return isa<linalg::GenericOp, ScanKernelOp, RaggedKernelOp>(op) &&
+         cast<DestinationStyleOpInterface>(op).hasPureBufferSemantics();
 }
 
 Shape tazza::getExtents(linalg::LinalgOp kernel) {
@@ -166,6 +166,8 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
         if (isInvariant(operands[side]))
           return scale(operands[1 - side], op->getOperand(side));
   }
+  if (isa<PhiloxOp>(op))
+    randomPositions.push_back(operands.back());
   IndexForm result = obscure(operands);
   numArithmeticOps += !isInvariant(result);
   return result;

@@ -50,6 +50,8 @@ public:
   ArrayRef<Size> getExtents() const { return extents; }
   /// Stores come first.
   ArrayRef<Access> getAccesses() const { return accesses; }
+  /// The position in its stream of each random word.
+  ArrayRef<IndexForm> getRandomPositions() const { return randomPositions; }
   unsigned getNumArithmeticOps() const { return numArithmeticOps; }
   /// The bits in the widest element that varies from point to point.
   unsigned getWidestElement() const { return widestElement; }
@@ -70,6 +72,7 @@ private:
   IndexForm invariant;
   DenseMap<Value, IndexForm> forms;
   SmallVector<Access, 4> accesses;
+  SmallVector<IndexForm, 1> randomPositions;
   /// The forms whose very values matter: offsets, and what else is computed
   /// from indices other than linearly.
   SmallVector<IndexForm, 4> observed;

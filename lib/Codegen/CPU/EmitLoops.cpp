@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/CPU/AccessAnalysis.h"
-#include "Codegen/CPU/LoopNest.h"
+#include "Codegen/CPU/Emitters.h"
 #include "Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -38,7 +38,7 @@ static void emit(linalg::LinalgOp kernel, CPUScheduleAttr schedule) {
     emitReduction(nest);
   else
     emitMap(nest);
-  nest.finish();
+  nest.hoistInvariants();
 }
 
 namespace {
@@ -52,7 +52,11 @@ struct EmitCPULoopsPass final
         kernel->emitOpError("has no schedule");
         return signalPassFailure();
       }
-      emit(cast<linalg::LinalgOp>(kernel), schedule);
+      if (auto ragged = dyn_cast<RaggedKernelOp>(kernel))
+        emitRagged(ragged, schedule);
+      else
+        emit(cast<linalg::LinalgOp>(kernel), schedule);
+      kernel->erase();
     }
   }
 };

@@ -9,9 +9,8 @@
 // tiled as well, and a second parallel loop combines those tasks' slots in
 // order.
 
-#include "Codegen/CPU/LoopNest.h"
+#include "Codegen/CPU/Emitters.h"
 #include "Codegen/Common/Buffers.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -183,10 +182,8 @@ void ReductionEmitter::chooseTiles() {
 
 void ReductionEmitter::allocateSlots() {
   for (Reduction &reduction : reductions)
-    reduction.slots = memref::AllocaOp::create(
-        b,
-        MemRefType::get(slotCapacity * nest.getNumLanes(), reduction.totalType),
-        b.getI64IntegerAttr(64));
+    reduction.slots = allocateInTask(b, slotCapacity * nest.getNumLanes(),
+                                     reduction.totalType);
 }
 
 Values ReductionEmitter::addTerms(Value mask, ValueRange totals) {

@@ -6,7 +6,7 @@
 // scanned loop keeps a row of totals, one for each point of the loops inside
 // it. Totals that take many float32 terms are float64.
 
-#include "Codegen/CPU/LoopNest.h"
+#include "Codegen/CPU/Emitters.h"
 #include "Codegen/Common/Buffers.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -26,7 +26,8 @@ Value tazza::shuffle(ImplicitLocOpBuilder &b, ArrayRef<int64_t> picks,
   if (isContiguous(picks) &&
       cast<VectorType>(first.getType()).getNumElements() == std::ssize(picks))
     return first;
-  return vector::ShuffleOp::create(b, first, second ? second : first, picks);
+  return b.createOrFold<vector::ShuffleOp>(first, second ? second : first,
+                                           picks);
 }
 
 Value tazza::sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t begin,
@@ -35,6 +36,16 @@ Value tazza::sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t begin,
   for (int64_t lane = 0; lane < count; ++lane)
     picks.push_back(begin + lane * stride);
   return shuffle(b, picks, vector);
+}
+
+Value tazza::allocateInTask(ImplicitLocOpBuilder &b, int64_t count,
+                            Type element) {
+  constexpr int64_t kCacheLine = 64;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(
+      b.getBlock()->getParent()->getParentOfType<scf::ForallOp>().getBody());
+  return memref::AllocaOp::create(b, MemRefType::get(count, element),
+                                  b.getI64IntegerAttr(kCacheLine));
 }
 
 Value tazza::convertLanes(ImplicitLocOpBuilder &b, Value vector, Type element) {
@@ -174,22 +185,29 @@ Value LaneBuilder::getWindowMask(Value mask, ArrayRef<int64_t> firstLanes) {
   return shuffle(b, picks, mask, zeros(b.getI1Type()));
 }
 
+Value LaneBuilder::whereAny(Value mask, Value otherwise,
+                            function_ref<Value()> build) {
+  Value any = vector::ReductionOp::create(b, vector::CombiningKind::OR, mask);
+  auto ifOp =
+      scf::IfOp::create(b, otherwise.getType(), any, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(ifOp.thenBlock());
+  scf::YieldOp::create(b, build());
+  b.setInsertionPointToStart(ifOp.elseBlock());
+  scf::YieldOp::create(b, otherwise);
+  return ifOp.getResult(0);
+}
+
 Value LaneBuilder::loadUniform(Value buffer, Value offset, LaneMask mask) {
+  auto load = [&]() -> Value {
+    return memref::LoadOp::create(b, buffer, offset);
+  };
   // A tail always has a lane that is on.
   if (mask.isPrefix)
-    return memref::LoadOp::create(b, buffer, offset);
-  Value any =
-      vector::ReductionOp::create(b, vector::CombiningKind::OR, mask.value);
+    return load();
   Value zero =
       arith::ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(buffer)));
-  auto load = [&](OpBuilder &inner, Location loc) {
-    Value element = memref::LoadOp::create(inner, loc, buffer, offset);
-    scf::YieldOp::create(inner, loc, element);
-  };
-  auto skip = [&](OpBuilder &inner, Location loc) {
-    scf::YieldOp::create(inner, loc, zero);
-  };
-  return scf::IfOp::create(b, any, load, skip).getResult(0);
+  return whereAny(mask.value, zero, load);
 }
 
 Value LaneBuilder::loadContiguous(Value buffer, Size begin, int64_t length,

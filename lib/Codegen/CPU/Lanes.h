@@ -37,6 +37,7 @@ public:
   LaneBuilder(ImplicitLocOpBuilder &b, int64_t numLanes)
       : b(b), math(b), numLanes(numLanes) {}
 
+  int64_t getNumLanes() const { return numLanes; }
   VectorType getVectorType(Type element) const {
     return VectorType::get(numLanes, element);
   }
@@ -52,6 +53,9 @@ public:
   /// Compares two indices that are not varying, in 32-bit lanes if it can.
   Value compare(arith::CmpIPredicate predicate, const Lanes &lhs,
                 const Lanes &rhs);
+
+  /// Evaluates `build` only if some lane of `mask` is on.
+  Value whereAny(Value mask, Value otherwise, function_ref<Value()> build);
 
   /// These two take a buffer of rank 1.
   Lanes load(Value buffer, const Lanes &offset, LaneMask mask);
@@ -77,6 +81,9 @@ Value shuffle(ImplicitLocOpBuilder &b, ArrayRef<int64_t> picks, Value first,
 
 Value sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t begin,
                  int64_t count, int64_t stride = 1);
+
+/// Reserves room for lanes on the stack of the task that is being built.
+Value allocateInTask(ImplicitLocOpBuilder &b, int64_t count, Type element);
 
 /// Extends or truncates a vector of floats.
 Value convertLanes(ImplicitLocOpBuilder &b, Value vector, Type element);

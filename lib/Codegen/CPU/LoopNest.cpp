@@ -4,16 +4,12 @@
 #include "Codegen/CPU/LoopNest.h"
 
 #include "Codegen/CPU/AccessAnalysis.h"
-#include "Codegen/Common/Buffers.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
 
 LoopNest::LoopNest(linalg::LinalgOp kernel, CPUScheduleAttr schedule)
-    : kernel(kernel), b(kernel.getLoc(), kernel), numSteps(schedule.getLanes()),
+    : LoopBuilder(kernel), kernel(kernel), numSteps(schedule.getLanes()),
       taskSize(schedule.getTaskSize()) {
   Shape extents = getExtents(kernel);
   SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
@@ -34,18 +30,10 @@ LoopNest::LoopNest(linalg::LinalgOp kernel, CPUScheduleAttr schedule)
   packed = makeLoop(schedule.getPacked());
   numPacked = packed.extent.getStatic();
 
-  auto flatten = [&](Value buffer, bool isInput) {
-    Value &flat = buffers[buffer];
-    if (!flat)
-      flat = viewBuffer(b, buffer, math.product(getBufferShape(buffer)));
-    if (isInput)
-      inputs.insert(flat);
-  };
   for (OpOperand &operand : kernel->getOpOperands())
     if (kernel.isDpsInit(&operand) ||
         kernel.payloadUsesValueFromOperand(&operand))
       flatten(operand.get(), kernel.isDpsInput(&operand));
-  kernel->walk([&](memref::LoadOp load) { flatten(load.getMemRef(), true); });
 }
 
 SmallVector<LoopNest::Loop *>
@@ -92,45 +80,6 @@ void LoopNest::enterTile(ArrayRef<Loop *> some, Size index) {
             ? loop->tileSize
             : math.min(loop->tileSize, math.sub(loop->extent, loop->begin));
   }
-}
-
-void LoopNest::forEachTask(Size count, function_ref<void(Size)> body) {
-  OpFoldResult bound = count.getValue() ? OpFoldResult(count.getValue())
-                                        : b.getIndexAttr(count.getStatic());
-  auto forall = scf::ForallOp::create(b, bound, /*outputs=*/ValueRange(),
-                                      /*mapping=*/std::nullopt);
-  tasks.push_back(forall);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(forall.getBody());
-  body(count.is(1) ? Size(0) : Size(forall.getInductionVar(0)));
-}
-
-LoopNest::Values LoopNest::repeat(Size begin, Size length, int64_t step,
-                                  ValueRange carried,
-                                  function_ref<Values(Size, ValueRange)> body) {
-  if (length.is(0))
-    return carried;
-  if (length.getConstant() && length.getStatic() <= step)
-    return body(begin, carried);
-
-  SmallVector<Value> bounds =
-      math.materialize({begin, math.add(begin, length), step});
-  auto loop =
-      scf::ForOp::create(b, bounds[0], bounds[1], bounds[2], carried,
-                         [](OpBuilder &, Location, Value, ValueRange) {});
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  scf::YieldOp::create(b,
-                       body(loop.getInductionVar(), loop.getRegionIterArgs()));
-  return loop.getResults();
-}
-
-void LoopNest::repeat(Size begin, Size length, int64_t step,
-                      function_ref<void(Size)> body) {
-  repeat(begin, length, step, {}, [&](Size index, ValueRange) {
-    body(index);
-    return Values();
-  });
 }
 
 void LoopNest::forEachStep(ArrayRef<Loop *> some, function_ref<void()> body) {
@@ -191,22 +140,6 @@ void LoopNest::forEachVector(function_ref<void(Value)> body) {
   });
 }
 
-void LoopNest::when(Size condition, function_ref<void()> body,
-                    function_ref<void()> otherwise) {
-  if (condition.is(1))
-    return body();
-  if (condition.is(0))
-    return otherwise ? otherwise() : void();
-  auto ifOp = scf::IfOp::create(b, condition.getValue(), bool(otherwise));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(ifOp.thenBlock());
-  body();
-  if (!otherwise)
-    return;
-  b.setInsertionPointToStart(ifOp.elseBlock());
-  otherwise();
-}
-
 Vectorizer LoopNest::at(Value mask, int64_t steps, int64_t packedSteps) {
   // In a collapsed loop the innermost dimension takes the whole position, and
   // runs past its size. The schedule has made sure that this is equivalent.
@@ -228,28 +161,4 @@ Vectorizer LoopNest::at(Value mask, int64_t steps, int64_t packedSteps) {
     place(loop, isVectorLoop(loop), 0);
   place(packed, 0, 1);
   return Vectorizer(b, kernel, buffers, indices, steps * packedSteps, mask);
-}
-
-void LoopNest::finish() {
-  auto isInvariantLoad = [&](Operation *op) {
-    return isa<memref::LoadOp, vector::LoadOp, vector::MaskedLoadOp,
-               vector::GatherOp>(op) &&
-           inputs.contains(op->getOperand(0));
-  };
-  // A task is entered only if it has work, so what its loops do not move, it
-  // loads in any case.
-  for (Operation *task : tasks)
-    task->walk([&](scf::ForOp loop) {
-      moveLoopInvariantCode(
-          &loop.getRegion(),
-          [&](Value value, Region *) {
-            return loop.isDefinedOutsideOfLoop(value);
-          },
-          [&](Operation *op, Region *) {
-            return op->getNumRegions() == 0 &&
-                   (isMemoryEffectFree(op) || isInvariantLoad(op));
-          },
-          [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
-    });
-  kernel->erase();
 }

@@ -4,20 +4,18 @@
 #ifndef TAZZA_CODEGEN_CPU_LOOPNEST_H
 #define TAZZA_CODEGEN_CPU_LOOPNEST_H
 
-#include "Codegen/CPU/Vectorizer.h"
+#include "Codegen/CPU/LoopBuilder.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 
 /// What maps, reductions and scans have in common: a kernel's scheduled loops,
-/// their division into tiles, and the means to build them.
+/// and their division into tiles.
 ///
 /// A tile's size depends on the loops' extents alone, never on the number of
 /// threads, so sums have the same bits however they are run.
-class LoopNest {
+class LoopNest : public LoopBuilder {
 public:
-  using Values = SmallVector<Value>;
-
   struct Loop {
     SmallVector<int64_t, 4> dims;
     Size extent;
@@ -48,15 +46,6 @@ public:
   /// Sets `begin` and `length` to those of tile number `index`.
   void enterTile(ArrayRef<Loop *> some, Size index);
 
-  /// Builds a parallel loop. Its body may hold `memref.alloca`s.
-  void forEachTask(Size count, function_ref<void(Size)> body);
-
-  /// Builds a loop that carries values, unless it surely runs once or never.
-  Values repeat(Size begin, Size length, int64_t step, ValueRange carried,
-                function_ref<Values(Size, ValueRange)> body);
-  void repeat(Size begin, Size length, int64_t step,
-              function_ref<void(Size)> body);
-
   /// Nests loops over the current tile. None may be the vector loop.
   void forEachStep(ArrayRef<Loop *> some, function_ref<void()> body);
 
@@ -66,22 +55,12 @@ public:
                        function_ref<Values(Value, ValueRange)> body);
   void forEachVector(function_ref<void(Value)> body);
 
-  /// Runs `body` unless `condition` is false.
-  void when(Size condition, function_ref<void()> body,
-            function_ref<void()> otherwise = nullptr);
-
   /// A vectorizer for the current position, whose lanes span `steps` of the
   /// vector loop and `packedSteps` of the packed one.
   Vectorizer at(Value mask, int64_t steps, int64_t packedSteps);
   Vectorizer at(Value mask) { return at(mask, numSteps, numPacked); }
 
-  /// Hoists loads from the kernel's inputs, which LLVM cannot tell from its
-  /// outputs, and erases the kernel.
-  void finish();
-
   linalg::LinalgOp kernel;
-  ImplicitLocOpBuilder b;
-  SizeBuilder math{b};
   SmallVector<Loop, 4> loops;
   Loop packed;
   /// How many steps of the vector loop, and of the packed one, a vector spans.
@@ -91,14 +70,7 @@ public:
 
 private:
   Value getTailMask(Size numActiveSteps);
-
-  FlatBuffers buffers;
-  DenseSet<Value> inputs;
-  SmallVector<Operation *> tasks;
 };
-
-void emitReduction(LoopNest &nest);
-void emitScan(LoopNest &nest);
 
 } // namespace mlir::tazza
 

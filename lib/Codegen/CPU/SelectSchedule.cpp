@@ -3,6 +3,7 @@
 
 #include "Codegen/CPU/AccessAnalysis.h"
 #include "Codegen/CPU/LaneAccess.h"
+#include "Codegen/CPU/RandomLanes.h"
 #include "Passes.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -19,6 +20,8 @@ using namespace mlir::tazza;
 static constexpr int64_t kTaskSize = 1 << 14;
 /// The longest loop that a vector may span whole, beside the vector loop.
 static constexpr int64_t kMaxPacked = 8;
+/// A longer gather or scatter would be more code, and no faster.
+static constexpr int64_t kMaxGatherLanes = 16;
 /// What a dynamic loop is assumed to run to, in weighing its tail.
 static constexpr int64_t kTypicalExtent = 100;
 /// The cost of leaving and entering a loop, in vector instructions.
@@ -47,7 +50,8 @@ public:
   Scheduler(linalg::LinalgOp kernel, unsigned vectorBits)
       : kernel(kernel), analysis(kernel),
         // Doubles take two registers, which hides their latency.
-        fullLanes(vectorBits / std::min(analysis.getWidestElement(), 32U)) {}
+        registerLanes(vectorBits / std::min(analysis.getWidestElement(), 32U)) {
+  }
 
   CPUScheduleAttr run();
 
@@ -56,11 +60,12 @@ private:
   SmallVector<Loop> collapse(ArrayRef<unsigned> dims);
   VectorChoice chooseVector(ArrayRef<Loop> loops) const;
   double estimateCost(const VectorChoice &choice) const;
-  double estimateCost(const VectorChoice &choice, const Access &access) const;
+  std::optional<double> estimateCost(const VectorChoice &choice,
+                                     const Access &access) const;
 
   linalg::LinalgOp kernel;
   AccessAnalysis analysis;
-  int64_t fullLanes;
+  int64_t registerLanes;
 };
 } // namespace
 
@@ -102,12 +107,11 @@ SmallVector<Loop> Scheduler::collapse(ArrayRef<unsigned> dims) {
   return loops;
 }
 
-/// The instructions that one access takes for one vector.
-double Scheduler::estimateCost(const VectorChoice &choice,
-                               const Access &access) const {
+/// The instructions that one access takes for one vector, unless it goes lane
+/// by lane.
+std::optional<double> Scheduler::estimateCost(const VectorChoice &choice,
+                                              const Access &access) const {
   int64_t minor = choice.packed ? choice.packed->extent.getStatic() : 1;
-  auto numLanes = static_cast<double>(choice.lanes * minor);
-  double laneByLane = numLanes * (access.isStore ? 2 : 1);
 
   int64_t strides[2] = {0, 0};
   for (auto [loop, stride] :
@@ -118,7 +122,7 @@ double Scheduler::estimateCost(const VectorChoice &choice,
     if (!step.sizes.empty() || llvm::any_of(loop->dims, [&](int64_t dim) {
           return access.offset.opaque[dim];
         }))
-      return laneByLane;
+      return std::nullopt;
     stride = step.factor;
   }
   // What the vector loop does not move is hoisted out of it.
@@ -132,10 +136,11 @@ double Scheduler::estimateCost(const VectorChoice &choice,
     return registers;
   SmallVector<Window> windows = findWindows(offsets, access.isStore);
   if (windows.empty())
-    return laneByLane;
+    return std::nullopt;
   double cost = 0;
   for (Window window : windows)
-    cost += 2.0 * llvm::divideCeil(window.length, fullLanes) + registers - 1;
+    cost +=
+        2.0 * llvm::divideCeil(window.length, registerLanes) + registers - 1;
   return cost;
 }
 
@@ -145,7 +150,8 @@ double Scheduler::estimateCost(const VectorChoice &choice) const {
   auto perVector =
       static_cast<double>(minor * (1 + analysis.getNumArithmeticOps()));
   for (const Access &access : analysis.getAccesses())
-    perVector += estimateCost(choice, access);
+    perVector += estimateCost(choice, access)
+                     .value_or(choice.lanes * minor * (access.isStore ? 2 : 1));
   int64_t extent = choice.major->extent.getConstant().value_or(kTypicalExtent);
   double perRun = perVector * llvm::divideCeil(extent, choice.lanes);
   return (perRun + kLoopCost) / static_cast<double>(extent * minor);
@@ -157,10 +163,23 @@ VectorChoice Scheduler::chooseVector(ArrayRef<Loop> loops) const {
   VectorChoice best{};
   double bestCost = std::numeric_limits<double>::infinity();
   auto consider = [&](const Loop &major, const Loop *packed) {
+    // Consecutive random words come four to a lane of the generator.
+    int64_t fullLanes = registerLanes;
+    if (!packed && llvm::any_of(analysis.getRandomPositions(),
+                                [&](const IndexForm &position) {
+                                  return position.strides[major.getStepDim()] ==
+                                         1;
+                                }))
+      fullLanes *= kWordsPerBlock;
     int64_t lanes = std::min<int64_t>(
         fullLanes,
         llvm::PowerOf2Ceil(major.extent.getConstant().value_or(fullLanes)));
     VectorChoice choice{&major, packed, lanes};
+    if (llvm::any_of(analysis.getAccesses(), [&](const Access &access) {
+          return !estimateCost(choice, access);
+        }))
+      choice.lanes =
+          std::min(lanes, packed ? kMaxGatherLanes / 4 : kMaxGatherLanes);
     double cost = estimateCost(choice);
     const Loop *innermost = packed ? std::max(&major, packed) : &major;
     if (innermost != &loops.back() || (packed && packed != &major + 1))
@@ -204,6 +223,16 @@ CPUScheduleAttr Scheduler::run() {
                               packed, choice.lanes, kTaskSize);
 }
 
+static CPUScheduleAttr scheduleRagged(MLIRContext *context,
+                                      unsigned vectorBits) {
+  Builder builder(context);
+  return CPUScheduleAttr::get(
+      context,
+      builder.getArrayAttr(
+          {builder.getI64ArrayAttr(0), builder.getI64ArrayAttr(1)}),
+      builder.getI64ArrayAttr({}), vectorBits / 32, kTaskSize);
+}
+
 namespace {
 struct SelectCPUSchedulePass final
     : tazza::impl::SelectCPUSchedulePassBase<SelectCPUSchedulePass> {
@@ -217,9 +246,14 @@ struct SelectCPUSchedulePass final
           << vectorBits.getValue();
       return signalPassFailure();
     }
-    for (auto kernel : getOperation().getOps<linalg::LinalgOp>())
-      if (isKernel(kernel) && !kernel->hasAttr(kScheduleAttr))
-        kernel->setAttr(kScheduleAttr, Scheduler(kernel, vectorBits).run());
+    for (Operation &op : getOperation().getOps()) {
+      if (!isKernel(&op))
+        continue;
+      auto structured = dyn_cast<linalg::LinalgOp>(op);
+      op.setAttr(kScheduleAttr,
+                 structured ? Scheduler(structured, vectorBits).run()
+                            : scheduleRagged(&getContext(), vectorBits));
+    }
   }
 };
 } // namespace

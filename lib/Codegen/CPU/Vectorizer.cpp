@@ -3,6 +3,7 @@
 
 #include "Codegen/CPU/Vectorizer.h"
 
+#include "Codegen/CPU/RandomLanes.h"
 #include "Codegen/Common/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Ops.h"
@@ -21,33 +22,36 @@ Value tazza::cloneOnVectors(ImplicitLocOpBuilder &b, Operation *op,
   return clone(b, op, resultType, operands)->getResult(0);
 }
 
-Lanes Vectorizer::lookUp(Value value) const {
+Lanes BlockVectorizer::lookUp(Value value) const {
   auto known = values.find(value);
   return known == values.end() ? Lanes::uniform(value) : known->second;
 }
 
-Lanes Vectorizer::getOffset(OpOperand &operand) {
-  SmallVector<Lanes, 4> position;
-  for (AffineExpr index :
-       kernel.getMatchingIndexingMap(&operand).getResults()) {
-    auto dim = dyn_cast<AffineDimExpr>(index);
-    position.push_back(dim ? indices[dim.getPosition()]
-                           : Lanes::uniform(SizeBuilder(b).materialize(0)));
-  }
-  return lanes.linearize(position, getBufferShape(operand.get()));
-}
-
-void Vectorizer::store(Value vector, OpOperand &output) {
-  lanes.store(vector, buffers.at(output.get()), getOffset(output), mask);
-}
-
-Value Vectorizer::emitBranch(Block *block) {
+Value BlockVectorizer::emitBlock(Block *block) {
   for (Operation &op : block->without_terminator())
     emit(op);
   return getVector(block->getTerminator()->getOperand(0));
 }
 
-Value Vectorizer::emitIf(scf::IfOp ifOp) {
+/// Whether to test for lanes that take a branch, and skip it if none does.
+static bool isWorthSkipping(Block *block) {
+  constexpr size_t kManyOps = 16;
+  return block->getOperations().size() >= kManyOps ||
+         !block->getOps<PhiloxOp>().empty();
+}
+
+Value BlockVectorizer::emitWhere(Value taken, Block *block) {
+  if (mask.value)
+    taken = arith::AndIOp::create(b, mask.value, taken);
+  llvm::SaveAndRestore narrowed(mask, LaneMask{taken, /*isPrefix=*/false});
+  if (!isWorthSkipping(block))
+    return emitBlock(block);
+  Type element = block->getTerminator()->getOperand(0).getType();
+  return lanes.whereAny(taken, lanes.zeros(element),
+                        [&] { return emitBlock(block); });
+}
+
+Value BlockVectorizer::emitIf(scf::IfOp ifOp) {
   Lanes condition = lookUp(ifOp.getCondition());
   if (condition.isUniform()) {
     auto branch = scf::IfOp::create(
@@ -57,17 +61,11 @@ Value Vectorizer::emitIf(scf::IfOp ifOp) {
     for (auto [from, to] :
          llvm::zip_equal(ifOp->getRegions(), branch->getRegions())) {
       b.setInsertionPointToEnd(&to.front());
-      scf::YieldOp::create(b, emitBranch(&from.front()));
+      scf::YieldOp::create(b, emitBlock(&from.front()));
     }
     return branch.getResult(0);
   }
 
-  auto emitWhere = [&](Value taken, Block *block) {
-    if (mask.value)
-      taken = arith::AndIOp::create(b, mask.value, taken);
-    llvm::SaveAndRestore narrowed(mask, LaneMask{taken, /*isPrefix=*/false});
-    return emitBranch(block);
-  };
   Value onTrue = emitWhere(condition.vector, ifOp.thenBlock());
   Value all = lanes.splat(SizeBuilder(b).materializeCondition(1));
   Value onFalse = emitWhere(arith::XOrIOp::create(b, condition.vector, all),
@@ -75,7 +73,7 @@ Value Vectorizer::emitIf(scf::IfOp ifOp) {
   return arith::SelectOp::create(b, condition.vector, onTrue, onFalse);
 }
 
-Lanes Vectorizer::emitArithmetic(Operation &op) {
+Lanes BlockVectorizer::emitArithmetic(Operation &op) {
   SmallVector<Lanes, 3> operands = llvm::map_to_vector<3>(
       op.getOperands(), [&](Value operand) { return lookUp(operand); });
   Type type = op.getResult(0).getType();
@@ -102,10 +100,14 @@ Lanes Vectorizer::emitArithmetic(Operation &op) {
       cloneOnVectors(b, &op, vectors, lanes.getVectorType(type)));
 }
 
-void Vectorizer::emit(Operation &op) {
+void BlockVectorizer::emit(Operation &op) {
   Lanes result;
-  if (auto index = dyn_cast<linalg::IndexOp>(op)) {
-    result = indices[index.getDim()];
+  if (auto random = dyn_cast<PhiloxOp>(op);
+      random && !lookUp(random.getPosition()).isUniform()) {
+    PhiloxStream stream{lookUp(random.getSeed()).scalar,
+                        lookUp(random.getStream()).scalar, random.getDraw()};
+    result = Lanes::varying(emitRandomLanes(
+        b, stream, lookUp(random.getPosition()), lanes.getNumLanes()));
   } else if (auto ifOp = dyn_cast<scf::IfOp>(op)) {
     result = Lanes::varying(emitIf(ifOp));
   } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
@@ -121,22 +123,37 @@ void Vectorizer::emit(Operation &op) {
   values[op.getResult(0)] = std::move(result);
 }
 
+Lanes Vectorizer::getOffset(OpOperand &operand) {
+  SmallVector<Lanes, 4> position;
+  for (AffineExpr index :
+       kernel.getMatchingIndexingMap(&operand).getResults()) {
+    auto dim = dyn_cast<AffineDimExpr>(index);
+    position.push_back(dim ? indices[dim.getPosition()]
+                           : Lanes::uniform(SizeBuilder(b).materialize(0)));
+  }
+  return lanes.linearize(position, getBufferShape(operand.get()));
+}
+
+void Vectorizer::store(Value vector, OpOperand &output) {
+  lanes.store(vector, buffers.at(output.get()), getOffset(output), mask);
+}
+
 void Vectorizer::emitBody(function_ref<Value(Value)> prefixSum) {
   for (OpOperand *input : kernel.getDpsInputOperands())
     if (kernel.payloadUsesValueFromOperand(input))
-      values[kernel.getMatchingBlockArgument(input)] =
-          lanes.load(buffers.at(input->get()), getOffset(*input), mask);
+      bind(kernel.getMatchingBlockArgument(input),
+           lanes.load(buffers.at(input->get()), getOffset(*input), mask));
 
   SmallPtrSet<Operation *, 4> combiners;
   for (OpOperand &output : kernel.getDpsInitsMutable())
     combiners.insert(getCombiner(kernel, output));
   for (Operation &op : kernel.getBlock()->without_terminator()) {
-    if (auto scan = dyn_cast<PrefixSumOp>(op)) {
-      Value sums = prefixSum(getVector(scan.getTerm()));
-      values[scan] = Lanes::varying(sums);
-    } else if (!combiners.contains(&op)) {
+    if (auto index = dyn_cast<linalg::IndexOp>(op))
+      bind(index, indices[index.getDim()]);
+    else if (auto scan = dyn_cast<PrefixSumOp>(op))
+      bind(scan, Lanes::varying(prefixSum(getVector(scan.getTerm()))));
+    else if (!combiners.contains(&op))
       emit(op);
-    }
   }
 
   for (OpOperand &output : kernel.getDpsInitsMutable())

@@ -13,41 +13,60 @@ namespace mlir::tazza {
 /// A kernel's buffers, each viewed with rank 1.
 using FlatBuffers = DenseMap<Value, Value>;
 
-/// Evaluates a kernel's body at one vector of points. What is the same in all
-/// lanes stays scalar, and branches that are not become masks.
-class Vectorizer {
+/// Evaluates scalar code at one vector of points. What is the same in all lanes
+/// stays scalar, and branches that are not become masks.
+class BlockVectorizer {
+public:
+  BlockVectorizer(ImplicitLocOpBuilder &b, const FlatBuffers &buffers,
+                  int64_t numLanes, Value tailMask)
+      : b(b), lanes(b, numLanes), buffers(buffers), mask{tailMask} {}
+
+  void bind(Value value, Lanes bound) { values[value] = std::move(bound); }
+
+  /// Returns the vector of what the block yields.
+  Value emitBlock(Block *block);
+
+  /// The vector for a value, once that is emitted.
+  Value getVector(Value value) { return lanes.toVector(lookUp(value)); }
+
+protected:
+  void emit(Operation &op);
+
+  ImplicitLocOpBuilder &b;
+  LaneBuilder lanes;
+  const FlatBuffers &buffers;
+  LaneMask mask;
+
+private:
+  Lanes lookUp(Value value) const;
+  Lanes emitArithmetic(Operation &op);
+  Value emitIf(scf::IfOp ifOp);
+  Value emitWhere(Value taken, Block *block);
+
+  DenseMap<Value, Lanes> values;
+};
+
+/// Does the same for a structured op, with its loads and stores.
+class Vectorizer : public BlockVectorizer {
 public:
   /// `indices` has an entry for each dimension of the kernel.
   Vectorizer(ImplicitLocOpBuilder &b, linalg::LinalgOp kernel,
              const FlatBuffers &buffers, ArrayRef<Lanes> indices,
              int64_t numLanes, Value tailMask)
-      : b(b), lanes(b, numLanes), kernel(kernel), buffers(buffers),
-        indices(indices), mask{tailMask} {}
+      : BlockVectorizer(b, buffers, numLanes, tailMask), kernel(kernel),
+        indices(indices) {}
 
   /// Emits all but the combining of reductions, and stores the other outputs.
   /// `prefixSum` turns a scan's terms into its sums.
   void emitBody(function_ref<Value(Value)> prefixSum = nullptr);
 
-  /// The vector for a value of the body, once that is emitted.
-  Value getVector(Value value) { return lanes.toVector(lookUp(value)); }
-
   void store(Value vector, OpOperand &output);
 
 private:
-  Lanes lookUp(Value value) const;
   Lanes getOffset(OpOperand &operand);
-  void emit(Operation &op);
-  Lanes emitArithmetic(Operation &op);
-  Value emitIf(scf::IfOp ifOp);
-  Value emitBranch(Block *block);
 
-  ImplicitLocOpBuilder &b;
-  LaneBuilder lanes;
   linalg::LinalgOp kernel;
-  const FlatBuffers &buffers;
   SmallVector<Lanes, 4> indices;
-  LaneMask mask;
-  DenseMap<Value, Lanes> values;
 };
 
 /// The op that combines a reduction's total with a term, its operands in that

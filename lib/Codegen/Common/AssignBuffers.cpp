@@ -23,7 +23,7 @@ static MemRefType getBufferType(Value tensor) {
 static bool isTensor(Type type) { return isa<TensorType>(type); }
 
 static bool isKernel(Operation *op) {
-  return isa_and_present<linalg::GenericOp, ScanKernelOp>(op);
+  return isa_and_present<linalg::GenericOp, ScanKernelOp, RaggedKernelOp>(op);
 }
 
 namespace {
@@ -38,7 +38,7 @@ public:
 private:
   void addArguments(func::ReturnOp returnOp);
   LogicalResult convert(Operation *op);
-  LogicalResult convertKernel(linalg::LinalgOp kernel);
+  LogicalResult convertKernel(DestinationStyleOpInterface kernel);
   void convertConstant(arith::ConstantOp constant);
   void convertReturn(func::ReturnOp returnOp);
   void convertExtract(tensor::ExtractOp extract);
@@ -104,7 +104,7 @@ void BufferAssignment::addArguments(func::ReturnOp returnOp) {
 Value BufferAssignment::getInput(Value tensor) {
   auto empty = tensor.getDefiningOp<tensor::EmptyOp>();
   if (!empty)
-    return buffers.lookup(tensor);
+    return buffers.lookup_or(tensor, tensor);
 
   // It only lends its sizes to a kernel, so all of it is one element.
   Shape shape = getShapeOf(empty);
@@ -125,8 +125,11 @@ void BufferAssignment::convertExtract(tensor::ExtractOp extract) {
       extract, buffers.lookup(extract.getTensor()), extract.getIndices());
 }
 
-LogicalResult BufferAssignment::convertKernel(linalg::LinalgOp kernel) {
-  bool hasWork = !llvm::is_contained(kernel.getStaticLoopRanges(), 0);
+LogicalResult
+BufferAssignment::convertKernel(DestinationStyleOpInterface kernel) {
+  auto structured = dyn_cast<linalg::LinalgOp>(*kernel);
+  bool hasWork =
+      !structured || !llvm::is_contained(structured.getStaticLoopRanges(), 0);
   SmallVector<Value> operands;
   for (Value input : kernel.getDpsInputs())
     operands.push_back(getInput(input));
@@ -188,7 +191,7 @@ LogicalResult BufferAssignment::convert(Operation *op) {
   b.setInsertionPoint(op);
   b.setLoc(op->getLoc());
   if (isKernel(op))
-    return convertKernel(cast<linalg::LinalgOp>(op));
+    return convertKernel(cast<DestinationStyleOpInterface>(op));
 
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op)) {
     auto list = reshape.getShape().getDefiningOp<tensor::FromElementsOp>();

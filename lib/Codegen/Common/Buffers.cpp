@@ -12,6 +12,8 @@ Shape tazza::getBufferShape(Value buffer) {
   ValueRange sizes;
   if (auto alloc = buffer.getDefiningOp<memref::AllocOp>())
     sizes = alloc.getDynamicSizes();
+  if (auto view = buffer.getDefiningOp<memref::ViewOp>())
+    sizes = view.getSizes();
   if (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>())
     sizes = view.getSizes();
   return getMixedSizes(cast<MemRefType>(buffer.getType()).getShape(), sizes);

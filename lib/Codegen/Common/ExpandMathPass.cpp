@@ -1,6 +1,7 @@
 //===- ExpandMathPass.cpp - Expands math for a target ---------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Codegen/Common/Philox.h"
 #include "Codegen/Math/ExpandMath.h"
 #include "Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -22,6 +23,12 @@ struct ExpandMathPass final : tazza::impl::ExpandMathPassBase<ExpandMathPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    getOperation().walk([](PhiloxOp op) {
+      ImplicitLocOpBuilder b(op.getLoc(), op);
+      op.replaceAllUsesWith(emitPhiloxWord(
+          b, {op.getSeed(), op.getStream(), op.getDraw()}, op.getPosition()));
+      op.erase();
+    });
     expandMath(getOperation(), {hasFMA, hasRounding, hasF16Conversion});
   }
 };

@@ -60,7 +60,11 @@ void FunctionLowering::bringToMemory(ValueRange values) {
 }
 
 void FunctionLowering::lower(ToSizeOp op) {
-  bringToMemory(op.getInput());
+  // Sizes that are read in a row can share a kernel.
+  SmallVector<Value> inputs;
+  for (Operation *next = op; isa<ToSizeOp>(next); next = next->getNextNode())
+    inputs.push_back(next->getOperand(0));
+  bringToMemory(inputs);
   Value data = tensor::ExtractOp::create(builder, memory.get(op.getInput()),
                                          ValueRange());
   Value size = arith::IndexCastOp::create(builder, op.getType(), data);

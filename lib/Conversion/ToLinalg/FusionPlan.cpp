@@ -21,6 +21,7 @@ static constexpr unsigned kLoadCost = 6;
 static constexpr unsigned kRecomputeBudget = 48;
 /// What may be repeated for each element that a value is broadcast to.
 static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
+static constexpr unsigned kRandomBitsCost = 30;
 static constexpr unsigned kMaxCost = 1 << 16;
 
 // These bound a kernel's compile time, stack use and streams of memory, and
@@ -93,9 +94,18 @@ static bool keepsPosition(Operation *op) {
   return isa<PointwiseOpInterface, ReduceOp, ScanOp, tensor::CastOp>(op);
 }
 
+/// Whether each element of `operand` serves many of the op's.
+static bool isRepeated(Operation *op, Value operand) {
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return operand == gather.getIndices() && getRank(gather.getInput()) > 1;
+  return isa<BroadcastOp, RandomBitsOp>(op);
+}
+
 static unsigned getOwnCost(Operation *op) {
   if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
     return pointwise.getCost();
+  if (isa<RandomBitsOp>(op))
+    return kRandomBitsCost;
   return isa<ConstantOp, ReshapeOp, tensor::CastOp>(op) ? 0 : 1;
 }
 
@@ -126,15 +136,22 @@ void Planner::collect(ArrayRef<Value> wanted) {
 void Planner::estimate(Operation *op) {
   Node &node = nodes.find(op->getResult(0))->second;
   node.cost = getOwnCost(op);
-  node.mustBeInMemory |= isa<ReduceOp>(op);
+  node.mustBeInMemory |= isa<ReduceOp, JoinRowsOp>(op);
+  if (isa<RandomBitsOp>(op))
+    node.sources.insert(op->getResult(0));
   for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
     auto found = nodes.find(operand);
     Node *input = found == nodes.end() ? nullptr : &found->second;
-    // What is broadcast is small, and a scalar is hoisted out of the loops.
-    if (isa<BroadcastOp>(op)) {
-      unsigned budget = getRank(operand) ? kBroadcastBudget : kRecomputeBudget;
-      if (input && input->cost > budget)
+    auto bringToMemory = [&] {
+      if (input)
         nodes.find(Memory::getViewed(operand))->second.mustBeInMemory = true;
+    };
+    if (auto join = dyn_cast<JoinRowsOp>(op); join && operand == join.getEnds())
+      bringToMemory();
+    // What is repeated is small, and a scalar is hoisted out of the loops.
+    if (isRepeated(op, operand)) {
+      if (input && getRank(operand) && input->cost > kBroadcastBudget)
+        bringToMemory();
       continue;
     }
     bool loaded =
@@ -143,7 +160,7 @@ void Planner::estimate(Operation *op) {
         std::min(node.cost + (loaded ? kLoadCost : input->cost), kMaxCost);
     if (loaded)
       node.sources.insert(operand);
-    if (input && !operand.getDefiningOp<ReduceOp>())
+    if (input && !isa<ReduceOp, JoinRowsOp>(operand.getDefiningOp()))
       for (Value source : input->sources)
         if (node.sources.size() < kMaxSources)
           node.sources.insert(source);
@@ -194,7 +211,8 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
   const Kernel &kernel = kernels[id];
   const KernelPlan &plan = kernel.plan;
   if (plan.domain != domain || kernel.weight >= kMaxKernelWeight ||
-      plan.results.size() == kMaxKernelResults)
+      plan.results.size() == kMaxKernelResults || plan.getJoinRows() ||
+      isa<JoinRowsOp>(op))
     return false;
 
   auto reduce = dyn_cast<ReduceOp>(op);
@@ -219,8 +237,8 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
 }
 
 KernelId Planner::findKernel(Operation *op, const Node &node) {
-  Shape domain =
-      sizes.getShape(isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0));
+  Shape domain = sizes.getShape(
+      isa<ReduceOp, JoinRowsOp>(op) ? op->getOperand(0) : op->getResult(0));
   llvm::SmallSetVector<KernelId, kMaxCandidates> candidates;
   for (Place place : node.places)
     if (candidates.size() < kMaxCandidates)

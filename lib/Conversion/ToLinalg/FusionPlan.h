@@ -20,6 +20,11 @@ struct KernelPlan {
   ArrayRef<int64_t> reducedAxes;
   /// The scan inside it, if any. Such a kernel has no reduction.
   ScanOp scan;
+
+  /// Such a kernel has no other result.
+  JoinRowsOp getJoinRows() const {
+    return results.empty() ? nullptr : results[0].getDefiningOp<JoinRowsOp>();
+  }
 };
 
 /// Decides which kernels bring `wanted` to memory, and returns them in an order

@@ -24,6 +24,7 @@ public:
                 Memory &memory, SizeAnalysis &sizes);
 
   SmallVector<Value> build();
+  Value buildRagged(JoinRowsOp op);
 
 private:
   Value getElement(Value tensor, const Indices &indices);
@@ -33,6 +34,7 @@ private:
   Value compute(SliceOp op, Indices indices);
   Value compute(PadOp op, Indices indices);
   Value compute(GatherOp op, const Indices &indices);
+  Value compute(RandomBitsOp op, const Indices &indices);
   Value computeJoined(ValueRange parts, int64_t axis, Indices indices);
 
   /// Evaluates only the side that `condition` selects.
@@ -67,9 +69,12 @@ KernelBuilder::KernelBuilder(ImplicitLocOpBuilder &outside,
     : outside(outside), plan(plan), memory(memory), sizes(sizes),
       b(outside.getLoc(), outside.getContext()) {
   b.setInsertionPointToEnd(body.get());
-  for (auto [dim, size] : llvm::enumerate(plan.domain))
-    loopIndices.push_back(size.is(1) ? Size(0)
-                                     : Size(linalg::IndexOp::create(b, dim)));
+  for (auto [dim, size] : llvm::enumerate(plan.domain)) {
+    Value index = plan.getJoinRows()
+                      ? Value(body->addArgument(b.getIndexType(), b.getLoc()))
+                      : linalg::IndexOp::create(b, dim);
+    loopIndices.push_back(size.is(1) ? Size(0) : index);
+  }
 }
 
 Shape KernelBuilder::resolve(ArrayRef<int64_t> staticSizes,
@@ -93,6 +98,8 @@ Value KernelBuilder::getElement(Value tensor, const Indices &indices) {
 
 AffineMap KernelBuilder::getOperandMap(const Shape &shape,
                                        const Indices &indices) {
+  if (plan.getJoinRows())
+    return {};
   SmallVector<AffineExpr> results;
   for (auto [size, index] : llvm::zip_equal(shape, indices)) {
     if (size.is(1)) {
@@ -258,6 +265,18 @@ Value KernelBuilder::compute(GatherOp op, const Indices &indices) {
   return getElement(op.getInput(), inputIndices);
 }
 
+Value KernelBuilder::compute(RandomBitsOp op, const Indices &indices) {
+  Value seed = getElement(op.getSeed(), {});
+  Value stream = getElement(op.getStream(), {});
+  Size offset = b.createOrFold<arith::IndexCastOp>(
+      b.getIndexType(), getElement(op.getOffset(), {}));
+  // Not math.add, whose constants saturate: positions wrap.
+  Value index = math.materialize(math.linearize(indices, sizes.getShape(op)));
+  Value position =
+      b.createOrFold<arith::AddIOp>(index, math.materialize(offset));
+  return PhiloxOp::create(b, seed, stream, position, op.getDraw());
+}
+
 Value KernelBuilder::compute(Operation *op, const Indices &indices) {
   auto toData = [&](Size size) {
     return b.createOrFold<arith::IndexCastOp>(b.getI64Type(),
@@ -267,12 +286,11 @@ Value KernelBuilder::compute(Operation *op, const Indices &indices) {
     return getElement(op->getOperand(0), at);
   };
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ReshapeOp, SliceOp, PadOp, GatherOp>(
+      .Case<ReshapeOp, SliceOp, PadOp, GatherOp, RandomBitsOp>(
           [&](auto typed) { return compute(typed, indices); })
       .Case([&](tensor::CastOp) { return getInput(indices); })
       .Case([&](BroadcastOp broadcast) {
-        return getInput(llvm::map_to_vector<4>(
-            broadcast.getAxes(), [&](int64_t axis) { return indices[axis]; }));
+        return getInput(selectAxes(indices, broadcast.getAxes()));
       })
       .Case([&](TransposeOp transpose) {
         return getInput(Indices(applyPermutation(
@@ -303,6 +321,14 @@ Value KernelBuilder::compute(Operation *op, const Indices &indices) {
       })
       .Case([&](ScanOp) { return PrefixSumOp::create(b, getInput(indices)); })
       .Default([&](Operation *) {
+        if (auto where = dyn_cast<WhereOp>(op); where && where.getRare()) {
+          Value condition = getElement(where.getCondition(), indices);
+          Value usual = getElement(where.getOnFalse(), indices);
+          return branch(
+              condition, getDType(where),
+              [&] { return getElement(where.getOnTrue(), indices); },
+              [&] { return usual; });
+        }
         SmallVector<Value> operands;
         for (Value operand : op->getOperands())
           operands.push_back(getElement(operand, indices));
@@ -329,6 +355,9 @@ SmallVector<Value> KernelBuilder::build() {
   AffineMap identity = b.getMultiDimIdentityMap(plan.domain.size());
   SmallVector<Value> outputs, yields;
   SmallVector<AffineMap> outputMaps;
+  // A running sum must not end up inside a branch.
+  if (ScanOp scan = plan.scan)
+    getElement(scan, loopIndices);
   for (Value result : plan.results) {
     Type dtype = getDType(result), storage = getStorageType(dtype);
     Value output = memory.createEmpty(sizes.getShape(result), storage);
@@ -366,9 +395,24 @@ SmallVector<Value> KernelBuilder::build() {
   return kernel->getResults();
 }
 
+Value KernelBuilder::buildRagged(JoinRowsOp op) {
+  Value element = convertToStorage(b, getElement(op.getRows(), loopIndices));
+  YieldOp::create(b, element);
+  Value ends = memory.get(op.getEnds());
+  Value width = SizeBuilder(outside).materialize(plan.domain[1]);
+  Value output = memory.createEmpty(sizes.getShape(op), element.getType());
+  auto kernel =
+      RaggedKernelOp::create(outside, output.getType(), ends, width, output);
+  kernel.getRegion().push_back(body.release());
+  return kernel.getResult(0);
+}
+
 SmallVector<Value> tazza::buildKernel(ImplicitLocOpBuilder &builder,
                                       const KernelPlan &plan, Memory &memory,
                                       SizeAnalysis &sizes) {
   builder.setLoc(plan.results.front().getLoc());
-  return KernelBuilder(builder, plan, memory, sizes).build();
+  KernelBuilder kernel(builder, plan, memory, sizes);
+  if (JoinRowsOp join = plan.getJoinRows())
+    return {kernel.buildRagged(join)};
+  return kernel.build();
 }

@@ -3,7 +3,7 @@
 
 #include "Conversion/ToLinalg/KernelCount.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "tazza/Dialect/Ops.h"
 
 #include <map>
 
@@ -22,6 +22,7 @@ int64_t tazza::countFullSizeKernels(ModuleOp module) {
   });
 
   int64_t count = 0;
+  module.walk([&](RaggedKernelOp) { ++count; });
   for (const auto &[sizes, numKernels] : domains) {
     auto isLarger = [&](const auto &other) {
       return other.first.size() > sizes.size() &&

@@ -1,0 +1,21 @@
+//===- RandomLanes.h - Random words, a vector at a time ---------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_CPU_RANDOMLANES_H
+#define TAZZA_CODEGEN_CPU_RANDOMLANES_H
+
+#include "Codegen/CPU/Lanes.h"
+#include "Codegen/Common/Philox.h"
+
+namespace mlir::tazza {
+
+inline constexpr int64_t kWordsPerBlock = 4;
+
+/// The words at `position`. Consecutive positions share their blocks. This must
+/// be built inside a task.
+Value emitRandomLanes(ImplicitLocOpBuilder &b, const PhiloxStream &stream,
+                      const Lanes &position, int64_t numLanes);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_CPU_RANDOMLANES_H

@@ -1,0 +1,31 @@
+//===- Philox.h - The Philox4x32-10 generator -------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_COMMON_PHILOX_H
+#define TAZZA_CODEGEN_COMMON_PHILOX_H
+
+#include "tazza/Dialect/Ops.h"
+
+#include <array>
+
+namespace mlir::tazza {
+
+/// What selects a stream of words. The first two are scalars of type i64.
+struct PhiloxStream {
+  Value seed;
+  Value stream;
+  uint64_t draw;
+};
+
+/// The four words, as i32, of block number `block`: an i64, or a vector of
+/// them.
+std::array<Value, 4> emitPhiloxBlock(ImplicitLocOpBuilder &b,
+                                     const PhiloxStream &stream, Value block);
+
+/// The word at `position`: an index, or a vector of them. Each takes a block.
+Value emitPhiloxWord(ImplicitLocOpBuilder &b, const PhiloxStream &stream,
+                     Value position);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_COMMON_PHILOX_H

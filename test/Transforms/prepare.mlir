@@ -1,0 +1,72 @@
+// RUN: tazza-opt %s --split-input-file --verify-diagnostics --tazza-prepare | FileCheck %s --implicit-check-not=@helper
+
+func.func private @helper(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %one = arith.constant dense<1.0> : tensor<2xf32>
+  %y = tazza.add %x, %one : tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// CHECK-LABEL: func.func @inlines(
+//  CHECK-NEXT:   tazza.constant
+//  CHECK-NEXT:   tazza.add
+//  CHECK-NEXT:   return
+func.func @inlines(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %y = call @helper(%x) : (tensor<2xf32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+func.func @forever(%x: tensor<2xf32>) -> tensor<2xf32> {
+  // expected-error @below {{is recursive, or nested too deeply: @forever}}
+  %y = call @forever(%x) : (tensor<2xf32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+// expected-error @below {{needs a body of one block: @declared has 0}}
+func.func private @declared(tensor<2xf32>) -> tensor<2xf32>
+
+// -----
+
+// expected-error @below {{needs ranked tensors of Tazza's element types, not 'f32'}}
+func.func @scalar(%x: f32) {
+  return
+}
+
+// -----
+
+// expected-error @below {{needs ranked tensors of Tazza's element types, not 'tensor<2xsi32>'}}
+func.func @explicit_sign(%x: tensor<2xsi32>) {
+  return
+}
+
+// -----
+
+// expected-error @below {{has rank 17, but the limit is 16}}
+func.func @deep(%x: tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>) {
+  return
+}
+
+// -----
+
+func.func @foreign(%x: tensor<2xf32>) -> tensor<2xf32> {
+  // expected-error @below {{'arith.addf' op cannot be part of a Tazza program}}
+  %y = arith.addf %x, %x : tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+func.func @axis_past_rank(%x: tensor<?xf32>) {
+  %c1 = arith.constant 1 : index
+  // expected-error @below {{needs a constant axis below the rank of 'tensor<?xf32>'}}
+  %n = tensor.dim %x, %c1 : tensor<?xf32>
+  return
+}
+
+// -----
+
+// expected-error @below {{cannot stand outside a 'func.func'}}
+%stray = tazza.constant dense<1> : tensor<i32>
