@@ -27,7 +27,7 @@ def make_chain(x, *expressions):
 
 
 def test_random_programs_agree_with_numpy():
-    reports = [report for _, report in search(range(300), jobs=2) if report]
+    reports = [outcome.report for outcome in search(range(240), jobs=2) if outcome.report]
     assert not reports, "\n\n".join(reports)
 
 

@@ -7,9 +7,11 @@ import argparse
 import sys
 import time
 
+from random_programs.generate import generate
 from random_programs.search import search
 
 _PROGRESS_INTERVAL = 500
+_SLOWEST_SHOWN = 8
 
 
 def main():
@@ -18,20 +20,28 @@ def main():
     parser.add_argument("--count", type=int, default=1000, help="how many seeds to try")
     parser.add_argument("--jobs", type=int, default=1, help="how many worker processes to use")
     parser.add_argument("--no-shrink", action="store_true", help="print failures as generated")
+    parser.add_argument("--show", action="store_true", help="print the programs instead")
     options = parser.parse_args()
     if options.count < 1 or options.jobs < 1:
         parser.error("--count and --jobs must be at least 1")
 
     seeds = range(options.seed, options.seed + options.count)
+    if options.show:
+        print("\n\n".join(generate(seed)[0].write_snippet("tuned") for seed in seeds))
+        return 0
+
     outcomes = search(seeds, jobs=options.jobs, shrinks=not options.no_shrink)
-    start, failed = time.monotonic(), 0
-    for done, (_, report) in enumerate(outcomes, 1):
-        if report:
+    start, failed, slowest = time.monotonic(), 0, []
+    for done, outcome in enumerate(outcomes, 1):
+        slowest = sorted([*slowest, outcome], key=lambda each: -each.seconds)[:_SLOWEST_SHOWN]
+        if outcome.report:
             failed += 1
-            print(report, end="\n\n", flush=True)
+            print(outcome.report, end="\n\n", flush=True)
         if done % _PROGRESS_INTERVAL == 0 or done == options.count:
             rate = done / (time.monotonic() - start)
             print(f"{done} programs, {failed} failed, {rate:.1f} a second", file=sys.stderr)
+    times = ", ".join(f"{each.seed} ({each.seconds:.1f} s)" for each in slowest)
+    print(f"slowest seeds: {times}", file=sys.stderr)
     return 1 if failed else 0
 
 

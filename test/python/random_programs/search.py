@@ -1,14 +1,25 @@
 """Checks a range of seeds on several workers, and reports what fails."""
 
 import queue
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 from random_programs.shrink import shrink
 from random_programs.worker import Worker
 
 
+@dataclass(frozen=True)
+class Outcome:
+    seed: int
+    # Not counting the shrinking.
+    seconds: float
+    # The failure and a script that shows it, or None.
+    report: str | None
+
+
 def search(seeds, *, jobs=1, shrinks=True):
-    """Yields each seed as it is done, with None or the report of its failure."""
+    """Yields the outcome of each seed, in order."""
     idle = queue.SimpleQueue()
     for _ in range(jobs):
         idle.put(Worker())
@@ -16,7 +27,7 @@ def search(seeds, *, jobs=1, shrinks=True):
     def examine_on_idle_worker(seed):
         worker = idle.get()
         try:
-            return seed, _examine(worker, seed, shrinks)
+            return _examine(worker, seed, shrinks)
         finally:
             idle.put(worker)
 
@@ -29,15 +40,19 @@ def search(seeds, *, jobs=1, shrinks=True):
 
 
 def _examine(worker, seed, shrinks):
+    start = time.monotonic()
     program, failure = worker.check(seed)
+    seconds = time.monotonic() - start
     if failure is None:
-        return None
+        return Outcome(seed, seconds, None)
     # Each trial of a hang would take minutes.
     if shrinks and program and failure.pipeline != "reference" and failure.kind != "hang":
         program, failure = _shrink_failure(worker, program, failure)
     heading = f"seed {seed}, {failure.pipeline}, {failure.kind}: {failure.detail}"
     lines = [f"# {line}" for line in heading.splitlines()]
-    return "\n".join([*lines, program.write_snippet(failure.pipeline)] if program else lines)
+    if program:
+        lines.append(program.write_snippet(failure.pipeline))
+    return Outcome(seed, seconds, "\n".join(lines))
 
 
 def _shrink_failure(worker, program, original):
