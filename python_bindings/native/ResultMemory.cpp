@@ -92,11 +92,15 @@ static PyObject *createArray(const tazza_tensor &tensor, nb::handle dtype) {
                               /*flags=*/0, /*obj=*/nullptr);
 }
 
-bool python::isLarge(const tazza_tensor &tensor) {
+static int64_t countBytes(const tazza_tensor &tensor) {
   int64_t bytes = tazza_dtype_size(tensor.dtype);
   for (int32_t axis = 0; axis < tensor.rank; ++axis)
     bytes *= tensor.sizes[axis];
-  return bytes >= kLargeBytes;
+  return bytes;
+}
+
+bool python::isLarge(const tazza_tensor &tensor) {
+  return countBytes(tensor) >= kLargeBytes;
 }
 
 nb::object python::allocateResult(const tazza_tensor &tensor,
@@ -107,8 +111,10 @@ nb::object python::allocateResult(const tazza_tensor &tensor,
     PoolScope scope;
     return own(createArray(tensor, dtype));
   } catch (const nb::python_error &error) {
-    if (error.matches(PyExc_MemoryError))
-      raiseError(TAZZA_ERROR_MEMORY, nb::str(error.value()).c_str());
-    throw;
+    if (!error.matches(PyExc_MemoryError))
+      throw;
+    std::string message = "cannot allocate a result of " +
+                          std::to_string(countBytes(tensor)) + " bytes";
+    raiseError(TAZZA_ERROR_MEMORY, message.c_str());
   }
 }

@@ -1,0 +1,28 @@
+"""The examples in the manual and in examples/ run."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_blocks(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
+    assert blocks
+    exec(compile("\n".join(blocks), page, "exec"), {})
+
+
+def test_adaptive_threshold(tmp_path):
+    output = tmp_path / "ink.png"
+    command = [sys.executable, ROOT / "examples/adaptive_threshold.py", "--output", output]
+    subprocess.run(command, check=True, capture_output=True)
+    with Image.open(output) as image:
+        assert image.size == (576, 376)
+        assert np.unique(image).tolist() == [0, 255]
