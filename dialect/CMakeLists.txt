@@ -17,6 +17,7 @@ add_custom_target(TazzaDialectGenerated DEPENDS ${generated_files})
 add_library(TazzaDialect STATIC
   ChannelOps.cpp
   Composer.cpp
+  DerivativeOps.cpp
   Dialect.cpp
   FillOps.cpp
   FunctionOps.cpp

@@ -43,11 +43,9 @@ public:
     return composer.reduce(Combiner::Sum, tensor, getReducedAxes());
   }
 
-  /// The mean and the biased variance, in float32 or float64.
-  std::pair<Value, Value> getMoments() {
-    Value wide = composer.widen(x);
-    Value mean = buildMean(composer, wide, getReducedAxes());
-    return {mean, buildVariance(composer, wide, mean, getReducedAxes())};
+  /// In float32 or float64.
+  Moments getMoments() {
+    return buildMoments(composer, composer.widen(x), getReducedAxes());
   }
 
 private:
@@ -199,8 +197,9 @@ LogicalResult ChannelMomentsOp::inferShapes(ShapeRule &rule, Adaptor op) {
 }
 
 SmallVector<Value> ChannelMomentsOp::decompose(Composer &c) {
-  auto [mean, var] = Channels(c, getX(), getOrder()).getMoments();
-  return {c.cast(mean, getDType(getX())), c.cast(var, getDType(getX()))};
+  Moments moments = Channels(c, getX(), getOrder()).getMoments();
+  Type dtype = getDType(getX());
+  return {c.cast(moments.mean, dtype), c.cast(moments.variance, dtype)};
 }
 
 //===----------------------------------------------------------------------===//
@@ -228,23 +227,35 @@ LogicalResult BatchNormOp::inferShapes(ShapeRule &rule, Adaptor op) {
   return addTwoPerChannel(rule, x);
 }
 
+int64_t BatchNormOp::getChannelAxis() {
+  return ::getChannelAxis(getX(), getOrder());
+}
+
 SmallVector<Value> BatchNormOp::decompose(Composer &c) {
   Channels channels(c, getX(), getOrder());
   ValueRange given = getStatistics();
-  auto [mean, var] = given.empty()
-                         ? channels.getMoments()
-                         : std::pair{c.widen(given[0]), c.widen(given[1])};
-  Value deviation =
-      c.apply<SqrtOp>(c.apply<AddOp>(var, getEpsilon().convertToDouble()));
+  Moments moments;
+  if (given.empty()) {
+    moments = channels.getMoments();
+  } else {
+    moments.mean = c.widen(given[0]);
+    moments.variance = c.widen(given[1]);
+    Value x = c.widen(getX());
+    moments.centered = c.apply<SubtractOp>(x, channels.spread(moments.mean));
+  }
+  Value deviation = c.apply<SqrtOp>(
+      c.apply<AddOp>(moments.variance, getEpsilon().convertToDouble()));
   Value gain = c.apply<DivideOp>(c.widen(getScale()), deviation);
 
-  // Folding the mean into the bias would cancel digits where the mean is large.
-  Value y = c.widen(getX());
-  y = c.apply<SubtractOp>(y, channels.spread(mean));
-  y = c.apply<MultiplyOp>(y, channels.spread(gain));
-  y = c.apply<AddOp>(y, channels.spread(c.widen(getBias())));
+  // The whole mean would cancel digits here, but its rounding error is small.
+  Value bias = c.widen(getBias());
+  if (moments.drift)
+    bias = c.apply<SubtractOp>(bias, c.apply<MultiplyOp>(moments.drift, gain));
+  Value y = c.apply<MultiplyOp>(moments.centered, channels.spread(gain));
+  y = c.apply<AddOp>(y, channels.spread(bias));
   Type dtype = getDType(getX());
-  return {c.cast(y, dtype), c.cast(mean, dtype), c.cast(var, dtype)};
+  return {c.cast(y, dtype), c.cast(moments.mean, dtype),
+          c.cast(moments.variance, dtype)};
 }
 
 //===----------------------------------------------------------------------===//

@@ -27,8 +27,19 @@ Shape Composer::getShape(Value tensor) {
       llvm::cast<ShapedType>(tensor.getType()).getShape(), /*dynamicSizes=*/{});
   for (auto [axis, size] : llvm::enumerate(shape))
     if (!size.isKnown())
-      size = create<tensor::DimOp>(tensor, axis);
+      size = Size(tensor::DimOp::create(*builder, tensor, axis));
   return shape;
+}
+
+Value Composer::inferType(Operation *op) {
+  ShapeRule rule(op->getLoc(), op->getName().getStringRef());
+  failed |=
+      mlir::failed(llvm::cast<ShapeRuleOpInterface>(op).applyShapeRule(rule)) ||
+      rule.hasFailed();
+  ArrayRef<ShapeRule::Result> results = rule.getResults();
+  op->getResult(0).setType(results.empty() ? op->getOperand(0).getType()
+                                           : results[0].getType());
+  return op->getResult(0);
 }
 
 Value Composer::scalar(double number, Type dtype) {

@@ -67,8 +67,9 @@ static LogicalResult inferNormalized(ShapeRule &rule, Value x,
 }
 
 static Value subtractMaximum(Composer &c, Value x, ArrayRef<int64_t> axes) {
-  return c.apply<SubtractOp>(
-      x, c.unreduce(c.reduce(Combiner::Max, x, axes), axes, x));
+  // No shift changes the result, so derivatives need not follow this one.
+  Value maximum = c.reduce(Combiner::Max, c.create<StopGradientOp>(x), axes);
+  return c.apply<SubtractOp>(x, c.unreduce(maximum, axes, x));
 }
 
 LogicalResult SoftmaxOp::inferShapes(ShapeRule &rule, Adaptor op) {
@@ -112,9 +113,8 @@ LogicalResult VarOp::inferShapes(ShapeRule &rule, Adaptor op) {
 }
 
 SmallVector<Value> VarOp::decompose(Composer &c) {
-  Value x = c.widen(getX());
   Value variance =
-      buildVariance(c, x, buildMean(c, x, getAxes()), getAxes(), getDdof());
+      buildMoments(c, c.widen(getX()), getAxes(), getDdof()).variance;
   return {c.cast(variance, getDType(getX()))};
 }
 

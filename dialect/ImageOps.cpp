@@ -49,6 +49,7 @@ LogicalResult IntegralImageOp::inferShapes(ShapeRule &rule, Adaptor op) {
   Shape shape = rule.getShape(op.getX());
   for (int64_t axis : *axes)
     shape[axis] = rule.add(shape[axis], 1);
+  rule.requireValid(shape);
   Type dtype = getDType(op.getX());
   if (!isa<FloatType>(dtype))
     dtype = IntegerType::get(dtype.getContext(), 64);
@@ -56,9 +57,13 @@ LogicalResult IntegralImageOp::inferShapes(ShapeRule &rule, Adaptor op) {
   return success();
 }
 
+SmallVector<int64_t> IntegralImageOp::getPlane() {
+  return getPlaneAxes(getAxes(), getRank(getX()));
+}
+
 SmallVector<Value> IntegralImageOp::decompose(Composer &c) {
   int64_t rank = getRank(getX());
-  SmallVector<int64_t> axes = getPlaneAxes(getAxes(), rank);
+  SmallVector<int64_t> axes = getPlane();
   Shape low(rank, 0), high(rank, 0);
   for (int64_t axis : axes)
     low[axis] = 1;

@@ -73,8 +73,9 @@ LogicalResult ReshapeOp::inferShapes(ShapeRule &rule, Adaptor op) {
 }
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
-  if (auto inner = getInput().getDefiningOp<ReshapeOp>()) {
-    getInputMutable().assign(inner.getInput());
+  Operation *inner = getInput().getDefiningOp();
+  if (isa_and_present<ReshapeOp, tensor::CastOp>(inner)) {
+    getInputMutable().assign(inner->getOperand(0));
     return getResult();
   }
   // With two dynamic sizes, equal types do not mean equal shapes.
@@ -265,21 +266,43 @@ LogicalResult GatherOp::inferShapes(ShapeRule &rule, Adaptor op) {
   return inferPicked(rule, op.getInput(), op.getIndices(), op.getAxis());
 }
 
-LogicalResult GatherOp::inferPicked(ShapeRule &rule, Value input, Value picks,
+LogicalResult GatherOp::inferPicked(ShapeRule &rule, Value input, Value indices,
                                     int64_t axis) {
   Shape shape = rule.getShape(input);
-  Shape indices = rule.getShape(picks);
+  Shape picks = rule.getShape(indices);
   if (failed(rule.requireAxes(axis, shape.size())))
     return failure();
 
   Size hasSource = rule.less(0, shape[axis]);
-  rule.require(rule.either(hasSource, rule.equal(rule.product(indices), 0)),
+  rule.require(rule.either(hasSource, rule.equal(rule.product(picks), 0)),
                Message("cannot pick from axis {}, which is empty", axis)
                    .as(ErrorKind::Index));
-  shape.insert(shape.erase(shape.begin() + axis), indices.begin(),
-               indices.end());
+  shape.insert(shape.erase(shape.begin() + axis), picks.begin(), picks.end());
   rule.requireValid(shape);
   rule.addResult(shape, getDType(input));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// ScatterAddOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult ScatterAddOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape shape = rule.getShape(op.getTerms());
+  Shape indices = rule.getShape(op.getIndices());
+  Message mismatch("needs terms of rank 3 and an index for each along axis 1, "
+                   "not shapes {} and {}",
+                   shape, indices);
+  if (shape.size() != 3)
+    return rule.fail(mismatch);
+  rule.requireEqual(ArrayRef(shape).slice(1, 1), indices, mismatch);
+  Size size = rule.getSize(op.getSize());
+  Size hasRoom = rule.less(0, size);
+  rule.require(rule.either(hasRoom, rule.equal(shape[1], 0)),
+               {"cannot add {} terms to an empty axis", shape[1]});
+  shape[1] = size;
+  rule.requireValid(shape);
+  rule.addResult(shape, getDType(op.getTerms()));
   return success();
 }
 

@@ -50,13 +50,30 @@ void RaggedKernelOp::getEffects(
   addBufferEffects(*this, effects);
 }
 
-LogicalResult RaggedKernelOp::verifyRegions() {
-  Type index = IndexType::get(getContext());
-  auto yield = dyn_cast<YieldOp>(getBody()->back());
-  if (getRank(getOutput()) != 1 || !yield ||
-      yield.getElement().getType() != getDType(getOutput()) ||
-      !llvm::equal(getBody()->getArgumentTypes(), ArrayRef{index, index}))
-    return emitOpError("needs a body that turns a row and a column into an "
-                       "element of its output, which has rank 1");
+void ScatterKernelOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  addBufferEffects(*this, effects);
+}
+
+template <typename OpTy>
+static LogicalResult verifyIndexedKernel(OpTy op, unsigned numIndices,
+                                         int64_t rank) {
+  Block *body = op.getBody();
+  auto yield = dyn_cast<YieldOp>(body->back());
+  if (getRank(op.getOutput()) != rank || !yield ||
+      yield.getElement().getType() != getDType(op.getOutput()) ||
+      body->getNumArguments() != numIndices ||
+      !llvm::all_of(body->getArgumentTypes(), llvm::IsaPred<IndexType>))
+    return op.emitOpError("needs a body that turns ")
+           << numIndices << " indices into an element of its output, of rank "
+           << rank;
   return success();
+}
+
+LogicalResult RaggedKernelOp::verifyRegions() {
+  return verifyIndexedKernel(*this, /*numIndices=*/2, /*rank=*/1);
+}
+
+LogicalResult ScatterKernelOp::verifyRegions() {
+  return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3);
 }

@@ -6,6 +6,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
+static constexpr double kLargest = std::numeric_limits<float>::max();
+
 using OptionalAxis = std::optional<uint64_t>;
 
 static Type getQuantizedDType(std::optional<Type> dtype, MLIRContext *context) {
@@ -38,11 +40,12 @@ static LogicalResult inferConverted(ShapeRule &rule, ValueRange operands,
        llvm::zip_equal(operands.drop_front(),
                        std::array<StringRef, 2>{"scale", "zero_point"})) {
     Shape shape = rule.getShape(parameter);
-    rule.requireEqual(*expected, shape,
-                      {"needs a {} of shape {} for an input of shape {} and {}"
-                       " axis, not {}",
-                       name, *expected, rule.getShape(data),
-                       StringRef(axis ? "that" : "no"), shape});
+    *expected = rule.requireEqual(
+        *expected, shape,
+        {"needs a {} of shape {} for an input of shape {} and {}"
+         " axis, not {}",
+         name, *expected, rule.getShape(data), StringRef(axis ? "that" : "no"),
+         shape});
   }
   rule.addResult(rule.getShape(data), dtype);
   return success();
@@ -93,8 +96,11 @@ private:
 ParameterChoice::ParameterChoice(Composer &c, Value x, ArrayRef<int64_t> axes,
                                  int64_t precision)
     : c(c), greatest((1 << precision) - 1) {
-  x = c.cast(x, c.getBuilder().getF32Type());
+  x = c.widen(x);
   x = c.where(c.create<IsFiniteOp>(x), x, 0.0);
+  if (getDType(x).isF64())
+    x = c.cast(c.apply<ClipOp>(x, -kLargest, kLargest),
+               c.getBuilder().getF32Type());
   low = c.apply<MinimumOp>(c.reduce(Combiner::Min, x, axes), 0.0);
   high = c.apply<MaximumOp>(c.reduce(Combiner::Max, x, axes), 0.0);
 }
@@ -107,9 +113,8 @@ Value ParameterChoice::makeSymmetric() {
   Value step = c.apply<DivideOp>(low, below);
   step = c.apply<MaximumOp>(step, c.apply<DivideOp>(high, above));
 
-  double largest = std::numeric_limits<float>::max();
-  Value start = c.apply<MaximumOp>(c.apply<MultiplyOp>(step, below), -largest);
-  Value end = c.apply<MinimumOp>(c.apply<MultiplyOp>(step, above), largest);
+  Value start = c.apply<MaximumOp>(c.apply<MultiplyOp>(step, below), -kLargest);
+  Value end = c.apply<MinimumOp>(c.apply<MultiplyOp>(step, above), kLargest);
   low = c.where(hasBoth, start, low);
   high = c.where(hasBoth, end, high);
   return hasBoth;
@@ -226,6 +231,10 @@ SmallVector<Value> DequantizeOp::decompose(Composer &c) {
 LogicalResult FakeQuantizeOp::inferShapes(ShapeRule &rule, Adaptor op) {
   return inferConverted(rule, op.getOperands(), op.getAxis(),
                         rule.requireSameDType({op.getX(), op.getScale()}));
+}
+
+SmallVector<int64_t, 1> FakeQuantizeOp::getParameterAxes() {
+  return ::getParameterAxes(getX(), getAxis());
 }
 
 SmallVector<Value> FakeQuantizeOp::decompose(Composer &c) {

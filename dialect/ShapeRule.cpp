@@ -251,7 +251,6 @@ tazza::detail::inferTypes(Location location, StringRef opName,
   if (rule.hasFailed())
     return failure();
   for (const ShapeRule::Result &result : rule.getResults())
-    types.push_back(
-        RankedTensorType::get(getStaticSizes(result.shape), result.dtype));
+    types.push_back(result.getType());
   return success();
 }

@@ -105,19 +105,22 @@ Size SizeBuilder::product(ArrayRef<Size> factors) {
   return result;
 }
 
-// A rule goes on after a failed requirement, so a constant divisor may be 0.
+// These fold as the ops run, unsigned. A rule goes on after a failed
+// requirement, so a constant divisor may be 0.
 Size SizeBuilder::div(Size lhs, Size rhs) {
   if (lhs.is(0) || rhs.is(1))
     return lhs;
-  return apply<arith::DivUIOp>(
-      lhs, rhs, [](int64_t a, int64_t b) { return b > 0 ? a / b : 0; });
+  return apply<arith::DivUIOp>(lhs, rhs, [](int64_t a, int64_t b) {
+    return b > 0 ? toBits(a).udiv(b).getSExtValue() : 0;
+  });
 }
 
 Size SizeBuilder::rem(Size lhs, Size rhs) {
   if (lhs.is(0) || rhs.is(1))
     return 0;
-  return apply<arith::RemUIOp>(
-      lhs, rhs, [](int64_t a, int64_t b) { return b > 0 ? a % b : 0; });
+  return apply<arith::RemUIOp>(lhs, rhs, [](int64_t a, int64_t b) {
+    return b > 0 ? int64_t(toBits(a).urem(b)) : 0;
+  });
 }
 
 Size SizeBuilder::ceilDiv(Size lhs, Size rhs) {

@@ -18,19 +18,25 @@ Value tazza::buildMean(Composer &c, Value x, ArrayRef<int64_t> axes) {
   return c.apply<DivideOp>(sum, buildCount(c, x, axes));
 }
 
-Value tazza::buildVariance(Composer &c, Value x, Value mean,
-                           ArrayRef<int64_t> axes, int64_t ddof) {
-  Value centered = c.apply<SubtractOp>(x, c.unreduce(mean, axes, x));
+Moments tazza::buildMoments(Composer &c, Value x, ArrayRef<int64_t> axes,
+                            int64_t ddof) {
+  // In float64, a constant's mean is the constant, however large.
+  Value mean = c.cast(
+      buildMean(c, c.cast(x, c.getBuilder().getF64Type()), axes), getDType(x));
+  // What follows holds about any centre, so derivatives need not follow this.
+  Value centered = c.apply<SubtractOp>(
+      x, c.unreduce(c.create<StopGradientOp>(mean), axes, x));
   Value squares =
       c.reduce(Combiner::Sum, c.apply<MultiplyOp>(centered, centered), axes);
-  // The distances would sum to 0, had the mean not been rounded. This takes out
-  // what that rounding added, in the same pass.
-  Value drift = c.reduce(Combiner::Sum, centered, axes);
-  Value meanDrift = c.apply<DivideOp>(drift, buildCount(c, x, axes));
+  Value sum = c.reduce(Combiner::Sum, centered, axes);
+  Value drift = c.apply<DivideOp>(sum, buildCount(c, x, axes));
+
   Value corrected =
-      c.apply<SubtractOp>(squares, c.apply<MultiplyOp>(drift, meanDrift));
+      c.apply<SubtractOp>(squares, c.apply<MultiplyOp>(sum, drift));
+  corrected = c.where(c.compare(Predicate::LT, corrected, 0.0), 0.0, corrected);
   Value overflowed = c.compare(Predicate::EQ, squares,
                                std::numeric_limits<double>::infinity());
-  corrected = c.where(overflowed, squares, c.create<ReluOp>(corrected));
-  return c.apply<DivideOp>(corrected, buildCount(c, x, axes, ddof));
+  corrected = c.where(overflowed, squares, corrected);
+  return {mean, centered, drift,
+          c.apply<DivideOp>(corrected, buildCount(c, x, axes, ddof))};
 }

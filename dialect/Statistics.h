@@ -8,10 +8,18 @@
 
 namespace mlir::tazza {
 
+struct Moments {
+  Value mean;
+  /// The data less its mean, and what the mean's rounding left in all of that.
+  Value centered;
+  Value drift;
+  Value variance;
+};
+
 /// These take float32 or float64, and reduce along `axes`.
 Value buildMean(Composer &c, Value x, ArrayRef<int64_t> axes);
-Value buildVariance(Composer &c, Value x, Value mean, ArrayRef<int64_t> axes,
-                    int64_t ddof = 0);
+Moments buildMoments(Composer &c, Value x, ArrayRef<int64_t> axes,
+                     int64_t ddof = 0);
 
 } // namespace mlir::tazza
 

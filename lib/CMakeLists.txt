@@ -5,14 +5,23 @@ tazza_tablegen(${generated}/Passes.h.inc Passes.td -gen-pass-decls -name Tazza)
 add_custom_target(TazzaPassesGenerated DEPENDS ${generated}/Passes.h.inc)
 
 add_library(TazzaCompiler STATIC
+  Autodiff/Autodiff.cpp
+  Autodiff/Declarations.cpp
+  Autodiff/IndexingRules.cpp
+  Autodiff/NamedRules.cpp
+  Autodiff/PointwiseRules.cpp
+  Autodiff/Requests.cpp
+  Autodiff/Rules.cpp
+  Autodiff/SplitBackward.cpp
   Codegen/CPU/AccessAnalysis.cpp
   Codegen/CPU/EmitLoops.cpp
   Codegen/CPU/EmitRagged.cpp
   Codegen/CPU/EmitReduction.cpp
   Codegen/CPU/EmitScan.cpp
+  Codegen/CPU/EmitScatter.cpp
   Codegen/CPU/EmulateMasks.cpp
   Codegen/CPU/ExpandAccumulators.cpp
-  Codegen/CPU/ExpandRagged.cpp
+  Codegen/CPU/ExpandIndexedKernels.cpp
   Codegen/CPU/LaneAccess.cpp
   Codegen/CPU/Lanes.cpp
   Codegen/CPU/LoopBuilder.cpp
@@ -24,9 +33,9 @@ add_library(TazzaCompiler STATIC
   Codegen/Common/AssignBuffers.cpp
   Codegen/Common/Buffers.cpp
   Codegen/Common/ExpandMathPass.cpp
+  Codegen/Common/IndexedKernels.cpp
   Codegen/Common/Philox.cpp
   Codegen/Common/PlanWorkspace.cpp
-  Codegen/Common/Ragged.cpp
   Conversion/ToLLVM/FinishLLVM.cpp
   Conversion/ToLLVM/LowerToABI.cpp
   Conversion/ToLLVM/ModuleTable.cpp
@@ -42,6 +51,7 @@ add_library(TazzaCompiler STATIC
   Driver/Program.cpp
   Driver/ProgramBuilder.cpp
   Driver/Target.cpp
+  Driver/UnmaskStores.cpp
   Pipelines.cpp
   Support/ABI.cpp
   Transforms/CheckShapes.cpp

@@ -10,6 +10,13 @@
 
 namespace mlir::tazza {
 
+/// On a declaration: the function that it is a derivative of, in one of three
+/// ways, and the positions of the arguments concerned.
+inline constexpr StringLiteral kGradAttr = "tazza.grad";
+inline constexpr StringLiteral kVJPAttr = "tazza.vjp";
+inline constexpr StringLiteral kJVPAttr = "tazza.jvp";
+inline constexpr StringLiteral kWithRespectToAttr = "tazza.wrt";
+
 /// On a function that has left the tazza dialect: the type it had there.
 inline constexpr StringLiteral kSignatureAttr = "tazza.signature";
 /// On such a function: its shape function, if it needs one.

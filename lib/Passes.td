@@ -10,6 +10,16 @@ include "mlir/Pass/PassBase.td"
 // On the tazza dialect
 //===----------------------------------------------------------------------===//
 
+def AutodiffPass : Pass<"tazza-autodiff", "ModuleOp"> {
+  let summary = "Turn requests for derivatives into ordinary ops";
+  let description = [{
+    Defines the functions that are declared with `tazza.grad`, `tazza.vjp` or
+    `tazza.jvp`, inlines calls, and answers each request in program order. A
+    module that asks for no derivative is left as it is.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
 def PreparePass : Pass<"tazza-prepare", "ModuleOp"> {
   let summary = "Refuse what is not a Tazza program, and inline calls";
   let description = [{
@@ -19,7 +29,7 @@ def PreparePass : Pass<"tazza-prepare", "ModuleOp"> {
   let dependentDialects = ["TazzaDialect"];
 }
 
-def DecomposePass : Pass<"tazza-decompose"> {
+def DecomposePass : Pass<"tazza-decompose-ops", "func::FuncOp"> {
   let summary = "Replace named ops by primitives";
   let description = [{
     What a named op requires of dynamic sizes becomes a `tazza.check`, so that
@@ -119,10 +129,11 @@ def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "func::FuncOp"> {
   let dependentDialects = ["affine::AffineDialect", "memref::MemRefDialect"];
 }
 
-def ExpandRaggedPass : Pass<"tazza-expand-ragged", "func::FuncOp"> {
-  let summary = "Turn ragged kernels into plain loops";
+def ExpandIndexedKernelsPass
+    : Pass<"tazza-expand-indexed-kernels", "func::FuncOp"> {
+  let summary = "Turn ragged and scatter kernels into plain loops";
   let dependentDialects = [
-    "affine::AffineDialect", "memref::MemRefDialect", "scf::SCFDialect"
+    "linalg::LinalgDialect", "memref::MemRefDialect", "scf::SCFDialect"
   ];
 }
 

@@ -11,12 +11,17 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-void tazza::buildToLinalgPipeline(OpPassManager &passes) {
+void tazza::buildToPrimitivesPipeline(OpPassManager &passes) {
+  passes.addPass(createAutodiffPass());
   passes.addPass(createPreparePass());
-  passes.addPass(createDecomposePass());
+  passes.addNestedPass<func::FuncOp>(createDecomposePass());
   // Checks come ahead of folding, which would hide the mistakes it folds away.
   passes.addNestedPass<func::FuncOp>(createCheckShapesPass());
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+}
+
+void tazza::buildToLinalgPipeline(OpPassManager &passes) {
+  buildToPrimitivesPipeline(passes);
   passes.addPass(createSplitShapeFunctionPass());
   passes.addNestedPass<func::FuncOp>(createFuseToLinalgPass());
   passes.addPass(createCSEPass());
@@ -27,7 +32,7 @@ void tazza::buildPlainLoopsPipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createExpandAccumulatorsPass());
   functions.addPass(createPlanWorkspacePass());
-  functions.addPass(createExpandRaggedPass());
+  functions.addPass(createExpandIndexedKernelsPass());
   functions.addPass(createConvertLinalgToAffineLoopsPass());
 }
 
@@ -89,6 +94,12 @@ static void registerCPUPipeline(StringRef name, StringRef description,
 }
 
 void tazza::registerPipelines() {
+  // Derivatives come first, since some named ops have rules of their own.
+  PassPipelineRegistration<>(
+      "tazza-decompose", "Lower to primitives", [](OpPassManager &passes) {
+        passes.addPass(createAutodiffPass());
+        passes.addNestedPass<func::FuncOp>(createDecomposePass());
+      });
   PassPipelineRegistration<>("tazza-to-linalg",
                              "Lower to fused kernels in linalg",
                              buildToLinalgPipeline);

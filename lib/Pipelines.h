@@ -9,6 +9,9 @@
 
 namespace mlir::tazza {
 
+/// From the tazza dialect to its primitives, checked and simplified.
+void buildToPrimitivesPipeline(OpPassManager &passes);
+
 /// From the tazza dialect to fused kernels on tensors. It leaves alone what has
 /// been through it before.
 void buildToLinalgPipeline(OpPassManager &passes);

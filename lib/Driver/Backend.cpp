@@ -4,6 +4,7 @@
 #include "Driver/Backend.h"
 
 #include "Driver/Error.h"
+#include "Driver/UnmaskStores.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -140,6 +141,7 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
   library.disableAllFunctions();
   optimize(*translated, **machine, library);
+  llvm::for_each(*translated, unmaskStores);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);

@@ -3,6 +3,7 @@
 
 #include "Driver/OptMain.h"
 
+#include "Autodiff/Rules.h"
 #include "Passes.h"
 #include "Pipelines.h"
 #include "Transforms/InputRules.h"
@@ -80,6 +81,7 @@ int tazza::runOptMain(int argc, char **argv) {
               cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
               LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
               scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
+  registerDerivativeRules(registry);
   func::registerInlinerExtension(registry);
 
   auto [input, output] = registerAndParseCLIOptions(

@@ -3,13 +3,14 @@
 
 #include "Driver/Program.h"
 
+#include "Autodiff/Rules.h"
+#include "Autodiff/SplitBackward.h"
 #include "Conversion/ToLinalg/KernelCount.h"
 #include "Driver/Backend.h"
 #include "Driver/Error.h"
 #include "Pipelines.h"
 #include "Transforms/InputRules.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -21,7 +22,7 @@ using namespace mlir::tazza;
 
 std::unique_ptr<MLIRContext> tazza::createContext() {
   DialectRegistry registry;
-  func::registerInlinerExtension(registry);
+  registerDerivativeRules(registry);
   auto context =
       std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->loadDialect<TazzaDialect, func::FuncDialect>();
@@ -57,8 +58,11 @@ Program::lower(Stage stage, const CompileOptions &options) {
   PassManager passes(context.get());
   // The input is verified, and each further check costs as much as a pass.
   passes.enableVerifier(std::getenv("TAZZA_VERIFY") != nullptr);
-  buildToLinalgPipeline(passes);
-  if (stage != Stage::Linalg) {
+  if (stage == Stage::Primitives)
+    buildToPrimitivesPipeline(passes);
+  else
+    buildToLinalgPipeline(passes);
+  if (stage > Stage::Linalg) {
     if (options.plain)
       buildPlainLoopsPipeline(passes);
     else
@@ -103,6 +107,28 @@ llvm::Expected<std::string> Program::print(StringRef stage,
   return runBackend(**lowered, options.target,
                     stage == "asm" ? BackendOutput::Assembly
                                    : BackendOutput::LLVMIR);
+}
+
+llvm::Error Program::splitBackward(int64_t numForwardArguments,
+                                   int64_t numForwardResults) {
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::Primitives, {});
+  if (!lowered)
+    return lowered.takeError();
+  auto functions = llvm::to_vector((*lowered)->getOps<func::FuncOp>());
+  if (functions.size() != 1 || numForwardArguments < 0 ||
+      numForwardResults < 0 ||
+      numForwardArguments > functions[0].getNumArguments() ||
+      numForwardResults > functions[0].getNumResults())
+    return makeError(TAZZA_ERROR_VALUE,
+                     "splitting needs one function, with at least " +
+                         Twine(numForwardArguments) + " arguments and " +
+                         Twine(numForwardResults) + " results");
+  ErrorCollector errors(context.get());
+  if (failed(tazza::splitBackward(functions[0], numForwardArguments,
+                                  numForwardResults)))
+    return errors.take(TAZZA_ERROR_VALUE);
+  module = std::move(*lowered);
+  return llvm::Error::success();
 }
 
 llvm::Expected<int64_t> Program::countKernels() {

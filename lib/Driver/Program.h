@@ -34,6 +34,10 @@ public:
   llvm::Expected<std::string> print(StringRef stage,
                                     const CompileOptions &options);
 
+  /// See tazza_program_split_backward.
+  llvm::Error splitBackward(int64_t numForwardArguments,
+                            int64_t numForwardResults);
+
   llvm::Expected<int64_t> countKernels();
 
   /// A relocatable object that needs no symbol from outside.
@@ -41,7 +45,7 @@ public:
   compile(const CompileOptions &options);
 
 private:
-  enum class Stage { Linalg, Loops, LLVM };
+  enum class Stage { Primitives, Linalg, Loops, LLVM };
 
   llvm::Expected<OwningOpRef<ModuleOp>> lower(Stage stage,
                                               const CompileOptions &options);

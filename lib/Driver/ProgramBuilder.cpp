@@ -109,13 +109,15 @@ ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
     return found.takeError();
   std::optional<RegisteredOperationName> opName =
       RegisteredOperationName::lookup(name, context.get());
-  if (!opName)
+  if (!opName || isa<func::FuncDialect>(opName->getDialect()))
     return makeError(TAZZA_ERROR_VALUE, "there is no op '" + name + "'");
 
   OperationState state(location, *opName);
   state.addOperands(*found);
   if (!attributes.empty()) {
     ErrorCollector errors(context.get());
+    if (failed(verifyNesting(attributes, name, context.get())))
+      return errors.take(TAZZA_ERROR_VALUE);
     auto dictionary = dyn_cast_if_present<DictionaryAttr>(
         parseAttribute(attributes, context.get()));
     if (!dictionary)

@@ -1,6 +1,8 @@
 //===- Decompose.cpp - Replaces named ops by primitives -------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Transforms/Decompose.h"
+
 #include "Passes.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -32,40 +34,55 @@ static Value accumulateInFloat32(Operation *op, Composer &composer) {
   return composer.cast(wide, getDType(op->getResult(0)));
 }
 
-static FailureOr<SmallVector<Value>> expand(Operation *op,
-                                            ImplicitLocOpBuilder &builder) {
-  Composer composer(builder);
-  auto named = dyn_cast<DecomposableOpInterface>(op);
-  if (accumulatesNothing(op))
-    return SmallVector<Value>{op->getOperand(0)};
-  if (!named)
-    return SmallVector<Value>{accumulateInFloat32(op, composer)};
+LogicalResult tazza::buildChecks(Operation *op, ImplicitLocOpBuilder &builder) {
   ShapeRule rule(builder, op->getName().getStringRef());
-  if (failed(cast<ShapeRuleOpInterface>(op).applyShapeRule(rule)) ||
-      rule.hasFailed())
-    return failure();
-  return named.decompose(composer);
+  return failure(failed(cast<ShapeRuleOpInterface>(op).applyShapeRule(rule)) ||
+                 rule.hasFailed());
 }
 
-static LogicalResult decomposeAll(Block &block) {
-  for (auto next = block.begin(); next != block.end();) {
-    Operation *op = &*next++;
-    if (!isa<DecomposableOpInterface>(op) && !accumulatesInHalf(op) &&
-        !accumulatesNothing(op))
-      continue;
+void tazza::replaceWithCompatible(Operation *op, ArrayRef<Value> values,
+                                  ImplicitLocOpBuilder &builder) {
+  for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
+    result.replaceAllUsesWith(
+        value.getType() == result.getType()
+            ? value
+            : tensor::CastOp::create(builder, result.getType(), value));
+  op->erase();
+}
 
-    ImplicitLocOpBuilder builder(op->getLoc(), &block, next);
-    FailureOr<SmallVector<Value>> values = expand(op, builder);
-    if (failed(values))
+FailureOr<Operation *> tazza::decomposeOnce(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode());
+  Composer composer(builder);
+  SmallVector<Value> values;
+  if (auto named = dyn_cast<DecomposableOpInterface>(op)) {
+    if (failed(buildChecks(op, builder)))
       return failure();
-    // A formula may know more or less about sizes than the op's type says.
-    for (auto [value, type] : llvm::zip_equal(*values, op->getResultTypes()))
-      if (value.getType() != type)
-        value = tensor::CastOp::create(builder, type, value);
-    op->replaceAllUsesWith(*values);
-    // A formula may itself use named ops.
-    next = std::next(op->getIterator());
-    op->erase();
+    values = named.decompose(composer);
+  } else {
+    values.push_back(accumulatesNothing(op)
+                         ? op->getOperand(0)
+                         : accumulateInFloat32(op, composer));
+  }
+  if (composer.hasFailed())
+    return failure();
+  Operation *first = op->getNextNode();
+  replaceWithCompatible(op, values, builder);
+  return first;
+}
+
+static LogicalResult decomposeAll(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return success();
+  for (Operation *op = &function.front().front(); op;) {
+    if (!isa<DecomposableOpInterface>(op) && !accumulatesInHalf(op) &&
+        !accumulatesNothing(op)) {
+      op = op->getNextNode();
+      continue;
+    }
+    FailureOr<Operation *> next = decomposeOnce(op);
+    if (failed(next))
+      return failure();
+    op = *next;
   }
   return success();
 }
@@ -73,8 +90,7 @@ static LogicalResult decomposeAll(Block &block) {
 namespace {
 struct DecomposePass final : tazza::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
-    auto visit = [](Block *block) { return WalkResult(decomposeAll(*block)); };
-    if (getOperation()->walk(visit).wasInterrupted())
+    if (failed(decomposeAll(getOperation())))
       signalPassFailure();
   }
 };

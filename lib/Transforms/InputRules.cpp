@@ -38,7 +38,8 @@ static size_t getOpaqueLength(StringRef text) {
 
 LogicalResult tazza::verifyNesting(StringRef text, StringRef name,
                                    MLIRContext *context) {
-  int64_t depth = 0;
+  // A run of minus signs nests as brackets do.
+  int64_t depth = 0, numMinuses = 0;
   for (size_t at = 0; at < text.size();) {
     if (size_t length = getOpaqueLength(text.drop_front(at))) {
       at += length;
@@ -47,12 +48,18 @@ LogicalResult tazza::verifyNesting(StringRef text, StringRef name,
     char next = text[at++];
     if (StringRef(")]}>").contains(next))
       depth = std::max<int64_t>(depth - 1, 0);
-    if (StringRef("([{<").contains(next) && ++depth > kMaxNesting) {
+    if (StringRef("([{<").contains(next))
+      ++depth;
+    if (next == '-')
+      ++numMinuses;
+    else if (llvm::isAlnum(next))
+      numMinuses = 0;
+    if (depth + numMinuses > kMaxNesting) {
       StringRef before = text.take_front(at);
       size_t lineStart = before.rfind('\n') + 1;
       return emitError(FileLineColLoc::get(
                  context, name, before.count('\n') + 1, at - lineStart))
-             << "brackets nest more than " << kMaxNesting << " deep";
+             << "the text nests more than " << kMaxNesting << " deep";
     }
   }
   return success();
@@ -77,7 +84,20 @@ static bool isSizeArithmetic(Operation *op) {
     return type.isIndex() || type.isSignlessInteger(1) ||
            type.isSignlessInteger(64) || type.isF64();
   };
-  return isa<arith::ArithDialect>(op->getDialect()) &&
+  // Other ops, and these flags, can make poison of a size.
+  auto overflow = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
+  auto fast = dyn_cast<arith::ArithFastMathInterface>(op);
+  if ((overflow && overflow.getOverflowAttr().getValue() !=
+                       arith::IntegerOverflowFlags::none) ||
+      (fast &&
+       fast.getFastMathFlagsAttr().getValue() != arith::FastMathFlags::none) ||
+      op->getInherentAttr("isExact").value_or(nullptr))
+    return false;
+  using namespace arith;
+  return isa<arith::ConstantOp, AddIOp, SubIOp, MulIOp, DivSIOp, DivUIOp,
+             RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp, MinSIOp,
+             MinUIOp, MaxSIOp, MaxUIOp, CmpIOp, SelectOp, AndIOp, OrIOp, XOrIOp,
+             IndexCastOp, SIToFPOp, MulFOp, CmpFOp>(op) &&
          llvm::all_of(op->getOperandTypes(), isScalar) &&
          llvm::all_of(op->getResultTypes(), isScalar);
 }
@@ -94,7 +114,7 @@ LogicalResult tazza::verifyInputOp(Operation *op) {
   }
   if (isa<ToSizeOp, CheckOp, func::ReturnOp>(op))
     return success();
-  if (!isa<ShapeRuleOpInterface, arith::ConstantOp, tensor::CastOp,
+  if (!isa<ShapeRuleOpInterface, VariableOp, arith::ConstantOp, tensor::CastOp,
            func::CallOp>(op))
     return op->emitOpError("cannot be part of a Tazza program, which holds "
                            "tazza ops, calls and arithmetic on sizes");
@@ -103,10 +123,27 @@ LogicalResult tazza::verifyInputOp(Operation *op) {
   }));
 }
 
+static constexpr StringLiteral kDerivativeKinds[] = {kGradAttr, kVJPAttr,
+                                                     kJVPAttr};
+
+StringRef tazza::getDerivativeKind(Operation *function) {
+  for (StringRef kind : kDerivativeKinds)
+    if (function->hasAttr(kind))
+      return kind;
+  return {};
+}
+
 static LogicalResult verifyFunction(func::FuncOp function) {
-  if (function->hasAttr(kSignatureAttr) || function->hasAttr(kFusedAttr))
+  if (function->hasAttr(kSignatureAttr) || function->hasAttr(kFusedAttr) ||
+      function->hasAttr(kShapeFunctionAttr))
     return function.emitOpError("has been lowered already");
-  if (!function.getBody().hasOneBlock())
+  int64_t numKinds = llvm::count_if(kDerivativeKinds, [&](StringRef kind) {
+    return function->hasAttr(kind);
+  });
+  if (numKinds > (function.isExternal() ? 1 : 0))
+    return function.emitOpError(
+        "can be only one kind of derivative, and only if it has no body");
+  if (numKinds == 0 && !function.getBody().hasOneBlock())
     return function.emitOpError("needs a body of one block: @")
            << function.getName() << " has "
            << function.getBody().getBlocks().size();
@@ -115,6 +152,8 @@ static LogicalResult verifyFunction(func::FuncOp function) {
     if (failed(verifyTensorType(function, type)))
       return failure();
 
+  if (function.isExternal())
+    return success();
   size_t count = function.front().getOperations().size() - 1;
   if (count > kMaxOpsPerFunction)
     return function.emitOpError("has ")

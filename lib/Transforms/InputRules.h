@@ -20,10 +20,14 @@ StringRef dropByteOrderMark(StringRef text);
 LogicalResult verifyNesting(StringRef text, StringRef name,
                             MLIRContext *context);
 
+/// The attribute that declares a function to be a derivative, if it has one.
+StringRef getDerivativeKind(Operation *function);
+
 /// Accepts the ops of the dialect, calls, and arithmetic on sizes.
 LogicalResult verifyInputOp(Operation *op);
 
-/// Accepts a module of single-block functions on tensors, made of such ops.
+/// Accepts a module of single-block functions on tensors, made of such ops, and
+/// of declared derivatives.
 LogicalResult verifyInput(ModuleOp module);
 
 } // namespace mlir::tazza

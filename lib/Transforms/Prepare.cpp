@@ -1,6 +1,8 @@
 //===- Prepare.cpp - Refuses other input, and inlines calls ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Transforms/Prepare.h"
+
 #include "Passes.h"
 #include "Transforms/InputRules.h"
 #include "mlir/IR/IRMapping.h"
@@ -66,26 +68,36 @@ static LogicalResult adoptConstants(func::FuncOp function) {
   return success();
 }
 
+LogicalResult tazza::prepare(ModuleOp module) {
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  if (llvm::any_of(functions, [](func::FuncOp function) {
+        return function->hasAttr(kFusedAttr);
+      }))
+    return success();
+  if (failed(verifyInput(module)))
+    return failure();
+  for (func::FuncOp function : functions)
+    if (function.isExternal())
+      return emitInputError(function, "needs --tazza-autodiff to define it");
+  // LLVM would act on some of these, and abort on those that it cannot read.
+  module->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+
+  SymbolTable symbols(module);
+  for (func::FuncOp function : functions)
+    if (function.isPublic() && (failed(inlineCalls(function, symbols)) ||
+                                failed(adoptConstants(function))))
+      return failure();
+  for (func::FuncOp function : functions)
+    if (!function.isPublic())
+      function.erase();
+  return success();
+}
+
 namespace {
 struct PreparePass final : tazza::impl::PreparePassBase<PreparePass> {
   void runOnOperation() override {
-    ModuleOp module = getOperation();
-    auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
-    if (llvm::any_of(functions, [](func::FuncOp function) {
-          return function->hasAttr(kFusedAttr);
-        }))
-      return;
-    if (failed(verifyInput(module)))
-      return signalPassFailure();
-
-    SymbolTable symbols(module);
-    for (func::FuncOp function : functions)
-      if (function.isPublic() && (failed(inlineCalls(function, symbols)) ||
-                                  failed(adoptConstants(function))))
-        return signalPassFailure();
-    for (func::FuncOp function : functions)
-      if (!function.isPublic())
-        function.erase();
+    if (failed(prepare(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

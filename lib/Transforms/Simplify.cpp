@@ -27,6 +27,8 @@ struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
       if (isa<TazzaDialect>(name.getDialect()))
         name.getCanonicalizationPatterns(patterns, context);
 
+    tensor::CastOp::getCanonicalizationPatterns(patterns, context);
+
     // Merging comes first, since patterns ask whether a value has one use.
     IRRewriter rewriter(context);
     DominanceInfo dominance;

@@ -126,6 +126,9 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
     for (auto [value, result] :
          llvm::zip_equal(op->getResults(), rule.getResults()))
       rule.define(value, result.shape);
+  } else if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)) {
+    return op->emitOpError(
+        "must first go through --tazza-prepare and --tazza-autodiff");
   }
   return failure(rule.hasFailed());
 }
@@ -135,4 +138,11 @@ void tazza::eraseDeadOps(func::FuncOp function) {
        llvm::make_early_inc_range(llvm::reverse(function.front())))
     if (isOpTriviallyDead(&op))
       op.erase();
+}
+
+void tazza::updateType(func::FuncOp function) {
+  Block &body = function.front();
+  function.setType(FunctionType::get(function.getContext(),
+                                     body.getArgumentTypes(),
+                                     body.back().getOperandTypes()));
 }

@@ -52,6 +52,9 @@ private:
 /// Erases the ops of a function's body that have no effect and no use.
 void eraseDeadOps(func::FuncOp function);
 
+/// Sets a function's type from its arguments and from what it returns.
+void updateType(func::FuncOp function);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_TRANSFORMS_SIZEANALYSIS_H

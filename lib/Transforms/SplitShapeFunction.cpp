@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Passes.h"
+#include "Transforms/SizeAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -20,13 +21,6 @@ static bool needsShapeFunction(func::FuncOp function) {
   return llvm::any_of(function.getResultTypes(), isDynamic) ||
          llvm::any_of(function.front(),
                       [](Operation &op) { return isa<CheckOp, ToSizeOp>(op); });
-}
-
-static void updateType(func::FuncOp function) {
-  Block &body = function.front();
-  function.setType(FunctionType::get(function.getContext(),
-                                     body.getArgumentTypes(),
-                                     body.back().getOperandTypes()));
 }
 
 static void split(func::FuncOp function, SymbolTable &symbols) {
@@ -72,6 +66,11 @@ struct SplitShapeFunctionPass final
       if (!function.isPublic() || function->hasAttr(kSignatureAttr))
         continue;
       FunctionType signature = function.getFunctionType();
+      if (!llvm::all_of(signature.getResults(),
+                        llvm::IsaPred<RankedTensorType>)) {
+        function.emitOpError("must return ranked tensors");
+        return signalPassFailure();
+      }
       if (needsShapeFunction(function))
         split(function, symbols);
       function->setAttr(kSignatureAttr, TypeAttr::get(signature));

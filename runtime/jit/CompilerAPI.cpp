@@ -91,6 +91,15 @@ tazza_status tazza_program_count_kernels(tazza_program *program,
               [&](int64_t counted) { *count = counted; });
 }
 
+tazza_status tazza_program_split_backward(tazza_program *program,
+                                          int32_t num_forward_arguments,
+                                          int32_t num_forward_results) {
+  if (Error error = program->program->splitBackward(num_forward_arguments,
+                                                    num_forward_results))
+    return report(std::move(error));
+  return TAZZA_OK;
+}
+
 tazza_status tazza_compile(tazza_program *program, const tazza_options *options,
                            tazza_executable **executable) {
   Expected<CompileOptions> converted = convert(options);

@@ -22,7 +22,7 @@ func.func @f() {
 // -----
 
 func.func @f(%ends: tensor<4xi64>, %n: index, %x: tensor<?xf32>) {
-  // expected-error @below {{needs a body that turns a row and a column into an element of its output}}
+  // expected-error @below {{needs a body that turns 2 indices into an element of its output, of rank 1}}
   %y = tazza.ragged_kernel ends(%ends : tensor<4xi64>) width %n outs(%x : tensor<?xf32>) {
   ^bb0(%row: index, %column: index):
     tazza.yield %row : index

@@ -70,3 +70,19 @@ func.func @axis_past_rank(%x: tensor<?xf32>) {
 
 // expected-error @below {{cannot stand outside a 'func.func'}}
 %stray = tazza.constant dense<1> : tensor<i32>
+
+// -----
+
+// expected-error @below {{has been lowered already}}
+func.func @claims_a_shape_function() attributes {tazza.shapes = @other} {
+  return
+}
+
+// -----
+
+func.func @poison(%x: tensor<?xf32>) {
+  %c64 = arith.constant 64 : index
+  // expected-error @below {{'arith.shli' op cannot be part of a Tazza program}}
+  %n = arith.shli %c64, %c64 : index
+  return
+}

@@ -167,3 +167,11 @@ def test_unsupported_arrays(array, error, message):
 def test_the_greatest_rank():
     x = sample((2, 1, 1, 1) * 4).T
     assert_same(tz.negative(x), -x)
+
+@pytest.mark.parametrize("width", [17, 33, 35])
+@pytest.mark.parametrize(("wide", "narrow"), [("i4", "i1"), ("i4", "i2"), ("i8", "i4")])
+def test_a_narrowing_tail_stays_inside_its_result(wide, narrow, width):
+    x, row = np.arange(3 * width, dtype=wide).reshape(3, width), np.ones(width, wide)
+    memory = np.full(x.size + 8, 99, narrow)
+    tz.jit(lambda x, row: (x + row).astype(narrow))(x, row, out=memory[:-8].reshape(x.shape))
+    assert memory.tolist() == [*range(1, x.size + 1), *[99] * 8]

@@ -169,3 +169,19 @@ def test_channel_shuffle(jit, order):
 def test_groups_must_divide_the_channels(either_jit, groups):
     with pytest.raises(tz.InvalidValueError, match=rf"\b6\b.* {groups}\b| {groups}\b.*\b6\b"):
         either_jit(tz.channel_shuffle)(sample((2, 6, 3)), groups)
+
+
+@pytest.mark.parametrize("value", [101.7, 1234567.1, 3.3e27])
+def test_a_constant_channel_has_no_variance(either_jit, value):
+    x, ones = np.full((999, 2), value, np.float32), np.ones(2, np.float32)
+    y, mean, var = either_jit(lambda x: tz.batch_norm(x, ones, 0 * ones, return_stats=True))(x)
+    assert (mean == x[0]).all()
+    assert not var.any()
+    assert not y.any()
+
+
+def test_batch_norm_keeps_its_digits_under_a_large_mean(either_jit):
+    x = (1e4 + 0.01 * np.random.default_rng(0).standard_normal((1000, 2))).astype(np.float32)
+    ones, exact = np.ones(2, np.float32), x.astype(np.float64)
+    expected = (exact - exact.mean(0)) / np.sqrt(exact.var(0) + 1e-5)
+    np.testing.assert_allclose(either_jit(tz.batch_norm)(x, ones, 0 * ones), expected, atol=1e-5)

@@ -102,3 +102,14 @@ def test_malformed_calls(scale, zero_point, options, error):
     with pytest.raises(error) as failure:
         tz.quantize(sample((2, 3)), scale, zero_point, **options)
     assert isinstance(failure.value, tz.Error)
+
+
+def test_parameters_that_disagree_with_each_other(jit):
+    x, zero_point = np.ones(3, np.float32), np.ones(4, np.int32)
+    with pytest.raises(ValueError, match=r"zero_point of shape \[3\].* not \[4\]"):
+        jit(lambda data: tz.quantize(data, x, zero_point, axis=0))(x)
+
+
+def test_choose_qparams_saturates_float64():
+    scale, zero_point = tz.choose_qparams(np.array([1e39, 1.0]))
+    assert (scale, zero_point) == (np.float32(float(np.finfo(np.float32).max) / 255), 0)

@@ -149,3 +149,28 @@ def test_distribution(name):
         # The quantiles at 0.0001 and 0.9999, for 63 degrees of freedom.
         assert len(counts) == 64
         assert 29.4 < statistic < 113.6
+
+
+@pytest.mark.parametrize("offset", [0, 2**63 - 2, 2**63 + 1, 2**64 - 3])
+def test_constant_positions_wrap(offset):
+    """Everything here folds, and the pad makes a vector start before the first element."""
+
+    def padded():
+        stream = np.uint64(STREAM)
+        words = tz.uniform_int_fill(
+            (8,), 0, WORD - 1, dtype=np.uint32, seed=SEED, stream=stream, offset=offset
+        )
+        return np.pad(words, (3, 0))
+
+    assert tz.jit(padded)().tolist() == [0, 0, 0, *draw(0, offset)[:8]]
+
+
+def test_a_seed_that_is_computed_through_a_branch(jit):
+    def from_seeds(a, b):
+        seed = tz.uniform_int_fill((), 0, 99, seed=np.concatenate([a, b])[3], dtype=np.uint64)
+        return seed, tz.uniform_fill((8,), seed=seed)
+
+    seeds = np.arange(4, dtype=np.uint64)
+    seed, result = jit(from_seeds)(seeds[:2], seeds[2:])
+    assert seed == tz.uniform_int_fill((), 0, 99, seed=3, dtype=np.uint64)
+    np.testing.assert_array_equal(result, tz.uniform_fill((8,), seed=seed))

@@ -33,7 +33,8 @@ double Stride::estimate() const {
 }
 
 bool tazza::isKernel(Operation *op) {
-  return isa<linalg::GenericOp, ScanKernelOp, RaggedKernelOp>(op) &&
+  return isa<linalg::GenericOp, ScanKernelOp, RaggedKernelOp, ScatterKernelOp>(
+             op) &&
          cast<DestinationStyleOpInterface>(op).hasPureBufferSemantics();
 }
 

@@ -54,6 +54,8 @@ struct EmitCPULoopsPass final
       }
       if (auto ragged = dyn_cast<RaggedKernelOp>(kernel))
         emitRagged(ragged, schedule);
+      else if (auto scatter = dyn_cast<ScatterKernelOp>(kernel))
+        emitScatter(scatter, schedule);
       else
         emit(cast<linalg::LinalgOp>(kernel), schedule);
       kernel->erase();

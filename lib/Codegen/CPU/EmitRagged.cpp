@@ -3,7 +3,7 @@
 
 #include "Codegen/CPU/Emitters.h"
 #include "Codegen/Common/Buffers.h"
-#include "Codegen/Common/Ragged.h"
+#include "Codegen/Common/IndexedKernels.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -14,16 +14,12 @@ void tazza::emitRagged(RaggedKernelOp kernel, CPUScheduleAttr schedule) {
   SizeBuilder &math = loops.math;
   int64_t numLanes = schedule.getLanes();
   LaneBuilder lanes(b, numLanes);
-  auto count = [&](Size first) {
-    return Lanes::affine(math.materialize(first),
-                         getGridOffsets(numLanes, 1, 1, 0));
-  };
 
   // Rows tend to be short, so every vector is masked and no tail is peeled.
   auto emitRow = [&](Size row) {
     RowRange range = loadRowRange(b, kernel, row);
     loops.repeat(0, range.length, numLanes, [&](Size column) {
-      Lanes columns = count(column);
+      Lanes columns = lanes.count(column);
       Value mask =
           lanes.compare(arith::CmpIPredicate::slt, columns,
                         Lanes::uniform(math.materialize(range.length)));
@@ -33,7 +29,7 @@ void tazza::emitRagged(RaggedKernelOp kernel, CPUScheduleAttr schedule) {
       body.bind(kernel.getBody()->getArgument(1), columns);
       Value elements = body.emitBlock(kernel.getBody());
       lanes.store(elements, kernel.getOutput(),
-                  count(math.add(range.begin, column)), {mask});
+                  lanes.count(math.add(range.begin, column)), {mask});
     });
   };
 

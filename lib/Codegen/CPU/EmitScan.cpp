@@ -46,6 +46,7 @@ private:
   void chooseTiles();
   void emitLoops(Loop *loop);
   void emitVectorLoop();
+  Value getZeros(int64_t count, Type element);
   Value sumLanes(Value terms);
   Value addToRow(const Row &row, Value terms);
   Size getPaddedTileSize(const Loop &loop);
@@ -99,13 +100,20 @@ void ScanEmitter::chooseTiles() {
   }
 }
 
+/// What adds nothing: for floats, that is -0.
+Value ScanEmitter::getZeros(int64_t count, Type element) {
+  TypedAttr zero = isa<FloatType>(element) ? b.getFloatAttr(element, -0.0)
+                                           : b.getZeroAttr(element);
+  return LaneBuilder(b, count).splat(arith::ConstantOp::create(b, zero));
+}
+
 Value ScanEmitter::sumLanes(Value terms) {
   int64_t numLanes = nest.getNumLanes();
   for (int64_t shift = nest.numPacked; shift < numLanes; shift *= 2) {
     // The zeros' last lanes come in, so that this is one funnel shift.
     auto picks =
         llvm::to_vector(llvm::seq(numLanes - shift, 2 * numLanes - shift));
-    terms = add(terms, shuffle(b, picks, lanes.zeros(type), terms));
+    terms = add(terms, shuffle(b, picks, getZeros(numLanes, type), terms));
   }
   return terms;
 }
@@ -135,7 +143,7 @@ void ScanEmitter::emitVectorLoop() {
   Type carryType = isShort.is(1) ? type : wideType;
   Values initial;
   if (!loop.isParallel)
-    initial.push_back(LaneBuilder(b, numPacked).zeros(carryType));
+    initial.push_back(getZeros(numPacked, carryType));
 
   nest.forEachVector(
       loop.begin, loop.length, initial, [&](Value mask, ValueRange carried) {
@@ -165,7 +173,7 @@ void ScanEmitter::emitLoops(Loop *loop) {
   for (const Row &row : rows)
     if (row.loop == loop)
       nest.repeat(row.begin, row.length, nest.getNumLanes(), [&](Size index) {
-        Value zeros = lanes.zeros(wideType);
+        Value zeros = getZeros(nest.getNumLanes(), wideType);
         vector::StoreOp::create(b, zeros, row.buffer, math.materialize(index));
       });
   nest.forEachStep(loop, [&] { emitLoops(loop + 1); });

@@ -11,6 +11,7 @@ namespace mlir::tazza {
 void emitReduction(LoopNest &nest);
 void emitScan(LoopNest &nest);
 void emitRagged(RaggedKernelOp kernel, CPUScheduleAttr schedule);
+void emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule);
 
 } // namespace mlir::tazza
 

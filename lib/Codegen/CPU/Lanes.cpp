@@ -105,7 +105,7 @@ combineOffsets(const Lanes &lhs, const Lanes &rhs, int64_t factor) {
 
 Lanes LaneBuilder::add(const Lanes &lhs, const Lanes &rhs) {
   if (std::optional<LaneOffsets> offsets = combineOffsets(lhs, rhs, 1))
-    return Lanes::affine(math.materialize(math.add(lhs.scalar, rhs.scalar)),
+    return Lanes::affine(b.createOrFold<arith::AddIOp>(lhs.scalar, rhs.scalar),
                          *offsets);
   Value left = toVector(lhs);
   return Lanes::varying(b.createOrFold<arith::AddIOp>(left, toVector(rhs)));
@@ -113,7 +113,7 @@ Lanes LaneBuilder::add(const Lanes &lhs, const Lanes &rhs) {
 
 Lanes LaneBuilder::sub(const Lanes &lhs, const Lanes &rhs) {
   if (std::optional<LaneOffsets> offsets = combineOffsets(lhs, rhs, -1))
-    return Lanes::affine(math.materialize(math.sub(lhs.scalar, rhs.scalar)),
+    return Lanes::affine(b.createOrFold<arith::SubIOp>(lhs.scalar, rhs.scalar),
                          *offsets);
   Value left = toVector(lhs);
   return Lanes::varying(b.createOrFold<arith::SubIOp>(left, toVector(rhs)));
@@ -128,7 +128,7 @@ Lanes LaneBuilder::mul(const Lanes &lhs, const Lanes &rhs) {
   else if (rhs.isUniform() && Size(rhs.scalar).getConstant())
     offsets = combineOffsets(rhs, lhs, Size(rhs.scalar).getStatic());
   if (offsets)
-    return Lanes::affine(math.materialize(math.mul(lhs.scalar, rhs.scalar)),
+    return Lanes::affine(b.createOrFold<arith::MulIOp>(lhs.scalar, rhs.scalar),
                          *offsets);
   Value left = toVector(lhs);
   return Lanes::varying(b.createOrFold<arith::MulIOp>(left, toVector(rhs)));

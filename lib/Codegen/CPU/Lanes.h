@@ -42,6 +42,11 @@ public:
     return VectorType::get(numLanes, element);
   }
   Value toVector(const Lanes &lanes);
+  /// Consecutive indices.
+  Lanes count(Size first) {
+    return Lanes::affine(math.materialize(first),
+                         getGridOffsets(numLanes, 1, 1, 0));
+  }
   Value splat(Value scalar);
   Value zeros(Type element);
 

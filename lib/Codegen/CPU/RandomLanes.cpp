@@ -43,9 +43,8 @@ Value tazza::emitRandomLanes(ImplicitLocOpBuilder &b,
     b.setInsertionPointToStart(loop.getBody());
     Size pass = loop.getInductionVar();
     LaneBuilder blockLanes(b, numBlocks);
-    Value blocks = blockLanes.toVector(Lanes::affine(
-        math.materialize(math.add(first, math.mul(pass, numBlocks))),
-        getGridOffsets(numBlocks, 1, 1, 0)));
+    Value blocks = blockLanes.toVector(
+        blockLanes.count(math.add(first, math.mul(pass, numBlocks))));
     std::array<Value, 4> words = emitPhiloxBlock(
         b, stream,
         arith::IndexCastOp::create(b, blockLanes.getVectorType(b.getI64Type()),

@@ -223,14 +223,18 @@ CPUScheduleAttr Scheduler::run() {
                               packed, choice.lanes, kTaskSize);
 }
 
-static CPUScheduleAttr scheduleRagged(MLIRContext *context,
-                                      unsigned vectorBits) {
-  Builder builder(context);
-  return CPUScheduleAttr::get(
-      context,
-      builder.getArrayAttr(
-          {builder.getI64ArrayAttr(0), builder.getI64ArrayAttr(1)}),
-      builder.getI64ArrayAttr({}), vectorBits / 32, kTaskSize);
+/// A kernel that stores at positions from data keeps its loops as they are.
+static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
+  Builder builder(kernel->getContext());
+  SmallVector<Attribute> loops;
+  for (int64_t dim : llvm::seq(kernel->getRegion(0).getNumArguments()))
+    loops.push_back(builder.getI64ArrayAttr(dim));
+  int64_t lanes = vectorBits / 32;
+  auto output = cast<MemRefType>(kernel->getOperands().back().getType());
+  if (int64_t width = output.getShape().back(); width > 0)
+    lanes = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(width));
+  return CPUScheduleAttr::get(kernel->getContext(), builder.getArrayAttr(loops),
+                              builder.getI64ArrayAttr({}), lanes, kTaskSize);
 }
 
 namespace {
@@ -250,9 +254,9 @@ struct SelectCPUSchedulePass final
       if (!isKernel(&op))
         continue;
       auto structured = dyn_cast<linalg::LinalgOp>(op);
-      op.setAttr(kScheduleAttr,
-                 structured ? Scheduler(structured, vectorBits).run()
-                            : scheduleRagged(&getContext(), vectorBits));
+      op.setAttr(kScheduleAttr, structured
+                                    ? Scheduler(structured, vectorBits).run()
+                                    : scheduleIndexed(&op, vectorBits));
     }
   }
 };

@@ -27,10 +27,10 @@ Lanes BlockVectorizer::lookUp(Value value) const {
   return known == values.end() ? Lanes::uniform(value) : known->second;
 }
 
-Value BlockVectorizer::emitBlock(Block *block) {
+Lanes BlockVectorizer::emitLanes(Block *block) {
   for (Operation &op : block->without_terminator())
     emit(op);
-  return getVector(block->getTerminator()->getOperand(0));
+  return lookUp(block->getTerminator()->getOperand(0));
 }
 
 /// Whether to test for lanes that take a branch, and skip it if none does.
@@ -51,26 +51,38 @@ Value BlockVectorizer::emitWhere(Value taken, Block *block) {
                         [&] { return emitBlock(block); });
 }
 
-Value BlockVectorizer::emitIf(scf::IfOp ifOp) {
-  Lanes condition = lookUp(ifOp.getCondition());
-  if (condition.isUniform()) {
-    auto branch = scf::IfOp::create(
-        b, lanes.getVectorType(ifOp.getResult(0).getType()), condition.scalar,
-        /*withElseRegion=*/true);
-    OpBuilder::InsertionGuard guard(b);
-    for (auto [from, to] :
-         llvm::zip_equal(ifOp->getRegions(), branch->getRegions())) {
-      b.setInsertionPointToEnd(&to.front());
-      scf::YieldOp::create(b, emitBlock(&from.front()));
-    }
-    return branch.getResult(0);
+Lanes BlockVectorizer::emitUniformIf(scf::IfOp ifOp, Value condition) {
+  auto branch = scf::IfOp::create(b, ifOp.getResultTypes(), condition,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  SmallVector<Lanes, 2> sides;
+  for (auto [from, to] :
+       llvm::zip_equal(ifOp->getRegions(), branch->getRegions())) {
+    b.setInsertionPointToEnd(&to.front());
+    sides.push_back(emitLanes(&from.front()));
   }
+  bool isUniform = sides[0].isUniform() && sides[1].isUniform();
+  Value result = branch.getResult(0);
+  if (!isUniform)
+    result.setType(lanes.getVectorType(result.getType()));
+  for (auto [side, region] : llvm::zip_equal(sides, branch->getRegions())) {
+    b.setInsertionPointToEnd(&region.front());
+    scf::YieldOp::create(b, isUniform ? side.scalar : lanes.toVector(side));
+  }
+  return isUniform ? Lanes::uniform(result) : Lanes::varying(result);
+}
+
+Lanes BlockVectorizer::emitIf(scf::IfOp ifOp) {
+  Lanes condition = lookUp(ifOp.getCondition());
+  if (condition.isUniform())
+    return emitUniformIf(ifOp, condition.scalar);
 
   Value onTrue = emitWhere(condition.vector, ifOp.thenBlock());
   Value all = lanes.splat(SizeBuilder(b).materializeCondition(1));
   Value onFalse = emitWhere(arith::XOrIOp::create(b, condition.vector, all),
                             ifOp.elseBlock());
-  return arith::SelectOp::create(b, condition.vector, onTrue, onFalse);
+  return Lanes::varying(
+      arith::SelectOp::create(b, condition.vector, onTrue, onFalse));
 }
 
 Lanes BlockVectorizer::emitArithmetic(Operation &op) {
@@ -109,7 +121,7 @@ void BlockVectorizer::emit(Operation &op) {
     result = Lanes::varying(emitRandomLanes(
         b, stream, lookUp(random.getPosition()), lanes.getNumLanes()));
   } else if (auto ifOp = dyn_cast<scf::IfOp>(op)) {
-    result = Lanes::varying(emitIf(ifOp));
+    result = emitIf(ifOp);
   } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
     SmallVector<Lanes, 4> position = llvm::map_to_vector<4>(
         load.getIndices(), [&](Value index) { return lookUp(index); });

@@ -24,7 +24,7 @@ public:
   void bind(Value value, Lanes bound) { values[value] = std::move(bound); }
 
   /// Returns the vector of what the block yields.
-  Value emitBlock(Block *block);
+  Value emitBlock(Block *block) { return lanes.toVector(emitLanes(block)); }
 
   /// The vector for a value, once that is emitted.
   Value getVector(Value value) { return lanes.toVector(lookUp(value)); }
@@ -40,7 +40,9 @@ protected:
 private:
   Lanes lookUp(Value value) const;
   Lanes emitArithmetic(Operation &op);
-  Value emitIf(scf::IfOp ifOp);
+  Lanes emitLanes(Block *block);
+  Lanes emitIf(scf::IfOp ifOp);
+  Lanes emitUniformIf(scf::IfOp ifOp, Value condition);
   Value emitWhere(Value taken, Block *block);
 
   DenseMap<Value, Lanes> values;

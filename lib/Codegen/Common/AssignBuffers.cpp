@@ -23,7 +23,8 @@ static MemRefType getBufferType(Value tensor) {
 static bool isTensor(Type type) { return isa<TensorType>(type); }
 
 static bool isKernel(Operation *op) {
-  return isa_and_present<linalg::GenericOp, ScanKernelOp, RaggedKernelOp>(op);
+  return isa_and_present<linalg::GenericOp, ScanKernelOp, RaggedKernelOp,
+                         ScatterKernelOp>(op);
 }
 
 namespace {
@@ -253,7 +254,7 @@ struct AssignBuffersPass final
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!function.isExternal() &&
+      if (function->hasAttr(kFusedAttr) &&
           failed(BufferAssignment(function, symbols).run()))
         return signalPassFailure();
   }

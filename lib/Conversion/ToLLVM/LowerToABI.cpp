@@ -41,7 +41,7 @@ public:
 
 private:
   LLVM::LLVMFuncOp defineFunction(const Twine &name, Type result,
-                                  ArrayRef<Type> arguments);
+                                  ArrayRef<Type> parameters);
   void bindArguments(Block &body, FunctionType signature);
   void lowerAlloc(memref::AllocOp alloc);
   void lowerCheck(CheckOp check);
@@ -57,7 +57,7 @@ private:
   Value load(Type type, Value base, int64_t offset) {
     return LLVM::LoadOp::create(b, type, getField(base, offset));
   }
-  Value callFrame(size_t service, Type result, ValueRange arguments);
+  Value callFrame(size_t service, Type result, ValueRange serviceArguments);
   Value toLLVM(Value value);
   Value fromLLVM(Value value, Type type);
   Value wrapMemory(Value address, Type element, ArrayRef<Size> shape);
@@ -195,7 +195,10 @@ void FunctionLowering::lowerAlloc(memref::AllocOp alloc) {
 
 void FunctionLowering::lowerCheck(CheckOp check) {
   branchUnless(check.getCondition());
-  std::string text = formatLocation(check.getLoc()) + check.getMessage().str();
+  // Braces in a file's name must not pass for a hole in the message.
+  std::string place = formatLocation(check.getLoc());
+  std::string text =
+      llvm::join(llvm::split(place, "{}"), "{ }") + check.getMessage().str();
   callFrame(offsetof(tazza_frame, fail), Type(),
             {createString(b, symbols, text), spill(check.getValues()),
              integer(check.getValues().size())});

@@ -82,8 +82,8 @@ void FunctionLowering::lower(func::ReturnOp op) {
 
 LogicalResult FunctionLowering::run() {
   for (Operation *op : ops)
-    if (isa<DecomposableOpInterface, func::CallOp>(op))
-      return op->emitOpError("must be decomposed or inlined before fusion");
+    if (isa<DecomposableOpInterface, VJPOp, JVPOp>(op))
+      return op->emitOpError("must first go through --tazza-decompose");
 
   // The old arguments stay until the ops that use them are gone.
   Block &body = function.front();
@@ -111,8 +111,7 @@ LogicalResult FunctionLowering::run() {
   for (unsigned i = 0; i < numArguments; ++i)
     body.getArgument(i).replaceAllUsesWith(body.getArgument(numArguments + i));
   body.eraseArguments(0, numArguments);
-  function.setType(builder.getFunctionType(body.getArgumentTypes(),
-                                           body.back().getOperandTypes()));
+  updateType(function);
   function->setAttr(kFusedAttr, builder.getUnitAttr());
   return success();
 }

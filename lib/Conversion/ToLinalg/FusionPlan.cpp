@@ -27,6 +27,7 @@ static constexpr unsigned kMaxCost = 1 << 16;
 // These bound a kernel's compile time, stack use and streams of memory, and
 // keep planning linear in the length of the program.
 static constexpr unsigned kMaxKernelWeight = 400;
+static constexpr unsigned kMaxDepth = 500;
 static constexpr unsigned kMaxKernelResults = 16;
 static constexpr unsigned kMaxSources = 8;
 static constexpr unsigned kMaxCandidates = 32;
@@ -44,6 +45,8 @@ constexpr PathId kIdentity = 0;
 struct Node {
   /// The cost of computing an element from what is surely in memory.
   unsigned cost = 0;
+  /// The longest chain of ops that this takes, up to what is surely in memory.
+  unsigned depth = 0;
   /// Some of the full-size tensors that this takes.
   Sources sources;
   bool mustBeInMemory = false;
@@ -88,6 +91,21 @@ private:
 } // namespace
 
 static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+/// Such an op takes its elements first, then their positions.
+static bool isIndexedStore(Operation *op) {
+  return isa<JoinRowsOp, ScatterAddOp>(op);
+}
+
+/// Whether an op's loops run over its first operand, and not over its result.
+static bool changesDomain(Operation *op) {
+  return isa<ReduceOp>(op) || isIndexedStore(op);
+}
+
+Operation *KernelPlan::getIndexedStore() const {
+  Operation *first = results.empty() ? nullptr : results[0].getDefiningOp();
+  return first && isIndexedStore(first) ? first : nullptr;
+}
 
 /// Whether an op reads its operands at the position that it is itself read at.
 static bool keepsPosition(Operation *op) {
@@ -136,7 +154,7 @@ void Planner::collect(ArrayRef<Value> wanted) {
 void Planner::estimate(Operation *op) {
   Node &node = nodes.find(op->getResult(0))->second;
   node.cost = getOwnCost(op);
-  node.mustBeInMemory |= isa<ReduceOp, JoinRowsOp>(op);
+  node.mustBeInMemory |= changesDomain(op);
   if (isa<RandomBitsOp>(op))
     node.sources.insert(op->getResult(0));
   for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
@@ -146,8 +164,12 @@ void Planner::estimate(Operation *op) {
       if (input)
         nodes.find(Memory::getViewed(operand))->second.mustBeInMemory = true;
     };
-    if (auto join = dyn_cast<JoinRowsOp>(op); join && operand == join.getEnds())
+    if (isIndexedStore(op) && operand == op->getOperand(1))
       bringToMemory();
+    if (input && input->depth >= kMaxDepth)
+      bringToMemory();
+    else if (input && !input->mustBeInMemory)
+      node.depth = std::max(node.depth, input->depth + 1);
     // What is repeated is small, and a scalar is hoisted out of the loops.
     if (isRepeated(op, operand)) {
       if (input && getRank(operand) && input->cost > kBroadcastBudget)
@@ -160,7 +182,7 @@ void Planner::estimate(Operation *op) {
         std::min(node.cost + (loaded ? kLoadCost : input->cost), kMaxCost);
     if (loaded)
       node.sources.insert(operand);
-    if (input && !isa<ReduceOp, JoinRowsOp>(operand.getDefiningOp()))
+    if (input && !changesDomain(operand.getDefiningOp()))
       for (Value source : input->sources)
         if (node.sources.size() < kMaxSources)
           node.sources.insert(source);
@@ -211,8 +233,8 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
   const Kernel &kernel = kernels[id];
   const KernelPlan &plan = kernel.plan;
   if (plan.domain != domain || kernel.weight >= kMaxKernelWeight ||
-      plan.results.size() == kMaxKernelResults || plan.getJoinRows() ||
-      isa<JoinRowsOp>(op))
+      plan.results.size() == kMaxKernelResults || plan.getIndexedStore() ||
+      isIndexedStore(op))
     return false;
 
   auto reduce = dyn_cast<ReduceOp>(op);
@@ -237,8 +259,8 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
 }
 
 KernelId Planner::findKernel(Operation *op, const Node &node) {
-  Shape domain = sizes.getShape(
-      isa<ReduceOp, JoinRowsOp>(op) ? op->getOperand(0) : op->getResult(0));
+  Shape domain =
+      sizes.getShape(changesDomain(op) ? op->getOperand(0) : op->getResult(0));
   llvm::SmallSetVector<KernelId, kMaxCandidates> candidates;
   for (Place place : node.places)
     if (candidates.size() < kMaxCandidates)

@@ -21,10 +21,9 @@ struct KernelPlan {
   /// The scan inside it, if any. Such a kernel has no reduction.
   ScanOp scan;
 
-  /// Such a kernel has no other result.
-  JoinRowsOp getJoinRows() const {
-    return results.empty() ? nullptr : results[0].getDefiningOp<JoinRowsOp>();
-  }
+  /// A result that is stored at positions which depend on data, if any. Such a
+  /// kernel has no other.
+  Operation *getIndexedStore() const;
 };
 
 /// Decides which kernels bring `wanted` to memory, and returns them in an order

@@ -24,7 +24,7 @@ public:
                 Memory &memory, SizeAnalysis &sizes);
 
   SmallVector<Value> build();
-  Value buildRagged(JoinRowsOp op);
+  Value buildIndexed(Operation *store);
 
 private:
   Value getElement(Value tensor, const Indices &indices);
@@ -70,7 +70,7 @@ KernelBuilder::KernelBuilder(ImplicitLocOpBuilder &outside,
       b(outside.getLoc(), outside.getContext()) {
   b.setInsertionPointToEnd(body.get());
   for (auto [dim, size] : llvm::enumerate(plan.domain)) {
-    Value index = plan.getJoinRows()
+    Value index = plan.getIndexedStore()
                       ? Value(body->addArgument(b.getIndexType(), b.getLoc()))
                       : linalg::IndexOp::create(b, dim);
     loopIndices.push_back(size.is(1) ? Size(0) : index);
@@ -98,7 +98,7 @@ Value KernelBuilder::getElement(Value tensor, const Indices &indices) {
 
 AffineMap KernelBuilder::getOperandMap(const Shape &shape,
                                        const Indices &indices) {
-  if (plan.getJoinRows())
+  if (plan.getIndexedStore())
     return {};
   SmallVector<AffineExpr> results;
   for (auto [size, index] : llvm::zip_equal(shape, indices)) {
@@ -395,16 +395,23 @@ SmallVector<Value> KernelBuilder::build() {
   return kernel->getResults();
 }
 
-Value KernelBuilder::buildRagged(JoinRowsOp op) {
-  Value element = convertToStorage(b, getElement(op.getRows(), loopIndices));
+Value KernelBuilder::buildIndexed(Operation *store) {
+  Value element =
+      convertToStorage(b, getElement(store->getOperand(0), loopIndices));
   YieldOp::create(b, element);
-  Value ends = memory.get(op.getEnds());
-  Value width = SizeBuilder(outside).materialize(plan.domain[1]);
-  Value output = memory.createEmpty(sizes.getShape(op), element.getType());
-  auto kernel =
-      RaggedKernelOp::create(outside, output.getType(), ends, width, output);
-  kernel.getRegion().push_back(body.release());
-  return kernel.getResult(0);
+  Value positions = memory.get(store->getOperand(1));
+  Value output = memory.createEmpty(sizes.getShape(store->getResult(0)),
+                                    element.getType());
+  Operation *kernel;
+  if (isa<JoinRowsOp>(store))
+    kernel = RaggedKernelOp::create(
+        outside, output.getType(), positions,
+        SizeBuilder(outside).materialize(plan.domain[1]), output);
+  else
+    kernel =
+        ScatterKernelOp::create(outside, output.getType(), positions, output);
+  kernel->getRegion(0).push_back(body.release());
+  return kernel->getResult(0);
 }
 
 SmallVector<Value> tazza::buildKernel(ImplicitLocOpBuilder &builder,
@@ -412,7 +419,7 @@ SmallVector<Value> tazza::buildKernel(ImplicitLocOpBuilder &builder,
                                       SizeAnalysis &sizes) {
   builder.setLoc(plan.results.front().getLoc());
   KernelBuilder kernel(builder, plan, memory, sizes);
-  if (JoinRowsOp join = plan.getJoinRows())
-    return {kernel.buildRagged(join)};
+  if (Operation *store = plan.getIndexedStore())
+    return {kernel.buildIndexed(store)};
   return kernel.build();
 }

@@ -22,7 +22,9 @@ int64_t tazza::countFullSizeKernels(ModuleOp module) {
   });
 
   int64_t count = 0;
-  module.walk([&](RaggedKernelOp) { ++count; });
+  module.walk([&](Operation *op) {
+    count += isa<RaggedKernelOp, ScatterKernelOp>(op);
+  });
   for (const auto &[sizes, numKernels] : domains) {
     auto isLarger = [&](const auto &other) {
       return other.first.size() > sizes.size() &&

@@ -46,6 +46,15 @@ TAZZA_API tazza_status tazza_program_text(tazza_program *program,
 TAZZA_API tazza_status tazza_program_count_kernels(tazza_program *program,
                                                    int64_t *count);
 
+/** Makes separate calls of the two passes of a program's one function, which
+ *  takes cotangents last and returns gradients last. The first function then
+ *  takes the other arguments, and returns the other results followed by the
+ *  statistics worth saving. The second takes all the arguments followed by
+ * those statistics, and returns the gradients. */
+TAZZA_API tazza_status tazza_program_split_backward(
+    tazza_program *program, int32_t num_forward_arguments,
+    int32_t num_forward_results);
+
 /** Machine code loaded into this process. It may outlive its program. */
 typedef struct tazza_executable tazza_executable;
 
@@ -86,7 +95,8 @@ TAZZA_API tazza_status tazza_builder_add_constant(tazza_builder *builder,
 
 /** Appends and verifies an op, whose results are the `*num_results` values
  *  from `*first_result` on. `attributes` is a dictionary in MLIR's syntax, or
- *  null. After a failure the builder is as it was. */
+ *  null. The caller must pass as many operands as the op takes, tensors where
+ *  it takes tensors. After a failure the builder is as it was. */
 TAZZA_API tazza_status tazza_builder_add_op(
     tazza_builder *builder, const char *name, const tazza_value *operands,
     int32_t num_operands, const char *attributes, tazza_value *first_result,

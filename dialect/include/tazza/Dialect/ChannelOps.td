@@ -105,6 +105,9 @@ def Tazza_BatchNormOp : Tazza_NamedOp<"batch_norm"> {
       DefaultValuedAttr<F64Attr, "1e-5">:$epsilon, Tazza_OrderAttr:$order);
   let results = (outs Tazza_FloatTensor:$y, Tazza_FloatTensor:$used_mean,
                       Tazza_FloatTensor:$used_var);
+  let extraClassDeclaration = inferenceDeclarations # [{
+    int64_t getChannelAxis();
+  }];
 }
 
 def Tazza_ChannelShuffleOp : Tazza_NamedOp<"channel_shuffle"> {

@@ -37,8 +37,14 @@ public:
   /// Builds an op of one result, whose type it infers.
   template <typename OpTy, typename... Args>
   Value create(Args &&...args) {
-    return OpTy::create(*builder, std::forward<Args>(args)...)->getResult(0);
+    // MLIR's own inference would abort on sizes that turn out to disagree.
+    Type unknown = builder->getNoneType();
+    return inferType(OpTy::create(*builder, TypeRange(unknown),
+                                  std::forward<Args>(args)...));
   }
+
+  /// Whether an op that was built breaks its rule. That has been reported.
+  bool hasFailed() const { return failed; }
 
   /// Builds a pointwise op whose operands share an element type.
   template <typename OpTy, typename... Operands>
@@ -78,6 +84,9 @@ private:
   /// Gives the operands one shape: that of `like`, or else of the first that is
   /// not of rank 0.
   SmallVector<Value> conform(ArrayRef<Operand> operands, Value like = {});
+  Value inferType(Operation *op);
+
+  bool failed = false;
 };
 
 } // namespace mlir::tazza

@@ -26,6 +26,10 @@ def Tazza_IntegralImageOp : Tazza_NamedOp<"integral_image"> {
                        OptionalAttr<I64ArrayAttr>:$axes,
                        OptionalAttr<Tazza_DTypeAttrOf<Tazza_Numbers>>:$dtype);
   let results = (outs Tazza_NumberTensor:$y);
+  let extraClassDeclaration = inferenceDeclarations # [{
+    /// The two axes, ascending and not negative.
+    SmallVector<int64_t> getPlane();
+  }];
 }
 
 def Tazza_Caffe2IntegralImageGradientOp

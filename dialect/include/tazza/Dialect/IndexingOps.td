@@ -171,6 +171,26 @@ def Tazza_GatherOp : Tazza_TensorOp<"gather"> {
   }];
 }
 
+def Tazza_ScatterAddOp : Tazza_TensorOp<"scatter_add"> {
+  let summary = "Sums terms at given positions: the transpose of a gather";
+  let description = [{
+    The result has `size` in place of the terms' middle axis. Starting from
+    zeros, `terms[i, k, j]` is added to `result[i, indices[k], j]`, in the order
+    of k. Indices are clamped to the axis.
+
+    ```mlir
+    %y = tazza.scatter_add %terms, %indices, %n
+        : (tensor<1x4x3xf64>, tensor<4xi64>, index) -> tensor<1x?x3xf64>
+    ```
+  }];
+  let arguments = (ins Tazza_TensorOf<[F64], "f64">:$terms,
+                       Tazza_Int64Tensor:$indices, Index:$size);
+  let results = (outs Tazza_TensorOf<[F64], "f64">:$result);
+  let assemblyFormat = [{
+    operands attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 def Tazza_JoinRowsOp : Tazza_TensorOp<"join_rows"> {
   let summary = "Joins the leading parts of a matrix's rows";
   let description = [{

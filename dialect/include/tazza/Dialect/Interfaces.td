@@ -51,4 +51,28 @@ def Tazza_PointwiseOpInterface : Tazza_OpInterface<"PointwiseOpInterface"> {
   ];
 }
 
+def Tazza_ForwardRuleOpInterface : Tazza_OpInterface<"ForwardRuleOpInterface"> {
+  let description = [{
+    An op with a derivative in forward mode. A named op that has no such rule is
+    differentiated through its formula. In this interface and the next, null
+    stands for zero, and at least one seed is not null.
+  }];
+  let methods = [
+    InterfaceMethod<"Builds the results' tangents from the operands'.",
+      "::llvm::SmallVector<::mlir::Value>", "pushForward",
+      (ins "::mlir::tazza::Composer &":$composer,
+           "::llvm::ArrayRef<::mlir::Value>":$tangents)>
+  ];
+}
+
+def Tazza_ReverseRuleOpInterface : Tazza_OpInterface<"ReverseRuleOpInterface"> {
+  let description = "An op with a derivative in reverse mode.";
+  let methods = [
+    InterfaceMethod<"Builds one operand's cotangent from the results'.",
+      "::mlir::Value", "pullBack",
+      (ins "::mlir::tazza::Composer &":$composer,
+           "::llvm::ArrayRef<::mlir::Value>":$cotangents, "unsigned":$operand)>
+  ];
+}
+
 #endif // TAZZA_DIALECT_INTERFACES_TD

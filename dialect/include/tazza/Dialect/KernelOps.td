@@ -71,9 +71,26 @@ def Tazza_PrefixSumOp : Tazza_Op<"prefix_sum", [
   let assemblyFormat = "$term attr-dict `:` type($term)";
 }
 
-def Tazza_RaggedKernelOp : Tazza_Op<"ragged_kernel", [
+// A kernel that stores at positions which it reads from a vector. Its body
+// turns loop indices into one element.
+class Tazza_IndexedKernelOp<string mnemonic> : Tazza_Op<mnemonic, [
     SingleBlock, RecursiveMemoryEffects, DestinationStyleOpInterface,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  let regions = (region SizedRegion<1>:$region);
+  code bodyFormat = [{
+    attr-dict `outs` `(` $output `:` type($output) `)`
+    $region (`->` type($result_tensors)^)?
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
+  }];
+}
+
+def Tazza_Positions : AnyTypeOf<[1DTensorOf<[I64]>, MemRefRankOf<[I64], [1]>]>;
+
+def Tazza_RaggedKernelOp : Tazza_IndexedKernelOp<"ragged_kernel"> {
   let summary = "A loop nest whose inner length depends on data";
   let description = [{
     The kernel for `tazza.join_rows`. Its body gives the element at a row and a
@@ -88,24 +105,34 @@ def Tazza_RaggedKernelOp : Tazza_Op<"ragged_kernel", [
     } -> tensor<?xi64>
     ```
   }];
-  let arguments = (ins AnyTypeOf<[1DTensorOf<[I64]>, MemRefRankOf<[I64], [1]>]>:$ends,
-                       Index:$width, AnyShaped:$output);
-  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
-  let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = [{
-    `ends` `(` $ends `:` type($ends) `)` `width` $width attr-dict
-    `outs` `(` $output `:` type($output) `)`
-    $region (`->` type($result_tensors)^)?
-  }];
-  let hasRegionVerifier = 1;
-  let extraClassDeclaration = [{
-    MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
-  }];
+  let arguments = (ins Tazza_Positions:$ends, Index:$width, AnyShaped:$output);
+  let assemblyFormat =
+      "`ends` `(` $ends `:` type($ends) `)` `width` $width" # bodyFormat;
 }
 
-def Tazza_YieldOp
-    : Tazza_Op<"yield", [Pure, Terminator, HasParent<"RaggedKernelOp">]> {
-  let summary = "An element of a ragged kernel";
+def Tazza_ScatterKernelOp : Tazza_IndexedKernelOp<"scatter_kernel"> {
+  let summary = "A loop nest that adds at positions that depend on data";
+  let description = [{
+    The kernel for `tazza.scatter_add`. Its body gives a term.
+
+    ```mlir
+    %y = tazza.scatter_kernel indices(%indices : tensor<4xi64>)
+        outs(%empty : tensor<1x9x3xf64>) {
+    ^bb0(%i: index, %k: index, %j: index):
+      %one = arith.constant 1.0 : f64
+      tazza.yield %one : f64
+    } -> tensor<1x9x3xf64>
+    ```
+  }];
+  let arguments = (ins Tazza_Positions:$indices, ShapedContainerType<[F64],
+      IsShapedTypePred, "shaped", "::mlir::ShapedType">:$output);
+  let assemblyFormat =
+      "`indices` `(` $indices `:` type($indices) `)`" # bodyFormat;
+}
+
+def Tazza_YieldOp : Tazza_Op<"yield", [
+    Pure, Terminator, ParentOneOf<["RaggedKernelOp", "ScatterKernelOp"]>]> {
+  let summary = "The element that a kernel's body gives";
   let description = "See `tazza.ragged_kernel`.";
   let arguments = (ins AnyType:$element);
   let assemblyFormat = "$element attr-dict `:` type($element)";

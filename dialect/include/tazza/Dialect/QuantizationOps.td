@@ -89,6 +89,10 @@ def Tazza_FakeQuantizeOp : Tazza_QuantizingOp<"fake_quantize"> {
     ```
   }];
   let results = (outs Tazza_FloatTensor:$y);
+  let extraClassDeclaration = inferenceDeclarations # [{
+    /// The axes of `x` that have parameters of their own: one or none.
+    SmallVector<int64_t, 1> getParameterAxes();
+  }];
 }
 
 #endif // TAZZA_DIALECT_QUANTIZATIONOPS_TD

@@ -51,6 +51,10 @@ std::optional<ErrorKind> getErrorKind(Diagnostic &diagnostic);
 class ShapeRule : public SizeBuilder {
 public:
   struct Result {
+    Type getType() const {
+      return RankedTensorType::get(getStaticSizes(shape), dtype);
+    }
+
     Shape shape;
     Type dtype;
   };

@@ -1,8 +1,8 @@
-//===- Ragged.h - The rows of a ragged kernel -------------------*- C++ -*-===//
+//===- IndexedKernels.h - Positions that depend on data ---------*- C++ -*-===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef TAZZA_CODEGEN_COMMON_RAGGED_H
-#define TAZZA_CODEGEN_COMMON_RAGGED_H
+#ifndef TAZZA_CODEGEN_COMMON_INDEXEDKERNELS_H
+#define TAZZA_CODEGEN_COMMON_INDEXEDKERNELS_H
 
 #include "tazza/Dialect/Ops.h"
 
@@ -18,6 +18,9 @@ struct RowRange {
 /// range is within the output and the kernel's width.
 RowRange loadRowRange(ImplicitLocOpBuilder &b, RaggedKernelOp kernel, Size row);
 
+/// Loads the row that term number `term` is added to, clamped to the output.
+Size loadTargetRow(ImplicitLocOpBuilder &b, ScatterKernelOp kernel, Size term);
+
 } // namespace mlir::tazza
 
-#endif // TAZZA_CODEGEN_COMMON_RAGGED_H
+#endif // TAZZA_CODEGEN_COMMON_INDEXEDKERNELS_H

@@ -1,0 +1,206 @@
+//===- IndexingRules.cpp - Derivatives of ops across elements -------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Autodiff/Rules.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+//===----------------------------------------------------------------------===//
+// Linear ops, each with its transpose
+//===----------------------------------------------------------------------===//
+
+static Value transpose(Composer &c, BroadcastOp op, Value seed, unsigned) {
+  return c.reduce(Combiner::Sum, seed,
+                  getOtherAxes(getRank(seed), op.getAxes()));
+}
+
+static Value transpose(Composer &c, ReshapeOp op, Value seed, unsigned) {
+  return c.reshape(seed, c.getShape(op.getInput()));
+}
+
+static Value transpose(Composer &c, TransposeOp op, Value seed, unsigned) {
+  return c.create<TransposeOp>(seed,
+                               invertPermutationVector(op.getPermutation()));
+}
+
+static Value transpose(Composer &c, FlipOp op, Value seed, unsigned) {
+  return c.create<FlipOp>(seed, op.getAxes());
+}
+
+static Value transpose(Composer &c, ScanOp op, Value seed, unsigned) {
+  return c.create<ScanOp>(seed, op.getAxes(), !op.getReverse());
+}
+
+/// Puts `step - 1` zeros after each element, up to a length of `limit`.
+static Value spaceOut(Composer &c, Value tensor, int64_t axis, Size step,
+                      Size limit) {
+  Shape shape = c.getShape(tensor), split = shape;
+  split.insert(split.begin() + axis + 1, 1);
+  Shape none(split.size(), 0), gaps = none;
+  gaps[axis + 1] = c.sub(step, 1);
+  shape[axis] = c.mul(shape[axis], step);
+  tensor =
+      c.reshape(c.padWithZeros(c.reshape(tensor, split), none, gaps), shape);
+  shape[axis] = c.min(shape[axis], limit);
+  return c.slice(tensor, ArrayRef(none).drop_back(), shape);
+}
+
+static Value transpose(Composer &c, SliceOp op, Value seed, unsigned) {
+  Shape low = getMixedSizes(op.getStaticOffsets(), op.getOffsets());
+  Shape high = c.getShape(op.getInput());
+  for (auto [axis, step] : llvm::enumerate(op.getSteps())) {
+    Size room = c.sub(high[axis], low[axis]);
+    if (step > 1)
+      seed = spaceOut(c, seed, axis, step, room);
+    high[axis] = c.sub(room, c.getShape(seed)[axis]);
+  }
+  return c.padWithZeros(seed, low, high);
+}
+
+static Value transpose(Composer &c, PadOp op, Value seed, unsigned operand) {
+  if (operand == 0)
+    return c.slice(seed, getMixedSizes(op.getStaticLow(), op.getLow()),
+                   c.getShape(op.getInput()));
+  Type i1 = c.getBuilder().getI1Type();
+  Value inside = c.broadcastLike(c.scalar(0, i1), {}, op.getInput());
+  Value isBorder =
+      c.create<PadOp>(inside, c.scalar(1, i1), op.getLow(), op.getHigh(),
+                      op.getStaticLow(), op.getStaticHigh());
+  return c.reduceAll(Combiner::Sum, c.where(isBorder, seed, 0.0));
+}
+
+static Value transpose(Composer &c, ConcatenateOp op, Value seed,
+                       unsigned operand) {
+  Shape offsets(getRank(seed), 0);
+  Size &offset = offsets[op.getAxis()];
+  for (Value before : op.getInputs().take_front(operand))
+    offset = c.add(offset, c.getShape(before)[op.getAxis()]);
+  return c.slice(seed, offsets, c.getShape(op.getInputs()[operand]));
+}
+
+static Value transpose(Composer &c, GatherOp op, Value seed, unsigned) {
+  Shape shape = c.getShape(op.getInput());
+  Size before = c.product(ArrayRef(shape).take_front(op.getAxis()));
+  Size count = c.product(c.getShape(op.getIndices()));
+  Size after = c.product(ArrayRef(shape).drop_front(op.getAxis() + 1));
+  // An index may repeat any number of times, so only float64 keeps the bound.
+  Value terms = c.reshape(c.cast(seed, c.getBuilder().getF64Type()),
+                          {before, count, after});
+  Size size = shape[op.getAxis()];
+  Value sums = c.create<ScatterAddOp>(terms, c.reshape(op.getIndices(), count),
+                                      c.materialize(size));
+  return c.cast(c.reshape(sums, shape), getDType(seed));
+}
+
+static Value transpose(Composer &c, ScatterAddOp op, Value seed, unsigned) {
+  return c.create<GatherOp>(seed, op.getIndices(), 1);
+}
+
+namespace {
+template <typename OpTy>
+struct Linear {
+  struct Forward : ForwardRuleOpInterface::ExternalModel<Forward, OpTy> {
+    SmallVector<Value> pushForward(Operation *op, Composer &c,
+                                   ArrayRef<Value> tangents) const {
+      SmallVector<Value> operands(op->getOperands());
+      for (auto [operand, tangent] : llvm::zip_equal(operands, tangents))
+        if (isa<FloatType>(getDType(operand)))
+          operand = tangent ? tangent : getZerosLike(c, operand);
+      return clone(c.getBuilder(), op, op->getResultTypes(), operands)
+          ->getResults();
+    }
+  };
+
+  struct Reverse : ReverseRuleOpInterface::ExternalModel<Reverse, OpTy> {
+    Value pullBack(Operation *op, Composer &c, ArrayRef<Value> cotangents,
+                   unsigned operand) const {
+      return transpose(c, cast<OpTy>(op), cotangents[0], operand);
+    }
+  };
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+/// For each element, the product of the others. Dividing the whole product by
+/// the element would fail at zeros, so those are set apart: one other zero is a
+/// factor, and two make the product, and its slope, vanish.
+static Value multiplyOthers(Composer &c, Value x, ArrayRef<int64_t> axes) {
+  auto combineOthers = [&](Combiner combiner, Value terms) {
+    Value all = c.unreduce(c.reduce(combiner, terms, axes), axes, x);
+    return combiner == Combiner::Sum ? c.apply<SubtractOp>(all, terms)
+                                     : c.apply<DivideOp>(all, terms);
+  };
+  Value isZero = c.compare(Predicate::EQ, x, 0.0);
+  Value numZeros =
+      combineOthers(Combiner::Sum, c.cast(isZero, c.getBuilder().getI64Type()));
+  Value zero = combineOthers(Combiner::Sum, c.where(isZero, x, 0.0));
+  zero = c.where(c.compare(Predicate::EQ, numZeros, 1.0), zero, 0.0);
+  Value factor = c.where(c.compare(Predicate::EQ, numZeros, 0.0), 1.0, zero);
+  return c.apply<MultiplyOp>(
+      factor, combineOthers(Combiner::Prod, c.where(isZero, 1.0, x)));
+}
+
+/// Multiplies by the slope of the reduction along each element.
+static Value weighTerms(Composer &c, ReduceOp op, Value seed) {
+  Value x = op.getInput();
+  ArrayRef<int64_t> axes = op.getAxes();
+  if (op.getCombiner() == Combiner::Sum)
+    return seed;
+  Value weighed = c.widen(seed);
+  if (op.getCombiner() == Combiner::Prod) {
+    // In float64, a float32 product underflows only far past its own range.
+    Value others =
+        multiplyOthers(c, c.cast(x, c.getBuilder().getF64Type()), axes);
+    weighed = c.apply<MultiplyOp>(weighed, c.cast(others, getDType(weighed)));
+  } else {
+    // Elements that tie share equally.
+    Value wins = c.compare(Predicate::EQ, x, c.unreduce(op, axes, x));
+    Value count =
+        c.reduce(Combiner::Sum, c.cast(wins, getDType(weighed)), axes);
+    count = c.unreduce(c.apply<MaximumOp>(count, 1.0), axes, x);
+    weighed = c.where(wins, c.apply<DivideOp>(weighed, count), 0.0);
+  }
+  return c.cast(weighed, getDType(x));
+}
+
+namespace {
+struct ReduceForward
+    : ForwardRuleOpInterface::ExternalModel<ReduceForward, ReduceOp> {
+  SmallVector<Value> pushForward(Operation *op, Composer &c,
+                                 ArrayRef<Value> tangents) const {
+    auto reduce = cast<ReduceOp>(op);
+    return {c.reduce(Combiner::Sum, weighTerms(c, reduce, tangents[0]),
+                     reduce.getAxes())};
+  }
+};
+
+struct ReduceReverse
+    : ReverseRuleOpInterface::ExternalModel<ReduceReverse, ReduceOp> {
+  Value pullBack(Operation *op, Composer &c, ArrayRef<Value> cotangents,
+                 unsigned) const {
+    auto reduce = cast<ReduceOp>(op);
+    return weighTerms(
+        c, reduce,
+        c.unreduce(cotangents[0], reduce.getAxes(), reduce.getInput()));
+  }
+};
+} // namespace
+
+template <typename... Ops>
+static void attachLinear(MLIRContext &context) {
+  (Ops::template attachInterface<typename Linear<Ops>::Forward,
+                                 typename Linear<Ops>::Reverse>(context),
+   ...);
+}
+
+void tazza::attachIndexingRules(MLIRContext &context) {
+  attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, PadOp, ReshapeOp,
+               ScanOp, ScatterAddOp, SliceOp, TransposeOp>(context);
+  ReduceOp::attachInterface<ReduceForward, ReduceReverse>(context);
+}

@@ -1,0 +1,37 @@
+//===- IndexedKernels.cpp - Positions that depend on data -----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Common/IndexedKernels.h"
+
+#include "Codegen/Common/Buffers.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static Size loadClamped(ImplicitLocOpBuilder &b, Value positions, Size index,
+                        Size greatest) {
+  SizeBuilder math(b);
+  Value position =
+      memref::LoadOp::create(b, positions, math.materialize(index));
+  position = arith::IndexCastOp::create(b, b.getIndexType(), position);
+  return math.min(math.max(position, 0), greatest);
+}
+
+Size tazza::loadTargetRow(ImplicitLocOpBuilder &b, ScatterKernelOp kernel,
+                          Size term) {
+  Size last = SizeBuilder(b).sub(getBufferShape(kernel.getOutput())[1], 1);
+  return loadClamped(b, kernel.getIndices(), term, last);
+}
+
+RowRange tazza::loadRowRange(ImplicitLocOpBuilder &b, RaggedKernelOp kernel,
+                             Size row) {
+  SizeBuilder math(b);
+  Size total = getBufferShape(kernel.getOutput())[0];
+  auto loadEnd = [&](Size index) {
+    return loadClamped(b, kernel.getEnds(), index, total);
+  };
+  Size previous = loadEnd(math.max(math.sub(row, 1), 0));
+  Size begin = math.select(math.less(0, row), previous, 0);
+  return {begin, math.min(math.sub(loadEnd(row), begin), kernel.getWidth())};
+}

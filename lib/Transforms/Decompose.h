@@ -1,0 +1,24 @@
+//===- Decompose.h - Replaces named ops by their formulas -------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_TRANSFORMS_DECOMPOSE_H
+#define TAZZA_TRANSFORMS_DECOMPOSE_H
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::tazza {
+
+/// Builds the run-time checks of an op's shape rule.
+LogicalResult buildChecks(Operation *op, ImplicitLocOpBuilder &builder);
+
+/// Replaces an op by values whose types may say more or less about sizes.
+void replaceWithCompatible(Operation *op, ArrayRef<Value> values,
+                           ImplicitLocOpBuilder &builder);
+
+/// Replaces a named op by its checks and its formula, which may hold named ops
+/// itself. Returns the op that now stands in its place.
+FailureOr<Operation *> decomposeOnce(Operation *op);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_TRANSFORMS_DECOMPOSE_H
