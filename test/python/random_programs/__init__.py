@@ -6,4 +6,8 @@ A program is a list of Python expressions that call `tz`. Each is evaluated twic
 and with `reference` in the place of `tz`, which gives every element the interval that the numerical
 contract allows it. To cover one more function, add it to `reference` and give it an entry in
 `moves`.
+
+With `--gradients` the programs are differentiable and in float64, and their `tz.jvp` and `tz.vjp`
+are compared with finite differences of the reference. A function that has a pole, or that never
+rounds, also needs an entry in `gradients.points`.
 """

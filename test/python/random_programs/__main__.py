@@ -7,8 +7,8 @@ import argparse
 import sys
 import time
 
-from random_programs.generate import generate
-from random_programs.search import search
+from random_programs.modes import GRADIENTS, VALUES
+from random_programs.search import count_allowed_skips, search
 
 _PROGRESS_INTERVAL = 500
 _SLOWEST_SHOWN = 8
@@ -19,29 +19,36 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first program")
     parser.add_argument("--count", type=int, default=1000, help="how many seeds to try")
     parser.add_argument("--jobs", type=int, default=1, help="how many worker processes to use")
+    parser.add_argument("--gradients", action="store_true", help="check tz.jvp and tz.vjp")
     parser.add_argument("--no-shrink", action="store_true", help="print failures as generated")
     parser.add_argument("--show", action="store_true", help="print the programs instead")
     options = parser.parse_args()
     if options.count < 1 or options.jobs < 1:
         parser.error("--count and --jobs must be at least 1")
 
+    mode = GRADIENTS if options.gradients else VALUES
     seeds = range(options.seed, options.seed + options.count)
     if options.show:
-        print("\n\n".join(generate(seed)[0].write_snippet("tuned") for seed in seeds))
+        print("\n\n".join(mode.generate(seed)[0].write_snippet("tuned") for seed in seeds))
         return 0
 
-    outcomes = search(seeds, jobs=options.jobs, shrinks=not options.no_shrink)
-    start, failed, slowest = time.monotonic(), 0, []
+    outcomes = search(seeds, mode=mode, jobs=options.jobs, shrinks=not options.no_shrink)
+    start, failed, skipped, slowest = time.monotonic(), 0, 0, []
     for done, outcome in enumerate(outcomes, 1):
         slowest = sorted([*slowest, outcome], key=lambda each: -each.seconds)[:_SLOWEST_SHOWN]
+        skipped += outcome.is_skipped
         if outcome.report:
             failed += 1
             print(outcome.report, end="\n\n", flush=True)
         if done % _PROGRESS_INTERVAL == 0 or done == options.count:
             rate = done / (time.monotonic() - start)
-            print(f"{done} programs, {failed} failed, {rate:.1f} a second", file=sys.stderr)
+            counts = f"{done} programs, {failed} failed, {skipped} skipped"
+            print(f"{counts}, {rate:.1f} a second", file=sys.stderr)
     times = ", ".join(f"{each.seed} ({each.seconds:.1f} s)" for each in slowest)
     print(f"slowest seeds: {times}", file=sys.stderr)
+    if skipped > count_allowed_skips(options.count):
+        print("too many programs were skipped", file=sys.stderr)
+        return 1
     return 1 if failed else 0
 
 

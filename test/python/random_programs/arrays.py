@@ -14,7 +14,7 @@ _mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 
 def make_array(shape, dtype, values, layout, seed):
-    """`values` is "whole", "spread", "positive", "edges", or the least and greatest integer."""
+    """`values` is "whole", "normal", "spread", "positive", "edges", or a pair of integer bounds."""
     generator = np.random.default_rng(seed)
     if layout == "broadcast" and shape:
         row = make_array(shape[1:], dtype, values, "row-major", seed)
@@ -31,6 +31,8 @@ def _draw(shape, dtype, values, generator):
         return generator.random(shape) < generator.choice([0.02, 0.5, 0.5, 0.98])
     if values == "whole":
         return generator.integers(0 if dtype.kind == "u" else -4, 6, shape)
+    if values == "normal":
+        return generator.normal(size=shape)
     if values == "positive":
         return generator.uniform(1 if dtype.kind in "iu" else 0.02, 3, shape)
     if dtype.kind in "iu":

@@ -24,6 +24,8 @@ def quiet_numpy():
 
 
 class Builder:
+    library = reference.LIBRARY
+
     def __init__(self, random, max_size):
         self.random = random
         self.max_size = max_size
@@ -65,7 +67,7 @@ class Builder:
 
     def add_step(self, expression, *, is_final=False):
         """Returns the names of the results. No later step reads those of a final one."""
-        results = eval(expression, {"tz": reference.LIBRARY, **self.values})
+        results = eval(expression, {"tz": self.library, **self.values})
         results = [results] if isinstance(results, Interval) else results
         for result in results:
             self.require_room(result.shape)

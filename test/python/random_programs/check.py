@@ -48,7 +48,7 @@ def describe_mismatch(actual, expected):
     )
 
 
-def _call_with_threads(function, arrays, count):
+def call_with_threads(function, arrays, count):
     before = tz.get_num_threads()
     tz.set_num_threads(count)
     try:
@@ -62,8 +62,8 @@ def check_pipeline(program, expected, pipeline):
     arrays = [x.make() for x in program.inputs]
     function = tz.jit(program.define(tz), **program.get_jit_options(pipeline))
     try:
-        results = _call_with_threads(function, arrays, 1)
-        repeated = _call_with_threads(function, arrays, 3) if pipeline == "tuned" else results
+        results = call_with_threads(function, arrays, 1)
+        repeated = call_with_threads(function, arrays, 3) if pipeline == "tuned" else results
     except Exception as error:
         return Failure(pipeline, type(error).__name__, str(error))
 

@@ -10,22 +10,22 @@ from random_programs.program import Program
 
 # Around the widths of vectors, and a few that reshapes and shuffles can divide.
 _SIZES = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 64, 67, 130)
-_MAX_SMALL_SIZE = 3000
+MAX_SMALL_SIZE = 3000
 _LARGE_SHARE = 0.1
-_MAX_ATTEMPTS = 200
+MAX_ATTEMPTS = 200
 
 
-def _choose_small_shape(source):
+def choose_small_shape(source):
     rank = source.choice([0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5])
     shape = [source.choice(_SIZES) for _ in range(rank)]
-    while math.prod(shape) > _MAX_SMALL_SIZE:
+    while math.prod(shape) > MAX_SMALL_SIZE:
         shape[source.randrange(rank)] = source.randint(1, 4)
     if shape and source.random() < 0.06:
         shape[source.randrange(rank)] = 0
     return shape
 
 
-def _choose_large_shape(source):
+def choose_large_shape(source):
     """Enough elements for several tasks, split reductions and tiles."""
     size = int(2 ** source.uniform(14.2, 18))
     few, some = source.randint(2, 8), source.choice([16, 33, 64, 100, 257, 1030])
@@ -49,15 +49,15 @@ def generate(seed):
     """A program, and the intervals of its results."""
     source = random.Random(seed)
     is_large = source.random() < _LARGE_SHARE
-    shape = _choose_large_shape(source) if is_large else _choose_small_shape(source)
+    shape = choose_large_shape(source) if is_large else choose_small_shape(source)
     length = source.choice([1, 2, 3, 4, 5] if is_large else [2, 3, 3, 4, 4, 5, 6, 7, 9, 12])
     if not is_large and source.random() < 0.01:
         length = 40
-    builder = Builder(source, max_size=3 * max(math.prod(shape), _MAX_SMALL_SIZE))
+    builder = Builder(source, max_size=3 * max(math.prod(shape), MAX_SMALL_SIZE))
 
     with quiet_numpy():
         builder.readable.append(builder.add_input(shape))
-        for move in source.choices(list(WEIGHTS), list(WEIGHTS.values()), k=_MAX_ATTEMPTS):
+        for move in source.choices(list(WEIGHTS), list(WEIGHTS.values()), k=MAX_ATTEMPTS):
             with contextlib.suppress(*REFUSALS):
                 move(builder)
             if len(builder.steps) >= length:

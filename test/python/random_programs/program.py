@@ -68,6 +68,9 @@ class Program:
             return {"dynamic": self.plain_is_dynamic, "optimize": False}
         return {"dynamic": self.tuned_is_dynamic}
 
+    def write_jit_options(self, pipeline):
+        return ", ".join(f"{key}={on}" for key, on in self.get_jit_options(pipeline).items())
+
     def write_function(self):
         lines = [f"def f({', '.join(x.name for x in self.inputs)}):"]
         lines += [f"    {', '.join(step.names)} = {step.expression}" for step in self.steps]
@@ -82,11 +85,10 @@ class Program:
 
     def write_snippet(self, pipeline):
         """A script that runs the program from test/python."""
-        options = ", ".join(f"{key}={on}" for key, on in self.get_jit_options(pipeline).items())
         lines = [
             "import numpy as np, tazza as tz",
             "from random_programs.arrays import make_array",
-            f"@tz.jit({options})",
+            f"@tz.jit({self.write_jit_options(pipeline)})",
             self.write_function(),
             *(f"{x.name} = {x.write()}" for x in self.inputs),
             f"print(f({', '.join(x.name for x in self.inputs)}))",

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from random_programs.modes import VALUES
 from random_programs.shrink import shrink
 from random_programs.worker import Worker
 
@@ -16,13 +17,15 @@ class Outcome:
     seconds: float
     # The failure and a script that shows it, or None.
     report: str | None
+    # The reference could not tell what is right, so nothing ran.
+    is_skipped: bool = False
 
 
-def search(seeds, *, jobs=1, shrinks=True):
+def search(seeds, *, mode=VALUES, jobs=1, shrinks=True):
     """Yields the outcome of each seed, in order."""
     idle = queue.SimpleQueue()
     for _ in range(jobs):
-        idle.put(Worker())
+        idle.put(Worker(mode))
 
     def examine_on_idle_worker(seed):
         worker = idle.get()
@@ -39,12 +42,17 @@ def search(seeds, *, jobs=1, shrinks=True):
             idle.get().stop()
 
 
+def count_allowed_skips(count):
+    """Any more, and the generator or the reference has gone wrong."""
+    return 2 + count // 20
+
+
 def _examine(worker, seed, shrinks):
     start = time.monotonic()
     program, failure = worker.check(seed)
     seconds = time.monotonic() - start
     if failure is None:
-        return Outcome(seed, seconds, None)
+        return Outcome(seed, seconds, None, is_skipped=program is None)
     # Each trial of a hang would take minutes.
     if shrinks and program and failure.pipeline != "reference" and failure.kind != "hang":
         program, failure = _shrink_failure(worker, program, failure)

@@ -5,13 +5,13 @@ import os
 import signal
 import traceback
 
-from random_programs.check import PIPELINES, Failure, check_pipeline, predict
-from random_programs.generate import generate
+from random_programs.check import PIPELINES, Failure
+from random_programs.modes import VALUES
 
 _SECONDS_UNTIL_HUNG = 120
 
 
-def _serve(connection):
+def _serve(connection, mode):
     # Programs never recur, so caching them would only fill the disk.
     os.environ["TAZZA_CACHE_DIR"] = ""
     while True:
@@ -20,25 +20,26 @@ def _serve(connection):
         except EOFError:
             return
         try:
-            failure = _run(job, pipelines, connection)
+            failure = _run(mode, job, pipelines, connection)
         except Exception:
             failure = Failure("reference", "exception", traceback.format_exc())
         connection.send(("done", failure))
 
 
-def _run(job, pipelines, connection):
-    program, expected = generate(job) if isinstance(job, int) else (job, predict(job))
+def _run(mode, job, pipelines, connection):
+    program, expected = mode.generate(job) if isinstance(job, int) else (job, mode.predict(job))
     if expected is None:
         return None
     for pipeline in pipelines:
         connection.send((pipeline, program))
-        if failure := check_pipeline(program, expected, pipeline):
+        if failure := mode.check_pipeline(program, expected, pipeline):
             return failure
     return None
 
 
 class Worker:
-    def __init__(self):
+    def __init__(self, mode=VALUES):
+        self._mode = mode
         self._process = self._connection = None
 
     def check(self, job, pipelines=PIPELINES):
@@ -64,7 +65,7 @@ class Worker:
     def _start(self):
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self._process = context.Process(target=_serve, args=(theirs, self._mode), daemon=True)
         self._process.start()
         theirs.close()
 
