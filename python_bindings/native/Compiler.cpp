@@ -70,6 +70,13 @@ public:
     return count;
   }
 
+  void splitBackward(int32_t numForwardArguments, int32_t numForwardResults) {
+    check(runExclusively([&] {
+      return tazza_program_split_backward(program.get(), numForwardArguments,
+                                          numForwardResults);
+    }));
+  }
+
   Executable compile(bool optimize) {
     tazza_options options = getOptions(std::nullopt, optimize);
     tazza_executable *executable;
@@ -178,6 +185,7 @@ void python::bindCompiler(nb::module_ &scope) {
       .def("text", &Program::getText, "stage"_a, "target"_a.none(),
            "optimize"_a)
       .def("count_kernels", &Program::countKernels)
+      .def("split_backward", &Program::splitBackward)
       .def("compile", &Program::compile, "optimize"_a);
   nb::class_<Builder>(scope, "Builder")
       .def(nb::init<const char *>())

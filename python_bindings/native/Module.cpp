@@ -24,6 +24,7 @@ NB_MODULE(_native, scope) {
   scope.attr("MAX_RANK") = TAZZA_MAX_RANK;
   scope.attr("DYNAMIC") = TAZZA_DYNAMIC;
   scope.def("reset_seeds", resetSeeds);
+  scope.def("draw_seed", drawSeed);
   scope.def("get_num_threads", tazza_get_num_threads);
   scope.def("set_num_threads",
             [](int32_t count) { check(tazza_set_num_threads(count)); });

@@ -8,7 +8,12 @@
 Every op also works outside `jit`, on arrays, through the same compiler, and takes `out=`.
 """
 
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from tazza import _native
+from tazza._derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
 from tazza._errors import (
     AxisError,
     DTypeError,
@@ -152,6 +157,16 @@ mod = remainder
 pow = power
 true_divide = divide
 
+if TYPE_CHECKING:
+    from tazza import testing as testing
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name != "testing":
+            raise AttributeError(f"module 'tazza' has no attribute '{name}'")
+        return importlib.import_module("tazza.testing")
+
+
 __all__ = [
     "AxisError",
     "DTypeError",
@@ -218,6 +233,7 @@ __all__ = [
     "full_like",
     "gaussian_fill",
     "get_num_threads",
+    "grad",
     "greater",
     "greater_equal",
     "integral_image",
@@ -226,6 +242,7 @@ __all__ = [
     "isinf",
     "isnan",
     "jit",
+    "jvp",
     "left_shift",
     "lengths_range_fill",
     "less",
@@ -282,6 +299,7 @@ __all__ = [
     "squeeze",
     "stack",
     "std",
+    "stop_gradient",
     "subtract",
     "sum",
     "swapaxes",
@@ -292,7 +310,9 @@ __all__ = [
     "trunc",
     "uniform_fill",
     "uniform_int_fill",
+    "value_and_grad",
     "var",
+    "vjp",
     "where",
     "xavier_fill",
     "zeros",

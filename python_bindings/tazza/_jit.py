@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
-import threading
 import types
-from collections.abc import Callable, Iterable
-from typing import Any, ParamSpec, Protocol, overload
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, ClassVar, ParamSpec, Protocol, overload
 
 from tazza import _native
-from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._errors import DTypeError, InvalidValueError
 from tazza._programs import Lowered
-from tazza._specializations import Specializations
+from tazza._specializations import ONE_CALL, CodeCache, Retracings, Settings, Specializations
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.array import store_results
 from tazza._tracing.graph import active_graph
@@ -23,6 +22,8 @@ P = ParamSpec("P")
 
 class Function(_native.Dispatcher[P]):
     """A function that is compiled when it is first called. See `jit`."""
+
+    _cache_type: ClassVar[type[CodeCache[Any]]] = Specializations
 
     def __init__(
         self,
@@ -44,17 +45,19 @@ class Function(_native.Dispatcher[P]):
         functools.update_wrapper(self, function, updated=())
 
         self._function: Callable[..., Any] = function
+        self._static_names = names
         self._static = frozenset[int | str]((*positions, *names))
-        self._dynamic = None if dynamic is None else bool(dynamic)
-        self._optimize = bool(optimize)
-        self._specializations = Specializations(function, self._dynamic, self._optimize)
-        # Threads that miss together then compile once.
-        self._lock = threading.RLock()
+        self._settings = Settings(None if dynamic is None else bool(dynamic), bool(optimize))
+        self._cache: CodeCache[_native.Callable] = self._cache_type(
+            function, self._settings, ONE_CALL
+        )
+        # The code of `vjp` and `jvp` on this function, which lives as long as it does.
+        self._derived_caches: dict[Hashable, CodeCache[Any]] = {}
 
     @property
     def compile_count(self) -> int:
         """How many times a call has run the compiler."""
-        return self._specializations.compile_count
+        return self._cache.compile_count
 
     def lower(self, *args: Any, target: str | None = None, **kwargs: Any) -> Lowered:
         """Traces the function, so that its program can be inspected, and runs nothing.
@@ -62,8 +65,9 @@ class Function(_native.Dispatcher[P]):
         A `Spec` may stand for any array. `target` defaults to this machine.
         """
         arguments = Arguments(args, kwargs, self._static)
-        traced = trace(self._function, arguments, [bool(self._dynamic)] * len(arguments.extents))
-        return Lowered(traced.program, target=target, optimize=self._optimize)
+        vary = [bool(self._settings.dynamic)] * len(arguments.extents)
+        traced = trace(self._function, arguments, vary)
+        return Lowered(traced.program, target=target, optimize=self._settings.optimize)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -74,18 +78,25 @@ class Function(_native.Dispatcher[P]):
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _native.Callable:
         if self._takes_out:
             kwargs.pop("out", None)
-        arguments = Arguments(args, kwargs, self._static)
-        if arguments.has_specs:
-            raise TraceError(
-                "a Spec has no data to compute on; pass it to .lower(), or pass an array"
-            )
-        with self._lock:
-            return self._specializations.find_or_compile(arguments)
+        return self._cache.find_or_compile(Arguments(args, kwargs, self._static))
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         out = kwargs.pop("out", None) if self._takes_out else None
         results = self._function(*args, **kwargs)
         return results if out is None else store_results(results, out)
+
+
+class RetracedFunction(Function[P]):
+    """Runs its Python on every call, as an undecorated function would, and compiles what is new."""
+
+    _cache_type = Retracings
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if active_graph.get() is not None:
+            return self._inline(args, kwargs)
+        out = kwargs.pop("out", None) if self._takes_out else None
+        arguments = Arguments(args, kwargs, self._static)
+        return self._cache.find_or_compile(arguments)(arguments.leaves, out)
 
 
 class _Decorator(Protocol):

@@ -1,14 +1,20 @@
 """Nested tuples, lists and dicts. What nests, and in what order, must agree with native/Tree.h."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
+
+from tazza._errors import InvalidValueError
 
 
 def is_container(tree: object) -> bool:
     kind = type(tree)
     return kind in (tuple, list, dict) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
+
+
+def is_sequence(tree: object) -> bool:
+    return is_container(tree) and type(tree) is not dict
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -26,6 +32,39 @@ def get_leaves(tree: object) -> list[Any]:
     leaves: list[Any] = []
     map_leaves(leaves.append, tree)
     return leaves
+
+
+def replace_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
+    remaining = iter(leaves)
+    return map_leaves(lambda _: next(remaining), tree)
+
+
+def match_leaves(model: Any, tree: Any, name: str) -> list[Any]:
+    """The leaves of `tree`, which must nest as `model` does. Dicts match by key."""
+    if not is_container(model) and not is_container(tree):
+        return [tree]
+    keys = _get_keys(model)
+    if keys != _get_keys(tree):
+        raise InvalidValueError(f"{name} must be {_describe(model)}, not {_describe(tree)}")
+    return [
+        leaf
+        for key in keys or ()
+        for leaf in match_leaves(model[key], tree[key], f"{name}[{key!r}]")
+    ]
+
+
+def _get_keys(tree: Any) -> Iterable[Any] | None:
+    if not is_container(tree):
+        return None
+    return tree.keys() if type(tree) is dict else range(len(tree))
+
+
+def _describe(tree: Any) -> str:
+    if not is_container(tree):
+        return "one array or number"
+    if type(tree) is dict:
+        return f"a dict with the keys {list(tree)}"
+    return f"a {type(tree).__name__} of length {len(tree)}"
 
 
 def get_structure(tree: Any) -> Hashable:

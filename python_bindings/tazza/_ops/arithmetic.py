@@ -124,6 +124,23 @@ _EXACT_POWERS: dict[float, Rule] = {
 }
 
 
+def _raise_to_scalar(base: Value, exponent: Value) -> Value:
+    """`base**n * base**(exponent - n)`, where n is the exponent if that is an exact one, else 0.
+
+    One factor is always 1. Selecting between the two would give the same values, but lose the
+    derivative with respect to the exponent.
+    """
+    exact = one = splat(1, base)
+    rest = exponent
+    for number, rule in _EXACT_POWERS.items():
+        n = splat(number, base)
+        applies = compare("eq", exponent, n)
+        # A rule that does not apply gets 1, where its derivative is finite.
+        exact = where(applies, rule(where(applies, base, one)), exact)
+        rest = where(applies, pointwise("subtract", exponent, n), rest)
+    return pointwise("multiply", exact, pointwise("power", base, rest))
+
+
 @op(np.power)
 def power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike | None = None) -> Value:
     """As `numpy.power`. Where data gives an integer a negative power, that rounds toward zero."""
@@ -136,11 +153,9 @@ def power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike | None = None) ->
         rule = _EXACT_POWERS.get(known)
         return rule(base) if rule else pointwise("power", base, exponent)
 
-    result = pointwise("power", base, exponent)
     if is_float(base.dtype) and (isinstance(known, Symbolic) or known.rank == 0):
-        for number, rule in _EXACT_POWERS.items():
-            result = where(compare("eq", exponent, splat(number, base)), rule(base), result)
-    return result
+        return _raise_to_scalar(base, exponent)
+    return pointwise("power", base, exponent)
 
 
 @op(np.round, np.around)

@@ -6,5 +6,6 @@ The modules form three layers, each of which uses only those before it:
   `indexing` build IR from immutable `Value`s and `Size`s. Ops are written in these terms.
 - Proxies: `proxy`, `scalars`, `variable` and `array` are what the user's code holds. They act like
   Python's numbers and NumPy's arrays, and reach the ops through NumPy's own dispatch.
-- `arguments` and `trace` wrap the arguments, make the call and unwrap the results.
+- `arguments` and `trace` wrap the arguments, make the call and unwrap the results. `derivatives`
+  does the same for a call that is differentiated.
 """

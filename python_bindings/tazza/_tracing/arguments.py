@@ -1,7 +1,7 @@
 """Sorts a call's arguments into run-time inputs and static values."""
 
 import enum
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from tazza._spec import Spec
 from tazza._tracing.operands import require_plain_array
 from tazza._tracing.proxy import Proxy
 from tazza._tracing.sizes import INT64_MIN, Bounds
-from tazza._tree import get_leaves, get_structure, identify, map_leaves
+from tazza._tree import get_leaves, get_structure, identify, replace_leaves
 
 # Compiled code gets an int's low 64 bits, which serves both int64 and uint64.
 INT_BOUNDS = Bounds(INT64_MIN, 2**64 - 1)
@@ -55,18 +55,18 @@ class Arguments:
         self, args: tuple[Any, ...], kwargs: dict[str, Any], static: Collection[int | str]
     ) -> None:
         self._tree = args, kwargs
+        self.leaves: list[Any] = []
         self.inputs: list[Input] = []
         # Those of all inputs in order, and for each whether it is an int's value.
         self.extents: list[Extent] = []
         self.is_int: list[bool] = []
         self.has_specs = False
-        self._leaves: list[Any] = []
         self._static_values: list[Hashable] = []
         named: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for name, tree in named:
             for leaf in get_leaves(tree):
                 self._add(name, leaf, is_static=name in static)
-                self._leaves.append(leaf)
+                self.leaves.append(leaf)
 
     @property
     def family(self) -> Hashable:
@@ -75,8 +75,8 @@ class Arguments:
 
     def substitute(self, replacements: dict[int, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments, with the leaves of the given numbers replaced."""
-        leaves: Iterator[Any] = (replacements.get(i, leaf) for i, leaf in enumerate(self._leaves))
-        args, kwargs = map_leaves(lambda _: next(leaves), self._tree)
+        leaves = (replacements.get(i, leaf) for i, leaf in enumerate(self.leaves))
+        args, kwargs = replace_leaves(self._tree, leaves)
         return args, kwargs
 
     def _add(self, name: int | str, leaf: Any, *, is_static: bool) -> None:
@@ -122,7 +122,7 @@ class Arguments:
         self.is_int.extend([False] * rank)
 
     def _add_input(self, kind: Kind, dtype: DType, order: tuple[int, ...] = ()) -> None:
-        self.inputs.append(Input(len(self._leaves), kind, dtype, order))
+        self.inputs.append(Input(len(self.leaves), kind, dtype, order))
 
     def _add_static(self, name: int | str, leaf: Any) -> None:
         try:

@@ -17,7 +17,7 @@ from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, unwrap
 from tazza._tracing.scalars import wrap_size
 from tazza._tracing.variable import Variable
-from tazza._tree import get_leaves, map_leaves
+from tazza._tree import get_leaves, replace_leaves
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -194,5 +194,4 @@ def store_results(results: Any, out: Any) -> Any:
             raise DTypeError(f"cannot store {value.dtype} in {target.dtype}; use .astype() first")
         # A target that another view has changed is wholly overwritten, so it need not be current.
         target._rebind(broadcast_to(primitives.cast(value, target.dtype), target._value.shape))
-    remaining = iter(targets)
-    return map_leaves(lambda _: next(remaining), results)
+    return replace_leaves(results, targets)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import numpy.typing as npt
 
 from tazza import _dtypes, _native
@@ -45,10 +47,12 @@ class Graph:
 
     def __init__(self, name: str) -> None:
         self.sizes = SizeTable()
+        self.seed_count = 0
         self._builder = _native.Builder(name)
         # Where each symbol is read: an axis of a tensor, or the data of a scalar.
         self._sources: dict[Size, tuple[int, int | None]] = {}
         self._indices: dict[Size, int] = {}
+        self._replayed_seeds: Iterator[int] | None = None
 
     def run(self, function: Callable[[], Any]) -> Any:
         """Calls `function` with this as the active graph."""
@@ -97,7 +101,27 @@ class Graph:
 
     def add_fresh_seed(self) -> Value:
         """A uint64 scalar that is new on every call: an argument beyond the user's own."""
+        if self._replayed_seeds is not None:
+            return self.add_constant(np.asarray(next(self._replayed_seeds), _dtypes.UINT64))
+        self.seed_count += 1
         return self.add_argument(_dtypes.UINT64, ())
+
+    @contextmanager
+    def replay_seeds(self, seeds: Iterable[int]) -> Iterator[None]:
+        """Within this, the seeds of an earlier call take the place of fresh ones."""
+        outer, self._replayed_seeds = self._replayed_seeds, iter(seeds)
+        try:
+            yield
+        finally:
+            self._replayed_seeds = outer
+
+    def add_argument_like(self, value: Value) -> Value:
+        """Appends an argument of the same type, whose dynamic sizes are its own."""
+        shape = [
+            size if isinstance(size, int) else self.sizes.add_symbol("?", sizes.AXIS_BOUNDS, None)
+            for size in value.shape
+        ]
+        return self.add_argument(value.dtype, tuple(shape))
 
     def read_size(self, scalar: Value, bounds: Bounds, hint: int | None = None) -> Symbolic:
         """The data of an int64 scalar, as a size."""

@@ -1,5 +1,6 @@
 """Calls a function on proxies, and collects the program that it builds."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,19 +26,37 @@ from tazza._tree import map_leaves
 
 @dataclass(frozen=True)
 class Trace:
+    function: Callable[..., Any]
     program: _native.Program
     # For each extent of the arguments, whether it is left to run time.
     is_dynamic: Sequence[bool]
     # Its guards take the dynamic extents in order.
     sizes: SizeTable
     inputs: Sequence[Input]
+    # How many fresh seeds the program takes after those.
+    seed_count: int
     results: Sequence[tuple[DType, Form]]
     # What the function returned, with Ellipsis in place of each result.
     result_tree: object
 
-    def compile(self, *, optimize: bool) -> _native.Callable:
+    @functools.cached_property
+    def fingerprint(self) -> bytes:
+        """Equal for traces that built the same program. It is kept when that is rewritten."""
+        # At the top, this would slow `import tazza`.
+        from hashlib import sha256
+
+        return sha256(self.program.text("tazza", None, True).encode()).digest()
+
+    def split_backward(self, forward_arguments: int, forward_results: int) -> None:
+        """Rewrites the program into a forward and a backward function."""
+        _ = self.fingerprint
+        self.program.split_backward(forward_arguments, forward_results)
+
+    def compile(self, optimize: bool) -> _native.Executable:
+        return self.program.compile(optimize)
+
+    def bind(self, executable: _native.Executable) -> _native.Callable:
         sources = [(source.leaf, source.order) for source in self.inputs]
-        executable = self.program.compile(optimize)
         return _native.Callable(executable, 0, sources, self.results, self.result_tree)
 
 
@@ -78,10 +97,12 @@ class _Tracer:
     def run(self) -> Trace:
         result_tree = self._graph.run(self._call)
         return Trace(
+            function=self._function,
             program=self._graph.finish([value for value, _ in self._results]),
             is_dynamic=self._is_dynamic,
             sizes=self._graph.sizes,
             inputs=self._inputs,
+            seed_count=self._graph.seed_count,
             results=[(value.dtype, form) for value, form in self._results],
             result_tree=result_tree,
         )
