@@ -247,12 +247,12 @@ SmallVector<Value> BatchNormOp::decompose(Composer &c) {
       c.apply<AddOp>(moments.variance, getEpsilon().convertToDouble()));
   Value gain = c.apply<DivideOp>(c.widen(getScale()), deviation);
 
-  // The whole mean would cancel digits here, but its rounding error is small.
-  Value bias = c.widen(getBias());
+  // Folding the mean into the bias would cancel digits where the mean is large.
+  Value y = moments.centered;
   if (moments.drift)
-    bias = c.apply<SubtractOp>(bias, c.apply<MultiplyOp>(moments.drift, gain));
-  Value y = c.apply<MultiplyOp>(moments.centered, channels.spread(gain));
-  y = c.apply<AddOp>(y, channels.spread(bias));
+    y = c.apply<SubtractOp>(y, channels.spread(moments.drift));
+  y = c.apply<MultiplyOp>(y, channels.spread(gain));
+  y = c.apply<AddOp>(y, channels.spread(c.widen(getBias())));
   Type dtype = getDType(getX());
   return {c.cast(y, dtype), c.cast(moments.mean, dtype),
           c.cast(moments.variance, dtype)};

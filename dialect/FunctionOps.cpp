@@ -6,8 +6,6 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 //===----------------------------------------------------------------------===//
 // Elementwise
 //===----------------------------------------------------------------------===//

@@ -19,7 +19,6 @@ static constexpr double kTail[] = {
     -0.000273048381, 0.000782704457, -0.00101629076, 0.00144067091,
     -0.00290399751,  0.00465698265,  1.42463516,     4.71708827};
 
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 static constexpr double kWordMask = 0xFFFFFFFF;
 
 template <typename Adaptor>

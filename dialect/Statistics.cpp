@@ -34,8 +34,7 @@ Moments tazza::buildMoments(Composer &c, Value x, ArrayRef<int64_t> axes,
   Value corrected =
       c.apply<SubtractOp>(squares, c.apply<MultiplyOp>(sum, drift));
   corrected = c.where(c.compare(Predicate::LT, corrected, 0.0), 0.0, corrected);
-  Value overflowed = c.compare(Predicate::EQ, squares,
-                               std::numeric_limits<double>::infinity());
+  Value overflowed = c.compare(Predicate::EQ, squares, kInfinity);
   corrected = c.where(overflowed, squares, corrected);
   return {mean, centered, drift,
           c.apply<DivideOp>(corrected, buildCount(c, x, axes, ddof))};

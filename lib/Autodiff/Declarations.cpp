@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Autodiff/Requests.h"
+#include "Autodiff/Rules.h"
 #include "Passes.h"
 #include "Transforms/InputRules.h"
 #include "tazza/Dialect/Ops.h"
@@ -9,10 +10,6 @@
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-static bool isFloat(Type type) {
-  return isa<FloatType>(getElementTypeOrSelf(type));
-}
 
 static std::string describe(TypeRange types) {
   return llvm::formatv("({0})", llvm::make_range(types.begin(), types.end()));
@@ -24,8 +21,9 @@ static FailureOr<SmallVector<int64_t>> getVariables(func::FuncOp declaration,
   ArrayRef<Type> types = primal.getArgumentTypes();
   Attribute written = declaration->getAttr(kWithRespectToAttr);
   if (!written)
-    return llvm::filter_to_vector(llvm::seq<int64_t>(types.size()),
-                                  [&](int64_t i) { return isFloat(types[i]); });
+    return llvm::filter_to_vector(
+        llvm::seq<int64_t>(types.size()),
+        [&](int64_t i) { return hasFloats(types[i]); });
   auto refuse = [&](Attribute found) {
     return emitInputError(
         declaration,
@@ -40,7 +38,7 @@ static FailureOr<SmallVector<int64_t>> getVariables(func::FuncOp declaration,
   for (Attribute entry : list) {
     auto number = dyn_cast<IntegerAttr>(entry);
     uint64_t position = number ? number.getValue().getLimitedValue() : -1;
-    if (position >= types.size() || !isFloat(types[position]) ||
+    if (position >= types.size() || !hasFloats(types[position]) ||
         llvm::is_contained(positions, static_cast<int64_t>(position)))
       return refuse(entry);
     positions.push_back(position);
@@ -62,7 +60,7 @@ LogicalResult tazza::defineDerivative(func::FuncOp declaration,
     return failure();
 
   SmallVector<Type> outputTypes =
-      llvm::filter_to_vector(primal.getResultTypes(), isFloat);
+      llvm::filter_to_vector(primal.getResultTypes(), hasFloats);
   SmallVector<Type> variableTypes = llvm::map_to_vector(
       *positions, [&](int64_t i) { return primal.getArgumentTypes()[i]; });
   if (kind == kGradAttr && (outputTypes.size() != 1 ||
@@ -98,8 +96,7 @@ LogicalResult tazza::defineDerivative(func::FuncOp declaration,
     variables.push_back(operands[position] =
                             VariableOp::create(b, operands[position]));
   ValueRange values = func::CallOp::create(b, primal, operands).getResults();
-  SmallVector<Value> outputs = llvm::filter_to_vector(
-      values, [](Value value) { return isFloat(value.getType()); });
+  SmallVector<Value> outputs = llvm::filter_to_vector(values, isFloat);
   if (kind == kGradAttr)
     seeds.push_back(Composer(b).scalar(1, getDType(outputs[0])));
 

@@ -107,7 +107,7 @@ struct Linear {
                                    ArrayRef<Value> tangents) const {
       SmallVector<Value> operands(op->getOperands());
       for (auto [operand, tangent] : llvm::zip_equal(operands, tangents))
-        if (isa<FloatType>(getDType(operand)))
+        if (isFloat(operand))
           operand = tangent ? tangent : getZerosLike(c, operand);
       return clone(c.getBuilder(), op, op->getResultTypes(), operands)
           ->getResults();
@@ -160,10 +160,10 @@ static Value weighTerms(Composer &c, ReduceOp op, Value seed) {
     weighed = c.apply<MultiplyOp>(weighed, c.cast(others, getDType(weighed)));
   } else {
     // Elements that tie share equally.
-    Value wins = c.compare(Predicate::EQ, x, c.unreduce(op, axes, x));
+    Value wins = isChosen(c, x, c.unreduce(op, axes, x));
     Value count =
         c.reduce(Combiner::Sum, c.cast(wins, getDType(weighed)), axes);
-    count = c.unreduce(c.apply<MaximumOp>(count, 1.0), axes, x);
+    count = c.unreduce(count, axes, x);
     weighed = c.where(wins, c.apply<DivideOp>(weighed, count), 0.0);
   }
   return c.cast(weighed, getDType(x));

@@ -14,8 +14,6 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static bool isFloat(Value value) { return isa<FloatType>(getDType(value)); }
-
 namespace {
 /// One request, and the ops that it differentiates.
 template <typename RequestOp, typename Rule>

@@ -20,6 +20,11 @@ Value tazza::addDerivatives(Composer &c, Value lhs, Value rhs) {
   return c.apply<AddOp>(lhs, rhs);
 }
 
+Value tazza::isChosen(Composer &c, Value x, Value extremum) {
+  Value isEqual = c.compare(Predicate::EQ, x, extremum);
+  return c.apply<BitwiseOrOp>(isEqual, c.create<IsNanOp>(x));
+}
+
 Value tazza::getZerosLike(Composer &c, Value tensor) {
   return c.broadcastLike(c.scalar(0, getDType(tensor)), {}, tensor);
 }

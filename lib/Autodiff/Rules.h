@@ -15,8 +15,17 @@ void attachPointwiseRules(MLIRContext &context);
 void attachIndexingRules(MLIRContext &context);
 void attachNamedRules(MLIRContext &context);
 
+/// Only floats have derivatives.
+inline bool hasFloats(Type type) {
+  return isa<FloatType>(getElementTypeOrSelf(type));
+}
+inline bool isFloat(Value value) { return hasFloats(value.getType()); }
+
 /// The sum of two derivatives, where null stands for zero.
 Value addDerivatives(Composer &c, Value lhs, Value rhs);
+
+/// Where `x` is what a maximum or minimum chose. That includes any NaN.
+Value isChosen(Composer &c, Value x, Value extremum);
 
 Value getZerosLike(Composer &c, Value tensor);
 

@@ -8,18 +8,16 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
-using namespace llvm;
-
 /// Stores each run of lanes that are on, in pieces of powers of two.
-static void unmask(IntrinsicInst &store, Constant &mask) {
-  Value *data = store.getArgOperand(0), *address = store.getArgOperand(1);
-  auto *type = cast<FixedVectorType>(data->getType());
+static void unmask(llvm::IntrinsicInst &store, llvm::Constant &mask) {
+  llvm::Value *data = store.getArgOperand(0), *address = store.getArgOperand(1);
+  auto *type = llvm::cast<llvm::FixedVectorType>(data->getType());
   auto isOn = [&](unsigned lane) {
     return lane < type->getNumElements() &&
            mask.getAggregateElement(lane)->isOneValue();
   };
 
-  IRBuilder<> builder(&store);
+  llvm::IRBuilder<> builder(&store);
   for (unsigned lane = 0; lane < type->getNumElements();) {
     unsigned run = 0;
     while (isOn(lane + run))
@@ -28,26 +26,26 @@ static void unmask(IntrinsicInst &store, Constant &mask) {
       ++lane;
       continue;
     }
-    unsigned count = bit_floor(run);
-    Value *piece =
-        builder.CreateShuffleVector(data, createSequentialMask(lane, count, 0));
+    unsigned count = llvm::bit_floor(run);
+    llvm::Value *piece = builder.CreateShuffleVector(
+        data, llvm::createSequentialMask(lane, count, 0));
     builder.CreateAlignedStore(
         piece,
         builder.CreateConstGEP1_64(type->getElementType(), address, lane),
-        Align(1));
+        llvm::Align(1));
     lane += count;
   }
   store.eraseFromParent();
 }
 
 void mlir::tazza::unmaskStores(llvm::Function &function) {
-  for (Instruction &instruction :
-       make_early_inc_range(instructions(function))) {
-    auto *store = dyn_cast<IntrinsicInst>(&instruction);
-    if (!store || store->getIntrinsicID() != Intrinsic::masked_store ||
+  for (llvm::Instruction &instruction :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto *store = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!store || store->getIntrinsicID() != llvm::Intrinsic::masked_store ||
         !store->getArgOperand(0)->getType()->isIntOrIntVectorTy())
       continue;
-    if (auto *mask = dyn_cast<Constant>(store->getArgOperand(2)))
+    if (auto *mask = llvm::dyn_cast<llvm::Constant>(store->getArgOperand(2)))
       unmask(*store, *mask);
   }
 }

@@ -115,6 +115,6 @@ nb::object python::allocateResult(const tazza_tensor &tensor,
       throw;
     std::string message = "cannot allocate a result of " +
                           std::to_string(countBytes(tensor)) + " bytes";
-    raiseError(TAZZA_ERROR_MEMORY, message.c_str());
+    raiseError(TAZZA_ERROR_MEMORY, message);
   }
 }

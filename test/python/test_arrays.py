@@ -168,6 +168,7 @@ def test_the_greatest_rank():
     x = sample((2, 1, 1, 1) * 4).T
     assert_same(tz.negative(x), -x)
 
+
 @pytest.mark.parametrize("width", [17, 33, 35])
 @pytest.mark.parametrize(("wide", "narrow"), [("i4", "i1"), ("i4", "i2"), ("i8", "i4")])
 def test_a_narrowing_tail_stays_inside_its_result(wide, narrow, width):

@@ -185,3 +185,8 @@ def test_batch_norm_keeps_its_digits_under_a_large_mean(either_jit):
     ones, exact = np.ones(2, np.float32), x.astype(np.float64)
     expected = (exact - exact.mean(0)) / np.sqrt(exact.var(0) + 1e-5)
     np.testing.assert_allclose(either_jit(tz.batch_norm)(x, ones, 0 * ones), expected, atol=1e-5)
+
+
+def test_an_infinite_scale_gives_infinities(either_jit):
+    x, scale = np.array([[1], [-2]], np.float32), np.array([np.inf], np.float32)
+    assert either_jit(tz.batch_norm)(x, scale, x[0]).tolist() == [[np.inf], [-np.inf]]

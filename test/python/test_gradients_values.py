@@ -157,3 +157,8 @@ def test_saturated_activations_have_finite_gradients():
     for function in tz.sigmoid, np.tanh, tz.erf, tz.softmax:
         assert slopes(function, x) == [[0, 0]]
     assert slopes(tz.log_softmax, x) == [[1, -1]]
+
+
+@pytest.mark.parametrize("f", [np.max, np.min, lambda x: np.maximum(x[0], x[1])])
+def test_a_nan_that_is_chosen_gets_the_gradient(f):
+    assert tz.grad(f)(np.array([1, np.nan])).tolist() == [0, 1]

@@ -10,8 +10,6 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static constexpr int64_t kNoLane = vector::ShuffleOp::kPoisonIndex;
-
 /// Larger lane offsets are left to run-time arithmetic, so these never wrap.
 static constexpr int64_t kMaxOffset = int64_t(1) << 30;
 

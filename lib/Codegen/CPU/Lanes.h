@@ -5,6 +5,7 @@
 #define TAZZA_CODEGEN_CPU_LANES_H
 
 #include "Codegen/CPU/LaneAccess.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tazza/Dialect/Size.h"
 
 namespace mlir::tazza {
@@ -78,6 +79,9 @@ private:
   SizeBuilder math;
   int64_t numLanes;
 };
+
+/// A pick that leaves its lane undefined.
+inline constexpr int64_t kNoLane = vector::ShuffleOp::kPoisonIndex;
 
 /// Picks lanes of one vector, or of two of one type, the second's numbered
 /// after the first's.

@@ -28,7 +28,7 @@ static constexpr int64_t kTypicalExtent = 100;
 static constexpr double kLoopCost = 3;
 
 namespace {
-struct Loop {
+struct DimGroup {
   /// A step of the loop is a step of its innermost dimension.
   unsigned getStepDim() const { return dims.back(); }
 
@@ -40,8 +40,8 @@ struct Loop {
 
 /// The loops that a vector spans.
 struct VectorChoice {
-  const Loop *major;
-  const Loop *packed;
+  const DimGroup *major;
+  const DimGroup *packed;
   int64_t lanes;
 };
 
@@ -57,8 +57,8 @@ public:
 
 private:
   SmallVector<unsigned> orderDims() const;
-  SmallVector<Loop> collapse(ArrayRef<unsigned> dims);
-  VectorChoice chooseVector(ArrayRef<Loop> loops) const;
+  SmallVector<DimGroup> collapse(ArrayRef<unsigned> dims);
+  VectorChoice chooseVector(ArrayRef<DimGroup> loops) const;
   double estimateCost(const VectorChoice &choice) const;
   std::optional<double> estimateCost(const VectorChoice &choice,
                                      const Access &access) const;
@@ -88,17 +88,17 @@ SmallVector<unsigned> Scheduler::orderDims() const {
   return dims;
 }
 
-SmallVector<Loop> Scheduler::collapse(ArrayRef<unsigned> dims) {
+SmallVector<DimGroup> Scheduler::collapse(ArrayRef<unsigned> dims) {
   SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
   bool isScan = isa<ScanKernelOp>(kernel);
-  SmallVector<Loop> loops;
+  SmallVector<DimGroup> loops;
   for (unsigned dim : dims) {
     bool isParallel = iterators[dim] == utils::IteratorType::parallel;
     if (loops.empty() || loops.back().isParallel != isParallel ||
         (isScan && !isParallel) ||
         !analysis.canCollapse(loops.back().getStepDim(), dim))
       loops.push_back({{}, 1, isParallel});
-    Loop &loop = loops.back();
+    DimGroup &loop = loops.back();
     loop.dims.push_back(dim);
     Size extent = analysis.getExtents()[dim];
     loop.extent =
@@ -157,12 +157,12 @@ double Scheduler::estimateCost(const VectorChoice &choice) const {
   return (perRun + kLoopCost) / static_cast<double>(extent * minor);
 }
 
-VectorChoice Scheduler::chooseVector(ArrayRef<Loop> loops) const {
+VectorChoice Scheduler::chooseVector(ArrayRef<DimGroup> loops) const {
   // Leaving memory order costs locality, which instructions do not show.
   constexpr double kReorderPenalty = 1.5;
   VectorChoice best{};
   double bestCost = std::numeric_limits<double>::infinity();
-  auto consider = [&](const Loop &major, const Loop *packed) {
+  auto consider = [&](const DimGroup &major, const DimGroup *packed) {
     // Consecutive random words come four to a lane of the generator.
     int64_t fullLanes = registerLanes;
     if (!packed && llvm::any_of(analysis.getRandomPositions(),
@@ -181,7 +181,7 @@ VectorChoice Scheduler::chooseVector(ArrayRef<Loop> loops) const {
       choice.lanes =
           std::min(lanes, packed ? kMaxGatherLanes / 4 : kMaxGatherLanes);
     double cost = estimateCost(choice);
-    const Loop *innermost = packed ? std::max(&major, packed) : &major;
+    const DimGroup *innermost = packed ? std::max(&major, packed) : &major;
     if (innermost != &loops.back() || (packed && packed != &major + 1))
       cost *= kReorderPenalty;
     if (cost < bestCost) {
@@ -190,13 +190,13 @@ VectorChoice Scheduler::chooseVector(ArrayRef<Loop> loops) const {
     }
   };
 
-  for (const Loop &major : llvm::reverse(loops))
+  for (const DimGroup &major : llvm::reverse(loops))
     consider(major, nullptr);
-  for (const Loop &packed : llvm::reverse(loops)) {
+  for (const DimGroup &packed : llvm::reverse(loops)) {
     if (packed.extent.getConstant().value_or(kMaxPacked + 1) > kMaxPacked ||
         (isa<ScanKernelOp>(kernel) && !packed.isParallel))
       continue;
-    for (const Loop &major : llvm::reverse(loops))
+    for (const DimGroup &major : llvm::reverse(loops))
       if (&major != &packed)
         consider(major, &packed);
   }
@@ -205,7 +205,7 @@ VectorChoice Scheduler::chooseVector(ArrayRef<Loop> loops) const {
 
 CPUScheduleAttr Scheduler::run() {
   Builder builder(kernel.getContext());
-  SmallVector<Loop> loops = collapse(orderDims());
+  SmallVector<DimGroup> loops = collapse(orderDims());
   if (loops.empty())
     loops.push_back({{}, 1, true});
   VectorChoice choice = loops.front().dims.empty()
@@ -213,7 +213,7 @@ CPUScheduleAttr Scheduler::run() {
                             : chooseVector(loops);
 
   SmallVector<Attribute> nest;
-  for (const Loop &loop : loops)
+  for (const DimGroup &loop : loops)
     if (&loop != choice.major && &loop != choice.packed)
       nest.push_back(builder.getI64ArrayAttr(loop.dims));
   nest.push_back(builder.getI64ArrayAttr(choice.major->dims));

@@ -13,8 +13,6 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static constexpr int64_t kNoLane = vector::ShuffleOp::kPoisonIndex;
-
 static int64_t getNumLanes(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();
 }

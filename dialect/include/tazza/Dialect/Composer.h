@@ -8,6 +8,8 @@
 
 namespace mlir::tazza {
 
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 /// The element type of a tensor.
 Type getDType(Value tensor);
 int64_t getRank(Value tensor);

@@ -20,7 +20,7 @@ def _choose_scale(low, high, power_of_two):
 
 def _choose_qparams(x, *, dtype, symmetric, power_of_two, axis):
     data = astype(x, np.float32).get_number()
-    data = np.where(np.isfinite(data), data, np.float32(0))
+    data = np.where(np.isfinite(x.get_number()), data, np.float32(0))
     if np.any(np.abs(data) > 1e38):
         raise UnpredictableError("DNNLOWP's formula may overflow")
     others = tuple(i for i in range(x.ndim) if i != axis)
