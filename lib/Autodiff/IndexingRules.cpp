@@ -54,7 +54,7 @@ static Value transpose(Composer &c, SliceOp op, Value seed, unsigned) {
   for (auto [axis, step] : llvm::enumerate(op.getSteps())) {
     Size room = c.sub(high[axis], low[axis]);
     if (step > 1)
-      seed = spaceOut(c, seed, axis, step, room);
+      seed = spaceOut(c, seed, axis, c.min(step, c.max(room, 1)), room);
     high[axis] = c.sub(room, c.getShape(seed)[axis]);
   }
   return c.padWithZeros(seed, low, high);

@@ -162,3 +162,8 @@ def test_saturated_activations_have_finite_gradients():
 @pytest.mark.parametrize("f", [np.max, np.min, lambda x: np.maximum(x[0], x[1])])
 def test_a_nan_that_is_chosen_gets_the_gradient(f):
     assert tz.grad(f)(np.array([1, np.nan])).tolist() == [0, 1]
+
+
+def test_a_step_far_past_the_axis(either_jit):
+    gradient = either_jit(tz.grad(lambda x: x[:: 2**58].sum()))(np.ones((3, 8)))
+    assert gradient.sum(axis=1).tolist() == [8, 0, 0]

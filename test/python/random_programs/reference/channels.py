@@ -58,10 +58,11 @@ def _channel_backprop_stats(*operands, order):
 def _batch_norm(*operands, order, return_stats=False):
     operands = promote(*operands)
     x, scale, bias, *given = map(widen, operands)
-    axis, _ = _get_axes(x, order)
+    axis, others = _get_axes(x, order)
     mean, var = given or _channel_moments(x, order=order)
+    centered = subtract(x, spread(mean, x, axis)) if given else reductions.center(x, others)
     gain = divide(scale, sqrt(add(var, _EPSILON)))
-    scaled = loosen(multiply(subtract(x, spread(mean, x, axis)), spread(gain, x, axis)), 4)
+    scaled = loosen(multiply(centered, spread(gain, x, axis)), 4)
     y = add(scaled, spread(bias, x, axis))
     results = [astype(result, operands[0].dtype) for result in (y, mean, var)]
     return results if return_stats else results[0]

@@ -120,6 +120,17 @@ def var(x, axis=None, ddof=0, keepdims=False):
     return astype(Interval(*(convert(end, wide.dtype) for end in ends)), x.dtype)
 
 
+def center(x, axis):
+    """`x` less its true mean, whose rounding is corrected by a sum of the distances."""
+    data, relative = to_precise(x.get_number()), _get_sum_error(x.dtype, _count(x, axis))
+    mean = np.sum(data, axis, keepdims=True) / _count(x, axis)
+    distances = data - mean
+    typical = np.sum(np.abs(distances), axis, keepdims=True) / _count(x, axis)
+    error = 2 * relative * (typical + relative * np.abs(mean))
+    error += 2 * np.finfo(x.dtype).smallest_subnormal
+    return Interval(convert(distances - error, x.dtype), convert(distances + error, x.dtype))
+
+
 def _norm(x, axis=None, keepdims=False):
     x = _as_float(x)
     ends = [convert(np.square(to_precise(end)), x.dtype) for end in x.get_probes()]
