@@ -11,6 +11,8 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
@@ -73,6 +75,23 @@ createMachine(const Target &target) {
   return std::unique_ptr<llvm::TargetMachine>(
       backend->createTargetMachine(triple, target.cpu, target.features, options,
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small));
+}
+
+/// LLVM 22 merges a float select into the next as if both were maxima, which
+/// loses their different handling of NaN. A fence, which emits no code, keeps
+/// them apart.
+static void fenceFloatSelects(llvm::Function &function) {
+  for (llvm::Instruction &select : llvm::instructions(function)) {
+    if (!isa<llvm::SelectInst>(select) ||
+        !select.getType()->isFPOrFPVectorTy() ||
+        llvm::none_of(select.users(),
+                      llvm::IsaPred<llvm::FCmpInst, llvm::SelectInst>))
+      continue;
+    llvm::Value *fenced = llvm::IRBuilder<>(select.getNextNode())
+                              .CreateArithmeticFence(&select, select.getType());
+    select.replaceUsesWithIf(
+        fenced, [&](llvm::Use &use) { return use.getUser() != fenced; });
+  }
 }
 
 /// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
@@ -140,6 +159,7 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   // No library is linked, so no pass may introduce a call to one.
   llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
   library.disableAllFunctions();
+  llvm::for_each(*translated, fenceFloatSelects);
   optimize(*translated, **machine, library);
   llvm::for_each(*translated, unmaskStores);
 

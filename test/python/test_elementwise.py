@@ -248,3 +248,12 @@ def test_integer_division_never_traps(jit):
 def test_denormal_and_large_arguments():
     assert tz.log(np.float32(1e-40)) == pytest.approx(-92.103, abs=1e-3)
     assert tz.sin(np.float32(1e7)) == pytest.approx(0.42055, abs=1e-5)
+
+
+def test_nan_through_two_selects(jit):
+    def clamp_twice(x):
+        return tz.relu(x).astype(np.uint8), np.where(tz.relu(x) > 0, tz.relu(x), 0)
+
+    as_bytes, chosen = jit(clamp_twice)(np.array([np.nan, 1, -1, 300] * 5, np.float32))
+    assert as_bytes.tolist() == [0, 1, 0, 255] * 5
+    assert chosen.tolist() == [0, 1, 0, 300] * 5

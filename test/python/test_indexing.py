@@ -242,3 +242,12 @@ def test_augmented_assignment_keeps_the_kind():
 
     with pytest.raises(tz.DTypeError, match="float64 in int32"):
         tz.jit(update)(sample(3, "int32"))
+
+
+def test_a_repeated_result_that_is_surely_empty(jit):
+    def pick(indices, x):
+        picked = tz.take(tz.maximum(x[1:], x[:-1]), indices, 0)
+        return picked, picked
+
+    results = jit(pick)(np.zeros(0, np.int64), np.array([4]))
+    assert [result.shape for result in results] == [(0,), (0,)]

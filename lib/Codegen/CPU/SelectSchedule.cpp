@@ -33,7 +33,7 @@ struct DimGroup {
   unsigned getStepDim() const { return dims.back(); }
 
   SmallVector<int64_t, 4> dims;
-  /// Unknown if dynamic.
+  /// Unknown if dynamic, or if 0, for which any schedule will do.
   Size extent;
   bool isParallel;
 };
@@ -101,8 +101,9 @@ SmallVector<DimGroup> Scheduler::collapse(ArrayRef<unsigned> dims) {
     DimGroup &loop = loops.back();
     loop.dims.push_back(dim);
     Size extent = analysis.getExtents()[dim];
-    loop.extent =
-        extent.getConstant() ? SizeBuilder().mul(loop.extent, extent) : Size();
+    loop.extent = extent.getStatic() > 0
+                      ? SizeBuilder().mul(loop.extent, extent)
+                      : Size();
   }
   return loops;
 }
