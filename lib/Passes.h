@@ -25,6 +25,10 @@ inline constexpr StringLiteral kShapeFunctionAttr = "tazza.shapes";
 inline constexpr StringLiteral kFusedAttr = "tazza.fused";
 /// On a kernel: how to run it.
 inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
+/// On a function, the positions of the scalars that a GPU takes from the host.
+inline constexpr StringLiteral kHostArgumentsAttr = "tazza.host_arguments";
+/// On a module whose functions run on a GPU, an `#nvvm.target`.
+inline constexpr StringLiteral kDeviceAttr = "tazza.device";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -184,17 +184,78 @@ def SplitShufflesPass : Pass<"tazza-split-shuffles", "func::FuncOp"> {
   ];
 }
 
+//===----------------------------------------------------------------------===//
+// For GPUs
+//===----------------------------------------------------------------------===//
+
+def PlaceOnHostPass : Pass<"tazza-place-on-host", "func::FuncOp"> {
+  let summary = "Keep work on the host's scalars off the device";
+  let description = [{
+    Loads the scalars that `tazza.host_arguments` lists ahead of every kernel,
+    and computes on the host the sizes and checks that need nothing else. Any
+    other size is copied from the device, which waits for it.
+  }];
+  let dependentDialects = [
+    "gpu::GPUDialect", "memref::MemRefDialect", "scf::SCFDialect"
+  ];
+}
+
+def SplitScansPass : Pass<"tazza-split-scans", "func::FuncOp"> {
+  let summary = "Break up scans along more axes than one GPU kernel takes";
+  let description = [{
+    A kernel sums along one axis, or along the innermost and one more.
+  }];
+  let dependentDialects = ["memref::MemRefDialect"];
+}
+
+def SelectGPUSchedulePass : Pass<"tazza-select-gpu-schedule", "func::FuncOp"> {
+  let summary = "Decide how each kernel is spread over threads";
+  let description = [{
+    Records a `#tazza.gpu_schedule` on each kernel, chosen from its sizes and
+    strides alone.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
+def EmitGPULaunchesPass : Pass<"tazza-emit-gpu-launches", "func::FuncOp"> {
+  let summary = "Carry out each kernel's GPU schedule";
+  let description = [{
+    A kernel becomes a `gpu.launch` with wide accesses, and one that makes no
+    assumption about addresses or sizes. The host gives one of them no blocks.
+  }];
+  let dependentDialects = [
+    "gpu::GPUDialect", "memref::MemRefDialect", "NVVM::NVVMDialect",
+    "scf::SCFDialect", "vector::VectorDialect"
+  ];
+}
+
+def OutlineKernelsPass : Pass<"tazza-outline-kernels", "ModuleOp"> {
+  let summary = "Move each launch's body to a GPU module of its own";
+  let description = [{
+    The driver then compiles only the kernels that are launched.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_80"}], "The GPU to compile for">
+  ];
+  let dependentDialects = ["gpu::GPUDialect", "NVVM::NVVMDialect"];
+}
+
+//===----------------------------------------------------------------------===//
+// To the LLVM dialect
+//===----------------------------------------------------------------------===//
+
 def LowerToABIPass : Pass<"tazza-lower-to-abi", "ModuleOp"> {
   let summary = "Give functions the C ABI";
   let description = [{
-    Arguments are read from `tazza_tensor`s. Allocations, parallel loops and
-    failed checks call the `tazza_frame`. The module gains its function table.
+    Arguments are read from `tazza_tensor`s. Allocations, parallel loops,
+    launches and failed checks call the `tazza_frame`. The module gains its
+    function table.
   }];
   let dependentDialects = ["cf::ControlFlowDialect", "LLVM::LLVMDialect"];
 }
 
 def FinishLLVMPass : Pass<"tazza-finish-llvm", "ModuleOp"> {
-  let summary = "Convert all that remains to the LLVM dialect";
+  let summary = "Convert all that remains to the LLVM and NVVM dialects";
   let dependentDialects = ["cf::ControlFlowDialect", "LLVM::LLVMDialect"];
 }
 

@@ -3,9 +3,9 @@
 
 #include "Autodiff/Requests.h"
 #include "Passes.h"
+#include "Transforms/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/Prepare.h"
-#include "Transforms/SizeAnalysis.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {

@@ -3,8 +3,8 @@
 
 #include "Autodiff/SplitBackward.h"
 
+#include "Transforms/FunctionEdits.h"
 #include "Transforms/InputRules.h"
-#include "Transforms/SizeAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 

@@ -8,6 +8,7 @@
 #include "Conversion/ToLinalg/KernelCount.h"
 #include "Driver/Backend.h"
 #include "Driver/Error.h"
+#include "Passes.h"
 #include "Pipelines.h"
 #include "Transforms/InputRules.h"
 #include "mlir/AsmParser/AsmParser.h"
@@ -107,6 +108,18 @@ llvm::Expected<std::string> Program::print(StringRef stage,
   return runBackend(**lowered, options.target,
                     stage == "asm" ? BackendOutput::Assembly
                                    : BackendOutput::LLVMIR);
+}
+
+llvm::Error Program::keepOnHost(StringRef name, ArrayRef<int32_t> arguments) {
+  auto function = module->lookupSymbol<func::FuncOp>(name);
+  if (!function)
+    return makeError(TAZZA_ERROR_VALUE, "there is no function '" + name + "'");
+  auto positions = DenseI32ArrayAttr::get(context.get(), arguments);
+  ErrorCollector errors(context.get());
+  if (failed(verifyHostArguments(function, positions)))
+    return errors.take(TAZZA_ERROR_VALUE);
+  function->setAttr(kHostArgumentsAttr, positions);
+  return llvm::Error::success();
 }
 
 llvm::Error Program::splitBackward(int64_t numForwardArguments,

@@ -30,9 +30,14 @@ public:
   Program(std::unique_ptr<MLIRContext> context, OwningOpRef<ModuleOp> module)
       : context(std::move(context)), module(std::move(module)) {}
 
-  /// The stages are "tazza", "linalg", "loops", "llvm" and "asm".
+  ModuleOp getModule() const { return *module; }
+
+  /// The stages are "tazza", "linalg", "loops", "llvm", "asm" and "ptx".
   llvm::Expected<std::string> print(StringRef stage,
                                     const CompileOptions &options);
+
+  /// See tazza_program_keep_on_host.
+  llvm::Error keepOnHost(StringRef name, ArrayRef<int32_t> arguments);
 
   /// See tazza_program_split_backward.
   llvm::Error splitBackward(int64_t numForwardArguments,

@@ -34,6 +34,17 @@ llvm::Error ProgramBuilder::checkOpen() const {
   return llvm::Error::success();
 }
 
+/// A runaway loop in a front end ends here, long before it would finish.
+llvm::Error ProgramBuilder::checkRoomForOp() const {
+  if (numOps < kMaxOpsPerFunction)
+    return llvm::Error::success();
+  return makeError(TAZZA_ERROR_VALUE,
+                   formatLocation(location) + "a function can have at most " +
+                       Twine(kMaxOpsPerFunction) +
+                       " ops. Loops unroll: compile the body of a long one, "
+                       "and call that repeatedly");
+}
+
 llvm::Expected<RankedTensorType>
 ProgramBuilder::convertType(const tazza_type &type) const {
   if (llvm::Error error = checkOpen())
@@ -87,6 +98,10 @@ ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
     return tensor.takeError();
   if (!tensor->hasStaticShape())
     return makeError(TAZZA_ERROR_VALUE, "a constant needs static sizes");
+  if (!data && tensor->getNumElements() != 0)
+    return makeError(TAZZA_ERROR_VALUE, "a constant needs data");
+  if (llvm::Error error = checkRoomForOp())
+    return error;
 
   unsigned bits = tensor->getElementTypeBitWidth();
   ArrayRef bytes(static_cast<const char *>(data),
@@ -98,7 +113,13 @@ ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
                 : DenseElementsAttr::getFromRawBuffer(*tensor, bytes);
   auto builder = OpBuilder::atBlockEnd(&function.front());
   values.push_back(ConstantOp::create(builder, location, value));
+  ++numOps;
   return values.size() - 1;
+}
+
+static bool isBuildable(RegisteredOperationName name) {
+  return isa<TazzaDialect, arith::ArithDialect>(name.getDialect()) ||
+         name.getTypeID() == TypeID::get<tensor::DimOp>();
 }
 
 llvm::Expected<std::pair<ProgramBuilder::ValueId, int32_t>>
@@ -109,8 +130,10 @@ ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
     return found.takeError();
   std::optional<RegisteredOperationName> opName =
       RegisteredOperationName::lookup(name, context.get());
-  if (!opName || isa<func::FuncDialect>(opName->getDialect()))
+  if (!opName || !isBuildable(*opName))
     return makeError(TAZZA_ERROR_VALUE, "there is no op '" + name + "'");
+  if (llvm::Error error = checkRoomForOp())
+    return error;
 
   OperationState state(location, *opName);
   state.addOperands(*found);
@@ -129,14 +152,39 @@ ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
   return append(state);
 }
 
-/// Makes the op with no results. Creating it from `state` in one step would
-/// drop an attribute of the wrong kind without a word.
+/// Makes the op with results of no type. Creating it from `state` in one step
+/// would drop an attribute of the wrong kind without a word.
 static OwningOpRef<Operation *> createPrototype(OperationState &state) {
+  size_t numResults = state.name.hasTrait<OpTrait::NResults<3>::Impl>()   ? 3
+                      : state.name.hasTrait<OpTrait::NResults<2>::Impl>() ? 2
+                                                                          : 1;
+  state.types.assign(numResults, NoneType::get(state.getContext()));
   OwningOpRef<Operation *> op = Operation::create(state);
+  state.types.clear();
   auto emitError = [&] { return op->emitOpError(); };
   if (failed(state.name.verifyInherentAttrs(state.attributes, emitError)))
     return nullptr;
   return op;
+}
+
+/// A shape rule trusts the number and the kinds of its operands. The generated
+/// verifier checks those first, so they are right if it goes on to object to a
+/// prototype's results.
+static llvm::Error checkOperands(Operation *prototype) {
+  MLIRContext *context = prototype->getContext();
+  ErrorCollector errors(context);
+  Type culprit;
+  ScopedDiagnosticHandler findCulprit(context, [&](Diagnostic &diagnostic) {
+    for (const DiagnosticArgument &argument : diagnostic.getArguments())
+      if (argument.getKind() ==
+          DiagnosticArgument::DiagnosticArgumentKind::Type)
+        culprit = argument.getAsType();
+    return success(isa_and_present<NoneType>(culprit));
+  });
+  if (succeeded(prototype->getName().verifyInvariants(prototype)) ||
+      isa_and_present<NoneType>(culprit))
+    return llvm::Error::success();
+  return errors.take(culprit ? TAZZA_ERROR_TYPE : TAZZA_ERROR_VALUE);
 }
 
 static bool hasRefusedDType(OperationState &state) {
@@ -155,12 +203,18 @@ ProgramBuilder::append(OperationState &state) {
   if (!prototype)
     return errors.take(hasRefusedDType(state) ? TAZZA_ERROR_TYPE
                                               : TAZZA_ERROR_VALUE);
-  if (auto inferable = dyn_cast<InferTypeOpInterface>(*prototype))
-    if (failed(inferable.inferReturnTypes(
-            context.get(), location, state.operands,
-            prototype->getRawDictionaryAttrs(),
-            prototype->getPropertiesStorage(), {}, state.types)))
-      return errors.take(TAZZA_ERROR_VALUE);
+  if (isa<ShapeRuleOpInterface>(*prototype))
+    if (llvm::Error error = checkOperands(*prototype))
+      return error;
+  auto inferable = dyn_cast<InferTypeOpInterface>(*prototype);
+  if (inferable && failed(inferable.inferReturnTypes(
+                       context.get(), location, state.operands,
+                       prototype->getRawDictionaryAttrs(),
+                       prototype->getPropertiesStorage(), {}, state.types))) {
+    // Upstream's ops give no reason. Only the first error is kept.
+    prototype->emitOpError("lacks an operand or an attribute");
+    return errors.take(TAZZA_ERROR_VALUE);
+  }
 
   // The shapes are right by now, so what remains to fail is an element type.
   OwningOpRef<Operation *> op = Operation::create(state);
@@ -169,6 +223,7 @@ ProgramBuilder::append(OperationState &state) {
   std::pair<ValueId, int32_t> results(values.size(), op->getNumResults());
   llvm::append_range(values, op->getResults());
   function.front().push_back(op.release());
+  ++numOps;
   return results;
 }
 

@@ -33,6 +33,7 @@ public:
 
 private:
   llvm::Error checkOpen() const;
+  llvm::Error checkRoomForOp() const;
   llvm::Expected<RankedTensorType> convertType(const tazza_type &type) const;
   llvm::Expected<SmallVector<Value>> lookUp(ArrayRef<ValueId> ids) const;
   llvm::Expected<std::pair<ValueId, int32_t>> append(OperationState &state);
@@ -42,6 +43,7 @@ private:
   func::FuncOp function;
   Location location;
   SmallVector<Value> values;
+  int64_t numOps = 0;
 };
 
 } // namespace mlir::tazza

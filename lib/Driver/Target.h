@@ -20,6 +20,9 @@ struct Target {
   /// As LLVM spells them: "+avx2,-avx512f".
   std::string features;
 
+  /// The GPU that runs the kernels, as in "sm_90". Empty if the CPU does.
+  std::string chip;
+
   unsigned vectorBits = 128;
   bool hasFMA = false;
   bool hasRounding = false;

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Passes.h"
+#include "Transforms/FunctionEdits.h"
 #include "Transforms/SizeAnalysis.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "tazza/Dialect/Ops.h"

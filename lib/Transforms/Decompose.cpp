@@ -4,6 +4,7 @@
 #include "Transforms/Decompose.h"
 
 #include "Passes.h"
+#include "Transforms/SizeAnalysis.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -36,8 +37,14 @@ static Value accumulateInFloat32(Operation *op, Composer &composer) {
 
 LogicalResult tazza::buildChecks(Operation *op, ImplicitLocOpBuilder &builder) {
   ShapeRule rule(builder, op->getName().getStringRef());
-  return failure(failed(cast<ShapeRuleOpInterface>(op).applyShapeRule(rule)) ||
-                 rule.hasFailed());
+  if (failed(cast<ShapeRuleOpInterface>(op).applyShapeRule(rule)) ||
+      rule.hasFailed())
+    return failure();
+  // Once the op is gone, a wrong claim would be blamed on a cast.
+  for (auto [value, result] :
+       llvm::zip_equal(op->getResults(), rule.getResults()))
+    requireClaimedShape(rule, value, result.shape);
+  return failure(rule.hasFailed());
 }
 
 void tazza::replaceWithCompatible(Operation *op, ArrayRef<Value> values,

@@ -79,7 +79,7 @@ static LogicalResult verifyTensorType(Operation *op, Type type) {
   return failure(rule.hasFailed());
 }
 
-static bool isSizeArithmetic(Operation *op) {
+static bool isAllowedOnSizes(Operation *op) {
   auto isScalar = [](Type type) {
     return type.isIndex() || type.isSignlessInteger(1) ||
            type.isSignlessInteger(64) || type.isF64();
@@ -103,7 +103,7 @@ static bool isSizeArithmetic(Operation *op) {
 }
 
 LogicalResult tazza::verifyInputOp(Operation *op) {
-  if (isSizeArithmetic(op))
+  if (isAllowedOnSizes(op))
     return success();
   if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     std::optional<int64_t> axis = dim.getConstantIndex();
@@ -133,6 +133,24 @@ StringRef tazza::getDerivativeKind(Operation *function) {
   return {};
 }
 
+LogicalResult tazza::verifyHostArguments(FunctionOpInterface function,
+                                         Attribute positions) {
+  auto list = dyn_cast<DenseI32ArrayAttr>(positions);
+  if (!list)
+    return function.emitOpError("needs '")
+           << kHostArgumentsAttr << "' to be an array<i32>, not " << positions;
+  ArrayRef<Type> types = function.getArgumentTypes();
+  for (int32_t position : list.asArrayRef()) {
+    auto type = position >= 0 && position < std::ssize(types)
+                    ? dyn_cast<RankedTensorType>(types[position])
+                    : nullptr;
+    if (!type || type.getRank() != 0)
+      return function.emitOpError("has no argument ")
+             << position << " of rank 0 to keep on the host";
+  }
+  return success();
+}
+
 static LogicalResult verifyFunction(func::FuncOp function) {
   if (function->hasAttr(kSignatureAttr) || function->hasAttr(kFusedAttr) ||
       function->hasAttr(kShapeFunctionAttr))
@@ -150,6 +168,9 @@ static LogicalResult verifyFunction(func::FuncOp function) {
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
                                             function.getResultTypes()))
     if (failed(verifyTensorType(function, type)))
+      return failure();
+  if (Attribute positions = function->getAttr(kHostArgumentsAttr))
+    if (failed(verifyHostArguments(function, positions)))
       return failure();
 
   if (function.isExternal())

@@ -5,6 +5,7 @@
 #define TAZZA_TRANSFORMS_INPUTRULES_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::tazza {
 
@@ -22,6 +23,10 @@ LogicalResult verifyNesting(StringRef text, StringRef name,
 
 /// The attribute that declares a function to be a derivative, if it has one.
 StringRef getDerivativeKind(Operation *function);
+
+/// Accepts a list of the positions of some arguments of rank 0.
+LogicalResult verifyHostArguments(FunctionOpInterface function,
+                                  Attribute positions);
 
 /// Accepts the ops of the dialect, calls, and arithmetic on sizes.
 LogicalResult verifyInputOp(Operation *op);

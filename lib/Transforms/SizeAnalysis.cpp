@@ -8,6 +8,18 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
+Shape tazza::requireClaimedShape(ShapeRule &rule, Value result,
+                                 const Shape &shape) {
+  Shape claimed = shape;
+  for (auto [size, stated] :
+       llvm::zip_equal(claimed, cast<ShapedType>(result.getType()).getShape()))
+    if (ShapedType::isStatic(stated))
+      size = stated;
+  return rule.requireEqual(
+      shape, claimed,
+      {"makes shape {}, but its type is {}", shape, result.getType()});
+}
+
 /// Runs an op's rule on the sizes found so far.
 class SizeAnalysis::Rule final : public ShapeRule {
 public:
@@ -17,16 +29,8 @@ public:
   Shape getShape(Value tensor) override { return analysis.getShape(tensor); }
   Size getSize(Value index) override { return analysis.resolve(index); }
 
-  /// Records a result's shape, once it agrees with what the type claims.
   void define(Value result, const Shape &shape) {
-    Shape claimed = shape;
-    for (auto [size, stated] : llvm::zip_equal(
-             claimed, cast<ShapedType>(result.getType()).getShape()))
-      if (ShapedType::isStatic(stated))
-        size = stated;
-    analysis.shapes[result] = requireEqual(
-        shape, claimed,
-        {"makes shape {}, but its type is {}", shape, result.getType()});
+    analysis.shapes[result] = requireClaimedShape(*this, result, shape);
   }
 
 private:
@@ -131,18 +135,4 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
         "must first go through --tazza-prepare and --tazza-autodiff");
   }
   return failure(rule.hasFailed());
-}
-
-void tazza::eraseDeadOps(func::FuncOp function) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
-void tazza::updateType(func::FuncOp function) {
-  Block &body = function.front();
-  function.setType(FunctionType::get(function.getContext(),
-                                     body.getArgumentTypes(),
-                                     body.back().getOperandTypes()));
 }

@@ -49,11 +49,9 @@ private:
   SmallVector<Shape> validShapes;
 };
 
-/// Erases the ops of a function's body that have no effect and no use.
-void eraseDeadOps(func::FuncOp function);
-
-/// Sets a function's type from its arguments and from what it returns.
-void updateType(func::FuncOp function);
+/// Requires the shape that a rule gives a result to agree with what its type
+/// claims, and returns what both say together.
+Shape requireClaimedShape(ShapeRule &rule, Value result, const Shape &shape);
 
 } // namespace mlir::tazza
 

@@ -16,14 +16,23 @@ class Frame : public tazza_frame {
 public:
   /// `context` may be null.
   explicit Frame(const tazza_context *context)
-      : tazza_frame{allocateScratch, runLoop, recordFailure}, context(context) {
-  }
+      : tazza_frame{allocateScratch, runLoop, recordFailure, {}, {}, {}},
+        context(context) {}
   ~Frame() {
     if (newestScratch)
       releaseScratch();
   }
   Frame(const Frame &) = delete;
   Frame &operator=(const Frame &) = delete;
+
+  /// Scratch memory that the host can use, whatever `allocate` gives.
+  void *allocateOnHost(uint64_t bytes) { return allocateScratch(this, bytes); }
+
+  /// The host cannot tell its own addresses from others.
+  tazza_status checkPlacement(const tazza_tensor *arguments,
+                              const tazza_tensor *results) const {
+    return TAZZA_OK;
+  }
 
 private:
   struct Scratch;

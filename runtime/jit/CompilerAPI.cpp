@@ -8,13 +8,20 @@
 #include "Driver/ProgramBuilder.h"
 #include "Support/ABI.h"
 #include "core/Error.h"
+#include "jit/CacheKey.h"
+#include "jit/DiskCache.h"
 #include "jit/Executable.h"
+#include "jit/Guard.h"
+#include "llvm/Support/FileSystem.h"
 
 using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
 using mlir::tazza::CompileOptions;
+using mlir::tazza::makeError;
 using mlir::tazza::Program;
+using tazza::jit::DiskCache;
+using tazza::jit::Executable;
 
 struct tazza_program {
   std::unique_ptr<Program> program;
@@ -22,15 +29,18 @@ struct tazza_program {
 };
 
 struct tazza_executable {
-  std::unique_ptr<tazza::jit::Executable> executable;
+  std::unique_ptr<Executable> executable;
+  bool wasCached;
 };
 
 struct tazza_builder {
   mlir::tazza::ProgramBuilder builder;
 };
 
-static tazza_status report(Error error) {
-  tazza_status status = TAZZA_ERROR_INTERNAL;
+static tazza_status report(Error error,
+                           tazza_status status = TAZZA_ERROR_INTERNAL) {
+  if (!error)
+    return TAZZA_OK;
   llvm::visitErrors(error, [&](const llvm::ErrorInfoBase &info) {
     if (info.isA<mlir::tazza::StatusError>())
       status = static_cast<const mlir::tazza::StatusError &>(info).getStatus();
@@ -38,45 +48,78 @@ static tazza_status report(Error error) {
   return tazza::runtime::fail(status, "%s", toString(std::move(error)).c_str());
 }
 
-/// Hands a value to `use`, which may return a status, or reports its error.
+/// Every call that enters the compiler goes through this.
+static tazza_status run(llvm::function_ref<Error()> work) {
+  return report(tazza::jit::runGuarded(work));
+}
+
+/// Hands a value to `use`, which may fail in turn, or passes its error on.
 template <typename T, typename Use>
-static tazza_status with(Expected<T> value, Use use) {
+static Error with(Expected<T> value, Use use) {
   if (!value)
-    return report(value.takeError());
+    return value.takeError();
   if constexpr (std::is_void_v<std::invoke_result_t<Use, T>>) {
     use(std::move(*value));
-    return TAZZA_OK;
+    return Error::success();
   } else {
     return use(std::move(*value));
   }
 }
 
-static tazza_status wrap(Expected<std::unique_ptr<Program>> made,
-                         tazza_program **program) {
+/// As `run`, for a call that takes a list.
+static tazza_status
+runOnList(const int32_t *items, int32_t count,
+          llvm::function_ref<Error(ArrayRef<int32_t>)> work) {
+  if (count < 0 || (count > 0 && !items))
+    return tazza::runtime::fail(TAZZA_ERROR_VALUE,
+                                "there is no list of %d items", count);
+  return run([&] { return work(ArrayRef(items, count)); });
+}
+
+static Error wrap(Expected<std::unique_ptr<Program>> made,
+                  tazza_program **program) {
   return with(std::move(made), [&](std::unique_ptr<Program> owned) {
     *program = new tazza_program{std::move(owned), {}};
   });
 }
 
-static Expected<CompileOptions> convert(const tazza_options *options) {
-  Expected<mlir::tazza::Target> target =
-      mlir::tazza::Target::lookUp(options ? options->target : nullptr);
-  if (!target)
-    return target.takeError();
-  return CompileOptions{std::move(*target), options && options->plain};
+static tazza_status
+runWithOptions(const tazza_options *options,
+               llvm::function_ref<Error(const CompileOptions &)> work) {
+  using mlir::tazza::Target;
+  return run([&] {
+    return with(Target::lookUp(options ? options->target : nullptr),
+                [&](Target target) {
+                  return work({std::move(target), options && options->plain});
+                });
+  });
 }
+
+//===----------------------------------------------------------------------===//
+// Programs
+//===----------------------------------------------------------------------===//
 
 tazza_status tazza_program_parse(const char *text, size_t length,
                                  const char *name, tazza_program **program) {
-  return wrap(Program::parse({text, length}, name), program);
+  return run(
+      [&] { return wrap(Program::parse({text, length}, name), program); });
 }
 
 void tazza_program_destroy(tazza_program *program) { delete program; }
 
+tazza_status tazza_program_keep_on_host(tazza_program *program,
+                                        const char *function,
+                                        const int32_t *arguments,
+                                        int32_t num_arguments) {
+  return runOnList(arguments, num_arguments, [&](ArrayRef<int32_t> list) {
+    return program->program->keepOnHost(function, list);
+  });
+}
+
 tazza_status tazza_program_text(tazza_program *program,
                                 const tazza_options *options, const char *stage,
                                 const char **text) {
-  return with(convert(options), [&](const CompileOptions &converted) {
+  return runWithOptions(options, [&](const CompileOptions &converted) {
     return with(program->program->print(stage, converted),
                 [&](std::string printed) {
                   program->text = std::move(printed);
@@ -87,35 +130,55 @@ tazza_status tazza_program_text(tazza_program *program,
 
 tazza_status tazza_program_count_kernels(tazza_program *program,
                                          int64_t *count) {
-  return with(program->program->countKernels(),
-              [&](int64_t counted) { *count = counted; });
+  return run([&] { return program->program->countKernels().moveInto(*count); });
 }
 
 tazza_status tazza_program_split_backward(tazza_program *program,
                                           int32_t num_forward_arguments,
                                           int32_t num_forward_results) {
-  if (Error error = program->program->splitBackward(num_forward_arguments,
-                                                    num_forward_results))
-    return report(std::move(error));
-  return TAZZA_OK;
+  return run([&] {
+    return program->program->splitBackward(num_forward_arguments,
+                                           num_forward_results);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Executables and their cache
+//===----------------------------------------------------------------------===//
+
+static Error compile(Program &program, const CompileOptions &options,
+                     tazza_executable **executable) {
+  if (!options.target.runsHere)
+    return makeError(TAZZA_ERROR_UNSUPPORTED,
+                     "this CPU cannot run code for " + options.target.cpu);
+
+  std::string path = DiskCache::getPath();
+  std::optional<DiskCache> cache =
+      path.empty() ? std::nullopt : expectedToOptional(DiskCache::open(path));
+  std::optional<tazza::jit::CacheKey> key =
+      cache ? tazza::jit::getCacheKey(program.getModule(), options)
+            : std::nullopt;
+  std::unique_ptr<llvm::MemoryBuffer> object =
+      key ? cache->load(*key) : nullptr;
+  bool wasCached = object != nullptr;
+  if (!wasCached) {
+    if (Error error = program.compile(options).moveInto(object))
+      return error;
+    if (key)
+      cache->store(*key, object->getBuffer());
+  }
+  return with(Executable::load(std::move(object)),
+              [&](std::unique_ptr<Executable> loaded) {
+                *executable =
+                    new tazza_executable{std::move(loaded), wasCached};
+              });
 }
 
 tazza_status tazza_compile(tazza_program *program, const tazza_options *options,
                            tazza_executable **executable) {
-  Expected<CompileOptions> converted = convert(options);
-  if (!converted)
-    return report(converted.takeError());
-  if (!converted->target.runsHere)
-    return tazza::runtime::fail(TAZZA_ERROR_UNSUPPORTED,
-                                "this CPU cannot run code for %s",
-                                converted->target.cpu.c_str());
-  auto object = program->program->compile(*converted);
-  if (!object)
-    return report(object.takeError());
-  return with(tazza::jit::Executable::load(std::move(*object)),
-              [&](std::unique_ptr<tazza::jit::Executable> loaded) {
-                *executable = new tazza_executable{std::move(loaded)};
-              });
+  return runWithOptions(options, [&](const CompileOptions &converted) {
+    return compile(*program->program, converted, executable);
+  });
 }
 
 const tazza_module *
@@ -123,11 +186,37 @@ tazza_executable_module(const tazza_executable *executable) {
   return executable->executable->getModule();
 }
 
+int32_t tazza_executable_was_cached(const tazza_executable *executable) {
+  return executable->wasCached;
+}
+
 void tazza_executable_destroy(tazza_executable *executable) {
+  tazza::jit::ForkDelay delay;
   delete executable;
 }
 
+tazza_status tazza_cache_check() {
+  std::string path = DiskCache::getPath();
+  if (path.empty())
+    return TAZZA_OK;
+  auto check = [](DiskCache cache) { return cache.checkWritable(); };
+  return report(with(DiskCache::open(path), check), TAZZA_ERROR_UNSUPPORTED);
+}
+
+tazza_status tazza_cache_clear() {
+  std::string path = DiskCache::getPath();
+  if (!llvm::sys::fs::is_directory(path))
+    return TAZZA_OK;
+  auto clear = [](DiskCache cache) { return cache.clear(); };
+  return report(with(DiskCache::open(path), clear), TAZZA_ERROR_UNSUPPORTED);
+}
+
+//===----------------------------------------------------------------------===//
+// Builders
+//===----------------------------------------------------------------------===//
+
 tazza_builder *tazza_builder_create(const char *function_name) {
+  tazza::jit::ForkDelay delay;
   return new tazza_builder{mlir::tazza::ProgramBuilder(function_name)};
 }
 
@@ -135,21 +224,23 @@ void tazza_builder_destroy(tazza_builder *builder) { delete builder; }
 
 void tazza_builder_locate(tazza_builder *builder, const char *file,
                           int32_t line, int32_t column) {
+  tazza::jit::ForkDelay delay;
   builder->builder.locate(file, line, column);
 }
 
 tazza_status tazza_builder_add_argument(tazza_builder *builder,
                                         const tazza_type *type,
                                         tazza_value *value) {
-  return with(builder->builder.addArgument(*type),
-              [&](tazza_value added) { *value = added; });
+  return run(
+      [&] { return builder->builder.addArgument(*type).moveInto(*value); });
 }
 
 tazza_status tazza_builder_add_constant(tazza_builder *builder,
                                         const tazza_type *type,
                                         const void *data, tazza_value *value) {
-  return with(builder->builder.addConstant(*type, data),
-              [&](tazza_value added) { *value = added; });
+  return run([&] {
+    return builder->builder.addConstant(*type, data).moveInto(*value);
+  });
 }
 
 tazza_status tazza_builder_add_op(tazza_builder *builder, const char *name,
@@ -157,29 +248,30 @@ tazza_status tazza_builder_add_op(tazza_builder *builder, const char *name,
                                   int32_t num_operands, const char *attributes,
                                   tazza_value *first_result,
                                   int32_t *num_results) {
-  return with(builder->builder.addOp(name, ArrayRef(operands, num_operands),
-                                     attributes),
-              [&](std::pair<tazza_value, int32_t> results) {
-                std::tie(*first_result, *num_results) = results;
-              });
+  return runOnList(operands, num_operands, [&](ArrayRef<int32_t> list) {
+    auto results = std::tie(*first_result, *num_results);
+    return builder->builder.addOp(name, list, attributes).moveInto(results);
+  });
 }
 
 tazza_status tazza_builder_get_type(const tazza_builder *builder,
                                     tazza_value value, tazza_tensor *type) {
-  return with(
+  return report(with(
       builder->builder.getTensorType(value), [&](mlir::RankedTensorType found) {
         type->dtype = *mlir::tazza::getABIDType(found.getElementType());
         type->rank = found.getRank();
         for (auto [axis, size] : llvm::enumerate(found.getShape()))
           type->sizes[axis] = found.isDynamicDim(axis) ? TAZZA_DYNAMIC : size;
-      });
+      }));
 }
 
 tazza_status tazza_builder_finish(tazza_builder *builder,
                                   const tazza_value *results,
                                   int32_t num_results,
                                   tazza_program **program) {
-  return wrap(builder->builder.finish(ArrayRef(results, num_results)), program);
+  return runOnList(results, num_results, [&](ArrayRef<int32_t> list) {
+    return wrap(builder->builder.finish(list), program);
+  });
 }
 
 int tazza_opt_main(int argc, char **argv) {

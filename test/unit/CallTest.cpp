@@ -83,7 +83,8 @@ protected:
     EXPECT_EQ(memory, before);
   }
 
-  tazza_function function = {"f", 1, 2, kTypes, 2, planRows, runNegateAndSum};
+  tazza_function function = {"f", 1, 2, kTypes, 2, planRows, runNegateAndSum,
+                             {},  {}};
   /// The three tensors lie end to end, which is not an overlap.
   std::array<float, 14> memory = {1, 2, 3, 4, 5, 6};
   tazza_tensor x = makeTensor(&memory[0], {2, 3});

@@ -106,7 +106,7 @@ Value TableBuilder::makeFunction(const FunctionEntry &entry) {
        makeInteger(entry.signature.getNumResults(), 32),
        makeArray(types, [&](Type type) { return makeType(type); }),
        makeInteger(entry.planSize, 64), getAddress(b, entry.shapes),
-       getAddress(b, entry.run)});
+       getAddress(b, entry.run), getAddress(b, {}), getAddress(b, {})});
 }
 
 void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries) {

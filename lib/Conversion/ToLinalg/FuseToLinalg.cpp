@@ -4,6 +4,7 @@
 #include "Conversion/ToLinalg/KernelBuilder.h"
 #include "Conversion/ToLinalg/Scalars.h"
 #include "Passes.h"
+#include "Transforms/FunctionEdits.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -38,7 +38,9 @@ enum {
   /** A target, ABI version or device that is not available. */
   TAZZA_ERROR_UNSUPPORTED = 5,
   /** A fault in Tazza itself. */
-  TAZZA_ERROR_INTERNAL = 6
+  TAZZA_ERROR_INTERNAL = 6,
+  /** A failure that the GPU's driver reported. */
+  TAZZA_ERROR_DEVICE = 7
 };
 
 typedef int32_t tazza_dtype;
@@ -82,16 +84,19 @@ typedef struct tazza_context {
   /** Runs task(closure, i) for each i in [0, count), in any order. */
   void (*parallel_for)(void *user, tazza_task task, void *closure,
                        int64_t count);
-  /** The device stream. CPU code ignores it. */
+  /** The CUstream that a CUDA function's work joins, and the ordinal of its
+   *  device. A CUDA function ignores the callbacks, and CPU code these two. */
   void *stream;
+  int32_t device;
 } tazza_context;
 
 /** The services that the runtime gives compiled code during one call. Only
  *  the calling thread may use them; tasks may not. */
 typedef struct tazza_frame tazza_frame;
 struct tazza_frame {
-  /** Memory that lives until the call ends. On failure, records the message
-   *  and returns null. `bytes` may be 0, and saturates at UINT64_MAX. */
+  /** Memory that lives until the call's work ends; for a CUDA function, on
+   *  its device. On failure, records the message and returns null. `bytes` may
+   *  be 0, and saturates at UINT64_MAX. */
   void *(*allocate)(tazza_frame *frame, uint64_t bytes);
   /** As in tazza_context. `count` may be 0. */
   void (*parallel_for)(tazza_frame *frame, tazza_task task, void *closure,
@@ -99,7 +104,41 @@ struct tazza_frame {
   /** Records `message`, each "{}" in it replaced by the next of `values`. */
   void (*fail)(tazza_frame *frame, const char *message, const int64_t *values,
                int64_t num_values);
+
+  /* The rest is for CUDA functions alone. */
+
+  /** Queues one of the device code's kernels, on a grid and blocks of one axis.
+   *  Each parameter lies at the start of a word of `parameters`. `blocks` may
+   *  be 0. */
+  tazza_status (*launch)(tazza_frame *frame, int64_t kernel, int64_t blocks,
+                         int64_t threads, const int64_t *parameters,
+                         int64_t num_parameters);
+  /** Waits for the work queued so far, and copies from the device. */
+  tazza_status (*read)(tazza_frame *frame, void *to, const void *from,
+                       uint64_t bytes);
+  /** Where the device holds the device code's constants. */
+  const void *constants;
 };
+
+typedef struct tazza_kernel {
+  const char *name;
+  /** A module that holds this kernel alone, loaded at its first launch. */
+  const char *ptx;
+} tazza_kernel;
+
+/** What a module's CUDA functions need on a device. */
+typedef struct tazza_device_code {
+  /** The least compute capability, as in sm_90, and the least driver version,
+   *  as cuDriverGetVersion gives it. */
+  int32_t compute_capability;
+  int32_t driver_version;
+  int64_t num_kernels;
+  const tazza_kernel *kernels;
+  int64_t constants_size;
+  const void *constants;
+  /** The runtime's record of what it has loaded. It starts as null. */
+  void **state;
+} tazza_device_code;
 
 /** The type of an argument or result. Sizes may be TAZZA_DYNAMIC. */
 typedef struct tazza_type {
@@ -127,9 +166,13 @@ typedef struct tazza_function {
    *  dynamic sizes in order, then values that only `run` reads. It may read
    *  the arguments' data and ignores `results`. Null if it has no work. */
   tazza_code shapes;
-  /** Computes the results. It fails only for lack of memory, and then before
-   *  it writes anything. */
+  /** Computes the results. On a CPU it fails only for lack of memory, and then
+   *  before it writes anything. On a GPU, the driver may fail it too. */
   tazza_code run;
+  /** Null for a CPU function. A CUDA function's tensors are on its device,
+   *  except the arguments, all of rank 0, for which `on_host` is nonzero. */
+  const tazza_device_code *device_code;
+  const uint8_t *on_host;
 } tazza_function;
 
 typedef struct tazza_module {

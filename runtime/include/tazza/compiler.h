@@ -4,7 +4,8 @@
 
 /* A failure leaves its message in tazza_last_error(); one that has a place in
  * the source starts with file:line:col. One thread at a time may use a program
- * or a builder, and any number an executable. */
+ * or a builder, and any number an executable. A fork waits for the calls of
+ * these functions that other threads have under way. */
 
 #ifndef TAZZA_COMPILER_H
 #define TAZZA_COMPILER_H
@@ -29,15 +30,24 @@ TAZZA_API void tazza_program_destroy(tazza_program *program);
 
 /** A null pointer to options, or a zeroed member, selects the default. */
 typedef struct tazza_options {
-  /** "native", "x86-64", "x86-64-v3" or "x86-64-v4". The default is this
-   *  machine, capped by TAZZA_TARGET. */
+  /** "native", "x86-64", "x86-64-v3", "x86-64-v4", or a GPU as in
+   *  "cuda:sm_90". The default is this machine, capped by TAZZA_TARGET. */
   const char *target;
   /** Nonzero selects plain affine loops in place of the tuned pipeline. */
   int32_t plain;
 } tazza_options;
 
-/** Prints the program at a stage: "tazza", "linalg", "loops", "llvm" or "asm".
- *  The program owns `*text`, until this is next called on it. */
+/** Says which arguments of a function, all of rank 0, stay in the host's memory
+ *  when it runs on a GPU. They reach its kernels by value, and checking them
+ *  waits for no device. This replaces any earlier choice. */
+TAZZA_API tazza_status tazza_program_keep_on_host(tazza_program *program,
+                                                  const char *function,
+                                                  const int32_t *arguments,
+                                                  int32_t num_arguments);
+
+/** Prints the program at a stage: "tazza", "linalg", "loops", "llvm", "asm" or,
+ *  for a GPU, "ptx". The program owns `*text`, until this is next called on
+ *  it. */
 TAZZA_API tazza_status tazza_program_text(tazza_program *program,
                                           const tazza_options *options,
                                           const char *stage, const char **text);
@@ -58,6 +68,8 @@ TAZZA_API tazza_status tazza_program_split_backward(
 /** Machine code loaded into this process. It may outlive its program. */
 typedef struct tazza_executable tazza_executable;
 
+/** Loads the code from the disk cache, or else compiles it and stores it there.
+ *  A cache that cannot be used is no failure. */
 TAZZA_API tazza_status tazza_compile(tazza_program *program,
                                      const tazza_options *options,
                                      tazza_executable **executable);
@@ -66,7 +78,20 @@ TAZZA_API tazza_status tazza_compile(tazza_program *program,
 TAZZA_API const tazza_module *
 tazza_executable_module(const tazza_executable *executable);
 
+/** Nonzero if the code came from the disk cache, and the compiler did not run.
+ */
+TAZZA_API int32_t
+tazza_executable_was_cached(const tazza_executable *executable);
+
 TAZZA_API void tazza_executable_destroy(tazza_executable *executable);
+
+/** The disk cache is the folder TAZZA_CACHE_DIR, by default "tazza" in the XDG
+ *  cache; the empty name turns it off. This fails, saying why, if the cache is
+ *  on but cannot be used in full. */
+TAZZA_API tazza_status tazza_cache_check(void);
+
+/** Deletes the disk cache's own files, and leaves any other in its folder. */
+TAZZA_API tazza_status tazza_cache_clear(void);
 
 /** Builds a program of one function, op by op. */
 typedef struct tazza_builder tazza_builder;
@@ -95,8 +120,7 @@ TAZZA_API tazza_status tazza_builder_add_constant(tazza_builder *builder,
 
 /** Appends and verifies an op, whose results are the `*num_results` values
  *  from `*first_result` on. `attributes` is a dictionary in MLIR's syntax, or
- *  null. The caller must pass as many operands as the op takes, tensors where
- *  it takes tensors. After a failure the builder is as it was. */
+ *  null. After a failure the builder is as it was. */
 TAZZA_API tazza_status tazza_builder_add_op(
     tazza_builder *builder, const char *name, const tazza_value *operands,
     int32_t num_operands, const char *attributes, tazza_value *first_result,

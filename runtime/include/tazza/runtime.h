@@ -39,7 +39,8 @@ TAZZA_API tazza_status tazza_execute(const tazza_function *function,
                                      int64_t *plan);
 
 /** Prepares and executes in one step, into results that the caller has already
- *  shaped. On any failure, nothing is written. */
+ *  shaped. On any failure but a GPU driver's, nothing is written. A CUDA
+ *  function returns once its work is queued. */
 TAZZA_API tazza_status tazza_call(const tazza_function *function,
                                   const tazza_context *context,
                                   const tazza_tensor *arguments,

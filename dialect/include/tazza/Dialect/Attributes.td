@@ -59,4 +59,28 @@ def Tazza_CPUScheduleAttr : AttrDef<Tazza_Dialect, "CPUSchedule"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def Tazza_GPUScheduleAttr : AttrDef<Tazza_Dialect, "GPUSchedule"> {
+  let mnemonic = "gpu_schedule";
+  let summary = "How a kernel's dimensions are spread over a GPU's threads";
+  let description = [{
+    `loops` lists the loops from the outermost in, each as the dimensions that
+    are collapsed into it. Dimensions of size 1 are left out.
+
+    A block has at most `threads` threads. Each takes `unroll` chunks at a time,
+    a chunk being `lanes` consecutive steps of the innermost loop.
+
+    If `tile` is not empty, a block takes that many steps of the last loops, and
+    inputs that are laid out in another order pass through shared memory.
+
+    ```mlir
+    #tazza.gpu_schedule<loops = [[0], [1], [2, 3]], lanes = 4, unroll = 2,
+                        threads = 256, tile = []>
+    ```
+  }];
+  let parameters = (ins "::mlir::ArrayAttr":$loops, "int64_t":$lanes,
+                        "int64_t":$unroll, "int64_t":$threads,
+                        "::mlir::ArrayAttr":$tile);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 #endif // TAZZA_DIALECT_ATTRIBUTES_TD
