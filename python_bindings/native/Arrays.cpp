@@ -1,151 +1,127 @@
-//===- Arrays.cpp - NumPy arrays as tensors -------------------------------===//
+//===- Arrays.cpp - What Python asks about arrays and devices -------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Arrays.h"
-
+#include "Bindings.h"
+#include "DeviceArray.h"
 #include "Errors.h"
+#include "GilPolicy.h"
+#include "Inputs.h"
+#include "Library.h"
+#include "NumPy.h"
+#include "tazza/cuda.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <numeric>
-#include <string>
 
 using namespace tazza;
 using namespace tazza::python;
 
-tazza_dtype python::getDType(PyArrayObject *array) {
-  int type = PyArray_TYPE(array);
-  if (PyTypeNum_ISINTEGER(type)) {
-    tazza_dtype narrowest = PyTypeNum_ISSIGNED(type) ? TAZZA_INT8 : TAZZA_UINT8;
-    return narrowest + std::countr_zero<size_t>(PyArray_ITEMSIZE(array));
-  }
-  switch (type) {
-  case NPY_BOOL:
-    return TAZZA_BOOL;
-  case NPY_HALF:
-    return TAZZA_FLOAT16;
-  case NPY_FLOAT:
-    return TAZZA_FLOAT32;
-  case NPY_DOUBLE:
-    return TAZZA_FLOAT64;
-  default:
-    std::string_view name = PyArray_DESCR(array)->typeobj->tp_name;
-    return name == "ml_dtypes.bfloat16" ? TAZZA_BFLOAT16 : kUnsupportedDType;
-  }
+static ArrayView getView(nb::handle array) {
+  if (!isViewable(array))
+    refuse(TAZZA_ERROR_TYPE, "expected an array, not {}", nb::inst_name(array));
+  ArrayView view;
+  readView(array, view);
+  return view;
 }
 
-AxisOrder::AxisOrder(const std::vector<int> &axes) {
-  std::vector<int> identity(axes.size());
-  std::iota(identity.begin(), identity.end(), 0);
-  if (axes.size() > TAZZA_MAX_RANK ||
-      !std::ranges::is_permutation(axes, identity))
-    raiseError(TAZZA_ERROR_INTERNAL, "an axis order must be a permutation");
-  for (int position : identity)
-    set(position, axes[position]);
-}
-
-void AxisOrder::set(int position, int axis) {
-  uint64_t change = (*this)[position] ^ axis;
-  bits ^= change << (kBitsPerAxis * position);
-}
-
-AxisOrder AxisOrder::of(PyArrayObject *array) {
-  int rank = PyArray_NDIM(array);
-  if (PyArray_IS_C_CONTIGUOUS(array) || rank > TAZZA_MAX_RANK)
-    return {};
-
-  // An axis of size 1 has an arbitrary stride, so it keeps its position.
-  std::array<int, TAZZA_MAX_RANK> positions;
-  int count = 0;
-  for (int axis = 0; axis < rank; ++axis)
-    if (PyArray_DIM(array, axis) != 1)
-      positions[count++] = axis;
-  std::array<int, TAZZA_MAX_RANK> axes;
-  std::copy_n(positions.begin(), count, axes.begin());
-  std::sort(axes.begin(), axes.begin() + count, [&](int lhs, int rhs) {
-    return PyArray_STRIDE(array, lhs) > PyArray_STRIDE(array, rhs);
-  });
-
-  AxisOrder order;
-  for (int i = 0; i < count; ++i)
-    order.set(positions[i], axes[i]);
-  return isDense(array, order) ? order : AxisOrder();
-}
-
-bool python::isDense(PyArrayObject *array, AxisOrder order) {
-  if (!PyArray_ISALIGNED(array) || !PyArray_ISNOTSWAPPED(array))
-    return false;
-  if (order == AxisOrder())
-    return PyArray_IS_C_CONTIGUOUS(array);
-  npy_intp stride = PyArray_ITEMSIZE(array);
-  for (int position = PyArray_NDIM(array) - 1; position >= 0; --position) {
-    npy_intp size = PyArray_DIM(array, order[position]);
-    if (size != 1 && PyArray_STRIDE(array, order[position]) != stride)
-      return false;
-    stride *= size;
-  }
-  return true;
-}
-
-static nb::object copyInOrder(PyArrayObject *array, AxisOrder order) {
-  std::array<npy_intp, TAZZA_MAX_RANK> axes;
-  PyArray_Dims permutation{axes.data(), PyArray_NDIM(array)};
-  for (int position = 0; position < permutation.len; ++position)
+static std::vector<int> listAxes(const ArrayView &view, AxisOrder order) {
+  std::vector<int> axes(view.rank);
+  for (int position = 0; position < view.rank; ++position)
     axes[position] = order[position];
-  nb::object permuted = own(PyArray_Transpose(array, &permutation));
-  return own(PyArray_FromArray(asArray(permuted),
-                               PyArray_DescrFromType(PyArray_TYPE(array)),
-                               NPY_ARRAY_IN_ARRAY | NPY_ARRAY_ENSUREARRAY));
+  return axes;
 }
 
-nb::object python::describeArray(nb::handle object, AxisOrder order,
-                                 tazza_tensor &tensor) {
-  PyArrayObject *array = asArray(object);
-  tensor.dtype = getDType(array);
-  tensor.rank = PyArray_NDIM(array);
-  if (tensor.dtype == kUnsupportedDType)
-    raiseError(TAZZA_ERROR_TYPE, std::string("the dtype ") +
-                                     nb::str(object.attr("dtype")).c_str() +
-                                     " is not supported");
-  if (tensor.rank > TAZZA_MAX_RANK)
-    raiseError(TAZZA_ERROR_VALUE,
-               "an array has rank " + std::to_string(tensor.rank) +
-                   ", but the limit is " + std::to_string(TAZZA_MAX_RANK));
-
-  int64_t stride = 1;
-  for (int position = tensor.rank - 1; position >= 0; --position) {
-    tensor.sizes[position] = PyArray_DIM(array, order[position]);
-    tensor.strides[position] = stride;
-    stride *= tensor.sizes[position];
-  }
-  nb::object owner =
-      isDense(array, order) ? nb::borrow(object) : copyInOrder(array, order);
-  tensor.data = PyArray_DATA(asArray(owner));
-  return owner;
+static nb::tuple describeArray(nb::handle array) {
+  ArrayView view = getView(array);
+  std::optional<int32_t> device;
+  if (!view.place.isHost())
+    device = view.place.device;
+  return nb::make_tuple(
+      getNumPyDType(view.dtype), makeTuple(view.getSizes()),
+      nb::tuple(nb::cast(listAxes(view, AxisOrder::of(view)))), device);
 }
 
-namespace {
-struct AddressRange {
-  intptr_t begin;
-  intptr_t end;
-};
-} // namespace
-
-static AddressRange getAddressRange(PyArrayObject *array) {
-  auto first = reinterpret_cast<intptr_t>(PyArray_DATA(array));
-  AddressRange range{first, first + PyArray_ITEMSIZE(array)};
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    npy_intp size = PyArray_DIM(array, axis);
-    if (size == 0)
-      return {};
-    npy_intp reach = (size - 1) * PyArray_STRIDE(array, axis);
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
+/// A view of the elements of `view` that is dense in `order`, and row-major.
+static ArrayView viewDensely(const ArrayView &view, AxisOrder order) {
+  return isDense(view, order) ? permute(view, order)
+                              : getView(makeDense(view, order, view.place));
 }
 
-bool python::mayOverlap(PyArrayObject *lhs, PyArrayObject *rhs) {
-  AddressRange left = getAddressRange(lhs), right = getAddressRange(rhs);
-  return left.begin < right.end && right.begin < left.end;
+/// Views a dense copy with the sizes and strides of its dense source.
+static ArrayView restoreLayout(nb::handle copy, const ArrayView &source) {
+  ArrayView view = getView(copy);
+  std::ranges::copy(source.getSizes(), view.sizes);
+  std::ranges::copy(source.getStrides(), view.strides);
+  return view;
+}
+
+static nb::object copyToHost(nb::handle array) {
+  ArrayView view = getView(array);
+  AxisOrder order = AxisOrder::of(view);
+  ArrayView dense = viewDensely(view, order);
+  nb::object copy = view.place.isHost() ? copyOnHost(dense) : download(dense);
+  if (order == AxisOrder())
+    return copy;
+  nb::object restored = borrowAsNumPy(restoreLayout(copy, view));
+  if (PyArray_SetBaseObject(asArray(restored), copy.release().ptr()) < 0)
+    throw nb::python_error();
+  return restored;
+}
+
+static nb::object copyToDevice(nb::handle array, int32_t device) {
+  ArrayView view = getView(array);
+  if (!view.place.isHost())
+    return copyToDevice(copyToHost(array), device);
+  AxisOrder order = AxisOrder::of(view);
+  ArrayView dense = viewDensely(view, order);
+  tazza_tensor tensor;
+  describe(dense, AxisOrder(), tensor);
+  nb::object copy = upload({device}, tensor);
+  return order == AxisOrder() ? copy : wrapOnDevice(restoreLayout(copy, view));
+}
+
+static nb::object allocateLike(nb::handle array) {
+  ArrayView view = getView(array);
+  tazza_tensor tensor;
+  describe(view, AxisOrder(), tensor);
+  return allocateOnDevice({view.place.device}, tensor);
+}
+
+static nb::object borrowOnDevice(nb::handle array) {
+  ArrayView view = getView(array);
+  if (view.place.isHost())
+    raiseError(TAZZA_ERROR_INTERNAL, "the array is not on a device");
+  return wrapOnDevice(view);
+}
+
+static int32_t countDevices() {
+  int32_t count;
+  check(runWithoutGil([&] { return tazza_cuda_count_devices(&count); }));
+  return count;
+}
+
+static int32_t getComputeCapability(int32_t device) {
+  tazza_cuda_device description;
+  check(
+      runWithoutGil([&] { return tazza_cuda_describe(device, &description); }));
+  return description.compute_capability;
+}
+
+static void waitForDefaultStream(int32_t device) {
+  tazza_context context = Place{device}.getContext();
+  check(runWithoutGil([&] { return tazza_cuda_synchronize(&context); }));
+}
+
+void python::bindArrays(nb::module_ &scope) {
+  scope.def("is_array", isViewable, nb::arg().none());
+  scope.def("describe_array", describeArray, nb::arg().none());
+  scope.def("copy_to_host", copyToHost);
+  scope.def("copy_to_device", copyToDevice);
+  scope.def("allocate_like", allocateLike);
+  scope.def("borrow_on_device", borrowOnDevice);
+  scope.def("count_devices", countDevices);
+  scope.def("get_compute_capability", getComputeCapability);
+  scope.def("wait_for_default_stream", waitForDefaultStream);
 }

@@ -9,6 +9,8 @@
 namespace tazza::python {
 
 /// tazza/_native.pyi describes what these add to `scope`.
+void bindArrays(nanobind::module_ &scope);
+void bindDeviceArray(nanobind::module_ &scope);
 void bindCompiler(nanobind::module_ &scope);
 void bindCallable(nanobind::module_ &scope);
 void bindDispatcher(nanobind::module_ &scope);

@@ -4,7 +4,6 @@
 #ifndef TAZZA_PYTHON_CALLABLE_H
 #define TAZZA_PYTHON_CALLABLE_H
 
-#include "Arrays.h"
 #include "Executable.h"
 #include "GilPolicy.h"
 #include "Outputs.h"
@@ -27,20 +26,19 @@ public:
 
   /// The function's arguments beyond `inputs` each get a fresh seed. A call
   /// returns `resultTree`, with the next result in place of each Ellipsis.
-  Callable(const Executable &executable, size_t functionIndex,
-           std::vector<Input> inputs, std::vector<ResultType> results,
+  Callable(const Executable &executable, size_t functionIndex, int32_t device,
+           std::vector<Input> inputs, std::vector<Form> forms,
            nb::object resultTree);
 
-  /// `leaves` are arrays, NumPy scalars, floats and ints. `out` may be null.
-  nb::object call(std::span<const nb::object> leaves, nb::handle out,
-                  CallHistory &history,
-                  std::pmr::memory_resource *memory) const;
+  nb::object call(Leaves &leaves, CallHistory &history) const;
 
 private:
   Executable executable;
   const tazza_function *function;
+  /// As in a Place.
+  int32_t device;
   std::vector<Input> inputs;
-  std::vector<ResultType> results;
+  std::vector<Form> forms;
   nb::object resultTree;
 };
 

@@ -1,10 +1,11 @@
 //===- Compiler.cpp - Building and compiling programs ---------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Arrays.h"
 #include "Bindings.h"
 #include "Errors.h"
 #include "Executable.h"
+#include "GilPolicy.h"
+#include "NumPy.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -39,13 +40,10 @@ public:
     std::string_view source(text.c_str(), text.size());
     const char *sourceName = name.c_str();
     tazza_program *program;
-    tazza_status status;
-    {
-      nb::gil_scoped_release release;
-      status = tazza_program_parse(source.data(), source.size(), sourceName,
-                                   &program);
-    }
-    check(status);
+    check(runWithoutGil([&] {
+      return tazza_program_parse(source.data(), source.size(), sourceName,
+                                 &program);
+    }));
     return std::make_unique<Program>(program);
   }
 
@@ -77,8 +75,15 @@ public:
     }));
   }
 
-  Executable compile(bool optimize) {
-    tazza_options options = getOptions(std::nullopt, optimize);
+  void keepOnHost(const char *function, const std::vector<int32_t> &arguments) {
+    check(runExclusively([&] {
+      return tazza_program_keep_on_host(program.get(), function,
+                                        arguments.data(), arguments.size());
+    }));
+  }
+
+  Executable compile(const Target &target, bool optimize) {
+    tazza_options options = getOptions(target, optimize);
     tazza_executable *executable;
     check(runExclusively(
         [&] { return tazza_compile(program.get(), &options, &executable); }));
@@ -89,7 +94,7 @@ private:
   /// Trades the GIL for this program's lock while `work` runs.
   template <typename Work>
   tazza_status runExclusively(Work work) {
-    nb::gil_scoped_release release;
+    ReleasedGil released;
     std::scoped_lock lock(mutex);
     return work();
   }
@@ -118,12 +123,13 @@ public:
   tazza_value addConstant(nb::handle array) {
     if (!isArray(array))
       raiseError(TAZZA_ERROR_INTERNAL, "a constant must be a NumPy array");
-    tazza_tensor tensor;
-    nb::object owner = describeArray(array, AxisOrder(), tensor);
-    tazza_type type{tensor.dtype, tensor.rank, tensor.sizes};
+    ArrayView view;
+    viewNumPyArray(array, view);
+    if (!isDense(view))
+      viewNumPyArray(copyOnHost(view), view);
+    tazza_type type{view.dtype, view.rank, view.sizes};
     tazza_value value;
-    check(
-        tazza_builder_add_constant(builder.get(), &type, tensor.data, &value));
+    check(tazza_builder_add_constant(builder.get(), &type, view.data, &value));
     return value;
   }
 
@@ -177,8 +183,17 @@ static auto describeFunctions(const Executable &executable) {
   return descriptions;
 }
 
+static nb::object checkCache() {
+  if (runWithoutGil(tazza_cache_check) == TAZZA_OK)
+    return nb::str("");
+  return own(PyUnicode_DecodeFSDefault(tazza_last_error()));
+}
+
 void python::bindCompiler(nb::module_ &scope) {
+  scope.def("check_cache", checkCache);
+  scope.def("clear_cache", [] { check(runWithoutGil(tazza_cache_clear)); });
   nb::class_<Executable>(scope, "Executable")
+      .def_prop_ro("was_cached", &Executable::wasCached)
       .def_prop_ro("functions", describeFunctions);
   nb::class_<Program>(scope, "Program")
       .def_static("parse", &Program::parse)
@@ -186,7 +201,8 @@ void python::bindCompiler(nb::module_ &scope) {
            "optimize"_a)
       .def("count_kernels", &Program::countKernels)
       .def("split_backward", &Program::splitBackward)
-      .def("compile", &Program::compile, "optimize"_a);
+      .def("keep_on_host", &Program::keepOnHost)
+      .def("compile", &Program::compile, "target"_a.none(), "optimize"_a);
   nb::class_<Builder>(scope, "Builder")
       .def(nb::init<const char *>())
       .def("locate", &Builder::locate)

@@ -47,12 +47,11 @@ private:
 
   /// A miss compiles nothing that Python still holds, so a full table can
   /// simply start afresh.
-  static constexpr size_t kMaxEntries = 512;
+  static constexpr size_t kMaxEntries = 2048;
 
   bool isTracing() const;
-  /// Returns the value of `out=`, or null.
-  nb::object readArguments(nb::handle args, nb::handle kwargs,
-                           Signature &signature) const;
+  void readArguments(nb::handle args, nb::handle kwargs,
+                     Signature &signature) const;
   std::shared_ptr<Entry> find(const Signature &signature) const;
   std::shared_ptr<Entry> insert(const Signature &signature,
                                 const nb::object &callable);
@@ -78,15 +77,15 @@ nb::object Dispatcher::call(nb::handle self, nb::handle args,
     return delegate("_inline");
 
   // A call with up to a dozen tensors allocates only its results.
-  std::array<std::byte, 6 << 10> stack;
+  std::array<std::byte, 12 << 10> stack;
   std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
-  Signature signature(&memory);
-  nb::object out = readArguments(args, kwargs, signature);
+  Leaves leaves(&memory);
+  Signature signature(leaves);
+  readArguments(args, kwargs, signature);
   std::shared_ptr<Entry> entry = find(signature);
   if (!entry)
     entry = insert(signature, delegate("_specialize"));
-  return entry->callable.call(signature.getLeaves(), out, entry->history,
-                              &memory);
+  return entry->callable.call(leaves, entry->history);
 }
 
 bool Dispatcher::isTracing() const {
@@ -96,24 +95,23 @@ bool Dispatcher::isTracing() const {
   return !nb::steal(value).is_none();
 }
 
-nb::object Dispatcher::readArguments(nb::handle args, nb::handle kwargs,
-                                     Signature &signature) const {
+void Dispatcher::readArguments(nb::handle args, nb::handle kwargs,
+                               Signature &signature) const {
   size_t position = 0;
   for (nb::handle value : nb::borrow<nb::tuple>(args))
     signature.addArgument({}, value,
                           std::ranges::count(staticPositions, position++));
-  nb::object out;
   if (!kwargs)
-    return out;
+    return;
+  nb::object out = nb::none();
   for (auto [name, value] : nb::borrow<nb::dict>(kwargs)) {
-    bool isOut = takesOut && PyUnicode_Check(name.ptr()) &&
-                 PyUnicode_CompareWithASCIIString(name.ptr(), "out") == 0;
-    if (!isOut)
-      signature.addArgument(name, value, staticNames.contains(name));
-    else if (!value.is_none())
+    if (takesOut && PyUnicode_Check(name.ptr()) &&
+        PyUnicode_CompareWithASCIIString(name.ptr(), "out") == 0)
       out = nb::borrow(value);
+    else
+      signature.addArgument(name, value, staticNames.contains(name));
   }
-  return out;
+  signature.setOut(out);
 }
 
 std::shared_ptr<Dispatcher::Entry>

@@ -17,6 +17,17 @@ namespace nb = nanobind;
 /// Throws the subclass of tazza.Error that stands for `status`.
 [[noreturn]] void raiseError(tazza_status status, std::string_view message);
 
+/// Throws a message that Python's `str.format` fills in.
+template <typename... Values>
+[[noreturn]] void refuse(tazza_status status, const char *format,
+                         const Values &...values) {
+  raiseError(status, nb::str(format).format(values...).c_str());
+}
+
+/// Throws an error that `cause`, of another library, led to.
+[[noreturn]] void raiseFrom(const nb::python_error &cause, tazza_status status,
+                            std::string_view message);
+
 inline void check(tazza_status status) {
   if (status != TAZZA_OK)
     raiseError(status, tazza_last_error());

@@ -9,8 +9,35 @@
 #include <nanobind/nanobind.h>
 
 #include <chrono>
+#include <unistd.h>
 
 namespace tazza::python {
+
+/// Gives up the GIL while it lives. Python ends a daemon thread that asks for
+/// it back during shutdown by unwinding its stack, which from a destructor
+/// would abort the process. Such a thread sleeps instead.
+class ReleasedGil {
+public:
+  ReleasedGil() : state(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil &) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state);
+    } catch (...) {
+      while (true)
+        pause();
+    }
+  }
+
+private:
+  PyThreadState *state;
+};
+
+template <typename Work>
+tazza_status runWithoutGil(Work work) {
+  ReleasedGil released;
+  return work();
+}
 
 /// Runs a recurring piece of work without the GIL, until it has proved quicker
 /// than handing the GIL over. Sizes would not tell: a sum over a broadcast
@@ -24,7 +51,7 @@ public:
     tazza_status status;
     Clock::duration elapsed;
     {
-      nanobind::gil_scoped_release release;
+      ReleasedGil released;
       Clock::time_point start = Clock::now();
       status = work();
       elapsed = Clock::now() - start;

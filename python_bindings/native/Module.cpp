@@ -16,6 +16,8 @@ NB_MODULE(_native, scope) {
   // Objects that live until exit are no fault, and a library must not print.
   nb::set_leak_warnings(false);
 
+  bindArrays(scope);
+  bindDeviceArray(scope);
   bindCompiler(scope);
   bindCallable(scope);
   bindDispatcher(scope);

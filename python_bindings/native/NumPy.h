@@ -4,7 +4,7 @@
 #ifndef TAZZA_PYTHON_NUMPY_H
 #define TAZZA_PYTHON_NUMPY_H
 
-#include <nanobind/nanobind.h>
+#include "ArrayView.h"
 
 // Module.cpp defines and fills the table of functions that all files share.
 #ifndef TAZZA_DEFINE_NUMPY_API
@@ -17,8 +17,6 @@
 
 namespace tazza::python {
 
-namespace nb = nanobind;
-
 inline bool isArray(nb::handle object) { return PyArray_Check(object.ptr()); }
 
 inline bool isNumPyScalar(nb::handle object) {
@@ -29,6 +27,18 @@ inline bool isNumPyScalar(nb::handle object) {
 inline PyArrayObject *asArray(nb::handle object) {
   return reinterpret_cast<PyArrayObject *>(object.ptr());
 }
+
+/// Requires isArray(array).
+void viewNumPyArray(nb::handle array, ArrayView &view);
+
+/// The NumPy dtype, in native byte order.
+nb::handle getNumPyDType(tazza_dtype dtype);
+
+/// A NumPy array on the memory of a view on the host. It must not outlive that.
+nb::object borrowAsNumPy(const ArrayView &view);
+
+/// A dense, row-major copy of a view on the host.
+nb::object copyOnHost(const ArrayView &view);
 
 } // namespace tazza::python
 

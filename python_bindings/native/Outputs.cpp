@@ -3,95 +3,148 @@
 
 #include "Outputs.h"
 
-#include "Arrays.h"
+#include "DeviceArray.h"
+#include "Errors.h"
+#include "Library.h"
 #include "ResultMemory.h"
-#include "Tree.h"
+
+#include <nanobind/stl/string.h>
 
 #include <algorithm>
-#include <string>
 
 using namespace tazza::python;
 
-template <typename... Values>
-[[noreturn]] static void refuse(tazza_status status, const char *format,
-                                const Values &...values) {
-  raiseError(status, nb::str(format).format(values...).c_str());
-}
+Outputs::Outputs(Leaves &leaves, Place place, const ArrayView *model,
+                 std::span<const Form> forms)
+    : leaves(leaves), place(place), model(model), forms(forms),
+      targets(leaves.getTargets()), buffers(leaves.getMemory()) {}
 
-static nb::tuple getShape(const tazza_tensor &tensor) {
-  nb::list sizes;
-  for (int32_t axis = 0; axis < tensor.rank; ++axis)
-    sizes.append(tensor.sizes[axis]);
-  return nb::tuple(sizes);
-}
+void Outputs::provide(std::span<tazza_tensor> tensors,
+                      std::span<const ArrayView *const> inputs,
+                      StreamJoin &streams) {
+  if (leaves.hasOut() && targets.size() != tensors.size())
+    refuse(TAZZA_ERROR_VALUE, "there are {} results, but out= holds {} arrays",
+           tensors.size(), targets.size());
+  for (size_t i = 0; i < targets.size(); ++i)
+    checkTarget(i, tensors[i]);
 
-static void checkTarget(nb::handle target, size_t number,
-                        const tazza_tensor &tensor) {
-  if (!isArray(target))
-    refuse(TAZZA_ERROR_TYPE, "out= needs a NumPy array for result {}, not {}",
-           number, nb::inst_name(target));
-  PyArrayObject *array = asArray(target);
-  if (getDType(array) != tensor.dtype)
-    refuse(TAZZA_ERROR_TYPE, "result {} has dtype {}, but out= has dtype {}",
-           number, tazza_dtype_name(tensor.dtype), target.attr("dtype"));
-  if (PyArray_NDIM(array) != tensor.rank ||
-      !std::equal(tensor.sizes, tensor.sizes + tensor.rank,
-                  PyArray_DIMS(array)))
-    refuse(TAZZA_ERROR_VALUE, "result {} has shape {}, but out= has shape {}",
-           number, getShape(tensor), target.attr("shape"));
-  if (!PyArray_ISWRITEABLE(array))
-    refuse(TAZZA_ERROR_VALUE, "out= is read-only for result {}", number);
-}
-
-Outputs::Outputs(std::span<tazza_tensor> tensors,
-                 std::span<const ResultType> types, nb::handle out,
-                 std::span<const nb::object> inputs,
-                 std::pmr::memory_resource *memory)
-    : types(types), targets(memory), buffers(memory) {
-  if (out)
-    readTargets(out, tensors);
   buffers.reserve(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
-    buffers.push_back(out && canWriteInPlace(i, inputs)
-                          ? targets[i]
-                          : allocateResult(tensors[i], types[i].dtype));
-    tensors[i].data = PyArray_DATA(asArray(buffers[i]));
+    if (leaves.hasOut() && canWriteInPlace(i, inputs)) {
+      buffers.push_back(targets[i]);
+    } else {
+      const ArrayView *maker = getMaker(i);
+      buffers.push_back(&allocate(maker, tensors[i]));
+      if (maker && !place.isHost() && !maker->library->hasStreams())
+        streams.hold(buffers[i]->object);
+    }
+    bool isEmpty = countBytes(tensors[i].dtype, getSizes(tensors[i])) == 0;
+    tensors[i].data = isEmpty ? nullptr : buffers[i]->data;
   }
 }
 
-void Outputs::readTargets(nb::handle out,
-                          std::span<const tazza_tensor> tensors) {
-  forEachLeaf(out,
-              [&](nb::handle leaf) { targets.push_back(nb::borrow(leaf)); });
-  if (targets.size() != tensors.size())
-    refuse(TAZZA_ERROR_VALUE, "there are {} results, but out= holds {} arrays",
-           tensors.size(), targets.size());
-  for (size_t i = 0; i < tensors.size(); ++i)
-    checkTarget(targets[i], i, tensors[i]);
+static bool isAssignable(const ArrayView &view) {
+  return view.library && view.library->canAssign();
+}
+
+static bool repeatsElements(const ArrayView &view) {
+  for (int axis = 0; axis < view.rank; ++axis)
+    if (view.sizes[axis] > 1 && view.strides[axis] == 0)
+      return !isDense(view);
+  return false;
+}
+
+void Outputs::checkTarget(size_t number, const tazza_tensor &tensor) const {
+  const ArrayView &target = *targets[number];
+  if (target.place.device != place.device)
+    refuse(TAZZA_ERROR_VALUE, "result {} is on {}, but out= is on {}", number,
+           place.getName(), target.place.getName());
+  if (target.dtype != tensor.dtype)
+    refuse(TAZZA_ERROR_TYPE, "result {} has dtype {}, but out= has dtype {}",
+           number, tazza_dtype_name(tensor.dtype),
+           tazza_dtype_name(target.dtype));
+  if (!std::ranges::equal(target.getSizes(), getSizes(tensor)))
+    refuse(TAZZA_ERROR_VALUE, "result {} has shape {}, but out= has shape {}",
+           number, makeTuple(getSizes(tensor)), makeTuple(target.getSizes()));
+  if (!target.isWritable)
+    refuse(TAZZA_ERROR_VALUE, "out= is read-only for result {}", number);
+  if (repeatsElements(target))
+    refuse(TAZZA_ERROR_VALUE, "out= is a broadcast view for result {}", number);
+  if (!place.isHost() && !isAssignable(target) &&
+      !isDense(target, AxisOrder::of(target)))
+    refuse(TAZZA_ERROR_VALUE,
+           "out= must be dense for result {}, since it is a {} on a GPU",
+           number, nb::inst_name(target.object));
 }
 
 bool Outputs::canWriteInPlace(size_t number,
-                              std::span<const nb::object> inputs) const {
-  const nb::object &target = targets[number];
-  auto overlaps = [&](const nb::object &other) {
-    return &other != &target && mayOverlap(asArray(target), asArray(other));
+                              std::span<const ArrayView *const> inputs) const {
+  const ArrayView *target = targets[number];
+  auto overlaps = [&](const ArrayView *other) {
+    return other != target && mayOverlap(*target, *other);
   };
-  return isDense(asArray(target)) && std::ranges::none_of(inputs, overlaps) &&
+  return isDense(*target) && std::ranges::none_of(inputs, overlaps) &&
          std::ranges::none_of(targets, overlaps);
 }
 
-nb::object Outputs::deliver(size_t number) {
-  const nb::object &buffer = buffers[number];
-  PyArrayObject *array = asArray(buffer);
-  if (!targets.empty()) {
-    const nb::object &target = targets[number];
-    if (!target.is(buffer) && PyArray_CopyInto(asArray(target), array) < 0)
-      throw nb::python_error();
-    return target;
+const ArrayView *Outputs::getMaker(size_t number) const {
+  if (leaves.hasOut())
+    return !place.isHost() && isAssignable(*targets[number]) ? targets[number]
+                                                             : nullptr;
+  bool isWanted =
+      model && model->library && forms[number] != Form::PythonScalar;
+  return isWanted ? model : nullptr;
+}
+
+const ArrayView &Outputs::allocate(const ArrayView *maker,
+                                   const tazza_tensor &tensor) {
+  nb::object array = nb::none();
+  try {
+    if (maker)
+      array = maker->library->allocate(*maker, tensor);
+  } catch (const nb::python_error &error) {
+    reportNoMemory(error, tensor);
   }
-  if (types[number].form == Form::NumPyScalar)
-    return own(PyArray_ToScalar(PyArray_DATA(array), array));
-  if (types[number].form == Form::PythonScalar)
-    return own(PyArray_GETITEM(array, PyArray_BYTES(array)));
-  return buffer;
+  if (array.is_none())
+    array = place.isHost() ? allocateOnHost(tensor)
+                           : allocateOnDevice(place, tensor);
+  return leaves.keep(array);
+}
+
+/// Copies a result into a target that compiled code could not write.
+static void store(const ArrayView &target, const ArrayView &result) {
+  if (target.place.isHost()) {
+    nb::object array = borrowAsNumPy(target);
+    if (PyArray_CopyInto(asArray(array), asArray(result.object)) < 0)
+      throw nb::python_error();
+  } else if (isAssignable(target)) {
+    // Compiled code writes only dense memory, and the gaps are not its own.
+    target.object[nb::ellipsis()] = result.object;
+  } else {
+    AxisOrder order = AxisOrder::of(target);
+    nb::module_::import_("tazza._layouts")
+        .attr("copy")(wrapOnDevice(permute(result, order)),
+                      nb::arg("out") = wrapOnDevice(permute(target, order)));
+  }
+}
+
+nb::object Outputs::deliver(size_t number) const {
+  const ArrayView &buffer = *buffers[number];
+  if (leaves.hasOut()) {
+    const ArrayView &target = *targets[number];
+    if (&target != &buffer)
+      store(target, buffer);
+    if (target.library)
+      target.library->noteWrite(target.object);
+    return target.object;
+  }
+  if (forms[number] == Form::PythonScalar) {
+    nb::object array = place.isHost() ? buffer.object : download(buffer);
+    return own(PyArray_GETITEM(asArray(array), PyArray_BYTES(asArray(array))));
+  }
+  if (const ArrayView *maker = getMaker(number))
+    return maker->library->adopt(*maker, buffer);
+  if (forms[number] == Form::NumPyScalar && place.isHost())
+    return own(PyArray_ToScalar(buffer.data, asArray(buffer.object)));
+  return buffer.object;
 }

@@ -4,44 +4,45 @@
 #ifndef TAZZA_PYTHON_OUTPUTS_H
 #define TAZZA_PYTHON_OUTPUTS_H
 
-#include "NumPy.h"
-#include "tazza/abi.h"
-
-#include <memory_resource>
-#include <span>
-#include <vector>
+#include "Leaves.h"
+#include "Streams.h"
 
 namespace tazza::python {
 
-/// What a result becomes in Python. The last two have rank 0.
+/// What a result becomes in Python. The last two have rank 0. Only NumPy has
+/// scalars, so elsewhere the second is an array.
 enum class Form { Array, NumPyScalar, PythonScalar };
-
-struct ResultType {
-  nb::object dtype;
-  Form form;
-};
 
 /// The arrays that receive one call's results: new ones, or those of `out=`.
 class Outputs {
 public:
-  /// Points each of `tensors` at memory that overlaps none of `inputs`. `out`
-  /// may be null; if it does not fit the results, this throws.
-  Outputs(std::span<tazza_tensor> tensors, std::span<const ResultType> types,
-          nb::handle out, std::span<const nb::object> inputs,
-          std::pmr::memory_resource *memory);
+  /// New arrays are of the library of `model`, which may be null.
+  Outputs(Leaves &leaves, Place place, const ArrayView *model,
+          std::span<const Form> forms);
+
+  /// Points each of `tensors` at memory that overlaps none of `inputs`. If
+  /// `out=` does not fit them, this throws.
+  void provide(std::span<tazza_tensor> tensors,
+               std::span<const ArrayView *const> inputs, StreamJoin &streams);
 
   /// Returns the finished result `number`, having put it where it belongs.
-  nb::object deliver(size_t number);
+  nb::object deliver(size_t number) const;
 
 private:
-  void readTargets(nb::handle out, std::span<const tazza_tensor> tensors);
-  bool canWriteInPlace(size_t number, std::span<const nb::object> inputs) const;
+  void checkTarget(size_t number, const tazza_tensor &tensor) const;
+  bool canWriteInPlace(size_t number,
+                       std::span<const ArrayView *const> inputs) const;
+  /// The array whose library makes the buffer of a result, if any does.
+  const ArrayView *getMaker(size_t number) const;
+  const ArrayView &allocate(const ArrayView *maker, const tazza_tensor &tensor);
 
-  std::span<const ResultType> types;
-  /// The arrays of `out=`, if it was given.
-  std::pmr::vector<nb::object> targets;
+  Leaves &leaves;
+  Place place;
+  const ArrayView *model;
+  std::span<const Form> forms;
+  std::span<const ArrayView *const> targets;
   /// The arrays that compiled code writes.
-  std::pmr::vector<nb::object> buffers;
+  std::pmr::vector<const ArrayView *> buffers;
 };
 
 } // namespace tazza::python

@@ -83,38 +83,33 @@ private:
 };
 } // namespace
 
-static PyObject *createArray(const tazza_tensor &tensor, nb::handle dtype) {
-  npy_intp sizes[TAZZA_MAX_RANK];
-  std::copy_n(tensor.sizes, tensor.rank, sizes);
-  auto *descriptor = reinterpret_cast<PyArray_Descr *>(dtype.inc_ref().ptr());
-  return PyArray_NewFromDescr(&PyArray_Type, descriptor, tensor.rank, sizes,
-                              /*strides=*/nullptr, /*data=*/nullptr,
-                              /*flags=*/0, /*obj=*/nullptr);
-}
-
-static int64_t countBytes(const tazza_tensor &tensor) {
-  int64_t bytes = tazza_dtype_size(tensor.dtype);
-  for (int32_t axis = 0; axis < tensor.rank; ++axis)
-    bytes *= tensor.sizes[axis];
-  return bytes;
+static nb::object createArray(const tazza_tensor &tensor) {
+  auto *descriptor = reinterpret_cast<PyArray_Descr *>(
+      getNumPyDType(tensor.dtype).inc_ref().ptr());
+  return own(PyArray_NewFromDescr(&PyArray_Type, descriptor, tensor.rank,
+                                  tensor.sizes, /*strides=*/nullptr,
+                                  /*data=*/nullptr, /*flags=*/0,
+                                  /*obj=*/nullptr));
 }
 
 bool python::isLarge(const tazza_tensor &tensor) {
-  return countBytes(tensor) >= kLargeBytes;
+  return countBytes(tensor.dtype, getSizes(tensor)) >= kLargeBytes;
 }
 
-nb::object python::allocateResult(const tazza_tensor &tensor,
-                                  nb::handle dtype) {
-  if (!isLarge(tensor))
-    return own(createArray(tensor, dtype));
+nb::object python::allocateOnHost(const tazza_tensor &tensor) {
   try {
+    if (!isLarge(tensor))
+      return createArray(tensor);
     PoolScope scope;
-    return own(createArray(tensor, dtype));
+    return createArray(tensor);
   } catch (const nb::python_error &error) {
-    if (!error.matches(PyExc_MemoryError))
-      throw;
-    std::string message = "cannot allocate a result of " +
-                          std::to_string(countBytes(tensor)) + " bytes";
-    raiseError(TAZZA_ERROR_MEMORY, message);
+    reportNoMemory(error, tensor);
   }
+}
+
+void python::reportNoMemory(const nb::python_error &cause,
+                            const tazza_tensor &tensor) {
+  int64_t bytes = countBytes(tensor.dtype, getSizes(tensor));
+  raiseFrom(cause, TAZZA_ERROR_MEMORY,
+            "cannot allocate a result of " + std::to_string(bytes) + " bytes");
 }

@@ -13,7 +13,11 @@ namespace tazza::python {
 bool isLarge(const tazza_tensor &tensor);
 
 /// A new row-major array, shaped like `tensor`, that owns its memory.
-nb::object allocateResult(const tazza_tensor &tensor, nb::handle dtype);
+nb::object allocateOnHost(const tazza_tensor &tensor);
+
+/// Throws the error for a result that another library could not allocate.
+[[noreturn]] void reportNoMemory(const nb::python_error &cause,
+                                 const tazza_tensor &tensor);
 
 } // namespace tazza::python
 

@@ -3,7 +3,7 @@
 
 #include "Signature.h"
 
-#include "Arrays.h"
+#include "NumPy.h"
 #include "Tree.h"
 
 #include <algorithm>
@@ -11,10 +11,9 @@
 
 using namespace tazza::python;
 
-Signature::Signature(std::pmr::memory_resource *memory)
-    : words(memory), objects(memory), leaves(memory) {
+Signature::Signature(Leaves &leaves)
+    : words(leaves.getMemory()), objects(leaves.getMemory()), leaves(leaves) {
   words.reserve(64);
-  leaves.reserve(16);
 }
 
 void Signature::addArgument(nb::handle name, nb::handle value, bool isStatic) {
@@ -23,6 +22,16 @@ void Signature::addArgument(nb::handle name, nb::handle value, bool isStatic) {
     addObject(name);
   }
   addTree(value, isStatic);
+}
+
+void Signature::setOut(nb::handle out) {
+  leaves.setOut(out);
+  for (const ArrayView *target : leaves.getTargets()) {
+    if (target->place.isHost())
+      continue;
+    addTag(Tag::Out);
+    addWord(target->place.device);
+  }
 }
 
 void Signature::addTree(nb::handle tree, bool isStatic) {
@@ -39,9 +48,8 @@ void Signature::addTree(nb::handle tree, bool isStatic) {
 }
 
 void Signature::addLeaf(nb::handle leaf, bool isStatic) {
-  leaves.push_back(nb::borrow(leaf));
-  if (isArray(leaf))
-    return addArray(leaf);
+  if (const ArrayView *view = leaves.addArgument(leaf, isStatic).view)
+    return addArray(*view);
   bool isRunTimeScalar =
       !isStatic &&
       (PyFloat_CheckExact(leaf.ptr()) ||
@@ -52,18 +60,17 @@ void Signature::addLeaf(nb::handle leaf, bool isStatic) {
   addObject(leaf.type());
 }
 
-void Signature::addArray(nb::handle object) {
-  if (!PyArray_CheckExact(object.ptr())) {
+void Signature::addArray(const ArrayView &view) {
+  // Python refuses most of NumPy's subclasses.
+  if (!PyArray_CheckExact(view.object.ptr()) && isArray(view.object)) {
     addTag(Tag::Object);
-    addObject(object.type());
+    addObject(view.object.type());
   }
-  PyArrayObject *array = asArray(object);
   addTag(Tag::Array);
-  addWord(getDType(array));
-  addWord(AxisOrder::of(array).getBits());
-  addWord(PyArray_NDIM(array));
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
-    addWord(PyArray_DIM(array, axis));
+  addWord(uint64_t(view.place.device) << 32 | view.rank << 16 | view.dtype);
+  addWord(AxisOrder::of(view).getBits());
+  for (int64_t size : view.getSizes())
+    addWord(size);
 }
 
 /// Numbers go by their bits: -0.0 equals 0.0 and (1,) equals (1.0,), yet they

@@ -4,7 +4,7 @@
 #ifndef TAZZA_PYTHON_SIGNATURE_H
 #define TAZZA_PYTHON_SIGNATURE_H
 
-#include "NumPy.h"
+#include "Leaves.h"
 
 #include <cstdint>
 #include <memory_resource>
@@ -14,18 +14,19 @@
 namespace tazza::python {
 
 /// All that can decide which compiled code serves a call: how its arguments
-/// nest, the dtype, shape and layout of each array, and every other value but
-/// those of floats and NumPy scalars.
+/// nest, the dtype, shape, layout and device of each array, the device of
+/// `out=`, and every other value but those of floats and NumPy scalars.
 class Signature {
 public:
-  explicit Signature(std::pmr::memory_resource *memory);
+  /// What is added here is added to `leaves` too.
+  explicit Signature(Leaves &leaves);
 
   /// `name` is null for a positional argument. In a static argument the values
   /// of floats and NumPy scalars count too.
   void addArgument(nb::handle name, nb::handle value, bool isStatic);
 
-  /// The arguments, flattened.
-  std::span<const nb::object> getLeaves() const { return leaves; }
+  void setOut(nb::handle out);
+
   uint64_t getHash() const { return hash; }
 
   /// A signature that is kept beyond its call. It holds no array.
@@ -43,11 +44,21 @@ public:
   };
 
 private:
-  enum class Tag { Keyword, Begin, End, Array, Scalar, Float, Int, Object };
+  enum class Tag {
+    Keyword,
+    Begin,
+    End,
+    Array,
+    Out,
+    Scalar,
+    Float,
+    Int,
+    Object
+  };
 
   void addTree(nb::handle tree, bool isStatic);
   void addLeaf(nb::handle leaf, bool isStatic);
-  void addArray(nb::handle object);
+  void addArray(const ArrayView &view);
   void addStatic(nb::handle value);
   void addTag(Tag tag) { addWord(static_cast<uint64_t>(tag)); }
   void addWord(uint64_t word);
@@ -56,7 +67,7 @@ private:
   std::pmr::vector<uint64_t> words;
   /// Compared by type and by ==.
   std::pmr::vector<nb::object> objects;
-  std::pmr::vector<nb::object> leaves;
+  Leaves &leaves;
   uint64_t hash = 0;
 };
 

@@ -13,9 +13,12 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from tazza import _native
+from tazza._arrays import to_device
 from tazza._derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
+from tazza._devices import devices
 from tazza._errors import (
     AxisError,
+    DeviceError,
     DTypeError,
     Error,
     IntegerOverflowError,
@@ -27,6 +30,7 @@ from tazza._errors import (
     UnsupportedError,
 )
 from tazza._jit import Function, jit
+from tazza._native import DeviceArray
 from tazza._ops.arithmetic import (
     absolute,
     add,
@@ -146,7 +150,7 @@ from tazza._ops.shapes import (
     transpose,
 )
 from tazza._programs import Lowered, Module, ModuleFunction, load, parse
-from tazza._settings import get_num_threads, manual_seed, set_num_threads
+from tazza._settings import clear_cache, get_num_threads, manual_seed, set_num_threads
 from tazza._spec import Spec
 
 __version__ = _native.VERSION
@@ -170,6 +174,8 @@ else:
 __all__ = [
     "AxisError",
     "DTypeError",
+    "DeviceArray",
+    "DeviceError",
     "Error",
     "Function",
     "IntegerOverflowError",
@@ -206,6 +212,7 @@ __all__ = [
     "channel_shuffle",
     "channel_stats",
     "choose_qparams",
+    "clear_cache",
     "clip",
     "concatenate",
     "constant_fill",
@@ -214,6 +221,7 @@ __all__ = [
     "cos",
     "cumsum",
     "dequantize",
+    "devices",
     "diagonal_fill",
     "divide",
     "divmod",
@@ -305,6 +313,7 @@ __all__ = [
     "swapaxes",
     "take",
     "tanh",
+    "to_device",
     "transpose",
     "true_divide",
     "trunc",

@@ -11,8 +11,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tazza._arrays import capture_all
 from tazza._errors import DTypeError, InvalidValueError
-from tazza._jit import Function, RetracedFunction, jit
+from tazza._jit import Function, Maker, RetracedFunction, jit
 from tazza._pullback import TWO_CALLS, snapshot, trace_both_passes
 from tazza._specializations import ONE_CALL, Code, CodeCache, Recipe, Retracings, Settings
 from tazza._tracing import primitives
@@ -56,7 +57,7 @@ def grad(
         call, gradients = differentiate(args, kwargs)
         return (gradients, call.aux) if has_aux else gradients
 
-    return _compile_like(f, gradient)
+    return _compile_like(f, gradient, (grad, (f, argnums, has_aux)))
 
 
 def value_and_grad(
@@ -69,7 +70,7 @@ def value_and_grad(
         call, gradients = differentiate(args, kwargs)
         return (call.result, call.aux) if has_aux else call.result, gradients
 
-    return _compile_like(f, value_and_gradient)
+    return _compile_like(f, value_and_gradient, (value_and_grad, (f, argnums, has_aux)))
 
 
 def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -90,8 +91,9 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
         kept = snapshot(primals)
         arguments = Arguments(kept, {}, static=())
         passes = _get_cache(f, trace_both_passes, has_aux, TWO_CALLS).find_or_compile(arguments)
-        call_again = functools.partial(DifferentiableCall.of_primals, f, kept, has_aux)
-        result, pullback, aux = passes.run_forward(arguments, call_again)
+        result, pullback, aux = passes.run_forward(
+            arguments, lambda: DifferentiableCall.of_primals(f, capture_all(kept), has_aux)
+        )
     else:
         call = DifferentiableCall.of_primals(f, primals, has_aux)
         result, pullback, aux = call.result, call.pull_back, call.aux
@@ -122,7 +124,7 @@ def jvp(
     if active_graph.get() is not None:
         results = _push_forward(f, has_aux, primals, tangents)
         return results if out is None else store_results(results, out)
-    arguments = Arguments((primals, tangents), {}, static=())
+    arguments = Arguments((primals, tangents), {}, static=(), out=out)
     code = _get_cache(f, _push_forward, has_aux, ONE_CALL).find_or_compile(arguments)
     return code(arguments.leaves, out)
 
@@ -186,12 +188,17 @@ def _push_forward(
     return (call.result, tangent, call.aux) if has_aux else (call.result, tangent)
 
 
-def _compile_like(f: Callable[..., Any], derivative: Callable[..., Any]) -> Function[...]:
+def _compile_like(
+    f: Callable[..., Any], derivative: Callable[..., Any], maker: Maker
+) -> Function[...]:
     """Compiles a function that takes the arguments of `f`, with the habits of `f`."""
     functools.update_wrapper(derivative, f, updated=())
-    if not isinstance(f, Function):
-        return RetracedFunction(derivative)
-    return type(f)(derivative, static_argnames=f._static_names, **f._settings._asdict())
+    if isinstance(f, Function):
+        function = type(f)(derivative, static_argnames=f._static_names, **f._settings._asdict())
+    else:
+        function = RetracedFunction(derivative)
+    function._maker = maker
+    return function
 
 
 def _get_cache(

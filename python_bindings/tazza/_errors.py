@@ -46,6 +46,10 @@ class UnsupportedError(Error, RuntimeError):
     """A target or device that is not available."""
 
 
+class DeviceError(Error, RuntimeError):
+    """A failure that a GPU's driver reported."""
+
+
 class InternalError(Error, RuntimeError):
     """A fault in Tazza itself."""
 
@@ -57,6 +61,7 @@ _CLASSES: dict[int, type[Error]] = {
     3: OutOfRangeError,
     4: OutOfMemoryError,
     5: UnsupportedError,
+    7: DeviceError,
 }
 
 

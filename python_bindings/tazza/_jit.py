@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import types
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, ClassVar, ParamSpec, Protocol, overload
+from typing import Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
 
-from tazza import _native
+from tazza import _devices, _native
 from tazza._errors import DTypeError, InvalidValueError
 from tazza._programs import Lowered
 from tazza._specializations import ONE_CALL, CodeCache, Retracings, Settings, Specializations
@@ -18,6 +19,8 @@ from tazza._tracing.graph import active_graph
 from tazza._tracing.trace import trace
 
 P = ParamSpec("P")
+# A call that makes a function again, and its arguments, for pickling.
+Maker: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 class Function(_native.Dispatcher[P]):
@@ -32,6 +35,7 @@ class Function(_native.Dispatcher[P]):
         static_argnames: str | Iterable[str] = (),
         dynamic: bool | None = None,
         optimize: bool = True,
+        device: str | None = None,
     ) -> None:
         if not callable(function):
             raise DTypeError(f"jit needs a function, not {type(function).__name__}")
@@ -47,41 +51,64 @@ class Function(_native.Dispatcher[P]):
         self._function: Callable[..., Any] = function
         self._static_names = names
         self._static = frozenset[int | str]((*positions, *names))
-        self._settings = Settings(None if dynamic is None else bool(dynamic), bool(optimize))
+        self._settings = Settings(
+            None if dynamic is None else bool(dynamic),
+            bool(optimize),
+            None if device is None else _devices.as_device(device),
+        )
         self._cache: CodeCache[_native.Callable] = self._cache_type(
             function, self._settings, ONE_CALL
         )
         # The code of `vjp` and `jvp` on this function, which lives as long as it does.
         self._derived_caches: dict[Hashable, CodeCache[Any]] = {}
+        self._maker: Maker = (
+            functools.partial(type(self), static_argnames=names, **self._settings._asdict()),
+            (function,),
+        )
 
     @property
     def compile_count(self) -> int:
-        """How many times a call has run the compiler."""
+        """How many times a call has run the compiler. Code from the disk cache does not count."""
         return self._cache.compile_count
 
     def lower(self, *args: Any, target: str | None = None, **kwargs: Any) -> Lowered:
         """Traces the function, so that its program can be inspected, and runs nothing.
 
-        A `Spec` may stand for any array. `target` defaults to this machine.
+        A `Spec` may stand for any array. `target`, such as "x86-64-v3" or "cuda:sm_90", need not be
+        at hand, and then the arrays may be anywhere. The default is what a call would use.
         """
         arguments = Arguments(args, kwargs, self._static)
+        if target is not None:
+            arguments.devices.clear()
         vary = [bool(self._settings.dynamic)] * len(arguments.extents)
-        traced = trace(self._function, arguments, vary)
+        traced = trace(self._function, arguments, vary, self._settings.device)
+        if target is None:
+            target = _devices.get_target(traced.ordinal)
+        if str(target).startswith("cuda"):
+            traced.program.keep_on_host(traced.symbol, traced.host_arguments)
         return Lowered(traced.program, target=target, optimize=self._settings.optimize)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A decorated function pickles by name, as Python's own do. Compiled code stays behind."""
+        name = getattr(self, "__qualname__", "")
+        found: object = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else self._maker
+
     def __repr__(self) -> str:
         return f"<tazza.Function of {self._function!r}>"
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _native.Callable:
-        if self._takes_out:
-            kwargs.pop("out", None)
-        return self._cache.find_or_compile(Arguments(args, kwargs, self._static))
+        out = kwargs.pop("out", None) if self._takes_out else None
+        return self._cache.find_or_compile(Arguments(args, kwargs, self._static, out))
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         out = kwargs.pop("out", None) if self._takes_out else None
+        _devices.request_device(self._settings.device, "a function that it calls")
         results = self._function(*args, **kwargs)
         return results if out is None else store_results(results, out)
 
@@ -95,7 +122,7 @@ class RetracedFunction(Function[P]):
         if active_graph.get() is not None:
             return self._inline(args, kwargs)
         out = kwargs.pop("out", None) if self._takes_out else None
-        arguments = Arguments(args, kwargs, self._static)
+        arguments = Arguments(args, kwargs, self._static, out)
         return self._cache.find_or_compile(arguments)(arguments.leaves, out)
 
 
@@ -110,10 +137,15 @@ def jit(
     static_argnames: str | Iterable[str] = (),
     dynamic: bool | None = None,
     optimize: bool = True,
+    device: str | None = None,
 ) -> Function[P]: ...
 @overload
 def jit(
-    *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None, optimize: bool = True
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    optimize: bool = True,
+    device: str | None = None,
 ) -> _Decorator: ...
 def jit(
     f: Callable[..., Any] | None = None,
@@ -121,8 +153,9 @@ def jit(
     static_argnames: str | Iterable[str] = (),
     dynamic: bool | None = None,
     optimize: bool = True,
+    device: str | None = None,
 ) -> Any:
-    """Compiles a function of NumPy arrays into fused kernels.
+    """Compiles a function of arrays, written as for NumPy, into fused kernels.
 
     The function is traced: it runs on proxies, which record what is done to them. So plain Python,
     and what it reads from globals and closures, runs while tracing, and not on later calls.
@@ -131,19 +164,25 @@ def jit(
     run-time value, an int is treated like a size, and bools, strings and None are static. A call
     also takes `out=`, an array or a tuple of them, unless `f` has a parameter of that name.
 
+    An array is anything with DLPack or the buffer protocol. A call runs on the device of its
+    arrays, and returns arrays of their library: NumPy, PyTorch, CuPy or JAX. On a GPU, its work
+    joins that library's current stream, and the call does not wait for it.
+
     Args:
         f: The function. Without it, this returns a decorator.
         static_argnames: Parameters whose values, which must be hashable, are compiled in.
         dynamic: True leaves sizes to run time, and False compiles for each shape. None compiles
             for the first sizes seen, and leaves those that then change to run time.
-        optimize: False selects plain loops, without vectors or threads.
+        optimize: False selects plain loops, without vectors or threads. It is for CPUs only.
+        device: "cpu", "cuda" or "cuda:N". Calls run there even if they take no array, and refuse
+            arrays that are elsewhere.
 
     >>> @jit
     ... def normalize(x):
     ...     return (x - x.mean()) / x.std()
     """
     decorate = functools.partial(
-        Function, static_argnames=static_argnames, dynamic=dynamic, optimize=optimize
+        Function, static_argnames=static_argnames, dynamic=dynamic, optimize=optimize, device=device
     )
     return decorate if f is None else decorate(f)
 

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, Generic, ParamSpec, TypeAlias, overload
+from typing import Any, Generic, ParamSpec, TypeAlias, final, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -35,9 +35,12 @@ class Program:
     def text(self, stage: str, target: str | None, optimize: bool) -> str: ...
     def count_kernels(self) -> int: ...
     def split_backward(self, forward_arguments: int, forward_results: int, /) -> None: ...
-    def compile(self, optimize: bool) -> Executable: ...
+    def keep_on_host(self, function: str, arguments: Sequence[int], /) -> None: ...
+    def compile(self, target: str | None, optimize: bool) -> Executable: ...
 
 class Executable:
+    @property
+    def was_cached(self) -> bool: ...
     @property
     def functions(self) -> list[tuple[str, list[_Type], list[_Type]]]:
         """Each public function's name, argument types and result types."""
@@ -50,7 +53,7 @@ class Form(enum.Enum):
     PYTHON_SCALAR = 2
 
 class Callable:
-    """A compiled function on Python values.
+    """A compiled function on Python values, for a CUDA device or else for the CPU.
 
     Each of `inputs` names the leaf that is passed, and the order in which its axes are. Any
     further arguments get fresh seeds. A call returns `result_tree`, with the next result in place
@@ -61,8 +64,9 @@ class Callable:
         self,
         executable: Executable,
         function_index: int,
+        device: int | None,
         inputs: Sequence[tuple[int, Sequence[int]]],
-        results: Sequence[tuple[np.dtype[Any], Form]],
+        forms: Sequence[Form],
         result_tree: object,
     ) -> None: ...
     def __call__(self, leaves: Sequence[object], out: object) -> Any: ...
@@ -86,8 +90,66 @@ class Dispatcher(Generic[_P]):
     @overload
     def __call__(self, *args: Any, out: Any, **kwargs: Any) -> Any: ...
 
-def axis_order(array: npt.NDArray[Any], /) -> list[int]:
-    """The axes from the outermost in memory; row-major if the array will have to be copied."""
+@final
+class DeviceArray:
+    """An array on a CUDA device, for where no other library's is at hand.
+
+    `to_device` and fills with `device="cuda"` make one, and so does a call on one. It has no
+    operators: compute on it with Tazza, or pass it to another library's `from_dlpack`. Its work is
+    on the device's default stream.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def device(self) -> str:
+        """As in "cuda:0"."""
+
+    def to_numpy(self) -> npt.NDArray[Any]:
+        """A copy on the host. This waits for the work that writes the array."""
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    @property
+    def _address(self) -> int: ...
+    @property
+    def _strides(self) -> tuple[int, ...]: ...
+    def _view(
+        self, shape: Sequence[int], strides: Sequence[int], offset: int, dtype: int, /
+    ) -> DeviceArray:
+        """The same memory in another layout, unchecked. Strides and the offset count bytes."""
+
+def is_array(leaf: object, /) -> bool:
+    """Whether it is an array of any library, or a buffer other than `bytes`."""
+
+def describe_array(
+    array: object, /
+) -> tuple[np.dtype[Any], tuple[int, ...], tuple[int, ...], int | None]:
+    """The members of an `ArrayType`."""
+
+def copy_to_host(array: object, /) -> npt.NDArray[Any]: ...
+def copy_to_device(array: object, device: int, /) -> DeviceArray: ...
+def allocate_like(array: object, /) -> DeviceArray: ...
+def borrow_on_device(array: object, /) -> DeviceArray: ...
+def count_devices() -> int: ...
+def get_compute_capability(device: int, /) -> int: ...
+def wait_for_default_stream(device: int, /) -> None: ...
+def clear_cache() -> None: ...
+def check_cache() -> str:
+    """Why the disk cache cannot be used, if it is turned on and cannot."""
 
 def draw_seed() -> int: ...
 def reset_seeds(seed: int, /) -> None: ...

@@ -1,15 +1,18 @@
 """Programs in the tazza dialect: looking at traced ones, and running ones written as text."""
 
+import contextvars
 import os
 from typing import Any
 
 import numpy as np
 
-from tazza import _dtypes, _native
+from tazza import _devices, _dtypes, _native
+from tazza._devices import Placement
 from tazza._dtypes import DType
 from tazza._errors import DTypeError, IntegerOverflowError, TraceError
 from tazza._native import Form
-from tazza._tracing.operands import require_plain_array
+from tazza._tracing.arguments import Arguments
+from tazza._tracing.graph import active_graph
 from tazza._tracing.proxy import Proxy
 
 
@@ -22,7 +25,10 @@ class Lowered:
         self._optimize = optimize
 
     def text(self, stage: str = "tazza") -> str:
-        """The program at a stage of compilation: "tazza", "linalg", "loops", "llvm" or "asm"."""
+        """The program at a stage of compilation: "tazza", "linalg", "loops", "llvm" or "asm".
+
+        For a GPU there is "ptx" too.
+        """
         return self._program.text(stage, self._target, self._optimize)
 
     @property
@@ -31,26 +37,81 @@ class Lowered:
         return self._program.count_kernels()
 
 
+class _Source:
+    """The text of a module, with the code that has been compiled from it."""
+
+    def __init__(self, text: bytes, name: bytes, optimize: bool, device: str | None) -> None:
+        self.device = None if device is None else _devices.as_device(device)
+        self._text = text
+        self._name = name
+        self._optimize = optimize
+        self._executables: dict[object, _native.Executable] = {}
+
+    def compile(
+        self, ordinal: int | None, function: str = "", on_host: tuple[int, ...] = ()
+    ) -> _native.Executable:
+        """The code for a device, which takes the arguments `on_host` of `function` by value."""
+        target = _devices.get_target(ordinal)
+        choice = (function, on_host) if on_host and ordinal is not None else None
+        if (target, choice) not in self._executables:
+            program = _native.Program.parse(self._text, self._name)
+            if choice:
+                program.keep_on_host(*choice)
+            self._executables[target, choice] = program.compile(target, self._optimize)
+        return self._executables[target, choice]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Source, (self._text, self._name, self._optimize, self.device)
+
+
+class _Entry(_native.Dispatcher[...]):
+    """Finds the code of one function for the device of each call."""
+
+    def __init__(self, source: _Source, index: int, name: str, result_count: int) -> None:
+        super().__init__(active_graph, (), frozenset(), True)
+        self._source = source
+        self._index = index
+        self._name = name
+        self._result_count = result_count
+
+    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _native.Callable:
+        arguments = Arguments(args, {}, (), kwargs["out"])
+        placement = Placement(self._source.device, "the module")
+        for name, cause in arguments.devices.items():
+            placement.require(name, cause)
+        on_host = tuple(source.leaf for source in arguments.inputs if source.is_host_scalar)
+        return _native.Callable(
+            self._source.compile(placement.ordinal, self._name, on_host),
+            self._index,
+            placement.ordinal,
+            inputs=[(leaf, ()) for leaf in range(len(args))],
+            forms=[Form.ARRAY] * self._result_count,
+            result_tree=... if self._result_count == 1 else (...,) * self._result_count,
+        )
+
+    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # Its arguments are constants, so its results are too.
+        return contextvars.Context().run(self, *args, **kwargs)
+
+
 class ModuleFunction:
     """A function of a `Module`. It returns its one result, or else a tuple, and takes `out=`."""
 
-    def __init__(self, executable: _native.Executable, index: int) -> None:
+    def __init__(self, source: _Source, index: int) -> None:
+        executable = source.compile(_devices.get_ordinal(source.device))
         self.__name__, arguments, results = executable.functions[index]
         self._dtypes = [_dtypes.from_code(code) for code, _ in arguments]
-        self._code = _native.Callable(
-            executable,
-            index,
-            inputs=[(leaf, ()) for leaf in range(len(arguments))],
-            results=[(_dtypes.from_code(code), Form.ARRAY) for code, _ in results],
-            result_tree=... if len(results) == 1 else (...,) * len(results),
-        )
+        self._entry = _Entry(source, index, self.__name__, len(results))
 
     def __call__(self, *args: Any, out: Any = None) -> Any:
         if len(args) != len(self._dtypes):
             raise DTypeError(
                 f"function '{self.__name__}' takes {len(self._dtypes)} arguments, not {len(args)}"
             )
-        return self._code([*map(_as_array, args, self._dtypes)], out)
+        return self._entry(*map(_as_array, args, self._dtypes), out=out)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModuleFunction, (self._entry._source, self._entry._index)
 
     def __repr__(self) -> str:
         return f"<tazza.ModuleFunction {self.__name__}>"
@@ -59,9 +120,9 @@ class ModuleFunction:
 class Module:
     """A compiled module. Its public functions are its attributes, and its items by name."""
 
-    def __init__(self, program: _native.Program, *, optimize: bool) -> None:
-        executable = program.compile(optimize)
-        functions = (ModuleFunction(executable, i) for i in range(len(executable.functions)))
+    def __init__(self, source: _Source) -> None:
+        count = len(source.compile(_devices.get_ordinal(source.device)).functions)
+        functions = (ModuleFunction(source, i) for i in range(count))
         self._functions = {function.__name__: function for function in functions}
 
     def __getitem__(self, name: str) -> ModuleFunction:
@@ -80,29 +141,38 @@ class Module:
         return f"<tazza.Module of {', '.join(self._functions)}>"
 
 
-def parse(text: str, *, optimize: bool = True) -> Module:
-    """Compiles MLIR text. `optimize=False` selects plain loops, without vectors or threads."""
-    program = _native.Program.parse(text.encode(errors="replace"), b"<text>")
-    return Module(program, optimize=optimize)
+def parse(text: str, *, optimize: bool = True, device: str | None = None) -> Module:
+    """Compiles MLIR text. A call of one of its functions runs on the device of its arrays.
+
+    Args:
+        text: A module of functions in the tazza dialect.
+        optimize: False selects plain loops, without vectors or threads. It is for CPUs only.
+        device: "cpu", "cuda" or "cuda:N". Calls run there even if they take no array, and refuse
+            arrays that are elsewhere.
+    """
+    return Module(_Source(text.encode(errors="replace"), b"<text>", optimize, device))
 
 
-def load(path: str | os.PathLike[str], *, optimize: bool = True) -> Module:
-    """Compiles a .mlir file. `optimize=False` selects plain loops, without vectors or threads."""
+def load(
+    path: str | os.PathLike[str], *, optimize: bool = True, device: str | None = None
+) -> Module:
+    """Compiles a .mlir file, with the options of `parse`."""
     # At the top, this would be a quarter of the time that `import tazza` takes.
     from pathlib import Path
 
-    program = _native.Program.parse(Path(path).read_bytes(), os.fsencode(path))
-    return Module(program, optimize=optimize)
+    return Module(_Source(Path(path).read_bytes(), os.fsencode(path), optimize, device))
 
 
 def _as_array(argument: Any, dtype: DType) -> Any:
     """Gives a Python number its parameter's dtype, unless that is of a lower kind."""
+    if _native.is_array(argument):
+        return argument
     if isinstance(argument, Proxy):
         raise TraceError("a module's functions cannot be traced; call them outside jit")
-    if isinstance(argument, np.ndarray):
-        require_plain_array(argument)
+    if isinstance(argument, np.generic):
+        return np.asarray(argument)
     if type(argument) not in (bool, int, float):
-        return argument
+        raise DTypeError(f"an argument is a {type(argument).__name__}, not an array or a number")
     if np.result_type(dtype, type(argument)()) != dtype:
         raise DTypeError(f"cannot pass the {type(argument).__name__} {argument} as {dtype}")
     try:

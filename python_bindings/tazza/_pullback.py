@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tazza import _dtypes, _native
+from tazza import _arrays, _native
 from tazza._dtypes import DType
 from tazza._errors import TraceError
+from tazza._layouts import copy
 from tazza._native import Form
 from tazza._specializations import Recipe
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.derivatives import DifferentiableCall, check_seed, holds_floats
 from tazza._tracing.graph import active_graph, get_graph
-from tazza._tracing.operands import require_plain_array
 from tazza._tracing.trace import Trace, trace
 from tazza._tree import get_leaves, map_leaves, match_leaves
 
@@ -42,7 +42,13 @@ def trace_both_passes(f: Callable[..., Any], has_aux: bool, *primals: Any) -> _L
 
 def snapshot(tree: Any) -> Any:
     """A copy that later writes to the arrays cannot reach."""
-    return map_leaves(lambda x: x.copy(order="K") if isinstance(x, np.ndarray) else x, tree)
+
+    def copy_leaf(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            return leaf.copy(order="K")
+        return copy(leaf) if _arrays.is_foreign(leaf) else leaf
+
+    return map_leaves(copy_leaf, tree)
 
 
 class Passes:
@@ -53,7 +59,7 @@ class Passes:
         result, aux, gradients = traced.result_tree
         count = _count_forward_results(traced)
         (_, _, returned), (_, backward_arguments, _) = executable.functions
-        statistics = [(_dtypes.from_code(code), Form.ARRAY) for code, _ in returned[count:]]
+        statistics = [Form.ARRAY] * (len(returned) - count)
 
         self._function = traced.function
         self._is_dynamic = traced.is_dynamic
@@ -66,11 +72,14 @@ class Passes:
         self._forward = _native.Callable(
             executable,
             0,
+            traced.ordinal,
             sources[: _count_forward_arguments(traced)],
             [*traced.results[:count], *statistics],
             (result, aux, [...] * len(statistics)),
         )
-        self.backward = _native.Callable(executable, 1, sources, traced.results[count:], gradients)
+        self.backward = _native.Callable(
+            executable, 1, traced.ordinal, sources, traced.results[count:], gradients
+        )
 
     def run_forward(
         self, arguments: Arguments, call_again: Callable[[], DifferentiableCall]
@@ -79,7 +88,7 @@ class Passes:
         seeds = [_native.draw_seed() for _ in range(self._seed_count)]
         inputs = [*(arguments.leaves[leaf] for leaf in self._leaves), *map(np.uint64, seeds)]
         result, aux, statistics = self._forward(inputs, None)
-        outputs = map_leaves(lambda x: _Output(x) if holds_floats(x) else None, result)
+        outputs = map_leaves(_Output.of, result)
         saved = _SavedCall(self, arguments, call_again, seeds, inputs, statistics, outputs)
         return result, saved.pull_back, aux
 
@@ -96,10 +105,16 @@ class _Output:
         self._dtype: DType = array.dtype
         self._shape = array.shape
 
+    @classmethod
+    def of(cls, leaf: Any) -> _Output | None:
+        leaf = _arrays.stand_in(leaf)
+        return cls(leaf) if holds_floats(leaf) else None
+
     def read_cotangent(self, cotangent: Any) -> Any:
-        check_seed(cotangent, self._dtype, self._shape, "the cotangent")
+        check_seed(_arrays.stand_in(cotangent), self._dtype, self._shape, "the cotangent")
         if isinstance(cotangent, np.ndarray):
-            require_plain_array(cotangent)
+            _arrays.require_plain_array(cotangent)
+        if _native.is_array(cotangent):
             return cotangent
         with np.errstate(over="ignore"):
             return np.asarray(cotangent, self._dtype)
@@ -150,6 +165,8 @@ def _count_forward_results(traced: Trace) -> int:
 
 def _compile_apart(traced: Trace, optimize: bool) -> _native.Executable:
     traced.split_backward(_count_forward_arguments(traced), _count_forward_results(traced))
+    if traced.ordinal is not None:
+        traced.program.keep_on_host(f"{traced.symbol}.backward", traced.host_arguments)
     return traced.compile(optimize)
 
 

@@ -25,6 +25,11 @@ def get_num_threads() -> int:
     return _native.get_num_threads()
 
 
+def clear_cache() -> None:
+    """Empties the disk cache. Code that this process has loaded stays."""
+    _native.clear_cache()
+
+
 def manual_seed(seed: int) -> None:
     """Restarts the sequence that random fills draw from when they are given no seed."""
     global _is_seeded_manually

@@ -1,6 +1,7 @@
 """Chooses which sizes a function is compiled for, and keeps what has been compiled."""
 
 import inspect
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from tazza import _native
+from tazza._compile_log import CompileLog
 from tazza._errors import TraceError
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.sizes import SizeTable
@@ -29,6 +31,7 @@ class Settings(NamedTuple):
 
     dynamic: bool | None = None
     optimize: bool = True
+    device: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,18 @@ class _Specialization(Generic[Code]):
     code: Code
 
     def serves(self, extents: Sequence[int], is_int: Sequence[bool]) -> bool:
+        symbols = self.match(extents, is_int)
+        return symbols is not None and self.sizes.admits(symbols)
+
+    def match(self, extents: Sequence[int], is_int: Sequence[bool]) -> list[int] | None:
+        """The extents that are left to run time, if the others are as they were."""
         symbols = []
         for expected, extent, may_be_one in zip(self.extents, extents, is_int, strict=True):
             if expected is None and (extent != 1 or may_be_one):
                 symbols.append(extent)
             elif expected != extent:
-                return False
-        return self.sizes.admits(symbols)
+                return None
+        return symbols
 
 
 class _History:
@@ -78,13 +86,13 @@ class _History:
 
     def __init__(self, extents: Sequence[int]) -> None:
         self._first = extents
-        self._has_varied = [False] * len(extents)
+        self.has_varied = [False] * len(extents)
 
     def observe(self, extents: Sequence[int]) -> Sequence[bool]:
         """Returns which extents have ever differed from the first call's."""
         for i, extent in enumerate(extents):
-            self._has_varied[i] |= extent != self._first[i]
-        return self._has_varied
+            self.has_varied[i] |= extent != self._first[i]
+        return self.has_varied
 
 
 class _Family(_History, Generic[Code]):
@@ -107,12 +115,17 @@ class CodeCache(ABC, Generic[Code]):
         self._recipe = recipe
         # Threads that miss together then compile once.
         self._lock = threading.RLock()
+        self._process = os.getpid()
+        self._log = CompileLog()
 
     def find_or_compile(self, arguments: Arguments) -> Code:
         if arguments.has_specs:
             raise TraceError(
                 "a Spec has no data to compute on; pass it to .lower(), or pass an array"
             )
+        # The thread that held the lock at a fork does not exist in the child.
+        if self._process != os.getpid():
+            self._lock, self._process = threading.RLock(), os.getpid()
         with self._lock:
             return self._supply(arguments, cast("list[int]", arguments.extents))
 
@@ -122,11 +135,13 @@ class CodeCache(ABC, Generic[Code]):
     def _trace(self, arguments: Arguments, extents: Sequence[int], history: _History) -> Trace:
         dynamic = self._settings.dynamic
         vary = history.observe(extents) if dynamic is None else [dynamic] * len(extents)
-        return trace(self._function, arguments, vary)
+        return trace(self._function, arguments, vary, self._settings.device)
 
-    def _compile(self, traced: Trace) -> _native.Executable:
-        executable = self._recipe.compile(traced, self._settings.optimize)
-        self.compile_count += 1
+    def _compile(self, arguments: Arguments, traced: Trace, note: str) -> _native.Executable:
+        executable = self._log.record(
+            arguments, traced, lambda: self._recipe.compile(traced, self._settings.optimize), note
+        )
+        self.compile_count += not executable.was_cached
         return executable
 
 
@@ -146,10 +161,29 @@ class Specializations(CodeCache[Code]):
                 return specialization.code
 
         traced = self._trace(arguments, extents, family)
-        code = self._recipe.bind(traced, self._compile(traced))
+        note = _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
+        code = self._recipe.bind(traced, self._compile(arguments, traced, note))
         fixed = [None if free else n for n, free in zip(extents, traced.is_dynamic, strict=True)]
         family.specializations.append(_Specialization(fixed, traced.sizes, code))
         return code
+
+
+def _explain_miss(
+    family: _Family[Any], extents: Sequence[int], is_int: Sequence[bool], is_dynamic: Sequence[bool]
+) -> str:
+    if any(s.match(extents, is_int) is not None for s in family.specializations):
+        return (
+            "the function branches on a size or an int, or needs its value, as len(), range() and "
+            "broadcasting do"
+        )
+    stuck = [
+        n
+        for n, varies, free in zip(extents, family.has_varied, is_dynamic, strict=True)
+        if varies and not free
+    ]
+    if any(n != 1 for n in stuck):
+        return "it could not be traced with those left to run time"
+    return "a size of 1 is always compiled in" if stuck else ""
 
 
 class Retracings(CodeCache[Code]):
@@ -168,6 +202,10 @@ class Retracings(CodeCache[Code]):
             (source, arguments.family), lambda: _History(extents)
         )
         traced = self._trace(arguments, extents, history)
-        key = source, self._recipe, self._settings.optimize, traced.fingerprint
-        executable = self._executables.find_or_make(key, lambda: self._compile(traced))
+        place = traced.ordinal, *traced.host_arguments
+        key = source, self._recipe, self._settings.optimize, place, traced.fingerprint
+        note = "it is not from jit, so it is traced on every call, and this program is new"
+        executable = self._executables.find_or_make(
+            key, lambda: self._compile(arguments, traced, note)
+        )
         return self._recipe.bind(traced, executable)

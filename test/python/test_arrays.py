@@ -130,7 +130,7 @@ def test_out_may_overlap_the_inputs(jit):
         (np.zeros(4), ValueError, r"shape \(3,\), but out= has shape \(4,\)"),
         (np.zeros(3, np.float32), TypeError, "dtype float64, but out= has dtype float32"),
         (make_read_only(np.zeros(3)), ValueError, "read-only"),
-        (0.0, TypeError, "NumPy array"),
+        (0.0, TypeError, "needs an array"),
         ((), ValueError, "2 results, but out= holds 1"),
     ],
 )

@@ -154,7 +154,7 @@ def test_a_draw_fuses_with_its_consumer():
         (lambda: tz.uniform_int_fill(4, 2, 1), ValueError, "uniform_int_fill"),
         (lambda: tz.gaussian_fill(4, std=-1.0), ValueError, "gaussian_fill"),
         (lambda: tz.msra_fill(4), ValueError, "msra_fill"),
-        (lambda: tz.range_fill(4, device="cuda"), RuntimeError, "'cuda' is not available"),
+        (lambda: tz.range_fill(4, device="tpu"), RuntimeError, "no device 'tpu'"),
     ],
 )
 def test_malformed_calls(call, error, message):

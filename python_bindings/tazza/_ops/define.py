@@ -18,16 +18,22 @@ from typing import Any, ParamSpec, Protocol, overload
 
 import numpy as np
 
+from tazza import _arrays, _devices
 from tazza._errors import TraceError
 from tazza._jit import Function
+from tazza._tracing.arguments import is_shape
 from tazza._tracing.array import TracedArray
+from tazza._tracing.blame import blame
 from tazza._tracing.graph import Value, active_graph
 from tazza._tracing.operands import to_array
 from tazza._tracing.proxy import OVERRIDES, unwrap
 from tazza._tracing.sizes import Symbolic, specialize
-from tazza._tree import map_leaves
+from tazza._tree import get_leaves, map_leaves
 
 P = ParamSpec("P")
+
+_LISTS = frozenset((list, tuple, range))
+_PLAIN = frozenset((type(None), bool, int, float, str))
 
 
 class Op(Protocol[P]):
@@ -85,13 +91,35 @@ class _Definition:
         self._result = result
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if active_graph.get() is None:
-            args = (*map(_simplify, args, self._roles.values()), *args[len(self._roles) :])
-            kwargs = {
-                name: _simplify(value, self._roles.get(name, _Role.DATA_LIST))
-                for name, value in kwargs.items()
-            }
-        return self._function(*args, **kwargs)
+        if active_graph.get() is not None or self._is_ready(args, kwargs):
+            return self._function(*args, **kwargs)
+        roles = self._roles
+
+        def prepare(argument: Any, role: _Role) -> Any:
+            simple = _simplify(argument, role)
+            # A list is on no device, and a fill that is told its device is told to move its data.
+            may_move = simple is not argument or kwargs.get("device") is not None
+            if role is _Role.DATA and may_move and isinstance(simple, np.ndarray) and simple.ndim:
+                device = _find_device(args, kwargs)
+                return simple if device == _devices.CPU else _arrays.to_device(simple, device)
+            return simple
+
+        return self._function(
+            *map(prepare, args, roles.values()),
+            *args[len(roles) :],
+            **{name: prepare(x, roles.get(name, _Role.DATA_LIST)) for name, x in kwargs.items()},
+        )
+
+    def _is_ready(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Whether the arguments need no change, which is quicker to ask than to try."""
+        roles, data = self._roles, _Role.DATA
+        for x, role in zip(args, roles.values(), strict=False):
+            if type(x) in _LISTS if role is data else type(x) not in _PLAIN:
+                return False
+        for name, x in kwargs.items():
+            if name == "device" or (name != "out" and type(x) not in _PLAIN):
+                return False
+        return True
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
@@ -121,7 +149,8 @@ class _Definition:
         source = next(iter(bound.arguments.values()), None)
         for name, argument in bound.arguments.items():
             bound.arguments[name] = self._read(name, unwrap(argument))
-        results = self._body(*bound.args, **bound.kwargs)
+        with blame(self._body.__name__):
+            results = self._body(*bound.args, **bound.kwargs)
         return map_leaves(lambda value: self._wrap(value, source), results)
 
     def _read(self, name: str, argument: Any) -> Any:
@@ -167,11 +196,23 @@ def _get_role(parameter: inspect.Parameter) -> _Role:
 def _simplify(argument: Any, role: _Role) -> Any:
     """Makes data that is given as a list one array, and sizes and options Python's own numbers."""
     if role is _Role.DATA:
-        return to_array(argument) if type(argument) in (list, tuple, range) else argument
+        return to_array(argument) if type(argument) in _LISTS else argument
     if role is _Role.DATA_LIST:
         return argument
     return map_leaves(_to_python, argument)
 
 
 def _to_python(leaf: Any) -> Any:
-    return leaf.tolist() if issubclass(type(leaf), np.ndarray | np.generic) else leaf
+    if issubclass(type(leaf), np.ndarray | np.generic):
+        return leaf.tolist()
+    if (array := _arrays.capture(leaf)) is not None:
+        return array.tolist()
+    return tuple(leaf) if is_shape(leaf) else leaf
+
+
+def _find_device(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """Where a call outside `jit` will run, if it is sound."""
+    for leaf in filter(_arrays.is_foreign, get_leaves((args, kwargs))):
+        if (ordinal := _arrays.describe(leaf).ordinal) is not None:
+            return _devices.get_name(ordinal)
+    return _devices.as_device(kwargs.get("device") or _devices.CPU)

@@ -1,9 +1,13 @@
-"""Fills. Shapes and values may be traced, and `device` must be None or "cpu"."""
+"""Fills. Shapes and values may be traced.
+
+`device` is "cpu", "cuda" or "cuda:N", and inside `jit` places the whole function. None follows the
+other arrays of the call.
+"""
 
 from __future__ import annotations
 
+from tazza._devices import request_device
 from tazza._dtypes import FLOAT32, INT32, DTypeLike, as_dtype
-from tazza._errors import UnsupportedError
 from tazza._ops.define import Result, op
 from tazza._tracing.attributes import Attribute
 from tazza._tracing.graph import Value
@@ -12,9 +16,8 @@ from tazza._tracing.options import ShapeLike, as_shape
 from tazza._tracing.primitives import dynamic_part, emit
 
 
-def require_cpu(device: str | None) -> None:
-    if device not in (None, "cpu"):
-        raise UnsupportedError(f"the device {device!r} is not available; there is only 'cpu'")
+def place_fill(device: str | None) -> None:
+    request_device(device, "a fill")
 
 
 def emit_fill(name: str, shape: ShapeLike, *operands: Value, **entries: Attribute) -> Value:
@@ -37,7 +40,7 @@ def constant_fill(
     shape: ShapeLike, value: ArrayLike, *, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Value:
     """One value everywhere. By default, a Python float gives float32 and a Python int int32."""
-    require_cpu(device)
+    place_fill(device)
     return emit_fill("constant_fill", shape, _as_element(value, dtype))
 
 
@@ -46,7 +49,7 @@ def diagonal_fill(
     shape: ShapeLike, value: ArrayLike, *, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Value:
     """`value` where all indices are equal, and zero elsewhere. The dtype is as in constant_fill."""
-    require_cpu(device)
+    place_fill(device)
     return emit_fill("diagonal_fill", shape, _as_element(value, dtype))
 
 
@@ -55,7 +58,7 @@ def range_fill(
     shape: ShapeLike, *, dtype: DTypeLike = "float32", device: str | None = None
 ) -> Value:
     """Each element's row-major index."""
-    require_cpu(device)
+    place_fill(device)
     return emit_fill("range_fill", shape, dtype=as_dtype(dtype))
 
 
@@ -64,6 +67,6 @@ def lengths_range_fill(
     lengths: ArrayLike, *, dtype: DTypeLike = "int32", device: str | None = None
 ) -> Value:
     """0 to n - 1 for each length n, joined. The result's size depends on the data."""
-    require_cpu(device)
+    place_fill(device)
     counts = as_integers(lengths, None, "lengths")
     return emit("lengths_range_fill", counts, shape=None, dtype=as_dtype(dtype))

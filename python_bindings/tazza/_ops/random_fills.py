@@ -10,7 +10,7 @@ from __future__ import annotations
 from tazza._dtypes import UINT64, DTypeLike, as_dtype
 from tazza._errors import InvalidValueError
 from tazza._ops.define import Result, op
-from tazza._ops.fills import emit_fill, require_cpu
+from tazza._ops.fills import emit_fill, place_fill
 from tazza._tracing import sizes
 from tazza._tracing.attributes import segment_sizes
 from tazza._tracing.graph import Value, get_graph
@@ -66,7 +66,7 @@ def uniform_fill(
     An element depends only on `seed`, `stream`, and `offset` plus its row-major index. Without a
     seed, every call draws afresh.
     """
-    require_cpu(device)
+    place_fill(device)
     bounds = _convert_all(dtype, min, max)
     return emit_fill("uniform_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
 
@@ -84,7 +84,7 @@ def uniform_int_fill(
     device: str | None = None,
 ) -> Value:
     """Uniform integers from `min` to `max`, both included. It is seeded as `uniform_fill` is."""
-    require_cpu(device)
+    place_fill(device)
     bounds = [as_integers(bound, as_dtype(dtype), "a bound") for bound in (min, max)]
     return emit_fill("uniform_int_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
 
@@ -102,7 +102,7 @@ def gaussian_fill(
     device: str | None = None,
 ) -> Value:
     """Normally distributed floats. It is seeded as `uniform_fill` is."""
-    require_cpu(device)
+    place_fill(device)
     moments = _convert_all(dtype, mean, std)
     return emit_fill("gaussian_fill", shape, *moments, *_locate_stream(seed, stream, offset))
 
@@ -123,7 +123,7 @@ def xavier_fill(
     The fan is by default the number of elements over the size of axis 0. A shard must pass the fan
     of the whole array.
     """
-    require_cpu(device)
+    place_fill(device)
     return _initialize("xavier_fill", shape, fan, dtype, _locate_stream(seed, stream, offset))
 
 
@@ -143,5 +143,5 @@ def msra_fill(
     The fan is by default the number of elements over the size of axis 1. A shard must pass the fan
     of the whole array.
     """
-    require_cpu(device)
+    place_fill(device)
     return _initialize("msra_fill", shape, fan, dtype, _locate_stream(seed, stream, offset))

@@ -1,17 +1,16 @@
 """Sorts a call's arguments into run-time inputs and static values."""
 
 import enum
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tazza import _dtypes, _native
+from tazza import _arrays, _devices, _dtypes, _native
 from tazza._dtypes import DType
 from tazza._errors import InvalidValueError, TraceError
 from tazza._spec import Spec
-from tazza._tracing.operands import require_plain_array
 from tazza._tracing.proxy import Proxy
 from tazza._tracing.sizes import INT64_MIN, Bounds
 from tazza._tree import get_leaves, get_structure, identify, replace_leaves
@@ -42,6 +41,8 @@ class Input:
     dtype: DType
     # The axes, from the outermost in memory.
     order: tuple[int, ...] = ()
+    # Whether it would go to a GPU by value.
+    is_host_scalar: bool = True
 
     @property
     def extent_count(self) -> int:
@@ -52,31 +53,44 @@ class Arguments:
     """The arguments of one call. Leaves are numbered as the dispatcher numbers them."""
 
     def __init__(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], static: Collection[int | str]
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        static: Collection[int | str],
+        out: Any = None,
     ) -> None:
-        self._tree = args, kwargs
+        self.tree = args, kwargs
         self.leaves: list[Any] = []
+        # The position or keyword of the argument that holds each leaf.
+        self.names: list[int | str] = []
         self.inputs: list[Input] = []
         # Those of all inputs in order, and for each whether it is an int's value.
         self.extents: list[Extent] = []
         self.is_int: list[bool] = []
         self.has_specs = False
+        # The device of each array that can be on no other, and which argument that is.
+        self.devices: dict[str, str] = {}
         self._static_values: list[Hashable] = []
         named: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for name, tree in named:
             for leaf in get_leaves(tree):
                 self._add(name, leaf, is_static=name in static)
                 self.leaves.append(leaf)
+                self.names.append(name)
+        for target in filter(_arrays.is_foreign, get_leaves(out)):
+            if (ordinal := _arrays.describe(target).ordinal) is not None:
+                self.devices.setdefault(_devices.get_name(ordinal), "out=")
 
     @property
     def family(self) -> Hashable:
         """Equal for calls that differ only in their extents and data."""
-        return get_structure(self._tree), tuple(self.inputs), tuple(self._static_values)
+        structure = get_structure(self.tree)
+        return structure, tuple(self.inputs), tuple(self._static_values), tuple(self.devices)
 
     def substitute(self, replacements: dict[int, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments, with the leaves of the given numbers replaced."""
         leaves = (replacements.get(i, leaf) for i, leaf in enumerate(self.leaves))
-        args, kwargs = replace_leaves(self._tree, leaves)
+        args, kwargs = replace_leaves(self.tree, leaves)
         return args, kwargs
 
     def _add(self, name: int | str, leaf: Any, *, is_static: bool) -> None:
@@ -87,7 +101,9 @@ class Arguments:
             )
         if is_static:
             self._add_static(name, leaf)
-        elif isinstance(leaf, np.ndarray | Spec):
+        elif isinstance(leaf, Spec):
+            self._add_spec(name, leaf)
+        elif _native.is_array(leaf):
             self._add_array(name, leaf)
         elif isinstance(leaf, np.generic) and not isinstance(leaf, np.character):
             self._add_input(Kind.NUMPY_SCALAR, _dtypes.as_dtype(leaf.dtype))
@@ -97,39 +113,57 @@ class Arguments:
             self._add_input(Kind.INT, _dtypes.INT64)
             self.extents.append(leaf)
             self.is_int.append(True)
-        elif isinstance(leaf, IMMUTABLE):
+        elif isinstance(leaf, IMMUTABLE) or is_shape(leaf):
             self._add_static(name, leaf)
         else:
             raise TraceError(
-                f"argument {name!r} holds a {type(leaf).__name__}. Pass NumPy arrays, numbers, and "
+                f"argument {name!r} holds a {type(leaf).__name__}. Pass arrays, numbers, and "
                 "tuples, lists and dicts of them, or name the argument in static_argnames"
             )
 
-    def _add_array(self, name: int | str, array: np.ndarray[Any, Any] | Spec) -> None:
-        rank = len(array.shape)
+    def _add_spec(self, name: int | str, spec: Spec) -> None:
+        rank = len(spec.shape)
         if rank > _native.MAX_RANK:
             raise InvalidValueError(
                 f"argument {name!r} has rank {rank}, but the limit is {_native.MAX_RANK}"
             )
-        if isinstance(array, Spec):
-            self.has_specs = True
-            order = tuple(range(rank))
-        else:
-            require_plain_array(array)
-            order = tuple(_native.axis_order(array))
-        self._add_input(Kind.ARRAY, _dtypes.as_dtype(array.dtype), order)
-        self.extents.extend(array.shape)
-        self.is_int.extend([False] * rank)
+        self.has_specs = True
+        source = Input(len(self.leaves), Kind.ARRAY, spec.dtype, tuple(range(rank)), False)
+        self._add_shaped(source, spec.shape)
 
-    def _add_input(self, kind: Kind, dtype: DType, order: tuple[int, ...] = ()) -> None:
-        self.inputs.append(Input(len(self.leaves), kind, dtype, order))
+    def _add_array(self, name: int | str, array: object) -> None:
+        kind = _arrays.describe(array)
+        if not kind.is_host_scalar:
+            self.devices.setdefault(_devices.get_name(kind.ordinal), f"argument {name!r}")
+        source = Input(len(self.leaves), Kind.ARRAY, kind.dtype, kind.order, kind.is_host_scalar)
+        self._add_shaped(source, kind.shape)
+
+    def _add_shaped(self, source: Input, shape: Sequence[Extent]) -> None:
+        self.inputs.append(source)
+        self.extents.extend(shape)
+        self.is_int.extend([False] * len(shape))
+
+    def _add_input(self, kind: Kind, dtype: DType) -> None:
+        self.inputs.append(Input(len(self.leaves), kind, dtype))
 
     def _add_static(self, name: int | str, leaf: Any) -> None:
-        try:
-            hash(leaf)
-        except TypeError:
+        # Some libraries' arrays have a hash, but it does not go by their values.
+        if _native.is_array(leaf) or not _is_hashable(leaf):
             raise TraceError(
                 f"static argument {name!r} holds a {type(leaf).__name__}, which is not hashable. "
                 "Pass numbers, strings and tuples there"
-            ) from None
+            )
         self._static_values.append(identify(leaf))
+
+
+def is_shape(leaf: Any) -> bool:
+    """Whether it is a library's own tuple of sizes, such as `torch.Size`."""
+    return issubclass(type(leaf), tuple) and all(type(size) is int for size in leaf)
+
+
+def _is_hashable(leaf: object) -> bool:
+    try:
+        hash(leaf)
+    except TypeError:
+        return False
+    return True

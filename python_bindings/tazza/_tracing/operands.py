@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tazza import _dtypes
+from tazza._arrays import capture, require_plain_array
 from tazza._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, DTypeLike
 from tazza._errors import DTypeError, IntegerOverflowError, InvalidValueError, TraceError
 from tazza._tracing import primitives, sizes
@@ -23,14 +24,6 @@ ArrayLike: TypeAlias = Any
 Operand: TypeAlias = Value | Symbolic | int | float
 
 
-def require_plain_array(array: npt.NDArray[Any]) -> None:
-    """Refuses subclasses, whose masks, units or operators compiled code would ignore."""
-    if type(array) not in (np.ndarray, np.memmap):
-        raise TraceError(
-            f"a {type(array).__name__} would lose its own behaviour; convert it with np.asarray"
-        )
-
-
 def as_operand(x: ArrayLike) -> Operand:
     """`x` as a value, unless it is a Python number whose dtype is still open."""
     if type(x) in (Value, Symbolic, int, float):
@@ -41,6 +34,8 @@ def as_operand(x: ArrayLike) -> Operand:
     elif isinstance(x, list | tuple):
         if any(isinstance(leaf, Value | Symbolic) for leaf in get_leaves(x)):
             return stack(x, axis=0)
+    elif (captured := capture(x)) is not None:
+        x = captured
     elif not isinstance(x, np.generic | int | float | complex | range):
         raise TraceError(f"expected an array or a number, not {type(x).__name__}")
     return get_graph().add_constant(to_array(x))

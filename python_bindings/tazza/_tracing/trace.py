@@ -3,14 +3,14 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from tazza import _native
-from tazza._dtypes import DType
+from tazza import _arrays, _devices, _native
+from tazza._devices import Placement, active_placement
 from tazza._errors import InternalError, TraceError
 from tazza._native import Form
 from tazza._tracing import primitives, sizes
@@ -28,6 +28,8 @@ from tazza._tree import map_leaves
 class Trace:
     function: Callable[..., Any]
     program: _native.Program
+    # The number of the CUDA device that it runs on, if any.
+    ordinal: int | None
     # For each extent of the arguments, whether it is left to run time.
     is_dynamic: Sequence[bool]
     # Its guards take the dynamic extents in order.
@@ -35,7 +37,7 @@ class Trace:
     inputs: Sequence[Input]
     # How many fresh seeds the program takes after those.
     seed_count: int
-    results: Sequence[tuple[DType, Form]]
+    results: Sequence[Form]
     # What the function returned, with Ellipsis in place of each result.
     result_tree: object
 
@@ -52,16 +54,39 @@ class Trace:
         _ = self.fingerprint
         self.program.split_backward(forward_arguments, forward_results)
 
+    @property
+    def symbol(self) -> str:
+        """The name of the program's function."""
+        return _name_symbol(self.function)
+
+    @property
+    def host_arguments(self) -> list[int]:
+        """The positions of the arguments that would go to a GPU by value."""
+        is_host_scalar = [source.is_host_scalar for source in self.inputs]
+        return [i for i, stays in enumerate(is_host_scalar + [True] * self.seed_count) if stays]
+
     def compile(self, optimize: bool) -> _native.Executable:
-        return self.program.compile(optimize)
+        if self.ordinal is not None:
+            self.program.keep_on_host(self.symbol, self.host_arguments)
+        return self.program.compile(_devices.get_target(self.ordinal), optimize)
 
     def bind(self, executable: _native.Executable) -> _native.Callable:
         sources = [(source.leaf, source.order) for source in self.inputs]
-        return _native.Callable(executable, 0, sources, self.results, self.result_tree)
+        return _native.Callable(
+            executable, 0, self.ordinal, sources, self.results, self.result_tree
+        )
 
 
-def trace(function: Callable[..., Any], arguments: Arguments, vary: Sequence[bool]) -> Trace:
+def trace(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    vary: Sequence[bool],
+    device: str | None = None,
+) -> Trace:
     """Traces `function`, leaving the extents that `vary` marks to run time where it can."""
+    placement = Placement(device, "the function")
+    for name, cause in arguments.devices.items():
+        placement.require(name, cause)
     unknown = [not isinstance(extent, int) for extent in arguments.extents]
     # An axis of size 1 broadcasts, and suits other loops than a long one.
     wanted = [
@@ -74,12 +99,12 @@ def trace(function: Callable[..., Any], arguments: Arguments, vary: Sequence[boo
         # Code may need a size in ways that a proxy cannot follow, as int(n / 2) does. It gets
         # plain ints instead, and if it is at fault itself, it fails again with those.
         try:
-            return _Tracer(function, arguments, wanted).run()
+            return _Tracer(function, arguments, wanted).run(replace(placement))
         except InternalError:
             raise
         except Exception:
             pass
-    return _Tracer(function, arguments, unknown).run()
+    return _Tracer(function, arguments, unknown).run(placement)
 
 
 class _Tracer:
@@ -94,16 +119,21 @@ class _Tracer:
         self._inputs: list[Input] = []
         self._results: list[tuple[Value, Form]] = []
 
-    def run(self) -> Trace:
-        result_tree = self._graph.run(self._call)
+    def run(self, placement: Placement) -> Trace:
+        token = active_placement.set(placement)
+        try:
+            result_tree = self._graph.run(self._call)
+        finally:
+            active_placement.reset(token)
         return Trace(
             function=self._function,
             program=self._graph.finish([value for value, _ in self._results]),
+            ordinal=placement.ordinal,
             is_dynamic=self._is_dynamic,
             sizes=self._graph.sizes,
             inputs=self._inputs,
             seed_count=self._graph.seed_count,
-            results=[(value.dtype, form) for value, form in self._results],
+            results=[form for _, form in self._results],
             result_tree=result_tree,
         )
 
@@ -148,7 +178,7 @@ class _Tracer:
             form = Form.NUMPY_SCALAR if leaf._is_scalar else Form.ARRAY
         elif isinstance(leaf, Proxy):
             form = Form.PYTHON_SCALAR
-        elif isinstance(leaf, np.ndarray):
+        elif _native.is_array(leaf):
             form = Form.ARRAY
         elif isinstance(leaf, np.generic) and not isinstance(leaf, np.character):
             form = Form.NUMPY_SCALAR
@@ -159,7 +189,7 @@ class _Tracer:
                 f"cannot return a {type(leaf).__name__}. Return arrays, numbers, and tuples, lists "
                 "and dicts of them"
             )
-        self._results.append((as_value(unwrap(leaf)), form))
+        self._results.append((as_value(unwrap(_arrays.capture_all(leaf))), form))
         return ...
 
 

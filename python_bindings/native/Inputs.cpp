@@ -1,0 +1,87 @@
+//===- Inputs.cpp - A call's arguments as tensors -------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Inputs.h"
+
+#include "DeviceArray.h"
+#include "Errors.h"
+#include "NumPy.h"
+
+#include <nanobind/stl/string.h>
+
+#include <bit>
+
+using namespace tazza;
+using namespace tazza::python;
+
+nb::object python::makeDense(const ArrayView &view, AxisOrder order,
+                             Place place) {
+  ArrayView permuted = permute(view, order);
+  if (view.place.isHost())
+    return copyOnHost(permuted);
+  permuted.place = place;
+  return nb::module_::import_("tazza._layouts")
+      .attr("make_dense")(wrapOnDevice(permuted));
+}
+
+Inputs::Inputs(const tazza_function &function, Place place, Leaves &leaves)
+    : function(function), place(place), leaves(leaves),
+      tensors(leaves.getMemory()), views(leaves.getMemory()),
+      scalars(leaves.getMemory()) {
+  tensors.reserve(function.num_arguments);
+  views.reserve(function.num_arguments);
+  scalars.reserve(function.num_arguments);
+}
+
+void Inputs::add(const Leaves::Leaf &leaf, AxisOrder order) {
+  PyObject *object = leaf.object.ptr();
+  if (leaf.view)
+    addArray(*leaf.view, order);
+  else if (PyFloat_CheckExact(object))
+    addScalar(TAZZA_FLOAT64,
+              std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)));
+  else if (PyLong_CheckExact(object))
+    addScalar(TAZZA_INT64, PyLong_AsUnsignedLongLongMask(object));
+  else if (isNumPyScalar(leaf.object))
+    addArray(leaves.keep(own(PyArray_FromScalar(object, nullptr))), order);
+  else
+    raiseError(TAZZA_ERROR_TYPE, "an argument is not an array or a number");
+}
+
+void Inputs::addScalar(tazza_dtype dtype, uint64_t bits) {
+  tazza_tensor tensor{};
+  tensor.data = &scalars.emplace_back(bits);
+  tensor.dtype = dtype;
+  addFromHost(tensor);
+}
+
+bool Inputs::wantsDevice() const {
+  return !place.isHost() &&
+         !(function.on_host && function.on_host[tensors.size()]);
+}
+
+void Inputs::addFromHost(const tazza_tensor &tensor) {
+  if (wantsDevice())
+    addArray(leaves.keep(upload(place, tensor)), AxisOrder());
+  else
+    tensors.push_back(tensor);
+}
+
+void Inputs::addArray(const ArrayView &view, AxisOrder order) {
+  bool isHostScalar = view.place.isHost() && view.rank == 0;
+  Place wanted = wantsDevice() ? place : Place();
+  if (!isHostScalar && view.place.device != wanted.device)
+    refuse(TAZZA_ERROR_VALUE,
+           "an array is on {}, but the call needs it on {}; move it with "
+           "tz.to_device",
+           view.place.getName(), wanted.getName());
+  if (!isDense(view, order))
+    return addArray(leaves.keep(makeDense(view, order, place)), AxisOrder());
+
+  views.push_back(&view);
+  if (!isHostScalar)
+    return describe(view, order, tensors.emplace_back());
+  tazza_tensor tensor{};
+  describe(view, order, tensor);
+  addFromHost(tensor);
+}

@@ -1,0 +1,55 @@
+//===- Leaves.cpp - The flattened arguments of a call ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Leaves.h"
+
+#include "Library.h"
+#include "Tree.h"
+
+using namespace tazza::python;
+
+Leaves::Leaves(std::pmr::memory_resource *memory)
+    : arguments(memory), targets(memory), views(memory) {
+  arguments.reserve(16);
+  views.reserve(16);
+}
+
+Leaves::~Leaves() {
+  std::pmr::polymorphic_allocator<> allocator(getMemory());
+  for (ArrayView *view : views)
+    allocator.delete_object(view);
+}
+
+const ArrayView &Leaves::keep(nb::handle array) {
+  std::pmr::polymorphic_allocator<> allocator(getMemory());
+  ArrayView &view = *views.emplace_back(allocator.new_object<ArrayView>());
+  readView(array, view);
+  return view;
+}
+
+const Leaves::Leaf &Leaves::addArgument(nb::handle object, bool isStatic) {
+  bool isData = !isStatic && isViewable(object);
+  return arguments.emplace_back(
+      Leaf{nb::borrow(object), isData ? &keep(object) : nullptr});
+}
+
+void Leaves::setOut(nb::handle out) {
+  if (out.is_none())
+    return;
+  isOutGiven = true;
+  forEachLeaf(out, [&](nb::handle leaf) {
+    if (!isViewable(leaf))
+      refuse(TAZZA_ERROR_TYPE, "out= needs an array for result {}, not {}",
+             targets.size(), nb::inst_name(leaf));
+    targets.push_back(&keep(leaf));
+  });
+}
+
+const ArrayView *Leaves::findModel(int32_t device) const {
+  const ArrayView *model = nullptr;
+  for (const ArrayView *view : views)
+    if (view->place.device == device &&
+        (!model || (view->library && !model->library)))
+      model = view;
+  return model;
+}

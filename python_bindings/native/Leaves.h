@@ -1,0 +1,54 @@
+//===- Leaves.h - The flattened arguments of a call -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_LEAVES_H
+#define TAZZA_PYTHON_LEAVES_H
+
+#include "ArrayView.h"
+
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+namespace tazza::python {
+
+/// One call's arguments and the arrays of its `out=`. Each array is read once.
+class Leaves {
+public:
+  struct Leaf {
+    nb::object object;
+    /// Null unless it is an array.
+    const ArrayView *view;
+  };
+
+  explicit Leaves(std::pmr::memory_resource *memory);
+  Leaves(const Leaves &) = delete;
+  ~Leaves();
+
+  /// A static argument is not read as an array.
+  const Leaf &addArgument(nb::handle object, bool isStatic = false);
+  /// `out` may be None.
+  void setOut(nb::handle out);
+  /// Views an array that the call has made, and keeps it for as long.
+  const ArrayView &keep(nb::handle array);
+
+  std::span<const Leaf> getArguments() const { return arguments; }
+  bool hasOut() const { return isOutGiven; }
+  std::span<const ArrayView *const> getTargets() const { return targets; }
+  std::pmr::memory_resource *getMemory() const {
+    return views.get_allocator().resource();
+  }
+
+  /// The array on `device` whose library and stream the call takes, if any.
+  const ArrayView *findModel(int32_t device) const;
+
+private:
+  std::pmr::vector<Leaf> arguments;
+  std::pmr::vector<const ArrayView *> targets;
+  std::pmr::vector<ArrayView *> views;
+  bool isOutGiven = false;
+};
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_LEAVES_H

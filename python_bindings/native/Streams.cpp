@@ -1,0 +1,43 @@
+//===- Streams.cpp - Ordering a call among CUDA streams -------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Streams.h"
+
+#include "Errors.h"
+#include "GilPolicy.h"
+#include "Library.h"
+#include "tazza/cuda.h"
+
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+using namespace tazza;
+using namespace tazza::python;
+
+void python::follow(Place place, Place other) {
+  if (place.stream == other.stream)
+    return;
+  tazza_context context = place.getContext();
+  check(
+      runWithoutGil([&] { return tazza_cuda_follow(&context, other.stream); }));
+}
+
+void StreamJoin::addOnDevice(const ArrayView &view) {
+  if (view.library && !view.library->hasStreams())
+    hold(view.owner);
+  void *stream = view.place.stream;
+  if (stream == place.stream || std::ranges::count(others, stream))
+    return;
+  others.push_back(stream);
+  follow(place, view.place);
+}
+
+void StreamJoin::leave() {
+  for (void *stream : others)
+    follow({place.device, stream}, place);
+  // What is held belongs to the default stream, which has now caught up.
+  if (!held.empty())
+    nb::module_::import_("tazza._devices")
+        .attr("hold_until_done")(place.device, held);
+}

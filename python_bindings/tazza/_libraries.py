@@ -1,0 +1,146 @@
+"""What differs between the libraries whose arrays come in through DLPack.
+
+The extension module asks for one of these for each type of array. A library is never imported
+here: it is already loaded, since one of its arrays is at hand.
+"""
+
+import importlib
+import math
+import sys
+from types import ModuleType
+from typing import Any, ClassVar
+
+from tazza import _dtypes, _native
+from tazza._dtypes import DType
+from tazza._errors import TraceError
+
+# DLPack's numbers for CUDA memory, plain and managed, and for two special streams.
+_CUDA_DEVICE_TYPES = (2, 13)
+_LEGACY_DEFAULT_STREAM = 1
+_NO_SYNCHRONIZATION = -1
+
+
+class Library:
+    """Any library. Its work is ordered against the default stream, by its own `__dlpack__`."""
+
+    # Whether `get_stream` tells where its arrays are written, and in what order they are freed.
+    has_streams: ClassVar = False
+    is_mutable: ClassVar = True
+    # Whether `array[...] = other` copies on a device.
+    can_assign: ClassVar = False
+
+    def export(self, array: Any) -> object:
+        """The DLPack capsule."""
+        options = {}
+        if array.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES:
+            options["stream"] = _NO_SYNCHRONIZATION if self.has_streams else _LEGACY_DEFAULT_STREAM
+        try:
+            return array.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:
+            # This is how the protocol finds out about older versions.
+            return array.__dlpack__(**options)
+
+    def get_stream(self, ordinal: int) -> int:
+        return _LEGACY_DEFAULT_STREAM
+
+    def allocate(
+        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+    ) -> object:
+        """Row-major memory for a result, or None to leave that to Tazza."""
+        return None
+
+    def adopt(self, model: Any, result: Any) -> object:
+        """Its own array for a NumPy array or a DeviceArray, if it can make one."""
+        if not hasattr(model, "__array_namespace__"):
+            return result
+        return model.__array_namespace__().from_dlpack(result)
+
+    def note_write(self, array: Any) -> None:
+        """Hears that an array was written as `out=`."""
+
+
+class Torch(Library):
+    """The extension module allocates, and from PyTorch 2.10 on, reads and finds streams too."""
+
+    has_streams = True
+    can_assign = True
+
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+        self._increment_version = module.autograd.graph.increment_version
+
+    def export(self, array: Any) -> object:
+        return self.module.utils.dlpack.to_dlpack(array.detach())
+
+    def get_stream(self, ordinal: int) -> int:
+        return int(self.module.cuda.current_stream(ordinal).cuda_stream)
+
+    def note_write(self, array: Any) -> None:
+        # Autograd then refuses a backward pass that saved the old values.
+        self._increment_version(array)
+
+
+class CuPy(Library):
+    has_streams = True
+    can_assign = True
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def get_stream(self, ordinal: int) -> int:
+        return int(self._module.cuda.get_current_stream(ordinal).ptr)
+
+    def allocate(
+        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+    ) -> object:
+        with model.device:
+            return self._module.empty(shape, dtype)
+
+
+class Jax(Library):
+    is_mutable = False
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def allocate(
+        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+    ) -> object:
+        if ordinal is None:
+            return None
+        # JAX lets go of an array while its own kernels are still to read it, which is safe only
+        # for memory from its own pool. It compiles for each size, so that is rounded up.
+        size = max(dtype.itemsize * math.prod(shape), 256)
+        grain = 1 << (size.bit_length() - 5)
+        memory = self._module.numpy.empty(-(-size // grain) * grain, "uint8", device=model.device)
+        strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        return _native.borrow_on_device(memory)._view(shape, strides, 0, _dtypes.to_code(dtype))
+
+    def adopt(self, model: Any, result: Any) -> object:
+        jax = self._module
+        if result.dtype.itemsize < 8:
+            return self._import(model, result)
+        # JAX would otherwise narrow these without a word.
+        home = jax if hasattr(jax, "enable_x64") else importlib.import_module("jax.experimental")
+        with home.enable_x64(True):
+            return self._import(model, result)
+
+    def _import(self, model: Any, result: Any) -> object:
+        if isinstance(result, _native.DeviceArray):
+            return self._module.numpy.from_dlpack(result)
+        # NumPy cannot export bfloat16. This takes no copy either.
+        return self._module.device_put(result, model.device)
+
+
+def find_library(kind: type) -> Library:
+    if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
+        if kind not in (torch.Tensor, torch.nn.Parameter):
+            raise TraceError(
+                f"a {kind.__name__} would lose its own behaviour; pass a plain torch.Tensor"
+            )
+        return Torch(torch)
+    if (cupy := sys.modules.get("cupy")) and issubclass(kind, cupy.ndarray):
+        return CuPy(cupy)
+    if (jax := sys.modules.get("jax")) and issubclass(kind, jax.Array):
+        return Jax(jax)
+    return Library()
