@@ -1,4 +1,4 @@
-"""Seeded random programs, run on both pipelines and compared with NumPy.
+"""Seeded random programs, run on both CPU pipelines or on a GPU, and compared with NumPy.
 
     cd test/python && python -m random_programs --seed 0 --count 1000 --jobs 2
 

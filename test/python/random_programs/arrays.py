@@ -51,21 +51,21 @@ def _draw(shape, dtype, values, generator):
 def _allocate(shape, dtype, layout, generator):
     rank = len(shape)
     if layout == "row-major" or rank == 0:
-        return _allocate_guarded(shape, dtype)
+        return allocate_guarded(shape, dtype)
     if layout in ("permuted", "channels-last"):
         order = generator.permutation(rank)
         if layout == "channels-last":
             order = sorted(range(rank), key=lambda axis: axis == 1)
-        stored = _allocate_guarded([shape[axis] for axis in order], dtype)
+        stored = allocate_guarded([shape[axis] for axis in order], dtype)
         return stored.transpose(np.argsort(order))
     if layout == "reversed":
-        return np.flip(_allocate_guarded(shape, dtype), generator.integers(rank))
+        return np.flip(allocate_guarded(shape, dtype), generator.integers(rank))
     if layout == "strided":
-        return _allocate_guarded((*shape[:-1], 2 * shape[-1]), dtype)[..., 1::2]
-    return _allocate_guarded((*shape[:-1], shape[-1] + 3), dtype)[..., 3:]
+        return allocate_guarded((*shape[:-1], 2 * shape[-1]), dtype)[..., 1::2]
+    return allocate_guarded((*shape[:-1], shape[-1] + 3), dtype)[..., 3:]
 
 
-def _allocate_guarded(shape, dtype):
+def allocate_guarded(shape, dtype):
     """An array that ends at an unreadable page, so that a vector that overruns it crashes."""
     size = int(np.prod(shape)) * dtype.itemsize
     end = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE

@@ -1,4 +1,4 @@
-"""Runs a program on both pipelines, and compares its results with the reference's."""
+"""Runs a program on a pipeline, and compares its results with the reference's."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,7 @@ import tazza as tz
 from random_programs import reference
 from random_programs.builder import REFUSALS, quiet_numpy
 from random_programs.interval import Interval
-
-PIPELINES = ("tuned", "plain")
+from random_programs.runs import run_twice
 
 
 @dataclass(frozen=True)
@@ -48,30 +47,16 @@ def describe_mismatch(actual, expected):
     )
 
 
-def call_with_threads(function, arrays, count):
-    before = tz.get_num_threads()
-    tz.set_num_threads(count)
-    try:
-        return function(*arrays)
-    finally:
-        tz.set_num_threads(before)
-
-
 def check_pipeline(program, expected, pipeline):
     """The first failure, or None."""
     arrays = [x.make() for x in program.inputs]
     function = tz.jit(program.define(tz), **program.get_jit_options(pipeline))
     try:
-        results = call_with_threads(function, arrays, 1)
-        repeated = call_with_threads(function, arrays, 3) if pipeline == "tuned" else results
+        results = run_twice(function, arrays, pipeline)
     except Exception as error:
         return Failure(pipeline, type(error).__name__, str(error))
 
-    for name, result, again, allowed in zip(
-        program.results, results, repeated, expected, strict=True
-    ):
+    for name, result, allowed in zip(program.results, results, expected, strict=True):
         if mismatch := describe_mismatch(result, allowed):
             return Failure(pipeline, "wrong result", f"{name}: {mismatch}")
-        if result.tobytes() != again.tobytes():
-            return Failure(pipeline, "unrepeatable", f"{name} has other bits on 3 threads")
     return None

@@ -25,9 +25,9 @@ def choose_small_shape(source):
     return shape
 
 
-def choose_large_shape(source):
+def choose_large_shape(source, most_bits=18):
     """Enough elements for several tasks, split reductions and tiles."""
-    size = int(2 ** source.uniform(14.2, 18))
+    size = int(2 ** source.uniform(14.2, most_bits))
     few, some = source.randint(2, 8), source.choice([16, 33, 64, 100, 257, 1030])
     side = math.isqrt(size // (2 * few))
     return source.choice(
@@ -45,11 +45,11 @@ def choose_large_shape(source):
     )
 
 
-def generate(seed):
+def generate(seed, large_share=_LARGE_SHARE, most_bits=18):
     """A program, and the intervals of its results."""
     source = random.Random(seed)
-    is_large = source.random() < _LARGE_SHARE
-    shape = choose_large_shape(source) if is_large else choose_small_shape(source)
+    is_large = source.random() < large_share
+    shape = choose_large_shape(source, most_bits) if is_large else choose_small_shape(source)
     length = source.choice([1, 2, 3, 4, 5] if is_large else [2, 3, 3, 4, 4, 5, 6, 7, 9, 12])
     if not is_large and source.random() < 0.01:
         length = 40

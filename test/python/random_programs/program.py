@@ -66,10 +66,23 @@ class Program:
     def get_jit_options(self, pipeline):
         if pipeline == "plain":
             return {"dynamic": self.plain_is_dynamic, "optimize": False}
-        return {"dynamic": self.tuned_is_dynamic}
+        device = {"device": "cuda"} if pipeline == "cuda" else {}
+        return {"dynamic": self.tuned_is_dynamic, **device}
 
     def write_jit_options(self, pipeline):
-        return ", ".join(f"{key}={on}" for key, on in self.get_jit_options(pipeline).items())
+        return ", ".join(f"{key}={on!r}" for key, on in self.get_jit_options(pipeline).items())
+
+    @staticmethod
+    def write_preamble(pipeline):
+        lines = ["import numpy as np, tazza as tz", "from random_programs.arrays import make_array"]
+        if pipeline == "cuda":
+            lines += ["from gpu_harness import load_driver, run", "load_driver()"]
+        return "\n".join(lines)
+
+    @staticmethod
+    def write_call(pipeline, function, arguments):
+        call = f"run({function}, {arguments})" if pipeline == "cuda" else f"{function}({arguments})"
+        return f"print({call})"
 
     def write_function(self):
         lines = [f"def f({', '.join(x.name for x in self.inputs)}):"]
@@ -86,11 +99,10 @@ class Program:
     def write_snippet(self, pipeline):
         """A script that runs the program from test/python."""
         lines = [
-            "import numpy as np, tazza as tz",
-            "from random_programs.arrays import make_array",
+            self.write_preamble(pipeline),
             f"@tz.jit({self.write_jit_options(pipeline)})",
             self.write_function(),
             *(f"{x.name} = {x.write()}" for x in self.inputs),
-            f"print(f({', '.join(x.name for x in self.inputs)}))",
+            self.write_call(pipeline, "f", ", ".join(x.name for x in self.inputs)),
         ]
         return "\n".join(lines)

@@ -1,11 +1,13 @@
 """Checks a range of seeds on several workers, and reports what fails."""
 
+import math
 import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from random_programs.modes import VALUES
+from random_programs.runs import CPU_PIPELINES
 from random_programs.shrink import shrink
 from random_programs.worker import Worker
 
@@ -21,22 +23,25 @@ class Outcome:
     is_skipped: bool = False
 
 
-def search(seeds, *, mode=VALUES, jobs=1, shrinks=True):
-    """Yields the outcome of each seed, in order."""
+def search(seeds, *, mode=VALUES, pipelines=CPU_PIPELINES, jobs=1, shrinks=True, seconds=math.inf):
+    """Yields the outcome of each seed, in order. After `seconds`, it starts no more checks."""
+    deadline = time.monotonic() + seconds
     idle = queue.SimpleQueue()
     for _ in range(jobs):
         idle.put(Worker(mode))
 
     def examine_on_idle_worker(seed):
+        if time.monotonic() > deadline:
+            return None
         worker = idle.get()
         try:
-            return _examine(worker, seed, shrinks)
+            return _examine(worker, seed, pipelines, deadline if shrinks else -math.inf)
         finally:
             idle.put(worker)
 
     try:
         with ThreadPoolExecutor(jobs) as pool:
-            yield from pool.map(examine_on_idle_worker, seeds)
+            yield from filter(None, pool.map(examine_on_idle_worker, seeds))
     finally:
         for _ in range(jobs):
             idle.get().stop()
@@ -47,15 +52,15 @@ def count_allowed_skips(count):
     return 2 + count // 20
 
 
-def _examine(worker, seed, shrinks):
+def _examine(worker, seed, pipelines, shrinks_until):
     start = time.monotonic()
-    program, failure = worker.check(seed)
+    program, failure = worker.check(seed, pipelines)
     seconds = time.monotonic() - start
     if failure is None:
         return Outcome(seed, seconds, None, is_skipped=program is None)
     # Each trial of a hang would take minutes.
-    if shrinks and program and failure.pipeline != "reference" and failure.kind != "hang":
-        program, failure = _shrink_failure(worker, program, failure)
+    if program and failure.pipeline != "reference" and failure.kind != "hang":
+        program, failure = _shrink_failure(worker, program, failure, shrinks_until)
     heading = f"seed {seed}, {failure.pipeline}, {failure.kind}: {failure.detail}"
     lines = [f"# {line}" for line in heading.splitlines()]
     if program:
@@ -63,10 +68,12 @@ def _examine(worker, seed, shrinks):
     return Outcome(seed, seconds, "\n".join(lines))
 
 
-def _shrink_failure(worker, program, original):
+def _shrink_failure(worker, program, original, deadline):
     failures = {program: original}
 
     def fails(candidate):
+        if time.monotonic() > deadline:
+            return False
         _, failure = worker.check(candidate, [original.pipeline])
         failures[candidate] = failure
         return failure and (failure.pipeline, failure.kind) == (original.pipeline, original.kind)

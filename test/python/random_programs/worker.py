@@ -5,8 +5,9 @@ import os
 import signal
 import traceback
 
-from random_programs.check import PIPELINES, Failure
+from random_programs.check import Failure
 from random_programs.modes import VALUES
+from random_programs.runs import CPU_PIPELINES
 
 _SECONDS_UNTIL_HUNG = 120
 
@@ -42,7 +43,7 @@ class Worker:
         self._mode = mode
         self._process = self._connection = None
 
-    def check(self, job, pipelines=PIPELINES):
+    def check(self, job, pipelines=CPU_PIPELINES):
         """Takes a seed or a program. Returns the program, if it came to run, and its failure."""
         if self._process is None:
             self._start()
@@ -57,6 +58,9 @@ class Worker:
                 cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
                 return program, Failure(stage, "crash", cause)
             if news == "done":
+                # A kernel's fault on a GPU spoils its process.
+                if content and "DeviceError" in content.kind:
+                    self.stop()
                 return program, content
             stage, program = news, content
         self.stop()

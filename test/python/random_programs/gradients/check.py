@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 import tazza as tz
-from random_programs.check import Failure, call_with_threads
+from random_programs.check import Failure
+from random_programs.runs import run_twice
 
 # In roundings. An op may be several ulps off, and a tangent far greater than its value.
 _ROUNDING_MARGIN = 2.0**12
@@ -27,13 +28,13 @@ def check_pipeline(program, expected, pipeline):
 
     mode = "jvp"
     try:
-        results, tangents = _run(jvp, [*arrays, *v], pipeline)
+        results, tangents = run_twice(jvp, [*arrays, *v], pipeline)
         _check_results(program, results, expected)
         for name, tangent, each in zip(program.results, tangents, expected, strict=True):
             _check_array("wrong tangent", name, tangent, each.slope, each.slope_error)
 
         mode = "vjp"
-        results, gradients = _run(vjp, [*arrays, u], pipeline)
+        results, gradients = run_twice(vjp, [*arrays, u], pipeline)
         _check_results(program, results, expected)
         for x, gradient in zip(program.varied, gradients, strict=True):
             _check_type("wrong gradient", x.name, gradient, x.shape)
@@ -43,15 +44,6 @@ def check_pipeline(program, expected, pipeline):
     except Exception as error:
         return Failure(pipeline, f"{mode}, {type(error).__name__}", str(error))
     return None
-
-
-def _run(function, arguments, pipeline):
-    results, derivatives = call_with_threads(function, arguments, 1)
-    if pipeline == "tuned":
-        _, repeated = call_with_threads(function, arguments, 3)
-        if any(a.tobytes() != b.tobytes() for a, b in zip(derivatives, repeated, strict=True)):
-            raise _MismatchError("unrepeatable", "a derivative has other bits on 3 threads")
-    return results, derivatives
 
 
 def _check_results(program, results, expected):

@@ -65,11 +65,11 @@ class GradientProgram(Program):
         cotangents = self.describe_cotangents(result.shape for result in results)
         options, inputs = self.write_jit_options(pipeline), _list_names(self.inputs)
         lines = [
-            "import numpy as np, tazza as tz",
-            "from random_programs.arrays import make_array",
+            self.write_preamble(pipeline),
             self.write_derivatives(),
             *(f"{x.name} = {x.write()}" for x in (*self.inputs, *self.tangents, *cotangents)),
-            f"print(tz.jit(jvp, {options})({inputs}, {_list_names(self.tangents)}))",
-            f"print(tz.jit(vjp, {options})({inputs}, [{_list_names(cotangents)}]))",
+            f"jvp, vjp = tz.jit(jvp, {options}), tz.jit(vjp, {options})",
+            self.write_call(pipeline, "jvp", f"{inputs}, {_list_names(self.tangents)}"),
+            self.write_call(pipeline, "vjp", f"{inputs}, [{_list_names(cotangents)}]"),
         ]
         return "\n".join(lines)

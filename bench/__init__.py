@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m bench.gpu` races Tazza against PyTorch on an NVIDIA GPU."""

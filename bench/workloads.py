@@ -1,0 +1,179 @@
+"""The workloads, as a Tazza user writes them, and the least bytes that each must move."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import tazza as tz
+
+FILL_SEED = 7
+MAX_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    kind: str
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    order: Literal["NCHW", "NHWC"] = "NCHW"
+    groups: int = 1
+    axis: int | None = None
+    permutation: tuple[int, ...] = ()
+    is_dynamic: bool = False
+    # Each input starts one element past an aligned address.
+    is_misaligned: bool = False
+    # So small that a call costs only its launch.
+    is_launch: bool = False
+
+    @property
+    def channel_axis(self) -> int:
+        return 1 if self.order == "NCHW" else len(self.shape) - 1
+
+    def shrink(self) -> "Workload":
+        """The same workload at a size that takes no time."""
+        first, *rest = (size if size <= 300 else 100 for size in self.shape)
+        return replace(self, shape=(min(first, 2) if rest else first, *rest))
+
+
+class Input(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+    values: Literal["normal", "positive", "bytes", "lengths"] = "normal"
+
+
+class Program(NamedTuple):
+    function: Callable[..., Any]
+    inputs: list[Input]
+    # Read and written, with a second read where a reduction over everything forces one.
+    least_bytes: int
+
+
+def define(w: Workload, device: str) -> Program:
+    x, vector = Input(w.shape, w.dtype), Input((w.shape[w.channel_axis % len(w.shape)],), w.dtype)
+    size = math.prod(w.shape) * {"uint8": 1, "float16": 2, "bfloat16": 2}.get(w.dtype, 4)
+    fill: dict[str, Any] = {"dtype": w.dtype, "seed": FILL_SEED, "device": device}
+
+    def affine(x: Any, scale: Any, bias: Any) -> Any:
+        return tz.affine_channel(x, scale, bias, order=w.order)
+
+    def affine_grad(dy: Any, x: Any, scale: Any) -> Any:
+        return tz.vjp(affine, x, scale, scale)[1](dy)
+
+    def shuffle(x: Any) -> Any:
+        return tz.channel_shuffle(x, w.groups, order=w.order)
+
+    def requantize(x: Any) -> Any:
+        scale, zero = tz.choose_qparams(x)
+        return tz.dequantize(shuffle(tz.quantize(x, scale, zero, mode="dnnlowp")), scale, zero)
+
+    def block(x: Any, residual: Any, scale: Any, bias: Any) -> Any:
+        return shuffle(tz.relu(tz.batch_norm(x, scale, bias) + residual))
+
+    def train(x: Any, residual: Any, scale: Any, bias: Any, dy: Any) -> Any:
+        y, pullback = tz.vjp(block, x, residual, scale, bias)
+        return y, *pullback(dy)
+
+    def layer_norm(x: Any, scale: Any, bias: Any) -> Any:
+        centred = x - x.mean(-1, keepdims=True)
+        return centred * tz.rsqrt(x.var(-1, keepdims=True) + 1e-5) * scale + bias
+
+    integral_dy = Input((*w.shape[:-2], *(side + 1 for side in w.shape[-2:])), w.dtype)
+    # The function, its inputs, and how many arrays of the workload's size it moves.
+    kinds: dict[str, tuple[Callable[..., Any], list[Input], int]] = {
+        "affine": (affine, [x, vector, vector], 2),
+        "affine_grad": (affine_grad, [x, x, vector], 3),
+        "backprop_stats": (
+            lambda x, mean, inv_std, dy: tz.channel_backprop_stats(x, mean, inv_std, dy),
+            [x, vector, vector._replace(values="positive"), x],
+            2,
+        ),
+        "integral": (lambda x: tz.integral_image(x), [x], 2),
+        "integral_grad": (lambda dy: dy[:, :, :-1, :-1].cumsum(3).cumsum(2), [integral_dy], 2),
+        "shuffle": (shuffle, [x._replace(values="bytes") if w.dtype == "uint8" else x], 2),
+        "requantize": (requantize, [x], 3),
+        "uniform": (lambda: tz.uniform_fill(w.shape, **fill), [], 1),
+        "gaussian": (lambda: tz.gaussian_fill(w.shape, **fill), [], 1),
+        "uniform_int": (lambda: tz.uniform_int_fill(w.shape, -100, 100, **fill), [], 1),
+        "lengths": (
+            lambda lengths: tz.lengths_range_fill(lengths),
+            [x._replace(values="lengths")],
+            1 + MAX_LENGTH // 2,
+        ),
+        "bn_block": (train, [x, x, vector, vector, x], 6),
+        "transpose": (lambda x: x.transpose(w.permutation), [x], 2),
+        "sum": (lambda x: x.sum(w.axis), [x], 1),
+        "cumsum": (lambda x: x.cumsum(w.axis), [x], 2),
+        "softmax": (lambda x: tz.softmax(x), [x], 2),
+        "layer_norm": (layer_norm, [x, vector, vector], 2),
+        "gelu": (lambda x: 0.5 * x * (1 + tz.erf(x * math.sqrt(0.5))), [x], 2),
+    }
+    function, inputs, arrays_moved = kinds[w.kind]
+    return Program(function, inputs, arrays_moved * size)
+
+
+# Each large array is 200 MB or more, which is far past any L2 cache.
+_NCHW, _NHWC, _TINY_PLANES = (128, 256, 56, 56), (128, 56, 56, 256), (1024, 2048, 7, 7)
+_FRAMES, _MATRIX, _ROWS, _LINE = (16, 3, 1080, 1920), (8192, 12288), (98304, 1024), (100_000_000,)
+
+_PLAIN = [
+    Workload("affine_nchw_big", "affine", _NCHW),
+    Workload("affine_nchw_7x7", "affine", _TINY_PLANES),
+    Workload("affine_nhwc_big", "affine", _NHWC, order="NHWC"),
+    Workload("affine_nchw_bf16", "affine", (256, 256, 56, 56), "bfloat16"),
+    Workload("affine_grad_nchw", "affine_grad", _NCHW),
+    Workload("affine_grad_nhwc", "affine_grad", _NHWC, order="NHWC"),
+    Workload("backprop_stats_big", "backprop_stats", _NCHW),
+    Workload("backprop_stats_7x7", "backprop_stats", _TINY_PLANES),
+    Workload("integral_1080p", "integral", _FRAMES),
+    Workload("integral_maps", "integral", (512, 64, 56, 56)),
+    Workload("integral_grad_1080p", "integral_grad", _FRAMES),
+    Workload("shuffle_u8_g4", "shuffle", (2048, 28, 28, 272), "uint8", "NHWC", groups=4),
+    Workload("shuffle_u8_g3", "shuffle", (2048, 28, 28, 240), "uint8", "NHWC", groups=3),
+    Workload("shuffle_nchw", "shuffle", (512, 240, 28, 28), groups=3),
+    Workload("quant_shuffle_dequant", "requantize", (512, 28, 28, 272), order="NHWC", groups=4),
+    Workload("uniform_fill", "uniform", _MATRIX),
+    Workload("gaussian_fill", "gaussian", _MATRIX),
+    Workload("uniform_int_fill", "uniform_int", _MATRIX, "int32"),
+    Workload("uniform_f16_fill", "uniform", (3_000_000, 64), "float16"),
+    Workload("lengths_range_fill", "lengths", (10_000_000,), "int32"),
+    Workload("bn_block_train", "bn_block", (384, 240, 28, 28), groups=3),
+    Workload("transpose", "transpose", _MATRIX, permutation=(1, 0)),
+    Workload("nchw_to_nhwc", "transpose", _NCHW, permutation=(0, 2, 3, 1)),
+    Workload("nhwc_to_nchw", "transpose", _NHWC, permutation=(0, 3, 1, 2)),
+    Workload("sum_all", "sum", _LINE),
+    Workload("sum_rows", "sum", _MATRIX, axis=1),
+    Workload("sum_columns", "sum", _MATRIX, axis=0),
+    Workload("cumsum_line", "cumsum", _LINE, axis=0),
+    Workload("cumsum_rows", "cumsum", _MATRIX, axis=1),
+    Workload("cumsum_columns", "cumsum", _MATRIX, axis=0),
+    Workload("softmax", "softmax", _ROWS),
+    Workload("layer_norm", "layer_norm", _ROWS),
+    Workload("gelu", "gelu", _ROWS),
+]
+_LAUNCHES = [
+    Workload("call_overhead", "affine", (1, 4, 2, 2), is_launch=True),
+    Workload("affine_nchw_mid", "affine", (1, 256, 56, 56), is_launch=True),
+    Workload("call_overhead_sum", "sum", (64, 64), axis=1, is_launch=True),
+]
+
+
+def _vary(names: str, suffix: str, **changes: Any) -> list[Workload]:
+    by_name = {w.name: w for w in _PLAIN}
+    return [replace(by_name[name], name=f"{name}_{suffix}", **changes) for name in names.split()]
+
+
+WORKLOADS = [
+    *_PLAIN,
+    *_vary(
+        "affine_nchw_big affine_nhwc_big backprop_stats_big integral_1080p shuffle_u8_g4 "
+        "transpose sum_columns softmax",
+        "dynamic",
+        is_dynamic=True,
+    ),
+    *_vary("affine_nchw_big shuffle_u8_g4 sum_rows cumsum_rows", "misaligned", is_misaligned=True),
+    *_vary("affine_nchw_big", "odd", shape=(128, 255, 55, 57)),
+    *_vary("transpose sum_rows", "odd", shape=(8191, 12289)),
+    *_LAUNCHES,
+]

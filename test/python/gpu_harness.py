@@ -1,0 +1,123 @@
+"""A CUDA device for tests that are written with NumPy arrays.
+
+The device is the emulator of test/simt, unless TAZZA_TEST_GPU=1 selects the machine's own driver.
+"""
+
+import ctypes
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+
+import tazza as tz
+from tazza import _dtypes
+from tazza._jit import RetracedFunction
+from tazza._tracing.graph import active_graph
+from tazza._tree import get_leaves, map_leaves
+
+IS_REAL = os.environ.get("TAZZA_TEST_GPU") == "1"
+EMULATOR = Path(__file__).parents[2] / "build/test/simt/libcuda.so.1"
+# No result is this byte throughout, so an element that no thread wrote stands out.
+POISON = 0xA5
+
+
+@functools.cache
+def load_driver():
+    """Must come before tazza's first use of a device, which then finds this driver loaded."""
+    return ctypes.CDLL(EMULATOR.name if IS_REAL else EMULATOR)
+
+
+def get_environment():
+    """The environment in which a child process finds the same driver."""
+    if IS_REAL:
+        return dict(os.environ)
+    folders = [str(EMULATOR.parent), os.environ.get("LD_LIBRARY_PATH")]
+    return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
+
+
+def get_device_name():
+    driver, name = load_driver(), ctypes.create_string_buffer(256)
+    if status := driver.cuInit(0) or driver.cuDeviceGetName(name, len(name), 0):
+        raise RuntimeError(f"the CUDA driver failed with error {status}")
+    return name.value.decode()
+
+
+def is_usable():
+    """False once a kernel has faulted on a real GPU, which spoils the process for good."""
+    try:
+        tz.to_device(np.zeros(1), "cuda").to_numpy()
+    except tz.DeviceError:
+        return False
+    return True
+
+
+def upload(array, offset=0):
+    """A copy with the same strides, whose memory starts `offset` elements past an aligned place."""
+    if not (array.size and array.flags.aligned and array.dtype.isnative):
+        return tz.to_device(array, "cuda")
+    low, high = np.lib.array_utils.byte_bounds(array)
+    gap = offset * array.itemsize
+    memory = np.full(gap + high - low, POISON, np.uint8)
+    memory[gap:] = np.frombuffer((ctypes.c_char * (high - low)).from_address(low), np.uint8)
+    start, dtype = gap + array.ctypes.data - low, _dtypes.to_code(array.dtype)
+    return tz.to_device(memory, "cuda")._view(array.shape, array.strides, start, dtype)
+
+
+def make_poisoned(model, offset=0):
+    """A row-major device array, to pass as `out=` for a result like `model`."""
+    memory = np.full(model.size * model.dtype.itemsize, POISON, np.uint8)
+    return upload(memory.view(model.dtype).reshape(model.shape), offset)
+
+
+def send(tree, offset=0):
+    """Moves each array. Scalars stay on the host, as a user's would."""
+    return map_leaves(lambda x: upload(x, offset) if type(x) is np.ndarray else x, tree)
+
+
+def fetch(tree):
+    """Brings each array back, and those of rank 0 as scalars."""
+    return map_leaves(lambda x: x.to_numpy()[()] if type(x) is tz.DeviceArray else x, tree)
+
+
+def run(function, *args, offset=0):
+    """Calls a compiled function on the device, with NumPy arrays in and out."""
+    results = function(*send(args, offset))
+    assert not any(isinstance(leaf, np.ndarray | np.generic) for leaf in get_leaves(results))
+    return fetch(results)
+
+
+def redirect_calls(monkeypatch):
+    """Makes every call of compiled code run on the device, though it takes and gives NumPy's."""
+    for kind in (tz.Function, RetracedFunction):
+        monkeypatch.setattr(kind, "__call__", _redirect_function(kind.__call__))
+    monkeypatch.setattr(tz.ModuleFunction, "__call__", _redirect(tz.ModuleFunction.__call__))
+    monkeypatch.setattr(tz, "jvp", _redirect(tz.jvp))
+    monkeypatch.setattr(tz, "vjp", _redirect(functools.partial(_redirect_pullback, tz.vjp)))
+    for name in ("jit", "parse"):
+        monkeypatch.setattr(tz, name, functools.partial(getattr(tz, name), device="cuda"))
+
+
+def _redirect(function):
+    def call(*args, **kwargs):
+        if active_graph.get() is not None:
+            return function(*args, **kwargs)
+        return fetch(function(*send(args), **send(kwargs)))
+
+    return call
+
+
+def _redirect_function(call):
+    def call_on_device(self, *args, **kwargs):
+        has_array = any(type(leaf) is tz.DeviceArray for leaf in get_leaves((args, kwargs)))
+        if not has_array and self._settings.device is None and active_graph.get() is None:
+            settings = self._settings._replace(device="cuda")._asdict()
+            self = type(self)(self._function, static_argnames=self._static_names, **settings)
+        return call(self, *args, **kwargs)
+
+    return _redirect(call_on_device)
+
+
+def _redirect_pullback(vjp, *args, **kwargs):
+    result, pullback, *aux = vjp(*args, **kwargs)
+    return result, _redirect(pullback), *aux

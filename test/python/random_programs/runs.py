@@ -1,0 +1,47 @@
+"""Calls a compiled program twice, under conditions that must not change a bit of its results."""
+
+import gpu_harness
+import numpy as np
+
+import tazza as tz
+from random_programs.arrays import allocate_guarded
+from tazza._tree import get_leaves
+
+CPU_PIPELINES = ("tuned", "plain")
+
+
+class UnrepeatableError(Exception):
+    pass
+
+
+def run_twice(function, arguments, pipeline):
+    """The results of the first call. The second writes to poisoned arrays."""
+    call = _call_on_gpu if pipeline == "cuda" else _call_on_cpu
+    results, repeated, change = call(function, arguments)
+    for index, (first, second) in enumerate(zip(get_leaves(results), repeated, strict=True)):
+        if first.tobytes() != second.tobytes():
+            raise UnrepeatableError(f"result {index} has other bits {change}")
+    return results
+
+
+def _call_on_gpu(function, arguments):
+    gpu_harness.load_driver()
+    results = gpu_harness.run(function, *arguments)
+    out = tuple(gpu_harness.make_poisoned(x, offset=3) for x in get_leaves(results))
+    function(*gpu_harness.send(arguments, offset=1), out=out)
+    return results, gpu_harness.fetch(out), "at misaligned addresses"
+
+
+def _call_on_cpu(function, arguments):
+    before = tz.get_num_threads()
+    try:
+        tz.set_num_threads(1)
+        results = function(*arguments)
+        out = tuple(allocate_guarded(x.shape, x.dtype) for x in get_leaves(results))
+        for array in out:
+            array.reshape(-1).view(np.uint8)[:] = gpu_harness.POISON
+        tz.set_num_threads(3)
+        function(*arguments, out=out)
+    finally:
+        tz.set_num_threads(before)
+    return results, out, "on 3 threads"
