@@ -11,6 +11,12 @@ add_library(TazzaRuntimeCore OBJECT
   TensorChecks.cpp
   ThreadCount.cpp
   ThreadPool.cpp
+  cuda/CudaAPI.cpp
+  cuda/Device.cpp
+  cuda/DeviceFrame.cpp
+  cuda/Driver.cpp
+  cuda/LoadedCode.cpp
+  cuda/Queue.cpp
 )
 target_include_directories(TazzaRuntimeCore PUBLIC
   "${PROJECT_SOURCE_DIR}/runtime"
@@ -19,7 +25,7 @@ target_include_directories(TazzaRuntimeCore PUBLIC
 target_compile_options(TazzaRuntimeCore PRIVATE -fno-exceptions -fno-rtti)
 
 find_package(Threads REQUIRED)
-target_link_libraries(TazzaRuntimeCore PUBLIC Threads::Threads)
+target_link_libraries(TazzaRuntimeCore PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # Workers live as long as the process, so dlclose must leave their code mapped.
 target_link_options(TazzaRuntimeCore INTERFACE LINKER:-z,nodelete)

@@ -148,7 +148,7 @@ static uint64_t countBytes(const tazza_tensor &tensor) {
   return bytes;
 }
 
-static bool isEmpty(const tazza_tensor &tensor) {
+bool tazza::runtime::isEmpty(const tazza_tensor &tensor) {
   return countBytes(tensor) == 0;
 }
 
@@ -284,7 +284,7 @@ tazza_status tazza::runtime::checkResults(const tazza_function &function,
       return status;
 
     for (int32_t j = 0; j < function.num_arguments; ++j)
-      if (overlap(results[i], arguments[j]))
+      if (!staysOnHost(function, j) && overlap(results[i], arguments[j]))
         return failOverlap(slot, {function, j});
     for (int32_t j = 0; j < i; ++j)
       if (overlap(results[i], results[j]))

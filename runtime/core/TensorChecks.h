@@ -8,6 +8,14 @@
 
 namespace tazza::runtime {
 
+/// Requires a tensor that has been checked.
+bool isEmpty(const tazza_tensor &tensor);
+
+/// Whether this is an argument of a CUDA function that is not on its device.
+inline bool staysOnHost(const tazza_function &function, int32_t argument) {
+  return function.on_host && function.on_host[argument];
+}
+
 /// Checks that the arguments have the declared types, and are dense, row-major
 /// and aligned.
 tazza_status checkArguments(const tazza_function &function,

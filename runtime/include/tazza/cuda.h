@@ -55,6 +55,9 @@ TAZZA_API tazza_status tazza_cuda_follow(const tazza_context *context,
 /** Waits for the work queued so far. */
 TAZZA_API tazza_status tazza_cuda_synchronize(const tazza_context *context);
 
+/** Waits for the work queued so far on every stream of a device. */
+TAZZA_API tazza_status tazza_cuda_synchronize_device(int32_t device);
+
 /** Frees what devices hold for a module, having waited for those that hold any.
  *  No call of its functions may be under way or in a CUDA graph; a later one
  *  loads them again. */

@@ -1,0 +1,75 @@
+//===- CudaAPI.cpp - The C interface to CUDA devices ----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "core/cuda/LoadedCode.h"
+#include "core/cuda/Queue.h"
+#include "tazza/cuda.h"
+
+using namespace tazza::runtime::cuda;
+
+template <typename Action>
+static tazza_status withQueue(const tazza_context *context, Action action) {
+  Queue queue;
+  if (tazza_status status = queue.open(context))
+    return status;
+  return action(queue);
+}
+
+tazza_status tazza_cuda_count_devices(int32_t *count) {
+  tazza_status status = loadDriver();
+  *count = status == TAZZA_OK ? countDevices() : 0;
+  return status;
+}
+
+tazza_status tazza_cuda_describe(int32_t device,
+                                 tazza_cuda_device *description) {
+  return describeDevice(device, *description);
+}
+
+tazza_status tazza_cuda_allocate(const tazza_context *context, uint64_t bytes,
+                                 void **memory) {
+  *memory = nullptr;
+  return withQueue(
+      context, [&](Queue &queue) { return queue.allocate(bytes, *memory); });
+}
+
+tazza_status tazza_cuda_release(const tazza_context *context, void *memory) {
+  if (!memory || !isDriverRunning())
+    return TAZZA_OK;
+  return withQueue(context,
+                   [&](Queue &queue) { return queue.release(memory); });
+}
+
+tazza_status tazza_cuda_upload(const tazza_context *context, void *to,
+                               const void *from, uint64_t bytes) {
+  return withQueue(context,
+                   [&](Queue &queue) { return queue.upload(to, from, bytes); });
+}
+
+tazza_status tazza_cuda_download(const tazza_context *context, void *to,
+                                 const void *from, uint64_t bytes) {
+  return withQueue(
+      context, [&](Queue &queue) { return queue.download(to, from, bytes); });
+}
+
+tazza_status tazza_cuda_follow(const tazza_context *context, void *stream) {
+  return withQueue(context, [&](Queue &queue) {
+    return queue.follow(static_cast<Stream *>(stream));
+  });
+}
+
+tazza_status tazza_cuda_synchronize(const tazza_context *context) {
+  return withQueue(context, [](Queue &queue) { return queue.synchronize(); });
+}
+
+tazza_status tazza_cuda_synchronize_device(int32_t device) {
+  tazza_context context = {};
+  context.device = device;
+  return withQueue(&context, [](Queue &) { return driver.cuCtxSynchronize(); });
+}
+
+void tazza_cuda_unload(const tazza_module *module) {
+  for (int32_t i = 0; i < module->num_functions; ++i)
+    if (const tazza_device_code *code = module->functions[i].device_code)
+      LoadedCode::unload(*code);
+}

@@ -1,0 +1,142 @@
+//===- DeviceFrame.cpp - The services lent to CUDA code -------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "core/cuda/DeviceFrame.h"
+
+#include "core/Error.h"
+#include "core/TensorChecks.h"
+
+#include <inttypes.h>
+
+using namespace tazza;
+using namespace tazza::runtime::cuda;
+
+/// Links the frame's allocations on the device. It lies in the host's scratch.
+struct DeviceFrame::DeviceScratch {
+  void *memory;
+  DeviceScratch *older;
+};
+
+DeviceFrame::DeviceFrame(const tazza_function &function)
+    : Frame(/*context=*/nullptr), function(function) {
+  allocate = allocateOnDevice;
+  launch = launchKernel;
+  read = readBack;
+}
+
+tazza_status DeviceFrame::open(const tazza_context *context) {
+  if (tazza_status status = queue.open(context))
+    return status;
+  if (tazza_status status =
+          LoadedCode::get(*function.device_code, queue.getDevice(), loaded))
+    return status;
+  constants = loaded->getConstants();
+  return TAZZA_OK;
+}
+
+tazza_status DeviceFrame::close(tazza_status status) {
+  if (status == TAZZA_ERROR_MEMORY && allocationFailure)
+    status = allocationFailure;
+  // The first failure is the one to report.
+  for (; newestOnDevice; newestOnDevice = newestOnDevice->older) {
+    if (status)
+      driver.cuMemFreeAsync.unchecked(newestOnDevice->memory,
+                                      queue.getStream());
+    else
+      status = queue.release(newestOnDevice->memory);
+  }
+  return status;
+}
+
+tazza_status DeviceFrame::checkOnDevice(const tazza_tensor &tensor,
+                                        const char *kind,
+                                        int32_t number) const {
+  if (isEmpty(tensor))
+    return TAZZA_OK;
+  bool isAccessible;
+  if (tazza_status status = queue.canAccess(tensor.data, isAccessible))
+    return status;
+  if (isAccessible)
+    return TAZZA_OK;
+  return runtime::fail(TAZZA_ERROR_VALUE,
+                       "function '%s': %s %d has data at %p, which is not "
+                       "memory of CUDA device %d",
+                       function.name, kind, number, tensor.data,
+                       queue.getDevice().ordinal);
+}
+
+tazza_status DeviceFrame::checkPlacement(const tazza_tensor *arguments,
+                                         const tazza_tensor *results) const {
+  for (int32_t i = 0; arguments && i < function.num_arguments; ++i)
+    if (!staysOnHost(function, i))
+      if (tazza_status status = checkOnDevice(arguments[i], "argument", i))
+        return status;
+  for (int32_t i = 0; results && i < function.num_results; ++i)
+    if (tazza_status status = checkOnDevice(results[i], "result", i))
+      return status;
+  return TAZZA_OK;
+}
+
+void *DeviceFrame::allocateOnDevice(tazza_frame *base, uint64_t bytes) {
+  // Null would mean failure, and nothing is ever read here.
+  if (bytes == 0)
+    return reinterpret_cast<void *>(TAZZA_ALIGNMENT);
+
+  auto &frame = *static_cast<DeviceFrame *>(base);
+  auto *scratch =
+      static_cast<DeviceScratch *>(frame.allocateOnHost(sizeof(DeviceScratch)));
+  if (!scratch)
+    return nullptr;
+  if (tazza_status status = frame.queue.allocate(bytes, scratch->memory)) {
+    frame.allocationFailure = status;
+    return nullptr;
+  }
+  scratch->older = frame.newestOnDevice;
+  frame.newestOnDevice = scratch;
+  return scratch->memory;
+}
+
+tazza_status DeviceFrame::launchKernel(tazza_frame *base, int64_t kernel,
+                                       int64_t blocks, int64_t threads,
+                                       const int64_t *parameters,
+                                       int64_t numParameters) {
+  if (blocks == 0)
+    return TAZZA_OK;
+  auto &frame = *static_cast<DeviceFrame *>(base);
+  const char *name = frame.function.device_code->kernels[kernel].name;
+  // The driver would see only the low bits of these.
+  if (blocks < 0 || blocks > INT32_MAX || threads < 0 || threads > INT32_MAX)
+    return runtime::fail(TAZZA_ERROR_VALUE,
+                         "cannot launch kernel '%s' on %" PRId64
+                         " blocks of %" PRId64 " threads",
+                         name, blocks, threads);
+  Function *function;
+  if (tazza_status status = frame.loaded->getKernel(kernel, function))
+    return status;
+
+  constexpr int64_t kFewParameters = 128;
+  void *fewAddresses[kFewParameters];
+  void **addresses = fewAddresses;
+  if (numParameters > kFewParameters) {
+    addresses = static_cast<void **>(
+        frame.allocateOnHost(numParameters * sizeof(void *)));
+    if (!addresses)
+      return TAZZA_ERROR_MEMORY;
+  }
+  for (int64_t i = 0; i < numParameters; ++i)
+    addresses[i] = const_cast<int64_t *>(&parameters[i]);
+
+  if (tazza_status status = driver.cuLaunchKernel(
+          function, blocks, 1, 1, threads, 1, 1, /*sharedBytes=*/0,
+          frame.queue.getStream(), addresses, /*extra=*/nullptr))
+    return runtime::fail(status,
+                         "cannot launch kernel '%s' on %" PRId64
+                         " blocks of %" PRId64 " threads: %s",
+                         name, blocks, threads, tazza_last_error());
+  return TAZZA_OK;
+}
+
+tazza_status DeviceFrame::readBack(tazza_frame *base, void *to,
+                                   const void *from, uint64_t bytes) {
+  return static_cast<DeviceFrame *>(base)->queue.download(to, from, bytes);
+}

@@ -1,0 +1,64 @@
+//===- LoadedCode.h - A module's device code on one GPU ---------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_RUNTIME_CORE_CUDA_LOADEDCODE_H
+#define TAZZA_RUNTIME_CORE_CUDA_LOADEDCODE_H
+
+#include "core/cuda/Device.h"
+
+#include <atomic>
+
+namespace tazza::runtime::cuda {
+
+/// The constants and kernels that one device holds for one tazza_device_code.
+/// Any thread may use it, with the device's context current. What is already
+/// loaded is found without a lock.
+class LoadedCode {
+public:
+  /// On first use, checks that the device can run the code, and uploads the
+  /// constants.
+  static tazza_status get(const tazza_device_code &code, const Device &device,
+                          LoadedCode *&loaded);
+
+  /// Frees what every device holds for `code`. It records no message.
+  static void unload(const tazza_device_code &code);
+
+  const void *getConstants() const { return constants; }
+
+  /// On first use, has the driver compile the kernel.
+  tazza_status getKernel(int64_t index, Function *&function) {
+    function = kernels[index].function;
+    return function ? TAZZA_OK : loadKernel(index, function);
+  }
+
+private:
+  struct Kernel {
+    Module *module;
+    std::atomic<Function *> function;
+  };
+
+  LoadedCode(const tazza_device_code &code, const Device &device,
+             Kernel *kernels)
+      : code(code), device(device), kernels(kernels) {}
+
+  static std::atomic_ref<void *> getList(const tazza_device_code &code) {
+    return std::atomic_ref(*code.state);
+  }
+  static LoadedCode *find(const tazza_device_code &code, const Device &device);
+  static tazza_status load(const tazza_device_code &code, const Device &device,
+                           LoadedCode *&loaded);
+  tazza_status uploadConstants();
+  tazza_status loadKernel(int64_t index, Function *&function);
+  void freeOnDevice();
+
+  const tazza_device_code &code;
+  const Device &device;
+  Kernel *kernels;
+  void *constants = nullptr;
+  /// The code's state heads a list, with an entry for each device in use.
+  LoadedCode *next = nullptr;
+};
+
+} // namespace tazza::runtime::cuda
+
+#endif // TAZZA_RUNTIME_CORE_CUDA_LOADEDCODE_H

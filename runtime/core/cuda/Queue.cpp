@@ -1,0 +1,152 @@
+//===- Queue.cpp - Work in the order of a stream --------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "core/cuda/Queue.h"
+
+#include "core/Error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+using namespace tazza::runtime;
+using namespace tazza::runtime::cuda;
+
+tazza_status Queue::open(const tazza_context *context) {
+  if (tazza_status status = openDevice(context ? context->device : 0, device))
+    return status;
+  stream = context ? static_cast<Stream *>(context->stream) : nullptr;
+  if (Result result = current.enter(device->context); result != Result::Success)
+    return failWith(result, "entering the device's context");
+  return TAZZA_OK;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+tazza_status Queue::allocate(uint64_t bytes, void *&memory) const {
+  memory = nullptr;
+  if (bytes == 0)
+    return TAZZA_OK;
+  Result result = bytes > device->totalBytes
+                      ? Result::OutOfMemory
+                      : driver.cuMemAllocFromPoolAsync.unchecked(
+                            &memory, bytes, device->pool, stream);
+  if (result == Result::Success)
+    return TAZZA_OK;
+  memory = nullptr;
+  if (result != Result::OutOfMemory)
+    return failWith(result, driver.cuMemAllocFromPoolAsync.name);
+  return fail(TAZZA_ERROR_MEMORY,
+              "cannot allocate %" PRIu64
+              " bytes: CUDA device %d is out of memory (it has %zu in all)",
+              bytes, device->ordinal, device->totalBytes);
+}
+
+tazza_status Queue::release(void *memory) const {
+  return memory ? driver.cuMemFreeAsync(memory, stream) : TAZZA_OK;
+}
+
+/// Whether the driver has mapped this address for the current context.
+static tazza_status isMapped(const void *address, bool &answer) {
+  void *alias = nullptr;
+  Result result = driver.cuPointerGetAttribute.unchecked(
+      &alias, PointerAttribute::DevicePointer, address);
+  answer = result == Result::Success && alias == address;
+  if (result == Result::Success || result == Result::InvalidValue)
+    return TAZZA_OK;
+  return failWith(result, driver.cuPointerGetAttribute.name);
+}
+
+tazza_status Queue::canAccess(const void *address, bool &isAccessible) const {
+  if (tazza_status status = isMapped(address, isAccessible))
+    return status;
+  // What a graph allocates is mapped only when the graph is launched.
+  return isAccessible ? TAZZA_OK : isCapturing(isAccessible);
+}
+
+//===----------------------------------------------------------------------===//
+// Copies
+//===----------------------------------------------------------------------===//
+
+tazza_status Queue::isCapturing(bool &answer) const {
+  CaptureStatus capture = CaptureStatus::None;
+  tazza_status status = driver.cuStreamIsCapturing(stream, &capture);
+  answer = capture != CaptureStatus::None;
+  return status;
+}
+
+/// The driver would record a copy, and replay it when the host's memory is
+/// gone.
+tazza_status Queue::refuseInCapture(const char *action) const {
+  bool isRefused;
+  if (tazza_status status = isCapturing(isRefused))
+    return status;
+  if (!isRefused)
+    return TAZZA_OK;
+  return fail(TAZZA_ERROR_UNSUPPORTED,
+              "cannot %s while the stream is captured into a CUDA graph",
+              action);
+}
+
+tazza_status Queue::upload(void *to, const void *from, uint64_t bytes) const {
+  if (bytes == 0)
+    return TAZZA_OK;
+  if (tazza_status status = refuseInCapture("copy from the host"))
+    return status;
+  // The driver reads pageable memory before it returns, but pinned memory only
+  // when the stream gets there.
+  bool isPinned;
+  if (tazza_status status = isMapped(from, isPinned))
+    return status;
+  if (!isPinned)
+    return driver.cuMemcpyHtoDAsync(to, from, bytes, stream);
+
+  void *pageable = tazza_allocate(bytes);
+  if (!pageable)
+    return TAZZA_ERROR_MEMORY;
+  memcpy(pageable, from, bytes);
+  tazza_status status = driver.cuMemcpyHtoDAsync(to, pageable, bytes, stream);
+  tazza_release(pageable);
+  return status;
+}
+
+tazza_status Queue::download(void *to, const void *from, uint64_t bytes) const {
+  if (bytes == 0)
+    return TAZZA_OK;
+  if (tazza_status status = refuseInCapture(
+          "read the device's data, as checking an index or a size that depends "
+          "on data must,"))
+    return status;
+  if (tazza_status status = driver.cuMemcpyDtoHAsync(to, from, bytes, stream))
+    return status;
+  return synchronize();
+}
+
+//===----------------------------------------------------------------------===//
+// Ordering
+//===----------------------------------------------------------------------===//
+
+static bool isLegacy(Stream *stream) {
+  return !stream || reinterpret_cast<uintptr_t>(stream) == kLegacyStream;
+}
+
+tazza_status Queue::follow(Stream *other) const {
+  if (other == stream || (isLegacy(other) && isLegacy(stream)))
+    return TAZZA_OK;
+  Event *event;
+  if (tazza_status status = driver.cuEventCreate(&event, kEventWithoutTiming))
+    return status;
+  tazza_status status = driver.cuEventRecord(event, other);
+  if (!status)
+    status = driver.cuStreamWaitEvent(stream, event, /*flags=*/0);
+  // The driver keeps the event for as long as the wait needs it.
+  if (!status)
+    return driver.cuEventDestroy(event);
+  driver.cuEventDestroy.unchecked(event);
+  return status;
+}
+
+tazza_status Queue::synchronize() const {
+  return driver.cuStreamSynchronize(stream);
+}

@@ -1,0 +1,44 @@
+//===- Queue.h - Work in the order of a stream ------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_RUNTIME_CORE_CUDA_QUEUE_H
+#define TAZZA_RUNTIME_CORE_CUDA_QUEUE_H
+
+#include "core/cuda/Device.h"
+
+namespace tazza::runtime::cuda {
+
+/// The device and stream that a tazza_context names. Once it is open, and while
+/// it lives, the device's primary context is the thread's current one. Its
+/// members behave as their namesakes in tazza/cuda.h do.
+class Queue {
+public:
+  /// Must succeed before any other use. `context` may be null.
+  tazza_status open(const tazza_context *context);
+
+  const Device &getDevice() const { return *device; }
+  Stream *getStream() const { return stream; }
+
+  tazza_status allocate(uint64_t bytes, void *&memory) const;
+  tazza_status release(void *memory) const;
+  tazza_status upload(void *to, const void *from, uint64_t bytes) const;
+  tazza_status download(void *to, const void *from, uint64_t bytes) const;
+  tazza_status follow(Stream *other) const;
+  tazza_status synchronize() const;
+
+  /// Whether kernels may use this address. A kernel that tries another makes
+  /// the context unusable, for every library in the process.
+  tazza_status canAccess(const void *address, bool &isAccessible) const;
+
+private:
+  tazza_status isCapturing(bool &answer) const;
+  tazza_status refuseInCapture(const char *action) const;
+
+  const Device *device = nullptr;
+  Stream *stream = nullptr;
+  CurrentContext current;
+};
+
+} // namespace tazza::runtime::cuda
+
+#endif // TAZZA_RUNTIME_CORE_CUDA_QUEUE_H
