@@ -1,0 +1,197 @@
+"""`python -m tazza.caffe2 import`, which converts a net to the tazza dialect."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+import tazza as tz
+from tazza.caffe2._errors import RefusalError, blame, get_reason
+from tazza.caffe2._instances import Instance, Read, instantiate, require_supported
+from tazza.caffe2._tracing import TracedBlobs
+from tazza.caffe2._values import DATA_TYPES, STRING, Int8Tensor, Value, describe, is_tensor
+from tazza.caffe2._workspace import Workspace
+from tazza.caffe2.proto.caffe2_pb2 import NetDef
+
+_TEXT_SUFFIXES = (".pbtxt", ".prototxt", ".txt")
+
+
+def _parse_input(text: str) -> tuple[str, tz.Spec]:
+    blob, _, description = text.rpartition("=")
+    sizes, _, dtype = description.partition(":")
+    names = [known.name for known in DATA_TYPES if known != STRING]
+    if not blob or not re.fullmatch(r"(\w+(,\w+)*)?", sizes, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form data=n,3,224,224:float32")
+    if re.search(r"\dx\d", sizes):
+        raise argparse.ArgumentTypeError(f"the sizes in {text!r} must be separated by commas")
+    if dtype and dtype not in names:
+        raise argparse.ArgumentTypeError(f"{dtype!r} is not one of {', '.join(names)}")
+    shape = [int(size) if size.isdigit() else size for size in sizes.split(",") if size]
+    return blob, tz.Spec(shape, dtype or "float32")
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m tazza.caffe2 import", description="Converts a Caffe2 net to MLIR."
+    )
+    parser.add_argument("net", type=Path, help="a NetDef, in binary or text form")
+    parser.add_argument("-o", "--output", type=Path, help="the .mlir file (default: stdout)")
+    parser.add_argument(
+        "--input",
+        type=_parse_input,
+        action="append",
+        default=[],
+        metavar="BLOB=SIZES[:DTYPE]",
+        help="an argument, such as data=n,3,224,224:float32; a named size is dynamic",
+    )
+    parser.add_argument(
+        "--init", type=Path, metavar="NET", help="a net to run first; its blobs become constants"
+    )
+    parser.add_argument(
+        "--result",
+        action="append",
+        metavar="BLOB",
+        help="a result (default: the net's external outputs, or else the blobs that nothing reads)",
+    )
+    return parser
+
+
+def _parse_net(data: bytes, is_text: bool) -> NetDef:
+    net = (
+        text_format.Parse(data.decode("utf-8-sig"), NetDef())
+        if is_text
+        else NetDef.FromString(data)
+    )
+    # Protobuf hands over a string that is not UTF-8 as bytes.
+    names = [net.name, *net.external_output]
+    for op in net.op:
+        names += [op.type, op.engine, *op.input, *op.output, *(arg.name for arg in op.arg)]
+    if not all(isinstance(name, str) for name in names):
+        raise DecodeError("a name is not UTF-8")
+    return net
+
+
+def load_net(path: Path) -> NetDef:
+    """Reads a net, without its devices: the tool that compiles the module chooses one."""
+    try:
+        net = _parse_net(path.read_bytes(), path.suffix in _TEXT_SUFFIXES)
+    except (DecodeError, text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
+        raise RefusalError(f"{path} is damaged, or is not a NetDef: {error}") from None
+    if not net.op:
+        raise RefusalError(f"{path} is damaged, or is not a NetDef: it holds no operators")
+    for message in (net, *net.op):
+        message.device_option.ClearField("device_type")
+    return net
+
+
+def _find_results(net: NetDef) -> list[str]:
+    unread: dict[str, None] = {}
+    for op in net.op:
+        for blob in op.input:
+            unread.pop(blob, None)
+        unread.update(dict.fromkeys(op.output))
+    return [*(net.external_output or unread)]
+
+
+def _check_blobs(
+    instances: Sequence[Instance], inputs: Sequence[str], constants: Sequence[str]
+) -> None:
+    known, missing = {*inputs, *constants}, {}
+    for instance in instances:
+        missing.update({blob: None for blob, _ in instance.reads if blob not in known})
+        known.update(instance.outputs)
+    if missing:
+        raise RefusalError(f"give --input, or a value in the init net, for: {', '.join(missing)}")
+    read = {blob for instance in instances for blob, _ in instance.reads}
+    for i, blob in enumerate(inputs):
+        if blob not in read:
+            raise RefusalError(f"the net does not read the input {blob!r}")
+        if blob in inputs[:i]:
+            raise RefusalError(f"the input {blob!r} is given twice")
+
+
+def _apply(blobs: TracedBlobs, instance: Instance) -> None:
+    try:
+        if instance.kernel.is_random and instance.seed is None:
+            raise RefusalError("a random fill in a module needs a random_seed")
+        blobs.apply(instance, **({} if instance.seed is None else {"seed": instance.seed}))
+    except tz.Error as error:
+        raise blame(instance.label, error) from None
+
+
+def convert(
+    net: NetDef,
+    inputs: Sequence[tuple[str, tz.Spec]],
+    constants: Mapping[str, Value],
+    results: Sequence[str],
+) -> str:
+    """The text of a module with one function, after a comment that names its blobs."""
+    instances, arguments = instantiate(net), [blob for blob, _ in inputs]
+    _check_blobs(instances, arguments, [*constants])
+    labels: list[str] = []
+
+    def function(*values: Value) -> list[Value]:
+        blobs = TracedBlobs(
+            dict(zip(map(Read, arguments), values, strict=True)),
+            {blob: value for blob, value in constants.items() if blob not in arguments},
+        )
+        for instance in instances:
+            _apply(blobs, instance)
+        returned = []
+        for blob in results:
+            if blob not in blobs:
+                raise RefusalError(f"the net has no blob {blob!r} to return")
+            returned.append(value := blobs.read(Read(blob)))
+            if isinstance(value, Int8Tensor):
+                labels.extend(f"{blob}.{part}" for part in value._fields)
+            elif is_tensor(value):
+                labels.append(blob)
+            else:
+                raise RefusalError(f"cannot return {blob!r}, which holds {describe(value)}")
+        return returned
+
+    function.__name__ = re.sub(r"\W", "_", net.name, flags=re.ASCII)
+    text = tz.jit(function).lower(*(spec for _, spec in inputs)).text("tazza")
+    return f"// Arguments: {arguments}\n// Results: {labels}\n{text}"
+
+
+def _write(path: Path, text: str) -> None:
+    """A failure leaves an existing file as it was."""
+    if path.exists() and not path.is_file():
+        path.write_text(text, encoding="utf-8")
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(target)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _run(options: argparse.Namespace) -> None:
+    net = load_net(options.net)
+    init = load_net(options.init) if options.init else NetDef()
+    require_supported([*init.op, *net.op])
+    workspace = Workspace()
+    workspace.run(init)
+    text = convert(net, options.input, workspace.values, options.result or _find_results(net))
+    if options.output in (None, Path("-")):
+        sys.stdout.write(text)
+    else:
+        _write(options.output, text)
+
+
+def main(arguments: Sequence[str]) -> None:
+    try:
+        _run(_make_parser().parse_args(arguments))
+    except tz.Error as error:
+        sys.exit(f"error: {get_reason(error)}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename or 'the output'}: {error.strerror}")

@@ -1,0 +1,104 @@
+"""Operators on quantized tensors, for the default engine and for DNNLOWP."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tazza as tz
+from tazza.caffe2._definition import Definition
+from tazza.caffe2._errors import RefusalError
+from tazza.caffe2._operators import dialect
+from tazza.caffe2._operators.channels import get_group
+from tazza.caffe2._operators.common import require_rank
+from tazza.caffe2._registry import Gradient, operator
+from tazza.caffe2._values import Int8Tensor, QuantizationParameters, Tensor, Value, describe
+
+_QUANTIZES: dict[str, Any] = {"inputs": (1, 2), "typed_inputs": 1, "gradient": Gradient.REFUSED}
+_READS_BYTES: dict[str, Any] = {"typed_inputs": 0, "gradient": Gradient.REFUSED}
+
+
+def _as_quantized(value: Value) -> Int8Tensor:
+    if not isinstance(value, Int8Tensor):
+        raise RefusalError(f"the input must be a quantized tensor, not {describe(value)}")
+    return value
+
+
+def _get_given_parameters(op: Definition) -> Callable[[], QuantizationParameters]:
+    scale, zero_point = op.get_float("Y_scale", 1.0), op.get_int("Y_zero_point", 0)
+    return lambda: QuantizationParameters(
+        tz.asarray(scale, "float32"), tz.asarray(zero_point, "int32")
+    )
+
+
+@operator("Int8Quantize", **_QUANTIZES)
+def _int8_quantize(op: Definition) -> Callable[..., Any]:
+    get_parameters = _get_given_parameters(op)
+
+    def build(x: Tensor, *ignored: Value) -> Int8Tensor:
+        parameters = get_parameters()
+        return Int8Tensor(tz.quantize(x, *parameters), *parameters)
+
+    return build
+
+
+@operator("Quantize", "Int8Quantize", engine="DNNLOWP", **_QUANTIZES)
+def _dnnlowp_quantize(op: Definition) -> Callable[..., Any]:
+    get_given = _get_given_parameters(op) if op.has("Y_scale", "f") else None
+    precision = op.get_int("activation_precision", 8)
+    symmetric = bool(op.get_int("preserve_activation_sparsity", 0))
+    power_of_two = bool(op.get_int("force_scale_power_of_two", 0))
+
+    def find_parameters(x: Tensor, blobs: tuple[Value, ...]) -> Any:
+        if blobs and not isinstance(blobs[0], QuantizationParameters):
+            raise RefusalError(f"input 1 must be quantization parameters, not {describe(blobs[0])}")
+        if blobs:
+            return blobs[0]
+        if get_given:
+            return get_given()
+        return tz.choose_qparams(
+            x, symmetric=symmetric, power_of_two=power_of_two, precision=precision
+        )
+
+    def build(x: Tensor, *blobs: Value) -> Int8Tensor:
+        scale, zero_point = find_parameters(x, blobs)
+        data = tz.quantize(x, scale, zero_point, mode="dnnlowp")
+        if 0 < precision < 8:
+            data = tz.minimum(data, 2**precision - 1)
+        return Int8Tensor(data, scale, zero_point)
+
+    return build
+
+
+@operator("Int8Dequantize", **_READS_BYTES)
+@operator("Dequantize", engine="DNNLOWP", **_READS_BYTES)
+def _dequantize(op: Definition) -> Callable[..., Any]:
+    return lambda q: tz.dequantize(*_as_quantized(q))
+
+
+@operator("ChannelShuffle", "Int8ChannelShuffle", engine="DNNLOWP", **_READS_BYTES)
+def _dnnlowp_shuffle(op: Definition) -> Callable[..., Any]:
+    order, group = op.get_order(), get_group(op)
+
+    def build(value: Value) -> Int8Tensor:
+        q = _as_quantized(value)
+        return q._replace(data=tz.channel_shuffle(q.data, group, order=order))
+
+    return build
+
+
+@operator("Int8ChannelShuffle", **_READS_BYTES)
+def _int8_shuffle(op: Definition) -> Callable[..., Any]:
+    group, get_parameters = get_group(op), _get_given_parameters(op)
+    if op.get_order() != "NHWC" or group < 2:
+        raise RefusalError("the default engine needs order='NHWC' and a group of 2 or more")
+    if not any(map(op.has, ("kernel", "kernels", "kernel_h", "global_pooling"))):
+        raise RefusalError("the default engine needs the argument 'kernel', which may be 1")
+
+    def build(value: Value) -> Int8Tensor:
+        q = _as_quantized(value)
+        require_rank(q.data, 4, 4)
+        scale, zero_point = get_parameters()
+        same = (q.scale == scale) & (q.zero_point == zero_point)
+        dialect.require(same, "Y_scale and Y_zero_point must equal those of the input")
+        return Int8Tensor(tz.channel_shuffle(q.data, group, order="NHWC"), scale, zero_point)
+
+    return build

@@ -1,0 +1,1 @@
+"""Caffe2's Python API. Names and parameters are spelled as they are there."""

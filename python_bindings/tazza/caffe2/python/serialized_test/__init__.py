@@ -1,0 +1,1 @@
+"""Test helpers that, in Caffe2, compare with stored archives."""

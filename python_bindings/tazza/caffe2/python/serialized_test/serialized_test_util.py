@@ -1,0 +1,32 @@
+"""Caffe2's serialized tests, which here consult no stored archive."""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import hypothesis
+
+from tazza.caffe2.python.hypothesis_test_util import HypothesisTestCase
+
+
+def given(*args: Any, **kwargs: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """As Hypothesis's, but runs the test twice, each time on the one example of seed 0."""
+
+    def decorate(test: Callable[..., None]) -> Callable[..., None]:
+        once = hypothesis.settings(max_examples=1)(hypothesis.given(*args, **kwargs)(test))
+        seeded = hypothesis.seed(0)(once)
+
+        @functools.wraps(seeded)
+        def twice(*args: Any, **kwargs: Any) -> None:
+            for _ in range(2):
+                seeded(*args, **kwargs)
+
+        return twice
+
+    return decorate
+
+
+class SerializedTestCase(HypothesisTestCase):
+    def set_disable_serialized_check(self, val: bool) -> AbstractContextManager[None]:
+        return nullcontext()
