@@ -1,3 +1,4 @@
+add_subdirectory(simt)
 add_subdirectory(unit)
 
 find_program(TAZZA_LIT NAMES lit llvm-lit HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)

@@ -1,0 +1,41 @@
+//===- Hooks.h - What tests may ask of the stand-in driver ------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+// Settings, each of which starts as TAZZA_SIMT_<NAME> if that is set:
+//
+//   driver_version  13000   As from cuDriverGetVersion.
+//   capability      90      As in sm_90.
+//   devices         1       How many there are, up to 8.
+//   memory_bytes    16 GiB  The most that may be allocated, on all together.
+//   sticky          1       At 0, only the next wait on the device sees a
+//   fault. capturing       0       At 1, all but the legacy stream refuse what
+//   a
+//                           stream refuses while a graph is captured.
+//   shut_down       0       At 1, each call fails as during the process's exit.
+//   failing_call    0       The call that brings `calls` to this value fails.
+//
+// Counters: calls, launches, synchronizations, uploads, downloads, faults,
+// module_loads, live_modules, allocations, live_allocations, live_bytes, and
+// release_threshold, which is the last that a pool was given.
+//
+// If TAZZA_SIMT_PTX_DIR names a folder, each module is saved there.
+
+#ifndef TAZZA_TEST_SIMT_HOOKS_H
+#define TAZZA_TEST_SIMT_HOOKS_H
+
+#include <stdint.h>
+
+extern "C" {
+
+/// Returns a setting or a counter. An unknown name aborts the process.
+[[gnu::visibility("default")]] int64_t tazza_simt_get(const char *name);
+
+[[gnu::visibility("default")]] void tazza_simt_set(const char *name,
+                                                   int64_t value);
+
+/// The latest failure that was printed, valid until the next.
+[[gnu::visibility("default")]] const char *tazza_simt_last_failure();
+
+} // extern "C"
+
+#endif // TAZZA_TEST_SIMT_HOOKS_H

@@ -1,0 +1,30 @@
+//===- Launch.h - Running a kernel on a grid --------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_TEST_SIMT_LAUNCH_H
+#define TAZZA_TEST_SIMT_LAUNCH_H
+
+#include "simt/Heap.h"
+#include "simt/Kernel.h"
+
+namespace tazza::simt {
+
+using Extents = std::array<uint64_t, 3>;
+
+struct Launch {
+  Extents grid, block;
+  std::vector<std::byte> parameters;
+};
+
+/// Fails if a GPU would refuse the launch.
+void checkLimits(const Kernel &kernel, const Launch &launch,
+                 uint64_t dynamicSharedBytes);
+
+/// Runs the blocks one at a time, in a scattered order. A fault throws a
+/// Failure that names the kernel, block, thread and line.
+void runKernel(const Kernel &kernel, const Launch &launch, Heap &heap,
+               int device);
+
+} // namespace tazza::simt
+
+#endif // TAZZA_TEST_SIMT_LAUNCH_H

@@ -1,0 +1,57 @@
+//===- RaceDetector.cpp - Misuse of a block's shared memory ---------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "simt/RaceDetector.h"
+
+#include "simt/Failure.h"
+#include "simt/Kernel.h"
+
+using namespace tazza::simt;
+
+static bool shareWarp(int lhs, int rhs) {
+  return lhs / kWarpSize == rhs / kWarpSize;
+}
+
+[[noreturn]] static void failRace(const char *access, uint64_t offset,
+                                  int other, const char *otherAccess) {
+  fail(Result::LaunchFailed,
+       format("a race in shared memory: this %s byte %lu, which thread %d %s "
+              "with no barrier between",
+              access, offset, other, otherAccess));
+}
+
+bool RaceDetector::isOrderedBefore(Access access, int thread) const {
+  return access.time < lastBarrier || access.thread == thread ||
+         (shareWarp(access.thread, thread) &&
+          access.time < lastWarpBarrier[thread / kWarpSize]);
+}
+
+void RaceDetector::read(int thread, uint64_t offset, uint64_t count) {
+  for (uint64_t at = offset; at < offset + count; at += cellBytes) {
+    Cell &cell = cells[at >> std::countr_zero(cellBytes)];
+    if (cell.write.time < blockStart)
+      fail(Result::LaunchFailed,
+           format("a read of uninitialized shared memory, at byte %lu", at));
+    if (!isOrderedBefore(cell.write, thread))
+      failRace("reads", at, cell.write.thread, "wrote");
+    auto &[latest, earlier] = cell.reads;
+    if (latest.thread != thread &&
+        (earlier.time < lastBarrier || shareWarp(earlier.thread, thread) ||
+         !shareWarp(latest.thread, thread)))
+      earlier = latest;
+    latest = {now, thread};
+  }
+}
+
+void RaceDetector::write(int thread, uint64_t offset, uint64_t count,
+                         bool isSameValue) {
+  for (uint64_t at = offset; at < offset + count; at += cellBytes) {
+    Cell &cell = cells[at >> std::countr_zero(cellBytes)];
+    if (!isSameValue && !isOrderedBefore(cell.write, thread))
+      failRace("writes", at, cell.write.thread, "wrote");
+    for (Access read : cell.reads)
+      if (!isOrderedBefore(read, thread))
+        failRace("writes", at, read.thread, "read");
+    cell.write = {now, thread};
+  }
+}
