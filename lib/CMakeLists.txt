@@ -13,7 +13,6 @@ add_library(TazzaCompiler STATIC
   Autodiff/Requests.cpp
   Autodiff/Rules.cpp
   Autodiff/SplitBackward.cpp
-  Codegen/CPU/AccessAnalysis.cpp
   Codegen/CPU/EmitLoops.cpp
   Codegen/CPU/EmitRagged.cpp
   Codegen/CPU/EmitReduction.cpp
@@ -30,12 +29,37 @@ add_library(TazzaCompiler STATIC
   Codegen/CPU/SelectSchedule.cpp
   Codegen/CPU/SplitShuffles.cpp
   Codegen/CPU/Vectorizer.cpp
+  Codegen/Common/AccessAnalysis.cpp
   Codegen/Common/AssignBuffers.cpp
   Codegen/Common/Buffers.cpp
+  Codegen/Common/ControlFlowBuilder.cpp
   Codegen/Common/ExpandMathPass.cpp
   Codegen/Common/IndexedKernels.cpp
+  Codegen/Common/Kernels.cpp
+  Codegen/Common/LoopOrder.cpp
   Codegen/Common/Philox.cpp
   Codegen/Common/PlanWorkspace.cpp
+  Codegen/GPU/Accesses.cpp
+  Codegen/GPU/Chunk.cpp
+  Codegen/GPU/EmitColumnScan.cpp
+  Codegen/GPU/EmitLaunches.cpp
+  Codegen/GPU/EmitMap.cpp
+  Codegen/GPU/EmitRagged.cpp
+  Codegen/GPU/EmitReduction.cpp
+  Codegen/GPU/EmitRowScan.cpp
+  Codegen/GPU/EmitScatter.cpp
+  Codegen/GPU/EmitTiledMap.cpp
+  Codegen/GPU/Host.cpp
+  Codegen/GPU/Index.cpp
+  Codegen/GPU/Launch.cpp
+  Codegen/GPU/OutlineKernels.cpp
+  Codegen/GPU/PlaceOnHost.cpp
+  Codegen/GPU/RandomWords.cpp
+  Codegen/GPU/SelectSchedule.cpp
+  Codegen/GPU/Space.cpp
+  Codegen/GPU/SplitScans.cpp
+  Codegen/GPU/Team.cpp
+  Conversion/ToLLVM/DeviceCode.cpp
   Conversion/ToLLVM/FinishLLVM.cpp
   Conversion/ToLLVM/LowerToABI.cpp
   Conversion/ToLLVM/ModuleTable.cpp
@@ -46,6 +70,7 @@ add_library(TazzaCompiler STATIC
   Conversion/ToLinalg/Memory.cpp
   Conversion/ToLinalg/Scalars.cpp
   Driver/Backend.cpp
+  Driver/DeviceModules.cpp
   Driver/Error.cpp
   Driver/OptMain.cpp
   Driver/Program.cpp
@@ -54,6 +79,7 @@ add_library(TazzaCompiler STATIC
   Driver/UnmaskStores.cpp
   Pipelines.cpp
   Support/ABI.cpp
+  Support/Chips.cpp
   Transforms/CheckShapes.cpp
   Transforms/Decompose.cpp
   Transforms/InputRules.cpp
@@ -76,10 +102,13 @@ target_link_libraries(TazzaCompiler PUBLIC
   MLIRBuiltinToLLVMIRTranslation
   MLIRControlFlowToLLVM
   MLIRFuncInlinerExtension
+  MLIRGPUToNVVMTransforms
+  MLIRGPUTransforms
   MLIRLLVMToLLVMIRTranslation
   MLIRLinalgTransforms
   MLIRMathToLLVM
   MLIRMemRefToLLVM
+  MLIRNVVMToLLVMIRTranslation
   MLIROptLib
   MLIRReconcileUnrealizedCasts
   MLIRSCFToControlFlow
@@ -87,6 +116,9 @@ target_link_libraries(TazzaCompiler PUBLIC
   MLIRTransforms
   MLIRUBToLLVM
   MLIRVectorToLLVM
+  LLVMNVPTXCodeGen
+  LLVMNVPTXDesc
+  LLVMNVPTXInfo
   LLVMPasses
   LLVMX86CodeGen
   LLVMX86Desc

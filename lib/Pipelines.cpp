@@ -48,6 +48,19 @@ void tazza::buildTunedLoopsPipeline(OpPassManager &passes,
   functions.addPass(createCSEPass());
 }
 
+void tazza::buildGPUKernelsPipeline(OpPassManager &passes,
+                                    const Target &target) {
+  passes.addPass(createAssignBuffersPass());
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createPlaceOnHostPass());
+  functions.addPass(createSplitScansPass());
+  functions.addPass(createSelectGPUSchedulePass());
+  functions.addPass(createEmitGPULaunchesPass());
+  functions.addPass(createPlanWorkspacePass());
+  functions.addPass(createCSEPass());
+  passes.addPass(createOutlineKernelsPass({target.chip}));
+}
+
 void tazza::buildToLLVMPipeline(OpPassManager &passes, const Target &target) {
   passes.addPass(createExpandMathPass(
       {target.hasFMA, target.hasRounding, target.hasF16Conversion}));
@@ -57,31 +70,52 @@ void tazza::buildToLLVMPipeline(OpPassManager &passes, const Target &target) {
 
 namespace {
 struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
+  llvm::Expected<Target> getTarget() const {
+    if (StringRef(target).starts_with("cuda"))
+      return llvm::createStringError("use --tazza-gpu-pipeline for a GPU");
+    return Target::lookUp(target);
+  }
+  void buildLoops(OpPassManager &passes, const Target &found) const {
+    if (plain)
+      buildPlainLoopsPipeline(passes);
+    else
+      buildTunedLoopsPipeline(passes, found);
+  }
+
   Option<std::string> target{
       *this, "target", llvm::cl::init("native"),
       llvm::cl::desc("native, x86-64, x86-64-v2, x86-64-v3 or x86-64-v4")};
   Option<bool> plain{*this, "plain",
                      llvm::cl::desc("Plain affine loops, as with -O0")};
 };
+
+struct GPUPipelineOptions : PassPipelineOptions<GPUPipelineOptions> {
+  llvm::Expected<Target> getTarget() const {
+    return Target::lookUp("cuda:" + chip);
+  }
+  static void buildLoops(OpPassManager &passes, const Target &found) {
+    buildGPUKernelsPipeline(passes, found);
+  }
+
+  Option<std::string> chip{*this, "chip", llvm::cl::init("sm_80"),
+                           llvm::cl::desc("sm_80, sm_90 or a later GPU")};
+};
 } // namespace
 
-/// Registers a pipeline for a CPU. PassPipelineRegistration has no way to
-/// refuse a target.
-static void registerCPUPipeline(StringRef name, StringRef description,
-                                bool toLLVM) {
+/// PassPipelineRegistration has no way to refuse a target.
+template <typename Options>
+static void registerTargetPipeline(StringRef name, StringRef description,
+                                   bool toLLVM) {
   auto build = [toLLVM](OpPassManager &passes, StringRef text,
                         function_ref<LogicalResult(const Twine &)> fail) {
-    CPUPipelineOptions options;
+    Options options;
     if (failed(options.parseFromString(text)))
       return failure();
-    llvm::Expected<Target> target = Target::lookUp(options.target);
+    llvm::Expected<Target> target = options.getTarget();
     if (!target)
       return fail(toString(target.takeError()));
     buildToLinalgPipeline(passes);
-    if (options.plain)
-      buildPlainLoopsPipeline(passes);
-    else
-      buildTunedLoopsPipeline(passes, *target);
+    options.buildLoops(passes, *target);
     if (toLLVM)
       buildToLLVMPipeline(passes, *target);
     return success();
@@ -89,7 +123,7 @@ static void registerCPUPipeline(StringRef name, StringRef description,
   registerPassPipeline(
       name, description, build,
       [](function_ref<void(const mlir::detail::PassOptions &)> describe) {
-        describe(CPUPipelineOptions());
+        describe(Options());
       });
 }
 
@@ -108,8 +142,15 @@ void tazza::registerPipelines() {
                                buildToLinalgPipeline(passes);
                                buildPlainLoopsPipeline(passes);
                              });
-  registerCPUPipeline("tazza-to-cpu-loops",
-                      "Lower to parallel loops over vectors", /*toLLVM=*/false);
-  registerCPUPipeline("tazza-cpu-pipeline",
-                      "Lower to the LLVM dialect, for a CPU", /*toLLVM=*/true);
+  registerTargetPipeline<CPUPipelineOptions>(
+      "tazza-to-cpu-loops", "Lower to parallel loops over vectors",
+      /*toLLVM=*/false);
+  registerTargetPipeline<CPUPipelineOptions>(
+      "tazza-cpu-pipeline", "Lower to the LLVM dialect, for a CPU",
+      /*toLLVM=*/true);
+  registerTargetPipeline<GPUPipelineOptions>(
+      "tazza-to-gpu", "Lower to launches of GPU modules", /*toLLVM=*/false);
+  registerTargetPipeline<GPUPipelineOptions>(
+      "tazza-gpu-pipeline", "Lower to the LLVM and NVVM dialects, for a GPU",
+      /*toLLVM=*/true);
 }

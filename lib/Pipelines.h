@@ -22,7 +22,10 @@ void buildPlainLoopsPipeline(OpPassManager &passes);
 /// From kernels to parallel loops over vectors.
 void buildTunedLoopsPipeline(OpPassManager &passes, const Target &target);
 
-/// From loops of either kind to the LLVM dialect, with the C ABI.
+/// From kernels to launches of GPU modules.
+void buildGPUKernelsPipeline(OpPassManager &passes, const Target &target);
+
+/// From loops or launches to the LLVM dialect, with the C ABI.
 void buildToLLVMPipeline(OpPassManager &passes, const Target &target);
 
 void registerPipelines();

@@ -40,6 +40,10 @@ void tazza::initializeBackend() {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
   });
 }
 
@@ -152,8 +156,9 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
       continue;
     function.setDoesNotThrow();
     // LLVM would otherwise split 512-bit vectors on Intel CPUs.
-    function.addFnAttr("prefer-vector-width",
-                       std::to_string(target.vectorBits));
+    if (translated->getTargetTriple().isX86())
+      function.addFnAttr("prefer-vector-width",
+                         std::to_string(target.vectorBits));
   }
 
   // No library is linked, so no pass may introduce a call to one.

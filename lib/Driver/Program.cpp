@@ -6,7 +6,7 @@
 #include "Autodiff/Rules.h"
 #include "Autodiff/SplitBackward.h"
 #include "Conversion/ToLinalg/KernelCount.h"
-#include "Driver/Backend.h"
+#include "Driver/DeviceModules.h"
 #include "Driver/Error.h"
 #include "Passes.h"
 #include "Pipelines.h"
@@ -56,6 +56,11 @@ llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
 
 llvm::Expected<OwningOpRef<ModuleOp>>
 Program::lower(Stage stage, const CompileOptions &options) {
+  bool isForGPU = !options.target.chip.empty();
+  if (isForGPU && options.plain)
+    return makeError(TAZZA_ERROR_VALUE,
+                     "the plain pipeline is for CPUs alone, not for " +
+                         options.target.chip);
   PassManager passes(context.get());
   // The input is verified, and each further check costs as much as a pass.
   passes.enableVerifier(std::getenv("TAZZA_VERIFY") != nullptr);
@@ -64,7 +69,9 @@ Program::lower(Stage stage, const CompileOptions &options) {
   else
     buildToLinalgPipeline(passes);
   if (stage > Stage::Linalg) {
-    if (options.plain)
+    if (isForGPU)
+      buildGPUKernelsPipeline(passes, options.target);
+    else if (options.plain)
       buildPlainLoopsPipeline(passes);
     else
       buildTunedLoopsPipeline(passes, options.target);
@@ -93,21 +100,33 @@ llvm::Expected<std::string> Program::print(StringRef stage,
   auto last = llvm::StringSwitch<std::optional<Stage>>(stage)
                   .Case("linalg", Stage::Linalg)
                   .Case("loops", Stage::Loops)
-                  .Cases({"llvm", "asm"}, Stage::LLVM)
+                  .Cases({"llvm", "asm", "ptx"}, Stage::LLVM)
                   .Default(std::nullopt);
   if (!last)
     return makeError(TAZZA_ERROR_VALUE,
                      "unknown stage '" + stage +
-                         "': choose tazza, linalg, loops, llvm or asm");
+                         "': choose tazza, linalg, loops, llvm, asm or ptx");
+  if (stage == "ptx" && options.target.chip.empty())
+    return makeError(TAZZA_ERROR_VALUE,
+                     "the stage 'ptx' needs a GPU target, as in cuda:sm_90");
 
   llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(*last, options);
   if (!lowered)
     return lowered.takeError();
   if (last != Stage::LLVM)
     return printModule(**lowered);
-  return runBackend(**lowered, options.target,
-                    stage == "asm" ? BackendOutput::Assembly
-                                   : BackendOutput::LLVMIR);
+  BackendOutput output =
+      stage == "llvm" ? BackendOutput::LLVMIR : BackendOutput::Assembly;
+  llvm::Expected<std::string> device =
+      compileDeviceModules(**lowered, options.target, output);
+  if (!device || stage == "ptx")
+    return device;
+  // The host's assembly holds the PTX as data.
+  llvm::Expected<std::string> host =
+      runBackend(**lowered, options.target, output);
+  if (host && stage == "llvm")
+    host->insert(0, *device);
+  return host;
 }
 
 llvm::Error Program::keepOnHost(StringRef name, ArrayRef<int32_t> arguments) {
@@ -156,6 +175,10 @@ Program::compile(const CompileOptions &options) {
   llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::LLVM, options);
   if (!lowered)
     return lowered.takeError();
+  if (llvm::Error error = compileDeviceModules(**lowered, options.target,
+                                               BackendOutput::Assembly)
+                              .takeError())
+    return error;
   llvm::Expected<std::string> object =
       runBackend(**lowered, options.target, BackendOutput::Object);
   if (!object)

@@ -4,6 +4,7 @@
 #include "Driver/Target.h"
 
 #include "Driver/Error.h"
+#include "Support/Chips.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
@@ -54,9 +55,11 @@ static Target describe(StringRef cpu, const Features &features) {
 
 static llvm::Expected<Target> describeLevel(StringRef name, StringRef source) {
   if (!llvm::is_contained(kLevels, name))
-    return makeError(TAZZA_ERROR_VALUE,
-                     "unknown " + source + " '" + name + "': choose native, " +
-                         llvm::join(ArrayRef(kLevels), ", "));
+    return makeError(
+        TAZZA_ERROR_VALUE,
+        "unknown " + source + " '" + name + "': choose native, " +
+            llvm::join(ArrayRef(kLevels), ", ") +
+            (source == "target" ? ", or a GPU as in cuda:sm_90" : ""));
   SmallVector<StringRef> names;
   llvm::X86::getFeaturesForCPU(name, names);
   Features features;
@@ -65,7 +68,29 @@ static llvm::Expected<Target> describeLevel(StringRef name, StringRef source) {
   return describe(name, features);
 }
 
+static llvm::Expected<Target> describeGPU(StringRef chip) {
+  if (!Chip::lookUp(chip))
+    return makeError(TAZZA_ERROR_VALUE, "unknown target 'cuda:" + chip +
+                                            "': choose a chip among " +
+                                            Chip::listNames());
+  // The host only works out sizes, so any x86-64 will do.
+  llvm::Expected<Target> target = describeLevel(kLevels[0], "target");
+  if (target)
+    target->chip = chip;
+  return target;
+}
+
+Target Target::getDevice() const {
+  Target device;
+  device.triple = kGPUTriple;
+  device.cpu = chip;
+  device.features = Chip::lookUp(chip)->ptxVersion;
+  return device;
+}
+
 llvm::Expected<Target> Target::lookUp(StringRef name) {
+  if (name.consume_front("cuda:"))
+    return describeGPU(name);
   if (!name.empty() && name != "native")
     return describeLevel(name, "target");
 

@@ -15,6 +15,10 @@ struct Target {
   /// machine, capped by TAZZA_TARGET.
   static llvm::Expected<Target> lookUp(StringRef name);
 
+  /// What LLVM compiles the kernels of a GPU target for. The target itself
+  /// describes the host.
+  Target getDevice() const;
+
   std::string triple;
   std::string cpu;
   /// As LLVM spells them: "+avx2,-avx512f".

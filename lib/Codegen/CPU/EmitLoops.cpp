@@ -1,7 +1,6 @@
 //===- EmitLoops.cpp - Carries out each kernel's schedule -----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Codegen/CPU/AccessAnalysis.h"
 #include "Codegen/CPU/Emitters.h"
 #include "Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -29,12 +28,9 @@ static void emitMap(LoopNest &nest) {
 
 static void emit(linalg::LinalgOp kernel, CPUScheduleAttr schedule) {
   LoopNest nest(kernel, schedule);
-  auto isReduction = [&](OpOperand &output) {
-    return getCombiner(kernel, output) != nullptr;
-  };
   if (isa<ScanKernelOp>(kernel))
     emitScan(nest);
-  else if (llvm::any_of(kernel.getDpsInitsMutable(), isReduction))
+  else if (countReductions(kernel) > 0)
     emitReduction(nest);
   else
     emitMap(nest);
@@ -45,8 +41,7 @@ namespace {
 struct EmitCPULoopsPass final
     : tazza::impl::EmitCPULoopsPassBase<EmitCPULoopsPass> {
   void runOnOperation() override {
-    for (Operation *kernel : llvm::filter_to_vector(
-             llvm::make_pointer_range(getOperation().getOps()), isKernel)) {
+    for (Operation *kernel : getBufferKernels(getOperation())) {
       auto schedule = kernel->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
       if (!schedule) {
         kernel->emitOpError("has no schedule");

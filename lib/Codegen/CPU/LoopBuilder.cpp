@@ -11,7 +11,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-LoopBuilder::LoopBuilder(Operation *kernel) : b(kernel->getLoc(), kernel) {
+LoopBuilder::LoopBuilder(Operation *kernel)
+    : ControlFlowBuilder({kernel->getLoc(), kernel}) {
   kernel->walk([&](memref::LoadOp load) {
     flatten(load.getMemRef(), /*isInput=*/true);
   });
@@ -34,50 +35,6 @@ void LoopBuilder::forEachTask(Size count, function_ref<void(Size)> body) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(forall.getBody());
   body(count.is(1) ? Size(0) : Size(forall.getInductionVar(0)));
-}
-
-LoopBuilder::Values
-LoopBuilder::repeat(Size begin, Size length, int64_t step, ValueRange carried,
-                    function_ref<Values(Size, ValueRange)> body) {
-  if (length.is(0))
-    return carried;
-  if (length.getConstant() && length.getStatic() <= step)
-    return body(begin, carried);
-
-  SmallVector<Value> bounds =
-      math.materialize({begin, math.add(begin, length), step});
-  auto loop =
-      scf::ForOp::create(b, bounds[0], bounds[1], bounds[2], carried,
-                         [](OpBuilder &, Location, Value, ValueRange) {});
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  scf::YieldOp::create(b,
-                       body(loop.getInductionVar(), loop.getRegionIterArgs()));
-  return loop.getResults();
-}
-
-void LoopBuilder::repeat(Size begin, Size length, int64_t step,
-                         function_ref<void(Size)> body) {
-  repeat(begin, length, step, {}, [&](Size index, ValueRange) {
-    body(index);
-    return Values();
-  });
-}
-
-void LoopBuilder::when(Size condition, function_ref<void()> body,
-                       function_ref<void()> otherwise) {
-  if (condition.is(1))
-    return body();
-  if (condition.is(0))
-    return otherwise ? otherwise() : void();
-  auto ifOp = scf::IfOp::create(b, condition.getValue(), bool(otherwise));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(ifOp.thenBlock());
-  body();
-  if (!otherwise)
-    return;
-  b.setInsertionPointToStart(ifOp.elseBlock());
-  otherwise();
 }
 
 void LoopBuilder::hoistInvariants() {

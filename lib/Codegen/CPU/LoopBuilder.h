@@ -5,27 +5,17 @@
 #define TAZZA_CODEGEN_CPU_LOOPBUILDER_H
 
 #include "Codegen/CPU/Vectorizer.h"
+#include "Codegen/Common/ControlFlowBuilder.h"
 
 namespace mlir::tazza {
 
-/// Builds the control flow that takes a kernel's place. It leaves out loops and
-/// branches whose outcome is known.
-class LoopBuilder {
+/// Builds the tasks and loops that take a kernel's place.
+class LoopBuilder : public ControlFlowBuilder {
 public:
-  using Values = SmallVector<Value>;
-
   explicit LoopBuilder(Operation *kernel);
 
   /// Builds a parallel loop. Its body may hold `memref.alloca`s.
   void forEachTask(Size count, function_ref<void(Size)> body);
-
-  Values repeat(Size begin, Size length, int64_t step, ValueRange carried,
-                function_ref<Values(Size, ValueRange)> body);
-  void repeat(Size begin, Size length, int64_t step,
-              function_ref<void(Size)> body);
-
-  void when(Size condition, function_ref<void()> body,
-            function_ref<void()> otherwise = nullptr);
 
   /// Makes a buffer of the kernel available to vectorizers.
   void flatten(Value buffer, bool isInput);
@@ -34,8 +24,6 @@ public:
   /// outputs. Each loop must be entered only where the kernel has work.
   void hoistInvariants();
 
-  ImplicitLocOpBuilder b;
-  SizeBuilder math{b};
   FlatBuffers buffers;
 
 private:

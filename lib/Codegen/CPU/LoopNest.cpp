@@ -3,8 +3,6 @@
 
 #include "Codegen/CPU/LoopNest.h"
 
-#include "Codegen/CPU/AccessAnalysis.h"
-
 using namespace mlir;
 using namespace mlir::tazza;
 

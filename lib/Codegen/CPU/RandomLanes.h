@@ -9,8 +9,6 @@
 
 namespace mlir::tazza {
 
-inline constexpr int64_t kWordsPerBlock = 4;
-
 /// The words at `position`. Consecutive positions share their blocks. This must
 /// be built inside a task.
 Value emitRandomLanes(ImplicitLocOpBuilder &b, const PhiloxStream &stream,

@@ -1,9 +1,9 @@
 //===- SelectSchedule.cpp - Decides loops, vectors and tasks --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Codegen/CPU/AccessAnalysis.h"
 #include "Codegen/CPU/LaneAccess.h"
 #include "Codegen/CPU/RandomLanes.h"
+#include "Codegen/Common/LoopOrder.h"
 #include "Passes.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -28,16 +28,6 @@ static constexpr int64_t kTypicalExtent = 100;
 static constexpr double kLoopCost = 3;
 
 namespace {
-struct DimGroup {
-  /// A step of the loop is a step of its innermost dimension.
-  unsigned getStepDim() const { return dims.back(); }
-
-  SmallVector<int64_t, 4> dims;
-  /// Unknown if dynamic, or if 0, for which any schedule will do.
-  Size extent;
-  bool isParallel;
-};
-
 /// The loops that a vector spans.
 struct VectorChoice {
   const DimGroup *major;
@@ -56,8 +46,6 @@ public:
   CPUScheduleAttr run();
 
 private:
-  SmallVector<unsigned> orderDims() const;
-  SmallVector<DimGroup> collapse(ArrayRef<unsigned> dims);
   VectorChoice chooseVector(ArrayRef<DimGroup> loops) const;
   double estimateCost(const VectorChoice &choice) const;
   std::optional<double> estimateCost(const VectorChoice &choice,
@@ -68,45 +56,6 @@ private:
   int64_t registerLanes;
 };
 } // namespace
-
-/// Follows the memory order of the first access that spans every dimension.
-SmallVector<unsigned> Scheduler::orderDims() const {
-  ArrayRef<Size> extents = analysis.getExtents();
-  SmallVector<unsigned> dims =
-      llvm::filter_to_vector(llvm::seq<unsigned>(extents.size()),
-                             [&](unsigned dim) { return !extents[dim].is(1); });
-  for (const Access &access : analysis.getAccesses()) {
-    ArrayRef<Stride> strides = access.offset.strides;
-    if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
-      continue;
-    llvm::sort(dims, [&](unsigned lhs, unsigned rhs) {
-      return std::pair(-strides[lhs].estimate(), lhs) <
-             std::pair(-strides[rhs].estimate(), rhs);
-    });
-    break;
-  }
-  return dims;
-}
-
-SmallVector<DimGroup> Scheduler::collapse(ArrayRef<unsigned> dims) {
-  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
-  bool isScan = isa<ScanKernelOp>(kernel);
-  SmallVector<DimGroup> loops;
-  for (unsigned dim : dims) {
-    bool isParallel = iterators[dim] == utils::IteratorType::parallel;
-    if (loops.empty() || loops.back().isParallel != isParallel ||
-        (isScan && !isParallel) ||
-        !analysis.canCollapse(loops.back().getStepDim(), dim))
-      loops.push_back({{}, 1, isParallel});
-    DimGroup &loop = loops.back();
-    loop.dims.push_back(dim);
-    Size extent = analysis.getExtents()[dim];
-    loop.extent = extent.getStatic() > 0
-                      ? SizeBuilder().mul(loop.extent, extent)
-                      : Size();
-  }
-  return loops;
-}
 
 /// The instructions that one access takes for one vector, unless it goes lane
 /// by lane.
@@ -206,7 +155,7 @@ VectorChoice Scheduler::chooseVector(ArrayRef<DimGroup> loops) const {
 
 CPUScheduleAttr Scheduler::run() {
   Builder builder(kernel.getContext());
-  SmallVector<DimGroup> loops = collapse(orderDims());
+  SmallVector<DimGroup> loops = orderLoops(kernel, analysis);
   if (loops.empty())
     loops.push_back({{}, 1, true});
   VectorChoice choice = loops.front().dims.empty()
@@ -251,13 +200,11 @@ struct SelectCPUSchedulePass final
           << vectorBits.getValue();
       return signalPassFailure();
     }
-    for (Operation &op : getOperation().getOps()) {
-      if (!isKernel(&op))
-        continue;
-      auto structured = dyn_cast<linalg::LinalgOp>(op);
-      op.setAttr(kScheduleAttr, structured
-                                    ? Scheduler(structured, vectorBits).run()
-                                    : scheduleIndexed(&op, vectorBits));
+    for (Operation *kernel : getBufferKernels(getOperation())) {
+      auto structured = dyn_cast<linalg::LinalgOp>(kernel);
+      kernel->setAttr(kScheduleAttr,
+                      structured ? Scheduler(structured, vectorBits).run()
+                                 : scheduleIndexed(kernel, vectorBits));
     }
   }
 };

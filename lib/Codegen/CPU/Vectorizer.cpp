@@ -12,11 +12,6 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-Operation *tazza::getCombiner(linalg::LinalgOp kernel, OpOperand &output) {
-  Value total = kernel.getMatchingBlockArgument(&output);
-  return total.use_empty() ? nullptr : *total.user_begin();
-}
-
 Value tazza::cloneOnVectors(ImplicitLocOpBuilder &b, Operation *op,
                             ValueRange operands, Type resultType) {
   return clone(b, op, resultType, operands)->getResult(0);

@@ -5,7 +5,7 @@
 #define TAZZA_CODEGEN_CPU_VECTORIZER_H
 
 #include "Codegen/CPU/Lanes.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Codegen/Common/Kernels.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::tazza {
@@ -70,10 +70,6 @@ private:
   linalg::LinalgOp kernel;
   SmallVector<Lanes, 4> indices;
 };
-
-/// The op that combines a reduction's total with a term, its operands in that
-/// order. Null if `output` is no reduction.
-Operation *getCombiner(linalg::LinalgOp kernel, OpOperand &output);
 
 /// Copies a scalar op to work on vectors.
 Value cloneOnVectors(ImplicitLocOpBuilder &b, Operation *op,

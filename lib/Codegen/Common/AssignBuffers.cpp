@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/Common/Buffers.h"
+#include "Codegen/Common/Kernels.h"
 #include "Passes.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -21,11 +22,6 @@ static MemRefType getBufferType(Value tensor) {
 }
 
 static bool isTensor(Type type) { return isa<TensorType>(type); }
-
-static bool isKernel(Operation *op) {
-  return isa_and_present<linalg::GenericOp, ScanKernelOp, RaggedKernelOp,
-                         ScatterKernelOp>(op);
-}
 
 namespace {
 class BufferAssignment {
@@ -64,18 +60,6 @@ static Value skipViews(Value tensor) {
 
 static Shape getShapeOf(tensor::EmptyOp empty) {
   return getMixedSizes(empty.getType().getShape(), empty.getDynamicSizes());
-}
-
-/// What is left of a reduction that has no terms.
-static void createFillKernel(ImplicitLocOpBuilder &b, Value scalar,
-                             Value buffer) {
-  int64_t rank = getRank(buffer);
-  linalg::GenericOp::create(
-      b, /*inputs=*/ValueRange(), buffer, b.getMultiDimIdentityMap(rank),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      [&](OpBuilder &inner, Location loc, ValueRange) {
-        linalg::YieldOp::create(inner, loc, scalar);
-      });
 }
 
 void BufferAssignment::addArguments(func::ReturnOp returnOp) {
@@ -147,7 +131,7 @@ BufferAssignment::convertKernel(DestinationStyleOpInterface kernel) {
                        : allocateBuffer(b, shape, getElementTypeOrSelf(result));
     if (fill && hasWork)
       linalg::FillOp::create(b, fill.value(), buffer);
-    else if (fill && !llvm::is_contained(shape, Size(0)))
+    else if (fill && !llvm::is_contained(shape, Size(0))) // It has no terms.
       createFillKernel(b, fill.value(), buffer);
     operands.push_back(buffers[result] = buffer);
   }

@@ -19,6 +19,16 @@ Shape tazza::getBufferShape(Value buffer) {
   return getMixedSizes(cast<MemRefType>(buffer.getType()).getShape(), sizes);
 }
 
+Value tazza::getViewedBuffer(Value buffer) {
+  while (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>())
+    buffer = view.getSource();
+  return buffer;
+}
+
+int64_t tazza::getElementBytes(Value value) {
+  return getElementTypeOrSelf(value).getIntOrFloatBitWidth() / 8;
+}
+
 Value tazza::viewBuffer(ImplicitLocOpBuilder &b, Value buffer,
                         ArrayRef<Size> shape) {
   auto type =

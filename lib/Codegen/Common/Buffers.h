@@ -13,6 +13,12 @@ namespace mlir::tazza {
 /// takes a `memref.dim` to learn are unknown.
 Shape getBufferShape(Value buffer);
 
+/// The argument, constant or allocation that `buffer` views the start of.
+Value getViewedBuffer(Value buffer);
+
+/// The bytes in a scalar, or in each element of a buffer.
+int64_t getElementBytes(Value value);
+
 /// Views the start of a dense buffer with another shape.
 Value viewBuffer(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> shape);
 

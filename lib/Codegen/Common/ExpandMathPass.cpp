@@ -5,6 +5,7 @@
 #include "Codegen/Math/ExpandMath.h"
 #include "Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -29,7 +30,11 @@ struct ExpandMathPass final : tazza::impl::ExpandMathPassBase<ExpandMathPass> {
           b, {op.getSeed(), op.getStream(), op.getDraw()}, op.getPosition()));
       op.erase();
     });
-    expandMath(getOperation(), {hasFMA, hasRounding, hasF16Conversion});
+    MathFeatures onCPU{hasFMA, hasRounding, hasF16Conversion};
+    MathFeatures onGPU{/*hasFMA=*/true, /*hasRounding=*/true,
+                       /*hasF16Conversion=*/true};
+    for (Operation &op : getOperation())
+      expandMath(&op, isa<gpu::GPUModuleOp>(op) ? onGPU : onCPU);
   }
 };
 } // namespace

@@ -2,8 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 // Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3"
-// (2011). Each word sits in the low half of 64 bits, with anything above it:
-// that is how vector units multiply, so no round needs a shuffle.
+// (2011). In a vector, each word sits in the low half of 64 bits, with anything
+// above it: that is how vector units multiply, so no round needs a shuffle.
 
 #include "Codegen/Common/Philox.h"
 
@@ -15,7 +15,8 @@ using namespace mlir::tazza;
 
 static constexpr int kRounds = 10;
 static constexpr int64_t kMultipliers[] = {0xD2511F53, 0xCD9E8D57};
-static constexpr int64_t kKeySteps[] = {0x9E3779B9, 0xBB67AE85};
+static constexpr int32_t kKeySteps[] = {int32_t(0x9E3779B9),
+                                        int32_t(0xBB67AE85)};
 
 static Type withElement(Value like, Type element) {
   auto vector = dyn_cast<VectorType>(like.getType());
@@ -32,35 +33,46 @@ std::array<Value, 4> tazza::emitPhiloxBlock(ImplicitLocOpBuilder &b,
                                             const PhiloxStream &stream,
                                             Value block) {
   auto high = [&](Value x) { return applyConstant<arith::ShRUIOp>(b, x, 32); };
+  Type wide = block.getType();
+  auto toWord = [&](Value x) -> Value {
+    if (isa<VectorType>(wide))
+      return x;
+    return b.createOrFold<arith::TruncIOp>(b.getI32Type(), x);
+  };
   auto spread = [&](Value scalar) -> Value {
-    if (scalar.getType() == block.getType())
+    if (!isa<VectorType>(wide))
       return scalar;
-    return b.createOrFold<vector::BroadcastOp>(block.getType(), scalar);
+    return b.createOrFold<vector::BroadcastOp>(wide, scalar);
   };
   auto multiply = [&](Value word, int64_t multiplier) {
-    return applyConstant<arith::MulIOp>(
-        b, applyConstant<arith::AndIOp>(b, word, UINT32_MAX), multiplier);
+    word = word.getType() == wide
+               ? applyConstant<arith::AndIOp>(b, word, UINT32_MAX)
+               : arith::ExtUIOp::create(b, wide, word);
+    return applyConstant<arith::MulIOp>(b, word, multiplier);
   };
   auto mix = [&](Value product, Value word, Value key) -> Value {
-    Value mixed = arith::XOrIOp::create(b, high(product), word);
+    Value mixed = arith::XOrIOp::create(b, toWord(high(product)), word);
     return arith::XOrIOp::create(b, mixed, spread(key));
   };
 
   block = applyConstant<arith::AndIOp>(b, block, UINT64_MAX >> 2);
   block = applyConstant<arith::OrIOp>(b, block, stream.draw << 62);
-  std::array<Value, 4> words = {block, high(block), spread(stream.stream),
-                                spread(high(stream.stream))};
-  std::array<Value, 2> key = {stream.seed, high(stream.seed)};
+  std::array<Value, 4> words = {toWord(block), toWord(high(block)),
+                                spread(toWord(stream.stream)),
+                                spread(toWord(high(stream.stream)))};
+  std::array<Value, 2> key = {toWord(stream.seed), toWord(high(stream.seed))};
   for (int round = 0; round < kRounds; ++round) {
     Value first = multiply(words[0], kMultipliers[0]);
     Value second = multiply(words[2], kMultipliers[1]);
-    words = {mix(second, words[1], key[0]), second,
-             mix(first, words[3], key[1]), first};
+    words = {mix(second, words[1], key[0]), toWord(second),
+             mix(first, words[3], key[1]), toWord(first)};
     for (auto [half, step] : llvm::zip_equal(key, kKeySteps))
       half = applyConstant<arith::AddIOp>(b, half, step);
   }
-  for (Value &word : words)
-    word = arith::TruncIOp::create(b, withElement(word, b.getI32Type()), word);
+  if (isa<VectorType>(wide))
+    for (Value &word : words)
+      word =
+          arith::TruncIOp::create(b, withElement(word, b.getI32Type()), word);
   return words;
 }
 

@@ -10,6 +10,8 @@
 
 namespace mlir::tazza {
 
+inline constexpr int64_t kWordsPerBlock = 4;
+
 /// What selects a stream of words. The first two are scalars of type i64.
 struct PhiloxStream {
   Value seed;

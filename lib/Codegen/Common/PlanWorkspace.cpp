@@ -3,7 +3,9 @@
 
 #include "Codegen/Common/Buffers.h"
 #include "Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tazza/Dialect/Ops.h"
 #include "tazza/abi.h"
 
@@ -72,8 +74,11 @@ static SmallVector<Slot> assignSlots(ArrayRef<memref::AllocOp> allocs) {
   return slots;
 }
 
-static bool isSizeArithmetic(Operation *op) {
-  return isa<arith::ArithDialect>(op->getDialect()) || isa<memref::DimOp>(op);
+static bool isHoistable(Operation *op) {
+  return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+         isa<memref::DimOp, memref::ExtractAlignedPointerAsIndexOp, PhiloxOp>(
+             op) ||
+         (isa<scf::IfOp>(op) && isMemoryEffectFree(op));
 }
 
 /// Plans a run of ops whose sizes can all be computed ahead of it.
@@ -86,9 +91,9 @@ static void planPhase(ArrayRef<Operation *> ops) {
     return;
   SmallVector<Slot> slots = assignSlots(allocs);
 
-  Operation *first = *llvm::find_if_not(ops, isSizeArithmetic);
+  Operation *first = *llvm::find_if_not(ops, isHoistable);
   for (Operation *op : ops)
-    if (isSizeArithmetic(op))
+    if (isHoistable(op))
       op->moveBefore(first);
 
   ImplicitLocOpBuilder b(allocs.front().getLoc(), first);

@@ -5,6 +5,7 @@
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -14,7 +15,8 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_FINISHLLVMPASS
@@ -23,32 +25,62 @@ namespace mlir::tazza {
 
 using namespace mlir;
 
-namespace {
 /// One conversion with just the patterns that are needed takes a fraction of
 /// the time of a pass for each dialect.
+static LogicalResult convert(ArrayRef<Operation *> roots,
+                             const LLVMTypeConverter &types,
+                             ConversionTarget &target,
+                             RewritePatternSet patterns) {
+  SymbolTableCollection symbols;
+  populateAffineToStdConversionPatterns(patterns);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(types, patterns, &symbols);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  ub::populateUBToLLVMConversionPatterns(types, patterns);
+
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(roots, target, std::move(patterns), config);
+}
+
+static LogicalResult convertKernels(ModuleOp module) {
+  auto kernels =
+      llvm::to_vector_of<Operation *>(module.getOps<gpu::GPUModuleOp>());
+  if (kernels.empty())
+    return success();
+  MLIRContext *context = module.getContext();
+  LowerToLLVMOptions options(context);
+  options.useBarePtrCallConv = true;
+  LLVMTypeConverter types(context, options);
+  configureGpuToNVVMTypeConverter(types);
+  LLVMConversionTarget target(*context);
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  target.addLegalOp<gpu::GPUModuleOp>();
+  // These must lose to the others, or math would call NVIDIA's library.
+  RewritePatternSet patterns(context);
+  populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
+  return convert(kernels, types, target, std::move(patterns));
+}
+
+static LogicalResult convertHost(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  LLVMTypeConverter types(context);
+  LLVMConversionTarget target(*context);
+  target.addLegalOp<ModuleOp, gpu::GPUModuleOp>();
+  target.markOpRecursivelyLegal<gpu::GPUModuleOp>();
+  return convert({module}, types, target, RewritePatternSet(context));
+}
+
+namespace {
 struct FinishLLVMPass final : tazza::impl::FinishLLVMPassBase<FinishLLVMPass> {
   void runOnOperation() override {
-    MLIRContext *context = &getContext();
-    LLVMTypeConverter types(context);
-    SymbolTableCollection symbols;
-    RewritePatternSet patterns(context);
-    populateAffineToStdConversionPatterns(patterns);
-    populateSCFToControlFlowConversionPatterns(patterns);
-    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    arith::populateArithToLLVMConversionPatterns(types, patterns);
-    cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
-    populateFinalizeMemRefToLLVMConversionPatterns(types, patterns, &symbols);
-    populateMathToLLVMConversionPatterns(types, patterns);
-    populateVectorToLLVMConversionPatterns(types, patterns);
-    ub::populateUBToLLVMConversionPatterns(types, patterns);
-
-    LLVMConversionTarget target(*context);
-    target.addLegalOp<ModuleOp>();
-    ConversionConfig config;
-    config.allowPatternRollback = false;
-    config.foldingMode = DialectConversionFoldingMode::Never;
-    if (failed(applyFullConversion(getOperation(), target, std::move(patterns),
-                                   config)))
+    if (failed(convertKernels(getOperation())) ||
+        failed(convertHost(getOperation())))
       return signalPassFailure();
 
     SmallVector<UnrealizedConversionCastOp> casts;

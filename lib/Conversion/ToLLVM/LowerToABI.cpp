@@ -9,7 +9,8 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -31,8 +32,8 @@ namespace {
 class FunctionLowering {
 public:
   FunctionLowering(func::FuncOp function, SymbolTable &symbols,
-                   const LLVMTypeConverter &types)
-      : function(function), symbols(symbols), types(types),
+                   const LLVMTypeConverter &types, DeviceCode *device)
+      : function(function), symbols(symbols), types(types), device(device),
         b(function.getLoc(), function.getContext()),
         pointer(LLVM::LLVMPointerType::get(function.getContext())) {}
 
@@ -46,10 +47,14 @@ private:
   void lowerAlloc(memref::AllocOp alloc);
   void lowerCheck(CheckOp check);
   void lowerTasks(scf::ForallOp forall);
+  void lowerLaunch(gpu::LaunchFuncOp launch);
+  void lowerRead(gpu::MemcpyOp copy);
+  void lowerDeviceConstant(memref::GetGlobalOp constant);
   void lowerReturn(func::ReturnOp returnOp);
 
   /// Splits the block, and leaves the builder where `ok` is false.
   void branchUnless(Value ok);
+  void returnIfFailed(Value status);
   Value integer(int64_t value, unsigned width = 64) {
     return LLVM::ConstantOp::create(b, b.getIntegerType(width), value);
   }
@@ -61,11 +66,16 @@ private:
   Value toLLVM(Value value);
   Value fromLLVM(Value value, Type type);
   Value wrapMemory(Value address, Type element, ArrayRef<Size> shape);
+  Value getAddress(Value buffer) {
+    return MemRefDescriptor(toLLVM(buffer)).alignedPtr(b, b.getLoc());
+  }
   Value spill(ValueRange values);
 
   func::FuncOp function;
   SymbolTable &symbols;
   const LLVMTypeConverter &types;
+  /// Null for a CPU.
+  DeviceCode *device;
   ImplicitLocOpBuilder b;
   Type pointer;
   LLVM::LLVMFuncOp code;
@@ -251,6 +261,42 @@ void FunctionLowering::lowerTasks(scf::ForallOp forall) {
   LLVM::ReturnOp::create(b, ValueRange());
 }
 
+void FunctionLowering::returnIfFailed(Value status) {
+  branchUnless(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
+                                    integer(TAZZA_OK, 32)));
+  LLVM::ReturnOp::create(b, status);
+}
+
+void FunctionLowering::lowerLaunch(gpu::LaunchFuncOp launch) {
+  SmallVector<Value> parameters = launch.getKernelOperands();
+  for (Value &parameter : parameters)
+    if (isa<MemRefType>(parameter.getType()))
+      parameter = getAddress(parameter);
+  int64_t kernel =
+      device->addKernel(launch.getKernelModuleName(), launch.getKernelName());
+  returnIfFailed(callFrame(offsetof(tazza_frame, launch), b.getI32Type(),
+                           {integer(kernel), toLLVM(launch.getGridSizeX()),
+                            toLLVM(launch.getBlockSizeX()), spill(parameters),
+                            integer(parameters.size())}));
+}
+
+void FunctionLowering::lowerRead(gpu::MemcpyOp copy) {
+  returnIfFailed(
+      callFrame(offsetof(tazza_frame, read), b.getI32Type(),
+                {getAddress(copy.getDst()), getAddress(copy.getSrc()),
+                 integer(getElementBytes(copy.getDst()))}));
+}
+
+void FunctionLowering::lowerDeviceConstant(memref::GetGlobalOp constant) {
+  auto global = symbols.lookup<memref::GlobalOp>(constant.getName());
+  Value address =
+      getField(load(pointer, frame, offsetof(tazza_frame, constants)),
+               device->addConstant(global));
+  constant.replaceAllUsesWith(wrapMemory(
+      address, constant.getType().getElementType(), getBufferShape(constant)));
+  symbols.erase(global);
+}
+
 void FunctionLowering::lowerReturn(func::ReturnOp returnOp) {
   for (auto [position, size] : llvm::enumerate(returnOp.getOperands()))
     LLVM::StoreOp::create(b, toLLVM(size),
@@ -285,6 +331,12 @@ StringAttr FunctionLowering::run(FunctionType signature) {
       lowerCheck(check);
     else if (auto forall = dyn_cast<scf::ForallOp>(op))
       lowerTasks(forall);
+    else if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
+      lowerLaunch(launch);
+    else if (auto copy = dyn_cast<gpu::MemcpyOp>(op))
+      lowerRead(copy);
+    else if (device && isa<memref::GetGlobalOp>(op))
+      lowerDeviceConstant(cast<memref::GetGlobalOp>(op));
     else if (auto returnOp = dyn_cast<func::ReturnOp>(op))
       lowerReturn(returnOp);
     else
@@ -303,6 +355,16 @@ struct LowerToABIPass final : tazza::impl::LowerToABIPassBase<LowerToABIPass> {
     SymbolTable symbols(module);
     LLVMTypeConverter types(&getContext());
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+    std::unique_ptr<DeviceCode> device;
+    if (auto target =
+            module->getAttrOfType<NVVM::NVVMTargetAttr>(kDeviceAttr)) {
+      const Chip *chip = Chip::lookUp(target.getChip());
+      if (!chip) {
+        module.emitError("unknown chip '") << target.getChip() << "'";
+        return signalPassFailure();
+      }
+      device = std::make_unique<DeviceCode>(*chip);
+    }
 
     SmallVector<FunctionEntry> entries;
     for (func::FuncOp function : functions) {
@@ -310,19 +372,24 @@ struct LowerToABIPass final : tazza::impl::LowerToABIPassBase<LowerToABIPass> {
       if (!type)
         continue;
       auto signature = cast<FunctionType>(type.getValue());
-      FunctionEntry entry{function.getNameAttr(), signature, 0, {}, {}};
+      FunctionEntry entry{function.getNameAttr(), signature, 0, {}, {}, {}};
+      if (auto list =
+              function->getAttrOfType<DenseI32ArrayAttr>(kHostArgumentsAttr))
+        entry.hostArguments = list;
       if (auto name =
               function->getAttrOfType<FlatSymbolRefAttr>(kShapeFunctionAttr)) {
         auto shapes = symbols.lookup<func::FuncOp>(name.getAttr());
         entry.planSize = shapes.getNumResults();
-        entry.shapes = FunctionLowering(shapes, symbols, types).run(signature);
+        entry.shapes = FunctionLowering(shapes, symbols, types, device.get())
+                           .run(signature);
       }
-      entry.run = FunctionLowering(function, symbols, types).run(signature);
+      entry.run = FunctionLowering(function, symbols, types, device.get())
+                      .run(signature);
       entries.push_back(entry);
     }
     for (func::FuncOp function : functions)
       symbols.erase(function);
-    defineModuleTable(symbols, entries);
+    defineModuleTable(symbols, entries, device.get());
   }
 };
 } // namespace

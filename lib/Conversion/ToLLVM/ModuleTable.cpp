@@ -35,7 +35,7 @@ public:
       : symbols(symbols),
         b(symbols.getOp()->getLoc(), symbols.getOp()->getContext()) {}
 
-  void defineModule(ArrayRef<FunctionEntry> entries);
+  void defineModule(ArrayRef<FunctionEntry> entries, const DeviceCode *device);
 
 private:
   Value makeInteger(int64_t value, unsigned width) {
@@ -43,7 +43,9 @@ private:
   }
   Value makeStruct(ArrayRef<Value> fields);
   Value makeType(Type type);
-  Value makeFunction(const FunctionEntry &entry);
+  Value makeFunction(const FunctionEntry &entry, StringAttr deviceCode);
+  Value makeDeviceCode(const DeviceCode &device);
+  Value makeVariable(const Twine &name, Type type, bool isDefined);
 
   /// Defines a global, whose value `build` makes.
   StringAttr define(StringRef name, LLVM::Linkage linkage,
@@ -97,7 +99,36 @@ Value TableBuilder::makeType(Type type) {
                      })});
 }
 
-Value TableBuilder::makeFunction(const FunctionEntry &entry) {
+Value TableBuilder::makeVariable(const Twine &name, Type type, bool isDefined) {
+  OpBuilder detached(b.getContext());
+  return getAddress(
+      b, symbols.insert(LLVM::GlobalOp::create(
+             detached, b.getLoc(), type, /*isConstant=*/!isDefined,
+             isDefined ? LLVM::Linkage::Internal : LLVM::Linkage::External,
+             name.str(), isDefined ? b.getZeroAttr(type) : Attribute())));
+}
+
+Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
+  auto makeKernel = [&](std::pair<StringAttr, StringAttr> kernel) {
+    return makeStruct({createString(b, symbols, kernel.second),
+                       makeVariable(getPTXSymbol(kernel.first), b.getI8Type(),
+                                    /*isDefined=*/false)});
+  };
+  return makeStruct(
+      {makeInteger(device.chip.computeCapability, 32),
+       makeInteger(device.chip.driverVersion, 32),
+       makeInteger(device.kernels.size(), 64),
+       makeArray(device.kernels, makeKernel),
+       makeInteger(device.constants.size(), 64),
+       createString(b, symbols, device.constants),
+       makeVariable("state", b.getI64Type(), /*isDefined=*/true)});
+}
+
+Value TableBuilder::makeFunction(const FunctionEntry &entry,
+                                 StringAttr deviceCode) {
+  std::string isOnHost(entry.signature.getNumInputs(), 0);
+  for (int32_t position : entry.hostArguments)
+    isOnHost[position] = 1;
   SmallVector<Type> types(entry.signature.getInputs());
   llvm::append_range(types, entry.signature.getResults());
   return makeStruct(
@@ -106,20 +137,27 @@ Value TableBuilder::makeFunction(const FunctionEntry &entry) {
        makeInteger(entry.signature.getNumResults(), 32),
        makeArray(types, [&](Type type) { return makeType(type); }),
        makeInteger(entry.planSize, 64), getAddress(b, entry.shapes),
-       getAddress(b, entry.run), getAddress(b, {}), getAddress(b, {})});
+       getAddress(b, entry.run), getAddress(b, deviceCode),
+       deviceCode ? createString(b, symbols, isOnHost) : getAddress(b, {})});
 }
 
-void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries) {
+void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries,
+                                const DeviceCode *device) {
+  StringAttr deviceCode;
+  if (device)
+    deviceCode = define("device_code", LLVM::Linkage::Private,
+                        [&] { return makeDeviceCode(*device); });
   define(TAZZA_MODULE_SYMBOL, LLVM::Linkage::External, [&] {
     return makeStruct({makeInteger(TAZZA_ABI_VERSION, 32),
                        makeInteger(entries.size(), 32),
                        makeArray(entries, [&](const FunctionEntry &entry) {
-                         return makeFunction(entry);
+                         return makeFunction(entry, deviceCode);
                        })});
   });
 }
 
 void tazza::defineModuleTable(SymbolTable &symbols,
-                              ArrayRef<FunctionEntry> entries) {
-  TableBuilder(symbols).defineModule(entries);
+                              ArrayRef<FunctionEntry> entries,
+                              const DeviceCode *device) {
+  TableBuilder(symbols).defineModule(entries, device);
 }

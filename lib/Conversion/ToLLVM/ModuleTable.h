@@ -4,6 +4,7 @@
 #ifndef TAZZA_CONVERSION_TOLLVM_MODULETABLE_H
 #define TAZZA_CONVERSION_TOLLVM_MODULETABLE_H
 
+#include "Conversion/ToLLVM/DeviceCode.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::tazza {
@@ -16,10 +17,13 @@ struct FunctionEntry {
   /// Null if there is no shape function.
   StringAttr shapes;
   StringAttr run;
+  ArrayRef<int32_t> hostArguments;
 };
 
 /// Defines TAZZA_MODULE_SYMBOL. The entries' code must be `llvm.func`s.
-void defineModuleTable(SymbolTable &symbols, ArrayRef<FunctionEntry> entries);
+/// `device` is null if they run on the CPU.
+void defineModuleTable(SymbolTable &symbols, ArrayRef<FunctionEntry> entries,
+                       const DeviceCode *device);
 
 /// Defines a constant C string, and returns its address.
 Value createString(ImplicitLocOpBuilder &b, SymbolTable &symbols,

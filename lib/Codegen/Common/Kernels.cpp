@@ -1,0 +1,58 @@
+//===- Kernels.cpp - What back ends ask of a kernel -----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Common/Kernels.h"
+
+#include "Codegen/Common/Buffers.h"
+#include "tazza/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+bool tazza::isKernel(Operation *op) {
+  return isa_and_present<linalg::GenericOp, ScanKernelOp, RaggedKernelOp,
+                         ScatterKernelOp>(op);
+}
+
+bool tazza::isBufferKernel(Operation *op) {
+  return isKernel(op) &&
+         cast<DestinationStyleOpInterface>(op).hasPureBufferSemantics();
+}
+
+SmallVector<Operation *> tazza::getBufferKernels(func::FuncOp function) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(function.getOps()),
+                                isBufferKernel);
+}
+
+Shape tazza::getExtents(linalg::LinalgOp kernel) {
+  Shape extents(kernel.getNumLoops());
+  for (OpOperand &operand : kernel->getOpOperands())
+    for (auto [index, size] :
+         llvm::zip_equal(kernel.getMatchingIndexingMap(&operand).getResults(),
+                         getBufferShape(operand.get())))
+      if (auto dim = dyn_cast<AffineDimExpr>(index))
+        extents[dim.getPosition()] = size;
+  return extents;
+}
+
+Operation *tazza::getCombiner(linalg::LinalgOp kernel, OpOperand &output) {
+  Value total = kernel.getMatchingBlockArgument(&output);
+  return total.use_empty() ? nullptr : *total.user_begin();
+}
+
+int64_t tazza::countReductions(linalg::LinalgOp kernel) {
+  return llvm::count_if(kernel.getDpsInitsMutable(), [&](OpOperand &output) {
+    return getCombiner(kernel, output) != nullptr;
+  });
+}
+
+void tazza::createFillKernel(ImplicitLocOpBuilder &b, Value scalar,
+                             Value buffer) {
+  int64_t rank = getRank(buffer);
+  linalg::GenericOp::create(
+      b, /*inputs=*/ValueRange(), buffer, b.getMultiDimIdentityMap(rank),
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &inner, Location loc, ValueRange) {
+        linalg::YieldOp::create(inner, loc, scalar);
+      });
+}

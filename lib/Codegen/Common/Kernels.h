@@ -1,0 +1,32 @@
+//===- Kernels.h - What back ends ask of a kernel ---------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_COMMON_KERNELS_H
+#define TAZZA_CODEGEN_COMMON_KERNELS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "tazza/Dialect/Size.h"
+
+namespace mlir::tazza {
+
+/// Whether `op` is a kernel, as opposed to the fill ahead of one.
+bool isKernel(Operation *op);
+bool isBufferKernel(Operation *op);
+SmallVector<Operation *> getBufferKernels(func::FuncOp function);
+
+/// The sizes of a kernel's dimensions.
+Shape getExtents(linalg::LinalgOp kernel);
+
+/// The op that combines a reduction's total with a term, its operands in that
+/// order. Null if `output` is no reduction.
+Operation *getCombiner(linalg::LinalgOp kernel, OpOperand &output);
+
+int64_t countReductions(linalg::LinalgOp kernel);
+
+/// Builds a kernel that stores `scalar` throughout `buffer`.
+void createFillKernel(ImplicitLocOpBuilder &b, Value scalar, Value buffer);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_COMMON_KERNELS_H

@@ -1,0 +1,333 @@
+//===- EmitColumnScan.cpp - Launches for a scan down columns --------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// Threads lie across the columns and walk down the rows, each column's total in
+// a register, float64 for float32 terms. If the innermost loop is scanned too,
+// a team then scans each row of those totals, so one pass serves both axes.
+//
+// Where there are too few columns to fill a GPU, the rows are cut into bands. A
+// first launch totals each, and a thread then starts from those above its own.
+
+#include "Codegen/Common/Buffers.h"
+#include "Codegen/GPU/Accesses.h"
+#include "Codegen/GPU/Chunk.h"
+#include "Codegen/GPU/Emitters.h"
+#include "Codegen/GPU/Knobs.h"
+#include "Codegen/GPU/Team.h"
+
+namespace mlir::tazza::simt {
+
+/// Rows are cut until there are about this many threads.
+#define kEnoughThreads knob("CTHREADS", 1 << 17)
+static constexpr int64_t kMinBandHeight = 16;
+
+namespace {
+class ColumnScanEmitter {
+public:
+  explicit ColumnScanEmitter(const Nest &nest);
+
+  void run();
+
+private:
+  /// A thread's columns, and their places among all.
+  struct Columns {
+    Points points;
+    SmallVector<Index> numbers;
+  };
+  using Step = function_ref<void(MutableArrayRef<Chunk>,
+                                 MutableArrayRef<Values> sums, Size firstRow)>;
+
+  void chooseBands();
+  /// Gives each thread a chunk of the columns of every plane.
+  void forEachChunk(Launch &launch, int64_t numLanes, Size count,
+                    function_ref<void(const Columns &, Size band)> body);
+  /// Walks down a band, and returns the columns' totals.
+  Values walk(Launch &launch, const Columns &columns, Size band, int64_t unroll,
+              Values initial, Step step);
+  Values loadTotalsAbove(Launch &launch, const Columns &columns, Size band);
+  SmallVector<Index> getTotalOffsets(const Columns &columns, Size band);
+  void finish(MutableArrayRef<Chunk> chunks, ArrayRef<Values> sums);
+
+  void emitTotals(Launch &launch);
+  void emitColumns(Launch &launch);
+  void emitPlanes(Launch &launch);
+  void scanRows(Launch &launch, Team &team, MutableArrayRef<Values> sums,
+                ArrayRef<Size> rows, ArrayRef<Size> areActive, Size stripe);
+
+  const Nest &nest;
+  Host host;
+  PrefixSumOp scan;
+  Type type, totalType;
+  Loop down;
+  /// All loops but that. The last is scanned if `scansRows`.
+  SmallVector<Loop> others;
+  bool scansRows;
+  Size numColumns, height, bandHeight, numBands;
+  /// For each band but the last, the total of each column.
+  Value bandTotals;
+  /// A team takes a plane's columns a stripe at a time, and leaves each row's
+  /// total for the next stripe.
+  Size numPlanes, teamSize, numStripes;
+  Value rowTotals;
+};
+} // namespace
+
+ColumnScanEmitter::ColumnScanEmitter(const Nest &nest)
+    : nest(nest), host(nest.kernel),
+      scan(cast<ScanKernelOp>(&*linalg::LinalgOp(nest.kernel)).getPrefixSum()),
+      type(scan.getType()), totalType(getTotalType(type)),
+      down(nest.select(false).front()), others(nest.select(true)),
+      scansRows(!nest.loops.back().isParallel) {
+  height = host.evaluate(down.extent);
+  Size hasWork = host.less(0, host.evaluate(getVolume(nest.loops)));
+  numPlanes = host.select(hasWork, host.evaluate(getVolume(others)), 0);
+  if (scansRows)
+    others.push_back(nest.loops.back());
+  numColumns = host.select(hasWork, host.evaluate(getVolume(others)), 0);
+
+  if (scansRows) {
+    Size numChunks =
+        host.ceilDiv(host.evaluate(others.back().extent), nest.numLanes);
+    teamSize = host.roundUpToPowerOf2(numChunks, nest.numThreads);
+    numStripes = host.ceilDiv(numChunks, teamSize);
+    if (!numStripes.is(1))
+      rowTotals = allocateBuffer(
+          host.b,
+          host.select(host.less(1, numStripes), host.mul(numPlanes, height), 0),
+          totalType);
+  }
+  chooseBands();
+}
+
+void ColumnScanEmitter::chooseBands() {
+  Size numThreads = scansRows ? host.mul(numPlanes, teamSize)
+                              : host.ceilDiv(numColumns, nest.numLanes);
+  // A second pass costs half as much again, so it must gain more than that.
+  Size wanted = host.div(kEnoughThreads, host.max(numThreads, 1));
+  wanted = host.select(host.less(wanted, knob("CMIN", 4)), 1, wanted);
+  // Summing the bands above takes a thread no longer than its own band does.
+  Size rows = host.max(height, 1);
+  Size root = host.shiftLeft(1, host.div(host.ceilLog2(rows), 2));
+  bandHeight = host.evenOut(rows, host.max(host.ceilDiv(rows, wanted),
+                                           host.max(root, kMinBandHeight)));
+  numBands = host.ceilDiv(rows, bandHeight);
+  if (!numBands.is(1))
+    bandTotals = allocateBuffer(
+        host.b, host.mul(host.sub(numBands, 1), numColumns), totalType);
+}
+
+void ColumnScanEmitter::forEachChunk(
+    Launch &launch, int64_t numLanes, Size count,
+    function_ref<void(const Columns &, Size)> body) {
+  SizeBuilder &math = launch.math;
+  Space space(launch, others, numLanes);
+  Size numChunks = host.ceilDiv(numColumns, numLanes);
+  Size total = host.mul(numChunks, count);
+  launch.forEachTile(host.ceilDiv(total, nest.numThreads), [&](Size tile) {
+    Size number = math.add(math.mul(tile, nest.numThreads), launch.thread);
+    launch.when(math.less(number, total), [&] {
+      auto [band, chunk] =
+          count.is(1) ? std::pair(Size(0), number)
+                      : launch.split(number, numChunks, getBound(total));
+      Columns columns{space.place(getOrigin(nest), chunk, space.getNumChunks()),
+                      {}};
+      for (auto [lane, point] : llvm::enumerate(columns.points)) {
+        Index column = Index::fromThread(chunk) * numLanes + lane;
+        if (!point.isActive.is(1))
+          column = Index::fromThread(
+              math.min(launch.evaluate(column), host.sub(numColumns, 1)));
+        columns.numbers.push_back(column);
+      }
+      body(columns, band);
+    });
+  });
+}
+
+Values ColumnScanEmitter::walk(Launch &launch, const Columns &columns,
+                               Size band, int64_t unroll, Values initial,
+                               Step step) {
+  ImplicitLocOpBuilder &b = launch.b;
+  SizeBuilder &math = launch.math;
+  Space rows(launch, down);
+  Size first = math.mul(band, bandHeight);
+  bool isEven = SizeBuilder().rem(bandHeight, unroll).is(0);
+  Size limit = isEven ? host.mul(numBands, bandHeight) : Size();
+  auto takeStep = [&](Size offset, ValueRange before) {
+    SmallVector<Chunk, 0> chunks;
+    for (int64_t i : llvm::seq(unroll)) {
+      // A row beyond the band counts as one beyond the end.
+      Size inBand = math.add(offset, i), row = math.add(first, inBand);
+      if (!isEven && i > 0)
+        row = math.select(math.less(inBand, bandHeight), row, height);
+      chunks
+          .emplace_back(launch, nest.kernel,
+                        rows.place(columns.points, row, limit))
+          .loadFor(scan.getTerm());
+    }
+    Values totals(before);
+    SmallVector<Values> sums;
+    for (Chunk &chunk : chunks) {
+      Values &lanes = sums.emplace_back(
+          chunk.evaluateTerms(scan.getTerm(), getNothing(b, type)));
+      for (auto [total, lane] : llvm::zip_equal(totals, lanes)) {
+        total = add(b, total, convert(b, lane, totalType));
+        lane = convert(b, total, type);
+      }
+    }
+    if (step)
+      step(chunks, sums, math.add(first, offset));
+    return totals;
+  };
+  return launch.repeat(0, bandHeight, unroll, initial, takeStep);
+}
+
+SmallVector<Index> ColumnScanEmitter::getTotalOffsets(const Columns &columns,
+                                                      Size band) {
+  Index first = Index::fromThread(band) * getVolume(others);
+  return llvm::map_to_vector(
+      columns.numbers, [&](const Index &number) { return first + number; });
+}
+
+Values ColumnScanEmitter::loadTotalsAbove(Launch &launch,
+                                          const Columns &columns, Size band) {
+  Values nothing(columns.points.size(), getNothing(launch.b, totalType));
+  return launch.repeat(0, band, 1, nothing, [&](Size above, ValueRange before) {
+    Values sums = load(launch, bandTotals, getTotalOffsets(columns, above));
+    for (auto [sum, earlier] : llvm::zip_equal(sums, before))
+      sum = add(launch.b, earlier, sum);
+    return sums;
+  });
+}
+
+void ColumnScanEmitter::finish(MutableArrayRef<Chunk> chunks,
+                               ArrayRef<Values> sums) {
+  for (auto [chunk, lanes] : llvm::zip_equal(chunks, sums)) {
+    chunk.bind(scan, lanes);
+    chunk.loadFor(getYielded(nest.kernel));
+  }
+  llvm::for_each(chunks, std::mem_fn(&Chunk::storeOutputs));
+}
+
+void ColumnScanEmitter::emitTotals(Launch &launch) {
+  // The lanes of a scan of planes are not neighbours, and are unrolled instead.
+  int64_t numLanes = scansRows ? 1 : nest.numLanes;
+  int64_t unroll = nest.unroll * nest.numLanes / numLanes;
+  forEachChunk(launch, numLanes, host.sub(numBands, 1),
+               [&](const Columns &columns, Size band) {
+                 Values totals =
+                     walk(launch, columns, band, unroll,
+                          Values(numLanes, getNothing(launch.b, totalType)),
+                          nullptr);
+                 Chunk(launch, nest.kernel, columns.points)
+                     .store(totals, bandTotals, getTotalOffsets(columns, band));
+               });
+}
+
+void ColumnScanEmitter::emitColumns(Launch &launch) {
+  forEachChunk(
+      launch, nest.numLanes, numBands, [&](const Columns &columns, Size band) {
+        walk(launch, columns, band, nest.unroll,
+             loadTotalsAbove(launch, columns, band),
+             [&](MutableArrayRef<Chunk> chunks, MutableArrayRef<Values> sums,
+                 Size) { finish(chunks, sums); });
+      });
+}
+
+void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
+                                 MutableArrayRef<Values> sums,
+                                 ArrayRef<Size> rows, ArrayRef<Size> areActive,
+                                 Size stripe) {
+  ImplicitLocOpBuilder &b = launch.b;
+  SizeBuilder &math = launch.math;
+  // The scan's barriers part these loads from the stores below.
+  Values carries, terms;
+  for (auto [lanes, row, isActive] : llvm::zip_equal(sums, rows, areActive)) {
+    llvm::append_range(terms, lanes);
+    carries.append(launch.choose(
+        math.both(math.less(0, stripe), isActive),
+        [&] { return Values{load(launch, rowTotals, row)}; },
+        [&] { return Values{getNothing(b, totalType)}; }));
+  }
+  SmallVector<Team::Sums> scanned = team.scan(terms);
+  const Team::Sums *next = scanned.begin();
+  for (auto [lanes, carry, row, isActive] :
+       llvm::zip_equal(sums, carries, rows, areActive)) {
+    Value earlier = convert(b, carry, type), own = getNothing(b, type);
+    for (Value &sum : lanes) {
+      sum = add(b, add(b, earlier, own), add(b, next->before, sum));
+      own = add(b, own, next++->total);
+    }
+    Size isWriter = math.both(isActive, math.equal(team.rank, 0));
+    launch.when(math.both(isWriter, math.less(math.add(stripe, 1), numStripes)),
+                [&] {
+                  store(launch, add(b, carry, convert(b, own, totalType)),
+                        rowTotals, row);
+                });
+  }
+}
+
+void ColumnScanEmitter::emitPlanes(Launch &launch) {
+  SizeBuilder &math = launch.math;
+  Team team(launch, teamSize);
+  Space planes(launch, ArrayRef(others).drop_back()),
+      row(launch, others.back());
+  Size numTeams = host.div(nest.numThreads, teamSize);
+  Size numGroups = host.ceilDiv(numPlanes, numTeams);
+  Size count = host.mul(numGroups, numBands);
+  Size stripeWidth = host.mul(teamSize, nest.numLanes);
+
+  launch.forEachTile(count, [&](Size tile) {
+    auto [group, band] = launch.split(tile, numBands, getBound(count));
+    Size plane = math.add(math.mul(group, numTeams), team.number);
+    Points origin =
+        planes.place(getOrigin(nest), plane, host.mul(numGroups, numTeams));
+    plane = math.min(plane, host.sub(numPlanes, 1));
+
+    launch.repeat(0, numStripes, 1, [&](Size stripe) {
+      Columns columns;
+      for (int64_t lane : llvm::seq(nest.numLanes)) {
+        Size column =
+            math.add(math.add(math.mul(stripe, stripeWidth), team.rank),
+                     host.mul(teamSize, lane));
+        columns.points.append(
+            row.place(origin, column, host.mul(numStripes, stripeWidth)));
+        columns.numbers.push_back(Index::fromThread(
+            math.add(math.mul(plane, row.getSize()),
+                     math.min(column, host.sub(row.getSize(), 1)))));
+      }
+      Size end = math.min(math.mul(math.add(band, 1), bandHeight), height);
+      auto step = [&](MutableArrayRef<Chunk> chunks,
+                      MutableArrayRef<Values> sums, Size firstRow) {
+        Shape rows, areActive;
+        for (int64_t i : llvm::seq(nest.unroll)) {
+          Size at = math.add(firstRow, i);
+          rows.push_back(math.add(math.mul(plane, height), at));
+          areActive.push_back(
+              math.both(origin.front().isActive, math.less(at, end)));
+        }
+        scanRows(launch, team, sums, rows, areActive, stripe);
+        finish(chunks, sums);
+      };
+      walk(launch, columns, band, nest.unroll,
+           loadTotalsAbove(launch, columns, band), step);
+      if (rowTotals)
+        launch.waitForBlock();
+    });
+  });
+}
+
+void ColumnScanEmitter::run() {
+  if (bandTotals)
+    Launch::build(host, "total_columns", nest.numThreads,
+                  [&](Launch &launch) { emitTotals(launch); });
+  if (scansRows)
+    Launch::build(host, "scan_planes", nest.numThreads,
+                  [&](Launch &launch) { emitPlanes(launch); });
+  else
+    Launch::build(host, "scan_columns", nest.numThreads,
+                  [&](Launch &launch) { emitColumns(launch); });
+}
+
+void emitColumnScan(const Nest &nest) { ColumnScanEmitter(nest).run(); }
+
+} // namespace mlir::tazza::simt

@@ -1,0 +1,30 @@
+//===- Emitters.h - Launches for each class of kernel -----------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_GPU_EMITTERS_H
+#define TAZZA_CODEGEN_GPU_EMITTERS_H
+
+#include "Codegen/GPU/Space.h"
+
+namespace mlir::tazza::simt {
+
+void emitMap(const Nest &nest);
+/// A map whose schedule has a tile.
+void emitTiledMap(const Nest &nest);
+void emitReduction(const Nest &nest);
+/// A scan along the innermost loop alone.
+void emitRowScan(const Nest &nest);
+/// A scan along an outer loop, and perhaps the innermost as well.
+void emitColumnScan(const Nest &nest);
+void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule);
+void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule);
+
+/// The loads, as many as shared memory takes of `tileSize` points, that are
+/// contiguous along `outerDim` and far apart along `innerDim`.
+SmallVector<Value> findTransposedLoads(const AccessAnalysis &analysis,
+                                       unsigned outerDim, unsigned innerDim,
+                                       int64_t tileSize);
+
+} // namespace mlir::tazza::simt
+
+#endif // TAZZA_CODEGEN_GPU_EMITTERS_H

@@ -1,0 +1,280 @@
+//===- SelectSchedule.cpp - Decides how threads share a kernel ------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Common/Buffers.h"
+#include "Codegen/Common/LoopOrder.h"
+#include "Codegen/Common/Philox.h"
+#include "Codegen/GPU/Emitters.h"
+#include "Codegen/GPU/Knobs.h"
+#include "Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_SELECTGPUSCHEDULEPASS
+#include "Passes.h.inc"
+} // namespace mlir::tazza
+
+namespace mlir::tazza::simt {
+
+#define kBlockSize knob("THREADS", 256)
+/// The bytes that each thread must have in flight for memory to stay busy.
+#define kMapBytes knob("MAPBYTES", 32)
+#define kSerialBytes knob("SERIALBYTES", 64)
+/// The instructions that a thread's copies of the body may take, lest they
+/// spill registers and be slow to compile.
+static constexpr int64_t kMaxLaneCode = 1200;
+#define kMaxUnrolledCode knob("CODE", 600)
+/// The chunks that keep every thread of a large GPU busy.
+static constexpr int64_t kFullGrid = 1 << 18;
+/// Totals in a thread's registers, and then in shared memory.
+static constexpr int64_t kMaxTotals = 16;
+/// A shorter loop than this, innermost, leaves a warp's accesses scattered.
+static constexpr int64_t kMinCoalesced = 16;
+
+/// About how many instructions a point takes.
+static int64_t estimateCode(Operation *kernel) {
+  int64_t total = 0;
+  kernel->getRegion(0).walk([&](Operation *op) {
+    total += TypeSwitch<Operation *, int64_t>(op)
+                 .Case<math::SinOp, math::CosOp, math::PowFOp>(
+                     [](auto) { return 200; })
+                 .Case<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp,
+                       math::TanhOp, math::ErfOp, math::IPowIOp, arith::RemFOp,
+                       arith::DivSIOp, PhiloxOp>([](auto) { return 30; })
+                 .Case<arith::DivFOp, math::SqrtOp>([](auto) { return 10; })
+                 .Default(int64_t(1));
+  });
+  return total;
+}
+
+namespace {
+class Scheduler {
+public:
+  explicit Scheduler(linalg::LinalgOp kernel)
+      : kernel(kernel), analysis(kernel), loops(orderLoops(kernel, analysis)),
+        code(estimateCode(kernel)) {}
+
+  GPUScheduleAttr run();
+
+private:
+  void measureAccesses();
+  void chooseLanes(bool mustDivide);
+  void chooseUnroll(int64_t bytesInFlight, int64_t most);
+  void scheduleMap();
+  void widenForShuffles();
+  bool chooseTile();
+  void scheduleReduction();
+  void scheduleScan();
+  void schedulePlanes();
+
+  /// The product of the loops' extents; unknown if one is dynamic.
+  static Size getExtent(ArrayRef<DimGroup> some) {
+    return SizeBuilder().product(
+        llvm::map_to_vector(some, std::mem_fn(&DimGroup::extent)));
+  }
+  void moveLoop(DimGroup *loop, DimGroup *end) {
+    std::rotate(loop, loop + 1, end);
+  }
+
+  linalg::LinalgOp kernel;
+  AccessAnalysis analysis;
+  SmallVector<DimGroup> loops;
+  int64_t code;
+  /// Of the tensors that span every loop: the largest element, and the bytes
+  /// that a point loads.
+  int64_t widestBytes = 1, loadedBytes = 0;
+  int64_t lanes = 1, unroll = 1, threads = kBlockSize;
+  SmallVector<int64_t> tile;
+};
+} // namespace
+
+void Scheduler::measureAccesses() {
+  for (const Access &access : analysis.getAccesses()) {
+    if (!llvm::all_of(loops, [&](const DimGroup &loop) {
+          return access.offset.dependsOn(loop.getStepDim());
+        }))
+      continue;
+    widestBytes = std::max(widestBytes, getElementBytes(access.element));
+    loadedBytes += access.isStore ? 0 : getElementBytes(access.element);
+  }
+}
+
+/// More lanes would split a thread's widest access, and a warp's would have
+/// gaps.
+void Scheduler::chooseLanes(bool mustDivide) {
+  int64_t least = analysis.getRandomPositions().empty() ? 1 : kWordsPerBlock;
+  lanes = std::max(kWideBytes / widestBytes, least);
+  while (lanes > least && lanes * code > kMaxLaneCode)
+    lanes /= 2;
+  if (std::optional<int64_t> extent = loops.back().extent.getConstant();
+      extent && mustDivide)
+    lanes = std::gcd(lanes, *extent);
+}
+
+void Scheduler::chooseUnroll(int64_t bytesInFlight, int64_t most) {
+  while (2 * unroll <= most && unroll * lanes * loadedBytes < bytesInFlight &&
+         2 * unroll * lanes * code <= kMaxUnrolledCode)
+    unroll *= 2;
+}
+
+/// Where small elements are dealt out to a few groups, a thread takes whole
+/// rounds, so that it loads words and permutes them in registers.
+void Scheduler::widenForShuffles() {
+  constexpr int64_t kWordBytes = 4, kMaxLanes = 64;
+  if (widestBytes >= kWordBytes || knob("NOWIDEN", 0))
+    return;
+  for (auto remainder : kernel.getBlock()->getOps<arith::RemUIOp>()) {
+    auto index = remainder.getLhs().getDefiningOp<linalg::IndexOp>();
+    int64_t groups = Size(remainder.getRhs()).getStatic();
+    if (!index || index.getDim() != loops.back().getStepDim() || groups <= 0 ||
+        groups > kMaxLanes)
+      continue;
+    int64_t wider =
+        std::lcm(knob("SHUFFLEBASE", lanes), groups * kWordBytes / widestBytes);
+    if (wider <= kMaxLanes && wider * code <= kMaxLaneCode)
+      lanes = wider;
+  }
+}
+
+bool Scheduler::chooseTile() {
+  constexpr int64_t kSmallSide = 32, kLargeSide = 64;
+  Size inner = loops.back().extent;
+  if (inner.getConstant().value_or(kMinCoalesced) < kMinCoalesced)
+    return false;
+  for (DimGroup &outer : llvm::drop_end(loops)) {
+    auto countLoads = [&](int64_t side) {
+      return findTransposedLoads(analysis, outer.getStepDim(),
+                                 loops.back().getStepDim(), side * side)
+          .size();
+    };
+    if (countLoads(kSmallSide) == 0)
+      continue;
+    int64_t side = countLoads(kLargeSide) == countLoads(kSmallSide)
+                       ? knob("TILE", kLargeSide)
+                       : kSmallSide;
+    int64_t height = std::min(outer.extent.getConstant().value_or(side), side);
+    int64_t width = height < kSmallSide
+                        ? llvm::bit_floor<uint64_t>(side * side / (height | 1))
+                        : side;
+    tile = {height, std::min(inner.getConstant().value_or(width), width)};
+    moveLoop(&outer, &loops.back());
+    return true;
+  }
+  return false;
+}
+
+void Scheduler::scheduleMap() {
+  chooseLanes(/*mustDivide=*/false);
+  if (chooseTile())
+    return chooseUnroll(kMapBytes, 4);
+  widenForShuffles();
+  int64_t numChunks = llvm::divideCeil(
+      getExtent(loops).getConstant().value_or(INT64_MAX), lanes);
+  chooseUnroll(kMapBytes,
+               std::min<int64_t>(numChunks / kFullGrid, knob("MAPUNROLL", 4)));
+  threads = std::clamp<int64_t>(
+      llvm::PowerOf2Ceil(std::min(numChunks, threads)), kWarpSize, threads);
+}
+
+void Scheduler::scheduleReduction() {
+  chooseLanes(/*mustDivide=*/true);
+  while (loops.back().isParallel && lanes > 1 &&
+         lanes * countReductions(kernel) > kMaxTotals)
+    lanes /= 2;
+  Size numTerms = getExtent(llvm::filter_to_vector(
+      loops, [](const DimGroup &loop) { return !loop.isParallel; }));
+  int64_t numChunks = numTerms.getConstant().value_or(INT64_MAX) /
+                      (loops.back().isParallel ? 1 : lanes);
+  chooseUnroll(kSerialBytes, std::min<int64_t>(numChunks, knob("RUNROLL", 8)));
+}
+
+/// A thread takes a few columns, a team apart, and a few rows at a time.
+void Scheduler::schedulePlanes() {
+  int64_t kMaxColumns = knob("PCOLS", 4), kPointsInFlight = knob("PPOINTS", 8);
+  lanes = kMaxColumns;
+  if (std::optional<int64_t> width = loops.back().extent.getConstant()) {
+    int64_t team =
+        std::clamp<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(*width, lanes)),
+                            kWarpSize, threads);
+    int64_t stripes = llvm::divideCeil(*width, team * lanes);
+    lanes = llvm::divideCeil(*width, team * stripes);
+  }
+  while (2 * unroll * lanes <= kPointsInFlight &&
+         2 * unroll * lanes * code <= kMaxUnrolledCode)
+    unroll *= 2;
+}
+
+void Scheduler::scheduleScan() {
+  constexpr int64_t kMaxScanLanes = 8;
+  auto isScanned = [](const DimGroup &loop) { return !loop.isParallel; };
+  size_t numScanned = llvm::count_if(loops, isScanned);
+  if (numScanned == 0)
+    return;
+  if (numScanned == 2)
+    return schedulePlanes();
+
+  DimGroup *scanned = llvm::find_if(loops, isScanned);
+  Size inside = getExtent(ArrayRef(scanned + 1, loops.end()));
+  bool isNarrow = !inside.is(1) &&
+                  inside.getConstant().value_or(INT64_MAX) < kMinCoalesced &&
+                  scanned->extent.getConstant().value_or(INT64_MAX) > kWarpSize;
+  if (isNarrow)
+    moveLoop(scanned, loops.end());
+  else
+    chooseLanes(/*mustDivide=*/true);
+  // A thread adds its lanes one after another, which takes roundings.
+  lanes = std::min(lanes, kMaxScanLanes);
+  chooseUnroll(kSerialBytes, knob("SUNROLL", 4));
+}
+
+GPUScheduleAttr Scheduler::run() {
+  measureAccesses();
+  if (loops.empty())
+    threads = kWarpSize;
+  else if (isa<ScanKernelOp>(kernel))
+    scheduleScan();
+  else if (countReductions(kernel) > 0)
+    scheduleReduction();
+  else
+    scheduleMap();
+
+  Builder builder(kernel.getContext());
+  SmallVector<Attribute> nest;
+  for (const DimGroup &loop : loops)
+    nest.push_back(builder.getI64ArrayAttr(loop.dims));
+  return GPUScheduleAttr::get(kernel.getContext(), builder.getArrayAttr(nest),
+                              lanes, unroll, threads,
+                              builder.getI64ArrayAttr(tile));
+}
+
+/// A kernel that stores at positions from data keeps its loops as they are.
+static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
+  constexpr int64_t kRaggedLanes = 4;
+  Builder builder(kernel->getContext());
+  SmallVector<Attribute> loops;
+  for (int64_t dim : llvm::seq(kernel->getRegion(0).getNumArguments()))
+    loops.push_back(builder.getI64ArrayAttr(dim));
+  bool isRagged = isa<RaggedKernelOp>(kernel);
+  return GPUScheduleAttr::get(kernel->getContext(), builder.getArrayAttr(loops),
+                              isRagged ? knob("RAGLANES", kRaggedLanes) : 1,
+                              isRagged ? knob("RAGUNROLL", 8) : 1, kBlockSize,
+                              builder.getI64ArrayAttr({}));
+}
+
+namespace {
+struct SelectGPUSchedulePass final
+    : impl::SelectGPUSchedulePassBase<SelectGPUSchedulePass> {
+  void runOnOperation() override {
+    for (Operation *kernel : getBufferKernels(getOperation())) {
+      auto structured = dyn_cast<linalg::LinalgOp>(kernel);
+      kernel->setAttr(kScheduleAttr, structured ? Scheduler(structured).run()
+                                                : scheduleIndexed(kernel));
+    }
+  }
+};
+} // namespace
+
+} // namespace mlir::tazza::simt

@@ -1,0 +1,70 @@
+//===- Team.h - Threads that work on one result -----------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_GPU_TEAM_H
+#define TAZZA_CODEGEN_GPU_TEAM_H
+
+#include "Codegen/GPU/Launch.h"
+
+namespace mlir::tazza::simt {
+
+using Values = ControlFlowBuilder::Values;
+
+/// Combines two totals of the reduction with the given number.
+using Combine = function_ref<Value(size_t number, Value lhs, Value rhs)>;
+
+/// Divides a block into teams of consecutive threads. Every thread of the block
+/// must take part in each operation, whose order depends on the size alone.
+class Team {
+public:
+  /// `size` is a power of two that the host knows.
+  Team(Launch &launch, Size size);
+
+  /// Gives each thread its team's total of each of the values.
+  Values reduce(Values values, Combine combine);
+
+  struct Sums {
+    /// Over the threads of a lower rank, and over all.
+    Value before, total;
+  };
+  SmallVector<Sums> scan(ValueRange terms);
+
+  Size size;
+  /// Which of the block's teams the thread is in, and its place there.
+  Size number, rank;
+
+private:
+  Value shuffle(Value value, gpu::ShuffleMode mode, Size lane);
+  Value select(Size condition, function_ref<Value()> onTrue, Value onFalse);
+  Values reduceInWarp(Values values, Size width, int64_t maxWidth,
+                      Combine combine);
+  void scanAcrossWarps(MutableArrayRef<Sums> sums);
+
+  Launch &launch;
+  ImplicitLocOpBuilder &b;
+  SizeBuilder &math;
+  /// How many threads the team has in each of how many warps.
+  Size warpWidth, numWarps;
+  Size warp, lane;
+};
+
+/// Gives the first of each `depth` threads, `width` apart, their total of each
+/// value. `row` says which of them this thread is.
+Values reduceDownColumns(Launch &launch, Values values, Size row, Size width,
+                         Size depth, Combine combine);
+
+/// Adds two floats or two integers.
+Value add(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+
+/// What adds nothing: for floats, that is -0.
+Value getNothing(ImplicitLocOpBuilder &b, Type type);
+
+/// What many terms are summed in.
+Type getTotalType(Type term);
+
+/// Converts between the types of terms and totals.
+Value convert(ImplicitLocOpBuilder &b, Value value, Type type);
+
+} // namespace mlir::tazza::simt
+
+#endif // TAZZA_CODEGEN_GPU_TEAM_H
