@@ -84,6 +84,8 @@ bool Launch::assumeAligned(Value buffer) {
 //===----------------------------------------------------------------------===//
 
 void Launch::forEachTile(Size count, function_ref<void(Size)> body) {
+  if (count.is(0))
+    return;
   numBlocks = host.min(count, kMaxBlocks);
   Value block = launch.getBlockIds().x;
   if (numBlocks == count)
