@@ -2,11 +2,22 @@ add_subdirectory(core)
 
 # The one library that holds LLVM. It exports the C interface and nothing else,
 # so it can share a process with any other copy.
-add_library(Tazza SHARED jit/CompilerAPI.cpp jit/Executable.cpp)
+add_library(Tazza SHARED
+  jit/CacheEntry.cpp
+  jit/CacheKey.cpp
+  jit/CompilerAPI.cpp
+  jit/DiskCache.cpp
+  jit/Executable.cpp
+  jit/Guard.cpp
+)
 target_include_directories(Tazza PUBLIC include)
-target_link_libraries(Tazza PRIVATE TazzaRuntimeCore TazzaCompiler LLVMOrcJIT LLVMJITLink)
+target_link_libraries(Tazza PRIVATE
+  TazzaRuntimeCore TazzaCompiler MLIRBytecodeWriter LLVMOrcJIT LLVMJITLink
+)
 target_link_options(Tazza PRIVATE
   -static-libstdc++
+  # The disk cache tells builds apart by this.
+  LINKER:--build-id=sha1
   LINKER:--gc-sections,--exclude-libs,ALL,--as-needed,--no-undefined
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
 )

@@ -12,6 +12,7 @@
 #include "jit/DiskCache.h"
 #include "jit/Executable.h"
 #include "jit/Guard.h"
+#include "tazza/cuda.h"
 #include "llvm/Support/FileSystem.h"
 
 using llvm::ArrayRef;
@@ -191,6 +192,10 @@ int32_t tazza_executable_was_cached(const tazza_executable *executable) {
 }
 
 void tazza_executable_destroy(tazza_executable *executable) {
+  if (!executable)
+    return;
+  // Devices know a module by its address, which the next one may reuse.
+  tazza_cuda_unload(tazza_executable_module(executable));
   tazza::jit::ForkDelay delay;
   delete executable;
 }

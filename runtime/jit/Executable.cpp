@@ -8,7 +8,6 @@
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 
 #include <mutex>
-#include <pthread.h>
 
 using namespace llvm;
 using namespace tazza::jit;
@@ -30,7 +29,7 @@ struct Linker {
 };
 } // namespace
 
-/// Guards the linker. It is held across fork, so a child never finds it busy.
+/// Guards the linker. Callers delay forks, so a child never finds it busy.
 static std::mutex linkerMutex;
 
 /// The linker is never destroyed, since other threads may run code at exit.
@@ -43,8 +42,6 @@ static Expected<Linker &> getLinker() {
   if (!process)
     return process.takeError();
   linker = new Linker(std::move(*process));
-  auto unlock = [] { linkerMutex.unlock(); };
-  pthread_atfork([] { linkerMutex.lock(); }, unlock, unlock);
   return *linker;
 }
 

@@ -1,0 +1,29 @@
+//===- FunctionEdits.h - Tidies a function after a rewrite ------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_TRANSFORMS_FUNCTIONEDITS_H
+#define TAZZA_TRANSFORMS_FUNCTIONEDITS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::tazza {
+
+/// Erases the ops of a function's body that have no effect and no use.
+inline void eraseDeadOps(func::FuncOp function) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+/// Sets a function's type from its arguments and from what it returns.
+inline void updateType(func::FuncOp function) {
+  Block &body = function.front();
+  function.setType(FunctionType::get(function.getContext(),
+                                     body.getArgumentTypes(),
+                                     body.back().getOperandTypes()));
+}
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_TRANSFORMS_FUNCTIONEDITS_H
