@@ -132,7 +132,7 @@ static nb::object exportArray(const DeviceArray &self,
   // stream may be destroyed. So only the whole device can be waited for.
   std::function<void()> onReturn;
   if (self.ownsMemory && consumer.stream != own.stream)
-    onReturn = [c = consumer.getContext()] { tazza_cuda_synchronize(&c); };
+    onReturn = [own] { tazza_cuda_synchronize_device(own.device); };
   return dlpack::makeCapsule(self.view, maxVersion && maxVersion->first >= 1,
                              std::move(onReturn));
 }

@@ -34,6 +34,9 @@ public:
 
   /// `kwargs` may be null.
   nb::object call(nb::handle self, nb::handle args, nb::handle kwargs);
+  /// Calls `fallback(args, kwargs)` instead, unless the signature is known.
+  nb::object callIfKnown(const nb::tuple &args, const nb::dict &kwargs,
+                         nb::handle fallback);
   int traverse(visitproc visit, void *arg) const;
   void clear() { std::exchange(entries, {}); }
 
@@ -48,6 +51,14 @@ private:
   /// A miss compiles nothing that Python still holds, so a full table can
   /// simply start afresh.
   static constexpr size_t kMaxEntries = 2048;
+
+  /// A call with up to a dozen tensors allocates only its results.
+  struct Frame {
+    std::array<std::byte, 12 << 10> stack;
+    std::pmr::monotonic_buffer_resource memory{stack.data(), stack.size()};
+    Leaves leaves{&memory};
+    Signature signature{leaves};
+  };
 
   bool isTracing() const;
   void readArguments(nb::handle args, nb::handle kwargs,
@@ -76,16 +87,24 @@ nb::object Dispatcher::call(nb::handle self, nb::handle args,
   if (isTracing())
     return delegate("_inline");
 
-  // A call with up to a dozen tensors allocates only its results.
-  std::array<std::byte, 12 << 10> stack;
-  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
-  Leaves leaves(&memory);
-  Signature signature(leaves);
-  readArguments(args, kwargs, signature);
-  std::shared_ptr<Entry> entry = find(signature);
+  Frame frame;
+  readArguments(args, kwargs, frame.signature);
+  std::shared_ptr<Entry> entry = find(frame.signature);
   if (!entry)
-    entry = insert(signature, delegate("_specialize"));
-  return entry->callable.call(leaves, entry->history);
+    entry = insert(frame.signature, delegate("_specialize"));
+  return entry->callable.call(frame.leaves, entry->history);
+}
+
+nb::object Dispatcher::callIfKnown(const nb::tuple &args,
+                                   const nb::dict &kwargs,
+                                   nb::handle fallback) {
+  if (!isTracing()) {
+    Frame frame;
+    readArguments(args, kwargs, frame.signature);
+    if (std::shared_ptr<Entry> entry = find(frame.signature))
+      return entry->callable.call(frame.leaves, entry->history);
+  }
+  return fallback(args, kwargs);
 }
 
 bool Dispatcher::isTracing() const {
@@ -182,5 +201,6 @@ void python::bindDispatcher(nb::module_ &scope) {
   nb::class_<Dispatcher>(scope, "Dispatcher", nb::type_slots(slots),
                          nb::is_generic())
       .def(nb::init<nb::object, std::vector<size_t>, nb::frozenset, bool>(),
-           "tracing"_a, "static_positions"_a, "static_names"_a, "takes_out"_a);
+           "tracing"_a, "static_positions"_a, "static_names"_a, "takes_out"_a)
+      .def("_call_if_known", &Dispatcher::callIfKnown);
 }

@@ -99,11 +99,26 @@ public:
 
   nb::object allocate(const ArrayView &model,
                       const tazza_tensor &tensor) const override {
+    static nb::handle dtypeKeyword = nb::make_tuple(intern("dtype")).release();
+    // PyTorch parses sizes quicker one by one than as a tuple.
     nb::tuple shape = makeTuple(getSizes(tensor));
-    if (tensor.dtype == model.dtype)
-      return newEmpty(model.object, shape);
-    nb::object dtype = torch.attr(tazza_dtype_name(tensor.dtype));
-    return newEmpty(model.object, shape, nb::arg("dtype") = dtype);
+    std::array<PyObject *, TAZZA_MAX_RANK + 2> arguments;
+    size_t count = 0;
+    arguments[count++] = model.object.ptr();
+    for (nb::handle size : shape)
+      arguments[count++] = size.ptr();
+    if (tensor.rank == 0)
+      arguments[count++] = shape.ptr();
+    nb::handle keywords;
+    if (tensor.dtype != model.dtype) {
+      nb::object &dtype = dtypes[tensor.dtype];
+      if (!dtype)
+        dtype = torch.attr(tazza_dtype_name(tensor.dtype));
+      arguments[count] = dtype.ptr();
+      keywords = dtypeKeyword;
+    }
+    return own(PyObject_Vectorcall(newEmpty.ptr(), arguments.data(), count,
+                                   keywords.ptr()));
   }
 
 private:
@@ -111,6 +126,8 @@ private:
   nb::object isGradEnabled;
   nb::object isNegated;
   nb::object newEmpty;
+  /// Looked up on first use, since older versions lack some.
+  mutable std::array<nb::object, TAZZA_FLOAT64 + 1> dtypes;
 };
 } // namespace
 

@@ -89,6 +89,10 @@ class Dispatcher(Generic[_P]):
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> Any: ...
     @overload
     def __call__(self, *args: Any, out: Any, **kwargs: Any) -> Any: ...
+    def _call_if_known(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], fallback: Any, /
+    ) -> Any:
+        """Calls `fallback(args, kwargs)` instead, unless the signature has been served before."""
 
 @final
 class DeviceArray:

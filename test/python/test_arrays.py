@@ -176,3 +176,17 @@ def test_a_narrowing_tail_stays_inside_its_result(wide, narrow, width):
     memory = np.full(x.size + 8, 99, narrow)
     tz.jit(lambda x, row: (x + row).astype(narrow))(x, row, out=memory[:-8].reshape(x.shape))
     assert memory.tolist() == [*range(1, x.size + 1), *[99] * 8]
+
+
+def test_more_elements_than_32_bits_count():
+    # Pages that are only read take no memory.
+    x = np.zeros(2**31 + 8, np.uint8)
+    x[-9:] = np.arange(1, 10)
+    y = tz.add(x, 1)
+    assert y[-10:].tolist() == [*range(1, 11)]
+    assert tz.sum(y) == x.size + 45
+
+
+def test_a_view_too_large_to_copy():
+    with pytest.raises(tz.OutOfMemoryError, match="dense copy"):
+        tz.sum(np.broadcast_to(np.ones(3), (2**45, 3)))

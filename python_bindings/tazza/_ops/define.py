@@ -32,9 +32,6 @@ from tazza._tree import get_leaves, map_leaves
 
 P = ParamSpec("P")
 
-_LISTS = frozenset((list, tuple, range))
-_PLAIN = frozenset((type(None), bool, int, float, str))
-
 
 class Op(Protocol[P]):
     @overload
@@ -71,10 +68,12 @@ def op(
 
     def define(body: Callable[P, Any]) -> Op[P]:
         definition = _Definition(body, result)
+        simplify_and_call = definition.call
 
         @functools.wraps(body)
         def public(*args: Any, **kwargs: Any) -> Any:
-            return definition.call(args, kwargs)
+            # Arguments that need simplifying never have a known signature.
+            return definition.function._call_if_known(args, kwargs, simplify_and_call)
 
         public.__module__ = "tazza"
         OVERRIDES.update(dict.fromkeys(replaces, public))
@@ -91,8 +90,8 @@ class _Definition:
         self._result = result
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if active_graph.get() is not None or self._is_ready(args, kwargs):
-            return self._function(*args, **kwargs)
+        if active_graph.get() is not None:
+            return self.function(*args, **kwargs)
         roles = self._roles
 
         def prepare(argument: Any, role: _Role) -> Any:
@@ -104,22 +103,11 @@ class _Definition:
                 return simple if device == _devices.CPU else _arrays.to_device(simple, device)
             return simple
 
-        return self._function(
+        return self.function(
             *map(prepare, args, roles.values()),
             *args[len(roles) :],
             **{name: prepare(x, roles.get(name, _Role.DATA_LIST)) for name, x in kwargs.items()},
         )
-
-    def _is_ready(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        """Whether the arguments need no change, which is quicker to ask than to try."""
-        roles, data = self._roles, _Role.DATA
-        for x, role in zip(args, roles.values(), strict=False):
-            if type(x) in _LISTS if role is data else type(x) not in _PLAIN:
-                return False
-        for name, x in kwargs.items():
-            if name == "device" or (name != "out" and type(x) not in _PLAIN):
-                return False
-        return True
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
@@ -130,7 +118,7 @@ class _Definition:
         return {name: _get_role(p) for name, p in self._signature.parameters.items()}
 
     @functools.cached_property
-    def _function(self) -> Function[...]:
+    def function(self) -> Function[...]:
         @functools.wraps(self._body)
         def traced(*args: Any, **kwargs: Any) -> Any:
             return self._trace(args, kwargs)
@@ -196,7 +184,7 @@ def _get_role(parameter: inspect.Parameter) -> _Role:
 def _simplify(argument: Any, role: _Role) -> Any:
     """Makes data that is given as a list one array, and sizes and options Python's own numbers."""
     if role is _Role.DATA:
-        return to_array(argument) if type(argument) in _LISTS else argument
+        return to_array(argument) if type(argument) in (list, tuple, range) else argument
     if role is _Role.DATA_LIST:
         return argument
     return map_leaves(_to_python, argument)
