@@ -1,5 +1,6 @@
 """Reads an operator's arguments by Caffe2's strict rules."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -29,8 +30,10 @@ class Definition:
     def of(cls, op: OperatorDef) -> Self:
         arguments: dict[str, Argument] = {}
         for argument in op.arg:
-            if arguments.setdefault(argument.name, argument) != argument:
+            if argument.name in arguments and arguments[argument.name] != argument:
                 raise RefusalError(f"argument {argument.name!r} has two different values")
+            # A copy sees no later edits, and does not keep a whole net in memory.
+            arguments[argument.name] = copy.deepcopy(argument)
         in_place = frozenset(
             (i, j)
             for j, output in enumerate(op.output)
@@ -94,7 +97,8 @@ class Definition:
 
 
 def _check_range(name: str, numbers: Sequence[int], dtype: DType) -> None:
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    for number in numbers:
-        if not low <= number <= high:
+    # Any int is a bool.
+    limits = np.iinfo(np.int64 if dtype.kind == "b" else dtype)
+    for number in min(numbers, default=0), max(numbers, default=0):
+        if not limits.min <= number <= limits.max:
             raise RefusalError(f"argument {name!r} has {number}, which does not fit {dtype}")

@@ -35,7 +35,8 @@ class HostStep:
             outputs = self._constant or self._arrange(blobs)
         except tz.Error as error:
             raise blame(instance.label, error) from None
-        except MemoryError as error:
+        except (MemoryError, ValueError) as error:
+            # NumPy has no room for the shape.
             raise RefusalError(f"{instance.label}: {error}") from None
         if not instance.reads:
             self._constant = outputs

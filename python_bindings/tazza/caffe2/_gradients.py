@@ -72,6 +72,8 @@ class BackwardPass:
             raise RefusalError(f"{label(op)} has no gradient")
         if schema.gradient is Gradient.PASSED_ON:
             self._pass_on(position, seeds[0])
+        elif schema.gradient is Gradient.NEGATED:
+            self._append(op, "Negative", [seeds[0]], [self._add_term(op.input[0])])
         elif op.type == "SpatialBN" and definition.get_int("num_batches", 1) > 1:
             self._differentiate_shard(position, seeds)
         elif schema.gradient is not Gradient.STOPPED:

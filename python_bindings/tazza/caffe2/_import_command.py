@@ -101,7 +101,8 @@ def _find_results(net: NetDef) -> list[str]:
 def _check_blobs(
     instances: Sequence[Instance], inputs: Sequence[str], constants: Sequence[str]
 ) -> None:
-    known, missing = {*inputs, *constants}, {}
+    known = {*inputs, *constants}
+    missing: dict[str, None] = {}
     for instance in instances:
         missing.update({blob: None for blob, _ in instance.reads if blob not in known})
         known.update(instance.outputs)

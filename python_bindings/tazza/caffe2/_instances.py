@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import tazza as tz
-from tazza.caffe2 import _operators  # noqa: F401 (fills the table)
+from tazza.caffe2 import _operators
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError, blame
 from tazza.caffe2._registry import SCHEMAS, Schema, find_schema

@@ -34,8 +34,9 @@ class Gradient(enum.Enum):
     REFUSED = enum.auto()
     # No input gets a gradient.
     STOPPED = enum.auto()
-    # Each input's gradient is the output's.
+    # Each input's gradient is the output's, as it is or negated.
     PASSED_ON = enum.auto()
+    NEGATED = enum.auto()
     DERIVED = enum.auto()
     # As DERIVED, and the derivative is the same at the output as at the first input. An operator
     # that works in place then needs no copy of that input.
@@ -108,7 +109,8 @@ class Schema:
 def check_dtypes(values: Sequence[Value], dtypes: Sequence[str]) -> None:
     for value in values:
         if not is_tensor(value) or value.dtype.name not in dtypes:
-            raise RefusalError(f"an input must be {' or '.join(dtypes)}, not {describe(value)}")
+            wanted = "numbers or bools" if dtypes is ANY_DTYPE else " or ".join(dtypes)
+            raise RefusalError(f"an input must hold {wanted}, not {describe(value)}")
         if value.dtype != values[0].dtype:
             raise RefusalError(
                 f"inputs must have one dtype, not {values[0].dtype} and {value.dtype}"

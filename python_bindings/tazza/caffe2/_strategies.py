@@ -42,7 +42,7 @@ def elements_of_type(
     if dtype.kind == "f":
         elements = floats(-1.0, 1.0, width=8 * dtype.itemsize)
     elif dtype.kind in "iu":
-        elements = st.integers(0, np.iinfo(dtype).max)
+        elements = st.integers(0, np.iinfo(dtype.name).max)
     elif dtype.kind == "b":
         elements = st.booleans()
     else:

@@ -98,7 +98,7 @@ def find_device(option: DeviceOption | None) -> str:
 def place(value: Value, device: str) -> Value:
     """The value on a device, copied only if it is elsewhere. Strings stay on the host."""
     if isinstance(value, Int8Tensor | QuantizationParameters):
-        return value._make(place(part, device) for part in value)
+        return type(value)(*(place(part, device) for part in value))
     if not is_tensor(value) or value.dtype == STRING:
         return value
     if isinstance(value, np.generic):

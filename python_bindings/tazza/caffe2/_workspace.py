@@ -113,9 +113,7 @@ class Workspace:
     def create_net(
         self, net: Any, overwrite: bool = False, input_blobs: Iterable[object] = ()
     ) -> CreatedNet:
-        proto = NetDef()
-        # Later edits to the net must not reach its instances.
-        proto.CopyFrom(as_net(net))
+        proto = as_net(net)
         if not proto.HasField("name"):
             raise RefusalError("a net must have a name to be created")
         if proto.name in self.nets and not overwrite:

@@ -7,7 +7,7 @@ from typing import Any
 import tazza as tz
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
-from tazza.caffe2._operators.common import require_shape
+from tazza.caffe2._operators.common import is_equal, require_shape
 from tazza.caffe2._registry import (
     ANY_DTYPE,
     FLOATS,
@@ -41,8 +41,10 @@ def pull_back(
     cotangents = []
     for output, seed in zip(outputs, seeds.values(), strict=True):
         check_dtypes([seed], ANY_DTYPE)
-        require_shape(seed.shape, output.shape, "the gradient of an output")
-        cotangents.append(seed.astype(output.dtype))
+        # An explicit gradient need not be told whether a reduction kept its axes.
+        if len(seed.shape) == len(output.shape) or not is_equal(seed.size, output.size):
+            require_shape(seed.shape, output.shape, "the gradient of an output")
+        cotangents.append(seed.astype(output.dtype).reshape(output.shape))
     gradients = dict(zip(varied, pullback(cotangents), strict=True))
     return [gradients[i] if i in gradients else tz.zeros_like(inputs[i]) for i in range(count)]
 

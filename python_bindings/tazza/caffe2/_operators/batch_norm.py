@@ -47,7 +47,9 @@ def _get_batch_count(op: Definition) -> int:
     batches = op.get_int("num_batches", 1)
     if batches > 1 and op.input_count < 7:
         raise MissingInputError("with num_batches above 1, it needs the totals as inputs 5 and 6")
-    return max(batches, 1)
+    if batches < 1:
+        raise RefusalError(f"num_batches must be positive, not {batches}")
+    return batches
 
 
 @operator(
@@ -85,7 +87,7 @@ def _spatial_bn(op: Definition) -> Callable[..., Any]:
         count = channels.population * batches
         if batches > 1:
             parameters += _get_moments(
-                *channels.read(sums=statistics[2], sumsq=statistics[3]), count
+                channels.read(sums=statistics[2], sumsq=statistics[3]), count
             )
         y, mean, var = tz.batch_norm(
             x, *parameters, epsilon=epsilon, return_stats=True, order=order
@@ -101,8 +103,9 @@ def _spatial_bn(op: Definition) -> Callable[..., Any]:
     return infer if is_test else train
 
 
-def _get_moments(sums: Tensor, squares: Tensor, count: Tensor) -> list[Tensor]:
+def _get_moments(totals: list[Tensor], count: Tensor) -> list[Tensor]:
     """The int64 count makes this float64, which adds no cancellation to that of the totals."""
+    sums, squares = totals
     mean = sums / count
     return [moment.astype(sums.dtype) for moment in (mean, squares / count - mean * mean)]
 
@@ -111,8 +114,8 @@ def _update(channels: _Channels, running: Value, batch: Tensor, momentum: float)
     if running is None or (is_tensor(running) and not is_equal(running.size, channels.size)):
         running = tz.zeros_like(batch)
     check_dtypes([running], FLOAT)
-    updated = momentum * running + (1 - momentum) * batch.reshape(running.shape)
-    return channels.unless_empty(updated, running)
+    old = running.ravel()
+    return channels.unless_empty(momentum * old + (1 - momentum) * batch, old)
 
 
 @operator(
@@ -131,6 +134,7 @@ def _spatial_bn_gradient(op: Definition) -> Callable[..., Any]:
         require_rank(x, 3)
         require_shape(dy.shape, x.shape, "dY")
         channels = _Channels(x, order)
+        shape = scale.shape
         scale, mean, rstd = channels.read(scale=scale, saved_mean=mean, saved_rstd=rstd)
         if batches > 1:
             sums = channels.read(dscale=totals[0], dbias=totals[1])
@@ -139,6 +143,6 @@ def _spatial_bn_gradient(op: Definition) -> Callable[..., Any]:
             dscale, dbias = tz.channel_backprop_stats(x, mean, rstd, dy, order=order)
         spread, count = channels.spread, channels.population.astype(x.dtype)
         correction = spread(dbias / count) + (x - spread(mean)) * spread(rstd * dscale / count)
-        return spread(scale * rstd) * (dy - correction), dscale, dbias
+        return spread(scale * rstd) * (dy - correction), dscale.reshape(shape), dbias.reshape(shape)
 
     return build

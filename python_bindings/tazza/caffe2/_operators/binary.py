@@ -60,20 +60,17 @@ def _align(a: Tensor, b: Tensor, axis: int) -> Tensor:
 
 def _get_alignment(op: Definition) -> Callable[[Tensor, Tensor], Tensor]:
     """The function that shapes the second input for NumPy's broadcast."""
-    axis = _get_axis(op)
-    if op.get_flag("broadcast"):
-        return functools.partial(_align, axis=axis)
-    if axis != -1:
-        raise RefusalError("axis and axis_str need broadcast=1")
-    return lambda a, b: b
+    if not op.get_flag("broadcast"):
+        return lambda a, b: b
+    if (1, 0) in op.in_place:
+        raise RefusalError("with broadcast=1, it works in place only on its first input")
+    return functools.partial(_align, axis=_get_axis(op))
 
 
 def _define(name: str, formula: Callable[[Tensor, Tensor], Tensor], **traits: Any) -> None:
     @operator(name, inputs=2, **traits)
     def _entry(op: Definition) -> Callable[..., Any]:
         align = _get_alignment(op)
-        if op.get_flag("broadcast") and (1, 0) in op.in_place:
-            raise RefusalError("with broadcast=1, it works in place only on its first input")
 
         def build(*inputs: Tensor) -> Tensor:
             result = formula(inputs[0], align(*inputs))
@@ -135,8 +132,6 @@ def _pow(op: Definition) -> Callable[..., Any]:
         exponent = op.get_float("exponent")
         return lambda x: x**exponent
     align, is_broadcast = _get_alignment(op), op.get_flag("broadcast")
-    if is_broadcast and (1, 0) in op.in_place:
-        raise RefusalError("with broadcast=1, it works in place only on its first input")
 
     def build(x: Tensor, y: Tensor) -> Tensor:
         if not is_broadcast:

@@ -16,8 +16,8 @@ from tazza.caffe2._operators.common import (
     require_rank,
     require_shape,
 )
-from tazza.caffe2._registry import FIRST, Gradient, define, operator
-from tazza.caffe2._values import Tensor
+from tazza.caffe2._registry import ANY_DTYPE, FIRST, FLOAT, Gradient, check_dtypes, define, operator
+from tazza.caffe2._values import Tensor, Value
 
 
 @operator("ChannelStats", outputs=2, gradient=Gradient.REFUSED)
@@ -101,13 +101,21 @@ def _integral_image(x: Tensor) -> Tensor:
     return tz.integral_image(x)
 
 
-def _integral_image_gradient(x: Tensor, dy: Tensor) -> Tensor:
+def _integral_image_gradient(x: Value, dy: Value) -> Tensor:
+    check_dtypes([x], ANY_DTYPE)
+    check_dtypes([dy], FLOAT)
     require_rank(x, 4, 4)
-    return dialect.integral_image_gradient(x, dy)
+    return dialect.integral_image_gradient(x.astype(dy.dtype), dy)
 
 
 define("IntegralImage", _integral_image)
-define("IntegralImageGradient", _integral_image_gradient, inputs=2)
+define(
+    "IntegralImageGradient",
+    _integral_image_gradient,
+    inputs=2,
+    typed_inputs=0,
+    gradient=Gradient.REFUSED,
+)
 
 
 def get_group(op: Definition) -> int:

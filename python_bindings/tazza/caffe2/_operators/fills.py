@@ -1,5 +1,6 @@
 """The fills that draw no random numbers, and the shape rules of all fills."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -15,12 +16,9 @@ from tazza.caffe2._values import STRING, Array, DType, Strings, Tensor, Value, d
 
 Shape: TypeAlias = tuple[int, ...]
 
-FILL: dict[str, Any] = {
-    "inputs": (0, 1),
-    "typed_inputs": 0,
-    "in_place": FIRST,
-    "gradient": Gradient.STOPPED,
-}
+fill_operator = functools.partial(
+    operator, inputs=(0, 1), typed_inputs=0, in_place=FIRST, gradient=Gradient.STOPPED
+)
 
 _GIVEN_DTYPES = {
     "GivenTensorBoolFill": "bool",
@@ -88,7 +86,7 @@ def _get_constant(op: Definition) -> tuple[DType, Any]:
     return dtype, op.get_int("value", 0, dtype)
 
 
-@operator("ConstantFill", **FILL | {"inputs": (0, 1, 2)})
+@fill_operator("ConstantFill", inputs=(0, 1, 2))
 def _constant_fill(op: Definition) -> Kernel:
     dtype, constant = _get_constant(op)
     if dtype == STRING:
@@ -110,7 +108,7 @@ def _float16_constant_fill(op: Definition) -> Callable[..., Any]:
     return lambda: tz.constant_fill(check_sizes(shape), value).astype("float16")
 
 
-@operator("DiagonalFill", **FILL)
+@fill_operator("DiagonalFill")
 def _diagonal_fill(op: Definition) -> Kernel:
     dtype, value = _get_constant(op)
     if dtype == STRING:
@@ -129,7 +127,7 @@ def _diagonal_fill(op: Definition) -> Kernel:
     return make_fill(op, fill)
 
 
-@operator("RangeFill", **FILL)
+@fill_operator("RangeFill")
 def _range_fill(op: Definition) -> Kernel:
     return make_fill(op, lambda shape: tz.range_fill(shape))
 
@@ -154,7 +152,7 @@ def _give(op: Definition, values: Array) -> Kernel:
     return make_fill(op, fill, is_host_data=True)
 
 
-@operator("GivenTensorFill", *_GIVEN_DTYPES, **FILL)
+@fill_operator("GivenTensorFill", *_GIVEN_DTYPES)
 def _given_tensor_fill(op: Definition) -> Kernel:
     dtype = np.dtype(_GIVEN_DTYPES.get(op.type) or op.get_dtype("dtype", "float32"))
     if dtype.name not in ("float32", *_GIVEN_DTYPES.values()):
@@ -165,7 +163,7 @@ def _given_tensor_fill(op: Definition) -> Kernel:
     return _give(op, np.fromiter(numbers, dtype, len(numbers)))
 
 
-@operator("GivenTensorByteStringToUInt8Fill", **FILL)
+@fill_operator("GivenTensorByteStringToUInt8Fill")
 def _given_bytes_fill(op: Definition) -> Kernel:
     if op.get_dtype("dtype", "object") != STRING:
         raise RefusalError("dtype can only be STRING")

@@ -90,8 +90,8 @@ def _int8_shuffle(op: Definition) -> Callable[..., Any]:
     group, get_parameters = get_group(op), _get_given_parameters(op)
     if op.get_order() != "NHWC" or group < 2:
         raise RefusalError("the default engine needs order='NHWC' and a group of 2 or more")
-    if not any(map(op.has, ("kernel", "kernels", "kernel_h", "global_pooling"))):
-        raise RefusalError("the default engine needs the argument 'kernel', which may be 1")
+    if min(op.get_ints("kernels") or [op.get_int("kernel", op.get_int("kernel_h", 0))]) < 1:
+        raise RefusalError("the default engine needs a positive 'kernel', such as 1")
 
     def build(value: Value) -> Int8Tensor:
         q = _as_quantized(value)

@@ -7,9 +7,9 @@ import tazza as tz
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
 from tazza.caffe2._operators.fills import (
-    FILL,
     Shape,
     check_sizes,
+    fill_operator,
     get_shape,
     make_fill,
     read_scalar,
@@ -25,7 +25,7 @@ def _get_bounds(get: Callable[[str, int], float]) -> tuple[float, float]:
     return low, high
 
 
-@operator("UniformFill", "UniformIntFill", **FILL | {"inputs": (0, 1, 3)})
+@fill_operator("UniformFill", "UniformIntFill", inputs=(0, 1, 3))
 def _uniform_fill(op: Definition) -> Kernel:
     is_float = op.type == "UniformFill"
     draw: Callable[..., Tensor] = tz.uniform_fill if is_float else tz.uniform_int_fill
@@ -63,7 +63,7 @@ def _float16_uniform_fill(op: Definition) -> Kernel:
     return Kernel(build, is_random=True)
 
 
-@operator("GaussianFill", **FILL)
+@fill_operator("GaussianFill")
 def _gaussian_fill(op: Definition) -> Kernel:
     mean, std = op.get_float("mean", 0.0), op.get_float("std", 1.0)
     if not std >= 0:
@@ -75,7 +75,7 @@ def _gaussian_fill(op: Definition) -> Kernel:
     )
 
 
-@operator("XavierFill", "MSRAFill", **FILL)
+@fill_operator("XavierFill", "MSRAFill")
 def _initializer(op: Definition) -> Kernel:
     draw = tz.xavier_fill if op.type == "XavierFill" else tz.msra_fill
     return make_fill(op, lambda shape, **stream: draw(shape, **stream), is_random=True)

@@ -47,8 +47,12 @@ def _norm(x: Tensor, axes: Axes) -> Tensor:
 
 
 def _reduce(reducer: Reducer, x: Tensor, axes: Axes) -> Tensor:
-    """Whatever the reducer, no elements give 0."""
-    return _sum(x, axes) if is_empty([x.shape[axis] for axis in axes]) else reducer(x, axes)
+    """Of no elements, an extremum is the dtype's opposite limit, and all else is 0."""
+    if not is_empty([x.shape[axis] for axis in axes]):
+        return reducer(x, axes)
+    limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
+    neutrals: dict[Reducer, Any] = {tz.max: limits.min, tz.min: limits.max}
+    return _sum(x, axes) + neutrals.get(reducer, 0)
 
 
 def _resolve_axes(axes: Sequence[int], x: Tensor) -> Axes:
@@ -60,6 +64,8 @@ def _define_along_axes(name: str, *reducers: Reducer, dtypes: Sequence[str] = FL
     @operator(name, outputs=len(reducers), dtypes=dtypes)
     def _entry(op: Definition) -> Callable[..., Any]:
         given, keepdims = op.get_ints("axes"), op.get_flag("keepdims", True)
+        if name == "Moments" and any(axis < 0 for axis in given):
+            raise RefusalError(f"axes {given} must not be negative")
 
         def build(x: Tensor) -> list[Tensor]:
             axes = _resolve_axes(given, x)
@@ -108,10 +114,12 @@ class _EndReduction:
             neutral = -math.inf if self._kind.startswith("Max") else 0
             x = tz.where(self.select(x, lengths[0]), x, neutral)
             count = lengths[0].reshape(x.shape[1:] if self._is_front else x.shape[:-1])
-        if self._kind.startswith("Max"):
-            return _reduce(tz.max, x, axes)
+        if self._kind.startswith("Max") and not is_empty(x.shape):
+            return tz.max(x, axes)
         total = _sum(x, axes)
-        return total if self._kind.startswith("Sum") else divide(total, count.astype(x.dtype))
+        if not self._kind.startswith("Mean"):
+            return total
+        return divide(total, tz.maximum(count, 1).astype(x.dtype))
 
     def get_axes(self, x: Tensor) -> Axes:
         if not 0 <= self._count <= x.ndim:
@@ -212,6 +220,8 @@ _define_matrix_max("RowwiseMax", 2)
 def _arg_extremum(op: Definition) -> Callable[..., Any]:
     find = tz.argmax if op.type == "ArgMax" else tz.argmin
     axis, keepdims = op.get_int("axis", -1), op.get_flag("keepdims", True)
+    if axis < -1:
+        raise RefusalError(f"axis {axis} is negative, which only -1 may be")
     return lambda x: find(x, resolve_axis(axis, x.ndim), keepdims=keepdims)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from tazza.caffe2._operators.common import (
     is_empty,
     is_equal,
     require_rank,
-    resolve_axis,
     sum_to,
 )
 from tazza.caffe2._registry import (
@@ -41,6 +40,7 @@ for _name in ("Copy", "CopyCPUToGPU", "CopyFromCPUInput", *COPIES_TO_HOST):
 _define("Alias", tz.copy, gradient=Gradient.PASSED_ON)
 _define("EnsureDense", tz.copy, in_place=FIRST, gradient=Gradient.PASSED_ON)
 _define("StopGradient", tz.copy, in_place=FIRST, gradient=Gradient.STOPPED)
+_define("NegateGradient", tz.copy, in_place=FIRST, gradient=Gradient.NEGATED)
 _define("Size", lambda x: tz.asarray(x.size, _INT64), gradient=Gradient.STOPPED)
 _define("FlattenToVec", tz.ravel)
 define("FloatToHalf", lambda x: x.astype("float16"))
@@ -50,7 +50,7 @@ define("HalfToFloat", lambda x: x.astype("float32"), dtypes=["float16"])
 def _format_numbers(x: Array) -> Array:
     if type(x) is not np.ndarray:
         raise RefusalError("compiled code cannot make strings")
-    layout = b"%g" if x.dtype.kind == "f" else b"%d"
+    layout = b"%f" if x.dtype.kind == "f" else b"%d"
     return np.array([layout % number for number in x.flat], STRING).reshape(x.shape)
 
 
@@ -96,8 +96,8 @@ def _transpose(op: Definition) -> Callable[..., Any]:
     return lambda x: tz.transpose(x, axes or None)
 
 
-def _reshape_to(x: Tensor, target: Sequence[int]) -> tuple[Tensor, Sizes]:
-    shape = [*target]
+def _reshape_to(x: Tensor, target: Sizes) -> tuple[Tensor, Sizes]:
+    shape = [*target.values]
     if is_empty(x.shape):
         # Here a 0 is a size, and leaves nothing to infer a -1 from.
         if shape.count(-1) == 1:
@@ -106,7 +106,7 @@ def _reshape_to(x: Tensor, target: Sequence[int]) -> tuple[Tensor, Sizes]:
         for axis, size in enumerate(shape[: x.ndim]):
             if is_equal(size, 0):
                 shape[axis] = x.shape[axis]
-    return x.reshape(shape), Sizes(x.shape, _INT64)
+    return x.reshape(shape), Sizes(x.shape, target.dtype)
 
 
 @_moves("Reshape", inputs=(1, 2), outputs=2, typed_inputs=1, in_place=FIRST)
@@ -114,8 +114,8 @@ def _reshape(op: Definition) -> Kernel:
     if op.has("shape") == (op.input_count == 2):
         raise RefusalError("it takes the shape either from the argument 'shape' or from input 1")
     if op.input_count == 2:
-        return Kernel(lambda x, to: _reshape_to(x, to.values), size_inputs=[1], size_outputs=[1])
-    shape = op.get_ints("shape", _INT64)
+        return Kernel(_reshape_to, size_inputs=[1], size_outputs=[1])
+    shape = Sizes(op.get_ints("shape", _INT64), _INT64)
     return Kernel(lambda x: _reshape_to(x, shape), size_outputs=[1])
 
 
@@ -132,8 +132,9 @@ def _flatten(op: Definition) -> Callable[..., Any]:
     axis = op.get_int("axis", 1)
 
     def build(x: Tensor) -> Tensor:
-        cut = axis if axis == x.ndim else resolve_axis(axis, x.ndim)
-        return x.reshape((math.prod(x.shape[:cut]), math.prod(x.shape[cut:])))
+        if not 0 <= axis <= x.ndim:
+            raise RefusalError(f"axis {axis} must be from 0 to the rank, {x.ndim}")
+        return x.reshape((math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
 
     return build
 

@@ -13,7 +13,6 @@ from tazza.caffe2._errors import RefusalError
 from tazza.caffe2._operators.backward import derive_gradient
 from tazza.caffe2._operators.common import require_same_shapes
 from tazza.caffe2._registry import (
-    ANY_DTYPE,
     FIRST,
     FLOATS,
     MANY,
@@ -42,6 +41,11 @@ _ARGUMENTS: dict[str, dict[str, float]] = {
     "ThresholdedRelu": {"alpha": 1.0},
 }
 
+# These ask only that both inputs have as many elements.
+_COMPARING_COUNTS = [
+    f"{name}Gradient" for name in ("Clip", "LeakyRelu", "Selu", "Softplus", "ThresholdedRelu")
+]
+
 
 def _read_arguments(op: Definition) -> list[float]:
     name = op.type.removesuffix("Gradient")
@@ -61,6 +65,8 @@ def _define(name: str, formula: Callable[..., Tensor], **traits: Any) -> None:
         arguments = _read_arguments(op)
 
         def build(*inputs: Tensor) -> Tensor:
+            if name in _COMPARING_COUNTS:
+                inputs = inputs[0], inputs[1].reshape(inputs[0].shape)
             require_same_shapes(inputs)
             return formula(*inputs, *arguments)
 
@@ -93,14 +99,6 @@ def _logit(x: Tensor, eps: float) -> Tensor:
     return tz.log(p / (1 - p))
 
 
-def _negate_gradient(x: Tensor) -> Tensor:
-    if x.dtype.kind != "f":
-        return x
-    # The difference is 0, with a derivative of -1, and subtracting 0 keeps the sign of a zero.
-    finite = tz.where(tz.isfinite(x), x, 0)
-    return tz.stop_gradient(x) - (finite - tz.stop_gradient(finite))
-
-
 _in_place = functools.partial(_define, in_place=FIRST)
 
 _define("Abs", tz.abs)
@@ -115,13 +113,12 @@ _define("Erf", tz.erf)
 _in_place("Exp", tz.exp)
 _in_place("Floor", tz.floor, gradient=Gradient.REFUSED)
 _in_place("HardSigmoid", lambda x, alpha, beta: _clamp(alpha * x + beta, 0, 1))
-_define("IsNaN", tz.isnan, dtypes=FLOATS, gradient=Gradient.REFUSED)
+_define("IsNaN", lambda x: tz.isnan(x).astype("uint8"), dtypes=FLOATS, gradient=Gradient.REFUSED)
 _in_place("LeakyRelu", lambda x, alpha: tz.where(x >= 0, x, alpha * x))
 _in_place("Log", tz.log)
 _define("Log1p", tz.log1p)
 _in_place("Logit", _logit)
 _define("Mish", lambda x: x * tz.tanh(_softplus(x)), dtypes=FLOATS)
-_in_place("NegateGradient", _negate_gradient, dtypes=ANY_DTYPE)
 _in_place("Negative", tz.negative, dtypes=NUMBERS)
 _define("Not", tz.logical_not, dtypes=["bool"], gradient=Gradient.REFUSED)
 _in_place("Reciprocal", lambda x: 1 / x)
@@ -137,7 +134,9 @@ _in_place("Rsqrt", tz.rsqrt)
 _in_place("Scale", lambda x, scale: x * scale, dtypes=FLOATS)
 _in_place("Selu", lambda x, alpha, scale: scale * _elu(x, alpha))
 _in_place("Sigmoid", tz.sigmoid)
-_define("Sign", tz.sign, dtypes=NUMBERS, gradient=Gradient.REFUSED)
+_define(
+    "Sign", lambda x: tz.where(x == x, tz.sign(x), 0), dtypes=NUMBERS, gradient=Gradient.REFUSED
+)
 _define("Sin", tz.sin)
 _define("Sinh", _in_float64(lambda x: (tz.expm1(x) - tz.expm1(-x)) / 2))
 _in_place("Softplus", _softplus)
@@ -193,4 +192,4 @@ _from_output(
 _from_output("SigmoidGradient", lambda y, dy: dy * y * (1 - y))
 _from_output("SoftplusGradient", lambda y, dy: -dy * tz.expm1(-y))
 _from_output("TanhGradient", lambda y, dy: dy * (1 - y * y))
-_from_output("ThresholdedReluGradient", lambda y, dy, alpha: tz.where(y > 0, dy, 0))
+_from_output("ThresholdedReluGradient", lambda y, dy, alpha: tz.where(y != 0, dy, 0))

@@ -54,7 +54,9 @@ _DATA_TYPES = {
 
 def _describe_field(entry: str) -> FieldDescriptorProto:
     number, name, kind, *rest = entry.split()
-    field = FieldDescriptorProto(name=name, number=int(number), label="LABEL_OPTIONAL")
+    field = FieldDescriptorProto(
+        name=name, number=int(number), label=FieldDescriptorProto.LABEL_OPTIONAL
+    )
     if kind.islower():
         field.type = getattr(field, f"TYPE_{kind.upper()}")
     else:

@@ -201,11 +201,12 @@ class Net:
     _last_suffixes: ClassVar[Counter[str]] = Counter()
 
     def __init__(self, name_or_proto: str | NetDef, inplace: bool = False) -> None:
-        is_proto = isinstance(name_or_proto, NetDef)
-        self._proto = name_or_proto if is_proto and inplace else NetDef()
-        if not is_proto:
+        self._proto = NetDef()
+        if isinstance(name_or_proto, str):
             self._proto.name = name_or_proto
-        elif not inplace:
+        elif inplace:
+            self._proto = name_or_proto
+        else:
             self._proto.CopyFrom(name_or_proto)
         stem = self._proto.name
         while self._proto.name in Net._used_names:
@@ -277,16 +278,13 @@ class Net:
     def Const(self, array: Any, blob_out: object = None, dtype: Any = None) -> BlobReference:
         """Appends a fill with this value."""
         outputs = 1 if blob_out is None else blob_out
-        blob: BlobReference
         if isinstance(array, bool):
-            blob = self.ConstantFill([], outputs, dtype=DataType.BOOL, value=array)
-            return blob
+            return self.GetBlobRef(self.ConstantFill([], outputs, dtype=DataType.BOOL, value=array))
         values = np.asarray(array, dtype)
         kind = _GIVEN_FILLS.get(values.dtype.name, "GivenTensorFill")
         if values.dtype.kind in "OSU":
             kind = "GivenTensorStringFill"
-        blob = getattr(self, kind)([], outputs, shape=values.shape, values=values)
-        return blob
+        return self.GetBlobRef(getattr(self, kind)([], outputs, shape=values.shape, values=values))
 
     def AddGradientOperators(
         self, ys: Iterable[object] | Mapping[Any, object], skip: int = 0

@@ -1,12 +1,13 @@
-"""Strategies and assertions for operator tests. Importing this loads Caffe2's Hypothesis profile."""
+"""Strategies and assertions for operator tests. Importing this loads a Hypothesis profile."""
 
-# ruff: noqa: N802
+# ruff: noqa: N802, PT009, PT027
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import hypothesis
+import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
@@ -173,6 +174,7 @@ class HypothesisTestCase(test_util.TestCase):
         threshold: float = 0.01,
     ) -> None:
         """Compares the tuned pipeline on each device with the plain one on the CPU."""
+        inputs = [*map(np.asarray, inputs[: len(op.input)])]
         trials = [Trial(option, op, inputs, input_device_options) for option in device_options]
         check_devices(trials, [op.output[i] for i in outputs_to_check], threshold)
 

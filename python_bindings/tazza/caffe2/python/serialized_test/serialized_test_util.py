@@ -13,9 +13,10 @@ from tazza.caffe2.python.hypothesis_test_util import HypothesisTestCase
 def given(*args: Any, **kwargs: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """As Hypothesis's, but runs the test twice, each time on the one example of seed 0."""
 
+    draw: Callable[[Callable[..., None]], Callable[..., None]] = hypothesis.given(*args, **kwargs)
+
     def decorate(test: Callable[..., None]) -> Callable[..., None]:
-        once = hypothesis.settings(max_examples=1)(hypothesis.given(*args, **kwargs)(test))
-        seeded = hypothesis.seed(0)(once)
+        seeded = hypothesis.seed(0)(hypothesis.settings(max_examples=1)(draw(test)))
 
         @functools.wraps(seeded)
         def twice(*args: Any, **kwargs: Any) -> None:
