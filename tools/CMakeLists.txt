@@ -10,6 +10,7 @@ add_executable(tazza-opt tazza-opt/tazza-opt.cpp)
 target_link_libraries(tazza-opt PRIVATE Tazza)
 
 add_executable(tazza-run
+  tazza-run/Device.cpp
   tazza-run/Files.cpp
   tazza-run/Options.cpp
   tazza-run/tazza-run.cpp

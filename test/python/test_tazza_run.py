@@ -7,6 +7,7 @@ import stat
 import subprocess
 from pathlib import Path
 
+import gpu_harness
 import ml_dtypes
 import numpy as np
 import pytest
@@ -66,9 +67,9 @@ def invoke(command, stdin=b"", **options):
     return subprocess.run(arguments, input=stdin, capture_output=True, timeout=120, **options)
 
 
-def run(command, stdin=b""):
+def run(command, stdin=b"", **options):
     """Returns the standard output of a command that must succeed quietly."""
-    process = invoke(command, stdin)
+    process = invoke(command, stdin, **options)
     assert (process.returncode, process.stderr.decode()) == (0, "")
     return process.stdout
 
@@ -150,13 +151,62 @@ class TestOptions:
             (f"{RUN_AFFINE} --fast", "unknown option '--fast'"),
             (f"{RUN_AFFINE} --entry", "--entry needs a value"),
             (f"{RUN_AFFINE} z.npy", "'affine.mlir' and 'z.npy'"),
-            (f"{RUN_AFFINE} --device tpu", "device 'tpu' is not available"),
+            (f"{RUN_AFFINE} --device tpu", "unknown device 'tpu'"),
+            (f"{RUN_AFFINE} --device cuda:-1", "unknown device 'cuda:-1'"),
+            (f"{RUN_AFFINE} --device cuda:0x", "unknown device 'cuda:0x'"),
+            (f"{RUN_AFFINE} --device cuda -O0", "-O0 compiles for the CPU alone"),
             (f"{RUN_AFFINE} --input x.npy", "'affine' has 3 arguments, but got 4 --input"),
             (f"affine.mlir {INPUTS}", "'affine' has 1 result, but got 0 --output"),
         ],
     )
     def test_misuse(self, command, message):
         assert message in refuse(command)
+
+
+def emulate(**settings):
+    variables = {f"TAZZA_SIMT_{name.upper()}": str(value) for name, value in settings.items()}
+    return gpu_harness.get_environment() | variables
+
+
+@pytest.mark.emulator
+class TestCuda:
+    @pytest.mark.parametrize(("capability", "target"), [(86, "sm_80"), (100, "sm_90")])
+    def test_code_suits_the_chip(self, capability, target):
+        run(f"{RUN_AFFINE} --device cuda", env=emulate(capability=capability, ptx_dir="."))
+        assert_array_equal(np.load("y.npy"), Y, strict=True)
+        modules = [path.read_text() for path in Path().glob("*.ptx")]
+        assert {re.search(r"\.target (\w+)", text)[1] for text in modules} == {target}
+
+    def test_second_device(self):
+        run(f"{RUN_STATS} --output ds.npy --output db.npy --device cuda:1", env=emulate(devices=2))
+        assert_array_equal(np.load("db.npy"), X.sum(axis=0), strict=True)
+
+    def test_empty_array(self):
+        np.save("x.npy", X[:0])
+        run(f"{RUN_AFFINE} --device cuda", env=emulate())
+        assert_array_equal(np.load("y.npy"), Y[:0], strict=True)
+
+    def test_benchmark_names_the_device(self):
+        report = run(f"affine.mlir {INPUTS} --device cuda --benchmark", env=emulate())
+        assert b"on Tazza SIMT emulator (not a GPU)" in report
+
+    @pytest.mark.parametrize(
+        ("settings", "message"),
+        [
+            ({"devices": 0}, "there is no CUDA device 0"),
+            ({"driver_version": 10020}, "driver is too old: it supports CUDA 10.2"),
+            ({"capability": 75}, "needs compute capability 8.0"),
+            ({"memory_bytes": X.nbytes + 100}, "is out of memory"),
+        ],
+    )
+    def test_unfit_machine(self, settings, message):
+        assert message in refuse(f"{RUN_AFFINE} --device cuda", env=emulate(**settings))
+
+    def test_no_driver(self):
+        # The loader takes this file for the driver, and so finds no real one.
+        Path("libcuda.so.1").touch()
+        message = refuse(f"{RUN_AFFINE} --device cuda", env=emulate() | {"LD_LIBRARY_PATH": "."})
+        assert "CUDA needs an NVIDIA driver, and none could be loaded" in message
 
 
 class TestInputs:

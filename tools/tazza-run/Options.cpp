@@ -5,6 +5,8 @@
 
 #include "support/Error.h"
 
+#include <charconv>
+
 using namespace tazza;
 using namespace tazza::tools;
 
@@ -17,8 +19,8 @@ named - is standard input, or for --output, standard output.
   --entry NAME   the function to call, if more than one is public
   --input FILE   the next argument; give one for each
   --output FILE  where to write the next result; give one for each
-  --device cpu   where to run
-  -O0            compile to plain loops, in place of the tuned pipeline
+  --device NAME  where to run: cpu (the default), cuda or cuda:N
+  -O0            compile to plain CPU loops, in place of the tuned pipeline
   --benchmark    time the compile and repeated calls; --output is then optional
   --help         print this text
   --version      print the version
@@ -49,6 +51,24 @@ static std::optional<std::string> matchValued(std::string_view name,
   return value;
 }
 
+/// Returns the ordinal of a CUDA device, or nothing for the CPU.
+static std::optional<int32_t> parseDevice(std::string_view name) {
+  if (name == "cpu")
+    return std::nullopt;
+  if (name == "cuda")
+    return 0;
+  constexpr std::string_view kPrefix = "cuda:";
+  if (name.starts_with(kPrefix)) {
+    int32_t ordinal = -1;
+    const char *end = name.data() + name.size();
+    if (std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr ==
+            end &&
+        ordinal >= 0)
+      return ordinal;
+  }
+  throw Error("unknown device '", name, "'; expected cpu, cuda or cuda:N");
+}
+
 Options tools::parseOptions(std::span<char *const> words) {
   Options options;
   while (!words.empty() && options.action == Options::Action::Run) {
@@ -70,9 +90,7 @@ Options tools::parseOptions(std::span<char *const> words) {
     } else if (auto output = matchValued("--output", word, words)) {
       options.outputs.push_back(*output);
     } else if (auto device = matchValued("--device", word, words)) {
-      if (*device != "cpu")
-        throw Error("the device '", *device,
-                    "' is not available; the only one is 'cpu'");
+      options.cudaOrdinal = parseDevice(*device);
     } else if (word.starts_with('-') && word != "-") {
       throw Error("unknown option '", word, "'; see --help");
     } else if (!options.program.empty()) {
@@ -82,7 +100,11 @@ Options tools::parseOptions(std::span<char *const> words) {
       options.program = word;
     }
   }
-  if (options.action == Options::Action::Run && options.program.empty())
+  if (options.action != Options::Action::Run)
+    return options;
+  if (options.program.empty())
     throw Error("expected a .mlir file, or - for standard input; see --help");
+  if (options.plain && options.cudaOrdinal)
+    throw Error("-O0 compiles for the CPU alone, and not for --device cuda");
   return options;
 }

@@ -4,6 +4,7 @@
 #ifndef TAZZA_TOOLS_TAZZA_RUN_OPTIONS_H
 #define TAZZA_TOOLS_TAZZA_RUN_OPTIONS_H
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,6 +21,8 @@ struct Options {
   std::optional<std::string> entry;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// Absent for the CPU.
+  std::optional<int32_t> cudaOrdinal;
   bool plain = false;
   bool benchmark = false;
 };

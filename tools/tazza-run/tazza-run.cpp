@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "support/Error.h"
+#include "tazza-run/Device.h"
 #include "tazza-run/Files.h"
 #include "tazza-run/Options.h"
 #include "tazza/compiler.h"
@@ -31,36 +32,38 @@ struct Diagnostic : std::runtime_error {
 /// One function with its arguments read and its results allocated.
 class Call {
 public:
-  Call(const tazza_function &function, std::span<const std::string> inputPaths)
-      : function(function), inputPaths(inputPaths),
+  Call(const tazza_function &function, Device &device,
+       std::span<const std::string> inputPaths)
+      : function(function), device(device), inputPaths(inputPaths),
         results(function.num_results), plan(function.plan_size) {
     for (const std::string &path : inputPaths)
       arrays.push_back(readArray(path));
-    for (npy::Array &array : arrays)
-      arguments.push_back(array.asTensor());
-    check(tazza_prepare(&function, /*context=*/nullptr, arguments.data(),
+    for (npy::Array &array : arrays) {
+      bool staysOnHost = function.on_host && function.on_host[arguments.size()];
+      arguments.push_back(staysOnHost ? array.asTensor()
+                                      : device.copyFromHost(array.asTensor()));
+    }
+    check(tazza_prepare(&function, device.getContext(), arguments.data(),
                         results.data(), plan.data()));
     for (tazza_tensor &result : results)
-      allocate(result);
+      device.allocate(result);
   }
 
+  /// Returns once the results are complete.
   void execute() {
-    check(tazza_execute(&function, /*context=*/nullptr, arguments.data(),
+    check(tazza_execute(&function, device.getContext(), arguments.data(),
                         results.data(), plan.data()));
+    device.synchronize();
   }
 
-  std::span<const tazza_tensor> getResults() const { return results; }
+  std::vector<tazza_tensor> copyResultsToHost() const {
+    std::vector<tazza_tensor> copies = results;
+    for (tazza_tensor &result : copies)
+      result = device.copyToHost(result);
+    return copies;
+  }
 
 private:
-  void allocate(tazza_tensor &result) {
-    uint64_t bytes = tazza_dtype_size(result.dtype);
-    for (int32_t axis = 0; axis < result.rank; ++axis)
-      bytes *= result.sizes[axis];
-    result.data =
-        resultMemory.emplace_back(tazza_allocate(bytes), tazza_release).get();
-    check(result.data ? TAZZA_OK : TAZZA_ERROR_MEMORY);
-  }
-
   /// The runtime knows arguments only by number, so notes add their files.
   void check(tazza_status status) const {
     if (status == TAZZA_OK)
@@ -74,17 +77,17 @@ private:
   }
 
   const tazza_function &function;
+  Device &device;
   std::span<const std::string> inputPaths;
   std::vector<npy::Array> arrays;
   std::vector<tazza_tensor> arguments;
-  std::vector<Owned<void>> resultMemory;
   std::vector<tazza_tensor> results;
   std::vector<int64_t> plan;
 };
 } // namespace
 
-static Owned<tazza_executable> compile(const std::string &text,
-                                       const Options &options) {
+static Owned<tazza_executable>
+compile(const std::string &text, const Device &device, const Options &options) {
   tazza_program *parsed = nullptr;
   if (tazza_program_parse(text.data(), text.size(),
                           getInputName(options.program).c_str(), &parsed))
@@ -92,6 +95,7 @@ static Owned<tazza_executable> compile(const std::string &text,
   Owned<tazza_program> program(parsed, tazza_program_destroy);
 
   tazza_options compileOptions = {};
+  compileOptions.target = device.getTarget();
   compileOptions.plain = options.plain;
   tazza_executable *executable = nullptr;
   if (tazza_compile(program.get(), &compileOptions, &executable))
@@ -130,7 +134,8 @@ static void checkFileCount(const tazza_function &function, size_t expected,
                 formatCount(expected, kind), ", but got ", given, " ", option);
 }
 
-static void benchmark(Call &call, Milliseconds compileTime, std::ostream &out) {
+static void benchmark(Call &call, const Device &device,
+                      Milliseconds compileTime, std::ostream &out) {
   constexpr Milliseconds kBudget(500);
   constexpr size_t kMinCalls = 5;
   constexpr size_t kMaxCalls = 10'000;
@@ -147,21 +152,21 @@ static void benchmark(Call &call, Milliseconds compileTime, std::ostream &out) {
       << "compile: " << compileTime.count() << " ms\n"
       << std::setprecision(4) << "run: " << times[times.size() / 2].count()
       << " ms (median of " << times.size() << " calls; fastest "
-      << times.front().count() << " ms; up to "
-      << formatCount(tazza_get_num_threads(), "thread") << ")\n";
+      << times.front().count() << " ms; " << device.describe() << ")\n";
 }
 
 static void run(const Options &options) {
   std::string text = readText(options.program);
+  std::unique_ptr<Device> device = Device::open(options.cudaOrdinal);
   Clock::time_point start = Clock::now();
-  Owned<tazza_executable> executable = compile(text, options);
+  Owned<tazza_executable> executable = compile(text, *device, options);
   Milliseconds compileTime = Clock::now() - start;
 
   const tazza_function &function =
       findEntry(*tazza_executable_module(executable.get()), options);
   checkFileCount(function, function.num_arguments, "argument",
                  options.inputs.size(), "--input");
-  Call call(function, options.inputs);
+  Call call(function, *device, options.inputs);
   if (!options.benchmark || !options.outputs.empty())
     checkFileCount(function, function.num_results, "result",
                    options.outputs.size(), "--output");
@@ -169,9 +174,11 @@ static void run(const Options &options) {
   call.execute();
   if (options.benchmark) {
     bool isStdoutTaken = std::ranges::count(options.outputs, kStandardStream);
-    benchmark(call, compileTime, isStdoutTaken ? std::cerr : std::cout);
+    benchmark(call, *device, compileTime,
+              isStdoutTaken ? std::cerr : std::cout);
   }
-  writeArrays(options.outputs, call.getResults());
+  if (!options.outputs.empty())
+    writeArrays(options.outputs, call.copyResultsToHost());
 }
 
 int main(int argc, char **argv) try {

@@ -1,0 +1,99 @@
+//===- Device.cpp - Where a function runs ---------------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "tazza-run/Device.h"
+
+#include "support/Error.h"
+#include "tazza/cuda.h"
+
+#include <vector>
+
+using namespace tazza::tools;
+
+static void check(tazza_status status) {
+  if (status != TAZZA_OK)
+    throw Error(tazza_last_error());
+}
+
+static uint64_t countBytes(const tazza_tensor &tensor) {
+  uint64_t bytes = tazza_dtype_size(tensor.dtype);
+  for (int32_t axis = 0; axis < tensor.rank; ++axis)
+    bytes *= tensor.sizes[axis];
+  return bytes;
+}
+
+namespace {
+class Cpu : public Device {
+public:
+  std::string describe() const override {
+    return "up to " + formatCount(tazza_get_num_threads(), "thread");
+  }
+
+  void allocate(tazza_tensor &tensor) override {
+    tensor.data =
+        memory.emplace_back(tazza_allocate(countBytes(tensor)), tazza_release)
+            .get();
+    check(tensor.data ? TAZZA_OK : TAZZA_ERROR_MEMORY);
+  }
+
+private:
+  std::vector<std::unique_ptr<void, void (*)(void *)>> memory;
+};
+
+class Gpu : public Device {
+public:
+  explicit Gpu(int32_t ordinal) {
+    context.device = ordinal;
+    check(tazza_cuda_describe(ordinal, &description));
+  }
+
+  ~Gpu() override {
+    for (void *block : memory)
+      tazza_cuda_release(&context, block);
+  }
+
+  /// Later chips run the code of earlier ones.
+  const char *getTarget() const override {
+    return description.compute_capability >= 90 ? "cuda:sm_90" : "cuda:sm_80";
+  }
+  const tazza_context *getContext() const override { return &context; }
+  std::string describe() const override {
+    return std::string("on ") + description.name;
+  }
+
+  void allocate(tazza_tensor &tensor) override {
+    check(tazza_cuda_allocate(&context, countBytes(tensor), &tensor.data));
+    memory.push_back(tensor.data);
+  }
+
+  tazza_tensor copyFromHost(const tazza_tensor &tensor) override {
+    tazza_tensor copy = tensor;
+    allocate(copy);
+    check(
+        tazza_cuda_upload(&context, copy.data, tensor.data, countBytes(copy)));
+    return copy;
+  }
+
+  tazza_tensor copyToHost(const tazza_tensor &tensor) override {
+    tazza_tensor copy = tensor;
+    host.allocate(copy);
+    check(tazza_cuda_download(&context, copy.data, tensor.data,
+                              countBytes(copy)));
+    return copy;
+  }
+
+  void synchronize() override { check(tazza_cuda_synchronize(&context)); }
+
+private:
+  tazza_context context = {};
+  tazza_cuda_device description = {};
+  std::vector<void *> memory;
+  Cpu host;
+};
+} // namespace
+
+std::unique_ptr<Device> Device::open(std::optional<int32_t> cudaOrdinal) {
+  if (cudaOrdinal)
+    return std::make_unique<Gpu>(*cudaOrdinal);
+  return std::make_unique<Cpu>();
+}
