@@ -18,10 +18,7 @@ add_library(TazzaRuntimeCore OBJECT
   cuda/LoadedCode.cpp
   cuda/Queue.cpp
 )
-target_include_directories(TazzaRuntimeCore PUBLIC
-  "${PROJECT_SOURCE_DIR}/runtime"
-  "${PROJECT_SOURCE_DIR}/runtime/include"
-)
+target_include_directories(TazzaRuntimeCore PUBLIC .. ../include)
 target_compile_options(TazzaRuntimeCore PRIVATE -fno-exceptions -fno-rtti)
 
 find_package(Threads REQUIRED)

@@ -28,7 +28,6 @@ target_compile_options(TazzaSimt PRIVATE -ffp-contract=off -fno-math-errno)
 target_precompile_headers(TazzaSimt PRIVATE
   <array> <cmath> <deque> <functional> <map> <memory> <mutex> <optional> <string> <vector>
 )
-target_link_options(TazzaSimt PRIVATE LINKER:--no-undefined)
 set_target_properties(TazzaSimt PROPERTIES
   OUTPUT_NAME cuda
   SUFFIX .so.1

@@ -3,6 +3,7 @@
 
 #include "core/ThreadPool.h"
 #include "Fork.h"
+#include "core/CpuQuota.h"
 #include "core/ThreadCount.h"
 #include "tazza/runtime.h"
 
@@ -193,13 +194,27 @@ TEST(ThreadCount, RefusesCountsOutOfRange) {
   EXPECT_EQ(tazza_get_num_threads(), before);
 }
 
+static void narrowAffinityToOneCpu() {
+  cpu_set_t oneCpu;
+  CPU_ZERO(&oneCpu);
+  CPU_SET(sched_getcpu(), &oneCpu);
+  ASSERT_EQ(sched_setaffinity(0, sizeof(oneCpu), &oneCpu), 0);
+}
+
+TEST(ThreadCount, FollowsTheAffinityOfAChildAndNotItsParents) {
+  unsetenv("TAZZA_NUM_THREADS");
+  tazza_set_num_threads(0);
+  EXPECT_TRUE(runsEachTaskOnce(100));
+  EXPECT_LE(tazza_get_num_threads(), tazza::runtime::readCpuQuota());
+  runInFork([] {
+    narrowAffinityToOneCpu();
+    EXPECT_EQ(countThreadsUsed(100), 1u);
+  });
+}
+
 TEST(ThreadCount, FollowsTheSettingThenTheEnvironmentThenAffinity) {
   runInFork([] {
-    cpu_set_t oneCpu;
-    CPU_ZERO(&oneCpu);
-    CPU_SET(sched_getcpu(), &oneCpu);
-    ASSERT_EQ(sched_setaffinity(0, sizeof(oneCpu), &oneCpu), 0);
-
+    narrowAffinityToOneCpu();
     auto getDefault = [](const char *environment) {
       setenv("TAZZA_NUM_THREADS", environment, /*overwrite=*/1);
       tazza_set_num_threads(0);
