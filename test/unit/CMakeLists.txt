@@ -46,7 +46,9 @@ set_target_properties(tazza-cuda-tests tazza-embedding-test tazza-unit-tests PRO
 
 add_custom_target(check-unit
   COMMAND tazza-embedding-test
-  COMMAND tazza-unit-tests --gtest_brief=1
+  # By default, ThreadSanitizer stops a fork of a threaded process from starting threads.
+  COMMAND "${CMAKE_COMMAND}" -E env TSAN_OPTIONS=die_after_fork=0
+    $<TARGET_FILE:tazza-unit-tests> --gtest_brief=1
   COMMAND tazza-cuda-tests --gtest_brief=1
   COMMENT "Running the unit tests"
   USES_TERMINAL

@@ -14,10 +14,14 @@
 #include <string>
 #include <vector>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 /// A test in a process of its own. A driver starts once, and a fault is final.
 #define FORKED_TEST(suite, name)                                               \
   static void run##suite##name();                                              \
-  TEST(suite, name) { tazza::test::runInFork(run##suite##name); }              \
+  TEST(suite, name) { tazza::test::runAlone(run##suite##name); }               \
   static void run##suite##name()
 
 #define ASSERT_OK(call) ASSERT_EQ(call, TAZZA_OK) << tazza_last_error()
@@ -30,6 +34,16 @@
   } while (false)
 
 namespace tazza::test {
+
+inline void runAlone(void (*body)()) {
+  runInFork([&] {
+    body();
+#ifdef __SANITIZE_ADDRESS__
+    // A fork skips the check at exit.
+    __lsan_do_leak_check();
+#endif
+  });
+}
 
 using Words = std::vector<uint32_t>;
 
