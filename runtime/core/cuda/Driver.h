@@ -59,20 +59,28 @@ public:
   SetupLock &operator=(const SetupLock &) = delete;
 };
 
-/// While any thread captures a graph, the driver refuses calls that a replay
-/// would miss. This permits them, for those whose effect outlasts the capture.
+/// While any thread captures a graph, a call that a replay would miss fails,
+/// and ends the capture. This permits such calls, for work that is no part of
+/// it.
 class OutsideCapture {
 public:
-  OutsideCapture() { exchange(); }
-  ~OutsideCapture() { exchange(); }
+  /// Should this fail, the calls that needed it fail too, and say why.
+  OutsideCapture() : isRelaxed(exchange()) {}
+  ~OutsideCapture() {
+    if (isRelaxed)
+      exchange();
+  }
   OutsideCapture(const OutsideCapture &) = delete;
   OutsideCapture &operator=(const OutsideCapture &) = delete;
 
 private:
-  /// Should this fail, the calls that needed it fail too, and say why.
-  void exchange() { driver.cuThreadExchangeStreamCaptureMode.unchecked(&mode); }
+  bool exchange() {
+    return driver.cuThreadExchangeStreamCaptureMode.unchecked(&mode) ==
+           Result::Success;
+  }
 
   CaptureMode mode = CaptureMode::Relaxed;
+  bool isRelaxed;
 };
 
 } // namespace tazza::runtime::cuda

@@ -28,6 +28,7 @@ tazza_status Queue::allocate(uint64_t bytes, void *&memory) const {
   memory = nullptr;
   if (bytes == 0)
     return TAZZA_OK;
+  OutsideCapture outsideCapture;
   Result result = bytes > device->totalBytes
                       ? Result::OutOfMemory
                       : driver.cuMemAllocFromPoolAsync.unchecked(
@@ -44,6 +45,7 @@ tazza_status Queue::allocate(uint64_t bytes, void *&memory) const {
 }
 
 tazza_status Queue::release(void *memory) const {
+  OutsideCapture outsideCapture;
   return memory ? driver.cuMemFreeAsync(memory, stream) : TAZZA_OK;
 }
 
@@ -148,5 +150,6 @@ tazza_status Queue::follow(Stream *other) const {
 }
 
 tazza_status Queue::synchronize() const {
+  OutsideCapture outsideCapture;
   return driver.cuStreamSynchronize(stream);
 }

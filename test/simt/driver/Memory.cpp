@@ -117,6 +117,8 @@ Result cuMemAllocFromPoolAsync(void **memory, size_t bytes, Pool *pool,
                                Stream *handle) {
   return serve([&](State &state) {
     Stream &stream = state.getStream(handle);
+    if (!state.isCapturing(stream))
+      state.refuseInCapture("cuMemAllocFromPoolAsync on another stream");
     Allocation &allocation =
         reserve(state, state.pools.get(pool)->device, bytes, memory);
     stream.enqueue([&allocation] { Heap::commit(allocation); });
@@ -126,6 +128,8 @@ Result cuMemAllocFromPoolAsync(void **memory, size_t bytes, Pool *pool,
 Result cuMemFreeAsync(void *memory, Stream *handle) {
   return serve([&](State &state) {
     Stream &stream = state.getStream(handle);
+    if (!state.isCapturing(stream))
+      state.refuseInCapture("cuMemFreeAsync on another stream");
     stream.enqueue(release(state, memory));
   });
 }

@@ -182,6 +182,10 @@ FORKED_TEST(CudaCall, JoinsACaptureButCopiesNothingInOne) {
                TAZZA_ERROR_UNSUPPORTED, "CUDA graph");
   EXPECT_FAILS(tazza_cuda_download(&stream, &word, x.data, 4),
                TAZZA_ERROR_UNSUPPORTED, "CUDA graph");
+  // Work on another stream leaves the capture alone.
+  tazza_tensor z = upload({3});
+  EXPECT_THAT(download(z), ElementsAre(3));
+  ASSERT_OK(tazza_cuda_release(nullptr, z.data));
   tazza_simt_set("capturing", 0);
   EXPECT_THAT(download(y, &stream), ElementsAre(12, 22));
 }
@@ -359,7 +363,7 @@ static tazza_status callFromCold(Program &program, Words &result) {
 }
 
 TEST(CudaErrors, FromAnyDriverCallAreReportedOrHarmlessAndLeaveNoTrace) {
-  constexpr int64_t kMostCalls = 80;
+  constexpr int64_t kMostCalls = 100;
   for (int64_t failing = 1; failing <= kMostCalls; ++failing)
     runInFork([&] {
       tazza_simt_set("failing_call", failing);
