@@ -106,9 +106,9 @@ def test_malformed_keys(key, error, message):
         tz.jit(lambda x: x[key])(sample((4, 3)))
 
 
-def test_a_traced_mask_says_what_to_write():
-    with pytest.raises(tz.TraceError, match=r"np\.where"):
-        tz.jit(lambda x: x[x > 0])(sample(3))
+@pytest.mark.parametrize("shape", [(5, 19), (0, 3), (3, 0)])
+def test_a_traced_mask_selects(jit, shape):
+    check(jit, lambda x: (x[x > 0], x[x.sum(1) > 0, ::2], x[..., x.sum(0) > 9]), sample(shape))
 
 
 def test_assigning(jit):
@@ -141,6 +141,51 @@ def test_assigning_through_a_mask_of_rows(either_jit):
         return y
 
     check(either_jit, assign, sample((9, 7)))
+
+
+REPEATS = np.array([[2, 0, 2], [-1, 2, 0]])
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        s_[REPEATS],
+        s_[1:, ::-2, REPEATS],
+        s_[REPEATS, None, :, REPEATS[0] + 3],
+        s_[:, REPEATS[1], REPEATS[0]],
+        s_[1, :, [0, 0]],
+        s_[sample((4, 5), "bool")],
+        s_[[3, 3], 1:, np.arange(7) % 4 == 1],
+        s_[[]],
+    ],
+    ids=range(8),
+)
+def test_assigning_through_index_arrays(either_jit, key):
+    def assign(x, update):
+        y = x.copy()
+        y[key] = update
+        y[key] += 1
+        return y
+
+    x = sample((4, 5, 7))
+    check(either_jit, assign, x, sample(x[key].shape, seed=1))
+
+
+def test_the_last_of_many_writers_wins(jit):
+    def assign(x, indices, values):
+        y = x.copy()
+        y[indices] = values
+        return y
+
+    check(jit, assign, sample(300, "int64"), sample(40_000, "uint8"), sample(40_000, "int64"))
+
+
+def test_assigning_out_of_range():
+    def assign(x, indices):
+        x.copy()[indices] = 0
+
+    with pytest.raises(tz.OutOfRangeError, match="index 4"):
+        tz.jit(assign)(sample(4), np.array([0, 4]))
 
 
 def test_augmented_assignment(either_jit):
@@ -208,14 +253,6 @@ def change_numpy_array(x):
     total += x
 
 
-def change_through_indices(x):
-    x.copy()[[0, 1]] = 0
-
-
-def change_through_mask(x):
-    x.copy()[x > 0] = x[0]
-
-
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -226,8 +263,6 @@ def change_through_mask(x):
         (change_reshaped, "through a view"),
         (store_view_elsewhere, "through a view"),
         (change_numpy_array, r"tz\.zeros"),
-        (change_through_indices, "index array"),
-        (change_through_mask, "same value"),
     ],
 )
 def test_assignments_that_cannot_be_followed(function, message):

@@ -14,7 +14,7 @@ from tazza._tracing import primitives, sizes
 from tazza._tracing.broadcasting import broadcast_to
 from tazza._tracing.graph import Value
 from tazza._tracing.operands import ArrayLike, Operand, as_operand, as_value, convert
-from tazza._tracing.options import ShapeLike, SizeLike, as_shape, as_size
+from tazza._tracing.options import Axes, ShapeLike, SizeLike, as_axis_set, as_shape, as_size
 from tazza._tracing.primitives import cast, pointwise
 from tazza._tracing.proxy import OVERRIDES, Proxy
 from tazza._tracing.sizes import Shape, Size
@@ -36,7 +36,7 @@ def asarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Value:
     return _as_typed(a, dtype)
 
 
-@op(np.copy, result=Result.ARRAY)
+@op(result=Result.ARRAY)
 def copy(a: ArrayLike) -> Value:
     """An array of the same elements that can be assigned to."""
     return as_value(a)
@@ -148,8 +148,9 @@ def _extrapolate(first: Value, second: Value, shape: Shape) -> Value:
     return cast(values, dtype)
 
 
-def _get_size(a: Any, axis: int | None = None) -> Any:
-    return getattr(a, "size", 1) if axis is None else a.shape[axis]
+def _get_size(a: Any, axis: Axes | None = None) -> Any:
+    shape = getattr(a, "shape", ())
+    return math.prod(shape[i] for i in as_axis_set(axis, len(shape)))
 
 
 def _get_result_type(*arrays_and_dtypes: Any) -> DType:

@@ -17,7 +17,7 @@ from tazza._tracing.operands import ArrayLike, as_value, promote
 from tazza._tracing.options import ShapeLike, as_axis, as_shape, as_size
 from tazza._tracing.sizes import Shape, Size
 
-_BORDER_MODES = ("edge", "reflect", "symmetric")
+_BORDER_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
 def _as_parts(arrays: Sequence[ArrayLike]) -> list[ArrayLike]:
@@ -78,8 +78,8 @@ def pad(
 ) -> Value:
     """Adds elements before and after each axis.
 
-    The modes are "constant", "edge", "reflect" and "symmetric". `pad_width` and `constant_values`
-    are one number, one (before, after) pair, or a pair for each axis.
+    The modes are "constant", "edge", "reflect", "symmetric" and "wrap". `pad_width` and
+    `constant_values` are one number, one (before, after) pair, or a pair for each axis.
     """
     x = as_value(array)
     low, high = _read_widths(pad_width, x.rank)
@@ -90,7 +90,32 @@ def pad(
         raise TraceError(f"pad has the modes 'constant' and {_BORDER_MODES}, not {mode!r}")
     if constant_values is not None:
         raise InvalidValueError(f"the mode {mode!r} takes no constant_values")
-    return primitives.pad_border(x, mode, low, high)
+    if mode != "wrap" and not primitives.dynamic_part((*low, *high)):
+        return primitives.pad_border(x, mode, low, high)
+    for axis, widths in enumerate(zip(low, high, strict=True)):
+        if widths != (0, 0):
+            x = primitives.gather(x, _find_sources(mode, x.shape[axis], *widths), axis)
+    return x
+
+
+def _find_sources(mode: str, size: Size, low: Size, high: Size) -> Value:
+    """Where the elements of a padded axis come from. The dialect's op takes only fixed widths."""
+    graph = get_graph()
+    graph.require(0, "<=", sizes.minimum(low, high), "cannot pad by {} and {}", low, high)
+    graph.require(sizes.minimum(low + high, 1), "<=", size, "cannot pad an empty axis")
+    shape = (low + size + high,)
+
+    def apply(name: str, x: Value, number: Size) -> Value:
+        return primitives.pointwise(name, x, broadcast_to(primitives.from_size(number), shape))
+
+    positions = apply("subtract", primitives.iota(shape), low)
+    if mode in ("edge", "wrap"):
+        # A gather clamps its indices.
+        return positions if mode == "edge" else apply("remainder", positions, size)
+    period, mirror = (2 * size, 2 * size - 1) if mode == "symmetric" else (2 * size - 2,) * 2
+    positions = apply("remainder", positions, period)
+    mirrored = apply("add", primitives.pointwise("negative", positions), mirror)
+    return primitives.pointwise("minimum", positions, mirrored)
 
 
 def _read_widths(widths: ShapeLike, rank: int) -> tuple[Shape, Shape]:

@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from tazza._dtypes import BOOL, INT64, UINT64, integer_range, is_float, is_integer
-from tazza._errors import TraceError
 from tazza._ops.define import Op, Result, op
 from tazza._ops.ufuncs import align, binary, define_ufunc, unary
 from tazza._tracing import primitives, sizes
@@ -101,11 +100,7 @@ right_shift = binary(np.right_shift, partial(pointwise, "right_shift"))
 invert = unary(np.invert, partial(pointwise, "invert"))
 
 
-@op(np.where, result=Result.ARRAY)
-def where(condition: ArrayLike, x: ArrayLike = None, y: ArrayLike = None, /) -> Value:
+@op(result=Result.ARRAY)
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Value:
     """`x` where the condition holds, and `y` elsewhere."""
-    if x is None or y is None:
-        raise TraceError(
-            "the shape of where(condition) would depend on data; write where(condition, x, y)"
-        )
     return primitives.where(*broadcast_together(_as_bool(condition), *promote(x, y)))

@@ -69,7 +69,7 @@ def _find_extreme(name: str, a: ArrayLike, axis: int | None, keepdims: bool) -> 
     return _keep_axes(index, x, tuple(range(x.rank)) if axis is None else (along,), keepdims)
 
 
-@op(np.sum)
+@op()
 def sum(
     a: ArrayLike,
     axis: Axes | None = None,
@@ -82,7 +82,7 @@ def sum(
     return _reduce("max" if x.dtype == BOOL else "sum", x, axis, keepdims)
 
 
-@op(np.prod)
+@op()
 def prod(
     a: ArrayLike,
     axis: Axes | None = None,
@@ -95,31 +95,31 @@ def prod(
     return _reduce("min" if x.dtype == BOOL else "prod", x, axis, keepdims)
 
 
-@op(np.max, np.amax)
+@op()
 def max(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
     """The greatest element. NaN propagates."""
     return _reduce("max", as_value(a), axis, keepdims, nonempty=True)
 
 
-@op(np.min, np.amin)
+@op()
 def min(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
     """The least element. NaN propagates."""
     return _reduce("min", as_value(a), axis, keepdims, nonempty=True)
 
 
-@op(np.any)
+@op()
 def any(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
     """Whether some element is not zero."""
     return _reduce("max", cast(as_value(a), BOOL), axis, keepdims)
 
 
-@op(np.all)
+@op()
 def all(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
     """Whether no element is zero."""
     return _reduce("min", cast(as_value(a), BOOL), axis, keepdims)
 
 
-@op(np.mean)
+@op()
 def mean(
     a: ArrayLike,
     axis: Axes | None = None,
@@ -131,7 +131,7 @@ def mean(
     return _compute_statistic("mean", _for_statistic(a, dtype), axis, keepdims)
 
 
-@op(np.var)
+@op()
 def var(
     a: ArrayLike,
     axis: Axes | None = None,
@@ -144,7 +144,7 @@ def var(
     return _compute_statistic("var", _for_statistic(a, dtype), axis, keepdims, ddof=as_int(ddof))
 
 
-@op(np.std)
+@op()
 def std(
     a: ArrayLike,
     axis: Axes | None = None,
@@ -183,14 +183,14 @@ def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None
 def norm(
     x: ArrayLike, ord: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
 ) -> Value:
-    """The Euclidean or Frobenius norm or, of vectors, the norm of order 1, inf or -inf."""
+    """The Euclidean or Frobenius norm or, of vectors, the norm of any order."""
     value = _for_statistic(x, None)
     count = len(as_axis_set(axis, value.rank))
     if ord is None or (ord, count) in ((2, 1), ("fro", 2)):
         return pointwise(
             "sqrt", _reduce("sum", pointwise("multiply", value, value), axis, keepdims)
         )
-    if count != 1 or ord not in (1, math.inf, -math.inf):
+    if count != 1 or isinstance(ord, str):
         raise TraceError(
             f"a norm of order {ord!r} over {count} axes is not supported; write it with np.abs, "
             "np.sum and np.max"
@@ -198,6 +198,13 @@ def norm(
     magnitude = pointwise("abs", value)
     if ord == 1:
         return _reduce("sum", magnitude, axis, keepdims)
+    if ord == 0:
+        is_nonzero = primitives.compare("ne", value, primitives.splat(0, value))
+        return _reduce("sum", cast(is_nonzero, value.dtype), axis, keepdims)
+    if math.isfinite(ord):
+        powers = pointwise("power", magnitude, primitives.splat(ord, magnitude))
+        total = _reduce("sum", powers, axis, keepdims)
+        return pointwise("power", total, primitives.splat(1 / ord, total))
     if ord == -math.inf:
         return _reduce("min", magnitude, axis, keepdims, nonempty=True)
     # The norm of no elements is 0, not the identity of max.

@@ -16,9 +16,13 @@ from tazza._tracing.options import Axes, ShapeLike, as_axes, as_axis, as_axis_se
 from tazza._tracing.sizes import Shape, Size
 
 
-def _require_row_major(order: str) -> None:
-    if order != "C":
-        raise TraceError(f"order={order!r} is not supported; transpose, and use the default order")
+def _reshape(x: Value, shape: Shape, order: str) -> Value:
+    if order == "C":
+        return primitives.reshape(x, shape)
+    if order != "F":
+        raise TraceError(f"order={order!r} depends on the layout in memory; choose 'C' or 'F'")
+    x = primitives.reshape(primitives.transpose(x, range(x.rank)[::-1]), shape[::-1])
+    return primitives.transpose(x, range(x.rank)[::-1])
 
 
 def _infer_size(x: Value, shape: Shape, axis: int) -> Size:
@@ -39,22 +43,21 @@ def _show(shape: Shape) -> str:
 
 @op(np.reshape, result=Result.VIEW)
 def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C") -> Value:
-    """The same elements, in row-major order, in another shape. One size may be -1."""
-    _require_row_major(order)
+    """The same elements, by default in row-major order, in another shape. One size may be -1."""
     x, target = as_value(a), as_shape(shape)
     unknown = [axis for axis, size in enumerate(target) if sizes.is_equal(size, -1)]
     if len(unknown) > 1:
         raise InvalidValueError(f"only one size can be -1, not several as in {target}")
     for axis in unknown:
         target = primitives.replace_axis(target, axis, _infer_size(x, target, axis))
-    return primitives.reshape(x, target)
+    return _reshape(x, target, order)
 
 
 @op(np.ravel, result=Result.VIEW)
 def ravel(a: ArrayLike, order: str = "C") -> Value:
-    """All elements, in row-major order."""
-    _require_row_major(order)
-    return primitives.flatten(as_value(a))
+    """All elements, by default in row-major order."""
+    x = as_value(a)
+    return _reshape(x, (sizes.product(x.shape),), order)
 
 
 @op(np.transpose, result=Result.VIEW)
@@ -128,7 +131,7 @@ def flip(m: ArrayLike, axis: Axes | None = None) -> Value:
     return primitives.flip(x, as_axis_set(axis, x.rank))
 
 
-@op(np.take)
+@op()
 def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Value:
     """Picks positions along an axis, or among all elements. One out of range is an error."""
     x = as_value(a)

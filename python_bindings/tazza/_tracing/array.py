@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from tazza._dtypes import BOOL, DType, DTypeLike
+from tazza._dtypes import BOOL, DType, DTypeLike, as_dtype
 from tazza._errors import DTypeError, InvalidValueError, TraceError
 from tazza._tracing import primitives, sizes
+from tazza._tracing.advice import get_advice
 from tazza._tracing.broadcasting import broadcast_to
 from tazza._tracing.graph import Value
 from tazza._tracing.operands import as_value
@@ -53,6 +54,10 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     def shape(self) -> tuple[int, ...]:
         return tuple(map(wrap_size, self._value.shape))
 
+    @shape.setter
+    def shape(self, shape: object) -> NoReturn:
+        raise TraceError("cannot set the shape of a traced array; write x = x.reshape(shape)")
+
     @property
     def ndim(self) -> int:
         return self._value.rank
@@ -78,29 +83,53 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     def mT(self) -> Any:  # noqa: N802
         return self.swapaxes(-2, -1)
 
+    @property
+    def real(self) -> Any:
+        return self
+
+    @property
+    def imag(self) -> Any:
+        return np.zeros_like(self)[()] if self._is_scalar else np.zeros_like(self)
+
+    def conjugate(self) -> Any:
+        return self
+
+    conj = conjugate
     all = _method(np.all)
     any = _method(np.any)
     argmax = _method(np.argmax)
     argmin = _method(np.argmin)
     clip = _method(np.clip)
     cumsum = _method(np.cumsum)
+    diagonal = _method(np.diagonal)
+    dot = _method(np.dot)
     max = _method(np.max)
     mean = _method(np.mean)
     min = _method(np.min)
+    nonzero = _method(np.nonzero)
     prod = _method(np.prod)
     ravel = _method(np.ravel)
+    repeat = _method(np.repeat)
     round = _method(np.round)
     squeeze = _method(np.squeeze)
     std = _method(np.std)
     sum = _method(np.sum)
     swapaxes = _method(np.swapaxes)
     take = _method(np.take)
+    trace = _method(np.trace)
     var = _method(np.var)
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True, **unsupported: object) -> Any:
-        if not copy and not unsupported and self.dtype == dtype:
-            return self
-        return OVERRIDES[np.astype](self, dtype, **unsupported)
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        if not np.can_cast(self.dtype, as_dtype(dtype), casting):
+            raise DTypeError(f"casting={casting!r} rules out {self.dtype} to {as_dtype(dtype)}")
+        return self if not copy and self.dtype == dtype else OVERRIDES[np.astype](self, dtype)
 
     def copy(self, order: str = "C") -> TracedArray:
         # Values have no layout, so the order shows in no result.
@@ -117,6 +146,18 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
 
     def transpose(self, *axes: Any) -> Any:
         return OVERRIDES[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
+
+    def view(self, dtype: DTypeLike | None = None) -> TracedArray:
+        """The same bits, as a dtype of the same width."""
+        value, target = self._unwrap(), self.dtype if dtype is None else as_dtype(dtype)
+        if target == self.dtype:
+            return self._make_view(value)
+        if target.itemsize != self.itemsize or BOOL in (target, self.dtype):
+            raise TraceError(
+                f"cannot view {self.dtype} as {target}: only numbers of one width have the same "
+                "bits. Use .astype(), with shifts and masks"
+            )
+        return self._make_view(primitives.bitcast(value, target))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         # Scalars are immutable, so `total += x` makes a new value.
@@ -167,13 +208,24 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         )
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise MissingAttributeError(
-            f"a traced array has no attribute '{name}'. Write this with the functions in the tazza "
-            "namespace, or move it outside jit"
-        )
+        advice = f". {get_advice(name)}" if hasattr(np.ndarray, name) else ""
+        raise MissingAttributeError(f"a traced array has no attribute '{name}'{advice}")
+
+    def __format__(self, specification: str) -> str:
+        return self._refuse_number() if specification else repr(self)
 
     def __repr__(self) -> str:
         return f"<traced {self.dtype} array of shape {self._value.shape}>"
+
+
+def require_traced(target: object) -> TracedArray:
+    """An array that traced values can be stored in."""
+    if not isinstance(target, TracedArray):
+        raise TraceError(
+            "cannot store a traced value in a NumPy array. Write x = x + y for x += y, or make "
+            "the array with tz.zeros, tz.full or tz.asarray(...).copy()"
+        )
+    return target
 
 
 def store_results(results: Any, out: Any) -> Any:
@@ -185,11 +237,7 @@ def store_results(results: Any, out: Any) -> Any:
             f"there are {len(values)} results, but out= holds {len(targets)} arrays"
         )
     for target, value in zip(targets, values, strict=True):
-        if not isinstance(target, TracedArray):
-            raise TraceError(
-                "cannot store a traced value in a NumPy array. Write x = x + y for x += y, or make "
-                "the array with tz.zeros, tz.full or tz.asarray(...).copy()"
-            )
+        require_traced(target)
         if not np.can_cast(value.dtype, target.dtype, "same_kind"):
             raise DTypeError(f"cannot store {value.dtype} in {target.dtype}; use .astype() first")
         # A target that another view has changed is wholly overwritten, so it need not be current.

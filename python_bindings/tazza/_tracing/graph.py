@@ -59,6 +59,11 @@ class Graph:
         token = active_graph.set(self)
         try:
             return function()
+        except ValueError as error:
+            # NumPy words a failed conversion its own way, and so hides the advice.
+            if type(error) is ValueError and isinstance(error.__cause__, TraceError):
+                raise error.__cause__.with_traceback(error.__traceback__) from None
+            raise
         finally:
             active_graph.reset(token)
 
@@ -82,7 +87,13 @@ class Graph:
     def add_constant(self, array: npt.NDArray[Any]) -> Value:
         dtype = _dtypes.as_dtype(array.dtype)
         self._locate()
-        return Value(self, self._builder.add_constant(array), dtype, array.shape)
+        if 0 not in array.strides or array.size <= 1:
+            return Value(self, self._builder.add_constant(array), dtype, array.shape)
+        # A broadcast array may be far larger than its memory.
+        axes = tuple(axis for axis, stride in enumerate(array.strides) if stride)
+        stored = self.add_constant(array[(*(slice(None) if s else 0 for s in array.strides), ...)])
+        entries: dict[str, Attribute] = {"axes": axes, "static_sizes": array.shape}
+        return self.add_op("broadcast", [stored], [array.shape], entries)[0]
 
     def add_op(
         self,

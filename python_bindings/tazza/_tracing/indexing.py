@@ -8,12 +8,13 @@ import numpy as np
 
 from tazza import _dtypes
 from tazza._dtypes import BOOL, INT64
-from tazza._errors import InvalidValueError, OutOfRangeError, TraceError
+from tazza._errors import InvalidValueError, OutOfRangeError
 from tazza._tracing import primitives, sizes
-from tazza._tracing.broadcasting import broadcast_to, broadcast_together
+from tazza._tracing.broadcasting import broadcast_to
 from tazza._tracing.graph import Value, get_graph
 from tazza._tracing.operands import ArrayLike, as_operand, as_value, convert, to_array
 from tazza._tracing.options import as_size
+from tazza._tracing.positions import Mask, Picks, broadcast_update
 from tazza._tracing.sizes import Shape, Size, Symbolic
 from tazza._tree import get_leaves
 
@@ -21,14 +22,7 @@ from tazza._tree import get_leaves
 _MAX_STEP = 2**59
 
 
-@dataclass(frozen=True)
-class _Mask:
-    """Bools that are known while tracing."""
-
-    array: np.ndarray[Any, np.dtype[np.bool]]
-
-
-_Item: TypeAlias = int | Symbolic | Value | slice | _Mask | EllipsisType | None
+_Item: TypeAlias = int | Symbolic | Value | slice | Mask | EllipsisType | None
 
 
 @dataclass(frozen=True)
@@ -50,43 +44,57 @@ class Selection:
         self._windows: list[_Window] = []
         # What the windows select, before any index array is applied.
         self._shape: list[Size] = []
-        # The index arrays, by their axis in that shape.
-        self._arrays: dict[int, Value] = {}
+        # The index arrays and masks, by their axis in that shape. The axes of a mask are one.
+        self._arrays: dict[int, Value | Mask] = {}
         for item in _fill_ellipsis(items, len(shape)):
-            self._add(item)
+            self._add_item(item)
 
         picks = [
-            i for i, item in enumerate(items) if isinstance(item, int | Symbolic | Value | _Mask)
+            i for i, item in enumerate(items) if isinstance(item, int | Symbolic | Value | Mask)
         ]
-        self._picks_are_adjacent = not picks or picks[-1] - picks[0] < len(picks)
+        self._picks = None
+        if self._arrays:
+            adjacent = picks[-1] - picks[0] < len(picks)
+            self._picks = Picks(tuple(self._shape), self._arrays, adjacent=adjacent)
         # Whether NumPy gives a view, as opposed to a copy or a scalar.
         self.is_view = not self._arrays and (len(picks) < len(items) or bool(self._shape))
 
     def read(self, x: Value) -> Value:
+        x = self._read_windows(x)
+        return self._picks.read(x) if self._picks else x
+
+    def write(self, x: Value, update: Value) -> Value:
+        """`x` with `update` in place of the selection."""
+        if self._picks:
+            update = self._picks.write(self._read_windows(x), update)
+        return self._write_windows(x, update)
+
+    def add(self, x: Value, terms: Value) -> Value:
+        """`x` with `terms` added to the selection, as often as each element is selected."""
+        old = self._read_windows(x)
+        if self._picks:
+            return self._write_windows(x, self._picks.add(old, terms))
+        terms = broadcast_to(primitives.cast(terms, x.dtype), old.shape)
+        return self._write_windows(x, primitives.pointwise("add", old, terms))
+
+    def _read_windows(self, x: Value) -> Value:
         x = primitives.strided_slice(
             primitives.flip(x, self._get_flipped_axes()),
             offsets=tuple(window.offset for window in self._windows),
             shape=tuple(window.count for window in self._windows),
             steps=tuple(window.step for window in self._windows),
         )
-        x = primitives.reshape(x, tuple(self._shape))
-        return self._apply_arrays(x) if self._arrays else x
+        return primitives.reshape(x, tuple(self._shape))
 
-    def write(self, x: Value, update: ArrayLike) -> Value:
-        """`x` with `update` in place of the selection."""
-        if self._arrays:
-            raise TraceError(
-                "cannot assign through an index array; assign to a slice or through a mask, or "
-                "write x = np.where(condition, update, x)"
-            )
-        value = _fit(update, x.dtype, tuple(self._shape))
+    def _write_windows(self, x: Value, update: Value) -> Value:
+        value = broadcast_update(update, tuple(self._shape))
         value = primitives.reshape(value, tuple(window.count for window in self._windows))
         if value.shape == x.shape and all(window.step == 1 for window in self._windows):
             return primitives.flip(value, self._get_flipped_axes())
         is_selected = self._spread(primitives.splat(True, value, BOOL))
         return primitives.where(is_selected, self._spread(value), x)
 
-    def _add(self, item: _Item) -> None:
+    def _add_item(self, item: _Item) -> None:
         axis = len(self._windows)
         if item is None:
             self._shape.append(1)
@@ -97,35 +105,16 @@ class Selection:
             self._shape.append(self._windows[-1].count)
         elif isinstance(item, Value):
             self._arrays[len(self._shape)] = item
-            self._add(slice(None))
-        elif isinstance(item, _Mask):
-            _require_mask_fits(item.array.shape, self._source[axis:])
-            for positions in item.array.nonzero():
-                self._add(as_value(positions))
+            self._add_item(slice(None))
+        elif isinstance(item, Mask):
+            _require_mask_fits(item.bools.shape, self._source[axis:])
+            extents = self._source[axis : axis + item.bools.rank]
+            self._arrays[len(self._shape)] = item
+            self._windows += [_Window(0, extent) for extent in extents]
+            self._shape.append(sizes.product(extents))
 
     def _get_flipped_axes(self) -> list[int]:
         return [axis for axis, window in enumerate(self._windows) if window.is_flipped]
-
-    def _apply_arrays(self, x: Value) -> Value:
-        axes = list(self._arrays)
-        first = axes[0] if self._picks_are_adjacent else 0
-        others = [axis for axis in range(x.rank) if axis not in axes]
-        x = primitives.transpose(x, [*others[:first], *axes, *others[first:]])
-        if len(axes) == 1:
-            return primitives.take(x, self._arrays[axes[0]], first)
-
-        # The indexed axes become one. Taking from a count checks an index and wraps it.
-        extents = x.shape[first : first + len(axes)]
-        offsets = []
-        for i, indices in enumerate(self._arrays.values()):
-            positions = primitives.take(primitives.iota((extents[i],)), indices, 0)
-            stride = primitives.from_size(sizes.product(extents[i + 1 :]))
-            offsets.append(primitives.pointwise("multiply", *broadcast_together(positions, stride)))
-        total, *rest = broadcast_together(*offsets)
-        for offset in rest:
-            total = primitives.pointwise("add", total, offset)
-        merged = (*x.shape[:first], sizes.product(extents), *x.shape[first + len(axes) :])
-        return primitives.gather(primitives.reshape(x, merged), total, first)
 
     def _spread(self, x: Value) -> Value:
         """Moves the selected elements to their places, with zeros around and between them."""
@@ -140,19 +129,15 @@ class Selection:
 
 def assign(x: Value, key: Any, update: ArrayLike) -> Value:
     """What `x` holds after `x[key] = update`."""
-    if not (isinstance(key, Value | np.ndarray) and key.dtype == BOOL):
-        return Selection(x.shape, key).write(x, update)
-    mask = as_value(key)
-    _require_mask_fits(mask.shape, x.shape)
     value = convert(as_operand(update), x.dtype)
-    rest = x.shape[mask.rank :]
-    if any(size != 1 for size in value.shape[: max(value.rank - len(rest), 0)]):
-        raise TraceError(
-            "through a mask, every selected position must get the same value; write "
-            "x = np.where(mask, update, x), with an update of the shape of x"
-        )
-    mask = primitives.broadcast(mask, tuple(range(mask.rank)), x.shape)
-    return primitives.where(mask, broadcast_to(_fit(value, x.dtype, rest), x.shape), x)
+    if isinstance(key, Value | np.ndarray) and key.dtype == BOOL:
+        rest = x.shape[len(key.shape) :]
+        # The same update for every position needs no positions.
+        if all(size == 1 for size in value.shape[: max(value.rank - len(rest), 0)]):
+            _require_mask_fits(key.shape, x.shape)
+            mask = primitives.broadcast(as_value(key), tuple(range(len(key.shape))), x.shape)
+            return primitives.where(mask, broadcast_to(broadcast_update(value, rest), x.shape), x)
+    return Selection(x.shape, key).write(x, value)
 
 
 def as_indices(indices: ArrayLike) -> Value:
@@ -169,15 +154,13 @@ def _read_item(item: Any) -> _Item:
         return basic
     if not any(isinstance(leaf, Value | Symbolic) for leaf in get_leaves(item)):
         array = to_array(item)
-        if array.dtype == BOOL and array.ndim > 0:
-            return _Mask(array)
+        if array.dtype == BOOL:
+            return Mask.of_array(array)
         if _dtypes.is_integer(array.dtype) and array.ndim == 0:
             return int(array)
     value = as_value(item)
     if value.dtype == BOOL:
-        raise TraceError(
-            "the shape of x[mask] would depend on data; write np.where(mask, x, other) instead"
-        )
+        return Mask.of_value(value)
     if value.rank == 0 and _dtypes.is_integer(value.dtype):
         return as_size(value)
     return as_indices(item if isinstance(item, list | tuple) else value)
@@ -188,7 +171,7 @@ def _fill_ellipsis(items: list[_Item], rank: int) -> list[_Item]:
     if len(ellipses) > 1:
         raise OutOfRangeError("an index can have only one ellipsis")
     used = sum(
-        item.array.ndim if isinstance(item, _Mask) else item is not None and item is not Ellipsis
+        item.bools.rank if isinstance(item, Mask) else item is not None and item is not Ellipsis
         for item in items
     )
     if used > rank:
@@ -236,15 +219,6 @@ def _resolve_slice(item: slice, extent: Size) -> _Window:
     stride = min(abs(step), _MAX_STEP)
     count = (sizes.maximum(stop - start, 0) + stride - 1) // stride
     return _Window(sizes.minimum(start, extent), count, 1 if count in (0, 1) else stride, step < 0)
-
-
-def _fit(update: ArrayLike, dtype: _dtypes.DType, shape: Shape) -> Value:
-    """Broadcasts as an assignment does, which drops surplus leading axes of size 1."""
-    value = convert(as_operand(update), dtype)
-    surplus = max(value.rank - len(shape), 0)
-    if all(sizes.is_equal(size, 1) for size in value.shape[:surplus]):
-        value = primitives.reshape(value, value.shape[surplus:])
-    return broadcast_to(value, shape)
 
 
 def _dilate(x: Value, axis: int, step: int, filler: Value) -> Value:

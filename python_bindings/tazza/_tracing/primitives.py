@@ -160,7 +160,6 @@ def pad(x: Value, value: Value, low: Shape, high: Shape) -> Value:
 
 
 def pad_border(x: Value, mode: str, low: Shape, high: Shape) -> Value:
-    low, high = (tuple(map(sizes.specialize, widths)) for widths in (low, high))
     shape = _get_padded_shape(x, low, high)
     return emit("pad_border", x, shape=shape, mode=mode, low=low, high=high)
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from tazza._errors import TraceError
+from tazza._tracing.advice import report_unsupported
 from tazza._tracing.graph import Value
 from tazza._tracing.sizes import Symbolic
 from tazza._tree import map_leaves
 
-# What stands in for each of NumPy's functions and ufuncs. The ops add themselves.
+# What stands in for each of NumPy's functions, ufuncs and their methods. The ops add themselves.
 OVERRIDES: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
@@ -27,12 +28,11 @@ class Proxy:
         raise NotImplementedError
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if method != "__call__":
-            raise TraceError(
-                f"np.{ufunc.__name__}.{method} is not supported; use np.sum, np.prod, np.max, "
-                "np.min or np.cumsum, or broadcast the operands"
-            )
-        return _get_override(ufunc, f"the ufunc {ufunc.__name__}")(*inputs, **kwargs)
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        if function not in OVERRIDES:
+            suffix = "" if function is ufunc else f".{method}"
+            raise report_unsupported(f"the ufunc {ufunc.__name__}{suffix}", function.__name__)
+        return OVERRIDES[function](*inputs, **kwargs)
 
     def __array_function__(
         self,
@@ -41,8 +41,10 @@ class Proxy:
         args: tuple[Any, ...],
         kwargs: Mapping[str, Any],
     ) -> Any:
-        name = f"{function.__module__}.{function.__name__}"
-        return _get_override(function, name)(*args, **kwargs)
+        if function not in OVERRIDES:
+            name = function.__name__
+            raise report_unsupported(f"{function.__module__}.{name}", name)
+        return OVERRIDES[function](*args, **kwargs)
 
 
 class MissingAttributeError(TraceError, AttributeError):
@@ -60,12 +62,3 @@ def _unwrap_leaf(leaf: Any) -> Any:
     if isinstance(leaf, slice):
         return slice(*unwrap((leaf.start, leaf.stop, leaf.step)))
     return leaf
-
-
-def _get_override(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    if function not in OVERRIDES:
-        raise TraceError(
-            f"{name} is not supported under jit. Write it with the functions in the tazza "
-            "namespace, or call it outside and pass its result as an argument"
-        )
-    return OVERRIDES[function]

@@ -220,8 +220,9 @@ class TracedNumber(_Number):
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TraceError(
-            "a float argument is a run-time value, so Python cannot read it or branch on it. Use "
-            "np.where and NumPy's functions on it, or name the argument in static_argnames"
+            f"this {self.__class__.__name__} is a run-time value, so Python cannot read it or "
+            "branch on it. Use np.where and NumPy's functions on it or, if it comes from a float "
+            "argument, name that in static_argnames"
         )
 
     __bool__ = __int__ = __float__ = __index__ = __round__ = __array__ = __hash__ = _refuse

@@ -13,6 +13,7 @@ from typing import Any, Self
 from tazza._errors import TraceError
 from tazza._location import Location, find_user_line
 from tazza._tracing import indexing
+from tazza._tracing.blame import blame
 from tazza._tracing.graph import Value, require_active
 from tazza._tracing.proxy import Proxy, unwrap
 
@@ -58,7 +59,9 @@ class Variable(Proxy):
 
     def _make_view(self, value: Value, *, owner: str | None = None) -> Self:
         if self._is_scalar:
-            return type(self)(value, is_scalar=value.rank == 0, owner=owner)
+            return type(self)(value, is_scalar=value.rank == 0 and not owner, owner=owner)
+        if value.handle == self._value.handle and owner is None:
+            return self
         view = type(self)(value, owner=owner or self._owner)
         view._memory, view._writes_seen = self._memory, self._writes_seen
         return view
@@ -83,7 +86,8 @@ class Variable(Proxy):
         if not selection.is_view:
             return type(self)(result, is_scalar=result.rank == 0)
         view = self._make_view(result)
-        view._origin = _Origin(self, key, self._writes_seen)
+        if view is not self:
+            view._origin = _Origin(self, key, self._writes_seen)
         return view
 
     def __setitem__(self, key: Any, update: Any) -> None:
@@ -96,4 +100,6 @@ class Variable(Proxy):
             and origin.writes == self._writes_seen
         )
         current = self._value if is_write_back else self._unwrap()
-        self._rebind(indexing.assign(current, unwrap(key), unwrap(update)))
+        with blame("assignment"):
+            value = indexing.assign(current, unwrap(key), unwrap(update))
+        self._rebind(value)

@@ -1,0 +1,142 @@
+"""The keywords and methods of ufuncs, and what else NumPy's functions take beyond the ops."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tazza._dtypes import DTypeLike, is_float
+from tazza._errors import DTypeError, InvalidValueError, TraceError
+
+# The modules that define ufuncs come first, since this one wraps them all.
+from tazza._ops import arithmetic, creation, logic, shapes  # noqa: F401
+from tazza._ops.creation import asarray
+from tazza._ops.numpy_api import functions  # noqa: F401
+from tazza._ops.numpy_api.registry import Array, replaces
+from tazza._tracing import indexing
+from tazza._tracing.array import TracedArray, require_traced
+from tazza._tracing.operands import as_operand, as_value, convert
+from tazza._tracing.proxy import OVERRIDES, unwrap
+
+
+def _call_ufunc(
+    op: Callable[..., Any],
+    /,
+    *inputs: Array,
+    where: Array = True,
+    casting: Any = "same_kind",
+    order: str = "K",
+    subok: bool = True,
+    **options: Any,
+) -> Any:
+    if where is True and casting == "same_kind":
+        return op(*inputs, **options)
+    out = options.pop("out", ())
+    if len(out) != 1 or casting not in ("same_kind", "unsafe"):
+        raise TraceError(
+            f"{op.__name__} takes where= and casting='unsafe' only with one array as out=. Use "
+            "np.where and .astype() otherwise"
+        )
+    if where is not True:
+        # Where an element is skipped, 1 keeps its derivative finite.
+        inputs = tuple(
+            np.where(where, x, np.ones_like(x))
+            if isinstance(x, TracedArray) and is_float(x.dtype)
+            else x
+            for x in inputs
+        )
+    copyto(out[0], op(*inputs, **options), casting, where)
+    return out[0]
+
+
+@replaces(np.copyto)
+def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = True) -> None:
+    target = require_traced(dst)
+    # A Python number adapts, unless it is of a higher kind.
+    kind = np.result_type(target, src) if src.__class__ in (int, float) else asarray(src).dtype
+    if not np.can_cast(kind, target.dtype, casting):
+        raise DTypeError(f"casting={casting!r} rules out {kind} to {target.dtype}")
+    src = asarray(src, target.dtype)
+    target[...] = src if where is True else np.where(where, src, target)
+
+
+def _outer(ufunc: np.ufunc, a: Array, b: Array, /, **options: Any) -> Any:
+    a, b = asarray(a), asarray(b)
+    return ufunc(a.reshape(*a.shape, *[1] * b.ndim) if b.ndim else a, b, **options)
+
+
+for _ufunc, _op in list(OVERRIDES.items()):
+    if isinstance(_ufunc, np.ufunc) and _ufunc.signature is None:
+        OVERRIDES[_ufunc] = functools.partial(_call_ufunc, _op)
+        OVERRIDES[_ufunc.outer] = functools.partial(_outer, _ufunc)
+
+
+def _reduce(function: Callable[..., Any], array: Array, axis: Any = 0, **options: Any) -> Any:
+    if options.get("dtype") is None:
+        options.pop("dtype", None)
+    return function(asarray(array), axis, **options)
+
+
+_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: np.sum,
+    np.multiply: np.prod,
+    np.maximum: np.max,
+    np.minimum: np.min,
+    np.fmax: np.nanmax,
+    np.fmin: np.nanmin,
+    np.logical_or: np.any,
+    np.logical_and: np.all,
+}
+for _ufunc, _function in _REDUCTIONS.items():
+    OVERRIDES[_ufunc.reduce] = functools.partial(_reduce, _function)
+OVERRIDES[np.add.accumulate] = functools.partial(_reduce, np.cumsum)
+
+
+@replaces(np.add.at)
+def _add_at(a: Array, indices: Any, b: Array, /) -> None:
+    target = require_traced(a)
+    x, terms = target._unwrap(), as_operand(unwrap(b))
+    if is_float(x.dtype):
+        terms = as_value(terms)
+    elif is_float(asarray(b).dtype):
+        raise DTypeError(f"cannot add floats to {x.dtype}; use .astype() first")
+    else:
+        terms = convert(terms, x.dtype)
+    target._rebind(indexing.Selection(x.shape, unwrap(indices)).add(x, terms))
+
+
+@replaces(np.take)
+def _take(a: Array, indices: Array, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
+    if mode not in ("raise", "wrap", "clip"):
+        raise InvalidValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    if mode != "raise":
+        size, indices = np.size(asarray(a), axis), asarray(indices)
+        indices = indices.astype(np.int64, casting="same_kind")
+        indices = indices % size if mode == "wrap" else np.clip(indices, 0, size - 1)
+    return shapes.take(a, indices, axis)
+
+
+@replaces(np.copy)
+def _copy(a: Array, order: str = "K", subok: bool = False) -> Any:
+    return creation.copy(a)
+
+
+# NumPy hands these over only when they are given like=.
+@replaces(np.array)
+def _array(values: Array, dtype: DTypeLike | None = None) -> Any:
+    return creation.copy(asarray(values, dtype))
+
+
+OVERRIDES.update(
+    {
+        np.arange: creation.arange,
+        np.asanyarray: asarray,
+        np.asarray: asarray,
+        np.ascontiguousarray: lambda a, dtype=None: np.atleast_1d(asarray(a, dtype)),
+        np.empty: creation.zeros,
+        np.full: creation.full,
+        np.ones: creation.ones,
+        np.zeros: creation.zeros,
+    }
+)

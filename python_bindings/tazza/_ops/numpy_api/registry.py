@@ -1,0 +1,70 @@
+"""Registers formulas, and gives them the checks that NumPy code cannot spell."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from tazza._errors import TraceError
+from tazza._ops.creation import asarray
+from tazza._tracing.array import store_results
+from tazza._tracing.blame import blame
+from tazza._tracing.graph import get_graph
+from tazza._tracing.options import as_size
+from tazza._tracing.proxy import OVERRIDES, unwrap
+
+# A proxy or, among the arguments, anything that NumPy takes for an array.
+Array: TypeAlias = Any
+_Formula = TypeVar("_Formula", bound=Callable[..., Any])
+
+_get_signature = functools.cache(inspect.signature)
+
+
+def replaces(*functions: Callable[..., Any]) -> Callable[[_Formula], _Formula]:
+    """Makes a formula serve traced values for NumPy's functions, whose parameters it mirrors.
+
+    If it has the parameter `out`, it may ignore that: its result is stored there.
+    """
+
+    def register(formula: _Formula) -> _Formula:
+        for function in functions:
+            OVERRIDES[function] = functools.partial(_call, function.__name__, formula)
+        return formula
+
+    return register
+
+
+def _call(name: str, formula: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    signature = _get_signature(formula)
+    try:
+        out = signature.bind(*args, **kwargs).arguments.get("out")
+    except TypeError as error:
+        supported = ", ".join(signature.parameters)
+        raise TraceError(f"{name}: {error}. Under jit, it takes {supported}") from None
+    with blame(name):
+        result = formula(*args, **kwargs)
+        return result if out is None else store_results(result, out)
+
+
+def as_floats(x: Array) -> Array:
+    """`x` as it is, or in float64 if it holds no floats."""
+    x = asarray(x)
+    return x.astype(np.float64) if x.dtype.kind in "biu" else x
+
+
+def require_at_most(low: Any, high: Any, message: str) -> None:
+    """Fails unless `low <= high`, which are sizes or integer data, and which `{}`s stand for."""
+    sizes = as_size(unwrap(low)), as_size(unwrap(high))
+    get_graph().require(sizes[0], "<=", sizes[1], message, *sizes[: message.count("{}")])
+
+
+def refuse_any(flags: Array, message: str) -> None:
+    """Fails the call, before it writes any result, if some flag is true."""
+    require_at_most(np.any(flags).astype(np.int64), 0, message)
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The key that applies `index` to one axis."""
+    return (*[slice(None)] * axis, index)

@@ -1,0 +1,159 @@
+"""Functions that pick elements, find them, or count them by value."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tazza._dtypes import BOOL, FLOAT64, DTypeLike
+from tazza._errors import DTypeError, InvalidValueError
+from tazza._ops import logic
+from tazza._ops.creation import arange, asarray, zeros
+from tazza._ops.numpy_api.registry import Array, as_floats, replaces, require_at_most
+from tazza._tracing.array import TracedArray, require_traced
+from tazza._tracing.options import as_axis
+from tazza._tracing.positions import Mask
+from tazza._tracing.proxy import unwrap
+
+
+@replaces(np.flatnonzero)
+def _flatnonzero(a: Array) -> Any:
+    return TracedArray(Mask.of_value(unwrap(asarray(a, bool))).positions)
+
+
+def _unravel(flat: Array, shape: Sequence[Any]) -> tuple[Array, ...]:
+    indices = []
+    for size in reversed(shape[1:]):
+        flat, index = np.divmod(flat, size)
+        indices.append(index)
+    return (flat, *reversed(indices))
+
+
+@replaces(np.unravel_index)
+def _unravel_index(indices: Array, shape: Any) -> Any:
+    shape = shape if isinstance(shape, Sequence) else (shape,)
+    flat = asarray(indices).astype(np.int64, casting="same_kind")
+    last = math.prod(shape) - 1
+    require_at_most(0, flat.min(initial=0), "indices start at {}, not {}")
+    require_at_most(flat.max(initial=-1), last, "the index {} is past the last, {}")
+    return _unravel(flat[()], shape)
+
+
+@replaces(np.nonzero)
+def _nonzero(a: Array) -> Any:
+    if np.ndim(a) == 0:
+        raise InvalidValueError("an array of rank 0 has no positions; use np.atleast_1d")
+    return _unravel(_flatnonzero(a), np.shape(a))
+
+
+@replaces(np.argwhere)
+def _argwhere(a: Array) -> Any:
+    return np.stack(_nonzero(a), axis=1)
+
+
+@replaces(np.where)
+def _where(condition: Array, /, *choices: Array) -> Any:
+    return logic.where(condition, *choices) if choices else _nonzero(condition)
+
+
+@replaces(np.select)
+def _select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Array = 0) -> Any:
+    if len(condlist) != len(choicelist):
+        raise InvalidValueError(f"{len(condlist)} conditions have {len(choicelist)} choices")
+    choices = [x if x.__class__ in (int, float) else asarray(x) for x in (*choicelist, default)]
+    dtype = np.result_type(*choices)
+    result = asarray(choices.pop(), dtype)
+    for condition, choice in zip(reversed(condlist), reversed(choices), strict=True):
+        if asarray(condition).dtype != BOOL:
+            raise DTypeError(f"conditions must hold bools, not {asarray(condition).dtype}")
+        result = logic.where(condition, asarray(choice, dtype), result)
+    return result
+
+
+@replaces(np.take_along_axis)
+def _take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Any:
+    x, indices = asarray(arr), asarray(indices)
+    x = x.ravel() if axis is None else x
+    if indices.ndim != x.ndim or indices.dtype.kind not in "iu":
+        raise InvalidValueError(f"indices must be integers of rank {x.ndim}, not {indices!r}")
+    key = [arange(size)[(..., *[None] * (x.ndim - 1 - i))] for i, size in enumerate(x.shape)]
+    key[as_axis(axis or 0, x.ndim)] = indices
+    return x[tuple(key)]
+
+
+@replaces(np.bincount)
+def _bincount(x: Array, /, weights: Array = None, minlength: Any = 0) -> Any:
+    x = asarray(x).astype(np.int64, casting="same_kind")
+    if x.ndim != 1 or (weights is not None and np.ndim(weights) != 1):
+        raise InvalidValueError("the values and their weights must be vectors")
+    require_at_most(0, x.min(initial=0), "bins start at {}, not {}")
+    length = np.maximum(x.max(initial=-1) + 1, minlength)
+    counts = zeros(length, FLOAT64)
+    np.add.at(counts, x, 1.0 if weights is None else weights)
+    return counts.astype(np.int64) if weights is None else counts
+
+
+def _get_heights(x: Array, k: int) -> Array:
+    """How far each element of a matrix lies above diagonal `k`."""
+    rows, columns = x.shape[-2:] if x.ndim > 1 else x.shape * 2
+    return arange(columns) - arange(rows)[:, None] - asarray(k).astype(np.int64, casting="safe")
+
+
+replaces(np.tril)(lambda m, k=0: np.where(_get_heights(m, k) <= 0, m, np.zeros_like(m)))
+replaces(np.triu)(lambda m, k=0: np.where(_get_heights(m, k) >= 0, m, np.zeros_like(m)))
+
+
+@replaces(np.diagonal)
+def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    x = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    # Slicing takes the lesser of two sizes without asking which it is.
+    positions = arange(x.shape[-2])[: x.shape[-1]]
+    return a._make_view(unwrap(x[..., positions, positions]), owner="a read-only view")
+
+
+@replaces(np.trace)
+def _trace(
+    a: Array,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+) -> Any:
+    return _diagonal(a, offset, axis1, axis2).sum(-1, dtype)
+
+
+@replaces(np.diag)
+def _diag(v: Array, k: int = 0) -> Any:
+    if v.ndim == 2:
+        return _diagonal(v, k)
+    if v.ndim != 1:
+        raise InvalidValueError(f"expected a vector or a matrix, not {v!r}")
+    row = np.pad(v, (max(k, 0), max(-k, 0)))
+    return np.where(_get_heights(row, k) == 0, row, np.zeros_like(row))
+
+
+@replaces(np.fill_diagonal)
+def _fill_diagonal(a: Array, val: Array) -> None:
+    x = require_traced(a)
+    if x.ndim != 2:
+        raise InvalidValueError(f"under jit, this takes a matrix, not {x!r}")
+    positions = arange(x.shape[0])[: x.shape[1]]
+    if np.ndim(val) == 0:
+        x[_get_heights(x, 0) == 0] = val
+    else:
+        x[positions, positions] = np.take(asarray(val), positions, mode="wrap")
+
+
+@replaces(np.linspace)
+def _linspace(start: Array, stop: Array, num: int = 50, endpoint: bool = True) -> Any:
+    ends = [x if x.__class__ in (int, float) else asarray(x) for x in (start, stop)]
+    dtype = as_floats(zeros((), np.result_type(*ends))).dtype
+    start, stop = (asarray(x, dtype) for x in ends)
+    require_at_most(0, num, "the number of samples must be at least {}, not {}")
+    span = stop - start
+    index = arange(num)[(..., *[None] * np.ndim(span))]
+    intervals = np.maximum(asarray(num) - bool(endpoint), 1)
+    samples = index.astype(dtype) * (span / intervals.astype(dtype)) + start
+    return np.where(index == intervals, stop, samples)

@@ -1,0 +1,302 @@
+"""Reductions with NumPy's every keyword, those that skip NaN, and differences."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tazza._dtypes import BOOL, DTypeLike, is_float
+from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._ops import reductions
+from tazza._ops.creation import asarray
+from tazza._ops.numpy_api.functions import isclose
+from tazza._ops.numpy_api.registry import (
+    Array,
+    along,
+    as_floats,
+    refuse_any,
+    replaces,
+    require_at_most,
+)
+from tazza._ops.shapes import broadcast_to
+from tazza._tracing.options import Axes, as_axes, as_axis
+from tazza._tracing.proxy import unwrap
+from tazza._tracing.scalars import TracedNumber
+
+
+def _select(x: Array, where: Array, skip_nan: bool = False) -> Array | None:
+    """Which elements count, or None if all do."""
+    mask = None
+    if where is not True:
+        mask = broadcast_to(where, x.shape)
+        if mask.dtype != BOOL:
+            raise DTypeError(f"where must hold bools, not {mask.dtype}")
+    if skip_nan and is_float(x.dtype):
+        return ~np.isnan(x) if mask is None else mask & ~np.isnan(x)
+    return mask
+
+
+def _fill(x: Array, mask: Array | None, neutral: Array) -> Array:
+    return x if mask is None else np.where(mask, x, asarray(neutral, x.dtype))
+
+
+def _define_total(function: Any, nan_function: Any, op: Any, combine: np.ufunc) -> None:
+    def total(
+        skip_nan: bool,
+        a: Array,
+        axis: Axes | None = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Array = None,
+        where: Array = True,
+    ) -> Any:
+        x = asarray(a)
+        x = _fill(x, _select(x, where, skip_nan), combine.identity)
+        result = op(x, axis, dtype, keepdims=keepdims)
+        return result if initial is None else combine(asarray(initial, result.dtype), result)
+
+    replaces(function)(functools.partial(total, False))
+    replaces(nan_function)(functools.partial(total, True))
+
+
+_define_total(np.sum, np.nansum, reductions.sum, np.add)
+_define_total(np.prod, np.nanprod, reductions.prod, np.multiply)
+
+
+def _find_extreme(
+    op: Any,
+    skip_nan: bool,
+    a: Array,
+    axis: Axes | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Array = None,
+    where: Array = True,
+) -> Any:
+    x, is_max = asarray(a), op is reductions.max
+    mask = _select(x, where, skip_nan)
+    if initial is not None:
+        # One more element on each axis keeps an empty reduction from failing.
+        axes = range(x.ndim) if axis is None else as_axes(unwrap(axis), x.ndim)
+        first, widths = asarray(initial, x.dtype), [(0, i in axes) for i in range(x.ndim)]
+        x = _fill(x, mask, first)
+        x = np.pad(x, widths, constant_values=first) if x.ndim else x
+        return (np.maximum if is_max else np.minimum)(op(x, axis, keepdims=keepdims), first)
+    if where is not True:
+        raise InvalidValueError("where= needs initial=, the result if no element is selected")
+    result = op(_fill(x, mask, -np.inf if is_max else np.inf), axis, keepdims=keepdims)
+    return result if mask is None else result + _nan_unless(mask.any(axis, None, keepdims), result)
+
+
+def _nan_unless(condition: Array, like: Array) -> Array:
+    """A term that changes nothing where the condition holds."""
+    return np.where(condition, -0.0, np.nan).astype(like.dtype)
+
+
+replaces(np.max, np.amax)(functools.partial(_find_extreme, reductions.max, False))
+replaces(np.min, np.amin)(functools.partial(_find_extreme, reductions.min, False))
+replaces(np.nanmax)(functools.partial(_find_extreme, reductions.max, True))
+replaces(np.nanmin)(functools.partial(_find_extreme, reductions.min, True))
+
+
+def _locate_extreme(
+    op: Any, a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> Any:
+    x = asarray(a)
+    if (mask := _select(x, True, skip_nan=True)) is not None:
+        refuse_any(~mask.any(axis), "cannot locate an extreme in a slice that is all NaN")
+    neutral = -np.inf if op is reductions.argmax else np.inf
+    return op(_fill(x, mask, neutral), axis, keepdims=keepdims)
+
+
+replaces(np.nanargmax)(functools.partial(_locate_extreme, reductions.argmax))
+replaces(np.nanargmin)(functools.partial(_locate_extreme, reductions.argmin))
+
+
+def _test(
+    op: Any,
+    a: Array,
+    axis: Axes | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+) -> Any:
+    x = asarray(a)
+    return op(_fill(x, _select(x, where), op is reductions.all), axis, keepdims=keepdims)
+
+
+replaces(np.any)(functools.partial(_test, reductions.any))
+replaces(np.all)(functools.partial(_test, reductions.all))
+
+
+def _get_mean_dtype(x: Array, dtype: DTypeLike | None) -> Any:
+    return reductions.mean(np.zeros_like(x, shape=()), dtype=dtype).dtype
+
+
+def _mean(
+    skip_nan: bool,
+    a: Array,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+) -> Any:
+    x = asarray(a)
+    if (mask := _select(x, where, skip_nan)) is None:
+        return reductions.mean(x, axis, dtype, keepdims=keepdims)
+    total = _fill(x, mask, 0).sum(axis, np.float64, keepdims=keepdims)
+    return (total / mask.sum(axis, keepdims=keepdims)).astype(_get_mean_dtype(x, dtype))
+
+
+def _spread(
+    op: Any,
+    skip_nan: bool,
+    a: Array,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+    mean: Array = None,
+    correction: Any = None,
+) -> Any:
+    x, ddof = asarray(a), ddof if correction is None else correction
+    mask = _select(x, where, skip_nan)
+    if mask is None and mean is None and isinstance(ddof, int):
+        return op(x, axis, dtype, ddof=ddof, keepdims=keepdims)
+
+    wide, mask = x.astype(np.float64), np.ones_like(x, bool) if mask is None else mask
+    if mean is None:
+        mean = np.mean(wide, axis, keepdims=True, where=mask)
+    squares = np.square(_fill(wide - mean, mask, 0)).sum(axis, keepdims=keepdims)
+    freedom = mask.sum(axis, keepdims=keepdims) - ddof
+    variance = squares / np.maximum(freedom, 0)
+    if skip_nan and is_float(x.dtype):
+        variance += _nan_unless(freedom > 0, variance)
+    result = np.sqrt(variance) if op is reductions.std else variance
+    return result.astype(_get_mean_dtype(x, dtype))
+
+
+replaces(np.mean)(functools.partial(_mean, False))
+replaces(np.nanmean)(functools.partial(_mean, True))
+replaces(np.var)(functools.partial(_spread, reductions.var, False))
+replaces(np.nanvar)(functools.partial(_spread, reductions.var, True))
+replaces(np.std)(functools.partial(_spread, reductions.std, False))
+replaces(np.nanstd)(functools.partial(_spread, reductions.std, True))
+
+
+@replaces(np.nancumsum)
+def _nancumsum(
+    a: Array, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
+) -> Any:
+    return np.cumsum(_fill(a, _select(a, True, skip_nan=True), 0), axis, dtype)
+
+
+@replaces(np.ptp)
+def _ptp(a: Array, axis: Axes | None = None, out: Any = None, keepdims: bool = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+@replaces(np.count_nonzero)
+def _count_nonzero(a: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+    return asarray(a, bool).sum(axis, keepdims=keepdims)
+
+
+@replaces(np.average)
+def _average(
+    a: Array,
+    axis: Axes | None = None,
+    weights: Array = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Any:
+    x = as_floats(a)
+    if weights is None:
+        mean = x.mean(axis, keepdims=keepdims)
+        total = np.ones_like(x, bool).sum(axis, keepdims=keepdims).astype(mean.dtype)
+        return (mean, total) if returned else mean
+
+    weights = asarray(weights)
+    if weights.ndim != x.ndim:
+        axes = () if axis is None else as_axes(unwrap(axis), x.ndim)
+        if weights.ndim != len(axes) or not axes:
+            raise InvalidValueError(f"weights of shape {unwrap(weights.shape)} need their axes")
+        weights = weights.reshape(*weights.shape, *[1] * (x.ndim - len(axes)))
+        weights = np.moveaxis(weights, tuple(range(len(axes))), axes)
+    weights = weights.astype(np.result_type(x, weights))
+    total = broadcast_to(weights, x.shape).sum(axis, keepdims=keepdims)
+    refuse_any(total == 0, "cannot average with weights that sum to zero")
+    mean = (x * weights).sum(axis, keepdims=keepdims) / total
+    return (mean, total) if returned else mean
+
+
+@replaces(np.allclose)
+def _allclose(a: Array, b: Array, *args: Any, **kwargs: Any) -> Any:
+    return TracedNumber(unwrap(isclose(a, b, *args, **kwargs).all()))
+
+
+@replaces(np.array_equal)
+def _array_equal(a1: Array, a2: Array, equal_nan: bool = False) -> Any:
+    a, b = asarray(a1), asarray(a2)
+    if a.shape != b.shape:
+        return False
+    is_equal = (a == b) | (np.isnan(a) & np.isnan(b)) if equal_nan else a == b
+    return TracedNumber(unwrap(is_equal.all()))
+
+
+def _get_slicer(x: Array, axis: int) -> Callable[[int | None, int | None], Array]:
+    return lambda start, stop: x[along(as_axis(axis, x.ndim), slice(start, stop))]
+
+
+@replaces(np.diff)
+def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None) -> Any:
+    if n < 0:
+        raise InvalidValueError(f"the order cannot be {n}")
+    x = asarray(a)
+    if n == 0:
+        return x
+    axis = as_axis(axis, x.ndim)
+    edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    parts = [asarray(part) for part in (prepend, x, append) if part is not None]
+    x = np.concatenate([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)
+    for _ in range(n):
+        cut = _get_slicer(x, axis)
+        x = (np.not_equal if x.dtype == BOOL else np.subtract)(cut(1, None), cut(None, -1))
+    return x
+
+
+@replaces(np.gradient)
+def _gradient(f: Array, *varargs: Array, axis: Axes | None = None, edge_order: int = 1) -> Any:
+    x = as_floats(f)
+    axes = range(x.ndim) if axis is None else as_axes(unwrap(axis), x.ndim)
+    steps = varargs if len(varargs) > 1 else (varargs or (1.0,)) * len(axes)
+    if edge_order != 1 or len(steps) != len(axes) or any(np.ndim(step) for step in steps):
+        raise TraceError(
+            "this takes edge_order=1 and one spacing an axis; write others with slices"
+        )
+    slopes = []
+    for i, step in zip(axes, steps, strict=True):
+        require_at_most(2, x.shape[i], "a gradient needs {} elements on each axis, not {}")
+        cut = _get_slicer(x, i)
+        first, last = (cut(1, 2) - cut(0, 1)) / step, (cut(-1, None) - cut(-2, -1)) / step
+        middle = (cut(2, None) - cut(None, -2)) / (2.0 * step)
+        slopes.append(np.concatenate([first, middle, last], i).astype(x.dtype))
+    return slopes[0] if len(slopes) == 1 else tuple(slopes)
+
+
+@replaces(np.trapezoid)
+def _trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Any:
+    y = asarray(y)
+    if x is not None:
+        x, later_axes = asarray(x), y.ndim - 1 - as_axis(axis, y.ndim)
+        dx = np.diff(x)[(..., *[None] * later_axes)] if x.ndim == 1 else np.diff(x, axis=axis)
+    cut = _get_slicer(y, axis)
+    return (dx * (cut(1, None) + cut(None, -1)) / 2.0).sum(axis)
