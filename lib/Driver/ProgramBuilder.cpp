@@ -13,6 +13,9 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
+/// LLVM holds about five copies, and cannot survive running out of memory.
+static constexpr size_t kMaxConstantBytes = size_t{256} << 20;
+
 ProgramBuilder::ProgramBuilder(StringRef functionName)
     : context(createContext()), location(UnknownLoc::get(context.get())) {
   module = ModuleOp::create(location);
@@ -104,8 +107,18 @@ ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
     return error;
 
   unsigned bits = tensor->getElementTypeBitWidth();
+  size_t width = llvm::divideCeil(bits, 8);
   ArrayRef bytes(static_cast<const char *>(data),
-                 tensor->getNumElements() * llvm::divideCeil(bits, 8));
+                 tensor->getNumElements() * width);
+  if (!bytes.empty() && bytes.drop_front(width) == bytes.drop_back(width))
+    bytes = bytes.take_front(width);
+  if (bytes.size() > kMaxConstantBytes - numConstantBytes)
+    return makeError(TAZZA_ERROR_VALUE,
+                     formatLocation(location) + "constants take more than " +
+                         Twine(kMaxConstantBytes >> 20) +
+                         " MiB; pass large arrays as arguments");
+  numConstantBytes += bytes.size();
+
   auto isTrue = [](char byte) { return byte != 0; };
   DenseElementsAttr value =
       bits == 1 ? DenseElementsAttr::get(

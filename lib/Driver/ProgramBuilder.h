@@ -44,6 +44,7 @@ private:
   Location location;
   SmallVector<Value> values;
   int64_t numOps = 0;
+  size_t numConstantBytes = 0;
 };
 
 } // namespace mlir::tazza

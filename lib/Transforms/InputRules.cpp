@@ -36,33 +36,112 @@ static size_t getOpaqueLength(StringRef text) {
   return std::min(length + 1, text.size());
 }
 
+static bool isInName(char c) {
+  return llvm::isAlnum(c) || StringRef("_$.").contains(c);
+}
+
+/// The length of the alias that starts `text`, or else 0.
+static size_t getAliasLength(StringRef text) {
+  if (!text.starts_with("#") && !text.starts_with("!"))
+    return 0;
+  auto isInAlias = [](char c) { return isInName(c) || c == '-'; };
+  return 1 + text.drop_front().take_while(isInAlias).size();
+}
+
+namespace {
+/// Follows how deep text nests, and how far it grows, once its aliases are
+/// written out. Where the grammar would have to decide, it errs on the side of
+/// more.
+class Nesting {
+public:
+  /// Takes in the token that starts `text`, and returns its length.
+  size_t consume(StringRef text);
+
+  bool isTooDeep() const { return deepest > kMaxNesting; }
+  bool isTooWide() const { return defined && defined->uses > kMaxAliasUses; }
+
+private:
+  struct Alias {
+    int64_t depth = 0;
+    int64_t uses = 1;
+  };
+
+  void consumePunctuation(char next);
+  void reach(Alias inner);
+
+  llvm::StringMap<Alias> aliases;
+  /// The alias whose definition is being read.
+  Alias *defined = nullptr;
+  StringRef previous;
+  int64_t numBrackets = 0;
+  /// Arrows and the operators of an affine expression nest as brackets do.
+  int64_t numOperators = 0;
+  int64_t deepest = 0;
+};
+} // namespace
+
+size_t Nesting::consume(StringRef text) {
+  size_t length = std::max({getOpaqueLength(text), getAliasLength(text),
+                            text.take_while(isInName).size(), size_t{1}});
+  StringRef token = text.take_front(length);
+  if (llvm::isSpace(token.front()) || token.starts_with("//"))
+    return length;
+
+  // A name is a use of an alias unless it turns out to be its definition.
+  if (token == "=" && numBrackets == 0 && getAliasLength(previous) > 0)
+    defined = &aliases[previous];
+  else if (auto used = aliases.find(previous); used != aliases.end())
+    reach(used->second);
+
+  // A number may run into the operator that follows it.
+  if (token.ends_with("mod") || token.ends_with("div") || token == "->")
+    ++numOperators;
+  else if (length == 1)
+    consumePunctuation(token.front());
+  reach({/*depth=*/0, /*uses=*/0});
+  previous = token;
+  return length;
+}
+
+void Nesting::consumePunctuation(char next) {
+  // This is a region, so any definition before it has ended.
+  if (next == '{' && numBrackets == 0 && previous != "=")
+    defined = nullptr;
+  if (StringRef("([{<").contains(next))
+    ++numBrackets;
+  if (StringRef(")]}>").contains(next))
+    numBrackets = std::max<int64_t>(numBrackets - 1, 0);
+  if (StringRef("+-*").contains(next))
+    ++numOperators;
+  if (StringRef(",:={}").contains(next))
+    numOperators = 0;
+}
+
+void Nesting::reach(Alias inner) {
+  int64_t depth = numBrackets + numOperators + inner.depth;
+  deepest = std::max(deepest, depth);
+  if (defined)
+    *defined = {std::max(defined->depth, depth), defined->uses + inner.uses};
+}
+
 LogicalResult tazza::verifyNesting(StringRef text, StringRef name,
                                    MLIRContext *context) {
-  // A run of minus signs nests as brackets do.
-  int64_t depth = 0, numMinuses = 0;
-  for (size_t at = 0; at < text.size();) {
-    if (size_t length = getOpaqueLength(text.drop_front(at))) {
-      at += length;
-      continue;
-    }
-    char next = text[at++];
-    if (StringRef(")]}>").contains(next))
-      depth = std::max<int64_t>(depth - 1, 0);
-    if (StringRef("([{<").contains(next))
-      ++depth;
-    if (next == '-')
-      ++numMinuses;
-    else if (llvm::isAlnum(next))
-      numMinuses = 0;
-    if (depth + numMinuses > kMaxNesting) {
-      StringRef before = text.take_front(at);
-      size_t lineStart = before.rfind('\n') + 1;
-      return emitError(FileLineColLoc::get(
-                 context, name, before.count('\n') + 1, at - lineStart))
-             << "the text nests more than " << kMaxNesting << " deep";
-    }
-  }
-  return success();
+  Nesting nesting;
+  size_t at = 0;
+  while (at < text.size() && !nesting.isTooDeep() && !nesting.isTooWide())
+    at += nesting.consume(text.drop_front(at));
+  if (!nesting.isTooDeep() && !nesting.isTooWide())
+    return success();
+
+  StringRef before = text.take_front(at);
+  size_t lineStart = before.rfind('\n') + 1;
+  auto location = FileLineColLoc::get(context, name, before.count('\n') + 1,
+                                      at - lineStart);
+  if (nesting.isTooWide())
+    return emitError(location)
+           << "an alias stands for more than " << kMaxAliasUses << " others";
+  return emitError(location)
+         << "the text nests more than " << kMaxNesting << " deep";
 }
 
 static LogicalResult verifyTensorType(Operation *op, Type type) {

@@ -11,13 +11,15 @@ namespace mlir::tazza {
 
 inline constexpr int64_t kMaxOpsPerFunction = 100'000;
 inline constexpr int64_t kMaxNesting = 256;
+inline constexpr int64_t kMaxAliasUses = 100'000;
 
 /// Reports a fault of the program, where a pass's other errors are Tazza's own.
 LogicalResult emitInputError(Operation *op, const Twine &message);
 
 StringRef dropByteOrderMark(StringRef text);
 
-/// Refuses text that would overflow the stack of MLIR's recursive parser.
+/// Refuses text that would overflow the stack of MLIR's recursive parser or
+/// printer, or whose aliases multiply without bound.
 LogicalResult verifyNesting(StringRef text, StringRef name,
                             MLIRContext *context);
 

@@ -1,0 +1,147 @@
+"""Whatever the compiler is given, it answers, and its process lives."""
+
+import itertools
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tazza as tz
+from tazza import _dtypes, _native
+
+REFERENCE = Path(__file__).parents[2] / "docs/ops.md"
+TENSOR = "tensor<4xf32>"
+FLOAT32 = _dtypes.to_code(np.dtype("float32"))
+
+
+def write_function(*, attribute="1", type=TENSOR, location="unknown"):
+    return f"""func.func @f(%x: {type}) -> {type} attributes {{a = {attribute}}} {{
+      return %x : {type} loc({location})
+    }}"""
+
+
+def write_aliases(first, link, count):
+    """Each alias is `link`, with the one before it for the braces."""
+    sigil = "!" if first == "i1" else "#"
+    links = (f"{sigil}a{i + 1} = {link.replace('{}', f'{sigil}a{i}')}\n" for i in range(count))
+    return f"{sigil}a0 = {first}\n{''.join(links)}"
+
+
+def write_calls(depth):
+    head = f"(%x: {TENSOR}) -> {TENSOR}"
+    call = f"(%x) : ({TENSOR}) -> {TENSOR}\nreturn %y : {TENSOR}"
+    links = (f"func.func private @f{i + 1}{head} {{ %y = call @f{i}{call} }}" for i in range(depth))
+    first = f"func.func private @f0{head} {{ return %x : {TENSOR} }}"
+    return "\n".join([first, *links, f"func.func @f{head} {{ %y = call @f{depth}{call} }}"])
+
+
+@pytest.fixture
+def on_a_small_stack():
+    previous = threading.stack_size(128 << 10)
+    with ThreadPoolExecutor(1) as pool:
+        yield lambda *call: pool.submit(*call).result()
+    threading.stack_size(previous)
+
+
+OVERGROWN = {
+    "brackets": write_function(attribute="[" * 9999 + "]" * 9999),
+    "affine": write_function(attribute=f"affine_map<(d)[s] -> (d{' floordiv s' * 9999})>"),
+    "attributes": write_aliases("1", "[{}]", 9999) + write_function(attribute="#a9999"),
+    "dictionaries": write_aliases("1", "\n{k = {}}", 9999) + write_function(attribute="#a9999"),
+    "types": write_aliases("i1", "() -> {}", 9999) + write_function(type="!a9999"),
+    "places": write_aliases("loc(unknown)", 'loc("n"({}))', 9999)
+    + write_function(location="#a9999"),
+    "doubling": write_aliases("i1", "tuple<{}, {}>", 60) + write_function(type="!a60"),
+    "calls": write_calls(300),
+}
+
+
+@pytest.mark.parametrize("name", OVERGROWN)
+def test_overgrown_text_is_refused(on_a_small_stack, name):
+    with pytest.raises(tz.InvalidValueError, match=r"^<text>:\d+:\d+: .*(deep|stands for more)"):
+        on_a_small_stack(tz.parse, OVERGROWN[name])
+
+
+def test_the_deepest_input_compiles_on_a_small_stack(on_a_small_stack):
+    x = np.arange(4, dtype=np.float32)
+    for text in write_function(attribute="[" * 250 + "]" * 250), write_calls(250):
+        assert (on_a_small_stack(tz.parse, text).f(x) == x).all()
+
+    def shift(x):
+        for i in range(260):
+            x = np.flip(x) + i
+        return x
+
+    assert (on_a_small_stack(tz.jit(shift), x) == shift(x)).all()
+
+
+def test_many_uses_of_one_alias_are_ordinary():
+    uses = "".join(f"%{i} = arith.constant #c loc(#here)\n" for i in range(999))
+    text = f"""#c = 1 : index
+      #here = loc("here")
+      func.func @f(%x: {TENSOR}) -> {TENSOR} {{ {uses} return %x : {TENSOR} }}
+      #all = [{", ".join(["#here"] * 999)}]"""
+    assert tz.parse(text).f(np.ones(4, np.float32)).sum() == 4
+
+
+def test_a_wrong_result_type_is_blamed_on_its_op():
+    module = tz.parse("""func.func @f(%x: tensor<?xf32>) -> tensor<3xf32> {
+      %y = tazza.relu %x : (tensor<?xf32>) -> tensor<3xf32>
+      return %y : tensor<3xf32>
+    }""")
+    with pytest.raises(tz.InvalidValueError, match=r":2:\d+: 'tazza.relu' op makes shape \[4\]"):
+        module.f(np.ones(4, np.float32))
+
+
+def test_the_builder_takes_any_operands():
+    """Each op, on every short list of tensors and sizes."""
+    builder = _native.Builder("f")
+    tensor = builder.add_argument(FLOAT32, [4])
+    (size,) = builder.add_op("arith.constant", [], "{value = 1 : index}")
+    names = re.findall(r"^#+ `(tazza\.\w+)`", REFERENCE.read_text(), flags=re.M)
+    attributes = """{axes = array<i64: 0>, axis = 0, dtype = f32, groups = 1,
+        static_sizes = array<i64: 4>, permutation = array<i64: 0>,
+        combiner = #tazza.combiner<sum>, predicate = #tazza.predicate<eq>}"""
+    accepted = set()
+    for name in *names, "arith.addi", "arith.select", "tensor.dim", "tensor.concat":
+        for count in range(4):
+            for operands in itertools.product([tensor, size], repeat=count):
+                try:
+                    builder.add_op(name, operands, attributes)
+                    accepted.add((name, *operands))
+                except (tz.InvalidValueError, tz.DTypeError):
+                    pass
+    assert len(names) > 80
+    assert {use for use in accepted if use[0] in ("tazza.add", "tazza.flip", "arith.addi")} == {
+        ("tazza.add", tensor, tensor),
+        ("tazza.flip", tensor),
+        ("arith.addi", size, size),
+    }
+
+
+def test_a_runaway_loop_is_stopped():
+    builder = _native.Builder("f")
+    operands = [builder.add_argument(FLOAT32, [])]
+    for _ in range(100_000):
+        builder.add_op("tazza.negative", operands, "")
+    with pytest.raises(tz.InvalidValueError, match="at most 100000 ops"):
+        builder.add_op("tazza.negative", operands, "")
+
+
+def test_huge_captured_arrays():
+    rows = np.broadcast_to(np.arange(3.0), (2**40, 3))
+    assert tz.jit(lambda x: (x + rows)[-1])(np.ones(3)).tolist() == [1, 2, 3]
+
+    table = np.zeros(2**28 + 1, np.uint8)
+    assert tz.jit(lambda i: tz.take(table, i) + 1)(np.int64(-1)) == 1
+    table[0] = 1
+    with pytest.raises(tz.InvalidValueError, match="pass large arrays as arguments"):
+        tz.jit(lambda i: tz.take(table, i))(np.int64(0))
+
+
+def test_a_huge_workspace():
+    with pytest.raises(tz.OutOfMemoryError, match="cannot allocate"):
+        tz.jit(lambda x: np.cumsum(tz.ones(2**45) * x)[:: 2**40].sum())(np.float64(1))
