@@ -77,12 +77,25 @@ private:
 };
 } // namespace
 
+/// Tracing and compiling are where a daemon thread is likely to be ended.
+static nb::object callPython(nb::handle function, nb::handle args,
+                             nb::handle kwargs) {
+  PyObject *result;
+  try {
+    result = PyObject_CallFunctionObjArgs(function.ptr(), args.ptr(),
+                                          kwargs.ptr(), nullptr);
+  } catch (...) {
+    sleepUntilExit();
+  }
+  return own(result);
+}
+
 nb::object Dispatcher::call(nb::handle self, nb::handle args,
                             nb::handle kwargs) {
   auto delegate = [&](const char *method) {
     // Python gets a dict of its own, since it removes `out`.
-    return self.attr(method)(args, kwargs ? own(PyDict_Copy(kwargs.ptr()))
-                                          : nb::dict());
+    return callPython(nb::getattr(self, method), args,
+                      kwargs ? own(PyDict_Copy(kwargs.ptr())) : nb::dict());
   };
   if (isTracing())
     return delegate("_inline");
@@ -104,7 +117,7 @@ nb::object Dispatcher::callIfKnown(const nb::tuple &args,
     if (std::shared_ptr<Entry> entry = find(frame.signature))
       return entry->callable.call(frame.leaves, entry->history);
   }
-  return fallback(args, kwargs);
+  return callPython(fallback, args, kwargs);
 }
 
 bool Dispatcher::isTracing() const {

@@ -13,9 +13,15 @@
 
 namespace tazza::python {
 
-/// Gives up the GIL while it lives. Python ends a daemon thread that asks for
-/// it back during shutdown by unwinding its stack, which from a destructor
-/// would abort the process. Such a thread sleeps instead.
+/// Python ends a daemon thread that asks for the GIL during shutdown by
+/// unwinding its stack, which runs destructors without the GIL and aborts in
+/// one. Whoever catches that calls this, as Python itself does from 3.14 on.
+[[noreturn]] inline void sleepUntilExit() {
+  while (true)
+    pause();
+}
+
+/// Gives up the GIL while it lives.
 class ReleasedGil {
 public:
   ReleasedGil() : state(PyEval_SaveThread()) {}
@@ -24,8 +30,7 @@ public:
     try {
       PyEval_RestoreThread(state);
     } catch (...) {
-      while (true)
-        pause();
+      sleepUntilExit();
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "Bindings.h"
 #include "Errors.h"
+#include "GilPolicy.h"
 #include "Seeds.h"
 
 using namespace tazza::python;
@@ -15,6 +16,13 @@ NB_MODULE(_native, scope) {
     throw nb::python_error();
   // Objects that live until exit are no fault, and a library must not print.
   nb::set_leak_warnings(false);
+  // nanobind catches the unwinding of a thread too, which has no exception.
+  nb::register_exception_translator(
+      [](const std::exception_ptr &error, void *) {
+        if (!error)
+          sleepUntilExit();
+        std::rethrow_exception(error);
+      });
 
   bindArrays(scope);
   bindDeviceArray(scope);

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from tazza._arrays import capture_all
 from tazza._derivatives import jvp, vjp
 from tazza._dtypes import FLOAT64
 from tazza._errors import DTypeError, InvalidValueError
@@ -61,7 +62,7 @@ def check_grads(
 
     Args:
         f: The function. Its arguments and results may be containers, and may hold non-floats.
-        args: Its arguments.
+        args: Its arguments. Other libraries' arrays are copied to NumPy, and checked on the CPU.
         order: The highest order to check, in every mixture of the modes.
         modes: "fwd" checks `jvp`, and "rev" checks `vjp`.
         atol: The absolute error that is allowed. The default goes by the least precise float in
@@ -80,6 +81,7 @@ def check_grads(
         raise InvalidValueError(f"the order must be at least 1, not {order}")
     if not is_sequence(args):
         raise DTypeError("args must be a tuple of arguments, as in check_grads(f, (x,))")
+    args = capture_all(args)
     floats = _get_floats(args)
     if not floats:
         raise DTypeError("args holds no floats, so there is no derivative to check")
@@ -90,7 +92,7 @@ def check_grads(
             f(*map_leaves(lambda x: next(remaining) if holds_floats(x) else x, args))
         )
 
-    settings = f._settings if isinstance(f, Function) else Settings()
+    settings = f._settings._replace(device=None) if isinstance(f, Function) else Settings()
     checker = _Checker(modes, settings, atol, rtol, eps, np.random.default_rng(seed))
     checker.check(checker.compile(flat), floats, order, "f")
 

@@ -136,6 +136,8 @@ def test_derivatives():
     assert_same(tz.grad(lambda x: (x * x).sum())(Standard(x)).data, 2 * x)
     assert_same(tz.jvp(np.square, (Standard(x),), (Standard(ones),))[1].data, 2 * x)
 
+    tz.testing.check_grads(np.square, (Standard(x),), order=1)
+
     changing = x.copy()
     square, pullback = tz.vjp(np.square, Standard(changing))
     changing[...] = 0

@@ -124,7 +124,7 @@ def test_a_fork_while_other_threads_trace_compile_and_call():
     """)
 
 
-@pytest.mark.parametrize("work", ["tz.sin(x)", "tz.jit(lambda x: x + 1)(x)"])
+@pytest.mark.parametrize("work", ["tz.sin(x)", "tz.jit(lambda x: x + 1 + 2 + 3)(x[:9])"])
 def test_an_exit_while_daemon_threads_work(work):
     run_script(f"""
         import threading, time
