@@ -138,11 +138,10 @@ class Module:
         first, last = self.instances[0], self.instances[-1]
         if first is last:
             return blame(first.label, error)
-        if not isinstance(error, tz.InternalError) and (
-            found := infer(self.instances, blobs).errors
-        ):
-            return found[0]
-        return blame(f"an operator from {first.label} to {last.label}", error)
+        found = [] if isinstance(error, tz.InternalError) else infer(self.instances, blobs).errors
+        return (
+            found[0] if found else blame(f"an operator from {first.label} to {last.label}", error)
+        )
 
 
 @dataclass(frozen=True)

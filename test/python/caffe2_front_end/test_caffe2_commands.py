@@ -65,7 +65,8 @@ def test_a_script_keeps_its_arguments_neighbours_and_exit_status(tmp_path):
         "sys.exit(neighbour.STATUS)"
     )
     done = launch(tmp_path / "script.py", "-m", "x", cwd=tmp_path.parent)
-    assert (done.returncode, done.stdout) == (3, "['-m', 'x'] True tazza.caffe2.python.core\n")
+    assert done.returncode == 3, done.stderr
+    assert done.stdout == "['-m', 'x'] True tazza.caffe2.python.core\n"
 
 
 def test_command_line_mistakes(tmp_path):

@@ -75,6 +75,7 @@ def test_explicit_binary_gradients_sum_over_the_broadcast():
     da, db = run("DivGradient", dc, X, CHANNEL, X / b, outputs=2, broadcast=1, axis=1)
     assert_same(da, dc / b)
     assert_same(db, (-dc * X / b**2).sum((0, 2)))
+    assert_same(run("DivGradient", b, X / b, dc, outputs=2)[1], db[:, None])
     assert_same(run("SubGradient", dc, X, b, outputs=2)[1], -dc.sum((0, 2))[:, None])
 
 
@@ -102,6 +103,38 @@ def test_gradients_add_up_and_see_overwritten_values():
     net.Negative("x", "x")
     assert_same(differentiate(net, {"z": "dy"}, "x")[0], [4 * 27 + 6, 10 * (4 * -8 + 6)])
     assert "x_grad" in workspace.blobs
+
+
+STEPS = {
+    "Sum": (2, np.add),
+    "Sub": (2, np.subtract),
+    "Mul": (2, np.multiply),
+    "Tanh": (1, np.tanh),
+    "EnsureDense": (1, np.positive),
+    "Relu": (1, lambda x: x * (x.real > 0)),
+}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_nets_that_reuse_three_names(seed):
+    """The oracle takes a step of 1e-20j along each blob in turn, which differentiates exactly."""
+    rng, net = np.random.default_rng(seed), core.Net("random")
+    start = dict(zip("abc", rng.uniform(-1, 1, (3, 1)).astype(np.float32), strict=True))
+    values = {blob: start[blob] + 1e-20j * np.eye(3)[i] for i, blob in enumerate(start)}
+    for kind in rng.choice([*STEPS], 12).tolist():
+        count, function = STEPS[kind]
+        output, *inputs = rng.choice([*start], count + 1).tolist()
+        if kind != "Sum" or output != inputs[1]:
+            getattr(net, kind)(inputs, output)
+            values[output] = function(*map(values.get, inputs))
+    gradients = net.AddGradientOperators([net.Sum([*start], "loss"), "a"])
+    feed(**start)
+    workspace.RunNetOnce(net)
+    # The gradient of a blob that is written before it is read is that of the written value.
+    reached = gradients.keys() & net.external_inputs
+    found = [workspace.FetchBlob(gradients[x]).item() if x in reached else 0 for x in start]
+    expected = (sum(values.values()) + values["a"]).imag * 1e20
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
 def test_a_sum_passes_its_gradient_on_without_an_operator():

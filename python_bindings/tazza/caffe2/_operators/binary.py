@@ -81,22 +81,22 @@ def _define(name: str, formula: Callable[[Tensor, Tensor], Tensor], **traits: An
         return build
 
 
-def _define_gradient(
-    name: str, formula: Callable[..., tuple[Tensor, Tensor]], **traits: Any
-) -> None:
+def _make_gradient(op: Definition, formula: Callable[..., Any]) -> Callable[..., Any]:
     """The formula takes the result's gradient, both inputs and, for a quotient, the result."""
+    align = _get_alignment(op)
 
-    @operator(f"{name}Gradient", outputs=2, dtypes=NUMBERS, **traits)
-    def _entry(op: Definition) -> Callable[..., Any]:
-        align = _get_alignment(op)
+    def build(dc: Tensor, a: Tensor, b: Tensor, *results: Tensor) -> tuple[Tensor, Tensor]:
+        aligned = align(a, b)
+        require_same_shapes([a + aligned, dc, *results])
+        da, db = formula(dc, a, aligned, *results)
+        return sum_to(da, a.shape), sum_to(db, aligned.shape).reshape(b.shape)
 
-        def build(dc: Tensor, a: Tensor, b: Tensor, *results: Tensor) -> tuple[Tensor, Tensor]:
-            aligned = align(a, b)
-            require_same_shapes([a + aligned, dc, *results])
-            da, db = formula(dc, a, aligned, *results)
-            return sum_to(da, a.shape), sum_to(db, aligned.shape).reshape(b.shape)
+    return build
 
-        return build
+
+def _define_gradient(name: str, formula: Callable[..., Any]) -> None:
+    enter = operator(name, inputs=3, outputs=2, dtypes=NUMBERS, in_place=((0, 0), (0, 1)))
+    enter(functools.partial(_make_gradient, formula=formula))
 
 
 _define("Add", tz.add, dtypes=NUMBERS, in_place=_EITHER)
@@ -104,13 +104,17 @@ _define("Sub", tz.subtract, dtypes=NUMBERS, in_place=_EITHER)
 _define("Mul", tz.multiply, dtypes=NUMBERS, in_place=_EITHER)
 _define("Div", divide, dtypes=NUMBERS, in_place=FIRST)
 
-_three_inputs = functools.partial(_define_gradient, inputs=3, in_place=((0, 0), (0, 1)))
-_three_inputs("Add", lambda dc, a, b: (dc, dc))
-_three_inputs("Sub", lambda dc, a, b: (dc, -dc))
-_three_inputs("Mul", lambda dc, a, b: (dc * b, dc * a))
-_define_gradient(
-    "Div", lambda dc, a, b, c: (divide(dc, b), divide(-dc * c, b)), inputs=4, in_place=FIRST
-)
+_define_gradient("AddGradient", lambda dc, a, b: (dc, dc))
+_define_gradient("SubGradient", lambda dc, a, b: (dc, -dc))
+_define_gradient("MulGradient", lambda dc, a, b: (dc * b, dc * a))
+
+
+@operator("DivGradient", inputs=(3, 4), outputs=2, dtypes=NUMBERS, in_place=FIRST)
+def _div_gradient(op: Definition) -> Callable[..., Any]:
+    build = _make_gradient(op, lambda dc, a, b, c: (divide(dc, b), divide(-dc * c, b)))
+    # The older form has no dividend, and takes it to be shaped like the quotient.
+    return build if op.input_count == 4 else lambda b, c, dc: build(dc, c, b, c)
+
 
 _compare = functools.partial(_define, dtypes=("bool", *NUMBERS), gradient=Gradient.REFUSED)
 _compare("EQ", tz.equal)
