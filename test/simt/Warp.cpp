@@ -18,7 +18,7 @@ void Warp::restart() {
   paths = {{0, allLanes}};
 }
 
-void Warp::failAt(const Path &path, Failure failure) const {
+void Warp::failAt(const Path &path, const Failure &failure) const {
   fail(failure.result, format("thread %d, PTX line %d: ",
                               getThread(std::countr_zero(path.lanes)),
                               kernel.code[path.position].line) +
@@ -61,7 +61,7 @@ void Warp::run() {
     try {
       follow(path, next == paths.end() ? UINT32_MAX : next->position);
     } catch (Failure &failure) {
-      failAt(path, std::move(failure));
+      failAt(path, failure);
     }
     addPath(path);
     next = paths.begin();

@@ -38,7 +38,7 @@ public:
   void passBarrier();
 
   /// Adds the thread and the line to a failure's message, and throws it.
-  [[noreturn]] void failAt(const Path &path, Failure failure) const;
+  [[noreturn]] void failAt(const Path &path, const Failure &failure) const;
 
 private:
   const Column &get(Slot slot) const {
