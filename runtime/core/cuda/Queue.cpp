@@ -5,6 +5,7 @@
 
 #include "core/Error.h"
 
+#include <atomic>
 #include <inttypes.h>
 #include <string.h>
 
@@ -60,11 +61,30 @@ static tazza_status isMapped(const void *address, bool &answer) {
   return failWith(result, driver.cuPointerGetAttribute.name);
 }
 
+/// Allocators hand out the same addresses again and again, so a device keeps
+/// those that it last found mapped. An entry gone stale costs only a diagnosis.
+static std::atomic<const void *> &getKnownAddress(const Device &device,
+                                                  const void *address) {
+  constexpr int kIndexBits = 8;
+  static constinit std::atomic<const void *> known[kMaxDevices]
+                                                  [1 << kIndexBits] = {};
+  // Fibonacci hashing, since an address's low bits are mostly zeros.
+  uint64_t hash = reinterpret_cast<uintptr_t>(address) * 0x9E37'79B9'7F4A'7C15;
+  return known[device.ordinal][hash >> (64 - kIndexBits)];
+}
+
 tazza_status Queue::canAccess(const void *address, bool &isAccessible) const {
+  std::atomic<const void *> &known = getKnownAddress(*device, address);
+  isAccessible = known.load(std::memory_order_relaxed) == address;
+  if (isAccessible)
+    return TAZZA_OK;
   if (tazza_status status = isMapped(address, isAccessible))
     return status;
   // What a graph allocates is mapped only when the graph is launched.
-  return isAccessible ? TAZZA_OK : isCapturing(isAccessible);
+  if (!isAccessible)
+    return isCapturing(isAccessible);
+  known.store(address, std::memory_order_relaxed);
+  return TAZZA_OK;
 }
 
 //===----------------------------------------------------------------------===//

@@ -26,8 +26,9 @@ public:
   tazza_status follow(Stream *other) const;
   tazza_status synchronize() const;
 
-  /// Whether kernels may use this address. A kernel that tries another makes
-  /// the context unusable, for every library in the process.
+  /// Whether kernels may use this address, which is not null. A kernel that
+  /// tries another makes the context unusable, for every library in the
+  /// process.
   tazza_status canAccess(const void *address, bool &isAccessible) const;
 
 private:

@@ -67,6 +67,16 @@ FORKED_TEST(CudaCall, LoadsOnceAndNeverWaits) {
   EXPECT_THAT(download(x), ElementsAre(4, 5, 6));
 }
 
+FORKED_TEST(CudaCall, AsksOnlyForTheContextAndTheLaunchWhenRepeated) {
+  Program program(makeIncrement());
+  tazza_tensor x = upload({1}), y = upload({0});
+  cuCtxPushCurrent_v2(getPrimaryContext(0));
+  ASSERT_OK(program.call(x, y));
+  int64_t calls = tazza_simt_get("calls");
+  ASSERT_OK(program.call(x, y));
+  EXPECT_EQ(tazza_simt_get("calls") - calls, 2);
+}
+
 FORKED_TEST(CudaCall, AsksNothingForEmptyWork) {
   Program program(makeIncrement());
   program.run = [](tazza_frame *frame, void *x, void *y, int64_t) {
