@@ -51,13 +51,14 @@ def elements_of_type(
 
 
 def arrays(
-    dims: Sequence[int],
+    dims: int | Sequence[int],
     dtype: npt.DTypeLike = np.float32,
     elements: Elements = None,
     unique: bool = False,
 ) -> SearchStrategy[Array]:
     elements = elements_of_type(dtype) if elements is None else elements
-    return array_strategies.arrays(np.dtype(dtype), tuple(dims), elements=elements, unique=unique)
+    shape = dims if isinstance(dims, int) else tuple(dims)
+    return array_strategies.arrays(np.dtype(dtype), shape, elements=elements, unique=unique)
 
 
 def _shapes(min_dim: int, max_dim: int, **sizes: int) -> SearchStrategy[list[int]]:

@@ -23,7 +23,8 @@ from hypothesis import given, settings
 calls = []
 
 class TestNegative(serial.SerializedTestCase):
-    @given(x=hu.tensor(max_dim=1), pair=hu.lengths_tensor(allow_empty=True), **hu.gcs_cpu_only)
+    @given(x=hu.tensor(max_dim=1) | hu.arrays(3),
+           pair=hu.lengths_tensor(allow_empty=True), **hu.gcs_cpu_only)
     @settings(deadline=None)
     def test_drawn(self, x, pair, gc, dc):
         self.assertEqual(len(pair[0]), pair[1].sum())
