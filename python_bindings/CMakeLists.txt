@@ -26,6 +26,7 @@ nanobind_add_module(TazzaPython NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tazza
   native/Seeds.cpp
   native/Signature.cpp
   native/Streams.cpp
+  native/TorchLibrary.cpp
 )
 target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy)

@@ -41,6 +41,11 @@ nb::object own(T *reference) {
   return nb::steal(reinterpret_cast<PyObject *>(reference));
 }
 
+/// A string that lives forever, for quick lookups by name.
+inline nb::handle intern(const char *name) {
+  return own(PyUnicode_InternFromString(name)).release();
+}
+
 } // namespace tazza::python
 
 #endif // TAZZA_PYTHON_ERRORS_H

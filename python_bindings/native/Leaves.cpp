@@ -20,17 +20,18 @@ Leaves::~Leaves() {
     allocator.delete_object(view);
 }
 
-const ArrayView &Leaves::keep(nb::handle array) {
+const ArrayView &Leaves::addView(nb::handle array, bool isNew) {
   std::pmr::polymorphic_allocator<> allocator(getMemory());
   ArrayView &view = *views.emplace_back(allocator.new_object<ArrayView>());
-  readView(array, view);
+  readView(array, view, isNew);
   return view;
 }
 
 const Leaves::Leaf &Leaves::addArgument(nb::handle object, bool isStatic) {
   bool isData = !isStatic && isViewable(object);
   return arguments.emplace_back(
-      Leaf{nb::borrow(object), isData ? &keep(object) : nullptr});
+      Leaf{nb::borrow(object),
+           isData ? &addView(object, /*isNew=*/false) : nullptr});
 }
 
 void Leaves::setOut(nb::handle out) {
@@ -41,7 +42,7 @@ void Leaves::setOut(nb::handle out) {
     if (!isViewable(leaf))
       refuse(TAZZA_ERROR_TYPE, "out= needs an array for result {}, not {}",
              targets.size(), nb::inst_name(leaf));
-    targets.push_back(&keep(leaf));
+    targets.push_back(&addView(leaf, /*isNew=*/false));
   });
 }
 

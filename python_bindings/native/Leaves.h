@@ -30,7 +30,9 @@ public:
   /// `out` may be None.
   void setOut(nb::handle out);
   /// Views an array that the call has made, and keeps it for as long.
-  const ArrayView &keep(nb::handle array);
+  const ArrayView &keep(nb::handle array) {
+    return addView(array, /*isNew=*/true);
+  }
 
   std::span<const Leaf> getArguments() const { return arguments; }
   bool hasOut() const { return isOutGiven; }
@@ -43,6 +45,8 @@ public:
   const ArrayView *findModel(int32_t device) const;
 
 private:
+  const ArrayView &addView(nb::handle array, bool isNew);
+
   std::pmr::vector<Leaf> arguments;
   std::pmr::vector<const ArrayView *> targets;
   std::pmr::vector<ArrayView *> views;

@@ -6,29 +6,25 @@
 #include "DeviceArray.h"
 #include "Errors.h"
 #include "NumPy.h"
+#include "TorchLibrary.h"
 
-#include <array>
 #include <memory>
 #include <unordered_map>
 
 using namespace tazza;
 using namespace tazza::python;
 
-static nb::handle intern(const char *name) {
-  return own(PyUnicode_InternFromString(name)).release();
-}
-
 static nb::object getDevice(Place place) {
   return place.isHost() ? nb::none() : nb::int_(place.device);
 }
 
-Library::Library(nb::handle type, nb::object delegate)
+Library::Library(nb::handle type, const nb::object &delegate)
     : delegate(delegate), api(dlpack::ExchangeApi::find(type)),
       tellsStreams(api || nb::cast<bool>(delegate.attr("has_streams"))),
       isMutable(nb::cast<bool>(delegate.attr("is_mutable"))),
       isAssignable(nb::cast<bool>(delegate.attr("can_assign"))) {}
 
-void Library::read(nb::handle array, ArrayView &view) const {
+void Library::readMemory(nb::handle array, ArrayView &view) const {
   view.object = nb::borrow(array);
   view.library = this;
   view.isWritable = isMutable;
@@ -71,65 +67,6 @@ void Library::noteWrite(nb::handle array) const {
   static nb::handle name = intern("note_write");
   delegate.attr(name)(array);
 }
-
-namespace {
-/// A tensor's memory does not tell all: it may have a gradient, or stand for
-/// its own negation. Results come from `new_empty`, and not from DLPack's
-/// allocator, whose tensors cannot be resized and ignore `record_stream`.
-class TorchLibrary final : public Library {
-public:
-  TorchLibrary(nb::handle type, nb::object delegate)
-      : Library(type, delegate), torch(delegate.attr("module")),
-        isGradEnabled(torch.attr("is_grad_enabled")),
-        isNegated(type.attr("is_neg")), newEmpty(type.attr("new_empty")) {}
-
-  void read(nb::handle array, ArrayView &view) const override {
-    static nb::handle requiresGrad = intern("requires_grad");
-    if (nb::getattr(array, requiresGrad).is(Py_True) &&
-        isGradEnabled().is(Py_True))
-      raiseError(TAZZA_ERROR_VALUE,
-                 "a tensor requires grad, but PyTorch cannot differentiate "
-                 "through this call. Pass tensor.detach(), call under "
-                 "torch.no_grad(), or use tz.vjp in a torch.autograd.Function");
-    if (isNegated(array).is(Py_False))
-      return Library::read(array, view);
-    Library::read(array.attr("resolve_neg")(), view);
-    view.isWritable = false;
-  }
-
-  nb::object allocate(const ArrayView &model,
-                      const tazza_tensor &tensor) const override {
-    static nb::handle dtypeKeyword = nb::make_tuple(intern("dtype")).release();
-    // PyTorch parses sizes quicker one by one than as a tuple.
-    nb::tuple shape = makeTuple(getSizes(tensor));
-    std::array<PyObject *, TAZZA_MAX_RANK + 2> arguments;
-    size_t count = 0;
-    arguments[count++] = model.object.ptr();
-    for (nb::handle size : shape)
-      arguments[count++] = size.ptr();
-    if (tensor.rank == 0)
-      arguments[count++] = shape.ptr();
-    nb::handle keywords;
-    if (tensor.dtype != model.dtype) {
-      nb::object &dtype = dtypes[tensor.dtype];
-      if (!dtype)
-        dtype = torch.attr(tazza_dtype_name(tensor.dtype));
-      arguments[count] = dtype.ptr();
-      keywords = dtypeKeyword;
-    }
-    return own(PyObject_Vectorcall(newEmpty.ptr(), arguments.data(), count,
-                                   keywords.ptr()));
-  }
-
-private:
-  nb::object torch;
-  nb::object isGradEnabled;
-  nb::object isNegated;
-  nb::object newEmpty;
-  /// Looked up on first use, since older versions lack some.
-  mutable std::array<nb::object, TAZZA_FLOAT64 + 1> dtypes;
-};
-} // namespace
 
 static std::unique_ptr<Library> makeLibrary(nb::handle type) {
   nb::module_ libraries = nb::module_::import_("tazza._libraries");
@@ -176,14 +113,15 @@ static void viewBuffer(nb::handle buffer, ArrayView &view) {
   view.object = nb::borrow(buffer);
 }
 
-void python::readView(nb::handle object, ArrayView &view) {
+void python::readView(nb::handle object, ArrayView &view, bool isNew) {
   if (isArray(object))
     return viewNumPyArray(object, view);
   if (viewDeviceArray(object, view))
     return;
   try {
     if (const Library *library = Library::find(object))
-      return library->read(object, view);
+      return isNew ? library->readMemory(object, view)
+                   : library->read(object, view);
     viewBuffer(object, view);
   } catch (const nb::python_error &error) {
     raiseFrom(error, TAZZA_ERROR_TYPE,

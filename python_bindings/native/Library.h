@@ -16,10 +16,14 @@ public:
   /// Null if the object has no `__dlpack__`. A library lives forever.
   static const Library *find(nb::handle object);
 
-  Library(nb::handle type, nb::object delegate);
+  Library(nb::handle type, const nb::object &delegate);
   virtual ~Library() = default;
 
-  virtual void read(nb::handle array, ArrayView &view) const;
+  virtual void read(nb::handle array, ArrayView &view) const {
+    readMemory(array, view);
+  }
+  /// Enough for an array that is no more than its memory.
+  void readMemory(nb::handle array, ArrayView &view) const;
 
   /// A new row-major array on the device of `model`, or None if the library
   /// would rather adopt one of Tazza's making.
@@ -37,12 +41,10 @@ public:
 
   void noteWrite(nb::handle array) const;
 
-protected:
-  nb::object delegate;
-
 private:
   void *getStream(int32_t device) const;
 
+  nb::object delegate;
   const dlpack::ExchangeApi *api;
   bool tellsStreams;
   bool isMutable;
@@ -52,8 +54,9 @@ private:
 /// Whether it is an array of any library, or a buffer other than `bytes`.
 bool isViewable(nb::handle object);
 
-/// Requires isViewable(object).
-void readView(nb::handle object, ArrayView &view);
+/// Requires isViewable(object). An array that Tazza has just made, `isNew`,
+/// needs fewer checks.
+void readView(nb::handle object, ArrayView &view, bool isNew = false);
 
 } // namespace tazza::python
 

@@ -4,7 +4,6 @@ import contextvars
 from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from tazza import _devices, _native
 from tazza._dtypes import DType
@@ -26,7 +25,7 @@ class ArrayType(NamedTuple):
         return self.ordinal is None and not self.shape
 
 
-def require_plain_array(array: npt.NDArray[Any]) -> None:
+def require_plain_array(array: np.ndarray[Any, Any]) -> None:
     """Refuses subclasses, whose masks, units or operators compiled code would ignore."""
     if type(array) not in (np.ndarray, np.memmap):
         raise TraceError(
@@ -72,7 +71,7 @@ def _copy_to(x: object, name: str) -> Any:
     return _native.copy_to_device(x, ordinal)
 
 
-def capture(x: object) -> npt.NDArray[Any] | None:
+def capture(x: object) -> np.ndarray[Any, Any] | None:
     """The data of another library's array, to become a constant, and otherwise None."""
     return to_device(x, _devices.CPU) if is_foreign(x) else None
 

@@ -7,8 +7,8 @@ import functools
 import os
 import re
 import threading
+from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tazza import _native
@@ -59,12 +59,14 @@ def get_target(ordinal: int | None) -> str | None:
     return "cuda:sm_90" if _native.get_compute_capability(ordinal) >= 90 else "cuda:sm_80"
 
 
-@dataclass
 class Placement:
     """The one device of a call, as far as it is known, and what decided that."""
 
-    device: str | None = None
-    cause: str = ""
+    def __init__(self, device: str | None, cause: str, arrays: Mapping[str, str]) -> None:
+        """`arrays` has the devices of the call's arrays, each with its cause."""
+        self.device, self.cause = device, cause
+        for entry in arrays.items():
+            self.require(*entry)
 
     @property
     def ordinal(self) -> int | None:

@@ -60,20 +60,31 @@ class Library:
 
 
 class Torch(Library):
-    """The extension module allocates, and from PyTorch 2.10 on, reads and finds streams too."""
+    """The extension module has quicker ways than these methods, which need a recent PyTorch."""
 
     has_streams = True
     can_assign = True
 
     def __init__(self, module: ModuleType) -> None:
         self.module = module
+        self.forward_mode = module.autograd.forward_ad
         self._increment_version = module.autograd.graph.increment_version
+        # PyTorch's own compiled code allocates with these. They are private, and so optional.
+        guards = getattr(getattr(module._C, "_dynamo", None), "guards", None)
+        self.allocate_on_cpu = getattr(guards, "_empty_strided_cpu", None)
+        self.allocate_on_cuda = getattr(guards, "_empty_strided_cuda", None)
+        self.get_current_device = getattr(module._C, "_cuda_getDevice", module.cuda.current_device)
 
     def export(self, array: Any) -> object:
         return self.module.utils.dlpack.to_dlpack(array.detach())
 
     def get_stream(self, ordinal: int) -> int:
         return int(self.module.cuda.current_stream(ordinal).cuda_stream)
+
+    def allocate(
+        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+    ) -> object:
+        return model.new_empty(shape, dtype=getattr(self.module, dtype.name))
 
     def note_write(self, array: Any) -> None:
         # Autograd then refuses a backward pass that saved the old values.

@@ -76,9 +76,7 @@ class _Entry(_native.Dispatcher[...]):
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _native.Callable:
         arguments = Arguments(args, {}, (), kwargs["out"])
-        placement = Placement(self._source.device, "the module")
-        for name, cause in arguments.devices.items():
-            placement.require(name, cause)
+        placement = Placement(self._source.device, "the module", arguments.devices)
         on_host = tuple(source.leaf for source in arguments.inputs if source.is_host_scalar)
         return _native.Callable(
             self._source.compile(placement.ordinal, self._name, on_host),

@@ -7,7 +7,6 @@ seeds and small statistics are kept; the backward pass recomputes the rest.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,8 +119,7 @@ class _Output:
             return np.asarray(cotangent, self._dtype)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _SavedCall:
+class _SavedCall(NamedTuple):
     """What is left of a forward pass."""
 
     passes: Passes
@@ -133,6 +131,10 @@ class _SavedCall:
     statistics: Sequence[Any]
     # The result, with an _Output for each float and None for each other leaf.
     outputs: Any
+
+    # A pullback shows this.
+    def __repr__(self) -> str:
+        return "<saved call>"
 
     def pull_back(self, cotangent: Any, *, out: Any = None) -> Any:
         """A gradient for each primal, given the cotangent of the result."""

@@ -6,7 +6,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from tazza import _native
@@ -34,8 +33,7 @@ class Settings(NamedTuple):
     device: str | None = None
 
 
-@dataclass(frozen=True)
-class Recipe(Generic[Code]):
+class Recipe(NamedTuple, Generic[Code]):
     """How a trace becomes machine code, and how that becomes something to call."""
 
     compile: Callable[[Trace, bool], _native.Executable]
@@ -59,8 +57,7 @@ class _RecentItems(Generic[_Item]):
         return item
 
 
-@dataclass(frozen=True)
-class _Specialization(Generic[Code]):
+class _Specialization(NamedTuple, Generic[Code]):
     # The extents that it was compiled for; None where any will do, if the guards hold.
     extents: Sequence[int | None]
     sizes: SizeTable

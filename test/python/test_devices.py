@@ -174,6 +174,18 @@ def test_modules(cuda):
     assert [*map(fetch, tz.parse(MODULE, device=cuda).swap(2.0, 7))] == [7, 2]
 
 
+def test_a_declared_gradient(cuda):
+    module = tz.parse("""
+        func.func @f(%x: tensor<f32>, %y: tensor<f32>) -> tensor<f32> {
+          %z = tazza.multiply %x, %y : tensor<f32>
+          return %z : tensor<f32>
+        }
+        func.func private @df(tensor<f32>, tensor<f32>) -> tensor<f32>
+            attributes {tazza.grad = @f, tazza.wrt = [0]}
+    """)
+    assert fetch(module.df(tz.to_device(np.float32(2), cuda), 3.0)) == 3
+
+
 def test_another_library_s_memory_is_held_until_the_work_is_done(cuda):
     x = sample(5)
     foreign = Foreign(tz.to_device(x, cuda))

@@ -4,6 +4,7 @@ import array
 import ctypes
 import gc
 import tracemalloc
+import warnings
 import weakref
 
 import numpy as np
@@ -208,6 +209,8 @@ def test_torch_results_are_ordinary_tensors(torch):
     assert tz.jit(lambda x, shape: x.reshape(shape))(x, torch.Size([2, 3])).shape == (2, 3)
     with pytest.raises(tz.OutOfMemoryError):
         tz.broadcast_to(x, (2**50, 6))
+    with torch.inference_mode():
+        assert tz.negative(x, out=torch.empty(6))[5] == -5
 
 
 def test_torch_memory_is_not_copied(torch):
@@ -223,7 +226,12 @@ def test_torch_gradients_are_never_lost(torch):
         with pytest.raises(tz.InvalidValueError, match="requires grad"):
             call()
 
-    x = torch.ones(3)
+    x, forward = torch.ones(3), torch.autograd.forward_ad
+    with warnings.catch_warnings(action="ignore"), forward.dual_level():
+        assert tz.sum(x) == 3
+        with pytest.raises(tz.InvalidValueError, match="has a tangent"):
+            tz.sum(forward.make_dual(x, x))
+
     loss = (weight * x).sum()
     tz.negative(x, out=x)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
@@ -244,6 +252,9 @@ def test_torch_tensors_that_are_more_than_their_memory(torch):
     for odd in (x.to_sparse(), x.to("meta"), x.cfloat(), x.as_subclass(Units)):
         with pytest.raises(tz.Error):
             tz.negative(odd)
+    for transform in (torch.vmap, torch.func.grad):
+        with pytest.raises(tz.Error):
+            transform(tz.sum)(x)
 
 
 # JAX

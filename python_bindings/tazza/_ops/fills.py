@@ -1,8 +1,4 @@
-"""Fills. Shapes and values may be traced.
-
-`device` is "cpu", "cuda" or "cuda:N", and inside `jit` places the whole function. None follows the
-other arrays of the call.
-"""
+"""Fills. Shapes and values may be traced."""
 
 from __future__ import annotations
 
@@ -39,7 +35,11 @@ def _as_element(value: ArrayLike, dtype: DTypeLike | None) -> Value:
 def constant_fill(
     shape: ShapeLike, value: ArrayLike, *, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Value:
-    """One value everywhere. By default, a Python float gives float32 and a Python int int32."""
+    """One value everywhere. By default, a Python float gives float32 and a Python int int32.
+
+    In every fill, `device` is "cpu", "cuda" or "cuda:N", and inside `jit` it places the whole
+    function. None follows the other arrays of the call.
+    """
     place_fill(device)
     return emit_fill("constant_fill", shape, _as_element(value, dtype))
 

@@ -64,7 +64,7 @@ def uniform_fill(
     """Uniform floats from `min` up to, but below, `max`.
 
     An element depends only on `seed`, `stream`, and `offset` plus its row-major index. Without a
-    seed, every call draws afresh.
+    seed, every call draws afresh. The values are the same on every `device`.
     """
     place_fill(device)
     bounds = _convert_all(dtype, min, max)

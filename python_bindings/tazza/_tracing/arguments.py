@@ -2,8 +2,7 @@
 
 import enum
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,15 +24,14 @@ IMMUTABLE = (type(None), bool, int, str, bytes, range, type, np.dtype, enum.Enum
 Extent: TypeAlias = int | str | None
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):
     ARRAY = enum.auto()
     NUMPY_SCALAR = enum.auto()
     FLOAT = enum.auto()
     INT = enum.auto()
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     """A leaf that can be passed at run time, apart from its sizes."""
 
     leaf: int
@@ -77,7 +75,7 @@ class Arguments:
                 self._add(name, leaf, is_static=name in static)
                 self.leaves.append(leaf)
                 self.names.append(name)
-        for target in filter(_arrays.is_foreign, get_leaves(out)):
+        for target in () if out is None else filter(_arrays.is_foreign, get_leaves(out)):
             if (ordinal := _arrays.describe(target).ordinal) is not None:
                 self.devices.setdefault(_devices.get_name(ordinal), "out=")
 

@@ -1,9 +1,9 @@
 """Calls a function on proxies, and collects the program that it builds."""
 
+import copy
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -24,22 +24,34 @@ from tazza._tracing.sizes import Size, SizeTable, Symbolic
 from tazza._tree import map_leaves
 
 
-@dataclass(frozen=True)
 class Trace:
-    function: Callable[..., Any]
-    program: _native.Program
-    # The number of the CUDA device that it runs on, if any.
-    ordinal: int | None
-    # For each extent of the arguments, whether it is left to run time.
-    is_dynamic: Sequence[bool]
-    # Its guards take the dynamic extents in order.
-    sizes: SizeTable
-    inputs: Sequence[Input]
-    # How many fresh seeds the program takes after those.
-    seed_count: int
-    results: Sequence[Form]
-    # What the function returned, with Ellipsis in place of each result.
-    result_tree: object
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        program: _native.Program,
+        *,
+        ordinal: int | None,
+        is_dynamic: Sequence[bool],
+        sizes: SizeTable,
+        inputs: Sequence[Input],
+        seed_count: int,
+        results: Sequence[Form],
+        result_tree: object,
+    ) -> None:
+        self.function = function
+        self.program = program
+        # The number of the CUDA device that it runs on, if any.
+        self.ordinal = ordinal
+        # For each extent of the arguments, whether it is left to run time.
+        self.is_dynamic = is_dynamic
+        # Its guards take the dynamic extents in order.
+        self.sizes = sizes
+        self.inputs = inputs
+        # How many fresh seeds the program takes after those.
+        self.seed_count = seed_count
+        self.results = results
+        # What the function returned, with Ellipsis in place of each result.
+        self.result_tree = result_tree
 
     @functools.cached_property
     def fingerprint(self) -> bytes:
@@ -84,9 +96,7 @@ def trace(
     device: str | None = None,
 ) -> Trace:
     """Traces `function`, leaving the extents that `vary` marks to run time where it can."""
-    placement = Placement(device, "the function")
-    for name, cause in arguments.devices.items():
-        placement.require(name, cause)
+    placement = Placement(device, "the function", arguments.devices)
     unknown = [not isinstance(extent, int) for extent in arguments.extents]
     # An axis of size 1 broadcasts, and suits other loops than a long one.
     wanted = [
@@ -99,7 +109,7 @@ def trace(
         # Code may need a size in ways that a proxy cannot follow, as int(n / 2) does. It gets
         # plain ints instead, and if it is at fault itself, it fails again with those.
         try:
-            return _Tracer(function, arguments, wanted).run(replace(placement))
+            return _Tracer(function, arguments, wanted).run(copy.copy(placement))
         except InternalError:
             raise
         except Exception:

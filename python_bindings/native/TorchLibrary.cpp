@@ -1,0 +1,55 @@
+//===- TorchLibrary.cpp - PyTorch's tensors -------------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "TorchLibrary.h"
+
+#include "Errors.h"
+
+using namespace tazza::python;
+
+TorchLibrary::TorchLibrary(nb::handle type, const nb::object &delegate)
+    : Library(type, delegate), torch(delegate.attr("module")),
+      forwardMode(delegate.attr("forward_mode")),
+      isGradEnabled(torch.attr("is_grad_enabled")),
+      isNegated(type.attr("is_neg")),
+      allocateOnCpu(delegate.attr("allocate_on_cpu")),
+      allocateOnCuda(delegate.attr("allocate_on_cuda")),
+      getCurrentDevice(delegate.attr("get_current_device")) {}
+
+bool TorchLibrary::hasDerivative(nb::handle array) const {
+  static nb::handle requiresGrad = intern("requires_grad");
+  static nb::handle level = intern("_current_level");
+  if (nb::getattr(array, requiresGrad).is(Py_True) &&
+      isGradEnabled().is(Py_True))
+    return true;
+  // Asking for a tangent is slow, and outside a dual level there is none.
+  return !nb::getattr(forwardMode, level, nb::none()).is(nb::int_(-1)) &&
+         !forwardMode.attr("unpack_dual")(array).attr("tangent").is_none();
+}
+
+void TorchLibrary::read(nb::handle array, ArrayView &view) const {
+  if (hasDerivative(array))
+    raiseError(TAZZA_ERROR_VALUE,
+               "a tensor requires grad or has a tangent, but PyTorch cannot "
+               "differentiate through this call. Pass tensor.detach(), or use "
+               "tz.vjp in a torch.autograd.Function");
+  if (isNegated(array).is(Py_False))
+    return readMemory(array, view);
+  readMemory(array.attr("resolve_neg")(), view);
+  view.isWritable = false;
+}
+
+nb::object TorchLibrary::allocate(const ArrayView &model,
+                                  const tazza_tensor &tensor) const {
+  Place place = model.place;
+  nb::handle quick = place.isHost() ? allocateOnCpu : allocateOnCuda;
+  if (quick.is_none() || countBytes(tensor.dtype, getSizes(tensor)) == 0 ||
+      (!place.isHost() && nb::cast<int>(getCurrentDevice()) != place.device))
+    return Library::allocate(model, tensor);
+  nb::object &dtype = dtypes[tensor.dtype];
+  if (!dtype)
+    dtype = torch.attr(tazza_dtype_name(tensor.dtype));
+  return quick(makeTuple(getSizes(tensor)),
+               makeTuple({tensor.strides, tensor.strides + tensor.rank}),
+               dtype);
+}

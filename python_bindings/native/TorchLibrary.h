@@ -1,0 +1,44 @@
+//===- TorchLibrary.h - PyTorch's tensors -----------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_PYTHON_TORCHLIBRARY_H
+#define TAZZA_PYTHON_TORCHLIBRARY_H
+
+#include "Library.h"
+
+#include <array>
+
+namespace tazza::python {
+
+class TorchLibrary final : public Library {
+public:
+  TorchLibrary(nb::handle type, const nb::object &delegate);
+
+  /// A tensor's memory does not tell all: it may have a derivative, or stand
+  /// for its own negation.
+  void read(nb::handle array, ArrayView &view) const override;
+
+  /// DLPack's allocator is not used, since its tensors cannot be resized and
+  /// ignore `record_stream`.
+  nb::object allocate(const ArrayView &model,
+                      const tazza_tensor &tensor) const override;
+
+private:
+  bool hasDerivative(nb::handle array) const;
+
+  nb::object torch;
+  nb::object forwardMode;
+  nb::object isGradEnabled;
+  nb::object isNegated;
+  /// Allocators that skip PyTorch's dispatcher, or None. The second serves the
+  /// current device.
+  nb::object allocateOnCpu;
+  nb::object allocateOnCuda;
+  nb::object getCurrentDevice;
+  /// Looked up on first use, since older versions lack some.
+  mutable std::array<nb::object, TAZZA_FLOAT64 + 1> dtypes;
+};
+
+} // namespace tazza::python
+
+#endif // TAZZA_PYTHON_TORCHLIBRARY_H
