@@ -7,7 +7,7 @@ import numpy as np
 
 from tazza import _devices, _native
 from tazza._dtypes import DType
-from tazza._errors import TraceError
+from tazza._errors import InvalidValueError, TraceError
 from tazza._tree import map_leaves
 
 
@@ -52,8 +52,10 @@ def to_device(x: Any, device: str) -> Any:
     work that writes `x`.
     """
     name = _devices.as_device(device)
-    if not _native.is_array(x):
-        x = np.asarray(x)
+    try:
+        x = x if _native.is_array(x) else np.asarray(x)
+    except ValueError as error:
+        raise InvalidValueError(f"to_device needs an array: {error}") from None
     # What is copied is data even while a function is traced.
     return contextvars.Context().run(_copy_to, x, name)
 

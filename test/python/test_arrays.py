@@ -40,6 +40,8 @@ LAYOUTS = DENSE | SCATTERED
 
 
 def measure_peak_bytes(function):
+    """Of a second call, which compiles nothing."""
+    function()
     tracemalloc.start()
     try:
         function()
@@ -62,7 +64,6 @@ def test_every_layout_gives_the_same_result(jit):
 def test_dense_inputs_are_not_copied(layout):
     x = DENSE[layout](sample((2, 30, 40, 50)))
     total = tz.jit(np.sum)
-    total(x)
     assert measure_peak_bytes(lambda: total(x)) < x.nbytes / 10
 
 

@@ -3,13 +3,13 @@
 import array
 import ctypes
 import gc
-import tracemalloc
 import warnings
 import weakref
 
 import numpy as np
 import pytest
 from numpy_oracle import BFLOAT16, DTYPES, assert_same, sample
+from test_arrays import measure_peak_bytes
 
 import tazza as tz
 
@@ -61,16 +61,6 @@ def jax():
     jax = pytest.importorskip("jax")
     with jax.default_device(jax.devices("cpu")[0]):
         yield jax
-
-
-def measure_peak_bytes(function):
-    function()
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("kind", [Plain, Old, memoryview])
