@@ -46,6 +46,7 @@ add_library(TazzaCompiler STATIC
   Codegen/GPU/EmitMap.cpp
   Codegen/GPU/EmitRagged.cpp
   Codegen/GPU/EmitReduction.cpp
+  Codegen/GPU/EmitRowGroup.cpp
   Codegen/GPU/EmitRowScan.cpp
   Codegen/GPU/EmitScatter.cpp
   Codegen/GPU/EmitTiledMap.cpp
@@ -55,6 +56,8 @@ add_library(TazzaCompiler STATIC
   Codegen/GPU/OutlineKernels.cpp
   Codegen/GPU/PlaceOnHost.cpp
   Codegen/GPU/RandomWords.cpp
+  Codegen/GPU/Reductions.cpp
+  Codegen/GPU/RowGroups.cpp
   Codegen/GPU/SelectSchedule.cpp
   Codegen/GPU/Space.cpp
   Codegen/GPU/SplitScans.cpp

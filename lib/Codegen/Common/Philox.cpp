@@ -50,6 +50,12 @@ std::array<Value, 4> tazza::emitPhiloxBlock(ImplicitLocOpBuilder &b,
                : arith::ExtUIOp::create(b, wide, word);
     return applyConstant<arith::MulIOp>(b, word, multiplier);
   };
+  // As a product of its own, a GPU gets this from the same instruction.
+  auto multiplyLow = [&](Value word, Value product, int64_t multiplier) {
+    return isa<VectorType>(wide)
+               ? product
+               : applyConstant<arith::MulIOp>(b, word, int32_t(multiplier));
+  };
   auto mix = [&](Value product, Value word, Value key) -> Value {
     Value mixed = arith::XOrIOp::create(b, toWord(high(product)), word);
     return arith::XOrIOp::create(b, mixed, spread(key));
@@ -64,8 +70,10 @@ std::array<Value, 4> tazza::emitPhiloxBlock(ImplicitLocOpBuilder &b,
   for (int round = 0; round < kRounds; ++round) {
     Value first = multiply(words[0], kMultipliers[0]);
     Value second = multiply(words[2], kMultipliers[1]);
-    words = {mix(second, words[1], key[0]), toWord(second),
-             mix(first, words[3], key[1]), toWord(first)};
+    words = {mix(second, words[1], key[0]),
+             multiplyLow(words[2], second, kMultipliers[1]),
+             mix(first, words[3], key[1]),
+             multiplyLow(words[0], first, kMultipliers[0])};
     for (auto [half, step] : llvm::zip_equal(key, kKeySteps))
       half = applyConstant<arith::AddIOp>(b, half, step);
   }

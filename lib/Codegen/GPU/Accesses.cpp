@@ -60,12 +60,14 @@ static SmallVector<Run> findRuns(Launch &launch, Value buffer,
   return runs;
 }
 
-SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets) {
+SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets,
+                        Size guard) {
   ImplicitLocOpBuilder &b = launch.b;
   Value view = launch.getView(buffer);
   SmallVector<Value> elements(offsets.size());
   for (const Run &run : findRuns(launch, buffer, offsets)) {
-    Value start = launch.math.materialize(launch.evaluate(run.start));
+    Value start = launch.math.materialize(
+        launch.math.select(guard, launch.evaluate(run.start), 0));
     SmallVector<Value> loaded;
     if (run.length == 1) {
       loaded.push_back(memref::LoadOp::create(b, view, start));

@@ -11,7 +11,9 @@ namespace mlir::tazza::simt {
 // Offsets count elements from the start of the buffer. Those that are next to
 // each other, and may be assumed to be aligned, share one wide access.
 
-SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets);
+/// Unless `guard` holds, this reads the start of the buffer instead.
+SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets,
+                        Size guard = 1);
 
 void store(Launch &launch, ArrayRef<Value> elements, Value buffer,
            ArrayRef<Index> offsets);

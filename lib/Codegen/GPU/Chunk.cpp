@@ -6,6 +6,7 @@
 #include "Codegen/Common/Buffers.h"
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/RandomWords.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -124,20 +125,46 @@ SmallVector<Value> LaneEvaluator::getOperands(Operation *op, int64_t lane) {
       {launch.evaluate(gap.floorDivide(step) * step), Size(-slack)});
 }
 
+/// A thread waits for a load in a branch before it starts the next, so a short
+/// branch that merely guards loads, as padding does, is taken regardless.
+bool LaneEvaluator::shouldFlatten(scf::IfOp ifOp) {
+  constexpr size_t kMaxOps = 32;
+  size_t numOps = 0;
+  SmallVector<memref::LoadOp> loads;
+  ifOp.getThenRegion().walk([&](Operation *op) {
+    numOps +=
+        isa<math::MathDialect, TazzaDialect>(op->getDialect()) ? kMaxOps : 1;
+    if (auto read = dyn_cast<memref::LoadOp>(op))
+      loads.push_back(read);
+  });
+  return ifOp.elseBlock()->without_terminator().empty() && numOps <= kMaxOps &&
+         !loads.empty() && llvm::all_of(loads, [&](memref::LoadOp read) {
+           return launch.assumeReadable(read.getMemRef());
+         });
+}
+
 SmallVector<Value> LaneEvaluator::emitIf(scf::IfOp ifOp) {
   SmallVector<Value> conditions, results;
   for (int64_t lane : llvm::seq(numLanes))
     conditions.push_back(getScalar(ifOp.getCondition(), lane));
+  bool isFlat = shouldFlatten(ifOp);
   forEachRun(conditions, [&](int64_t begin, int64_t count) {
+    Value condition = conditions[begin];
     auto take = [&](Block *side) {
       LaneEvaluator inner(launch, side, count);
       inner.parent = this;
       inner.firstLane = begin;
+      inner.guard = isFlat ? launch.math.both(guard, condition) : guard;
       return inner.evaluateYield();
     };
-    results.append(launch.choose(
-        conditions[begin], [&] { return take(ifOp.thenBlock()); },
-        [&] { return take(ifOp.elseBlock()); }));
+    auto onTrue = [&] { return take(ifOp.thenBlock()); };
+    auto onFalse = [&] { return take(ifOp.elseBlock()); };
+    if (!isFlat)
+      return results.append(launch.choose(condition, onTrue, onFalse));
+    SmallVector<Value> taken = onTrue();
+    for (auto [value, other] : llvm::zip_equal(taken, onFalse()))
+      results.push_back(
+          arith::SelectOp::create(launch.b, condition, value, other));
   });
   return results;
 }
@@ -154,7 +181,7 @@ void LaneEvaluator::emit(Operation *op) {
           llvm::map_to_vector(read.getIndices(),
                               [&](Value at) { return getIndex(at, lane); }),
           read.getMemRef()));
-    return bind(result, load(launch, read.getMemRef(), lanes));
+    return bind(result, load(launch, read.getMemRef(), lanes, guard));
   }
   if (auto random = dyn_cast<PhiloxOp>(op)) {
     for (int64_t lane : llvm::seq(numLanes))

@@ -47,6 +47,7 @@ private:
   Index getIndex(Value value, int64_t lane);
   std::optional<Index> computeIndex(Operation *op, int64_t lane);
   SmallVector<Value> getOperands(Operation *op, int64_t lane);
+  bool shouldFlatten(scf::IfOp ifOp);
   SmallVector<Value> emitIf(scf::IfOp ifOp);
 
   int64_t numLanes;
@@ -55,6 +56,8 @@ private:
   /// Inside a branch: what surrounds it, and which of those lanes take it.
   LaneEvaluator *parent = nullptr;
   int64_t firstLane = 0;
+  /// In a branch that is evaluated regardless, whether it is in fact taken.
+  Size guard = 1;
 };
 
 /// Does the same for a structured op, with its loads and stores.
@@ -78,8 +81,6 @@ public:
   /// Counts every lane as active. One that was not then stores what another
   /// does, which is right where values depend on the point alone.
   void activateAll();
-
-  const Points &getPoints() const { return points; }
 
 private:
   linalg::LinalgOp kernel;

@@ -24,7 +24,7 @@ static constexpr int64_t kMinBandHeight = 16;
 namespace {
 class ColumnScanEmitter {
 public:
-  explicit ColumnScanEmitter(const Nest &nest);
+  ColumnScanEmitter(const Nest &nest, Host &host);
 
   void run();
 
@@ -55,13 +55,15 @@ private:
                 ArrayRef<Size> rows, ArrayRef<Size> areActive, Size stripe);
 
   const Nest &nest;
-  Host host;
+  Host &host;
   PrefixSumOp scan;
   Type type, totalType;
   Loop down;
   /// All loops but that. The last is scanned if `scansRows`.
   SmallVector<Loop> others;
   bool scansRows;
+  /// How many times more rows the first launch takes at once.
+  int64_t totalsUnroll;
   Size numColumns, height, bandHeight, numBands;
   /// For each band but the last, the total of each column.
   Value bandTotals;
@@ -72,12 +74,13 @@ private:
 };
 } // namespace
 
-ColumnScanEmitter::ColumnScanEmitter(const Nest &nest)
-    : nest(nest), host(nest.kernel),
+ColumnScanEmitter::ColumnScanEmitter(const Nest &nest, Host &host)
+    : nest(nest), host(host),
       scan(cast<ScanKernelOp>(&*linalg::LinalgOp(nest.kernel)).getPrefixSum()),
       type(scan.getType()), totalType(getTotalType(type)),
       down(nest.select(false).front()), others(nest.select(true)),
-      scansRows(!nest.loops.back().isParallel) {
+      scansRows(!nest.loops.back().isParallel),
+      totalsUnroll(scansRows ? nest.numLanes : 1) {
   height = host.evaluate(down.extent);
   Size hasWork = host.less(0, host.evaluate(getVolume(nest.loops)));
   numPlanes = host.select(hasWork, host.evaluate(getVolume(others)), 0);
@@ -110,6 +113,8 @@ void ColumnScanEmitter::chooseBands() {
   Size root = host.shiftLeft(1, host.div(host.ceilLog2(rows), 2));
   bandHeight = host.evenOut(rows, host.max(host.ceilDiv(rows, wanted),
                                            host.max(root, kMinBandHeight)));
+  int64_t step = nest.unroll * totalsUnroll;
+  bandHeight = host.mul(host.ceilDiv(bandHeight, step), step);
   numBands = host.ceilDiv(rows, bandHeight);
   if (!numBands.is(1))
     bandTotals = allocateBuffer(
@@ -150,15 +155,11 @@ Values ColumnScanEmitter::walk(Launch &launch, const Columns &columns,
   SizeBuilder &math = launch.math;
   Space rows(launch, down);
   Size first = math.mul(band, bandHeight);
-  bool isEven = SizeBuilder().rem(bandHeight, unroll).is(0);
-  Size limit = isEven ? host.mul(numBands, bandHeight) : Size();
+  Size limit = host.mul(numBands, bandHeight);
   auto takeStep = [&](Size offset, ValueRange before) {
     SmallVector<Chunk, 0> chunks;
     for (int64_t i : llvm::seq(unroll)) {
-      // A row beyond the band counts as one beyond the end.
-      Size inBand = math.add(offset, i), row = math.add(first, inBand);
-      if (!isEven && i > 0)
-        row = math.select(math.less(inBand, bandHeight), row, height);
+      Size row = math.add(first, math.add(offset, i));
       chunks
           .emplace_back(launch, nest.kernel,
                         rows.place(columns.points, row, limit))
@@ -178,7 +179,9 @@ Values ColumnScanEmitter::walk(Launch &launch, const Columns &columns,
       step(chunks, sums, math.add(first, offset));
     return totals;
   };
-  return launch.repeat(0, bandHeight, unroll, initial, takeStep);
+  Size length =
+      numBands.is(1) ? height : math.min(bandHeight, math.sub(height, first));
+  return launch.repeat(0, length, unroll, initial, takeStep);
 }
 
 SmallVector<Index> ColumnScanEmitter::getTotalOffsets(const Columns &columns,
@@ -211,11 +214,10 @@ void ColumnScanEmitter::finish(MutableArrayRef<Chunk> chunks,
 void ColumnScanEmitter::emitTotals(Launch &launch) {
   // The lanes of a scan of planes are not neighbours, and are unrolled instead.
   int64_t numLanes = scansRows ? 1 : nest.numLanes;
-  int64_t unroll = nest.unroll * nest.numLanes / numLanes;
   forEachChunk(launch, numLanes, host.sub(numBands, 1),
                [&](const Columns &columns, Size band) {
                  Values totals =
-                     walk(launch, columns, band, unroll,
+                     walk(launch, columns, band, nest.unroll * totalsUnroll,
                           Values(numLanes, getNothing(launch.b, totalType)),
                           nullptr);
                  Chunk(launch, nest.kernel, columns.points)
@@ -240,29 +242,23 @@ void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
   ImplicitLocOpBuilder &b = launch.b;
   SizeBuilder &math = launch.math;
   // The scan's barriers part these loads from the stores below.
-  Values carries, terms;
-  for (auto [lanes, row, isActive] : llvm::zip_equal(sums, rows, areActive)) {
-    llvm::append_range(terms, lanes);
+  Values carries;
+  for (auto [row, isActive] : llvm::zip_equal(rows, areActive))
     carries.append(launch.choose(
         math.both(math.less(0, stripe), isActive),
         [&] { return Values{load(launch, rowTotals, row)}; },
         [&] { return Values{getNothing(b, totalType)}; }));
-  }
-  SmallVector<Team::Sums> scanned = team.scan(terms);
-  const Team::Sums *next = scanned.begin();
-  for (auto [lanes, carry, row, isActive] :
-       llvm::zip_equal(sums, carries, rows, areActive)) {
-    Value earlier = convert(b, carry, type), own = getNothing(b, type);
-    for (Value &sum : lanes) {
-      sum = add(b, add(b, earlier, own), add(b, next->before, sum));
-      own = add(b, own, next++->total);
-    }
-    Size isWriter = math.both(isActive, math.equal(team.rank, 0));
-    launch.when(math.both(isWriter, math.less(math.add(stripe, 1), numStripes)),
-                [&] {
-                  store(launch, add(b, carry, convert(b, own, totalType)),
-                        rowTotals, row);
-                });
+  Size handsOn = math.both(math.less(math.add(stripe, 1), numStripes),
+                           math.equal(team.rank, 0));
+  for (auto [lanes, scanned, carry, row, isActive] :
+       llvm::zip_equal(sums, team.scanSums(sums, /*isInclusive=*/true), carries,
+                       rows, areActive)) {
+    for (auto [sum, prefix] : llvm::zip_equal(lanes, scanned.prefixes))
+      sum = add(b, convert(b, carry, type), prefix);
+    launch.when(math.both(handsOn, isActive), [&] {
+      store(launch, add(b, carry, convert(b, scanned.total, totalType)),
+            rowTotals, row);
+    });
   }
 }
 
@@ -286,16 +282,14 @@ void ColumnScanEmitter::emitPlanes(Launch &launch) {
     launch.repeat(0, numStripes, 1, [&](Size stripe) {
       Columns columns;
       for (int64_t lane : llvm::seq(nest.numLanes)) {
-        Size column =
-            math.add(math.add(math.mul(stripe, stripeWidth), team.rank),
-                     host.mul(teamSize, lane));
+        Size column = math.add(math.mul(stripe, stripeWidth),
+                               team.getPlace(lane, nest.numLanes));
         columns.points.append(
             row.place(origin, column, host.mul(numStripes, stripeWidth)));
         columns.numbers.push_back(Index::fromThread(
             math.add(math.mul(plane, row.getSize()),
                      math.min(column, host.sub(row.getSize(), 1)))));
       }
-      Size end = math.min(math.mul(math.add(band, 1), bandHeight), height);
       auto step = [&](MutableArrayRef<Chunk> chunks,
                       MutableArrayRef<Values> sums, Size firstRow) {
         Shape rows, areActive;
@@ -303,7 +297,7 @@ void ColumnScanEmitter::emitPlanes(Launch &launch) {
           Size at = math.add(firstRow, i);
           rows.push_back(math.add(math.mul(plane, height), at));
           areActive.push_back(
-              math.both(origin.front().isActive, math.less(at, end)));
+              math.both(origin.front().isActive, math.less(at, height)));
         }
         scanRows(launch, team, sums, rows, areActive, stripe);
         finish(chunks, sums);
@@ -328,6 +322,8 @@ void ColumnScanEmitter::run() {
                   [&](Launch &launch) { emitColumns(launch); });
 }
 
-void emitColumnScan(const Nest &nest) { ColumnScanEmitter(nest).run(); }
+void emitColumnScan(const Nest &nest, Host &host) {
+  ColumnScanEmitter(nest, host).run();
+}
 
 } // namespace mlir::tazza::simt

@@ -28,8 +28,7 @@ static void emitPoints(Launch &launch, const Nest &nest,
   }
 }
 
-void emitMap(const Nest &nest) {
-  Host host(nest.kernel);
+void emitMap(const Nest &nest, Host &host) {
   Launch::build(host, "map", nest.numThreads, [&](Launch &launch) {
     SizeBuilder &math = launch.math;
     int64_t numLanes = nest.numLanes, unroll = nest.unroll;

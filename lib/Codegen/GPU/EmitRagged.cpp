@@ -1,141 +1,201 @@
 //===- EmitRagged.cpp - A launch for rows of any length -------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// Threads share out the output evenly, however long the rows are, and each
-// finds its rows by searching their ends.
+// Blocks share out the output evenly, however long the rows are. Each row that
+// starts in a block's stretch leaves its number there, in shared memory, and a
+// running maximum spreads the numbers over the elements that follow.
 
 #include "Codegen/Common/Buffers.h"
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/Chunk.h"
 #include "Codegen/GPU/Emitters.h"
+#include "Codegen/GPU/Knobs.h"
+#include "Codegen/GPU/Team.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
+#include <numeric>
+
 namespace mlir::tazza::simt {
+
+/// A block searches once, for its first row, and then takes up to this many
+/// steps, if that leaves enough blocks.
+#define kStepsPerTile knob("RAGSTEPS", 16)
+static constexpr int64_t kEnoughTiles = 2048;
 
 namespace {
 class RaggedEmitter {
 public:
-  RaggedEmitter(RaggedKernelOp kernel, Launch &launch)
-      : kernel(kernel), launch(launch), host(launch.host), math(launch.math),
+  RaggedEmitter(RaggedKernelOp kernel, GPUScheduleAttr schedule, Launch &launch)
+      : kernel(kernel), launch(launch), host(launch.host), b(launch.b),
+        math(launch.math), numLanes(schedule.getLanes()),
+        unroll(schedule.getUnroll()),
+        stepSize(launch.numThreads * numLanes * unroll),
         numRows(getBufferShape(kernel.getEnds())[0]),
-        total(getBufferShape(kernel.getOutput())[0]) {}
+        total(getBufferShape(kernel.getOutput())[0]),
+        team(launch, launch.numThreads),
+        marks(launch.allocateShared(stepSize, b.getI64Type())) {}
 
-  void run(int64_t numLanes, int64_t unroll);
+  void run();
 
 private:
-  Size loadEnd(Size row);
-  Size findRow(Size position, Size from, Size reach);
-  Size emitLanes(const Index &first, int64_t numLanes, Size from, Size reach);
+  Size toSize(Value number) {
+    return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), number);
+  }
+  Value toNumber(Size size) {
+    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(),
+                                              math.materialize(size));
+  }
+  Size loadEnd(Size row) { return toSize(load(launch, kernel.getEnds(), row)); }
+  Size loadBegin(Size row);
+  Size findRow(Size position);
+  SmallVector<Index> getPlaces(int64_t stripe);
+  void markRows(Size start, Size firstRow);
+  void storeLanes(ArrayRef<Index> positions, ValueRange numbers);
+  Value takeStep(Size step, Value firstRow);
 
   RaggedKernelOp kernel;
   Launch &launch;
   Host &host;
+  ImplicitLocOpBuilder &b;
   SizeBuilder &math;
+  int64_t numLanes, unroll, stepSize;
   Size numRows, total;
+  Team team;
+  Value marks;
 };
 } // namespace
 
-Size RaggedEmitter::loadEnd(Size row) {
-  return Value(arith::IndexCastOp::create(launch.b, launch.b.getIndexType(),
-                                          load(launch, kernel.getEnds(), row)));
+Size RaggedEmitter::loadBegin(Size row) {
+  Size previous = loadEnd(math.max(math.sub(row, 1), 0));
+  return math.select(math.less(0, row), previous, 0);
 }
 
-/// The first row, from `from` on, that ends after `position`, or else the last.
-/// Strides of `reach` and up pass over it, and ever shorter ones close in.
-Size RaggedEmitter::findRow(Size position, Size from, Size reach) {
-  ImplicitLocOpBuilder &b = launch.b;
+/// The first row that ends after `position`, or else the last.
+Size RaggedEmitter::findRow(Size position) {
   Size last = host.sub(numRows, 1);
-  SmallVector<Value> initial = math.materialize({from, reach});
-  initial.push_back(math.materializeCondition(1));
-  auto loop = scf::WhileOp::create(b, ValueRange(initial).getTypes(), initial,
+  Size numHalvings = host.ceilLog2(host.max(numRows, 1));
+  auto halve = [&](Size, ValueRange state) {
+    Size row = state[0], stride = math.div(state[1], 2);
+    Size next = math.min(math.add(row, stride), last);
+    Size isPassed = math.lessEqual(loadBegin(next), position);
+    return math.materialize({math.select(isPassed, next, row), stride});
+  };
+  return launch.repeat(0, numHalvings, 1,
+                       math.materialize({0, host.shiftLeft(1, numHalvings)}),
+                       halve)[0];
+}
+
+SmallVector<Index> RaggedEmitter::getPlaces(int64_t stripe) {
+  Index first = Index::fromThread(team.getPlace(stripe, unroll)) * numLanes;
+  return llvm::map_to_vector(llvm::seq(numLanes),
+                             [&](int64_t lane) { return first + lane; });
+}
+
+void RaggedEmitter::markRows(Size start, Size firstRow) {
+  Value first = math.materialize(math.add(firstRow, launch.thread));
+  auto loop = scf::WhileOp::create(b, first.getType(), first,
                                    /*beforeBuilder=*/nullptr,
                                    /*afterBuilder=*/nullptr);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBeforeBody());
-  Size row = loop.getBeforeArguments()[0],
-       stride = loop.getBeforeArguments()[1];
-  Size next = math.add(row, stride);
-  Size isPassed = math.both(
-      math.lessEqual(next, last),
-      math.lessEqual(loadEnd(math.min(math.sub(next, 1), last)), position));
-  Size isGrowing = math.both(loop.getBeforeArguments()[2], isPassed);
-  stride = math.select(isGrowing, math.mul(stride, 2), math.div(stride, 2));
-  SmallVector<Value> state =
-      math.materialize({math.select(isPassed, next, row), stride});
-  state.push_back(math.materializeCondition(isGrowing));
-  scf::ConditionOp::create(b, math.less(0, stride).getValue(), state);
+  Size row = loop.getBeforeArguments()[0];
+  Size known = math.min(row, host.sub(numRows, 1));
+  Size begin = loadBegin(known), end = loadEnd(known);
+  Size goesOn = math.both(math.less(row, numRows),
+                          math.less(begin, math.add(start, stepSize)));
+  Size startsHere =
+      math.both(math.lessEqual(start, begin), math.less(begin, end));
+  launch.when(math.both(goesOn, startsHere), [&] {
+    store(launch, toNumber(row), marks, math.sub(begin, start));
+  });
+  scf::ConditionOp::create(b, math.materializeCondition(goesOn),
+                           math.materialize(math.add(row, launch.numThreads)));
   b.setInsertionPointToStart(loop.getAfterBody());
   scf::YieldOp::create(b, loop.getAfterArguments());
-  return loop.getResult(0);
 }
 
-/// Returns the row of the last lane.
-Size RaggedEmitter::emitLanes(const Index &first, int64_t numLanes, Size from,
-                              Size reach) {
-  SmallVector<Index> positions, rows, columns;
-  Size row = from, begin, end;
-  auto enterRow = [&](Size position, Size stride) {
-    Size found = findRow(position, row, stride);
-    Size previous = loadEnd(math.max(math.sub(found, 1), 0));
-    return math.materialize(
-        {found, math.select(math.less(0, found), previous, 0), loadEnd(found)});
-  };
-  for (int64_t lane : llvm::seq(numLanes)) {
-    Size position = launch.evaluate(positions.emplace_back(first + lane));
-    SmallVector<Value> state =
-        lane == 0 ? enterRow(position, reach)
-                  : launch.choose(
-                        math.less(position, end),
-                        [&] { return math.materialize({row, begin, end}); },
-                        [&] { return enterRow(position, 1); });
-    std::tie(row, begin, end) = std::tuple(state[0], state[1], state[2]);
+void RaggedEmitter::storeLanes(ArrayRef<Index> positions, ValueRange numbers) {
+  SmallVector<Index> rows, columns;
+  for (auto [position, number] : llvm::zip_equal(positions, numbers)) {
+    Size row = toSize(number);
     // Whatever the ends hold, the body gets a point that it has.
-    Size column = math.min(math.max(math.sub(position, begin), 0),
-                           host.sub(kernel.getWidth(), 1));
+    Size column = math.sub(launch.evaluate(position), loadBegin(row));
+    column = math.min(math.max(column, 0), host.sub(kernel.getWidth(), 1));
     rows.push_back(Index::fromThread(row));
     columns.push_back(Index::fromThread(column));
   }
   LaneEvaluator body(launch, kernel.getBody(), numLanes);
   body.bind(kernel.getBody()->getArgument(0), rows);
   body.bind(kernel.getBody()->getArgument(1), columns);
-  store(launch, body.evaluateYield(), kernel.getOutput(), positions);
-  return row;
+  Values elements = body.evaluateYield();
+
+  auto isInside = [&](const Index &position) {
+    return math.less(launch.evaluate(position), total);
+  };
+  launch.when(
+      isInside(positions.back()),
+      [&] { store(launch, elements, kernel.getOutput(), positions); },
+      [&] {
+        for (auto [element, position] :
+             llvm::drop_end(llvm::zip_equal(elements, positions)))
+          launch.when(isInside(position), [&] {
+            store(launch, element, kernel.getOutput(), position);
+          });
+      });
 }
 
-void RaggedEmitter::run(int64_t numLanes, int64_t unroll) {
+/// Returns the row of the step's last element.
+Value RaggedEmitter::takeStep(Size step, Value firstRow) {
+  for (int64_t stripe : llvm::seq(unroll))
+    store(launch, Values(numLanes, firstRow), marks, getPlaces(stripe));
+  launch.waitForBlock();
+  markRows(math.mul(step, stepSize), toSize(firstRow));
+  launch.waitForBlock();
+
+  auto later = [&](Value lhs, Value rhs) -> Value {
+    return arith::MaxSIOp::create(b, lhs, rhs);
+  };
+  SmallVector<Values> rows;
+  Values lasts;
+  for (int64_t stripe : llvm::seq(unroll)) {
+    Values &lanes = rows.emplace_back(load(launch, marks, getPlaces(stripe)));
+    std::partial_sum(lanes.begin(), lanes.end(), lanes.begin(), later);
+    lasts.push_back(lanes.back());
+  }
+  Team::Scanned scanned =
+      team.scan(lasts, /*isInclusive=*/false, firstRow, later)[0];
+  for (auto [stripe, lanes, before] : llvm::enumerate(rows, scanned.prefixes)) {
+    for (Value &row : lanes)
+      row = later(before, row);
+    storeLanes(llvm::map_to_vector(getPlaces(stripe),
+                                   [&](const Index &place) {
+                                     return Index::fromThread(step) * stepSize +
+                                            place;
+                                   }),
+               lanes);
+  }
+  return scanned.total;
+}
+
+void RaggedEmitter::run() {
   Size hasWork =
       host.both(host.less(0, numRows), host.less(0, kernel.getWidth()));
-  Size size = host.select(hasWork, total, 0);
-  Size numChunks = host.div(size, numLanes);
-  Size allRows = host.roundUpToPowerOf2(numRows, int64_t(1) << 62);
-  // The rows that a block's threads span at once, if all were of one length.
-  Size meanLength = host.max(host.div(size, host.max(numRows, 1)), 1);
-  Size reach = host.roundUpToPowerOf2(
-      host.div(launch.numThreads * numLanes, meanLength), INT32_MAX);
-
-  int64_t tileSize = launch.numThreads * unroll;
-  launch.forEachTile(host.ceilDiv(numChunks, tileSize), [&](Size tile) {
-    Size first = math.add(math.mul(tile, tileSize), launch.thread);
-    Size start = findRow(math.mul(tile, tileSize * numLanes), 0, allRows);
-    launch.repeat(first, math.min(tileSize, math.sub(numChunks, first)),
-                  launch.numThreads, math.materialize(start),
-                  [&](Size chunk, ValueRange from) {
-                    return math.materialize(
-                        ArrayRef(emitLanes(Index::fromThread(chunk) * numLanes,
-                                           numLanes, from.front(), reach)));
+  Size numSteps = host.ceilDiv(host.select(hasWork, total, 0), stepSize);
+  Size stepsPerTile =
+      host.clamp(host.div(numSteps, kEnoughTiles), 1, kStepsPerTile);
+  launch.forEachTile(host.ceilDiv(numSteps, stepsPerTile), [&](Size tile) {
+    Size first = math.mul(tile, stepsPerTile);
+    launch.repeat(first, math.min(stepsPerTile, math.sub(numSteps, first)), 1,
+                  toNumber(findRow(math.mul(first, stepSize))),
+                  [&](Size step, ValueRange row) {
+                    return Values{takeStep(step, row.front())};
                   });
-  });
-  launch.inFirstThreads(host.rem(size, numLanes), [&] {
-    Size position = math.add(host.mul(numChunks, numLanes), launch.thread);
-    emitLanes(Index::fromThread(position), 1, 0, allRows);
   });
 }
 
-void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule) {
-  Host host(kernel);
+void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule, Host &host) {
   Launch::build(host, "join_rows", schedule.getThreads(), [&](Launch &launch) {
-    RaggedEmitter(kernel, launch)
-        .run(launch.isSafe() ? 1 : schedule.getLanes(), schedule.getUnroll());
+    RaggedEmitter(kernel, schedule, launch).run();
   });
 }
 

@@ -23,7 +23,7 @@ static constexpr int64_t kMinStepsPerSegment = 4;
 namespace {
 class RowScanEmitter {
 public:
-  explicit RowScanEmitter(const Nest &nest);
+  RowScanEmitter(const Nest &nest, Host &host);
 
   void run();
 
@@ -47,7 +47,7 @@ private:
   void emitSums(Launch &launch);
 
   const Nest &nest;
-  Host host;
+  Host &host;
   PrefixSumOp scan;
   Type type, totalType;
   SmallVector<Loop> parallel, scanned;
@@ -57,8 +57,8 @@ private:
 };
 } // namespace
 
-RowScanEmitter::RowScanEmitter(const Nest &nest)
-    : nest(nest), host(nest.kernel),
+RowScanEmitter::RowScanEmitter(const Nest &nest, Host &host)
+    : nest(nest), host(host),
       scan(cast<ScanKernelOp>(&*linalg::LinalgOp(nest.kernel)).getPrefixSum()),
       type(scan.getType()), totalType(getTotalType(type)),
       parallel(nest.select(true)), scanned(nest.select(false)) {
@@ -108,14 +108,14 @@ Value RowScanEmitter::walk(Launch &launch, Team &team, const Segment &segment,
   Size stepSize = host.mul(teamSize, nest.unroll);
   Size limit = host.product({numSegments, stepsPerSegment, stepSize});
   auto takeStep = [&](Size number, ValueRange carried) -> Values {
-    Size first = math.add(math.mul(number, stepSize), team.rank);
+    Size first = math.mul(number, stepSize);
     SmallVector<Chunk, 0> chunks;
     for (int64_t i : llvm::seq(nest.unroll))
       chunks
-          .emplace_back(launch, nest.kernel,
-                        row.place(segment.origin,
-                                  math.add(first, host.mul(teamSize, i)),
-                                  limit))
+          .emplace_back(
+              launch, nest.kernel,
+              row.place(segment.origin,
+                        math.add(first, team.getPlace(i, nest.unroll)), limit))
           .loadFor(scan.getTerm());
     return {step(chunks, carried.front())};
   };
@@ -184,17 +184,17 @@ void RowScanEmitter::emitSums(Launch &launch) {
       Values lasts;
       for (Chunk &chunk : chunks)
         lasts.push_back(sums.emplace_back(sumLanes(launch, chunk)).back());
-      for (auto [chunk, lanes, scanned] :
-           llvm::zip_equal(chunks, sums, team.scan(lasts))) {
-        Value before = add(b, convert(b, carry, type), scanned.before);
+      Team::Scanned scanned = team.scanSums(lasts, /*isInclusive=*/false)[0];
+      for (auto [chunk, lanes, prefix] :
+           llvm::zip_equal(chunks, sums, scanned.prefixes)) {
+        Value before = add(b, convert(b, carry, type), prefix);
         for (Value &sum : lanes)
           sum = add(b, before, sum);
         chunk.bind(scan, lanes);
         chunk.loadFor(getYielded(nest.kernel));
-        carry = add(b, carry, convert(b, scanned.total, totalType));
       }
       llvm::for_each(chunks, std::mem_fn(&Chunk::storeOutputs));
-      return carry;
+      return add(b, carry, convert(b, scanned.total, totalType));
     };
     walk(launch, team, segment, loadCarry(launch, team, segment), step);
   });
@@ -208,6 +208,8 @@ void RowScanEmitter::run() {
                 [&](Launch &launch) { emitSums(launch); });
 }
 
-void emitRowScan(const Nest &nest) { RowScanEmitter(nest).run(); }
+void emitRowScan(const Nest &nest, Host &host) {
+  RowScanEmitter(nest, host).run();
+}
 
 } // namespace mlir::tazza::simt

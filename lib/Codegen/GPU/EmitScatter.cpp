@@ -123,8 +123,7 @@ void ScatterEmitter::run() {
   });
 }
 
-void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule) {
-  Host host(kernel);
+void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host) {
   Launch::build(host, "scatter", schedule.getThreads(),
                 [&](Launch &launch) { ScatterEmitter(kernel, launch).run(); });
 }

@@ -182,8 +182,7 @@ void TileEmitter::run() {
   });
 }
 
-void emitTiledMap(const Nest &nest) {
-  Host host(nest.kernel);
+void emitTiledMap(const Nest &nest, Host &host) {
   Launch::build(host, "transpose", nest.numThreads,
                 [&](Launch &launch) { TileEmitter(nest, launch).run(); });
 }

@@ -8,16 +8,18 @@
 
 namespace mlir::tazza::simt {
 
-void emitMap(const Nest &nest);
+void emitMap(const Nest &nest, Host &host);
 /// A map whose schedule has a tile.
-void emitTiledMap(const Nest &nest);
-void emitReduction(const Nest &nest);
+void emitTiledMap(const Nest &nest, Host &host);
+void emitReduction(const Nest &nest, Host &host);
+/// The kernels of a RowGroup, which `host` must stand at the last of.
+void emitRowGroup(ArrayRef<Nest> nests, Host &host);
 /// A scan along the innermost loop alone.
-void emitRowScan(const Nest &nest);
+void emitRowScan(const Nest &nest, Host &host);
 /// A scan along an outer loop, and perhaps the innermost as well.
-void emitColumnScan(const Nest &nest);
-void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule);
-void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule);
+void emitColumnScan(const Nest &nest, Host &host);
+void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule, Host &host);
+void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host);
 
 /// The loads, as many as shared memory takes of `tileSize` points, that are
 /// contiguous along `outerDim` and far apart along `innerDim`.

@@ -11,7 +11,8 @@ namespace mlir::tazza::simt {
 /// Builds the host's arithmetic, ahead of a kernel's launches.
 class Host : public SizeBuilder {
 public:
-  explicit Host(Operation *kernel) : b(kernel->getLoc(), kernel) {
+  explicit Host(Operation *kernel, Size isWanted = 1)
+      : b(kernel->getLoc(), kernel), isWanted(isWanted) {
     builder = &b;
   }
   Host(const Host &) = delete;
@@ -30,6 +31,8 @@ public:
   Size evenOut(Size size, Size most);
 
   ImplicitLocOpBuilder b;
+  /// Whether the launches are to run at all.
+  Size isWanted;
 };
 
 } // namespace mlir::tazza::simt

@@ -28,8 +28,8 @@ Launch::Launch(Host &host, StringRef name, int64_t numThreads, bool mayAssume)
 }
 
 void Launch::runIf(Size condition) {
-  launch.getGridSizeXMutable().assign(
-      host.materialize(host.select(condition, numBlocks, 0)));
+  launch.getGridSizeXMutable().assign(host.materialize(
+      host.select(host.both(condition, host.isWanted), numBlocks, 0)));
 }
 
 void Launch::build(Host &host, StringRef name, int64_t numThreads,
@@ -77,6 +77,16 @@ bool Launch::assumeAligned(Value buffer) {
     assumeMultiple(Stride(1) * address, kWideBytes);
   }
   return mayAssume;
+}
+
+bool Launch::assumeReadable(Value buffer) {
+  Size size = host.product(getBufferShape(buffer));
+  Size isLargeEnough =
+      host.lessEqual(kWideBytes / getElementBytes(buffer), size);
+  if (isLargeEnough.getConstant() || !mayAssume)
+    return isLargeEnough.is(1);
+  assumptions = host.both(assumptions, isLargeEnough);
+  return true;
 }
 
 //===----------------------------------------------------------------------===//

@@ -31,6 +31,8 @@ public:
   bool assumeMultiple(const Stride &size, int64_t factor);
   /// Whether the code may rely on a buffer being aligned for wide accesses.
   bool assumeAligned(Value buffer);
+  /// Whether it may rely on any access at the start of a buffer being inside.
+  bool assumeReadable(Value buffer);
 
   /// Spreads tiles over the blocks, in a grid-stride loop if they may be many.
   void forEachTile(Size count, function_ref<void(Size)> body);

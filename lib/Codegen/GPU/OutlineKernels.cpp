@@ -1,6 +1,7 @@
 //===- OutlineKernels.cpp - Gives each launch a GPU module ----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Launch.h"
 #include "Passes.h"
 #include "Support/Chips.h"
@@ -89,6 +90,9 @@ struct OutlineKernelsPass final
     SmallVector<Value> operands;
     gpu::GPUFuncOp kernel = outlineKernelFunc(launch, name, operands);
     describeBuffers(kernel);
+    if (int n = knob("MINCTA", 0))
+      kernel->setAttr("nvvm.minctasm",
+                      Builder(launch.getContext()).getI32IntegerAttr(n));
 
     OpBuilder detached(launch.getContext());
     auto container = gpu::GPUModuleOp::create(detached, launch.getLoc(), name,

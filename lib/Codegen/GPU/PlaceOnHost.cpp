@@ -109,17 +109,25 @@ void Placement::readFromDevice(memref::LoadOp load) {
   load.getMemrefMutable().assign(copy);
 }
 
+static void hoist(Operation *op, Operation *kernel) {
+  op->moveBefore(kernel);
+  IRRewriter rewriter(op);
+  SmallVector<Value> folded;
+  if (succeeded(rewriter.tryFold(op, folded)) && !folded.empty())
+    rewriter.replaceOp(op, folded);
+}
+
 /// Moves to the host the integer arithmetic that is the same at every point.
 /// Threads then find sizes, and divisors above all, among their parameters.
 static void hoistIntegerInvariants(Operation *kernel) {
   Region &body = kernel->getRegion(0);
-  body.walk<WalkOrder::PreOrder>([&](Operation *op) {
+  body.walk([&](Operation *op) {
     auto isInteger = [](Type type) { return type.isIntOrIndex(); };
     if (isa<arith::ArithDialect>(op->getDialect()) &&
         llvm::all_of(op->getOperandTypes(), isInteger) &&
         llvm::all_of(op->getResultTypes(), isInteger) &&
         areValuesDefinedAbove(op->getOperands(), body))
-      op->moveBefore(kernel);
+      hoist(op, kernel);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "Codegen/Common/Philox.h"
 #include "Codegen/GPU/Emitters.h"
 #include "Codegen/GPU/Knobs.h"
+#include "Codegen/GPU/RowGroups.h"
 #include "Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -26,9 +27,10 @@ namespace mlir::tazza::simt {
 /// The instructions that a thread's copies of the body may take, lest they
 /// spill registers and be slow to compile.
 static constexpr int64_t kMaxLaneCode = 1200;
-#define kMaxUnrolledCode knob("CODE", 600)
+#define kMaxUnrolledCode knob("CODE", 1200)
 /// The chunks that keep every thread of a large GPU busy.
 static constexpr int64_t kFullGrid = 1 << 18;
+static constexpr int64_t kMaxUnroll = 8;
 /// Totals in a thread's registers, and then in shared memory.
 static constexpr int64_t kMaxTotals = 16;
 /// A shorter loop than this, innermost, leaves a warp's accesses scattered.
@@ -55,12 +57,20 @@ class Scheduler {
 public:
   explicit Scheduler(linalg::LinalgOp kernel)
       : kernel(kernel), analysis(kernel), loops(orderLoops(kernel, analysis)),
-        code(estimateCode(kernel)) {}
+        code(estimateCode(kernel)) {
+    measureAccesses();
+  }
 
-  GPUScheduleAttr run();
+  void scheduleAlone();
+  /// Gives the kernels of a RowGroup one layout, and parts their loops where
+  /// the rows end.
+  static void scheduleGroup(const RowGroup &group, int64_t number);
+  void record();
 
 private:
   void measureAccesses();
+  /// Returns how many loops lie outside `dim`.
+  size_t partLoopsAt(unsigned dim);
   void chooseLanes(bool mustDivide);
   void chooseUnroll(int64_t bytesInFlight, int64_t most);
   void scheduleMap();
@@ -126,14 +136,16 @@ void Scheduler::widenForShuffles() {
   constexpr int64_t kWordBytes = 4, kMaxLanes = 64;
   if (widestBytes >= kWordBytes || knob("NOWIDEN", 0))
     return;
-  for (auto remainder : kernel.getBlock()->getOps<arith::RemUIOp>()) {
-    auto index = remainder.getLhs().getDefiningOp<linalg::IndexOp>();
-    int64_t groups = Size(remainder.getRhs()).getStatic();
-    if (!index || index.getDim() != loops.back().getStepDim() || groups <= 0 ||
-        groups > kMaxLanes)
+  Shape rounds{loops.back().extent};
+  for (auto remainder : kernel.getBlock()->getOps<arith::RemUIOp>())
+    if (auto index = remainder.getLhs().getDefiningOp<linalg::IndexOp>();
+        index && index.getDim() == loops.back().getStepDim())
+      rounds.push_back(remainder.getRhs());
+  for (Size round : rounds) {
+    if (round.getConstant().value_or(kMaxLanes) >= kMinCoalesced)
       continue;
-    int64_t wider =
-        std::lcm(knob("SHUFFLEBASE", lanes), groups * kWordBytes / widestBytes);
+    int64_t wider = std::lcm(knob("SHUFFLEBASE", lanes),
+                             round.getStatic() * kWordBytes / widestBytes);
     if (wider <= kMaxLanes && wider * code <= kMaxLaneCode)
       lanes = wider;
   }
@@ -188,7 +200,7 @@ void Scheduler::scheduleReduction() {
       loops, [](const DimGroup &loop) { return !loop.isParallel; }));
   int64_t numChunks = numTerms.getConstant().value_or(INT64_MAX) /
                       (loops.back().isParallel ? 1 : lanes);
-  chooseUnroll(kSerialBytes, std::min<int64_t>(numChunks, knob("RUNROLL", 8)));
+  chooseUnroll(kSerialBytes, std::min<int64_t>(numChunks, kMaxUnroll));
 }
 
 /// A thread takes a few columns, a team apart, and a few rows at a time.
@@ -230,8 +242,7 @@ void Scheduler::scheduleScan() {
   chooseUnroll(kSerialBytes, knob("SUNROLL", 4));
 }
 
-GPUScheduleAttr Scheduler::run() {
-  measureAccesses();
+void Scheduler::scheduleAlone() {
   if (loops.empty())
     threads = kWarpSize;
   else if (isa<ScanKernelOp>(kernel))
@@ -240,14 +251,62 @@ GPUScheduleAttr Scheduler::run() {
     scheduleReduction();
   else
     scheduleMap();
+}
 
+size_t Scheduler::partLoopsAt(unsigned dim) {
+  DimGroup *loop = llvm::find_if(
+      loops, [&](const DimGroup &group) { return group.getStepDim() >= dim; });
+  if (loop == loops.end() || loop->dims.front() >= dim)
+    return loop - loops.begin();
+  DimGroup inner = *loop;
+  loop->dims.truncate(llvm::find(loop->dims, dim) - loop->dims.begin());
+  inner.dims.erase(inner.dims.begin(), llvm::find(inner.dims, dim));
+  for (DimGroup *part : {loop, &inner})
+    part->extent =
+        SizeBuilder().product(selectAxes(analysis.getExtents(), part->dims));
+  return loops.insert(loop + 1, inner) - loops.begin();
+}
+
+void Scheduler::scheduleGroup(const RowGroup &group, int64_t number) {
+  Builder builder(group.members.front().kernel->getContext());
+  SmallVector<Scheduler, 0> members;
+  int64_t lanes = kWideBytes, unroll = INT64_MAX, length = 0;
+  for (auto [kernel, firstColumnDim] : group.members) {
+    Scheduler &member = members.emplace_back(kernel);
+    size_t numRowLoops = member.partLoopsAt(firstColumnDim);
+    kernel->setAttr(kRowGroupAttr, builder.getI64IntegerAttr(number));
+    kernel->setAttr(kRowLoopsAttr, builder.getI64IntegerAttr(numRowLoops));
+    if (numRowLoops == member.loops.size())
+      continue;
+    length = getExtent(ArrayRef(member.loops).drop_front(numRowLoops))
+                 .getConstant()
+                 .value_or(0);
+    member.chooseLanes(/*mustDivide=*/true);
+    member.chooseUnroll(knob("GBYTES", 64),
+                        length ? std::min(length / member.lanes, kMaxUnroll)
+                               : kMaxUnroll);
+    lanes = std::min(lanes, member.lanes);
+    unroll = std::min(unroll, member.unroll);
+  }
+  for (Scheduler &member : members) {
+    member.lanes = lanes;
+    member.unroll = unroll;
+    // With fewer long rows under way, each stays in the cache.
+    if (length > member.threads * lanes * unroll)
+      member.threads *= knob("GWIDE", 2);
+    member.record();
+  }
+}
+
+void Scheduler::record() {
   Builder builder(kernel.getContext());
   SmallVector<Attribute> nest;
   for (const DimGroup &loop : loops)
     nest.push_back(builder.getI64ArrayAttr(loop.dims));
-  return GPUScheduleAttr::get(kernel.getContext(), builder.getArrayAttr(nest),
-                              lanes, unroll, threads,
-                              builder.getI64ArrayAttr(tile));
+  kernel->setAttr(kScheduleAttr,
+                  GPUScheduleAttr::get(
+                      kernel.getContext(), builder.getArrayAttr(nest), lanes,
+                      unroll, threads, builder.getI64ArrayAttr(tile)));
 }
 
 /// A kernel that stores at positions from data keeps its loops as they are.
@@ -260,7 +319,7 @@ static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
   bool isRagged = isa<RaggedKernelOp>(kernel);
   return GPUScheduleAttr::get(kernel->getContext(), builder.getArrayAttr(loops),
                               isRagged ? knob("RAGLANES", kRaggedLanes) : 1,
-                              isRagged ? knob("RAGUNROLL", 8) : 1, kBlockSize,
+                              isRagged ? knob("RAGUNROLL", 2) : 1, kBlockSize,
                               builder.getI64ArrayAttr({}));
 }
 
@@ -269,10 +328,18 @@ struct SelectGPUSchedulePass final
     : impl::SelectGPUSchedulePassBase<SelectGPUSchedulePass> {
   void runOnOperation() override {
     for (Operation *kernel : getBufferKernels(getOperation())) {
-      auto structured = dyn_cast<linalg::LinalgOp>(kernel);
-      kernel->setAttr(kScheduleAttr, structured ? Scheduler(structured).run()
-                                                : scheduleIndexed(kernel));
+      if (auto structured = dyn_cast<linalg::LinalgOp>(kernel)) {
+        Scheduler scheduler(structured);
+        scheduler.scheduleAlone();
+        scheduler.record();
+      } else {
+        kernel->setAttr(kScheduleAttr, scheduleIndexed(kernel));
+      }
     }
+    if (!knob("NOGROUP", 0))
+      for (auto [number, group] :
+           llvm::enumerate(findRowGroups(getOperation())))
+        Scheduler::scheduleGroup(group, number);
   }
 };
 } // namespace

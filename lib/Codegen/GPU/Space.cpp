@@ -3,12 +3,16 @@
 
 #include "Codegen/GPU/Space.h"
 
+#include "Codegen/GPU/RowGroups.h"
+
 namespace mlir::tazza::simt {
 
 Nest::Nest(linalg::LinalgOp kernel, GPUScheduleAttr schedule)
     : kernel(kernel), numLanes(schedule.getLanes()),
       unroll(schedule.getUnroll()), numThreads(schedule.getThreads()),
       tile(extractFromIntegerArrayAttr<int64_t>(schedule.getTile())) {
+  if (auto count = kernel->getAttrOfType<IntegerAttr>(kRowLoopsAttr))
+    numRowLoops = count.getInt();
   Shape extents = getExtents(kernel);
   SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
   auto scan = dyn_cast<ScanKernelOp>(*kernel);

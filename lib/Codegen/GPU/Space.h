@@ -22,12 +22,20 @@ struct Nest {
   Nest(linalg::LinalgOp kernel, GPUScheduleAttr schedule);
 
   SmallVector<Loop> select(bool isParallel) const;
+  /// For a kernel of a RowGroup: the loops over rows, and those along one.
+  ArrayRef<Loop> getRows() const {
+    return ArrayRef(loops).take_front(numRowLoops);
+  }
+  ArrayRef<Loop> getColumns() const {
+    return ArrayRef(loops).drop_front(numRowLoops);
+  }
 
   linalg::LinalgOp kernel;
   /// From the outermost in.
   SmallVector<Loop> loops;
   int64_t numLanes, unroll, numThreads;
   SmallVector<int64_t> tile;
+  size_t numRowLoops = 0;
 };
 
 /// The number of points that some loops span.

@@ -34,6 +34,7 @@ Team::Team(Launch &launch, Size size)
   int64_t lastThread = launch.numThreads - 1;
   std::tie(number, rank) = launch.split(launch.thread, size, lastThread);
   std::tie(warp, lane) = launch.split(launch.thread, kWarpSize, lastThread);
+  place = launch.split(lane, warpWidth, kWarpSize - 1).second;
 }
 
 Value Team::shuffle(Value value, gpu::ShuffleMode mode, Size other) {
@@ -106,71 +107,92 @@ Values Team::reduce(Values values, Combine combine) {
                        [&] { return values; });
 }
 
-void Team::scanAcrossWarps(MutableArrayRef<Sums> sums) {
+Size Team::getPlace(int64_t stripe, int64_t numStripes) {
+  return math.add(math.add(math.mul(math.sub(rank, place), numStripes), place),
+                  launch.host.mul(warpWidth, stripe));
+}
+
+/// From the warp's total of each sequence, returns what precedes the warp in
+/// each, followed by the team's totals.
+Values Team::scanAcrossWarps(ValueRange totals, Value identity,
+                             function_ref<Value(Value, Value)> join) {
   int64_t warpsInBlock = launch.numThreads / kWarpSize;
-  Type type = sums.front().total.getType();
-  Value shared = launch.allocateShared(sums.size() * warpsInBlock, type);
+  int64_t count = totals.size() * warpsInBlock;
+  Value shared = launch.allocateShared(count, identity.getType());
   launch.when(math.equal(lane, 0), [&] {
-    for (auto [which, sum] : llvm::enumerate(sums))
-      store(launch, sum.total, shared, math.add(warp, which * warpsInBlock));
+    for (auto [which, total] : llvm::enumerate(totals))
+      store(launch, total, shared, math.add(warp, which * warpsInBlock));
   });
   launch.waitForBlock();
-  SmallVector<Value> totals = load(launch, shared,
-                                   llvm::to_vector_of<Index>(llvm::seq<int64_t>(
-                                       sums.size() * warpsInBlock)));
+  Values all =
+      load(launch, shared, llvm::to_vector_of<Index>(llvm::seq(count)));
   launch.waitForBlock();
 
-  Value nothing = getNothing(b, type);
+  Values results(2 * totals.size(), identity);
   Size first = math.mul(number, numWarps), end = math.add(first, numWarps);
-  for (auto [which, sum] : llvm::enumerate(sums)) {
-    Value total = nothing, before = nothing;
+  for (size_t which : llvm::seq(totals.size())) {
+    Value &before = results[which], &total = results[totals.size() + which];
     for (int64_t other : llvm::seq(warpsInBlock)) {
       before = select(math.equal(warp, other), [&] { return total; }, before);
       total = select(
           math.both(math.lessEqual(first, other), math.less(other, end)),
-          [&] { return add(b, total, totals[which * warpsInBlock + other]); },
+          [&] { return join(total, all[which * warpsInBlock + other]); },
           total);
     }
-    sum = {add(b, before, sum.before), total};
   }
+  return results;
 }
 
-SmallVector<Team::Sums> Team::scan(ValueRange terms) {
-  Size place = launch.split(lane, warpWidth, kWarpSize - 1).second;
-  Size lastLane = math.add(math.sub(lane, place), math.sub(warpWidth, 1));
+SmallVector<Team::Scanned> Team::scan(ArrayRef<Values> sequences,
+                                      bool isInclusive, Value identity,
+                                      function_ref<Value(Value, Value)> join) {
+  Size lastLane =
+      math.add(math.sub(lane, place), launch.host.sub(warpWidth, 1));
   auto hasBelow = [&](int64_t step) {
     return math.both(math.less(step, warpWidth), math.lessEqual(step, place));
   };
-  SmallVector<Sums> sums;
-  for (Value sum : terms) {
-    auto fetch = [&](int64_t step) {
-      return shuffle(sum, gpu::ShuffleMode::UP, step);
-    };
-    for (int64_t step = 1; step < kWarpSize; step *= 2)
-      sum =
-          select(hasBelow(step), [&] { return add(b, fetch(step), sum); }, sum);
-    Value before = select(
-        hasBelow(1), [&] { return fetch(1); }, getNothing(b, sum.getType()));
-    sums.push_back({before, shuffle(sum, gpu::ShuffleMode::IDX, lastLane)});
+  SmallVector<Scanned> scanned;
+  Values totals;
+  for (const Values &items : sequences) {
+    Scanned &own = scanned.emplace_back(Scanned{{}, identity});
+    for (Value sum : items) {
+      auto fetch = [&](int64_t step) {
+        return shuffle(sum, gpu::ShuffleMode::UP, step);
+      };
+      for (int64_t step = 1; step < kWarpSize; step *= 2)
+        sum =
+            select(hasBelow(step), [&] { return join(fetch(step), sum); }, sum);
+      own.prefixes.push_back(
+          join(own.total,
+               isInclusive
+                   ? sum
+                   : select(hasBelow(1), [&] { return fetch(1); }, identity)));
+      own.total =
+          join(own.total, shuffle(sum, gpu::ShuffleMode::IDX, lastLane));
+    }
+    totals.push_back(own.total);
   }
 
-  auto flatten = [](ArrayRef<Sums> pairs) {
-    Values values;
-    for (Sums pair : pairs)
-      values.append({pair.before, pair.total});
-    return values;
-  };
-  Values chosen = launch.choose(
+  Values wider = launch.choose(
       math.less(1, numWarps),
+      [&] { return scanAcrossWarps(totals, identity, join); },
       [&] {
-        SmallVector<Sums> wider = sums;
-        scanAcrossWarps(wider);
-        return flatten(wider);
-      },
-      [&] { return flatten(sums); });
-  for (auto [which, sum] : llvm::enumerate(sums))
-    sum = {chosen[2 * which], chosen[2 * which + 1]};
-  return sums;
+        Values alone(totals.size(), identity);
+        alone.append(totals);
+        return alone;
+      });
+  for (auto [which, own] : llvm::enumerate(scanned)) {
+    for (Value &prefix : own.prefixes)
+      prefix = join(wider[which], prefix);
+    own.total = wider[totals.size() + which];
+  }
+  return scanned;
+}
+
+SmallVector<Team::Scanned> Team::scanSums(ArrayRef<Values> sequences,
+                                          bool isInclusive) {
+  return scan(sequences, isInclusive, getNothing(b, sequences[0][0].getType()),
+              [&](Value lhs, Value rhs) { return add(b, lhs, rhs); });
 }
 
 Values reduceDownColumns(Launch &launch, Values values, Size row, Size width,

@@ -23,11 +23,20 @@ public:
   /// Gives each thread its team's total of each of the values.
   Values reduce(Values values, Combine combine);
 
-  struct Sums {
-    /// Over the threads of a lower rank, and over all.
-    Value before, total;
+  /// Where a thread's item lies in a sequence of which each thread has
+  /// `numStripes`. A warp's items are together, and dealt out in turn.
+  Size getPlace(int64_t stripe, int64_t numStripes);
+
+  struct Scanned {
+    /// For each of the thread's items, what precedes it, or includes it.
+    Values prefixes;
+    Value total;
   };
-  SmallVector<Sums> scan(ValueRange terms);
+  /// Scans each of some such sequences.
+  SmallVector<Scanned> scan(ArrayRef<Values> sequences, bool isInclusive,
+                            Value identity,
+                            function_ref<Value(Value, Value)> join);
+  SmallVector<Scanned> scanSums(ArrayRef<Values> sequences, bool isInclusive);
 
   Size size;
   /// Which of the block's teams the thread is in, and its place there.
@@ -38,7 +47,8 @@ private:
   Value select(Size condition, function_ref<Value()> onTrue, Value onFalse);
   Values reduceInWarp(Values values, Size width, int64_t maxWidth,
                       Combine combine);
-  void scanAcrossWarps(MutableArrayRef<Sums> sums);
+  Values scanAcrossWarps(ValueRange totals, Value identity,
+                         function_ref<Value(Value, Value)> join);
 
   Launch &launch;
   ImplicitLocOpBuilder &b;
@@ -46,6 +56,8 @@ private:
   /// How many threads the team has in each of how many warps.
   Size warpWidth, numWarps;
   Size warp, lane;
+  /// The thread's place among the team's in its warp.
+  Size place;
 };
 
 /// Gives the first of each `depth` threads, `width` apart, their total of each
