@@ -1,24 +1,144 @@
+import faulthandler
 import functools
+import os
+import sys
 
+import gpu_harness
 import pytest
 
 import tazza as tz
 
 pytest.register_assert_rewrite("numpy_oracle")
 
+# A test of the disk cache names its own folder.
+os.environ["TAZZA_CACHE_DIR"] = ""
+# What is compiled for the oldest chip can be assembled for the later ones too.
+os.environ.setdefault("TAZZA_SIMT_CAPABILITY", "80")
 
-@pytest.fixture(params=["tuned-static", "tuned-dynamic", "plain-static", "plain-dynamic"])
+# Every test of these runs on the GPU too, whether or not it takes `jit`.
+_SUITES_FOR_EVERY_DEVICE = """
+    caffe2_gradient_ops channels elementwise fills gradients_ops gradients_values images indexing
+    math neural numpy_code quantization random_streams reductions shapes sizes
+"""
+# These run no kernel, or none on a device.
+_FOR_THE_CPU_ALONE = """
+    test_result_dtypes_are_numpys test_sizes_stay_dynamic
+    test_the_baseline_target_takes_the_fallbacks test_forked_processes_draw_different_values
+"""
+_TOO_SLOW_TO_EMULATE = """
+    test_a_long_axis_is_within_the_bound test_indices_beyond_32_bits
+    test_second_order_with_dynamic_sizes
+"""
+_SECONDS_UNTIL_HUNG = 60
+_HAS_FAILED = pytest.StashKey[bool]()
+
+
+@pytest.fixture
+def cuda(request):
+    """The name of a CUDA device. See gpu_harness."""
+    if gpu_harness.IS_REAL:
+        faulthandler.dump_traceback_later(_SECONDS_UNTIL_HUNG, file=sys.__stderr__, exit=True)
+        yield "cuda"
+        faulthandler.cancel_dump_traceback_later()
+        return
+
+    # One test's fault must neither spoil the next test nor hide in a result that nothing read.
+    gpu_harness.set_emulated("sticky", 0)
+    faults = gpu_harness.get_emulated("faults")
+    yield "cuda"
+    gpu_harness.is_usable()
+    if not request.node.get_closest_marker("emulator"):
+        assert gpu_harness.get_emulated("faults") == faults, "a kernel faulted"
+
+
+@pytest.fixture
 def jit(request):
     """`tz.jit` for each pipeline, with static and with dynamic sizes."""
-    return _configure(request.param)
+    return _configure(request)
 
 
-@pytest.fixture(params=["tuned-dynamic", "plain-static"])
+@pytest.fixture
 def either_jit(request):
     """Half of `jit`, for tests that are about the tracer more than the kernels."""
-    return _configure(request.param)
+    return _configure(request)
 
 
-def _configure(mode):
-    pipeline, sizes = mode.split("-")
-    return functools.partial(tz.jit, optimize=pipeline == "tuned", dynamic=sizes == "dynamic")
+@pytest.fixture(autouse=True)
+def _device(request):
+    if getattr(request, "param", "cpu") == "cuda":
+        _move_to_gpu(request)
+
+
+def _configure(request):
+    pipeline, sizes = request.param.split("-")
+    if pipeline == "cuda":
+        _move_to_gpu(request)
+    return functools.partial(tz.jit, optimize=pipeline != "plain", dynamic=sizes == "dynamic")
+
+
+def _move_to_gpu(request):
+    request.getfixturevalue("cuda")
+    monkeypatch = request.getfixturevalue("monkeypatch")
+    monkeypatch.setattr("numpy_oracle.TELLS_SCALARS_FROM_ARRAYS", False)
+    gpu_harness.redirect_calls(monkeypatch)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shard", default="0/1", metavar="I/N", help="run every Nth test, from I")
+
+
+def pytest_configure():
+    gpu_harness.load_driver()
+
+
+def pytest_generate_tests(metafunc):
+    if "jit" in metafunc.fixturenames:
+        fixture, on_gpu = "jit", ["cuda-static", "cuda-dynamic"]
+        on_cpu = ["tuned-static", "tuned-dynamic", "plain-static", "plain-dynamic"]
+    elif "either_jit" in metafunc.fixturenames:
+        fixture, on_cpu, on_gpu = "either_jit", ["tuned-dynamic", "plain-static"], ["cuda-dynamic"]
+    else:
+        fixture, on_cpu, on_gpu = "_device", ["cpu"], ["cuda"]
+
+    suite, name = metafunc.module.__name__.removeprefix("test_"), metafunc.function.__name__
+    if suite in _SUITES_FOR_EVERY_DEVICE.split() and name not in _FOR_THE_CPU_ALONE.split():
+        marks = [pytest.mark.cuda] + [pytest.mark.real_gpu] * (name in _TOO_SLOW_TO_EMULATE.split())
+        on_gpu = [pytest.param(mode, marks=marks) for mode in on_gpu]
+        metafunc.parametrize(fixture, on_cpu + on_gpu, indirect=True)
+    elif len(on_cpu) > 1:
+        metafunc.parametrize(fixture, on_cpu, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    index, count = map(int, config.getoption("shard").split("/"))
+    items[:] = [item for item in items if not _is_moot(item)][index::count]
+    unfit, need = ("emulator", "the emulator") if gpu_harness.IS_REAL else ("real_gpu", "a GPU")
+    for item in items:
+        if "cuda" in item.fixturenames:
+            item.add_marker("cuda")
+        if item.get_closest_marker(unfit):
+            item.add_marker(pytest.mark.skip(f"needs {need}"))
+
+
+def _is_moot(item):
+    """Whether a test on the GPU differs from another only in an option for CPUs."""
+    options = item.callspec.params if hasattr(item, "callspec") else {}
+    return options.get("_device") == "cuda" and not (
+        options.get("run", "native") == options.get("target", "native") == "native"
+        and options.get("optimize", True)
+    )
+
+
+def pytest_runtest_makereport(item, call):
+    if call.excinfo and gpu_harness.IS_REAL and "PYTEST_XDIST_WORKER" in os.environ:
+        item.stash[_HAS_FAILED] = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    outcome = yield
+    if item.stash.get(_HAS_FAILED, False) and not gpu_harness.is_usable():
+        # Every later test here would fail too, and xdist replaces a worker that exits.
+        os._exit(1)
+    return outcome

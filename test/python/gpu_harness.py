@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import tazza as tz
-from tazza import _dtypes
+from tazza import _dtypes, _location
 from tazza._jit import RetracedFunction
 from tazza._tracing.graph import active_graph
 from tazza._tree import get_leaves, map_leaves
@@ -41,6 +41,17 @@ def get_device_name():
     if status := driver.cuInit(0) or driver.cuDeviceGetName(name, len(name), 0):
         raise RuntimeError(f"the CUDA driver failed with error {status}")
     return name.value.decode()
+
+
+def get_emulated(name):
+    """A counter or a setting of test/simt/Hooks.h."""
+    get = load_driver().tazza_simt_get
+    get.restype = ctypes.c_int64
+    return get(name.encode())
+
+
+def set_emulated(name, value):
+    load_driver().tazza_simt_set(name.encode(), ctypes.c_int64(value))
 
 
 def is_usable():
@@ -89,18 +100,31 @@ def run(function, *args, offset=0):
 
 def redirect_calls(monkeypatch):
     """Makes every call of compiled code run on the device, though it takes and gives NumPy's."""
+    # Errors still name the test's own line.
+    monkeypatch.setattr(_location, "_LIBRARIES", (*_location._LIBRARIES, __name__))
     for kind in (tz.Function, RetracedFunction):
         monkeypatch.setattr(kind, "__call__", _redirect_function(kind.__call__))
     monkeypatch.setattr(tz.ModuleFunction, "__call__", _redirect(tz.ModuleFunction.__call__))
     monkeypatch.setattr(tz, "jvp", _redirect(tz.jvp))
     monkeypatch.setattr(tz, "vjp", _redirect(functools.partial(_redirect_pullback, tz.vjp)))
+    monkeypatch.setattr(tz.Function, "lower", _redirect(tz.Function.lower))
     for name in ("jit", "parse"):
-        monkeypatch.setattr(tz, name, functools.partial(getattr(tz, name), device="cuda"))
+        monkeypatch.setattr(tz, name, _choose_device(getattr(tz, name)))
+
+
+def _holds_device_array(*trees):
+    return any(type(leaf) is tz.DeviceArray for leaf in get_leaves(trees))
+
+
+def _choose_device(make):
+    # A GPU has no plain pipeline.
+    return lambda *args, **options: make(*args, **options | {"device": "cuda", "optimize": True})
 
 
 def _redirect(function):
     def call(*args, **kwargs):
-        if active_graph.get() is not None:
+        # Tazza calls compiled code itself, to copy a device array.
+        if active_graph.get() is not None or _holds_device_array(args, kwargs):
             return function(*args, **kwargs)
         return fetch(function(*send(args), **send(kwargs)))
 
@@ -109,8 +133,8 @@ def _redirect(function):
 
 def _redirect_function(call):
     def call_on_device(self, *args, **kwargs):
-        has_array = any(type(leaf) is tz.DeviceArray for leaf in get_leaves((args, kwargs)))
-        if not has_array and self._settings.device is None and active_graph.get() is None:
+        is_placed = self._settings.device or _holds_device_array(args, kwargs)
+        if not is_placed and active_graph.get() is None:
             settings = self._settings._replace(device="cuda")._asdict()
             self = type(self)(self._function, static_argnames=self._static_names, **settings)
         return call(self, *args, **kwargs)

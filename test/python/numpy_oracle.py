@@ -9,6 +9,8 @@ BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = [np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64")]
 DTYPES = [np.dtype("bool"), *INTEGERS, *FLOATS]
+# A device has no scalars, so tests that run on one turn this off.
+TELLS_SCALARS_FROM_ARRAYS = True
 
 
 def sample(shape, dtype="float32", seed=0):
@@ -47,6 +49,8 @@ def run_numpy(function, *args, **kwargs):
 
 def assert_same(actual, expected, *, rtol=0.0, atol=0.0, path="result"):
     """Compares containers, types, dtypes, shapes and values. NaNs are equal."""
+    if not TELLS_SCALARS_FROM_ARRAYS and type(expected) is np.ndarray:
+        expected = expected[()]
     assert type(actual) is type(expected), path
     if isinstance(expected, dict | list | tuple):
         assert len(actual) == len(expected), path

@@ -15,6 +15,7 @@ from random_programs.gradients.generate import build
 from random_programs.gradients.program import GradientProgram
 from random_programs.modes import GRADIENTS
 from random_programs.program import Input, Step
+from random_programs.runs import CPU_PIPELINES
 from random_programs.search import count_allowed_skips, search
 from random_programs.shrink import shrink
 
@@ -37,8 +38,15 @@ def make_chain(*expressions):
     return GradientProgram((X,), tuple(steps), (f"v{len(expressions) - 1}",))
 
 
-def test_derivatives_of_random_programs_agree_with_differences():
-    outcomes = list(search(range(60), mode=GRADIENTS, jobs=2))
+@pytest.mark.parametrize(
+    ("pipelines", "count"),
+    [
+        pytest.param(CPU_PIPELINES, 60, id="cpu"),
+        pytest.param(["cuda"], 20, marks=pytest.mark.cuda, id="cuda"),
+    ],
+)
+def test_derivatives_of_random_programs_agree_with_differences(pipelines, count):
+    outcomes = list(search(range(count), mode=GRADIENTS, pipelines=pipelines))
     reports = [outcome.report for outcome in outcomes if outcome.report]
     assert not reports, "\n\n".join(reports)
     assert sum(outcome.is_skipped for outcome in outcomes) <= count_allowed_skips(len(outcomes))

@@ -27,7 +27,15 @@ def make_chain(x, *expressions):
 
 
 def test_random_programs_agree_with_numpy():
-    reports = [outcome.report for outcome in search(range(240), jobs=2) if outcome.report]
+    reports = [outcome.report for outcome in search(range(240)) if outcome.report]
+    assert not reports, "\n\n".join(reports)
+
+
+@pytest.mark.parametrize("chip", ["80", "90"])
+def test_random_programs_agree_with_numpy_on_a_gpu(cuda, monkeypatch, chip):
+    monkeypatch.setenv("TAZZA_SIMT_CAPABILITY", chip)
+    seeds = range(100 * int(chip), 100 * int(chip) + 40)
+    reports = [outcome.report for outcome in search(seeds, pipelines=["cuda"]) if outcome.report]
     assert not reports, "\n\n".join(reports)
 
 

@@ -32,7 +32,12 @@ _LINES_OF_FAULTS, _LINE_WIDTH = 12, 180
 # The sanitizers run one mapping test in so many.
 _SANITIZED_SHARE = 3
 # These need more than the archive holds, and run nothing on a GPU.
-_LEFT_OUT = ("test_docs.py", "test_op_reference.py", "test_gpu_assembly.py")
+_LEFT_OUT = (
+    "test_docs.py",
+    "test_gpu_assembly.py",
+    "test_gradients_example.py",
+    "test_op_reference.py",
+)
 
 
 class Verdict(NamedTuple):
@@ -96,7 +101,7 @@ class Runner:
     def _run_random(self) -> list[Verdict]:
         # The rest of the time is for the programs under way, and for shrinking those that fail.
         seconds = 0.6 * (self._deadline - time.monotonic())
-        command = [sys.executable, "-m", "random_programs", "--cuda", "--count", 10**5]
+        command = [sys.executable, "-m", "random_programs", "--cuda", "--count", 20_000]
         command += ["--seed", self._options.seed, "--seconds", seconds, "--jobs"]
         jobs = {
             f"random {kind}": Job([*command, max(self._options.jobs // share, 1), *flags], TESTS)
@@ -138,7 +143,8 @@ class Runner:
         return [verdict]
 
     def _make_pytest_command(self) -> list[object]:
-        flags = ["-m", "cuda", "-k", self._options.k, "--tb=short", "-p", "no:cacheprovider"]
+        marks = "cuda and not real_gpu" if self._options.rehearse else "cuda"
+        flags = ["-m", marks, "-k", self._options.k, "--tb=short", "-p", "no:cacheprovider"]
         return [sys.executable, "-m", "pytest", *flags, "--continue-on-collection-errors"]
 
     def _judge(self, name: str, jobs: list[Job], fault: str, total: str) -> Verdict:
@@ -208,13 +214,12 @@ def _name_device(accepts_emulator: bool) -> str:
     script = "import gpu_harness; print(gpu_harness.get_device_name())"
     probe = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     if probe.returncode:
-        sys.exit(f"there is no GPU to check:\n{probe.stderr}")
+        sys.exit(f"cannot reach a GPU: {''.join(probe.stderr.splitlines()[-1:])}")
     name = probe.stdout.strip()
     if "emulat" not in name.lower():
         return name
     if not accepts_emulator:
         sys.exit(f"the driver is '{name}', which is not a GPU; take it out of LD_LIBRARY_PATH")
-    del os.environ["TAZZA_TEST_GPU"]
     return f"{name}. A REHEARSAL: NO GPU WAS USED"
 
 
