@@ -27,7 +27,7 @@ _FOR_THE_CPU_ALONE = """
 """
 _TOO_SLOW_TO_EMULATE = """
     test_a_long_axis_is_within_the_bound test_indices_beyond_32_bits
-    test_second_order_with_dynamic_sizes
+    test_second_order_with_dynamic_sizes test_a_snippet
 """
 _SECONDS_UNTIL_HUNG = 60
 _HAS_FAILED = pytest.StashKey[bool]()

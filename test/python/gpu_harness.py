@@ -104,6 +104,8 @@ def redirect_calls(monkeypatch):
     monkeypatch.setattr(_location, "_LIBRARIES", (*_location._LIBRARIES, __name__))
     for kind in (tz.Function, RetracedFunction):
         monkeypatch.setattr(kind, "__call__", _redirect_function(kind.__call__))
+    # An op's shortcut would find the code that an earlier test compiled for the CPU.
+    monkeypatch.setattr(tz.Function, "_call_if_known", lambda _, args, kwargs, f: f(args, kwargs))
     monkeypatch.setattr(tz.ModuleFunction, "__call__", _redirect(tz.ModuleFunction.__call__))
     monkeypatch.setattr(tz, "jvp", _redirect(tz.jvp))
     monkeypatch.setattr(tz, "vjp", _redirect(functools.partial(_redirect_pullback, tz.vjp)))

@@ -32,7 +32,6 @@ def test_a_view_whose_rows_are_not_aligned(key, dtype, dynamic):
 
 
 @static_and_dynamic
-@pytest.mark.real_gpu
 def test_more_planes_than_a_grids_second_axis_holds(dynamic):
     x = whole_numbers((70000, 1, 2, 2))
     expected = np.pad(x.cumsum(2).cumsum(3), [(0, 0), (0, 0), (1, 0), (1, 0)])
