@@ -60,25 +60,35 @@ static SmallVector<Run> findRuns(Launch &launch, Value buffer,
   return runs;
 }
 
+static SmallVector<Value> loadRun(Launch &launch, Value view, const Run &run,
+                                  Size guard) {
+  ImplicitLocOpBuilder &b = launch.b;
+  Value start = launch.math.materialize(launch.evaluate(run.start));
+  if (run.length == 1 && guard.is(1))
+    return {memref::LoadOp::create(b, view, start)};
+  auto type = VectorType::get(run.length, getElementTypeOrSelf(view));
+  llvm::Align alignment(run.length * getElementBytes(view));
+  Value loaded;
+  if (guard.is(1)) {
+    loaded = vector::LoadOp::create(b, type, view, start, /*nontemporal=*/false,
+                                    alignment);
+  } else {
+    // LLVM would move the load's users into a branch, where they wait for it.
+    Value mask = vector::BroadcastOp::create(
+        b, type.clone(b.getI1Type()), launch.math.materializeCondition(guard));
+    loaded = vector::MaskedLoadOp::create(
+        b, type, view, start, mask,
+        arith::ConstantOp::create(b, b.getZeroAttr(type)), alignment);
+  }
+  return vector::ToElementsOp::create(b, loaded).getElements();
+}
+
 SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets,
                         Size guard) {
-  ImplicitLocOpBuilder &b = launch.b;
   Value view = launch.getView(buffer);
   SmallVector<Value> elements(offsets.size());
   for (const Run &run : findRuns(launch, buffer, offsets)) {
-    Value start = launch.math.materialize(
-        launch.math.select(guard, launch.evaluate(run.start), 0));
-    SmallVector<Value> loaded;
-    if (run.length == 1) {
-      loaded.push_back(memref::LoadOp::create(b, view, start));
-    } else {
-      auto wide = vector::LoadOp::create(
-          b, VectorType::get(run.length, getElementTypeOrSelf(view)), view,
-          start);
-      wide.setAlignment(run.length * getElementBytes(view));
-      llvm::append_range(loaded,
-                         vector::ToElementsOp::create(b, wide).getElements());
-    }
+    SmallVector<Value> loaded = loadRun(launch, view, run, guard);
     for (auto [element, offset] : llvm::zip_equal(elements, offsets))
       if (std::optional<int64_t> position = run.find(offset))
         element = loaded[*position];

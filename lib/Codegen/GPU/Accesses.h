@@ -11,7 +11,7 @@ namespace mlir::tazza::simt {
 // Offsets count elements from the start of the buffer. Those that are next to
 // each other, and may be assumed to be aligned, share one wide access.
 
-/// Unless `guard` holds, this reads the start of the buffer instead.
+/// Unless `guard` holds, this reads nothing and gives zeros.
 SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets,
                         Size guard = 1);
 

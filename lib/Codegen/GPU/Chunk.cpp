@@ -126,21 +126,23 @@ SmallVector<Value> LaneEvaluator::getOperands(Operation *op, int64_t lane) {
 }
 
 /// A thread waits for a load in a branch before it starts the next, so a short
-/// branch that merely guards loads, as padding does, is taken regardless.
-bool LaneEvaluator::shouldFlatten(scf::IfOp ifOp) {
+/// branch that merely guards loads, as padding and joining do, is taken
+/// regardless.
+static bool shouldFlatten(scf::IfOp ifOp) {
   constexpr size_t kMaxOps = 32;
   size_t numOps = 0;
-  SmallVector<memref::LoadOp> loads;
-  ifOp.getThenRegion().walk([&](Operation *op) {
+  bool loads = false;
+  ifOp.walk([&](Operation *op) {
     numOps +=
         isa<math::MathDialect, TazzaDialect>(op->getDialect()) ? kMaxOps : 1;
-    if (auto read = dyn_cast<memref::LoadOp>(op))
-      loads.push_back(read);
+    loads |= isa<memref::LoadOp>(op);
   });
-  return ifOp.elseBlock()->without_terminator().empty() && numOps <= kMaxOps &&
-         !loads.empty() && llvm::all_of(loads, [&](memref::LoadOp read) {
-           return launch.assumeReadable(read.getMemRef());
-         });
+  return loads && numOps <= kMaxOps;
+}
+
+static Value negate(ImplicitLocOpBuilder &b, Value condition) {
+  return b.createOrFold<arith::XOrIOp>(condition,
+                                       SizeBuilder(b).materializeCondition(1));
 }
 
 SmallVector<Value> LaneEvaluator::emitIf(scf::IfOp ifOp) {
@@ -150,15 +152,18 @@ SmallVector<Value> LaneEvaluator::emitIf(scf::IfOp ifOp) {
   bool isFlat = shouldFlatten(ifOp);
   forEachRun(conditions, [&](int64_t begin, int64_t count) {
     Value condition = conditions[begin];
-    auto take = [&](Block *side) {
+    auto take = [&](Block *side, bool outcome) {
       LaneEvaluator inner(launch, side, count);
       inner.parent = this;
       inner.firstLane = begin;
-      inner.guard = isFlat ? launch.math.both(guard, condition) : guard;
+      inner.guard = guard;
+      if (isFlat)
+        inner.guard = launch.math.both(
+            guard, outcome ? condition : negate(launch.b, condition));
       return inner.evaluateYield();
     };
-    auto onTrue = [&] { return take(ifOp.thenBlock()); };
-    auto onFalse = [&] { return take(ifOp.elseBlock()); };
+    auto onTrue = [&] { return take(ifOp.thenBlock(), true); };
+    auto onFalse = [&] { return take(ifOp.elseBlock(), false); };
     if (!isFlat)
       return results.append(launch.choose(condition, onTrue, onFalse));
     SmallVector<Value> taken = onTrue();

@@ -47,7 +47,6 @@ private:
   Index getIndex(Value value, int64_t lane);
   std::optional<Index> computeIndex(Operation *op, int64_t lane);
   SmallVector<Value> getOperands(Operation *op, int64_t lane);
-  bool shouldFlatten(scf::IfOp ifOp);
   SmallVector<Value> emitIf(scf::IfOp ifOp);
 
   int64_t numLanes;

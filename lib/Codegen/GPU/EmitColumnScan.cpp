@@ -52,7 +52,7 @@ private:
   void emitColumns(Launch &launch);
   void emitPlanes(Launch &launch);
   void scanRows(Launch &launch, Team &team, MutableArrayRef<Values> sums,
-                ArrayRef<Size> rows, ArrayRef<Size> areActive, Size stripe);
+                Size firstRow, Size isActive, Size stripe);
 
   const Nest &nest;
   Host &host;
@@ -155,33 +155,42 @@ Values ColumnScanEmitter::walk(Launch &launch, const Columns &columns,
   SizeBuilder &math = launch.math;
   Space rows(launch, down);
   Size first = math.mul(band, bandHeight);
-  Size limit = host.mul(numBands, bandHeight);
-  auto takeStep = [&](Size offset, ValueRange before) {
+  auto takeRows = [&](int64_t count, Size firstRow, ValueRange before) {
     SmallVector<Chunk, 0> chunks;
-    for (int64_t i : llvm::seq(unroll)) {
-      Size row = math.add(first, math.add(offset, i));
+    for (int64_t i : llvm::seq(count))
       chunks
-          .emplace_back(launch, nest.kernel,
-                        rows.place(columns.points, row, limit))
+          .emplace_back(
+              launch, nest.kernel,
+              rows.place(columns.points, math.add(firstRow, i), rows.getSize()))
           .loadFor(scan.getTerm());
-    }
+    // Inactive columns come last, so their terms reach no sum that is stored.
     Values totals(before);
     SmallVector<Values> sums;
     for (Chunk &chunk : chunks) {
-      Values &lanes = sums.emplace_back(
-          chunk.evaluateTerms(scan.getTerm(), getNothing(b, type)));
+      Values &lanes = sums.emplace_back(chunk.evaluate(scan.getTerm()));
       for (auto [total, lane] : llvm::zip_equal(totals, lanes)) {
         total = add(b, total, convert(b, lane, totalType));
         lane = convert(b, total, type);
       }
     }
     if (step)
-      step(chunks, sums, math.add(first, offset));
+      step(chunks, sums, firstRow);
     return totals;
   };
+  // Only the last band, whose totals no one needs, can have rows left over.
   Size length =
-      numBands.is(1) ? height : math.min(bandHeight, math.sub(height, first));
-  return launch.repeat(0, length, unroll, initial, takeStep);
+      step ? math.min(bandHeight, math.sub(height, first)) : bandHeight;
+  Size rest = !step || SizeBuilder().rem(height, unroll).is(0)
+                  ? Size(0)
+                  : math.rem(length, unroll);
+  Size whole = math.sub(length, rest);
+  Values totals = launch.repeat(first, whole, unroll, initial,
+                                [&](Size row, ValueRange before) {
+                                  return takeRows(unroll, row, before);
+                                });
+  return launch.repeat(
+      math.add(first, whole), rest, 1, totals,
+      [&](Size row, ValueRange before) { return takeRows(1, row, before); });
 }
 
 SmallVector<Index> ColumnScanEmitter::getTotalOffsets(const Columns &columns,
@@ -236,28 +245,30 @@ void ColumnScanEmitter::emitColumns(Launch &launch) {
 }
 
 void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
-                                 MutableArrayRef<Values> sums,
-                                 ArrayRef<Size> rows, ArrayRef<Size> areActive,
-                                 Size stripe) {
+                                 MutableArrayRef<Values> sums, Size firstRow,
+                                 Size isActive, Size stripe) {
   ImplicitLocOpBuilder &b = launch.b;
   SizeBuilder &math = launch.math;
   // The scan's barriers part these loads from the stores below.
   Values carries;
-  for (auto [row, isActive] : llvm::zip_equal(rows, areActive))
-    carries.append(launch.choose(
-        math.both(math.less(0, stripe), isActive),
-        [&] { return Values{load(launch, rowTotals, row)}; },
-        [&] { return Values{getNothing(b, totalType)}; }));
+  Size hasCarry = math.both(math.less(0, stripe), isActive);
+  for (int64_t i : llvm::seq<int64_t>(sums.size())) {
+    Value &carry = carries.emplace_back(getNothing(b, totalType));
+    if (!hasCarry.is(0))
+      carry = arith::SelectOp::create(
+          b, hasCarry.getValue(),
+          load(launch, rowTotals, Index::fromThread(firstRow) + i, hasCarry)[0],
+          carry);
+  }
   Size handsOn = math.both(math.less(math.add(stripe, 1), numStripes),
                            math.equal(team.rank, 0));
-  for (auto [lanes, scanned, carry, row, isActive] :
-       llvm::zip_equal(sums, team.scanSums(sums, /*isInclusive=*/true), carries,
-                       rows, areActive)) {
+  for (auto [i, lanes, scanned, carry] : llvm::enumerate(
+           sums, team.scanSums(sums, /*isInclusive=*/true), carries)) {
     for (auto [sum, prefix] : llvm::zip_equal(lanes, scanned.prefixes))
       sum = add(b, convert(b, carry, type), prefix);
     launch.when(math.both(handsOn, isActive), [&] {
       store(launch, add(b, carry, convert(b, scanned.total, totalType)),
-            rowTotals, row);
+            rowTotals, math.add(firstRow, i));
     });
   }
 }
@@ -292,14 +303,9 @@ void ColumnScanEmitter::emitPlanes(Launch &launch) {
       }
       auto step = [&](MutableArrayRef<Chunk> chunks,
                       MutableArrayRef<Values> sums, Size firstRow) {
-        Shape rows, areActive;
-        for (int64_t i : llvm::seq(nest.unroll)) {
-          Size at = math.add(firstRow, i);
-          rows.push_back(math.add(math.mul(plane, height), at));
-          areActive.push_back(
-              math.both(origin.front().isActive, math.less(at, height)));
-        }
-        scanRows(launch, team, sums, rows, areActive, stripe);
+        scanRows(launch, team, sums,
+                 math.add(math.mul(plane, height), firstRow),
+                 origin.front().isActive, stripe);
         finish(chunks, sums);
       };
       walk(launch, columns, band, nest.unroll,

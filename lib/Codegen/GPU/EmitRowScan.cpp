@@ -124,7 +124,8 @@ Value RowScanEmitter::walk(Launch &launch, Team &team, const Segment &segment,
 }
 
 Values RowScanEmitter::sumLanes(Launch &launch, Chunk &chunk) {
-  Values sums = chunk.evaluateTerms(scan.getTerm(), getNothing(launch.b, type));
+  // Inactive lanes come last, so their terms reach no sum that is stored.
+  Values sums = chunk.evaluate(scan.getTerm());
   for (size_t lane = 1; lane < sums.size(); ++lane)
     sums[lane] = add(launch.b, sums[lane - 1], sums[lane]);
   return sums;

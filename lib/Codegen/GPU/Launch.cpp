@@ -79,16 +79,6 @@ bool Launch::assumeAligned(Value buffer) {
   return mayAssume;
 }
 
-bool Launch::assumeReadable(Value buffer) {
-  Size size = host.product(getBufferShape(buffer));
-  Size isLargeEnough =
-      host.lessEqual(kWideBytes / getElementBytes(buffer), size);
-  if (isLargeEnough.getConstant() || !mayAssume)
-    return isLargeEnough.is(1);
-  assumptions = host.both(assumptions, isLargeEnough);
-  return true;
-}
-
 //===----------------------------------------------------------------------===//
 // Blocks and memory
 //===----------------------------------------------------------------------===//
@@ -225,8 +215,8 @@ Index Launch::divide(const Index &index, const Stride &divisor, int64_t bound) {
 std::pair<Size, Size> Launch::split(Size value, Size divisor, int64_t bound) {
   if (divisor.getConstant() && bound < divisor.getStatic())
     return {0, value};
-  if (divisor.is(1))
-    return {value, 0};
+  if (divisor.getConstant() && llvm::isPowerOf2_64(divisor.getStatic()))
+    return {math.div(value, divisor), math.rem(value, divisor)};
   Size quotient =
       evaluate(divide(Index::fromThread(value), Stride(1) * divisor, bound));
   return {quotient, math.sub(value, math.mul(quotient, divisor))};

@@ -14,6 +14,8 @@ namespace mlir::tazza::simt {
 inline constexpr int64_t kWarpSize = 32;
 /// The most that one instruction loads or stores.
 inline constexpr int64_t kWideBytes = 16;
+/// A shorter loop than this, innermost, leaves a warp's accesses scattered.
+inline constexpr int64_t kMinCoalesced = 16;
 inline constexpr int64_t kUnbounded = INT64_MAX;
 
 /// Builds a `gpu.launch`. While it lives, `host` builds ahead of that op, and
@@ -31,8 +33,6 @@ public:
   bool assumeMultiple(const Stride &size, int64_t factor);
   /// Whether the code may rely on a buffer being aligned for wide accesses.
   bool assumeAligned(Value buffer);
-  /// Whether it may rely on any access at the start of a buffer being inside.
-  bool assumeReadable(Value buffer);
 
   /// Spreads tiles over the blocks, in a grid-stride loop if they may be many.
   void forEachTile(Size count, function_ref<void(Size)> body);

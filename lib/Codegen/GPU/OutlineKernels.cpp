@@ -34,8 +34,9 @@ static void describeBuffers(gpu::GPUFuncOp kernel) {
       if (!isa<memref::ReinterpretCastOp>(view))
         continue;
       for (Operation *access : view->getUsers())
-        (isa<memref::LoadOp, vector::LoadOp>(access) ? isRead : isWritten) =
-            true;
+        (isa<memref::LoadOp, vector::LoadOp, vector::MaskedLoadOp>(access)
+             ? isRead
+             : isWritten) = true;
     }
     NamedAttrList list;
     // LLVM would move the accesses of one that is both across barriers.

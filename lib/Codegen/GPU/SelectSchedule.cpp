@@ -33,8 +33,6 @@ static constexpr int64_t kFullGrid = 1 << 18;
 static constexpr int64_t kMaxUnroll = 8;
 /// Totals in a thread's registers, and then in shared memory.
 static constexpr int64_t kMaxTotals = 16;
-/// A shorter loop than this, innermost, leaves a warp's accesses scattered.
-static constexpr int64_t kMinCoalesced = 16;
 
 /// About how many instructions a point takes.
 static int64_t estimateCode(Operation *kernel) {

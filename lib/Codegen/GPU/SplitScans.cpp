@@ -72,8 +72,10 @@ static void splitScan(ScanKernelOp scan) {
       llvm::filter_to_vector(llvm::seq<int64_t>(extents.size()), isLoop);
   SmallVector<int64_t> all = llvm::filter_to_vector(scan.getAxes(), isLoop);
   llvm::sort(all);
-  for (ArrayRef<int64_t> axes = all;
-       axes.size() > 2 || (axes.size() == 2 && axes.back() != loops.back());
+  bool scansWideRows = !all.empty() && all.back() == loops.back() &&
+                       extents[all.back()].getConstant().value_or(INT64_MAX) >=
+                           simt::kMinCoalesced;
+  for (ArrayRef<int64_t> axes = all; axes.size() > (scansWideRows ? 2 : 1);
        axes = axes.drop_front())
     peelAxis(scan, axes);
 }
