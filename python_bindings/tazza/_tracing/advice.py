@@ -26,6 +26,8 @@ _NAMES_BY_ADVICE = {
         "apply_along_axis apply_over_axes"
     ),
     f"Only np.add has this method. {_OUTSIDE}": "at accumulate",
+    "Write tz.erf or tz.sigmoid": "erf expit",
+    "Write np.linalg.norm": "vector_norm matrix_norm",
     "Use np.where or np.select": "piecewise choose",
     "Assign through an index array or a mask, as in x[indices] = values": "put place",
     "Join slices with np.concatenate, or select with a mask": "insert delete",

@@ -198,13 +198,17 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
             "return the value. To assign it to an element, make that array with tz.zeros"
         )
 
-    __int__ = __float__ = __complex__ = __index__ = __round__ = item = tolist = _refuse_number
+    __int__ = __float__ = __complex__ = __index__ = item = tolist = _refuse_number
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self._refuse_number() if digits is None else np.round(self, digits)
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
         raise TraceError(
             "a traced value cannot become a NumPy array, since its data is not known yet. Write "
-            "tz.asarray for np.asarray and np.array, tz.take(table, x) for table[x], and make "
-            "arrays that it is assigned to with tz.zeros"
+            "tz.asarray for np.asarray and np.array and around a list, tz.full and tz.arange for "
+            "NumPy's, x.astype(np.float32) for np.float32(x) and tz.take(table, x) for table[x], "
+            "and make arrays that it is assigned to with tz.zeros"
         )
 
     def __getattr__(self, name: str) -> NoReturn:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from tazza._dtypes import DType, to_mlir
@@ -10,11 +9,11 @@ from tazza._errors import InvalidValueError
 from tazza._tracing.sizes import INT64_MAX, INT64_MIN, Shape
 
 
-@dataclass(frozen=True)
 class Verbatim:
     """An attribute that is already in MLIR's syntax."""
 
-    text: str
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
 # None and False leave the attribute out, and True is a unit attribute. A tuple is an array of i64,

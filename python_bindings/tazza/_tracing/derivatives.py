@@ -1,7 +1,6 @@
 """Asks for the derivatives of a traced call. A compiler pass works them out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -56,18 +55,13 @@ def wrap_like(model: object, value: Value, *, owner: str | None = None) -> Proxy
     return TracedArray(value, is_scalar=is_scalar, owner=None if is_scalar else owner)
 
 
-@dataclass(frozen=True)
 class _Floats:
     """A tree, and the values that its float leaves had when this was made."""
 
-    tree: Any
-    values: Sequence[Value]
-
-    @classmethod
-    def of(cls, tree: Any) -> Self:
-        leaves = filter(holds_floats, get_leaves(tree))
+    def __init__(self, tree: Any) -> None:
         # The containers are copied, since their owner may go on to change them.
-        return cls(map_leaves(lambda leaf: leaf, tree), [as_value(unwrap(x)) for x in leaves])
+        self.tree = map_leaves(lambda leaf: leaf, tree)
+        self.values = [as_value(unwrap(x)) for x in get_leaves(tree) if holds_floats(x)]
 
     def read_seeds(self, tree: Any, name: str) -> list[Value]:
         """The entries of `tree` that stand where the floats do."""
@@ -108,13 +102,13 @@ class DifferentiableCall:
     ) -> None:
         """Calls `f`. The derivatives are with respect to the arguments at `positions`."""
         marked = {position: _mark_variables(args[position], position) for position in positions}
-        self._variables = _Floats.of(tuple(marked.values()))
+        self._variables = _Floats(tuple(marked.values()))
         result = f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs)
         self.aux: Any = None
         if has_aux:
             result, self.aux = _split_aux(result)
         self.result = map_leaves(_trace_result, result)
-        self._outputs = _Floats.of(self.result)
+        self._outputs = _Floats(self.result)
 
     @classmethod
     def of_primals(cls, f: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> Self:

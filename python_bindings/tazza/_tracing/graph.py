@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import numpy.typing as npt
 
 from tazza import _dtypes, _native
 from tazza._dtypes import DType
@@ -84,7 +83,7 @@ class Graph:
                 self._sources[size] = handle, axis
         return Value(self, handle, dtype, shape)
 
-    def add_constant(self, array: npt.NDArray[Any]) -> Value:
+    def add_constant(self, array: np.ndarray[Any, Any]) -> Value:
         dtype = _dtypes.as_dtype(array.dtype)
         self._locate()
         if 0 not in array.strides or array.size <= 1:

@@ -1,8 +1,7 @@
 """NumPy's indexing and item assignment, on values."""
 
-from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,12 +24,11 @@ _MAX_STEP = 2**59
 _Item: TypeAlias = int | Symbolic | Value | slice | Mask | EllipsisType | None
 
 
-@dataclass(frozen=True)
-class _Window:
+class _Window(NamedTuple):
     """Evenly spaced positions on one axis, counted from its end if `is_flipped`."""
 
     offset: Size
-    count: Size
+    length: Size
     step: int = 1
     is_flipped: bool = False
 
@@ -81,14 +79,14 @@ class Selection:
         x = primitives.strided_slice(
             primitives.flip(x, self._get_flipped_axes()),
             offsets=tuple(window.offset for window in self._windows),
-            shape=tuple(window.count for window in self._windows),
+            shape=tuple(window.length for window in self._windows),
             steps=tuple(window.step for window in self._windows),
         )
         return primitives.reshape(x, tuple(self._shape))
 
     def _write_windows(self, x: Value, update: Value) -> Value:
         value = broadcast_update(update, tuple(self._shape))
-        value = primitives.reshape(value, tuple(window.count for window in self._windows))
+        value = primitives.reshape(value, tuple(window.length for window in self._windows))
         if value.shape == x.shape and all(window.step == 1 for window in self._windows):
             return primitives.flip(value, self._get_flipped_axes())
         is_selected = self._spread(primitives.splat(True, value, BOOL))
@@ -102,7 +100,7 @@ class Selection:
             self._windows.append(_Window(_resolve_index(item, axis, self._source[axis]), 1))
         elif isinstance(item, slice):
             self._windows.append(_resolve_slice(item, self._source[axis]))
-            self._shape.append(self._windows[-1].count)
+            self._shape.append(self._windows[-1].length)
         elif isinstance(item, Value):
             self._arrays[len(self._shape)] = item
             self._add_item(slice(None))

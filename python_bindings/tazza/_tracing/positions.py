@@ -1,7 +1,6 @@
 """Reading and writing at positions that are data: those of index arrays and masks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -19,12 +18,12 @@ from tazza._tracing.sizes import Shape, Size
 _LIMB_BITS = 16
 
 
-@dataclass(frozen=True)
 class Mask:
     """Bools, and the row-major positions of those that are true."""
 
-    bools: Value
-    positions: Value
+    def __init__(self, bools: Value, positions: Value) -> None:
+        self.bools = bools
+        self.positions = positions
 
     @classmethod
     def of_array(cls, bools: np.ndarray[tuple[int, ...], np.dtype[np.bool]]) -> Self:

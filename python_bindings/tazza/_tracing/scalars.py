@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 
 from tazza._dtypes import BOOL, FLOAT64
 from tazza._errors import TraceError
@@ -167,7 +166,7 @@ class TracedInt(_Number):
     def __hash__(self) -> int:
         return hash(int(self))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return np.array(int(self), dtype)
 
     def __abs__(self) -> Any:

@@ -7,8 +7,7 @@ an argument, and for another view when it is next used.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from tazza._errors import TraceError
 from tazza._location import Location, find_user_line
@@ -18,7 +17,6 @@ from tazza._tracing.graph import Value, require_active
 from tazza._tracing.proxy import Proxy, unwrap
 
 
-@dataclass
 class _Memory:
     """What an array and its views would share in NumPy."""
 
@@ -26,8 +24,7 @@ class _Memory:
     last_write: Location | None = None
 
 
-@dataclass(frozen=True)
-class _Origin:
+class _Origin(NamedTuple):
     """The expression `array[key]`, as of a number of writes."""
 
     array: Variable
