@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,15 @@ def test_processes_fill_one_cache_together(folder):
     assert "1" in [*map(finish, [start() for _ in range(8)])]
     assert len([*folder.iterdir()]) == 1
     assert finish(start()) == "0"
+
+
+def test_threads_fill_and_clear_one_cache_together():
+    def work(i):
+        return tz.clear_cache() if i % 7 == 6 else compiles(i % 3)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert True in [*pool.map(work, range(40))]
+    assert False in (compiles(0), compiles(0))
 
 
 def test_constants_and_options_are_part_of_the_key():

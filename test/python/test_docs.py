@@ -12,7 +12,9 @@ from PIL import Image
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/gradients.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/gradients.md", "docs/limits.md"]
+)
 def test_python_blocks(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
     assert blocks
