@@ -15,6 +15,39 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
+/// Outer loops would otherwise run, however long, around an empty inner one.
+static void skipIfEmpty(Operation *loops, ValueRange buffers) {
+  ImplicitLocOpBuilder b(loops->getLoc(), loops);
+  SizeBuilder math(b);
+  Size hasElements = 1;
+  for (Value buffer : buffers) {
+    auto type = dyn_cast<MemRefType>(buffer.getType());
+    if (type && type.getRank() > 1)
+      for (int64_t axis : llvm::seq(type.getRank()))
+        hasElements = math.both(
+            hasElements,
+            math.less(0, b.createOrFold<memref::DimOp>(buffer, axis)));
+  }
+  if (hasElements.is(1))
+    return;
+  auto guard = scf::IfOp::create(b, math.materializeCondition(hasElements));
+  loops->moveBefore(guard.thenYield());
+}
+
+static void skipEmptyLoops(func::FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
+    if (isa<linalg::LinalgOp>(op))
+      skipIfEmpty(&op, op.getOperands());
+    if (!isa<affine::AffineForOp>(op))
+      continue;
+    SmallVector<Value> written;
+    op.walk([&](affine::AffineStoreOp store) {
+      written.push_back(store.getMemRef());
+    });
+    skipIfEmpty(&op, written);
+  }
+}
+
 /// Builds a loop from 0, and leaves the builder inside it.
 static Value enterLoop(ImplicitLocOpBuilder &b, Size count) {
   SmallVector<Value> bounds = SizeBuilder(b).materialize({0, count, 1});
@@ -46,8 +79,9 @@ static void expand(RaggedKernelOp kernel) {
 }
 
 static void expand(ScatterKernelOp kernel) {
-  ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
   Value output = kernel.getOutput();
+  skipIfEmpty(kernel, output);
+  ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(getDType(output)));
   linalg::FillOp::create(b, zero, output);
 
@@ -77,6 +111,7 @@ namespace {
 struct ExpandIndexedKernelsPass final
     : tazza::impl::ExpandIndexedKernelsPassBase<ExpandIndexedKernelsPass> {
   void runOnOperation() override {
+    skipEmptyLoops(getOperation());
     expandAll<RaggedKernelOp>(getOperation());
     expandAll<ScatterKernelOp>(getOperation());
   }

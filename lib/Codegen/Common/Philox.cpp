@@ -18,6 +18,12 @@ static constexpr int64_t kMultipliers[] = {0xD2511F53, 0xCD9E8D57};
 static constexpr int32_t kKeySteps[] = {int32_t(0x9E3779B9),
                                         int32_t(0xBB67AE85)};
 
+namespace {
+struct Product {
+  Value low, high;
+};
+} // namespace
+
 static Type withElement(Value like, Type element) {
   auto vector = dyn_cast<VectorType>(like.getType());
   return vector ? vector.clone(element) : element;
@@ -44,20 +50,19 @@ std::array<Value, 4> tazza::emitPhiloxBlock(ImplicitLocOpBuilder &b,
       return scalar;
     return b.createOrFold<vector::BroadcastOp>(wide, scalar);
   };
-  auto multiply = [&](Value word, int64_t multiplier) {
-    word = word.getType() == wide
-               ? applyConstant<arith::AndIOp>(b, word, UINT32_MAX)
-               : arith::ExtUIOp::create(b, wide, word);
-    return applyConstant<arith::MulIOp>(b, word, multiplier);
+  auto multiply = [&](Value word, int64_t multiplier) -> Product {
+    if (isa<VectorType>(wide)) {
+      Value product = applyConstant<arith::MulIOp>(
+          b, applyConstant<arith::AndIOp>(b, word, UINT32_MAX), multiplier);
+      return {product, high(product)};
+    }
+    auto product = arith::MulUIExtendedOp::create(
+        b, word,
+        arith::ConstantIntOp::create(b, int32_t(multiplier), /*width=*/32));
+    return {product.getLow(), product.getHigh()};
   };
-  // As a product of its own, a GPU gets this from the same instruction.
-  auto multiplyLow = [&](Value word, Value product, int64_t multiplier) {
-    return isa<VectorType>(wide)
-               ? product
-               : applyConstant<arith::MulIOp>(b, word, int32_t(multiplier));
-  };
-  auto mix = [&](Value product, Value word, Value key) -> Value {
-    Value mixed = arith::XOrIOp::create(b, toWord(high(product)), word);
+  auto mix = [&](Product product, Value word, Value key) -> Value {
+    Value mixed = arith::XOrIOp::create(b, product.high, word);
     return arith::XOrIOp::create(b, mixed, spread(key));
   };
 
@@ -68,12 +73,10 @@ std::array<Value, 4> tazza::emitPhiloxBlock(ImplicitLocOpBuilder &b,
                                 spread(toWord(high(stream.stream)))};
   std::array<Value, 2> key = {toWord(stream.seed), toWord(high(stream.seed))};
   for (int round = 0; round < kRounds; ++round) {
-    Value first = multiply(words[0], kMultipliers[0]);
-    Value second = multiply(words[2], kMultipliers[1]);
-    words = {mix(second, words[1], key[0]),
-             multiplyLow(words[2], second, kMultipliers[1]),
-             mix(first, words[3], key[1]),
-             multiplyLow(words[0], first, kMultipliers[0])};
+    Product first = multiply(words[0], kMultipliers[0]);
+    Product second = multiply(words[2], kMultipliers[1]);
+    words = {mix(second, words[1], key[0]), second.low,
+             mix(first, words[3], key[1]), first.low};
     for (auto [half, step] : llvm::zip_equal(key, kKeySteps))
       half = applyConstant<arith::AddIOp>(b, half, step);
   }

@@ -7,7 +7,7 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
@@ -48,6 +48,35 @@ static LogicalResult convert(ArrayRef<Operation *> roots,
   return applyFullConversion(roots, target, std::move(patterns), config);
 }
 
+namespace {
+/// LLVM makes two or three instructions of what a GPU does in one.
+struct WideProductLowering final
+    : ConvertOpToLLVMPattern<arith::MulUIExtendedOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(arith::MulUIExtendedOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Type word = op.getLow().getType();
+    if (!word.isInteger(32))
+      return rewriter.notifyMatchFailure(op, "is not on 32 bits");
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    Value product =
+        LLVM::InlineAsmOp::create(
+            b, b.getI64Type(), adaptor.getOperands(),
+            "mul.wide.u32 $0, $1, $2;", "=l,r,r", /*has_side_effects=*/false,
+            /*is_align_stack=*/false, LLVM::TailCallKind::None,
+            /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+            .getRes();
+    Value high = LLVM::LShrOp::create(
+        b, product, LLVM::ConstantOp::create(b, product.getType(), 32));
+    rewriter.replaceOp(op, {LLVM::TruncOp::create(b, word, product),
+                            LLVM::TruncOp::create(b, word, high)});
+    return success();
+  }
+};
+} // namespace
+
 static LogicalResult convertKernels(ModuleOp module) {
   auto kernels =
       llvm::to_vector_of<Operation *>(module.getOps<gpu::GPUModuleOp>());
@@ -64,6 +93,7 @@ static LogicalResult convertKernels(ModuleOp module) {
   // These must lose to the others, or math would call NVIDIA's library.
   RewritePatternSet patterns(context);
   populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
+  patterns.add<WideProductLowering>(types, /*benefit=*/2);
   return convert(kernels, types, target, std::move(patterns));
 }
 
