@@ -77,6 +77,20 @@ def test_broadcast(check, shape):
     check(scale_rows_and_columns, sample(shape), sample(shape[0]), sample(shape[1]))
 
 
+def add_row(x, row):
+    return x + row
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((15, 3), "uint8"), ((31, 3), "uint8"), ((7, 7), "int16"), ((1025, 3), "uint8")],
+    ids=str,
+)
+def test_short_rows_that_share_a_thread(check, shape, dtype):
+    """A thread's elements may outnumber a small block's threads."""
+    check(add_row, sample(shape, dtype), sample(shape[1], dtype, seed=1))
+
+
 def scale_channels(dy, x, scale, *, axis):
     """A map and two sums, which share a kernel."""
     others = tuple(other for other in range(4) if other != axis)
@@ -119,6 +133,20 @@ def test_transpose(check, shape):
 def test_transpose_of_each_width(check, dtype):
     check(permute, sample((144, 80), dtype), order=(1, 0))
     check(permute, sample((67, 129), dtype), order=(1, 0))
+
+
+@each("shape", [(7, 7, 1), (5, 3, 3)])
+def test_transpose_of_tiny_planes(check, shape):
+    check(permute, sample(shape, "uint16"), order=(1, 0, 2))
+
+
+def add_transposes(*matrices):
+    return sum(x.T for x in matrices)
+
+
+@each("shape", [(300, 2), (33, 35)])
+def test_more_transposed_operands_than_shared_memory_holds(check, shape):
+    check(add_transposes, *(sample(shape, "float64", seed) for seed in range(9)))
 
 
 @each("shape", PLANES)
