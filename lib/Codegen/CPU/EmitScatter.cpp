@@ -31,7 +31,8 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
   Size depth = math.max(math.div(budget, math.max(shape[2], 1)), 1);
   Shape numTiles{math.ceilDiv(shape[0], depth), math.ceilDiv(shape[2], width)};
 
-  loops.forEachTask(math.product(numTiles), [&](Size task) {
+  Size numTasks = math.mul(math.product(numTiles), math.min(shape[1], 1));
+  loops.forEachTask(numTasks, [&](Size task) {
     Shape tile = math.delinearize(task, numTiles);
     Size first = math.mul(tile[0], depth), begin = math.mul(tile[1], width);
     Size end = math.min(math.add(begin, width), shape[2]);

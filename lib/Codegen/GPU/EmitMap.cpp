@@ -51,8 +51,8 @@ void emitMap(const Nest &nest, Host &host) {
 
     if (space.isEven())
       return;
-    launch.inFirstThreads(host.rem(space.getSize(), numLanes), [&] {
-      Size position = math.add(host.mul(numChunks, numLanes), launch.thread);
+    launch.inFirstBlock(host.rem(space.getSize(), numLanes), [&](Size item) {
+      Size position = math.add(host.mul(numChunks, numLanes), item);
       Points point =
           Space(launch, nest.loops).place(getOrigin(nest), position, Size());
       emitPoints(launch, nest, point);

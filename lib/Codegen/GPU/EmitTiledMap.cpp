@@ -11,14 +11,23 @@
 
 namespace mlir::tazza::simt {
 
-/// A block may have 48 KB, of which padding takes some.
-static constexpr int64_t kMaxTileBytes = 36 << 10;
+static constexpr int64_t kMaxSharedBytes = 48 << 10;
 static constexpr int64_t kBankBytes = 4;
 static constexpr int64_t kMaxTileUnroll = 4;
 
+/// The elements between a tile's rows. An odd number of banks spreads a column
+/// over all of them.
+static int64_t getPitch(Value element, int64_t length) {
+  int64_t perBank =
+      length < kWarpSize
+          ? 1
+          : llvm::divideCeil(kBankBytes, getElementBytes(element));
+  return (llvm::divideCeil(length, perBank) | 1) * perBank;
+}
+
 SmallVector<Value> findTransposedLoads(const AccessAnalysis &analysis,
                                        unsigned outerDim, unsigned innerDim,
-                                       int64_t tileSize) {
+                                       ArrayRef<int64_t> tile) {
   SmallVector<Value> loads;
   int64_t bytes = 0;
   for (const Access &access : analysis.getAccesses()) {
@@ -27,8 +36,10 @@ SmallVector<Value> findTransposedLoads(const AccessAnalysis &analysis,
         offset.strides[outerDim].estimate() != 1 ||
         offset.strides[innerDim].estimate() <= 1)
       continue;
-    bytes += tileSize * getElementBytes(access.element);
-    if (bytes <= kMaxTileBytes)
+    bytes += llvm::alignTo(getPitch(access.element, tile[0]) * tile[1] *
+                               getElementBytes(access.element),
+                           kWideBytes);
+    if (bytes <= kMaxSharedBytes)
       loads.push_back(access.element);
   }
   return loads;
@@ -131,13 +142,8 @@ void TileEmitter::run() {
   SmallVector<Stage> stages;
   for (Value element :
        findTransposedLoads(AccessAnalysis(nest.kernel), tiled[0].dims.back(),
-                           tiled[1].dims.back(), nest.tile[0] * nest.tile[1])) {
-    // An odd number of banks a row spreads a column over all of them.
-    int64_t perBank = llvm::divideCeil(kBankBytes, getElementBytes(element));
-    int64_t pitch =
-        nest.tile[0] < kWarpSize
-            ? nest.tile[0] | 1
-            : (llvm::divideCeil(nest.tile[0], perBank) | 1) * perBank;
+                           tiled[1].dims.back(), nest.tile)) {
+    int64_t pitch = getPitch(element, nest.tile[0]);
     stages.push_back(
         {element,
          launch.allocateShared(pitch * nest.tile[1], element.getType()),

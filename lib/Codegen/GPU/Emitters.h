@@ -21,11 +21,11 @@ void emitColumnScan(const Nest &nest, Host &host);
 void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule, Host &host);
 void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host);
 
-/// The loads, as many as shared memory takes of `tileSize` points, that are
+/// The loads, as many as shared memory holds a tile of, that are
 /// contiguous along `outerDim` and far apart along `innerDim`.
 SmallVector<Value> findTransposedLoads(const AccessAnalysis &analysis,
                                        unsigned outerDim, unsigned innerDim,
-                                       int64_t tileSize);
+                                       ArrayRef<int64_t> tile);
 
 } // namespace mlir::tazza::simt
 

@@ -97,12 +97,12 @@ void Launch::forEachTile(Size count, function_ref<void(Size)> body) {
   body(loop.getInductionVar());
 }
 
-void Launch::inFirstThreads(Size count, function_ref<void()> body) {
+void Launch::inFirstBlock(Size count, function_ref<void(Size)> body) {
   if (count.is(0))
     return;
   numBlocks = host.max(numBlocks, host.min(count, 1));
-  Size isFirstBlock = math.equal(launch.getBlockIds().x, 0);
-  when(math.both(isFirstBlock, math.less(thread, count)), body);
+  when(math.equal(launch.getBlockIds().x, 0),
+       [&] { repeat(thread, math.sub(count, thread), numThreads, body); });
 }
 
 Value Launch::getView(Value buffer) {

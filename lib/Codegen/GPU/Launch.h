@@ -36,8 +36,8 @@ public:
 
   /// Spreads tiles over the blocks, in a grid-stride loop if they may be many.
   void forEachTile(Size count, function_ref<void(Size)> body);
-  /// Runs `body` in the first `count` threads of the first block.
-  void inFirstThreads(Size count, function_ref<void()> body);
+  /// Spreads a few items over the threads of the first block.
+  void inFirstBlock(Size count, function_ref<void(Size)> body);
 
   /// A buffer of the host's, or shared memory, as threads see it: with rank 1.
   Value getView(Value buffer);

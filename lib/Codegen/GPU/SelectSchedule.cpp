@@ -157,7 +157,7 @@ bool Scheduler::chooseTile() {
   for (DimGroup &outer : llvm::drop_end(loops)) {
     auto countLoads = [&](int64_t side) {
       return findTransposedLoads(analysis, outer.getStepDim(),
-                                 loops.back().getStepDim(), side * side)
+                                 loops.back().getStepDim(), {side, side})
           .size();
     };
     if (countLoads(kSmallSide) == 0)
