@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Folding.h"
+#include "Segments.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -111,6 +112,8 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult SliceOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  if (failed(requireSingleOperands(rule, op, 1)))
+    return failure();
   Shape input = rule.getShape(op.getInput());
   Shape offsets = rule.getSizes(op.getStaticOffsets(), op.getOffsets());
   Shape sizes = rule.getSizes(op.getStaticSizes(), op.getSizes());
@@ -169,6 +172,8 @@ OpFoldResult FlipOp::fold(FoldAdaptor) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult PadOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  if (failed(requireSingleOperands(rule, op, 2)))
+    return failure();
   rule.requireScalar(op.getValue(), "value");
   rule.requireSameDType({op.getInput(), op.getValue()});
   return inferPadded(rule, op.getInput(),

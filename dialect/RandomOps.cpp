@@ -4,7 +4,7 @@
 // Users store seeds, so what a formula here makes of its words must never
 // change: uniforms and integers not at all, Gaussians by no more than 1e-5.
 
-#include "tazza/Dialect/Ops.h"
+#include "Segments.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -247,6 +247,8 @@ SmallVector<Value> GaussianFillOp::decompose(Composer &c) {
 template <typename Adaptor>
 static LogicalResult inferInitializer(ShapeRule &rule, Adaptor op,
                                       int64_t axis) {
+  if (failed(requireSingleOperands(rule, op, 3)))
+    return failure();
   auto rank = std::ssize(op.getStaticSizes());
   if (op.getFan()) {
     Size fan = rule.getSize(op.getFan());

@@ -197,3 +197,27 @@ func.func @f(%a: i1, %b: index) {
   tazza.check %a, <value> "none shown" (%b)
   return
 }
+
+// -----
+
+func.func @f(%i: index) {
+  // expected-error @below {{needs 1 operand in group 0, not 0}}
+  %y = "tazza.slice"(%i) {operandSegmentSizes = array<i32: 0, 1, 0>, static_offsets = array<i64: 0>, static_sizes = array<i64: 4>, steps = array<i64: 1>} : (index) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>, %i: index) {
+  // expected-error @below {{needs 1 operand in group 1, not 0}}
+  %y = "tazza.pad"(%x, %i) {operandSegmentSizes = array<i32: 1, 0, 1, 0>, static_low = array<i64: 0>, static_high = array<i64: 0>} : (tensor<4xf32>, index) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%s: tensor<ui64>) {
+  // expected-error @below {{needs 1 operand in group 0, not 3}}
+  %y = "tazza.xavier_fill"(%s, %s, %s) {operandSegmentSizes = array<i32: 3, 0, 0, 0, 0>, static_sizes = array<i64: 4>, dtype = f32} : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<4xf32>
+  return
+}

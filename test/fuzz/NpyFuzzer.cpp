@@ -13,9 +13,9 @@ using File = std::unique_ptr<std::FILE, decltype(&std::fclose)>;
 
 static npy::Array writeAndRead(npy::Array &array) {
   static const File scratch(std::tmpfile(), std::fclose);
-  std::rewind(scratch.get());
+  std::fseek(scratch.get(), 0, SEEK_SET);
   npy::write(scratch.get(), "copy", array.asTensor());
-  std::rewind(scratch.get());
+  std::fseek(scratch.get(), 0, SEEK_SET);
   return npy::read(scratch.get(), "copy");
 }
 
