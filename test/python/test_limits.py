@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -145,3 +146,37 @@ def test_huge_captured_arrays():
 def test_a_huge_workspace():
     with pytest.raises(tz.OutOfMemoryError, match="cannot allocate"):
         tz.jit(lambda x: np.cumsum(tz.ones(2**45) * x)[:: 2**40].sum())(np.float64(1))
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_huge_empty_array_takes_no_time(optimize, dynamic):
+    def work(x):
+        picked = tz.grad(lambda x: x[:, []].sum())(x)
+        return x + 1, x.sum(0), x.sum(), x.cumsum(0), x.cumsum(1), picked
+
+    x = np.empty((2**50, 0), np.float32)
+    results = tz.jit(work, optimize=optimize, dynamic=dynamic)(x)
+    assert [y.shape for y in results] == [x.shape, (0,), (), x.shape, x.shape, x.shape]
+    assert results[2] == 0
+
+
+def test_a_kernel_has_few_operands():
+    """LLVM's time grows with the square of their number."""
+    arrays = [np.full(8, i, np.float32) for i in range(150)]
+    compiled = tz.jit(lambda *arrays: sum(arrays))
+    assert (compiled(*arrays) == sum(arrays)).all()
+    assert [compiled.lower(*arrays[:n]).kernel_count for n in (60, 150)] == [1, 3]
+
+
+def test_no_symbol_of_llvm_is_exported():
+    """PyTorch, JAX and Numba each bring an LLVM of their own."""
+
+    def list_symbols(path):
+        command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", path]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+    words = Path("/proc/self/maps").read_text().split()
+    symbols = list_symbols(next(word for word in words if word.endswith("/libTazza.so")))
+    assert {symbol.partition("_")[0] for symbol in symbols} == {"tazza"}
+    assert not re.search("llvm|mlir", " ".join(list_symbols(_native.__file__)), re.I)

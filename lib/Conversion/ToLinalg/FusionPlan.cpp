@@ -28,6 +28,7 @@ static constexpr unsigned kMaxCost = 1 << 16;
 // keep planning linear in the length of the program.
 static constexpr unsigned kMaxKernelWeight = 400;
 static constexpr unsigned kMaxDepth = 500;
+static constexpr unsigned kMaxKernelInputs = 64;
 static constexpr unsigned kMaxKernelResults = 16;
 static constexpr unsigned kMaxSources = 8;
 static constexpr unsigned kMaxCandidates = 32;
@@ -49,6 +50,8 @@ struct Node {
   unsigned depth = 0;
   /// Some of the full-size tensors that this takes.
   Sources sources;
+  /// Whether it takes any tensor at all, unlike a constant or a count.
+  bool readsMemory = false;
   bool mustBeInMemory = false;
   llvm::SmallSetVector<Place, 2> places;
 };
@@ -57,6 +60,8 @@ struct Kernel {
   KernelPlan plan;
   Sources sources;
   unsigned weight = 0;
+  /// What it would load, if no further op were computed in it.
+  DenseSet<Value> inputs;
   /// The kernels that read its results.
   llvm::SmallSetVector<KernelId, 4> readers;
 };
@@ -73,7 +78,9 @@ private:
   void estimate(Operation *op);
   void assign(Operation *op);
   void computeIn(Operation *op, Place place);
-  bool shouldRecompute(const Node &node) const;
+  bool isInput(Value value) const;
+  bool hasRoom(KernelId id, Operation *op) const;
+  bool shouldRecompute(Operation *op, const Node &node) const;
   KernelId findKernel(Operation *op, const Node &node);
   bool canJoin(Operation *op, const Node &node, const Shape &domain,
                KernelId id) const;
@@ -170,6 +177,7 @@ void Planner::estimate(Operation *op) {
       bringToMemory();
     else if (input && !input->mustBeInMemory)
       node.depth = std::max(node.depth, input->depth + 1);
+    node.readsMemory |= isInput(operand);
     // What is repeated is small, and a scalar is hoisted out of the loops.
     if (isRepeated(op, operand)) {
       if (input && getRank(operand) && input->cost > kBroadcastBudget)
@@ -189,20 +197,39 @@ void Planner::estimate(Operation *op) {
   }
 }
 
-bool Planner::shouldRecompute(const Node &node) const {
+bool Planner::isInput(Value value) const {
+  auto node = nodes.find(value);
+  if (node == nodes.end())
+    return isTensor(value);
+  return node->second.readsMemory || node->second.mustBeInMemory;
+}
+
+bool Planner::hasRoom(KernelId id, Operation *op) const {
+  const Kernel &kernel = kernels[id];
+  size_t numNew = llvm::count_if(op->getOperands(), [&](Value operand) {
+    return isInput(operand) && !kernel.inputs.contains(operand);
+  });
+  // One new input takes the place of the op's result.
+  return kernel.weight < kMaxKernelWeight &&
+         (numNew <= 1 || kernel.inputs.size() + numNew <= kMaxKernelInputs);
+}
+
+bool Planner::shouldRecompute(Operation *op, const Node &node) const {
   if (node.mustBeInMemory ||
       (node.places.size() - 1) * node.cost > kRecomputeBudget)
     return false;
   return node.cost <= kBroadcastBudget ||
-         llvm::all_of(node.places, [&](Place place) {
-           return kernels[place.first].weight < kMaxKernelWeight;
-         });
+         llvm::all_of(node.places,
+                      [&](Place place) { return hasRoom(place.first, op); });
 }
 
 void Planner::computeIn(Operation *op, Place place) {
   auto [id, path] = place;
   kernels[id].weight += 1 + getOwnCost(op) / 8;
+  kernels[id].inputs.erase(op->getResult(0));
   for (OpOperand &operand : op->getOpOperands()) {
+    if (isInput(operand.get()))
+      kernels[id].inputs.insert(operand.get());
     auto input = nodes.find(operand.get());
     if (input == nodes.end())
       continue;
@@ -232,7 +259,7 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
                       KernelId id) const {
   const Kernel &kernel = kernels[id];
   const KernelPlan &plan = kernel.plan;
-  if (plan.domain != domain || kernel.weight >= kMaxKernelWeight ||
+  if (plan.domain != domain || !hasRoom(id, op) ||
       plan.results.size() == kMaxKernelResults || plan.getIndexedStore() ||
       isIndexedStore(op))
     return false;
@@ -279,7 +306,7 @@ void Planner::assign(Operation *op) {
   const Node &node = nodes.at(value);
   auto scan = dyn_cast<ScanOp>(op);
   bool isView = Memory::getViewed(value) != value;
-  if (isView || (!scan && shouldRecompute(node))) {
+  if (isView || (!scan && shouldRecompute(op, node))) {
     for (Place place : node.places)
       computeIn(op, place);
     return;
