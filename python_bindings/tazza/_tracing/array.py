@@ -25,7 +25,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     """The method that takes the arguments of a NumPy function."""
 
     def method(self: TracedArray, *args: Any, **kwargs: Any) -> Any:
-        return OVERRIDES[function](self, *args, **kwargs)
+        return self.__array_function__(function, (), (self, *args), kwargs)
 
     method.__doc__ = f"As `numpy.{function.__name__}`."
     return method

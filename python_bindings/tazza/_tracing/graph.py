@@ -6,8 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 
@@ -25,16 +24,23 @@ active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None
 _PREDICATES = {"==": 0, "<=": 3}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Value:
     """A tensor in a graph."""
 
-    graph: Graph
-    handle: int
-    dtype: DType
-    shape: Shape
-    # Whether it stands for a Python float or bool, and so adapts to the dtype that it meets.
-    is_weak: bool = False
+    __slots__ = ("dtype", "graph", "handle", "is_weak", "shape")
+
+    def __init__(
+        self, graph: Graph, handle: int, dtype: DType, shape: Shape, is_weak: bool = False
+    ) -> None:
+        self.graph: Final = graph
+        self.handle: Final = handle
+        self.dtype: Final = dtype
+        self.shape: Final = shape
+        # Whether it stands for a Python float or bool, and so adapts to the dtype that it meets.
+        self.is_weak: Final = is_weak
+
+    def with_weakness(self, is_weak: bool) -> Value:
+        return Value(self.graph, self.handle, self.dtype, self.shape, is_weak)
 
     @property
     def rank(self) -> int:

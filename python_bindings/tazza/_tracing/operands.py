@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 
 from tazza import _dtypes
 from tazza._arrays import capture, require_plain_array
@@ -41,7 +40,7 @@ def as_operand(x: ArrayLike) -> Operand:
     return get_graph().add_constant(to_array(x))
 
 
-def to_array(x: object) -> npt.NDArray[Any]:
+def to_array(x: object) -> np.ndarray[Any, Any]:
     try:
         return np.asarray(x)
     except ValueError as error:

@@ -1,7 +1,6 @@
 """The dialect's primitives, on values that already have the right dtypes and shapes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -79,7 +78,7 @@ def pointwise(name: str, *operands: Value, **entries: Attribute) -> Value:
 
 def cast(x: Value, dtype: DType) -> Value:
     if x.dtype == dtype:
-        return replace(x, is_weak=False)
+        return x.with_weakness(False)
     return pointwise("cast", x, dtype=dtype)
 
 

@@ -1,5 +1,6 @@
 """What all traced values share: NumPy hands its functions over to them."""
 
+import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +14,13 @@ from tazza._tree import map_leaves
 
 # What stands in for each of NumPy's functions, ufuncs and their methods. The ops add themselves.
 OVERRIDES: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def find_override(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    if function not in OVERRIDES:
+        # At the top, these would slow `import tazza`.
+        importlib.import_module("tazza._ops.numpy_api.rare")
+    return OVERRIDES.get(function)
 
 
 class Proxy:
@@ -29,10 +37,10 @@ class Proxy:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        if function not in OVERRIDES:
+        if (override := find_override(function)) is None:
             suffix = "" if function is ufunc else f".{method}"
             raise report_unsupported(f"the ufunc {ufunc.__name__}{suffix}", function.__name__)
-        return OVERRIDES[function](*inputs, **kwargs)
+        return override(*inputs, **kwargs)
 
     def __array_function__(
         self,
@@ -41,10 +49,10 @@ class Proxy:
         args: tuple[Any, ...],
         kwargs: Mapping[str, Any],
     ) -> Any:
-        if function not in OVERRIDES:
+        if (override := find_override(function)) is None:
             name = function.__name__
             raise report_unsupported(f"{function.__module__}.{name}", name)
-        return OVERRIDES[function](*args, **kwargs)
+        return override(*args, **kwargs)
 
 
 class MissingAttributeError(TraceError, AttributeError):

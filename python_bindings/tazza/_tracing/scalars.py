@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -204,7 +203,7 @@ class TracedNumber(_Number):
     __slots__ = ("_value",)
 
     def __init__(self, value: Value) -> None:
-        self._value = replace(value, is_weak=True)
+        self._value = value.with_weakness(True)
 
     def _unwrap(self) -> Value:
         require_active(self._value.graph.sizes)

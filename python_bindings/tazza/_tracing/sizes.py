@@ -12,8 +12,7 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from tazza._errors import TraceError
 
@@ -115,12 +114,20 @@ class SizeTable:
         return Symbolic(self, (((len(self.atoms) - 1,), 1),))
 
 
-@dataclass(frozen=True, slots=True, repr=False)
 class Symbolic:
     """A polynomial that is not constant. `==` compares its form, and asks nothing."""
 
-    table: SizeTable
-    terms: tuple[tuple[Monomial, int], ...]
+    __slots__ = ("table", "terms")
+
+    def __init__(self, table: SizeTable, terms: tuple[tuple[Monomial, int], ...]) -> None:
+        self.table: Final = table
+        self.terms: Final = terms
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Symbolic and (self.table, self.terms) == (other.table, other.terms)
+
+    def __hash__(self) -> int:
+        return hash(self.terms)
 
     def __add__(self, other: Size) -> Size:
         return self._combine(other, (*self.terms, *_get_terms(other)))

@@ -13,12 +13,14 @@ import numpy as np
 
 from tazza._dtypes import FLOAT64, is_float
 from tazza._ops.creation import asarray
+from tazza._ops.numpy_api.keywords import complete_ufunc
 from tazza._ops.numpy_api.registry import Array, as_floats, replaces
 from tazza._ops.ufuncs import binary, unary
 from tazza._tracing.array import TracedArray
 from tazza._tracing.graph import Value
 from tazza._tracing.primitives import cast, pointwise
 from tazza._tracing.proxy import unwrap
+from tazza._tracing.scalars import TracedNumber
 
 _Formula = Callable[..., Array]
 
@@ -37,6 +39,7 @@ def _defines(*ufuncs: np.ufunc, widen: bool = True) -> Callable[[_Formula], _For
     def register(formula: _Formula) -> _Formula:
         for ufunc in ufuncs:
             (unary if ufunc.nin == 1 else binary)(ufunc, partial(_evaluate, formula, widen=widen))
+            complete_ufunc(ufunc)
         return formula
 
     return register
@@ -199,13 +202,27 @@ def _nan_to_num(
 
 
 @replaces(np.isclose)
-def isclose(
+def _isclose(
     a: Array, b: Array, rtol: Array = 1e-5, atol: Array = 1e-8, equal_nan: bool = False
 ) -> Any:
     b = b * 1.0 if b.__class__ in (int, float) else as_floats(b)
     is_near = np.less_equal(abs(np.subtract(a, b)), atol + rtol * abs(b)) & np.isfinite(b)
     is_close = is_near | np.equal(a, b)
     return is_close | (np.isnan(a) & np.isnan(b)) if equal_nan else is_close
+
+
+@replaces(np.allclose)
+def _allclose(a: Array, b: Array, *args: Any, **kwargs: Any) -> Any:
+    return TracedNumber(unwrap(_isclose(a, b, *args, **kwargs).all()))
+
+
+@replaces(np.array_equal)
+def _array_equal(a1: Array, a2: Array, equal_nan: bool = False) -> Any:
+    a, b = asarray(a1), asarray(a2)
+    if a.shape != b.shape:
+        return False
+    is_equal = (a == b) | (np.isnan(a) & np.isnan(b)) if equal_nan else a == b
+    return TracedNumber(unwrap(is_equal.all()))
 
 
 @replaces(np.polyval)

@@ -9,10 +9,9 @@ import numpy as np
 from tazza._dtypes import DTypeLike, is_float
 from tazza._errors import DTypeError, InvalidValueError, TraceError
 
-# The modules that define ufuncs come first, since this one wraps them all.
+# The modules that define ufuncs come first, since this one completes them.
 from tazza._ops import arithmetic, creation, logic, shapes  # noqa: F401
 from tazza._ops.creation import asarray
-from tazza._ops.numpy_api import functions  # noqa: F401
 from tazza._ops.numpy_api.registry import Array, replaces
 from tazza._tracing import indexing
 from tazza._tracing.array import TracedArray, require_traced
@@ -66,10 +65,14 @@ def _outer(ufunc: np.ufunc, a: Array, b: Array, /, **options: Any) -> Any:
     return ufunc(a.reshape(*a.shape, *[1] * b.ndim) if b.ndim else a, b, **options)
 
 
-for _ufunc, _op in list(OVERRIDES.items()):
-    if isinstance(_ufunc, np.ufunc) and _ufunc.signature is None:
-        OVERRIDES[_ufunc] = functools.partial(_call_ufunc, _op)
-        OVERRIDES[_ufunc.outer] = functools.partial(_outer, _ufunc)
+def complete_ufunc(ufunc: np.ufunc) -> None:
+    """Adds the keywords and the method that all ufuncs share to one that has just been defined."""
+    OVERRIDES[ufunc] = functools.partial(_call_ufunc, OVERRIDES[ufunc])
+    OVERRIDES[ufunc.outer] = functools.partial(_outer, ufunc)
+
+
+for _ufunc in [function for function in OVERRIDES if isinstance(function, np.ufunc)]:
+    complete_ufunc(_ufunc)
 
 
 def _reduce(function: Callable[..., Any], array: Array, axis: Any = 0, **options: Any) -> Any:
@@ -115,6 +118,11 @@ def _take(a: Array, indices: Array, axis: Any = None, out: Any = None, mode: str
         indices = indices.astype(np.int64, casting="same_kind")
         indices = indices % size if mode == "wrap" else np.clip(indices, 0, size - 1)
     return shapes.take(a, indices, axis)
+
+
+@replaces(np.where)
+def _where(condition: Array, /, *choices: Array) -> Any:
+    return logic.where(condition, *choices) if choices else np.nonzero(condition)
 
 
 @replaces(np.copy)

@@ -52,11 +52,6 @@ def _argwhere(a: Array) -> Any:
     return np.stack(_nonzero(a), axis=1)
 
 
-@replaces(np.where)
-def _where(condition: Array, /, *choices: Array) -> Any:
-    return logic.where(condition, *choices) if choices else _nonzero(condition)
-
-
 @replaces(np.select)
 def _select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Array = 0) -> Any:
     if len(condlist) != len(choicelist):

@@ -10,7 +10,6 @@ from tazza._dtypes import BOOL, DTypeLike, is_float
 from tazza._errors import DTypeError, InvalidValueError, TraceError
 from tazza._ops import reductions
 from tazza._ops.creation import asarray
-from tazza._ops.numpy_api.functions import isclose
 from tazza._ops.numpy_api.registry import (
     Array,
     along,
@@ -22,7 +21,6 @@ from tazza._ops.numpy_api.registry import (
 from tazza._ops.shapes import broadcast_to
 from tazza._tracing.options import Axes, as_axes, as_axis
 from tazza._tracing.proxy import unwrap
-from tazza._tracing.scalars import TracedNumber
 
 
 def _select(x: Array, where: Array, skip_nan: bool = False) -> Array | None:
@@ -236,20 +234,6 @@ def _average(
     refuse_any(total == 0, "cannot average with weights that sum to zero")
     mean = (x * weights).sum(axis, keepdims=keepdims) / total
     return (mean, total) if returned else mean
-
-
-@replaces(np.allclose)
-def _allclose(a: Array, b: Array, *args: Any, **kwargs: Any) -> Any:
-    return TracedNumber(unwrap(isclose(a, b, *args, **kwargs).all()))
-
-
-@replaces(np.array_equal)
-def _array_equal(a1: Array, a2: Array, equal_nan: bool = False) -> Any:
-    a, b = asarray(a1), asarray(a2)
-    if a.shape != b.shape:
-        return False
-    is_equal = (a == b) | (np.isnan(a) & np.isnan(b)) if equal_nan else a == b
-    return TracedNumber(unwrap(is_equal.all()))
 
 
 def _get_slicer(x: Array, axis: int) -> Callable[[int | None, int | None], Array]:
