@@ -221,9 +221,9 @@ LogicalResult tazza::verifyHostArguments(FunctionOpInterface function,
   ArrayRef<Type> types = function.getArgumentTypes();
   for (int32_t position : list.asArrayRef()) {
     auto type = position >= 0 && position < std::ssize(types)
-                    ? dyn_cast<RankedTensorType>(types[position])
+                    ? dyn_cast<ShapedType>(types[position])
                     : nullptr;
-    if (!type || type.getRank() != 0)
+    if (!type || !type.hasRank() || type.getRank() != 0)
       return function.emitOpError("has no argument ")
              << position << " of rank 0 to keep on the host";
   }

@@ -35,6 +35,12 @@ Shape tazza::getExtents(linalg::LinalgOp kernel) {
   return extents;
 }
 
+SmallVector<unsigned> tazza::getLongDims(ArrayRef<Size> extents) {
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(extents.size()),
+      [&](unsigned dim) { return !extents[dim].is(1); });
+}
+
 Operation *tazza::getCombiner(linalg::LinalgOp kernel, OpOperand &output) {
   Value total = kernel.getMatchingBlockArgument(&output);
   return total.use_empty() ? nullptr : *total.user_begin();

@@ -18,6 +18,9 @@ SmallVector<Operation *> getBufferKernels(func::FuncOp function);
 /// The sizes of a kernel's dimensions.
 Shape getExtents(linalg::LinalgOp kernel);
 
+/// The dimensions whose size is not 1.
+SmallVector<unsigned> getLongDims(ArrayRef<Size> extents);
+
 /// The op that combines a reduction's total with a term, its operands in that
 /// order. Null if `output` is no reduction.
 Operation *getCombiner(linalg::LinalgOp kernel, OpOperand &output);

@@ -10,10 +10,7 @@ using namespace mlir::tazza;
 
 /// Follows the memory order of the first access that spans every dimension.
 static SmallVector<unsigned> orderDims(const AccessAnalysis &analysis) {
-  ArrayRef<Size> extents = analysis.getExtents();
-  SmallVector<unsigned> dims =
-      llvm::filter_to_vector(llvm::seq<unsigned>(extents.size()),
-                             [&](unsigned dim) { return !extents[dim].is(1); });
+  SmallVector<unsigned> dims = getLongDims(analysis.getExtents());
   for (const Access &access : analysis.getAccesses()) {
     ArrayRef<Stride> strides = access.offset.strides;
     if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))

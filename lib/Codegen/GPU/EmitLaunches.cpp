@@ -19,6 +19,59 @@ static GPUScheduleAttr getSchedule(Operation *kernel) {
   return kernel->getAttrOfType<GPUScheduleAttr>(kScheduleAttr);
 }
 
+/// The emitters rely on this much of a schedule that was written by hand.
+static LogicalResult verifySchedule(Operation *kernel) {
+  constexpr int64_t kMaxCopies = 64, kMaxThreads = 1024;
+  GPUScheduleAttr schedule = getSchedule(kernel);
+  if (!schedule)
+    return kernel->emitOpError("has no schedule");
+  auto isWithin = [](int64_t number, int64_t least, int64_t most) {
+    return least <= number && number <= most;
+  };
+  if (!isWithin(schedule.getLanes(), 1, kMaxCopies) ||
+      !isWithin(schedule.getUnroll(), 1, kMaxCopies) ||
+      !isWithin(schedule.getThreads(), kWarpSize, kMaxThreads) ||
+      !llvm::isPowerOf2_64(schedule.getThreads()))
+    return kernel->emitOpError("needs from 1 to 64 lanes and chunks, and a "
+                               "power of two from 32 to 1024 of threads");
+  auto structured = dyn_cast<linalg::LinalgOp>(kernel);
+  if (!structured)
+    return success();
+
+  auto toNumber = [](Attribute attribute) {
+    auto number = dyn_cast<IntegerAttr>(attribute);
+    return number ? number.getValue().trySExtValue().value_or(-1) : -1;
+  };
+  SmallVector<int64_t> dims;
+  for (Attribute loop : schedule.getLoops()) {
+    auto list = dyn_cast<ArrayAttr>(loop);
+    if (list && !list.empty())
+      llvm::append_range(dims, llvm::map_range(list, toNumber));
+    else
+      dims.push_back(-1);
+  }
+  llvm::sort(dims);
+  if (!llvm::equal(dims, getLongDims(getExtents(structured))))
+    return kernel->emitOpError(
+        "needs loops that list each dimension once, unless its size is 1");
+
+  ArrayAttr tile = schedule.getTile();
+  int64_t numLoops = schedule.getLoops().size();
+  if (!tile.empty() && (tile.size() != 2 || numLoops < 2 ||
+                        !llvm::all_of(
+                            tile,
+                            [&](Attribute size) {
+                              return isWithin(toNumber(size), 1, INT16_MAX);
+                            })))
+    return kernel->emitOpError(
+        "needs a tile of two sizes, for its last two loops");
+  if (Attribute count = kernel->getAttr(kRowLoopsAttr);
+      count && !isWithin(toNumber(count), 0, numLoops))
+    return kernel->emitOpError("has fewer loops than '")
+           << kRowLoopsAttr << "' says";
+  return success();
+}
+
 static Nest getNest(Operation *kernel) {
   return Nest(cast<linalg::LinalgOp>(kernel), getSchedule(kernel));
 }
@@ -63,12 +116,9 @@ struct EmitGPULaunchesPass final
     SmallVector<Operation *> kernels = getBufferKernels(getOperation());
     if (getOperation().isExternal())
       return;
-    for (Operation *kernel : kernels) {
-      if (!getSchedule(kernel)) {
-        kernel->emitOpError("has no schedule");
+    for (Operation *kernel : kernels)
+      if (failed(verifySchedule(kernel)))
         return signalPassFailure();
-      }
-    }
     for (ArrayRef<Operation *> rest = kernels; !rest.empty();) {
       Attribute group = rest.front()->getAttr(kRowGroupAttr);
       ArrayRef<Operation *> members = rest.take_while([&](Operation *kernel) {

@@ -7,8 +7,17 @@
 
 namespace mlir::tazza::simt {
 
-static int64_t wrappingAdd(uint64_t lhs, uint64_t rhs) { return lhs + rhs; }
-static int64_t wrappingMul(uint64_t lhs, uint64_t rhs) { return lhs * rhs; }
+int64_t Index::add(int64_t lhs, int64_t rhs) {
+  int64_t sum;
+  hasWrapped |= llvm::AddOverflow(lhs, rhs, sum) != 0;
+  return sum;
+}
+
+int64_t Index::multiply(int64_t lhs, int64_t rhs) {
+  int64_t product;
+  hasWrapped |= llvm::MulOverflow(lhs, rhs, product) != 0;
+  return product;
+}
 
 Index Index::fromThread(Size value) {
   Index index(value.getConstant().value_or(0));
@@ -30,7 +39,8 @@ Index Index::fromHost(Size value) {
 
 Index Index::operator+(const Index &other) const {
   Index sum = *this;
-  sum.constant = wrappingAdd(constant, other.constant);
+  sum.hasWrapped |= other.hasWrapped;
+  sum.constant = sum.add(constant, other.constant);
   for (const Term &term : other.terms) {
     auto *like = llvm::find_if(sum.terms, [&](const Term &candidate) {
       return candidate.variable == term.variable &&
@@ -41,7 +51,7 @@ Index Index::operator+(const Index &other) const {
       continue;
     }
     int64_t &factor = like->coefficient.factor;
-    factor = wrappingAdd(factor, term.coefficient.factor);
+    factor = sum.add(factor, term.coefficient.factor);
     if (factor == 0)
       sum.terms.erase(like);
   }
@@ -52,9 +62,10 @@ Index Index::operator-(const Index &other) const { return *this + other * -1; }
 
 Index Index::operator*(const Stride &stride) const {
   Index product;
+  product.hasWrapped = hasWrapped;
   auto addProduct = [&](Term term) {
     Stride &coefficient = term.coefficient;
-    coefficient.factor = wrappingMul(coefficient.factor, stride.factor);
+    coefficient.factor = product.multiply(coefficient.factor, stride.factor);
     llvm::append_range(coefficient.sizes, stride.sizes);
     if (!term.variable && coefficient.sizes.empty())
       product.constant = coefficient.factor;
@@ -75,7 +86,7 @@ int64_t Index::getCommonFactor(int64_t divisor) const {
   uint64_t common = divisor;
   for (const Term &term : terms)
     common = std::gcd(common, llvm::AbsoluteValue(term.coefficient.factor));
-  return common > 0 && common <= INT64_MAX ? common : 1;
+  return !hasWrapped && common > 0 && common <= INT64_MAX ? common : 1;
 }
 
 Index Index::floorDivide(int64_t factor) const {

@@ -44,8 +44,14 @@ public:
   Index floorDivide(int64_t factor) const;
 
 private:
+  /// These two wrap, and note that they did.
+  int64_t add(int64_t lhs, int64_t rhs);
+  int64_t multiply(int64_t lhs, int64_t rhs);
+
   SmallVector<Term, 3> terms;
   int64_t constant;
+  /// The sum is then still right, but the terms' factors mean nothing.
+  bool hasWrapped = false;
 };
 
 } // namespace mlir::tazza::simt

@@ -4,6 +4,7 @@
 #include "Codegen/Common/Buffers.h"
 #include "Codegen/Common/Kernels.h"
 #include "Passes.h"
+#include "Transforms/InputRules.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -161,8 +162,12 @@ namespace {
 struct PlaceOnHostPass final
     : tazza::impl::PlaceOnHostPassBase<PlaceOnHostPass> {
   void runOnOperation() override {
-    if (!getOperation().isExternal())
-      Placement(getOperation()).run();
+    func::FuncOp function = getOperation();
+    Attribute positions = function->getAttr(kHostArgumentsAttr);
+    if (positions && failed(verifyHostArguments(function, positions)))
+      return signalPassFailure();
+    if (!function.isExternal())
+      Placement(function).run();
   }
 };
 } // namespace

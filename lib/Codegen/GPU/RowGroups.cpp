@@ -14,13 +14,6 @@ namespace mlir::tazza::simt {
 static constexpr size_t kMaxMembers = 12;
 static constexpr size_t kMaxOutputs = 24;
 
-/// The dimensions whose size is not 1.
-static SmallVector<unsigned> getLongDims(ArrayRef<Size> extents) {
-  return llvm::filter_to_vector(
-      llvm::seq<unsigned>(extents.size()),
-      [&](unsigned dim) { return !extents[dim].is(1); });
-}
-
 static bool runsInOrder(linalg::GenericOp kernel) {
   SmallVector<int64_t> dims;
   for (const DimGroup &loop : orderLoops(kernel, AccessAnalysis(kernel)))

@@ -67,10 +67,11 @@ static void peelAxis(ScanKernelOp scan, ArrayRef<int64_t> axes) {
 
 static void splitScan(ScanKernelOp scan) {
   Shape extents = getExtents(scan);
-  auto isLoop = [&](int64_t dim) { return !extents[dim].is(1); };
-  SmallVector<int64_t> loops =
-      llvm::filter_to_vector(llvm::seq<int64_t>(extents.size()), isLoop);
-  SmallVector<int64_t> all = llvm::filter_to_vector(scan.getAxes(), isLoop);
+  SmallVector<unsigned> loops = getLongDims(extents);
+  SmallVector<int64_t> all =
+      llvm::filter_to_vector(scan.getAxes(), [&](int64_t axis) {
+        return llvm::is_contained(loops, axis);
+      });
   llvm::sort(all);
   bool scansWideRows = !all.empty() && all.back() == loops.back() &&
                        extents[all.back()].getConstant().value_or(INT64_MAX) >=

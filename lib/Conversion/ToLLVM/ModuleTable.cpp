@@ -126,9 +126,9 @@ Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
 
 Value TableBuilder::makeFunction(const FunctionEntry &entry,
                                  StringAttr deviceCode) {
-  std::string isOnHost(entry.signature.getNumInputs(), 0);
-  for (int32_t position : entry.hostArguments)
-    isOnHost[position] = 1;
+  std::string isOnHost;
+  for (int32_t position : llvm::seq(entry.signature.getNumInputs()))
+    isOnHost.push_back(llvm::is_contained(entry.hostArguments, position));
   SmallVector<Type> types(entry.signature.getInputs());
   llvm::append_range(types, entry.signature.getResults());
   return makeStruct(
