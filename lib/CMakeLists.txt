@@ -80,6 +80,7 @@ add_library(TazzaCompiler STATIC
   Driver/ProgramBuilder.cpp
   Driver/Target.cpp
   Driver/UnmaskStores.cpp
+  Driver/WidenProducts.cpp
   Pipelines.cpp
   Support/ABI.cpp
   Support/Chips.cpp

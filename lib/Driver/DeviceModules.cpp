@@ -5,6 +5,7 @@
 
 #include "Conversion/ToLLVM/DeviceCode.h"
 #include "Driver/Error.h"
+#include "Driver/WidenProducts.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -45,6 +46,7 @@ llvm::Expected<std::string> tazza::compileDeviceModules(ModuleOp module,
       if (StringRef(*text).contains(".extern .func"))
         return makeError(TAZZA_ERROR_INTERNAL,
                          "a GPU kernel calls a function that it lacks");
+      *text = widenHighProducts(*text);
       all += all.empty() ? StringRef(*text) : dropHeader(*text);
       auto global =
           symbols.lookup<LLVM::GlobalOp>(getPTXSymbol(kernel.getName()));

@@ -14,7 +14,7 @@ func.func @a_chunk_is_16_bytes(%x: !Maps, %p: tensor<?xf32>) -> !Maps {
 !Bytes = tensor<?x240xui8>
 
 // CHECK-LABEL: func.func @bytes_are_dealt_in_whole_rounds(
-//       CHECK:   lanes = 48
+//       CHECK:   lanes = 12
 func.func @bytes_are_dealt_in_whole_rounds(%x: !Bytes) -> !Bytes {
   %y = tazza.channel_shuffle %x {groups = 3, order = "NHWC"} : (!Bytes) -> !Bytes
   return %y : !Bytes

@@ -130,6 +130,12 @@ def _is_moot(item):
     )
 
 
+def pytest_runtest_logreport(report):
+    # A GPU's time is short, and a run that is cut off gives no summary.
+    if report.failed and gpu_harness.IS_REAL and "PYTEST_XDIST_WORKER" not in os.environ:
+        print(f"\nFAILED {report.nodeid}\n{report.longreprtext}", flush=True)
+
+
 def pytest_runtest_makereport(item, call):
     if call.excinfo and gpu_harness.IS_REAL and "PYTEST_XDIST_WORKER" in os.environ:
         item.stash[_HAS_FAILED] = True

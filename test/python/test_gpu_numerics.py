@@ -97,3 +97,16 @@ def test_manual_seed_replays_the_cpus_draws():
     on_cpu = [tz.uniform_fill(257) for _ in range(2)]
     tz.manual_seed(11)
     assert_same([tz.uniform_fill(257, device="cuda").to_numpy() for _ in range(2)], on_cpu)
+
+
+def test_a_quotient_less_a_multiple_of_2_to_the_32():
+    """ptxas gets this wrong if the quotient comes straight from a `mul.hi`."""
+
+    def function(x, y):
+        return (x.astype("uint32") // 3).astype("int64") - y
+
+    x, y = np.arange(256, dtype=np.uint8), np.arange(256) % 3 << 32
+    assert_same(gpu_harness.run(tz.jit(function), x, y), function(x, y))
+    ptx = tz.jit(lambda x, y: x + y[:, None]).lower(sample((5, 3)), sample(5), target="cuda:sm_80")
+    assert "mul.wide.u32 %product" in ptx.text("ptx")
+    assert "mul.hi.u32" not in ptx.text("ptx")

@@ -145,6 +145,23 @@ static Value negate(ImplicitLocOpBuilder &b, Value condition) {
                                        SizeBuilder(b).materializeCondition(1));
 }
 
+void LaneEvaluator::narrowGuards(Size condition) {
+  forEachRun(Shape(guards), [&](int64_t begin, int64_t count) {
+    std::fill_n(&guards[begin], count,
+                launch.math.both(guards[begin], condition));
+  });
+}
+
+SmallVector<Value> LaneEvaluator::loadLanes(Value buffer,
+                                            ArrayRef<Index> offsets) {
+  SmallVector<Value> elements;
+  forEachRun(guards, [&](int64_t begin, int64_t count) {
+    elements.append(
+        load(launch, buffer, offsets.slice(begin, count), guards[begin]));
+  });
+  return elements;
+}
+
 SmallVector<Value> LaneEvaluator::emitIf(scf::IfOp ifOp) {
   SmallVector<Value> conditions, results;
   for (int64_t lane : llvm::seq(numLanes))
@@ -156,10 +173,9 @@ SmallVector<Value> LaneEvaluator::emitIf(scf::IfOp ifOp) {
       LaneEvaluator inner(launch, side, count);
       inner.parent = this;
       inner.firstLane = begin;
-      inner.guard = guard;
+      inner.guards = Shape(ArrayRef(guards).slice(begin, count));
       if (isFlat)
-        inner.guard = launch.math.both(
-            guard, outcome ? condition : negate(launch.b, condition));
+        inner.narrowGuards(outcome ? condition : negate(launch.b, condition));
       return inner.evaluateYield();
     };
     auto onTrue = [&] { return take(ifOp.thenBlock(), true); };
@@ -186,7 +202,7 @@ void LaneEvaluator::emit(Operation *op) {
           llvm::map_to_vector(read.getIndices(),
                               [&](Value at) { return getIndex(at, lane); }),
           read.getMemRef()));
-    return bind(result, load(launch, read.getMemRef(), lanes, guard));
+    return bind(result, loadLanes(read.getMemRef(), lanes));
   }
   if (auto random = dyn_cast<PhiloxOp>(op)) {
     for (int64_t lane : llvm::seq(numLanes))
@@ -255,6 +271,7 @@ SmallVector<Value> LaneEvaluator::evaluate(Value value) {
 Chunk::Chunk(Launch &launch, linalg::LinalgOp kernel, Points somePoints)
     : LaneEvaluator(launch, kernel.getBlock(), somePoints.size()),
       kernel(kernel), points(std::move(somePoints)) {
+  guards = llvm::map_to_vector<4>(points, std::mem_fn(&Point::isValid));
   for (auto index : block->getOps<linalg::IndexOp>())
     bind(index, llvm::map_to_vector(points, [&](const Point &point) {
            return point.indices[index.getDim()];
@@ -279,7 +296,7 @@ void Chunk::loadFor(ValueRange values) {
   for (OpOperand *input : kernel.getDpsInputOperands())
     if (BlockArgument element = kernel.getMatchingBlockArgument(input);
         arguments.contains(element))
-      bind(element, load(launch, input->get(), getOffsets(*input)));
+      bind(element, loadLanes(input->get(), getOffsets(*input)));
 }
 
 SmallVector<Value> Chunk::evaluateTerms(Value term, Value identity) {

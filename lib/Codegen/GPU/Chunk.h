@@ -15,7 +15,7 @@ namespace mlir::tazza::simt {
 class LaneEvaluator {
 public:
   LaneEvaluator(Launch &launch, Block *block, int64_t numLanes)
-      : launch(launch), block(block), numLanes(numLanes) {}
+      : launch(launch), block(block), guards(numLanes, 1), numLanes(numLanes) {}
 
   void bind(Value value, ArrayRef<Value> lanes) {
     scalars[value].assign(lanes);
@@ -29,6 +29,7 @@ public:
   SmallVector<Value> evaluateYield() {
     return evaluate(block->getTerminator()->getOperand(0));
   }
+  SmallVector<Value> loadLanes(Value buffer, ArrayRef<Index> offsets);
 
 protected:
   /// The ops that `values` need and have not been emitted, in order, and the
@@ -39,6 +40,9 @@ protected:
 
   Launch &launch;
   Block *block;
+  /// Whether each lane may load: not so in a branch that it does not take, but
+  /// that is evaluated regardless.
+  Shape guards;
 
 private:
   bool isBound(Value value) const;
@@ -47,6 +51,7 @@ private:
   Index getIndex(Value value, int64_t lane);
   std::optional<Index> computeIndex(Operation *op, int64_t lane);
   SmallVector<Value> getOperands(Operation *op, int64_t lane);
+  void narrowGuards(Size condition);
   SmallVector<Value> emitIf(scf::IfOp ifOp);
 
   int64_t numLanes;
@@ -55,8 +60,6 @@ private:
   /// Inside a branch: what surrounds it, and which of those lanes take it.
   LaneEvaluator *parent = nullptr;
   int64_t firstLane = 0;
-  /// In a branch that is evaluated regardless, whether it is in fact taken.
-  Size guard = 1;
 };
 
 /// Does the same for a structured op, with its loads and stores.

@@ -91,7 +91,8 @@ ColumnScanEmitter::ColumnScanEmitter(const Nest &nest, Host &host)
   if (scansRows) {
     Size numChunks =
         host.ceilDiv(host.evaluate(others.back().extent), nest.numLanes);
-    teamSize = host.roundUpToPowerOf2(numChunks, nest.numThreads);
+    teamSize =
+        host.max(host.roundUpToPowerOf2(numChunks, nest.numThreads), kWarpSize);
     numStripes = host.ceilDiv(numChunks, teamSize);
     if (!numStripes.is(1))
       rowTotals = allocateBuffer(
@@ -138,9 +139,7 @@ void ColumnScanEmitter::forEachChunk(
                       {}};
       for (auto [lane, point] : llvm::enumerate(columns.points)) {
         Index column = Index::fromThread(chunk) * numLanes + lane;
-        if (!point.isActive.is(1))
-          column = Index::fromThread(
-              math.min(launch.evaluate(column), host.sub(numColumns, 1)));
+        point.isValid = point.isActive;
         columns.numbers.push_back(column);
       }
       body(columns, band);
@@ -204,7 +203,8 @@ Values ColumnScanEmitter::loadTotalsAbove(Launch &launch,
                                           const Columns &columns, Size band) {
   Values nothing(columns.points.size(), getNothing(launch.b, totalType));
   return launch.repeat(0, band, 1, nothing, [&](Size above, ValueRange before) {
-    Values sums = load(launch, bandTotals, getTotalOffsets(columns, above));
+    Values sums = Chunk(launch, nest.kernel, columns.points)
+                      .loadLanes(bandTotals, getTotalOffsets(columns, above));
     for (auto [sum, earlier] : llvm::zip_equal(sums, before))
       sum = add(launch.b, earlier, sum);
     return sums;
@@ -275,7 +275,7 @@ void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
 
 void ColumnScanEmitter::emitPlanes(Launch &launch) {
   SizeBuilder &math = launch.math;
-  Team team(launch, teamSize);
+  Team team(launch, teamSize, /*hasWholeWarps=*/true);
   Space planes(launch, ArrayRef(others).drop_back()),
       row(launch, others.back());
   Size numTeams = host.div(nest.numThreads, teamSize);
@@ -291,15 +291,19 @@ void ColumnScanEmitter::emitPlanes(Launch &launch) {
     plane = math.min(plane, host.sub(numPlanes, 1));
 
     launch.repeat(0, numStripes, 1, [&](Size stripe) {
+      // Unclamped, the columns are a constant apart, and share their addresses.
       Columns columns;
+      Size first = math.add(math.mul(stripe, stripeWidth),
+                            team.getPlace(0, nest.numLanes));
       for (int64_t lane : llvm::seq(nest.numLanes)) {
-        Size column = math.add(math.mul(stripe, stripeWidth),
-                               team.getPlace(lane, nest.numLanes));
-        columns.points.append(
-            row.place(origin, column, host.mul(numStripes, stripeWidth)));
-        columns.numbers.push_back(Index::fromThread(
-            math.add(math.mul(plane, row.getSize()),
-                     math.min(column, host.sub(row.getSize(), 1)))));
+        Index column = Index::fromThread(first) + lane * kWarpSize;
+        Point &point = columns.points.emplace_back(origin.front());
+        row.locate(point, column);
+        point.isValid =
+            math.less(first, host.sub(row.getSize(), lane * kWarpSize));
+        point.isActive = math.both(point.isActive, point.isValid);
+        columns.numbers.push_back(
+            Index::fromThread(plane) * others.back().extent + column);
       }
       auto step = [&](MutableArrayRef<Chunk> chunks,
                       MutableArrayRef<Values> sums, Size firstRow) {

@@ -10,7 +10,7 @@
 namespace mlir::tazza::simt {
 
 /// The most single elements that a thread of the safe launch takes.
-static constexpr int64_t kMaxSafeUnroll = 4;
+static constexpr int64_t kMaxSafeUnroll = 8;
 
 static void emitPoints(Launch &launch, const Nest &nest,
                        MutableArrayRef<Points> points) {

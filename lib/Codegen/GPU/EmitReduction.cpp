@@ -21,6 +21,7 @@ namespace mlir::tazza::simt {
 /// along results hand on many more totals each.
 #define kEnoughBlocks knob("RBLOCKS", 32768)
 static constexpr int64_t kEnoughWideBlocks = 2048;
+static constexpr int64_t kShortRun = 128;
 /// Less would not be worth a second launch.
 #define kMinStepsPerSplit knob("RSTEPS", 4)
 
@@ -72,9 +73,18 @@ void ReductionEmitter::chooseLayout() {
   Size resultChunks = host.ceilDiv(numResults, resultLanes);
   Size termChunks = host.ceilDiv(host.evaluate(getVolume(reduced)), termLanes);
   int64_t numThreads = nest.numThreads;
-  depth = host.roundUpToPowerOf2(
-      host.ceilDiv(termChunks, nest.unroll),
-      runsAlongResults ? numThreads : std::min(numThreads, knob("RTEAM", 256)));
+  // Short runs of terms end inside cache lines, which neighbouring results
+  // share.
+  bool hasShortRuns = !runsAlongResults && reduced.size() > 1 &&
+                      reduced.back().extent.sizes.empty() &&
+                      reduced.back().extent.factor < kShortRun;
+  depth =
+      host.roundUpToPowerOf2(host.ceilDiv(termChunks, nest.unroll), numThreads);
+  if (hasShortRuns)
+    depth = host.min(
+        depth,
+        host.max(kWarpSize, host.div(numThreads, host.roundUpToPowerOf2(
+                                                     numResults, numThreads))));
   width = host.div(numThreads, depth);
   if (runsAlongResults && !parallel.empty()) {
     Size inner =

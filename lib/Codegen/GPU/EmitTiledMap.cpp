@@ -13,7 +13,9 @@ namespace mlir::tazza::simt {
 
 static constexpr int64_t kMaxSharedBytes = 48 << 10;
 static constexpr int64_t kBankBytes = 4;
-static constexpr int64_t kMaxTileUnroll = 4;
+/// The elements that a thread reads at once, unless a chunk has more.
+static constexpr int64_t kReadsInFlight = 16;
+static constexpr int64_t kWritesInFlight = 4;
 
 /// The elements between a tile's rows. An odd number of banks spreads a column
 /// over all of them.
@@ -103,7 +105,10 @@ void TileEmitter::sweep(unsigned axis,
   int64_t numLanes = chooseLanes(axis);
   int64_t width = nest.tile[axis] / numLanes, height = nest.tile[other];
   int64_t numSteps = llvm::divideCeil(width * height, nest.numThreads);
-  int64_t unroll = std::min(numSteps, axis == 0 ? kMaxTileUnroll : nest.unroll);
+  int64_t unroll = std::min<int64_t>(
+      numSteps, axis == 0 ? std::max<int64_t>(kReadsInFlight / numLanes, 1)
+                          : std::min(nest.unroll * nest.numLanes / numLanes,
+                                     kWritesInFlight));
   int64_t limit = llvm::alignTo(numSteps, unroll) * nest.numThreads;
   Space along(launch, tiled[axis], numLanes), across(launch, tiled[other]);
 

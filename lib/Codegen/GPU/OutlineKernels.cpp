@@ -22,6 +22,10 @@ using namespace mlir::tazza;
 /// CUDA allows 32,764 bytes, and a parameter takes up to eight.
 static constexpr size_t kMaxParameters = 4000;
 
+/// Room for this many leaves a thread 128 registers. Told nothing, the
+/// assembler spills some so as to fit more threads.
+static constexpr int64_t kMinResidentThreads = 512;
+
 /// Says what the kernel does with each buffer. One that it only reads may then
 /// come through the read-only cache, and ahead of any store.
 static void describeBuffers(gpu::GPUFuncOp kernel) {
@@ -91,9 +95,13 @@ struct OutlineKernelsPass final
     SmallVector<Value> operands;
     gpu::GPUFuncOp kernel = outlineKernelFunc(launch, name, operands);
     describeBuffers(kernel);
-    if (int n = knob("MINCTA", 0))
-      kernel->setAttr("nvvm.minctasm",
-                      Builder(launch.getContext()).getI32IntegerAttr(n));
+    if (std::optional<int64_t> threads =
+            getConstantIntValue(launch.getBlockSizeX()))
+      kernel->setAttr(
+          NVVM::NVVMDialect::getMinctasmAttrName(),
+          Builder(launch.getContext())
+              .getI32IntegerAttr(std::clamp<int64_t>(
+                  knob("RESIDENT", kMinResidentThreads) / *threads, 1, 16)));
 
     OpBuilder detached(launch.getContext());
     auto container = gpu::GPUModuleOp::create(detached, launch.getLoc(), name,

@@ -72,7 +72,7 @@ private:
   void chooseLanes(bool mustDivide);
   void chooseUnroll(int64_t bytesInFlight, int64_t most);
   void scheduleMap();
-  void widenForShuffles();
+  void fitLanesToShuffles();
   bool chooseTile();
   void scheduleReduction();
   void scheduleScan();
@@ -130,9 +130,9 @@ void Scheduler::chooseUnroll(int64_t bytesInFlight, int64_t most) {
 
 /// Where small elements are dealt out to a few groups, a thread takes whole
 /// rounds, so that it loads words and permutes them in registers.
-void Scheduler::widenForShuffles() {
-  constexpr int64_t kWordBytes = 4, kMaxLanes = 64;
-  if (widestBytes >= kWordBytes || knob("NOWIDEN", 0))
+void Scheduler::fitLanesToShuffles() {
+  constexpr int64_t kWordBytes = 4;
+  if (widestBytes >= kWordBytes)
     return;
   Shape rounds{loops.back().extent};
   for (auto remainder : kernel.getBlock()->getOps<arith::RemUIOp>())
@@ -140,12 +140,11 @@ void Scheduler::widenForShuffles() {
         index && index.getDim() == loops.back().getStepDim())
       rounds.push_back(remainder.getRhs());
   for (Size round : rounds) {
-    if (round.getConstant().value_or(kMaxLanes) >= kMinCoalesced)
+    if (round.getConstant().value_or(kMinCoalesced) >= kMinCoalesced)
       continue;
-    int64_t wider = std::lcm(knob("SHUFFLEBASE", lanes),
-                             round.getStatic() * kWordBytes / widestBytes);
-    if (wider <= kMaxLanes && wider * code <= kMaxLaneCode)
-      lanes = wider;
+    int64_t whole = round.getStatic() * kWordBytes / widestBytes;
+    if (whole > 0 && lanes % whole != 0 && whole * code <= kMaxLaneCode)
+      lanes = whole;
   }
 }
 
@@ -180,7 +179,7 @@ void Scheduler::scheduleMap() {
   chooseLanes(/*mustDivide=*/false);
   if (chooseTile())
     return chooseUnroll(kMapBytes, 4);
-  widenForShuffles();
+  fitLanesToShuffles();
   int64_t numChunks = llvm::divideCeil(
       getExtent(loops).getConstant().value_or(INT64_MAX), lanes);
   chooseUnroll(kMapBytes,
@@ -203,8 +202,12 @@ void Scheduler::scheduleReduction() {
 
 /// A thread takes a few columns, a team apart, and a few rows at a time.
 void Scheduler::schedulePlanes() {
-  int64_t kMaxColumns = knob("PCOLS", 4), kPointsInFlight = knob("PPOINTS", 8);
-  lanes = kMaxColumns;
+  int64_t kPointsInFlight = knob("PPOINTS", 8);
+  // Where the width is unknown, more columns would leave small planes idle.
+  lanes =
+      loops.back().extent.getConstant() ? knob("PCOLS", 8) : knob("DCOLS", 4);
+  while (lanes > 1 && lanes * code > kMaxLaneCode)
+    lanes /= 2;
   if (std::optional<int64_t> width = loops.back().extent.getConstant()) {
     int64_t team =
         std::clamp<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(*width, lanes)),
@@ -291,7 +294,9 @@ void Scheduler::scheduleGroup(const RowGroup &group, int64_t number) {
     member.unroll = unroll;
     // With fewer long rows under way, each stays in the cache.
     if (length > member.threads * lanes * unroll)
-      member.threads *= knob("GWIDE", 2);
+      member.threads *= 2;
+    if (!length)
+      member.threads = knob("GDYN", 128);
     member.record();
   }
 }
@@ -317,7 +322,7 @@ static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
   bool isRagged = isa<RaggedKernelOp>(kernel);
   return GPUScheduleAttr::get(kernel->getContext(), builder.getArrayAttr(loops),
                               isRagged ? knob("RAGLANES", kRaggedLanes) : 1,
-                              isRagged ? knob("RAGUNROLL", 2) : 1, kBlockSize,
+                              isRagged ? knob("RAGUNROLL", 4) : 1, kBlockSize,
                               builder.getI64ArrayAttr({}));
 }
 
@@ -334,10 +339,8 @@ struct SelectGPUSchedulePass final
         kernel->setAttr(kScheduleAttr, scheduleIndexed(kernel));
       }
     }
-    if (!knob("NOGROUP", 0))
-      for (auto [number, group] :
-           llvm::enumerate(findRowGroups(getOperation())))
-        Scheduler::scheduleGroup(group, number);
+    for (auto [number, group] : llvm::enumerate(findRowGroups(getOperation())))
+      Scheduler::scheduleGroup(group, number);
   }
 };
 } // namespace

@@ -47,6 +47,8 @@ struct Point {
   /// One for each dimension of the kernel.
   SmallVector<Index, 0> indices;
   Size isActive = 1;
+  /// Unless this holds, it is not valid either, and its loads are skipped.
+  Size isValid = 1;
 };
 
 /// A thread's lanes.
@@ -74,10 +76,11 @@ public:
   Points place(const Points &points, Size chunk, Size limit) const;
   /// The same, as if the last chunk that is whole were the end.
   Points placeInWhole(const Points &points, Size chunk, Size limit) const;
+  /// Sets the indices of a point, whether or not it is inside.
+  void locate(Point &point, Index position) const;
 
 private:
   Points placeBelow(Points points, Size chunk, Size limit, Size end) const;
-  void locate(Point &point, Index position) const;
 
   Launch &launch;
   SmallVector<Loop> loops;

@@ -27,9 +27,9 @@ Value convert(ImplicitLocOpBuilder &b, Value value, Type type) {
                               /*isUnsignedCast=*/true);
 }
 
-Team::Team(Launch &launch, Size size)
+Team::Team(Launch &launch, Size size, bool hasWholeWarps)
     : size(size), launch(launch), b(launch.b), math(launch.math),
-      warpWidth(launch.host.min(size, kWarpSize)),
+      warpWidth(hasWholeWarps ? kWarpSize : launch.host.min(size, kWarpSize)),
       numWarps(launch.host.ceilDiv(size, kWarpSize)) {
   int64_t lastThread = launch.numThreads - 1;
   std::tie(number, rank) = launch.split(launch.thread, size, lastThread);

@@ -18,7 +18,7 @@ using Combine = function_ref<Value(size_t number, Value lhs, Value rhs)>;
 class Team {
 public:
   /// `size` is a power of two that the host knows.
-  Team(Launch &launch, Size size);
+  Team(Launch &launch, Size size, bool hasWholeWarps = false);
 
   /// Gives each thread its team's total of each of the values.
   Values reduce(Values values, Combine combine);
