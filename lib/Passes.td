@@ -131,7 +131,7 @@ def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "func::FuncOp"> {
 
 def ExpandIndexedKernelsPass
     : Pass<"tazza-expand-indexed-kernels", "func::FuncOp"> {
-  let summary = "Turn ragged and scatter kernels into plain loops";
+  let summary = "Turn indexed kernels into plain loops, and skip empty nests";
   let dependentDialects = [
     "linalg::LinalgDialect", "memref::MemRefDialect", "scf::SCFDialect"
   ];
@@ -212,7 +212,8 @@ def SelectGPUSchedulePass : Pass<"tazza-select-gpu-schedule", "func::FuncOp"> {
   let summary = "Decide how each kernel is spread over threads";
   let description = [{
     Records a `#tazza.gpu_schedule` on each kernel, chosen from its sizes and
-    strides alone.
+    strides alone. Kernels that pass over the same rows in turn, and can share a
+    launch, get the same `tazza.row_group`.
   }];
   let dependentDialects = ["TazzaDialect"];
 }

@@ -12,13 +12,14 @@
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/Chunk.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Team.h"
 
 namespace mlir::tazza::simt {
 
 /// Rows are cut until there are about this many threads.
-#define kEnoughThreads knob("CTHREADS", 1 << 17)
+static constexpr int64_t kEnoughThreads = 1 << 17;
+/// A second pass costs half as much again, so it must gain more than that.
+static constexpr int64_t kMinBands = 4;
 static constexpr int64_t kMinBandHeight = 16;
 
 namespace {
@@ -41,7 +42,8 @@ private:
   /// Gives each thread a chunk of the columns of every plane.
   void forEachChunk(Launch &launch, int64_t numLanes, Size count,
                     function_ref<void(const Columns &, Size band)> body);
-  /// Walks down a band, and returns the columns' totals.
+  /// Walks down a band, and returns the columns' totals. The first launch,
+  /// which wants no more than those, passes no `step`.
   Values walk(Launch &launch, const Columns &columns, Size band, int64_t unroll,
               Values initial, Step step);
   Values loadTotalsAbove(Launch &launch, const Columns &columns, Size band);
@@ -106,9 +108,8 @@ ColumnScanEmitter::ColumnScanEmitter(const Nest &nest, Host &host)
 void ColumnScanEmitter::chooseBands() {
   Size numThreads = scansRows ? host.mul(numPlanes, teamSize)
                               : host.ceilDiv(numColumns, nest.numLanes);
-  // A second pass costs half as much again, so it must gain more than that.
   Size wanted = host.div(kEnoughThreads, host.max(numThreads, 1));
-  wanted = host.select(host.less(wanted, knob("CMIN", 4)), 1, wanted);
+  wanted = host.select(host.less(wanted, kMinBands), 1, wanted);
   // Summing the bands above takes a thread no longer than its own band does.
   Size rows = host.max(height, 1);
   Size root = host.shiftLeft(1, host.div(host.ceilLog2(rows), 2));
@@ -201,7 +202,8 @@ SmallVector<Index> ColumnScanEmitter::getTotalOffsets(const Columns &columns,
 
 Values ColumnScanEmitter::loadTotalsAbove(Launch &launch,
                                           const Columns &columns, Size band) {
-  Values nothing(columns.points.size(), getNothing(launch.b, totalType));
+  Values nothing(columns.points.size(),
+                 getAdditiveIdentity(launch.b, totalType));
   return launch.repeat(0, band, 1, nothing, [&](Size above, ValueRange before) {
     Values sums = Chunk(launch, nest.kernel, columns.points)
                       .loadLanes(bandTotals, getTotalOffsets(columns, above));
@@ -225,10 +227,10 @@ void ColumnScanEmitter::emitTotals(Launch &launch) {
   int64_t numLanes = scansRows ? 1 : nest.numLanes;
   forEachChunk(launch, numLanes, host.sub(numBands, 1),
                [&](const Columns &columns, Size band) {
-                 Values totals =
-                     walk(launch, columns, band, nest.unroll * totalsUnroll,
-                          Values(numLanes, getNothing(launch.b, totalType)),
-                          nullptr);
+                 Values totals = walk(
+                     launch, columns, band, nest.unroll * totalsUnroll,
+                     Values(numLanes, getAdditiveIdentity(launch.b, totalType)),
+                     nullptr);
                  Chunk(launch, nest.kernel, columns.points)
                      .store(totals, bandTotals, getTotalOffsets(columns, band));
                });
@@ -253,7 +255,7 @@ void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
   Values carries;
   Size hasCarry = math.both(math.less(0, stripe), isActive);
   for (int64_t i : llvm::seq<int64_t>(sums.size())) {
-    Value &carry = carries.emplace_back(getNothing(b, totalType));
+    Value &carry = carries.emplace_back(getAdditiveIdentity(b, totalType));
     if (!hasCarry.is(0))
       carry = arith::SelectOp::create(
           b, hasCarry.getValue(),

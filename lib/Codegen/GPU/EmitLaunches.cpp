@@ -93,7 +93,9 @@ static void emitAlone(Operation *kernel, Size isWanted) {
   }
   if (countReductions(nest.kernel) > 0)
     return emitReduction(nest, host);
-  nest.tile.empty() ? emitMap(nest, host) : emitTiledMap(nest, host);
+  if (!nest.tile.empty())
+    return emitTiledMap(nest, host);
+  emitMap(nest, host);
 }
 
 /// Where only the host can tell whether the rows are short enough, both ways
@@ -113,9 +115,9 @@ namespace {
 struct EmitGPULaunchesPass final
     : impl::EmitGPULaunchesPassBase<EmitGPULaunchesPass> {
   void runOnOperation() override {
-    SmallVector<Operation *> kernels = getBufferKernels(getOperation());
     if (getOperation().isExternal())
       return;
+    SmallVector<Operation *> kernels = getBufferKernels(getOperation());
     for (Operation *kernel : kernels)
       if (failed(verifySchedule(kernel)))
         return signalPassFailure();
@@ -124,7 +126,10 @@ struct EmitGPULaunchesPass final
       ArrayRef<Operation *> members = rest.take_while([&](Operation *kernel) {
         return group && kernel->getAttr(kRowGroupAttr) == group;
       });
-      members.empty() ? emitAlone(rest.front(), 1) : emitGroup(members);
+      if (members.empty())
+        emitAlone(rest.front(), 1);
+      else
+        emitGroup(members);
       rest = rest.drop_front(std::max<size_t>(members.size(), 1));
     }
 

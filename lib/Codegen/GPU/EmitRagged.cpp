@@ -9,7 +9,6 @@
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/Chunk.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Team.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -19,7 +18,7 @@ namespace mlir::tazza::simt {
 
 /// A block searches once, for its first row, and then takes up to this many
 /// steps, if that leaves enough blocks.
-#define kStepsPerTile knob("RAGSTEPS", 16)
+static constexpr int64_t kMaxStepsPerTile = 16;
 static constexpr int64_t kEnoughTiles = 2048;
 
 namespace {
@@ -182,7 +181,7 @@ void RaggedEmitter::run() {
       host.both(host.less(0, numRows), host.less(0, kernel.getWidth()));
   Size numSteps = host.ceilDiv(host.select(hasWork, total, 0), stepSize);
   Size stepsPerTile =
-      host.clamp(host.div(numSteps, kEnoughTiles), 1, kStepsPerTile);
+      host.clamp(host.div(numSteps, kEnoughTiles), 1, kMaxStepsPerTile);
   launch.forEachTile(host.ceilDiv(numSteps, stepsPerTile), [&](Size tile) {
     Size first = math.mul(tile, stepsPerTile);
     launch.repeat(first, math.min(stepsPerTile, math.sub(numSteps, first)), 1,

@@ -12,18 +12,17 @@
 #include "Codegen/Common/Buffers.h"
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Reductions.h"
 
 namespace mlir::tazza::simt {
 
 /// A reduction is split until there are about this many blocks. Those that run
 /// along results hand on many more totals each.
-#define kEnoughBlocks knob("RBLOCKS", 32768)
+static constexpr int64_t kEnoughBlocks = 32768;
 static constexpr int64_t kEnoughWideBlocks = 2048;
 static constexpr int64_t kShortRun = 128;
 /// Less would not be worth a second launch.
-#define kMinStepsPerSplit knob("RSTEPS", 4)
+static constexpr int64_t kMinStepsPerSplit = 4;
 
 namespace {
 class ReductionEmitter {

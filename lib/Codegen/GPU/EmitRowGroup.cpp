@@ -3,11 +3,10 @@
 
 // A team takes a row through each kernel in turn. What a kernel makes for the
 // whole row stays in registers. Each thread has the same elements throughout,
-// so it reads back no memory but what it wrote itself.
+// so its active lanes read back no memory but what it wrote itself.
 
 #include "Codegen/Common/Buffers.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Reductions.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -21,8 +20,8 @@ public:
   void run();
 
 private:
-  Chunk enter(const Nest &nest, Points points, ValueRange needs);
-  void keep(Chunk &row, OpOperand &output, Value value);
+  Chunk loadChunk(const Nest &nest, Points points, ValueRange needs);
+  void setRowValue(Chunk &row, OpOperand &output, Value value);
   void emitPoint(const Nest &nest, const Points &origin);
   void emitPass(const Nest &nest, const Points &origin);
   bool isNeededOutside(Value buffer) const;
@@ -43,9 +42,8 @@ GroupEmitter::GroupEmitter(ArrayRef<Nest> nests, Launch &launch)
       numChunks(host.ceilDiv(host.evaluate(getVolume(nests[0].getColumns())),
                              nests[0].numLanes)),
       team(launch,
-           host.roundUpToPowerOf2(
-               host.ceilDiv(numChunks, nests[0].unroll * knob("GWORK", 1)),
-               launch.numThreads)) {}
+           host.roundUpToPowerOf2(host.ceilDiv(numChunks, nests[0].unroll),
+                                  launch.numThreads)) {}
 
 bool GroupEmitter::isNeededOutside(Value buffer) const {
   return isa<BlockArgument>(buffer) ||
@@ -59,7 +57,8 @@ bool GroupEmitter::isNeededOutside(Value buffer) const {
          });
 }
 
-Chunk GroupEmitter::enter(const Nest &nest, Points points, ValueRange needs) {
+Chunk GroupEmitter::loadChunk(const Nest &nest, Points points,
+                              ValueRange needs) {
   linalg::LinalgOp kernel = nest.kernel;
   size_t numLanes = points.size();
   Chunk chunk(launch, kernel, std::move(points));
@@ -71,7 +70,7 @@ Chunk GroupEmitter::enter(const Nest &nest, Points points, ValueRange needs) {
   return chunk;
 }
 
-void GroupEmitter::keep(Chunk &row, OpOperand &output, Value value) {
+void GroupEmitter::setRowValue(Chunk &row, OpOperand &output, Value value) {
   Value buffer = getViewedBuffer(output.get());
   rowValues[buffer] = value;
   if (isNeededOutside(buffer))
@@ -82,10 +81,10 @@ void GroupEmitter::keep(Chunk &row, OpOperand &output, Value value) {
 
 void GroupEmitter::emitPoint(const Nest &nest, const Points &origin) {
   linalg::LinalgOp kernel = nest.kernel;
-  Chunk row = enter(nest, origin, getYielded(kernel));
+  Chunk row = loadChunk(nest, origin, getYielded(kernel));
   for (auto [output, yielded] :
        llvm::zip_equal(kernel.getDpsInitsMutable(), getYielded(kernel)))
-    keep(row, output, row.evaluate(yielded).front());
+    setRowValue(row, output, row.evaluate(yielded).front());
 }
 
 void GroupEmitter::emitPass(const Nest &nest, const Points &origin) {
@@ -98,11 +97,11 @@ void GroupEmitter::emitPass(const Nest &nest, const Points &origin) {
     Size first = math.add(math.mul(step, stepSize), team.rank);
     SmallVector<Chunk, 0> chunks;
     for (int64_t i : llvm::seq(nest.unroll))
-      chunks.push_back(
-          enter(nest,
-                columns.place(origin, math.add(first, host.mul(team.size, i)),
-                              host.mul(numSteps, stepSize)),
-                reductions.getNeeds()));
+      chunks.push_back(loadChunk(
+          nest,
+          columns.place(origin, math.add(first, host.mul(team.size, i)),
+                        host.mul(numSteps, stepSize)),
+          reductions.getNeeds()));
     Values after = reductions.addStep(b, chunks, before);
     llvm::for_each(chunks, std::mem_fn(&Chunk::storeOutputs));
     return after;
@@ -112,7 +111,8 @@ void GroupEmitter::emitPass(const Nest &nest, const Points &origin) {
   totals = reductions.combineOver(b, team, totals);
   Chunk row(launch, nest.kernel, origin);
   for (auto [which, reduction] : llvm::enumerate(reductions.getAll()))
-    keep(row, *reduction.output, reductions.finish(b, which, totals[which]));
+    setRowValue(row, *reduction.output,
+                reductions.finish(b, which, totals[which]));
 }
 
 void GroupEmitter::run() {

@@ -11,13 +11,12 @@
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/Chunk.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Team.h"
 
 namespace mlir::tazza::simt {
 
 /// Rows are cut until there are about this many blocks.
-#define kEnoughRowBlocks knob("SBLOCKS", 2048)
+static constexpr int64_t kEnoughRowBlocks = 16384;
 static constexpr int64_t kMinStepsPerSegment = 4;
 
 namespace {
@@ -66,9 +65,8 @@ RowScanEmitter::RowScanEmitter(const Nest &nest, Host &host)
   numRows =
       host.select(host.less(0, length), host.evaluate(getVolume(parallel)), 0);
   Size numChunks = host.ceilDiv(length, nest.numLanes);
-  teamSize =
-      host.roundUpToPowerOf2(host.ceilDiv(numChunks, nest.unroll),
-                             std::min(nest.numThreads, knob("STEAM", 256)));
+  teamSize = host.roundUpToPowerOf2(host.ceilDiv(numChunks, nest.unroll),
+                                    nest.numThreads);
   numTeams = host.div(nest.numThreads, teamSize);
 
   Size numSteps = host.ceilDiv(numChunks, host.mul(teamSize, nest.unroll));
@@ -142,7 +140,7 @@ void RowScanEmitter::emitTotals(Launch &launch) {
   SizeBuilder &math = launch.math;
   Size count = host.sub(numSegments, 1);
   forEachSegment(launch, count, [&](Team &team, const Segment &segment) {
-    Value total = walk(launch, team, segment, getNothing(b, totalType),
+    Value total = walk(launch, team, segment, getAdditiveIdentity(b, totalType),
                        [&](MutableArrayRef<Chunk> chunks, Value sum) {
                          for (Chunk &chunk : chunks) {
                            Value last = sumLanes(launch, chunk).back();
@@ -163,7 +161,7 @@ void RowScanEmitter::emitTotals(Launch &launch) {
 Value RowScanEmitter::loadCarry(Launch &launch, Team &team,
                                 const Segment &segment) {
   SizeBuilder &math = launch.math;
-  Value nothing = getNothing(launch.b, totalType);
+  Value nothing = getAdditiveIdentity(launch.b, totalType);
   auto sumEarlier = [&]() -> Values {
     Size first = math.mul(segment.row, host.sub(numSegments, 1));
     Values sum = launch.repeat(

@@ -9,7 +9,7 @@
 #include "Codegen/GPU/Accesses.h"
 #include "Codegen/GPU/Chunk.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Team.h"
+#include "Codegen/GPU/Sums.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -81,13 +81,14 @@ void ScatterEmitter::addTerms(Size firstRow, Size endRow) {
         math.materializeCondition(isOwn), NVVM::VoteSyncKind::ballot);
     Size count = math.select(math.less(column, shape[2]),
                              toSize(math::CtPopOp::create(b, owned)), 0);
-    launch.repeat(0, count, 1, owned, [&](Size, ValueRange left) -> Values {
-      addTerm(math.add(
-          first, toSize(math::CountTrailingZerosOp::create(b, left.front()))));
-      Value lower = arith::SubIOp::create(
-          b, left.front(), arith::ConstantIntOp::create(b, word, 1));
-      return {arith::AndIOp::create(b, left.front(), lower)};
-    });
+    launch.repeat(
+        0, count, 1, owned, [&](Size, ValueRange left) -> Launch::Values {
+          addTerm(math.add(first, toSize(math::CountTrailingZerosOp::create(
+                                      b, left.front()))));
+          Value lower = arith::SubIOp::create(
+              b, left.front(), arith::ConstantIntOp::create(b, word, 1));
+          return {arith::AndIOp::create(b, left.front(), lower)};
+        });
   });
 }
 

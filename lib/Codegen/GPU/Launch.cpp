@@ -4,7 +4,6 @@
 #include "Codegen/GPU/Launch.h"
 
 #include "Codegen/Common/Buffers.h"
-#include "Codegen/GPU/Knobs.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -13,7 +12,7 @@
 namespace mlir::tazza::simt {
 
 /// Enough to keep the largest GPU busy to the end.
-#define kMaxBlocks knob("MAXBLOCKS", 1 << 20)
+static constexpr int64_t kMaxBlocks = 1 << 16;
 
 Launch::Launch(Host &host, StringRef name, int64_t numThreads, bool mayAssume)
     : ControlFlowBuilder(host.b), host(host), numThreads(numThreads),

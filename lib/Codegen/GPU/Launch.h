@@ -28,8 +28,7 @@ public:
                     function_ref<void(Launch &)> body);
 
   bool isSafe() const { return !mayAssume; }
-  /// Whether the code may rely on `size` being a multiple of `factor`, a power
-  /// of two unless the size is static.
+  /// Whether the code may rely on `size` being a multiple of `factor`.
   bool assumeMultiple(const Stride &size, int64_t factor);
   /// Whether the code may rely on a buffer being aligned for wide accesses.
   bool assumeAligned(Value buffer);
@@ -45,7 +44,8 @@ public:
   void waitForBlock() { gpu::BarrierOp::create(b); }
 
   Size evaluate(const Index &index);
-  /// Divides an index in [0, bound] by a positive size.
+  /// Divides an index in [0, bound] by a positive size, first cancelling the
+  /// factor that they have in common.
   Index divide(const Index &index, const Stride &divisor, int64_t bound);
   /// The same for a value, giving the quotient and the remainder.
   std::pair<Size, Size> split(Size value, Size divisor, int64_t bound);

@@ -1,7 +1,6 @@
 //===- OutlineKernels.cpp - Gives each launch a GPU module ----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/Launch.h"
 #include "Passes.h"
 #include "Support/Chips.h"
@@ -97,11 +96,10 @@ struct OutlineKernelsPass final
     describeBuffers(kernel);
     if (std::optional<int64_t> threads =
             getConstantIntValue(launch.getBlockSizeX()))
-      kernel->setAttr(
-          NVVM::NVVMDialect::getMinctasmAttrName(),
-          Builder(launch.getContext())
-              .getI32IntegerAttr(std::clamp<int64_t>(
-                  knob("RESIDENT", kMinResidentThreads) / *threads, 1, 16)));
+      kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      Builder(launch.getContext())
+                          .getI32IntegerAttr(std::clamp<int64_t>(
+                              kMinResidentThreads / *threads, 1, 16)));
 
     OpBuilder detached(launch.getContext());
     auto container = gpu::GPUModuleOp::create(detached, launch.getLoc(), name,

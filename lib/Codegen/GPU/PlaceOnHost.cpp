@@ -134,7 +134,10 @@ static void hoistIntegerInvariants(Operation *kernel) {
 
 void Placement::run() {
   Block &body = function.front();
-  auto ops = llvm::to_vector(llvm::make_pointer_range(body));
+  SmallVector<Operation *> work =
+      llvm::filter_to_vector(llvm::make_pointer_range(body), [](Operation *op) {
+        return isa<memref::LoadOp>(op) || isBufferKernel(op);
+      });
   rewriter.setInsertionPointToStart(&body);
   if (auto list =
           function->getAttrOfType<DenseI32ArrayAttr>(kHostArgumentsAttr))
@@ -142,10 +145,6 @@ void Placement::run() {
       scalars[body.getArgument(position)] = memref::LoadOp::create(
           rewriter, function.getLoc(), body.getArgument(position));
 
-  SmallVector<Operation *> work =
-      llvm::filter_to_vector(ops, [](Operation *op) {
-        return isa<memref::LoadOp>(op) || isBufferKernel(op);
-      });
   for (Operation *op : work) {
     if (auto load = dyn_cast<memref::LoadOp>(op)) {
       readFromDevice(load);

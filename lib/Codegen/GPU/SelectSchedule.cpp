@@ -5,7 +5,6 @@
 #include "Codegen/Common/LoopOrder.h"
 #include "Codegen/Common/Philox.h"
 #include "Codegen/GPU/Emitters.h"
-#include "Codegen/GPU/Knobs.h"
 #include "Codegen/GPU/RowGroups.h"
 #include "Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -20,17 +19,19 @@ namespace mlir::tazza {
 
 namespace mlir::tazza::simt {
 
-#define kBlockSize knob("THREADS", 256)
+static constexpr int64_t kBlockSize = 256;
 /// The bytes that each thread must have in flight for memory to stay busy.
-#define kMapBytes knob("MAPBYTES", 32)
-#define kSerialBytes knob("SERIALBYTES", 64)
+static constexpr int64_t kMapBytes = 32;
+static constexpr int64_t kSerialBytes = 64;
 /// The instructions that a thread's copies of the body may take, lest they
 /// spill registers and be slow to compile.
 static constexpr int64_t kMaxLaneCode = 1200;
-#define kMaxUnrolledCode knob("CODE", 1200)
+static constexpr int64_t kMaxUnrolledCode = 1200;
 /// The chunks that keep every thread of a large GPU busy.
 static constexpr int64_t kFullGrid = 1 << 18;
+/// Chunks at a time; fewer where each is kept until it is stored.
 static constexpr int64_t kMaxUnroll = 8;
+static constexpr int64_t kMaxStoringUnroll = 4;
 /// Totals in a thread's registers, and then in shared memory.
 static constexpr int64_t kMaxTotals = 16;
 
@@ -83,7 +84,7 @@ private:
     return SizeBuilder().product(
         llvm::map_to_vector(some, std::mem_fn(&DimGroup::extent)));
   }
-  void moveLoop(DimGroup *loop, DimGroup *end) {
+  static void moveLoop(DimGroup *loop, DimGroup *end) {
     std::rotate(loop, loop + 1, end);
   }
 
@@ -162,7 +163,7 @@ bool Scheduler::chooseTile() {
     if (countLoads(kSmallSide) == 0)
       continue;
     int64_t side = countLoads(kLargeSide) == countLoads(kSmallSide)
-                       ? knob("TILE", kLargeSide)
+                       ? kLargeSide
                        : kSmallSide;
     int64_t height = std::min(outer.extent.getConstant().value_or(side), side);
     int64_t width = height < kSmallSide
@@ -178,12 +179,12 @@ bool Scheduler::chooseTile() {
 void Scheduler::scheduleMap() {
   chooseLanes(/*mustDivide=*/false);
   if (chooseTile())
-    return chooseUnroll(kMapBytes, 4);
+    return chooseUnroll(kMapBytes, kMaxStoringUnroll);
   fitLanesToShuffles();
   int64_t numChunks = llvm::divideCeil(
       getExtent(loops).getConstant().value_or(INT64_MAX), lanes);
   chooseUnroll(kMapBytes,
-               std::min<int64_t>(numChunks / kFullGrid, knob("MAPUNROLL", 4)));
+               std::min<int64_t>(numChunks / kFullGrid, kMaxStoringUnroll));
   threads = std::clamp<int64_t>(
       llvm::PowerOf2Ceil(std::min(numChunks, threads)), kWarpSize, threads);
 }
@@ -202,10 +203,10 @@ void Scheduler::scheduleReduction() {
 
 /// A thread takes a few columns, a team apart, and a few rows at a time.
 void Scheduler::schedulePlanes() {
-  int64_t kPointsInFlight = knob("PPOINTS", 8);
+  constexpr int64_t kPointsInFlight = 8;
   // Where the width is unknown, more columns would leave small planes idle.
   lanes =
-      loops.back().extent.getConstant() ? knob("PCOLS", 8) : knob("DCOLS", 4);
+      loops.back().extent.getConstant() ? kPointsInFlight : kPointsInFlight / 2;
   while (lanes > 1 && lanes * code > kMaxLaneCode)
     lanes /= 2;
   if (std::optional<int64_t> width = loops.back().extent.getConstant()) {
@@ -240,7 +241,7 @@ void Scheduler::scheduleScan() {
     chooseLanes(/*mustDivide=*/true);
   // A thread adds its lanes one after another, which takes roundings.
   lanes = std::min(lanes, kMaxScanLanes);
-  chooseUnroll(kSerialBytes, knob("SUNROLL", 4));
+  chooseUnroll(kSerialBytes, kMaxStoringUnroll);
 }
 
 void Scheduler::scheduleAlone() {
@@ -271,7 +272,8 @@ size_t Scheduler::partLoopsAt(unsigned dim) {
 void Scheduler::scheduleGroup(const RowGroup &group, int64_t number) {
   Builder builder(group.members.front().kernel->getContext());
   SmallVector<Scheduler, 0> members;
-  int64_t lanes = kWideBytes, unroll = INT64_MAX, length = 0;
+  int64_t lanes = kWideBytes, unroll = kMaxUnroll;
+  std::optional<int64_t> length;
   for (auto [kernel, firstColumnDim] : group.members) {
     Scheduler &member = members.emplace_back(kernel);
     size_t numRowLoops = member.partLoopsAt(firstColumnDim);
@@ -279,24 +281,24 @@ void Scheduler::scheduleGroup(const RowGroup &group, int64_t number) {
     kernel->setAttr(kRowLoopsAttr, builder.getI64IntegerAttr(numRowLoops));
     if (numRowLoops == member.loops.size())
       continue;
-    length = getExtent(ArrayRef(member.loops).drop_front(numRowLoops))
-                 .getConstant()
-                 .value_or(0);
+    length =
+        getExtent(ArrayRef(member.loops).drop_front(numRowLoops)).getConstant();
     member.chooseLanes(/*mustDivide=*/true);
-    member.chooseUnroll(knob("GBYTES", 64),
-                        length ? std::min(length / member.lanes, kMaxUnroll)
-                               : kMaxUnroll);
+    member.chooseUnroll(
+        kSerialBytes,
+        std::min(length.value_or(INT64_MAX) / member.lanes, kMaxUnroll));
     lanes = std::min(lanes, member.lanes);
     unroll = std::min(unroll, member.unroll);
   }
   for (Scheduler &member : members) {
     member.lanes = lanes;
     member.unroll = unroll;
-    // With fewer long rows under way, each stays in the cache.
-    if (length > member.threads * lanes * unroll)
-      member.threads *= 2;
+    // A team of unknown size takes more registers, so its blocks are smaller.
+    // Those of long rows are larger, so that the rows under way fit the cache.
     if (!length)
-      member.threads = knob("GDYN", 128);
+      member.threads /= 2;
+    else if (*length > member.threads * lanes * unroll)
+      member.threads *= 2;
     member.record();
   }
 }
@@ -321,8 +323,8 @@ static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
     loops.push_back(builder.getI64ArrayAttr(dim));
   bool isRagged = isa<RaggedKernelOp>(kernel);
   return GPUScheduleAttr::get(kernel->getContext(), builder.getArrayAttr(loops),
-                              isRagged ? knob("RAGLANES", kRaggedLanes) : 1,
-                              isRagged ? knob("RAGUNROLL", 4) : 1, kBlockSize,
+                              isRagged ? kRaggedLanes : 1,
+                              isRagged ? kMaxStoringUnroll : 1, kBlockSize,
                               builder.getI64ArrayAttr({}));
 }
 
@@ -330,7 +332,11 @@ namespace {
 struct SelectGPUSchedulePass final
     : impl::SelectGPUSchedulePassBase<SelectGPUSchedulePass> {
   void runOnOperation() override {
+    for (auto [number, group] : llvm::enumerate(findRowGroups(getOperation())))
+      Scheduler::scheduleGroup(group, number);
     for (Operation *kernel : getBufferKernels(getOperation())) {
+      if (kernel->hasAttr(kRowGroupAttr))
+        continue;
       if (auto structured = dyn_cast<linalg::LinalgOp>(kernel)) {
         Scheduler scheduler(structured);
         scheduler.scheduleAlone();
@@ -339,8 +345,6 @@ struct SelectGPUSchedulePass final
         kernel->setAttr(kScheduleAttr, scheduleIndexed(kernel));
       }
     }
-    for (auto [number, group] : llvm::enumerate(findRowGroups(getOperation())))
-      Scheduler::scheduleGroup(group, number);
   }
 };
 } // namespace

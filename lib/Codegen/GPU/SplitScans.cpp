@@ -3,7 +3,8 @@
 
 #include "Codegen/Common/Buffers.h"
 #include "Codegen/Common/Kernels.h"
-#include "Codegen/GPU/Team.h"
+#include "Codegen/GPU/Launch.h"
+#include "Codegen/GPU/Sums.h"
 #include "Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Ops.h"

@@ -4,28 +4,8 @@
 #include "Codegen/GPU/Team.h"
 
 #include "Codegen/GPU/Accesses.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 
 namespace mlir::tazza::simt {
-
-Value add(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
-  return ArithBuilder(b, b.getLoc()).add(lhs, rhs);
-}
-
-Value getNothing(ImplicitLocOpBuilder &b, Type type) {
-  TypedAttr zero =
-      isa<FloatType>(type) ? b.getFloatAttr(type, -0.0) : b.getZeroAttr(type);
-  return arith::ConstantOp::create(b, zero);
-}
-
-Type getTotalType(Type term) {
-  return term.isF32() ? Float64Type::get(term.getContext()) : term;
-}
-
-Value convert(ImplicitLocOpBuilder &b, Value value, Type type) {
-  return convertScalarToDtype(b, b.getLoc(), value, type,
-                              /*isUnsignedCast=*/true);
-}
 
 Team::Team(Launch &launch, Size size, bool hasWholeWarps)
     : size(size), launch(launch), b(launch.b), math(launch.math),
@@ -191,7 +171,8 @@ SmallVector<Team::Scanned> Team::scan(ArrayRef<Values> sequences,
 
 SmallVector<Team::Scanned> Team::scanSums(ArrayRef<Values> sequences,
                                           bool isInclusive) {
-  return scan(sequences, isInclusive, getNothing(b, sequences[0][0].getType()),
+  return scan(sequences, isInclusive,
+              getAdditiveIdentity(b, sequences[0][0].getType()),
               [&](Value lhs, Value rhs) { return add(b, lhs, rhs); });
 }
 

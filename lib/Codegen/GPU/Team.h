@@ -5,6 +5,7 @@
 #define TAZZA_CODEGEN_GPU_TEAM_H
 
 #include "Codegen/GPU/Launch.h"
+#include "Codegen/GPU/Sums.h"
 
 namespace mlir::tazza::simt {
 
@@ -17,7 +18,8 @@ using Combine = function_ref<Value(size_t number, Value lhs, Value rhs)>;
 /// must take part in each operation, whose order depends on the size alone.
 class Team {
 public:
-  /// `size` is a power of two that the host knows.
+  /// `size` is a power of two that the host knows, and with `hasWholeWarps` at
+  /// least a warp.
   Team(Launch &launch, Size size, bool hasWholeWarps = false);
 
   /// Gives each thread its team's total of each of the values.
@@ -64,18 +66,6 @@ private:
 /// value. `row` says which of them this thread is.
 Values reduceDownColumns(Launch &launch, Values values, Size row, Size width,
                          Size depth, Combine combine);
-
-/// Adds two floats or two integers.
-Value add(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
-
-/// What adds nothing: for floats, that is -0.
-Value getNothing(ImplicitLocOpBuilder &b, Type type);
-
-/// What many terms are summed in.
-Type getTotalType(Type term);
-
-/// Converts between the types of terms and totals.
-Value convert(ImplicitLocOpBuilder &b, Value value, Type type);
 
 } // namespace mlir::tazza::simt
 

@@ -193,8 +193,7 @@ void FunctionLowering::lowerAlloc(memref::AllocOp alloc) {
   Shape shape = getBufferShape(alloc);
   Type element = alloc.getType().getElementType();
   SizeBuilder math(b);
-  Size bytes =
-      math.mul(math.product(shape), element.getIntOrFloatBitWidth() / 8);
+  Size bytes = math.mul(math.product(shape), getElementBytes(alloc));
   Value memory = callFrame(offsetof(tazza_frame, allocate), pointer,
                            toLLVM(math.materialize(bytes)));
   alloc.replaceAllUsesWith(wrapMemory(memory, element, shape));
@@ -281,10 +280,13 @@ void FunctionLowering::lowerLaunch(gpu::LaunchFuncOp launch) {
 }
 
 void FunctionLowering::lowerRead(gpu::MemcpyOp copy) {
+  SizeBuilder math(b);
+  Size bytes = math.mul(math.product(getBufferShape(copy.getDst())),
+                        getElementBytes(copy.getDst()));
   returnIfFailed(
       callFrame(offsetof(tazza_frame, read), b.getI32Type(),
                 {getAddress(copy.getDst()), getAddress(copy.getSrc()),
-                 integer(getElementBytes(copy.getDst()))}));
+                 toLLVM(math.materialize(bytes))}));
 }
 
 void FunctionLowering::lowerDeviceConstant(memref::GetGlobalOp constant) {
