@@ -2,13 +2,12 @@
 
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from tazza._dtypes import DType, DTypeLike, as_dtype
 from tazza._errors import InvalidValueError
 
 
-@dataclass(frozen=True, init=False)
+# Not a dataclass, since that module takes a tenth of the time to import tazza.
 class Spec:
     """The shape and dtype of a row-major array, to stand for it in `lower`.
 
@@ -18,14 +17,28 @@ class Spec:
     Spec(shape=('n', 64, 'h', 'w'), dtype=dtype('float32'))
     """
 
-    shape: tuple[int | str | None, ...]
-    dtype: DType
-
     def __init__(self, shape: Iterable[int | str | None], dtype: DTypeLike) -> None:
         if isinstance(shape, str) or not isinstance(shape, Iterable):
             raise InvalidValueError(f"a shape is a tuple of sizes, not {shape!r}")
-        object.__setattr__(self, "shape", tuple(map(_check_size, shape)))
-        object.__setattr__(self, "dtype", as_dtype(dtype))
+        self._shape = tuple(map(_check_size, shape))
+        self._dtype = as_dtype(dtype)
+
+    @property
+    def shape(self) -> tuple[int | str | None, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and (self.shape, self.dtype) == (other.shape, other.dtype)
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.dtype))
+
+    def __repr__(self) -> str:
+        return f"Spec(shape={self.shape!r}, dtype={self.dtype!r})"
 
 
 def _check_size(size: int | str | None) -> int | str | None:

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/gradients.md", "docs/limits.md"]
+    "page", ["README.md", "docs/python.md", "docs/gradients.md", "docs/limits.md", "docs/gpu.md"]
 )
 def test_python_blocks(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
