@@ -25,8 +25,7 @@ static constexpr int64_t kMapBytes = 32;
 static constexpr int64_t kSerialBytes = 64;
 /// The instructions that a thread's copies of the body may take, lest they
 /// spill registers and be slow to compile.
-static constexpr int64_t kMaxLaneCode = 1200;
-static constexpr int64_t kMaxUnrolledCode = 1200;
+static constexpr int64_t kMaxCode = 1200;
 /// The chunks that keep every thread of a large GPU busy.
 static constexpr int64_t kFullGrid = 1 << 18;
 /// Chunks at a time; fewer where each is kept until it is stored.
@@ -116,7 +115,7 @@ void Scheduler::measureAccesses() {
 void Scheduler::chooseLanes(bool mustDivide) {
   int64_t least = analysis.getRandomPositions().empty() ? 1 : kWordsPerBlock;
   lanes = std::max(kWideBytes / widestBytes, least);
-  while (lanes > least && lanes * code > kMaxLaneCode)
+  while (lanes > least && lanes * code > kMaxCode)
     lanes /= 2;
   if (std::optional<int64_t> extent = loops.back().extent.getConstant();
       extent && mustDivide)
@@ -125,7 +124,7 @@ void Scheduler::chooseLanes(bool mustDivide) {
 
 void Scheduler::chooseUnroll(int64_t bytesInFlight, int64_t most) {
   while (2 * unroll <= most && unroll * lanes * loadedBytes < bytesInFlight &&
-         2 * unroll * lanes * code <= kMaxUnrolledCode)
+         2 * unroll * lanes * code <= kMaxCode)
     unroll *= 2;
 }
 
@@ -144,7 +143,7 @@ void Scheduler::fitLanesToShuffles() {
     if (round.getConstant().value_or(kMinCoalesced) >= kMinCoalesced)
       continue;
     int64_t whole = round.getStatic() * kWordBytes / widestBytes;
-    if (whole > 0 && lanes % whole != 0 && whole * code <= kMaxLaneCode)
+    if (whole > 0 && lanes % whole != 0 && whole * code <= kMaxCode)
       lanes = whole;
   }
 }
@@ -207,7 +206,7 @@ void Scheduler::schedulePlanes() {
   // Where the width is unknown, more columns would leave small planes idle.
   lanes =
       loops.back().extent.getConstant() ? kPointsInFlight : kPointsInFlight / 2;
-  while (lanes > 1 && lanes * code > kMaxLaneCode)
+  while (lanes > 1 && lanes * code > kMaxCode)
     lanes /= 2;
   if (std::optional<int64_t> width = loops.back().extent.getConstant()) {
     int64_t team =
@@ -217,7 +216,7 @@ void Scheduler::schedulePlanes() {
     lanes = llvm::divideCeil(*width, team * stripes);
   }
   while (2 * unroll * lanes <= kPointsInFlight &&
-         2 * unroll * lanes * code <= kMaxUnrolledCode)
+         2 * unroll * lanes * code <= kMaxCode)
     unroll *= 2;
 }
 
