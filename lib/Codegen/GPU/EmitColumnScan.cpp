@@ -45,7 +45,7 @@ private:
   /// Walks down a band, and returns the columns' totals. The first launch,
   /// which wants no more than those, passes no `step`.
   Values walk(Launch &launch, const Columns &columns, Size band, int64_t unroll,
-              Values initial, Step step);
+              ValueRange initial, Step step);
   Values loadTotalsAbove(Launch &launch, const Columns &columns, Size band);
   SmallVector<Index> getTotalOffsets(const Columns &columns, Size band);
   void finish(MutableArrayRef<Chunk> chunks, ArrayRef<Values> sums);
@@ -149,7 +149,7 @@ void ColumnScanEmitter::forEachChunk(
 }
 
 Values ColumnScanEmitter::walk(Launch &launch, const Columns &columns,
-                               Size band, int64_t unroll, Values initial,
+                               Size band, int64_t unroll, ValueRange initial,
                                Step step) {
   ImplicitLocOpBuilder &b = launch.b;
   SizeBuilder &math = launch.math;

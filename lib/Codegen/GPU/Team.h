@@ -45,7 +45,7 @@ public:
   Size number, rank;
 
 private:
-  Value shuffle(Value value, gpu::ShuffleMode mode, Size lane);
+  Value shuffle(Value value, gpu::ShuffleMode mode, Size other);
   Value select(Size condition, function_ref<Value()> onTrue, Value onFalse);
   Values reduceInWarp(Values values, Size width, int64_t maxWidth,
                       Combine combine);
