@@ -195,6 +195,10 @@ def test_augmented_assignment(either_jit):
         alias *= 2
         y += wide
         y[1:] += y[:-1]
+        # The same, as Python 3.12 and later run it.
+        tail = y[2:]
+        tail += 1
+        y[2:] = tail
         y[0, 0] -= 3
         np.negative(y, out=y)
         row = (x * 2)[0]

@@ -32,6 +32,15 @@ class _Origin(NamedTuple):
     writes: int
 
 
+def _is_same_key(first: object, second: object) -> bool:
+    # From Python 3.12, x[a:b] += y makes one slice to read with and another to write with.
+    if isinstance(first, slice) and isinstance(second, slice):
+        return (
+            first.start is second.start and first.stop is second.stop and first.step is second.step
+        )
+    return first is second
+
+
 class Variable(Proxy):
     __slots__ = ("_is_scalar", "_memory", "_origin", "_owner", "_value", "_writes_seen")
 
@@ -93,7 +102,7 @@ class Variable(Proxy):
         is_write_back = (
             origin is not None
             and origin.array is self
-            and origin.key is key
+            and _is_same_key(origin.key, key)
             and origin.writes == self._writes_seen
         )
         current = self._value if is_write_back else self._unwrap()
