@@ -1,1 +1,1 @@
-"""Benchmarks. `python -m bench.gpu` races Tazza against PyTorch on an NVIDIA GPU."""
+"""Benchmarks: `python -m bench.cpu`, which `./dev bench` runs, and `python -m bench.gpu`."""

@@ -5,7 +5,6 @@ of CUDA events, but those of the rows marked "host" are what one launch costs in
 """
 
 import argparse
-import fnmatch
 import importlib
 import json
 import multiprocessing
@@ -17,8 +16,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from bench.kinds import Workload, select
 from bench.report import PEERS, Row, Timing, write_heading, write_row, write_summary
-from bench.workloads import WORKLOADS, Workload, define
+from bench.workloads import WORKLOADS
 
 _CONTESTANTS = ["tazza", "copy", *PEERS]
 # Each holds a few gigabytes of the device's memory.
@@ -82,14 +82,11 @@ def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
     add("--dry-run", action="store_true", help="try everything on the CPU, at tiny sizes")
     options = parser.parse_args()
 
-    names = [w.name for w in WORKLOADS]
-    chosen: set[str] = set()
-    for pattern in options.only:
-        if not (matches := fnmatch.filter(names, pattern)):
-            parser.error(f"no workload matches '{pattern}'; they are {', '.join(names)}")
-        chosen.update(matches)
-    workloads = [w.shrink() if options.dry_run else w for w in WORKLOADS if w.name in chosen]
-    return options, workloads
+    try:
+        workloads = select(WORKLOADS, options.only)
+    except ValueError as error:
+        parser.error(str(error))
+    return options, [w.shrink() if options.dry_run else w for w in workloads]
 
 
 def main() -> int:
@@ -113,7 +110,7 @@ def main() -> int:
             for who in contestants
             if not (w.is_launch and who == "copy")
         }
-        rows.append(Row(w, define(w, device).least_bytes, timings))
+        rows.append(Row(w, w.traffic.total_bytes, timings))
         print(write_row(rows[-1], contestants), flush=True)
         if options.json:
             figures = {**machine, "rows": [asdict(row) for row in rows]}

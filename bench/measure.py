@@ -11,8 +11,9 @@ import torch
 
 import tazza as tz
 from bench import pytorch
+from bench.kinds import Workload
 from bench.report import Timing
-from bench.workloads import Workload, define
+from bench.workloads import define
 
 Call = Callable[[], Any]
 
@@ -40,7 +41,7 @@ def is_usable(device: str) -> bool:
 def warm_inductor(w: Workload, device: str) -> None:
     """Fills Inductor's disk caches."""
     with _deadline():
-        inputs = pytorch.make_inputs(w, define(w, device).inputs, device)
+        inputs = pytorch.make_inputs(w, device)
         pytorch.compile_formula(w, device)(*inputs)
         _synchronize(device)
         del inputs
@@ -51,11 +52,11 @@ def measure(w: Workload, who: str, device: str, lists_kernels: bool) -> Timing:
     """Of a contestant's several ways, the fastest that is right."""
     with _deadline():
         if who == "copy":
-            source = torch.randn(define(w, device).least_bytes // 8, device=device)
+            source = torch.randn(w.traffic.total_bytes // 8, device=device)
             target = torch.empty_like(source)
             return Timing(_time(w, lambda: target.copy_(source), device))
 
-        inputs = pytorch.make_inputs(w, define(w, device).inputs, device)
+        inputs = pytorch.make_inputs(w, device)
         if inputs:
             reference = pytorch.compute_reference(w, inputs, device)
         elif who == "tazza":

@@ -8,16 +8,15 @@ import torch
 import torch._inductor.config
 from torch.nn import functional
 
-from bench.workloads import MAX_LENGTH, Input, Workload
+from bench.formulas import Function, define_gradients, define_with_methods, spread
+from bench.kinds import EPSILON, MAX_DRAW, MAX_LENGTH, Input, Workload
 
-Function = Callable[..., Any]
-
-_EPSILON = 1e-5
+Call = Callable[[], Any]
 
 
-def make_inputs(w: Workload, inputs: list[Input], device: str) -> list[Any]:
+def make_inputs(w: Workload, device: str) -> list[Any]:
     torch.manual_seed(0)
-    tensors = [_draw(each, device, w.is_misaligned) for each in inputs]
+    tensors = [_draw(each, device, w.is_misaligned) for each in w.inputs]
     if w.kind == "bn_block":
         # At relu's kink, rounding would decide the gradient.
         x, residual, scale, bias, _ = tensors
@@ -40,20 +39,29 @@ def _draw(wanted: Input, device: str, is_misaligned: bool) -> Any:
 
 
 def _batch_norm(x: Any, scale: Any, bias: Any) -> Any:
-    return functional.batch_norm(x, None, None, scale, bias, training=True, eps=_EPSILON)
+    return functional.batch_norm(x, None, None, scale, bias, training=True, eps=EPSILON)
+
+
+def _define_training(shuffle: Function, wrap: Callable[[Function], Function]) -> Function:
+    block = wrap(lambda x, r, scale, bias: shuffle(torch.relu(_batch_norm(x, scale, bias) + r)))
+
+    def train(*inputs: Any) -> Any:
+        leaves = [x.detach().requires_grad_() for x in inputs[:-1]]
+        y = block(*leaves)
+        return y.detach(), *torch.autograd.grad(y, leaves, inputs[-1])
+
+    return train
+
+
+def _name_gelu(w: Workload) -> str:
+    return "tanh" if w.is_approximate else "none"
 
 
 def define_formula(w: Workload, device: str, wrap: Callable[[Function], Function]) -> Function:
     """The workload as a PyTorch user writes it. `wrap` may compile it."""
-    axis = w.channel_axis
-    others = tuple(each for each in range(len(w.shape)) if each != axis)
+    formulas = define_with_methods(w)
+    shuffle, form = formulas["shuffle"], _name_gelu(w)
     fill = {"dtype": getattr(torch, w.dtype), "device": device}
-
-    def spread(vector: Any) -> Any:
-        return vector if w.order == "NHWC" else vector[:, None, None]
-
-    def shuffle(x: Any) -> Any:
-        return x.unflatten(axis, (w.groups, -1)).transpose(axis, axis + 1).reshape(x.shape)
 
     def requantize(x: Any) -> Any:
         low, high = x.min().clamp(max=0), x.max().clamp(min=0)
@@ -67,56 +75,63 @@ def define_formula(w: Workload, device: str, wrap: Callable[[Function], Function
         return torch.arange(starts.shape[0], **fill) - starts
 
     if w.kind == "bn_block":
-        block = wrap(lambda x, r, scale, bias: shuffle(torch.relu(_batch_norm(x, scale, bias) + r)))
+        return _define_training(shuffle, wrap)
 
-        def train(*inputs: Any) -> Any:
-            leaves = [x.detach().requires_grad_() for x in inputs[:-1]]
-            y = block(*leaves)
-            return y.detach(), *torch.autograd.grad(y, leaves, inputs[-1])
-
-        return train
-
-    formulas: dict[str, Function] = {
-        "affine": lambda x, scale, bias: x * spread(scale) + spread(bias),
-        "affine_grad": lambda dy, x, s: (dy * spread(s), (dy * x).sum(others), dy.sum(others)),
-        "backprop_stats": lambda x, mean, inv_std, dy: (
-            ((x - spread(mean)) * dy).sum(others) * inv_std,
-            dy.sum(others),
-        ),
+    formulas |= {
         "integral": lambda x: functional.pad(x.cumsum(3).cumsum(2), (1, 0, 1, 0)),
-        "integral_grad": lambda dy: dy[:, :, :-1, :-1].cumsum(3).cumsum(2),
-        "shuffle": shuffle,
         "requantize": requantize,
         "uniform": lambda: torch.rand(w.shape, **fill),
         "gaussian": lambda: torch.randn(w.shape, **fill),
-        "uniform_int": lambda: torch.randint(-100, 101, w.shape, **fill),
+        "uniform_int": lambda: torch.randint(-MAX_DRAW, MAX_DRAW + 1, w.shape, **fill),
         "lengths": count_up,
         "transpose": lambda x: x.permute(w.permutation).contiguous(),
-        "sum": lambda x: x.sum(w.axis),
-        "cumsum": lambda x: x.cumsum(w.axis),
         "softmax": lambda x: torch.softmax(x, -1),
-        "layer_norm": lambda x, s, b: functional.layer_norm(x, x.shape[-1:], s, b, _EPSILON),
-        "gelu": lambda x: functional.gelu(x),
+        "layer_norm": lambda x, s, b: functional.layer_norm(x, x.shape[-1:], s, b, EPSILON),
+        "gelu": lambda x: functional.gelu(x, approximate=form),
     }
+    formulas |= define_gradients(formulas, torch.func.vjp)
     return wrap(formulas[w.kind])
 
 
-def list_eager_calls(w: Workload, inputs: list[Any], device: str) -> list[Callable[[], Any]]:
+def list_eager_calls(w: Workload, inputs: list[Any], device: str) -> list[Call]:
     """The formula, and each hand-written kernel that does the whole job. The fastest counts."""
     formula = define_formula(w, device, lambda function: function)
-    calls: list[Callable[[], Any]] = [lambda: formula(*inputs)]
-    if w.kind not in ("affine", "affine_grad", "backprop_stats"):
-        return calls
+    calls: list[Call] = [lambda: formula(*inputs)]
+    if w.kind in ("affine", "affine_grad", "backprop_stats"):
+        return calls + _list_batch_norm_calls(w, inputs, device)
+    if w.kind in ("softmax_grad", "layer_norm_grad", "gelu_grad"):
+        return [_bind_backward_kernel(w, inputs)]
+    if device == "cpu" and w.kind == "bn_block":
+        train = _define_training(lambda x: torch.channel_shuffle(x, w.groups), lambda f: f)
+        calls.append(lambda: train(*inputs))
+    if device == "cpu" and w.kind == "shuffle" and w.dtype == "uint8":
+        levels = torch._make_per_tensor_quantized_tensor(inputs[0].movedim(w.channel_axis, 1), 1, 0)
+        calls.append(lambda: torch.channel_shuffle(levels, w.groups).movedim(1, w.channel_axis))
+    return calls
 
+
+def _bind_backward_kernel(w: Workload, inputs: list[Any]) -> Call:
+    """What the forward pass would have saved is computed here, and so is not timed."""
+    x, *parameters, dy = inputs
+    aten, row, form = torch.ops.aten, x.shape[-1:], _name_gelu(w)
+    if w.kind == "gelu_grad":
+        return lambda: aten.gelu_backward(dy, x, approximate=form)
+    if w.kind == "softmax_grad":
+        y = torch.softmax(x, -1)
+        return lambda: aten._softmax_backward_data(dy, y, -1, x.dtype)
+    _, *saved = torch.native_layer_norm(x, row, *parameters, EPSILON)
+    return lambda: aten.native_layer_norm_backward(dy, x, row, *saved, *parameters, [True] * 3)
+
+
+def _list_batch_norm_calls(w: Workload, inputs: list[Any], device: str) -> list[Call]:
     axis = w.channel_axis
     zero = torch.zeros(w.shape[axis], dtype=inputs[0].dtype, device=device)
     one = torch.ones_like(zero)
     views = [x.movedim(axis, 1) if x.ndim > 1 else x for x in inputs]
     forward, backward = torch.native_batch_norm, torch.ops.aten.native_batch_norm_backward
     if w.kind == "affine":
-        scale, bias = (v if w.order == "NHWC" else v[:, None, None] for v in inputs[1:])
+        scale, bias = (spread(w, vector) for vector in inputs[1:])
         return [
-            *calls,
             lambda: torch.addcmul(bias, inputs[0], scale),
             lambda: forward(*views, zero, one, False, 0.0, 0.0)[0].movedim(1, axis),
         ]
@@ -129,7 +144,7 @@ def list_eager_calls(w: Workload, inputs: list[Any], device: str) -> list[Callab
         x, mean, inv_std, dy = views
         return backward(dy, x, one, None, None, mean, inv_std, True, 0.0, [False, True, True])[1:]
 
-    return [*calls, affine_grad if w.kind == "affine_grad" else backprop_stats]
+    return [affine_grad if w.kind == "affine_grad" else backprop_stats]
 
 
 def compile_formula(w: Workload, device: str) -> Function:

@@ -1,9 +1,11 @@
 """The results of a race, and the table that shows them."""
 
+from __future__ import annotations
+
 import statistics
 from dataclasses import dataclass, field
 
-from bench.workloads import Workload
+from bench.kinds import Workload
 
 PEERS = ("eager", "inductor")
 _MAX_KERNEL_NAME, _MAX_FAULT = 40, 300
@@ -17,6 +19,8 @@ class Timing:
     first_call_seconds: float | None = None
     # Microseconds by name.
     kernels: dict[str, float] = field(default_factory=dict)
+    # How far the first call raised the resident memory, if the process ran nothing larger before.
+    peak_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,17 @@ def write_row(row: Row, contestants: list[str]) -> str:
     return "".join(cells)
 
 
-def write_summary(rows: list[Row]) -> str:
-    lines = [
-        f"! {row.workload.name}, {who}: {' '.join(timing.fault.split())[:_MAX_FAULT]}"
+def list_faults(rows: list[Row]) -> list[str]:
+    return [
+        f"{row.workload.name}, {who}: {' '.join(timing.fault.split())[:_MAX_FAULT]}"
         for row in rows
         for who, timing in row.timings.items()
         if timing.fault
     ]
+
+
+def write_summary(rows: list[Row]) -> str:
+    lines = [f"! {fault}" for fault in list_faults(rows)]
     large = [row for row in rows if not row.workload.is_launch]
     copies = [(row.least_bytes, row.timings.get("copy", Timing()).microseconds) for row in large]
     if rates := [size / time / 1e6 for size, time in copies if time]:

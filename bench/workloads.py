@@ -1,58 +1,29 @@
-"""The workloads, as a Tazza user writes them, and the least bytes that each must move."""
+"""The workloads as a Tazza user writes them, and the sizes at which a GPU runs them."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import tazza as tz
+from bench.formulas import Function, define_formulas, define_training
+from bench.kinds import EPSILON, MAX_DRAW, Input, Workload
 
 FILL_SEED = 7
-MAX_LENGTH = 20
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    kind: str
-    shape: tuple[int, ...]
-    dtype: str = "float32"
-    order: Literal["NCHW", "NHWC"] = "NCHW"
-    groups: int = 1
-    axis: int | None = None
-    permutation: tuple[int, ...] = ()
-    is_dynamic: bool = False
-    # Each input starts one element past an aligned address.
-    is_misaligned: bool = False
-    # So small that a call costs only its launch.
-    is_launch: bool = False
-
-    @property
-    def channel_axis(self) -> int:
-        return 1 if self.order == "NCHW" else len(self.shape) - 1
-
-    def shrink(self) -> "Workload":
-        """The same workload at a size that takes no time."""
-        first, *rest = (size if size <= 300 else 100 for size in self.shape)
-        return replace(self, shape=(min(first, 2) if rest else first, *rest))
-
-
-class Input(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: str
-    values: Literal["normal", "positive", "bytes", "lengths"] = "normal"
 
 
 class Program(NamedTuple):
-    function: Callable[..., Any]
+    function: Function
     inputs: list[Input]
-    # Read and written, with a second read where a reduction over everything forces one.
     least_bytes: int
 
 
+def define_in_numpy_notation(w: Workload) -> Function:
+    return define_formulas(w, np, tz.erf, tz.vjp)[w.kind]
+
+
 def define(w: Workload, device: str) -> Program:
-    x, vector = Input(w.shape, w.dtype), Input((w.shape[w.channel_axis % len(w.shape)],), w.dtype)
-    size = math.prod(w.shape) * {"uint8": 1, "float16": 2, "bfloat16": 2}.get(w.dtype, 4)
+    """With Tazza's named ops, where it has them."""
     fill: dict[str, Any] = {"dtype": w.dtype, "seed": FILL_SEED, "device": device}
 
     def affine(x: Any, scale: Any, bias: Any) -> Any:
@@ -71,46 +42,27 @@ def define(w: Workload, device: str) -> Program:
     def block(x: Any, residual: Any, scale: Any, bias: Any) -> Any:
         return shuffle(tz.relu(tz.batch_norm(x, scale, bias) + residual))
 
-    def train(x: Any, residual: Any, scale: Any, bias: Any, dy: Any) -> Any:
-        y, pullback = tz.vjp(block, x, residual, scale, bias)
-        return y, *pullback(dy)
-
     def layer_norm(x: Any, scale: Any, bias: Any) -> Any:
         centred = x - x.mean(-1, keepdims=True)
-        return centred * tz.rsqrt(x.var(-1, keepdims=True) + 1e-5) * scale + bias
+        return centred * tz.rsqrt(x.var(-1, keepdims=True) + EPSILON) * scale + bias
 
-    integral_dy = Input((*w.shape[:-2], *(side + 1 for side in w.shape[-2:])), w.dtype)
-    # The function, its inputs, and how many arrays of the workload's size it moves.
-    kinds: dict[str, tuple[Callable[..., Any], list[Input], int]] = {
-        "affine": (affine, [x, vector, vector], 2),
-        "affine_grad": (affine_grad, [x, x, vector], 3),
-        "backprop_stats": (
-            lambda x, mean, inv_std, dy: tz.channel_backprop_stats(x, mean, inv_std, dy),
-            [x, vector, vector._replace(values="positive"), x],
-            2,
-        ),
-        "integral": (lambda x: tz.integral_image(x), [x], 2),
-        "integral_grad": (lambda dy: dy[:, :, :-1, :-1].cumsum(3).cumsum(2), [integral_dy], 2),
-        "shuffle": (shuffle, [x._replace(values="bytes") if w.dtype == "uint8" else x], 2),
-        "requantize": (requantize, [x], 3),
-        "uniform": (lambda: tz.uniform_fill(w.shape, **fill), [], 1),
-        "gaussian": (lambda: tz.gaussian_fill(w.shape, **fill), [], 1),
-        "uniform_int": (lambda: tz.uniform_int_fill(w.shape, -100, 100, **fill), [], 1),
-        "lengths": (
-            lambda lengths: tz.lengths_range_fill(lengths),
-            [x._replace(values="lengths")],
-            1 + MAX_LENGTH // 2,
-        ),
-        "bn_block": (train, [x, x, vector, vector, x], 6),
-        "transpose": (lambda x: x.transpose(w.permutation), [x], 2),
-        "sum": (lambda x: x.sum(w.axis), [x], 1),
-        "cumsum": (lambda x: x.cumsum(w.axis), [x], 2),
-        "softmax": (lambda x: tz.softmax(x), [x], 2),
-        "layer_norm": (layer_norm, [x, vector, vector], 2),
-        "gelu": (lambda x: 0.5 * x * (1 + tz.erf(x * math.sqrt(0.5))), [x], 2),
+    named: dict[str, Function] = {
+        "affine": affine,
+        "affine_grad": affine_grad,
+        "backprop_stats": lambda x, mean, rstd, dy: tz.channel_backprop_stats(x, mean, rstd, dy),
+        "integral": lambda x: tz.integral_image(x),
+        "shuffle": shuffle,
+        "requantize": requantize,
+        "uniform": lambda: tz.uniform_fill(w.shape, **fill),
+        "gaussian": lambda: tz.gaussian_fill(w.shape, **fill),
+        "uniform_int": lambda: tz.uniform_int_fill(w.shape, -MAX_DRAW, MAX_DRAW, **fill),
+        "lengths": lambda lengths: tz.lengths_range_fill(lengths),
+        "bn_block": define_training(block, tz.vjp),
+        "softmax": lambda x: tz.softmax(x),
+        "layer_norm": layer_norm,
     }
-    function, inputs, arrays_moved = kinds[w.kind]
-    return Program(function, inputs, arrays_moved * size)
+    function = named.get(w.kind) or define_in_numpy_notation(w)
+    return Program(function, w.inputs, w.traffic.total_bytes)
 
 
 # Each large array is 200 MB or more, which is far past any L2 cache.

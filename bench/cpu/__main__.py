@@ -1,0 +1,156 @@
+"""Races Tazza on the CPU against each peer that is installed, and a floor that only moves bytes.
+
+Each result is checked before it is timed. A wrong result of Tazza's fails the run, and a missed
+target does not. The folder of --output gets a report in Markdown, the figures in JSON, and a chart.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import platform
+import re
+import shutil
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from bench.cpu import chart, report, scaling
+from bench.cpu.check import PEER_LEEWAY
+from bench.cpu.contestants import CONTESTANTS, THREADS, VARIANTS
+from bench.cpu.race import Worker, race, start_workers
+from bench.cpu.workloads import SCALING_WORKLOADS, WORKLOADS
+from bench.kinds import Workload, select
+from bench.report import Row
+
+_OURS = ("tazza", *VARIANTS)
+
+
+def _parse_count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _parse_shape(text: str) -> tuple[int, ...]:
+    return tuple(map(_parse_count, text.split("x")))
+
+
+def _find_python(text: str) -> str:
+    if not (path := shutil.which(text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a program")
+    # Resolving a link would leave its virtual environment.
+    return str(Path(path).absolute())
+
+
+def _resize(w: Workload, shape: tuple[int, ...], groups: int | None) -> Workload:
+    if len(shape) != len(w.shape):
+        raise ValueError(f"{w.name} takes a shape of {len(w.shape)} sizes, not {len(shape)}")
+    if w.groups == 1:
+        return replace(w, shape=shape)
+    channels, groups = shape[w.channel_axis], groups or w.groups
+    if channels % groups:
+        raise ValueError(f"{w.name} cannot split {channels} channels into {groups} groups")
+    return replace(w, shape=shape, groups=groups)
+
+
+def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", default=["*"], metavar="PATTERN", help="workloads, as in 'sum_*'")
+    add("--who", nargs="+", choices=CONTESTANTS, metavar="NAME", help="any of %(choices)s")
+    add(
+        "--python",
+        action="append",
+        default=[],
+        type=_find_python,
+        metavar="PATH",
+        help="one more interpreter to look for peers in; may be repeated",
+    )
+    add("--rounds", type=_parse_count, default=3, metavar="N", help="turns each, by default 3")
+    add("--shape", nargs="+", type=_parse_shape, help="other shapes, as in 8x64x56x56")
+    add("--groups", type=_parse_count, metavar="N", help="another group count for shuffles")
+    add("--scaling", action="store_true", help="measure growth to ten times the size instead")
+    add("--dry-run", action="store_true", help="try everything at tiny sizes")
+    add("--output", type=Path, default="build/bench", metavar="FOLDER", help="default: %(default)s")
+    options = parser.parse_args()
+
+    try:
+        is_sampled = options.scaling and not options.shape
+        workloads = [
+            _resize(w, shape, options.groups)
+            for w in select(SCALING_WORKLOADS if is_sampled else WORKLOADS, options.only)
+            for shape in options.shape or [w.shrink().shape if options.dry_run else w.shape]
+        ]
+        (options.output / "logs").mkdir(parents=True, exist_ok=True)
+    except (ValueError, OSError) as error:
+        parser.error(str(error))
+    return options, scaling.list_sizes(workloads) if options.scaling else workloads
+
+
+def _describe_machine() -> dict[str, str]:
+    details = Path("/proc/cpuinfo").read_text()
+    model = [*re.findall(r"model name\s*: (.*)", details), platform.machine()][0]
+    vectors = {"avx512f": " with AVX-512", "avx2": " with AVX2"}
+    widest = next((text for flag, text in vectors.items() if flag in details.split()), "")
+    return {"Machine": f"{THREADS} cores of {model}{widest}", "System": platform.platform()}
+
+
+def _describe_setting(
+    options: argparse.Namespace, workers: dict[str, Worker], absent: dict[str, str]
+) -> dict[str, str]:
+    settings = (f"{key}={value}" for key, value in os.environ.items() if key.startswith("TAZZA_"))
+    return {
+        **_describe_machine(),
+        "Environment": " ".join(settings) or "default",
+        "Rounds": f"{options.rounds}, of which the best median counts",
+        "Errors allowed": f"the numerical contract's, and {PEER_LEEWAY} times those for peers",
+        **{CONTESTANTS[who].label: w.version for who, w in workers.items() if who not in VARIANTS},
+        **{CONTESTANTS[who].label: f"skipped ({why})" for who, why in absent.items()},
+    }
+
+
+def _write(options: argparse.Namespace, setting: dict[str, str], rows: list[Row]) -> None:
+    stem = options.output / ("scaling" if options.scaling else "race")
+    figures = {"setting": setting, "rows": [asdict(row) for row in rows]}
+    stem.with_suffix(".json").write_text(json.dumps(figures, indent=1))
+    if options.scaling:
+        sections = {"Scaling": scaling.write_section(rows)}
+    else:
+        sections = report.list_race_sections(rows)
+        stem.with_suffix(".svg").unlink(missing_ok=True)
+        chart.draw(rows, setting["Machine"], stem.with_suffix(".svg"))
+    text = report.write_report(setting, sections, rows)
+    stem.with_suffix(".md").write_text(text)
+    print(text, end="")
+
+
+def main() -> int:
+    options, workloads = _parse_options()
+    logs = options.output / "logs"
+    wanted = ["floor", "tazza"] if options.scaling else options.who or CONTESTANTS
+    names = [who for who in CONTESTANTS if who in wanted]
+    if platform.machine() != "x86_64" and "avx2" in names:
+        names.remove("avx2")
+
+    rows = []
+    with contextlib.ExitStack() as stack:
+        workers, absent = start_workers(names, [sys.executable, *options.python], logs)
+        for worker in workers.values():
+            stack.callback(worker.stop)
+        for who, why in absent.items():
+            print(f"{who} cannot run: {why}", file=sys.stderr)
+        if any(who in absent for who in _OURS):
+            return 1
+        for w in workloads:
+            if options.scaling:
+                rows.append(scaling.measure(w, workers, options.rounds, logs))
+            else:
+                rows.append(race(w, workers, options.rounds))
+            print(report.write_progress(rows[-1]), file=sys.stderr)
+    _write(options, _describe_setting(options, workers, absent), rows)
+    return int(any(report.get_timing(row, who).fault for row in rows for who in _OURS))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
