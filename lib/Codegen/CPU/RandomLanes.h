@@ -9,10 +9,10 @@
 
 namespace mlir::tazza {
 
-/// The words at `position`. Consecutive positions share their blocks. This must
-/// be built inside a task.
+/// The words at `position`. Nearby positions share their blocks. This must be
+/// built inside a task. Code that is not hot, such as a tail, is kept small.
 Value emitRandomLanes(ImplicitLocOpBuilder &b, const PhiloxStream &stream,
-                      const Lanes &position, int64_t numLanes);
+                      const Lanes &position, int64_t numLanes, bool isHot);
 
 } // namespace mlir::tazza
 

@@ -113,14 +113,14 @@ VectorChoice Scheduler::chooseVector(ArrayRef<DimGroup> loops) const {
   VectorChoice best{};
   double bestCost = std::numeric_limits<double>::infinity();
   auto consider = [&](const DimGroup &major, const DimGroup *packed) {
-    // Consecutive random words come four to a lane of the generator.
+    // A second register halves the cost of finding consecutive random words.
     int64_t fullLanes = registerLanes;
     if (!packed && llvm::any_of(analysis.getRandomPositions(),
                                 [&](const IndexForm &position) {
                                   return position.strides[major.getStepDim()] ==
                                          1;
                                 }))
-      fullLanes *= kWordsPerBlock;
+      fullLanes *= 2;
     int64_t lanes = std::min<int64_t>(
         fullLanes,
         llvm::PowerOf2Ceil(major.extent.getConstant().value_or(fullLanes)));
@@ -170,7 +170,7 @@ CPUScheduleAttr Scheduler::run() {
   ArrayAttr packed = builder.getI64ArrayAttr(
       choice.packed ? ArrayRef(choice.packed->dims) : ArrayRef<int64_t>());
   return CPUScheduleAttr::get(kernel.getContext(), builder.getArrayAttr(nest),
-                              packed, choice.lanes, kTaskSize);
+                              packed, choice.lanes, false, kTaskSize, 0);
 }
 
 /// A kernel that stores at positions from data keeps its loops as they are.
@@ -184,7 +184,7 @@ static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
   if (int64_t width = output.getShape().back(); width > 0)
     lanes = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(width));
   return CPUScheduleAttr::get(kernel->getContext(), builder.getArrayAttr(loops),
-                              builder.getI64ArrayAttr({}), lanes, kTaskSize);
+                              builder.getI64ArrayAttr({}), lanes, false, kTaskSize, 0);
 }
 
 namespace {

@@ -113,8 +113,9 @@ void BlockVectorizer::emit(Operation &op) {
       random && !lookUp(random.getPosition()).isUniform()) {
     PhiloxStream stream{lookUp(random.getSeed()).scalar,
                         lookUp(random.getStream()).scalar, random.getDraw()};
-    result = Lanes::varying(emitRandomLanes(
-        b, stream, lookUp(random.getPosition()), lanes.getNumLanes()));
+    result = Lanes::varying(
+        emitRandomLanes(b, stream, lookUp(random.getPosition()),
+                        lanes.getNumLanes(), /*isHot=*/!mask.value));
   } else if (auto ifOp = dyn_cast<scf::IfOp>(op)) {
     result = emitIf(ifOp);
   } else if (auto load = dyn_cast<memref::LoadOp>(op)) {

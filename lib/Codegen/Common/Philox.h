@@ -24,6 +24,12 @@ struct PhiloxStream {
 std::array<Value, 4> emitPhiloxBlock(ImplicitLocOpBuilder &b,
                                      const PhiloxStream &stream, Value block);
 
+/// The words of `numBlocks` blocks in order, as a vector of i32. That count is
+/// a power of two from 2 on, and divides `first`, an i64. Unless `unroll` is
+/// set, the rounds are a loop, which is a little slower and far less code.
+Value emitPhiloxBatch(ImplicitLocOpBuilder &b, const PhiloxStream &stream,
+                      Value first, int64_t numBlocks, bool unroll);
+
 /// The word at `position`: an index, or a vector of them. Each takes a block.
 Value emitPhiloxWord(ImplicitLocOpBuilder &b, const PhiloxStream &stream,
                      Value position);
