@@ -105,7 +105,9 @@ def list_eager_calls(w: Workload, inputs: list[Any], device: str) -> list[Call]:
         train = _define_training(lambda x: torch.channel_shuffle(x, w.groups), lambda f: f)
         calls.append(lambda: train(*inputs))
     if device == "cpu" and w.kind == "shuffle" and w.dtype == "uint8":
-        levels = torch._make_per_tensor_quantized_tensor(inputs[0].movedim(w.channel_axis, 1), 1, 0)
+        plain = inputs[0].movedim(w.channel_axis, 1)
+        levels = torch._make_per_tensor_quantized_tensor(plain, 1, 0)
+        calls.append(lambda: torch.channel_shuffle(plain, w.groups).movedim(1, w.channel_axis))
         calls.append(lambda: torch.channel_shuffle(levels, w.groups).movedim(1, w.channel_axis))
     return calls
 

@@ -26,6 +26,7 @@ _ENVIRONMENT = {
     "TAZZA_CACHE_DIR": "",
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "JAX_PLATFORMS": "cpu",
+    "PYTHONFAULTHANDLER": "1",
     # Nothing may run during another's turn: no pool of compilers, and no OpenMP thread for 200 ms.
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "KMP_BLOCKTIME": "10",
@@ -61,7 +62,8 @@ class Worker:
             value, error = self._connection.recv()
         except (EOFError, OSError) as cause:
             self.stop()
-            fate = "hung" if isinstance(cause, TimeoutError) else "died"
+            is_hung, status = isinstance(cause, TimeoutError), self._process.returncode
+            fate = "hung" if is_hung else f"ended with status {status}"
             raise WorkerError(f"its process {fate}; see {self._log}") from cause
         if error:
             raise WorkerError(error)

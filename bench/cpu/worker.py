@@ -95,7 +95,9 @@ class Runner:
             if fetch:
                 results = [np.asarray(result) for result in as_list(fetch(call()))]
                 fault = describe_mismatch(w, results, expected, self._who in PEERS)
-            if not fault:
+            if fault:
+                print(f"{w.name}, way {calls.index(call)}: {fault}", flush=True)
+            else:
                 self._right_calls.append(call)
                 slowest = min(slowest, _CLOSE * trial)
         return None if self._right_calls else fault

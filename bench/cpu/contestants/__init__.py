@@ -27,14 +27,15 @@ class Contestant(NamedTuple):
     environment: Mapping[str, str] = {}
 
 
-# Threads that have just woken may otherwise share a core for much of a turn.
+# OpenMP threads that have just woken may otherwise share a core for much of a turn. Eager PyTorch
+# does without, since its other thread pool would inherit the one core.
 _PINNED = {"OMP_PROC_BIND": "true"}
-_TAZZA, _TORCH = f"{__name__}.with_tazza", f"{__name__}.with_torch"
+_TAZZA = f"{__name__}.with_tazza"
 PEERS = {
     "caffe2": Contestant("Caffe2", f"{__name__}.with_caffe2"),
     "numpy": Contestant("NumPy", f"{__name__}.with_numpy"),
-    "eager": Contestant("PyTorch", _TORCH, _PINNED),
-    "inductor": Contestant("Inductor", _TORCH, _PINNED),
+    "eager": Contestant("PyTorch", f"{__name__}.with_torch"),
+    "inductor": Contestant("Inductor", f"{__name__}.with_inductor", _PINNED),
     "xla": Contestant("XLA", f"{__name__}.with_jax"),
     "opencv": Contestant("OpenCV", f"{__name__}.with_opencv"),
 }

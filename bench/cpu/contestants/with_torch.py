@@ -1,4 +1,4 @@
-"""PyTorch's hand-written kernels, and Inductor."""
+"""PyTorch's hand-written kernels."""
 
 from typing import Any
 
@@ -11,16 +11,17 @@ from bench.kinds import Workload
 
 VERSION = torch.__version__
 
+torch.set_num_threads(THREADS)
 
-def _fetch(results: Any) -> list[Any]:
+
+def copy_in(arrays: list[Any]) -> list[Any]:
+    """PyTorch aligns its own memory better than NumPy does."""
+    return [torch.from_numpy(x).clone() for x in arrays]
+
+
+def fetch(results: Any) -> list[Any]:
     return [(x.int_repr() if x.is_quantized else x).numpy() for x in as_list(results)]
 
 
 def enter(who: str, w: Workload, inputs: list[Any]) -> Entry:
-    torch.set_num_threads(THREADS)
-    # PyTorch aligns its own memory better than NumPy does.
-    tensors = [torch.from_numpy(x).clone() for x in inputs]
-    if who == "eager":
-        return Entry(pytorch.list_eager_calls(w, tensors, "cpu"), _fetch)
-    function = pytorch.compile_formula(w, "cpu")
-    return Entry([lambda: function(*tensors)], _fetch)
+    return Entry(pytorch.list_eager_calls(w, copy_in(inputs), "cpu"), fetch)
