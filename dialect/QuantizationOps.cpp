@@ -97,12 +97,25 @@ ParameterChoice::ParameterChoice(Composer &c, Value x, ArrayRef<int64_t> axes,
                                  int64_t precision)
     : c(c), greatest((1 << precision) - 1) {
   x = c.widen(x);
-  x = c.where(c.create<IsFiniteOp>(x), x, 0.0);
-  if (getDType(x).isF64())
-    x = c.cast(c.apply<ClipOp>(x, -kLargest, kLargest),
-               c.getBuilder().getF32Type());
-  low = c.apply<MinimumOp>(c.reduce(Combiner::Min, x, axes), 0.0);
-  high = c.apply<MaximumOp>(c.reduce(Combiner::Max, x, axes), 0.0);
+  Type f32 = c.getBuilder().getF32Type();
+  if (getDType(x).isF64()) {
+    x = c.where(c.create<IsFiniteOp>(x), x, 0.0);
+    x = c.cast(c.apply<ClipOp>(x, -kLargest, kLargest), f32);
+  }
+  // As signed integers the positive floats are the greatest, and as unsigned
+  // ones the negative. One more in the exponent wraps infinity and NaN around
+  // to below the zero of either kind.
+  constexpr double kExponentUnit = 1 << 23;
+  Value bits = c.apply<AddOp>(
+      c.create<BitcastOp>(x, c.getBuilder().getI32Type()), kExponentUnit);
+  auto findFarthest = [&](Value keys, double zero) {
+    Value key = c.apply<MaximumOp>(c.reduce(Combiner::Max, keys, axes),
+                                   zero + kExponentUnit);
+    return c.create<BitcastOp>(c.apply<SubtractOp>(key, kExponentUnit), f32);
+  };
+  Type u32 = c.getBuilder().getIntegerType(32, /*isSigned=*/false);
+  low = findFarthest(c.create<BitcastOp>(bits, u32), 0x1p31);
+  high = findFarthest(bits, 0);
 }
 
 Value ParameterChoice::makeSymmetric() {
@@ -199,18 +212,23 @@ SmallVector<Value> QuantizeOp::decompose(Composer &c) {
     return c.broadcastLike(parameter, getParameterAxes(x, getAxis()), x);
   };
   Value zeroPoint = spread(c.cast(getZeroPoint(), getDType(x)));
+  Type dtype = getDType(getQ());
 
-  Value level;
-  if (isDNNLOWP) {
-    Value inverse = spread(c.apply<DivideOp>(1.0, scale));
-    level = c.apply<RoundOp>(c.apply<FmaOp>(x, inverse, zeroPoint));
-    level = c.where(c.compare(Predicate::LT, level, 255.0), level, 255.0);
-  } else {
-    level = c.apply<RoundOp>(c.apply<DivideOp>(x, spread(scale)));
-    level = c.apply<AddOp>(c.where(c.create<IsNanOp>(level), 0.0, level),
-                           zeroPoint);
+  if (!isDNNLOWP) {
+    Value level = c.apply<RoundOp>(c.apply<DivideOp>(x, spread(scale)));
+    level = c.where(c.create<IsNanOp>(level), 0.0, level);
+    return {c.cast(c.apply<AddOp>(level, zeroPoint), dtype)};
   }
-  return {c.cast(level, getDType(getQ()))};
+  double least = dtype.isUnsignedInteger() ? 0 : -128, most = least + 255;
+  Value inverse = spread(c.apply<DivideOp>(1.0, scale));
+  Value level = c.apply<FmaOp>(x, inverse, zeroPoint);
+  level = c.where(c.compare(Predicate::LT, level, most), level, most);
+  level = c.where(c.compare(Predicate::GT, level, least), level, least);
+  // Floats near this number are one apart, so the sum rounds the level and has
+  // it in its low bits.
+  level = c.apply<AddOp>(level, 0x1.8p23);
+  return {
+      c.cast(c.create<BitcastOp>(level, c.getBuilder().getI32Type()), dtype)};
 }
 
 LogicalResult DequantizeOp::inferShapes(ShapeRule &rule, Adaptor op) {

@@ -10,14 +10,20 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 // From utils/derive_gaussian_constants.py, highest power first.
-// Within 7.5e-07.
+// Within 2.3e-06.
+static constexpr double kLog2[] = {-0.0245685347, 0.265024293, -1.22929101,
+                                   3.21280029,    -5.26168251, 6.06687145};
+// Within 2.8e-06.
 static constexpr double kCenter[] = {
-    5.03715779e-07, -4.4877881e-06, -6.41128474e-06, 0.000307195459,
-    -0.00177240301, -0.00590574539, 0.348802182,     2.1233131};
-// Within 2.7e-06.
+    -1.56523597e-09, -1.75113823e-08, 8.57545489e-08,
+    3.39700304e-06,  3.45964153e-05,  5.82674937e-05,
+    -0.00496684285,  -0.221294976,    2.68621759};
+// Within 7.2e-07.
 static constexpr double kTail[] = {
-    -0.000273048381, 0.000782704457, -0.00101629076, 0.00144067091,
-    -0.00290399751,  0.00465698265,  1.42463516,     4.71708827};
+    6.79127532e-13, -1.14682247e-11, -1.01291162e-09,
+    -3.1444436e-08, -9.82641857e-07, -3.48579859e-05,
+    -0.00151878768, -0.129524793,    5.17035646};
+static constexpr double kLevelOffset = 3, kTailStart = -5, kTailMiddle = -15;
 
 static constexpr double kWordMask = 0xFFFFFFFF;
 
@@ -65,10 +71,19 @@ private:
   Value lowWord(Value x) { return c.apply<BitwiseAndOp>(x, kWordMask); }
   Value highWord(Value x) { return c.apply<RightShiftOp>(x, 32.0); }
 
-  Value unitInterval(Type dtype);
+  /// Evaluates `seldom` only where `condition`, which may be a scalar, holds.
+  Value rarely(Value condition, Value seldom, Value usual) {
+    if (getRank(condition) == 0)
+      condition = c.broadcastLike(condition, {}, usual);
+    return c.create<WhereOp>(condition, seldom, usual, /*rare=*/true);
+  }
+
+  Value countSteps(Type dtype);
   Value stepDown(Value x);
+  Value roundDown(Value x, Type half);
   Value scaleFourWords(Value span);
   Value evaluate(ArrayRef<double> coefficients, Value x);
+  Value getLevel(Value x);
 
   Composer &c;
   Builder &b;
@@ -77,16 +92,17 @@ private:
 };
 } // namespace
 
-/// A multiple of 2^-24, or of 2^-53, in [0, 1).
-Value Sampler::unitInterval(Type dtype) {
+/// A number in [0, 2^24): whole in float32, and with 29 more bits in float64.
+Value Sampler::countSteps(Type dtype) {
   auto leadingBits = [&](int64_t number, double count) {
     Value bits = c.apply<RightShiftOp>(draw(number), 32 - count);
     return c.cast(c.cast(bits, b.getI32Type()), dtype);
   };
-  Value u = c.apply<MultiplyOp>(leadingBits(0, 24), 0x1p-24);
+  Value steps = leadingBits(0, 24);
   if (!dtype.isF64())
-    return u;
-  return c.apply<AddOp>(u, c.apply<MultiplyOp>(leadingBits(1, 29), 0x1p-53));
+    return steps;
+  return c.apply<AddOp>(steps,
+                        c.apply<MultiplyOp>(leadingBits(1, 29), 0x1p-29));
 }
 
 /// The next float below a finite one.
@@ -101,40 +117,60 @@ Value Sampler::stepDown(Value x) {
       c.where(c.compare(Predicate::GT, bits, 0.0), inward, outward), dtype);
 }
 
+/// The greatest half that is not above a finite float32.
+Value Sampler::roundDown(Value x, Type half) {
+  Value nearest = c.cast(x, half);
+  Value bits = c.create<BitcastOp>(nearest, b.getI16Type());
+  // Only what is positive rounds up to a positive half, so +0 never steps.
+  Value sign = c.apply<BitwiseOrOp>(c.apply<RightShiftOp>(bits, 15.0), 1.0);
+  Value roundedUp = c.compare(Predicate::GT, c.widen(nearest), x);
+  return c.create<BitcastOp>(
+      c.where(roundedUp, c.apply<SubtractOp>(bits, sign), bits), half);
+}
+
 Value Sampler::uniform(Value min, Value max) {
   Type dtype = getDType(min);
   Value low = c.widen(min);
   Value high = c.widen(max);
-  // Where max - min would overflow, everything is done at half scale.
-  Value fits = c.create<IsFiniteOp>(c.apply<SubtractOp>(high, low));
-  Value factor = c.where(fits, c.scalar(1, getDType(low)), 2.0);
-  Value start = c.apply<DivideOp>(low, factor);
-  Value span = c.apply<SubtractOp>(c.apply<DivideOp>(high, factor), start);
+  Value steps = countSteps(getDType(low));
+  Value span = c.apply<SubtractOp>(high, low);
+  Value step = c.apply<MultiplyOp>(span, 0x1p-24);
+  Value y = c.apply<AddOp>(c.apply<MultiplyOp>(steps, step), low);
 
-  Value y = c.apply<MultiplyOp>(unitInterval(getDType(low)), span);
-  y = c.apply<MultiplyOp>(c.apply<AddOp>(y, start), factor);
+  // That takes a step that is finite and exact. Where max - min overflows,
+  // everything is done at half scale.
+  Value lost = c.apply<SubtractOp>(c.apply<MultiplyOp>(step, 0x1p24), span);
+  Value factor =
+      c.where(c.create<IsFiniteOp>(span), c.scalar(1, getDType(low)), 2.0);
+  Value start = c.apply<DivideOp>(low, factor);
+  span = c.apply<SubtractOp>(c.apply<DivideOp>(high, factor), start);
+  Value careful =
+      c.apply<MultiplyOp>(c.apply<MultiplyOp>(steps, 0x1p-24), span);
+  careful = c.apply<MultiplyOp>(c.apply<AddOp>(careful, start), factor);
+  y = rarely(c.compare(Predicate::NE, lost, 0.0), careful, y);
+
   Value last = c.apply<MaximumOp>(stepDown(high), low);
   y = c.where(c.compare(Predicate::LT, y, last), y, last);
-  if (!isHalf(dtype))
-    return y;
   // Rounding down gives each half the whole gap above it, and stays below max.
-  Value nearest = c.cast(y, dtype);
-  Value roundedUp = c.compare(Predicate::GT, c.widen(nearest), y);
-  return c.where(roundedUp, stepDown(nearest), nearest);
+  return isHalf(dtype) ? roundDown(y, dtype) : y;
 }
 
 /// floor((span + 1) * x), for a fraction x of 128 random bits. Its bias is
-/// below 2^-64.
+/// below 2^-64. A span of 32 bits must not be the greatest.
 Value Sampler::scaleFourWords(Value span) {
-  Value spanLow = lowWord(span);
-  Value spanHigh = highWord(span);
-  Value carry = c.scalar(0, getUInt(64));
+  Type u64 = getUInt(64);
+  Value carry = c.scalar(0, u64);
   // The first word may have been rejected, so it counts for least.
   for (int64_t number : {0, 3, 2, 1}) {
     Value word = drawWide(number);
-    Value low = c.apply<AddOp>(c.apply<MultiplyOp>(word, spanLow), word);
+    if (getDType(span) != u64) {
+      Value count = c.cast(c.apply<AddOp>(span, 1.0), u64);
+      carry = highWord(c.apply<AddOp>(c.apply<MultiplyOp>(word, count), carry));
+      continue;
+    }
+    Value low = c.apply<AddOp>(c.apply<MultiplyOp>(word, lowWord(span)), word);
     low = c.apply<AddOp>(low, lowWord(carry));
-    Value high = c.apply<MultiplyOp>(word, spanHigh);
+    Value high = c.apply<MultiplyOp>(word, highWord(span));
     high = c.apply<AddOp>(high, highWord(carry));
     carry = c.apply<AddOp>(high, highWord(low));
   }
@@ -144,54 +180,73 @@ Value Sampler::scaleFourWords(Value span) {
 /// Scales a word to the range, and rejects the few that would bias the result.
 Value Sampler::uniformInt(Value min, Value max) {
   Type u32 = getUInt(32), u64 = getUInt(64), dtype = getDType(min);
-  Value last = c.cast(max, u64);
-  Value span = c.apply<SubtractOp>(last, c.cast(min, u64));
-  Value numBiased = c.apply<RemainderOp>(0x1p32, c.apply<AddOp>(span, 1.0));
+  bool isWide = dtype.getIntOrFloatBitWidth() > 32;
+  Value last = c.cast(max, isWide ? u64 : u32);
+  Value span = c.apply<SubtractOp>(last, c.cast(min, getDType(last)));
+  // This wraps to 0 for 2^32 values, where the word is right as it is.
+  Value count = c.apply<AddOp>(c.cast(span, u32), 1.0);
+  Value numBiased = c.apply<RemainderOp>(c.apply<NegativeOp>(count), count);
 
-  Value word = drawWide(0);
-  Value scaled = c.apply<AddOp>(
-      c.apply<MultiplyOp>(word, c.cast(c.cast(span, u32), u64)), word);
-  Value fraction = c.cast(scaled, u32);
-  Value rejected = c.compare(Predicate::LT, fraction, c.cast(numBiased, u32));
-  if (dtype.getIntOrFloatBitWidth() > 32)
+  Value word = draw(0);
+  Value rejected =
+      c.compare(Predicate::LT, c.apply<MultiplyOp>(word, count), numBiased);
+  if (isWide)
     rejected = c.apply<BitwiseOrOp>(rejected,
                                     c.compare(Predicate::GT, span, kWordMask));
-  Value accepted = c.cast(highWord(scaled), dtype);
+  Value product = c.apply<MultiplyOp>(c.cast(word, u64), c.cast(count, u64));
+  Value accepted = c.where(c.compare(Predicate::EQ, count, 0.0), word,
+                           c.cast(highWord(product), u32));
   Value redrawn = c.cast(scaleFourWords(span), dtype);
-  return c.apply<AddOp>(
-      c.create<WhereOp>(rejected, redrawn, accepted, /*rare=*/true), min);
+  return c.apply<AddOp>(rarely(rejected, redrawn, c.cast(accepted, dtype)),
+                        min);
 }
 
 Value Sampler::evaluate(ArrayRef<double> coefficients, Value x) {
   Value y = c.scalar(coefficients.front(), getDType(x));
   for (double coefficient : coefficients.drop_front())
-    y = getDType(x).isF32()
-            ? c.apply<FmaOp>(y, x, coefficient)
-            : c.apply<AddOp>(c.apply<MultiplyOp>(y, x), coefficient);
+    y = c.apply<FmaOp>(y, x, coefficient);
   return y;
+}
+
+/// log2(x) plus a constant, for a normal float32. It takes half the ops of a
+/// logarithm, whose accuracy near 1 is not needed.
+Value Sampler::getLevel(Value x) {
+  constexpr double kUnit = 1 << 23, kOne = 127 * kUnit;
+  Value bits = c.create<BitcastOp>(x, b.getI32Type());
+  Value exponent = c.apply<RightShiftOp>(
+      c.apply<SubtractOp>(bits, kOne - kLevelOffset * kUnit), 23.0);
+  Value significand = c.create<BitcastOp>(
+      c.apply<BitwiseOrOp>(c.apply<BitwiseAndOp>(bits, kUnit - 1), kOne),
+      getDType(x));
+  Value slope = evaluate(kLog2, significand);
+  return c.apply<FmaOp>(slope, significand, c.cast(exponent, getDType(x)));
 }
 
 /// The normal quantile at (word + 1/2) / 2^32. Unlike a pair from Box-Muller,
 /// it needs no other element's word, so any slice costs the same.
 Value Sampler::normal(Type dtype) {
-  if (!dtype.isF64())
-    dtype = b.getF32Type();
+  constexpr double kSignBit = INT32_MIN, kOne = 0x3F800000;
+  Type f32 = b.getF32Type();
+  // The quantile is at (1 + x) / 2. Both ends of x's range are at small words,
+  // which keeps their distance from the end exact.
   Value word = c.create<BitcastOp>(draw(0), b.getI32Type());
-  Value fromEnd =
-      c.apply<BitwiseXorOp>(word, c.apply<RightShiftOp>(word, 31.0));
-  Value tails =
-      c.apply<MultiplyOp>(c.apply<AddOp>(c.cast(fromEnd, dtype), 0.5), 0x1p-31);
-  Value s = c.apply<NegativeOp>(c.apply<LogOp>(
-      c.apply<MultiplyOp>(tails, c.apply<SubtractOp>(2.0, tails))));
+  Value fromEnd = c.apply<FmaOp>(c.cast(word, f32), 0x1p-31, 0x1p-32);
+  Value sign = c.create<BitcastOp>(
+      c.apply<BitwiseOrOp>(c.apply<BitwiseAndOp>(word, kSignBit), kOne), f32);
+  Value x = c.apply<SubtractOp>(fromEnd, sign);
+  Value level =
+      getLevel(c.apply<MultiplyOp>(fromEnd, c.apply<SubtractOp>(sign, x)));
 
-  Value center = evaluate(kCenter, c.apply<SubtractOp>(s, 2.5));
-  Value tail = evaluate(kTail, c.apply<SubtractOp>(c.apply<SqrtOp>(s), 3.5));
+  Value center = evaluate(kCenter, level);
+  Value tail = evaluate(kTail, c.apply<SubtractOp>(level, kTailMiddle));
   Value ratio =
-      c.create<WhereOp>(c.compare(Predicate::GE, s, 5.0), tail, center,
-                        /*rare=*/true);
-  Value size = c.apply<MultiplyOp>(ratio, c.apply<SubtractOp>(1.0, tails));
-  Value negated = c.apply<NegativeOp>(size);
-  return c.where(c.compare(Predicate::LT, word, 0.0), size, negated);
+      rarely(c.compare(Predicate::LT, level, kTailStart), tail, center);
+  if (dtype.isF64()) {
+    fromEnd =
+        c.apply<MultiplyOp>(c.apply<AddOp>(c.cast(word, dtype), 0.5), 0x1p-31);
+    x = c.apply<SubtractOp>(fromEnd, c.cast(sign, dtype));
+  }
+  return c.apply<MultiplyOp>(x, c.cast(ratio, getDType(x)));
 }
 
 LogicalResult RandomBitsOp::inferShapes(ShapeRule &rule, Adaptor op) {

@@ -132,7 +132,12 @@ def exponential() -> Iterator[str]:
     )
     yield polynomial("kExp", exp, 5, "F32")
     yield polynomial("kExp", exp, 11, "F64")
-    yield polynomial("kShortExp", exp, 6, "F64")
+
+    half = radius / mp.ln2
+    exp2 = Target(
+        "2^r = 1 + r P(r)", lambda r: mp.powm1(2, r) / r, lambda r: r / 2**r, -half, half
+    )
+    yield polynomial("kShortExp2", exp2, 6, "F64")
 
     expm1 = Target(
         "expm1(r) = r + r^2 P(r)",
@@ -144,11 +149,31 @@ def exponential() -> Iterator[str]:
     yield polynomial("kExpm1", expm1, 5, "F32")
     yield polynomial("kExpm1", expm1, 11, "F64")
 
+    tanh = Target(
+        "r coth(r) / 2 = 1/2 + r^2 P(r^2)",
+        lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / 2 / z,
+        lambda z: 2 * z,
+        mpf(0),
+        (radius / 2) ** 2,
+    )
+    yield polynomial("kCoth", tanh, 2, "F32")
+    yield polynomial("kCoth", tanh, 5, "F64")
+
+    decay = Target(
+        "1 - 2^-r = r P(r)",
+        lambda r: -mp.powm1(2, -r) / r,
+        lambda r: r / mp.powm1(2, -r),
+        -half,
+        half,
+    )
+    yield polynomial("kDecay", decay, 6, "F32")
+    yield polynomial("kDecay", decay, 12, "F64")
+
     for dtype, limit, terms in ("F32", 4, 9), ("F64", 6, 24):
         erf = Target(
-            "erf(x) = -expm1(-(x + x P(x)))",
-            lambda x: -mp.log(mp.erfc(x)) / x - 1,
-            lambda x: x * mp.erfc(x) / mp.erf(x),
+            "erf(x) = 1 - 2^(-x P(x))",
+            lambda x: -mp.log(mp.erfc(x), 2) / x,
+            lambda x: mp.ln2 * x * mp.erfc(x) / mp.erf(x),
             mpf(0),
             mpf(limit),
         )
@@ -178,7 +203,15 @@ def logarithm() -> Iterator[str]:
         high,
     )
     yield polynomial("kAtanh", atanh, 7, "F64")
-    yield polynomial("kShortAtanh", atanh, 4, "F64")
+
+    binary = Target(
+        "2 atanh(s) / ln 2 = s P(s^2)",
+        lambda z: ratio(z) / mp.ln2,
+        lambda z: mp.ln2 / ratio(z),
+        mpf(0),
+        high,
+    )
+    yield polynomial("kShortLog2", binary, 5, "F64")
 
     tail = Target(
         "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2)",

@@ -50,6 +50,7 @@ static Target describe(StringRef cpu, const Features &features) {
   target.hasFMA = features.lookup("fma");
   target.hasRounding = features.lookup("sse4.1");
   target.hasF16Conversion = features.lookup("f16c");
+  target.hasScaling = features.lookup("avx512vl");
   return target;
 }
 

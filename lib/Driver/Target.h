@@ -31,6 +31,7 @@ struct Target {
   bool hasFMA = false;
   bool hasRounding = false;
   bool hasF16Conversion = false;
+  bool hasScaling = false;
   /// Whether this machine can run the code.
   bool runsHere = false;
 };

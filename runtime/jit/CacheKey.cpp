@@ -63,11 +63,11 @@ jit::getCacheKey(mlir::ModuleOp module,
   // These bindings stop compiling when a field is added, so none is forgotten.
   const auto &[target, plain] = options;
   const auto &[triple, cpu, features, chip, vectorBits, hasFMA, hasRounding,
-               hasF16Conversion, runsHere] = target;
+               hasF16Conversion, hasScaling, runsHere] = target;
   BLAKE3 hasher;
   HashBuilder<BLAKE3, endianness::little>(hasher).add(
       build, plain, triple, cpu, features, chip, vectorBits, hasFMA,
-      hasRounding, hasF16Conversion);
+      hasRounding, hasF16Conversion, hasScaling);
   HashingStream stream(hasher);
   if (build.empty() || failed(mlir::writeBytecodeToFile(module, stream)))
     return std::nullopt;

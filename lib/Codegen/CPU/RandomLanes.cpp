@@ -49,9 +49,8 @@ static Value emitConsecutive(ImplicitLocOpBuilder &b,
   Size last = math.add(math.rem(first, batchSize), count - 1);
   Size lastBatch = math.add(firstBatch, math.div(last, batchSize));
   Value heldBatch = memref::LoadOp::create(b, held, zero);
-  Value begin =
-      math.materialize(math.select(math.equal(heldBatch, firstBatch),
-                                   math.add(firstBatch, 1), firstBatch));
+  Value begin = math.materialize(math.select(
+      math.equal(heldBatch, firstBatch), math.add(firstBatch, 1), firstBatch));
   Value end = math.materialize(math.add(lastBatch, 1));
 
   auto loop = scf::ForOp::create(b, begin, end, one);

@@ -6,6 +6,7 @@
 #include "Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -30,7 +31,7 @@ struct ExpandMathPass final : tazza::impl::ExpandMathPassBase<ExpandMathPass> {
           b, {op.getSeed(), op.getStream(), op.getDraw()}, op.getPosition()));
       op.erase();
     });
-    MathFeatures onCPU{hasFMA, hasRounding, hasF16Conversion};
+    MathFeatures onCPU{hasFMA, hasRounding, hasF16Conversion, hasScaling};
     MathFeatures onGPU{/*hasFMA=*/true, /*hasRounding=*/true,
                        /*hasF16Conversion=*/true};
     for (Operation &op : getOperation())

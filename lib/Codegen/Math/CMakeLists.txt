@@ -13,6 +13,6 @@ add_library(TazzaMath STATIC
 )
 target_include_directories(TazzaMath PUBLIC "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(TazzaMath PUBLIC
-  TazzaMLIRHeaders MLIRArithDialect MLIRMathDialect MLIRSCFDialect MLIRTransformUtils
-  MLIRVectorDialect)
+  TazzaMLIRHeaders MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
+  MLIRTransformUtils MLIRVectorDialect)
 target_precompile_headers(TazzaMath REUSE_FROM TazzaDialect)

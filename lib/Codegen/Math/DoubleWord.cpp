@@ -38,6 +38,13 @@ DoubleWord exactProduct(Expr a, Expr b) {
   return {product, error};
 }
 
+Expr subtractProduct(Expr c, Expr a, Expr b) {
+  if (a.getFeatures().hasFMA)
+    return mulAdd(-a, b, c);
+  auto [high, low] = exactProduct(a, b);
+  return c - high - low;
+}
+
 DoubleWord multiply(DoubleWord a, Expr b) {
   auto [high, low] = exactProduct(a.high, b);
   return {high, mulAdd(a.low, b, low)};

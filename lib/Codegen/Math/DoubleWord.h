@@ -20,6 +20,8 @@ DoubleWord exactSum(Expr a, Expr b);
 DoubleWord exactOrderedSum(Operand large, Expr small);
 /// Exact unless a factor or the product is near either end of the type's range.
 DoubleWord exactProduct(Expr a, Expr b);
+/// c - a * b, rounded once, for a `c` within a factor of two of the product.
+Expr subtractProduct(Expr c, Expr a, Expr b);
 
 DoubleWord multiply(DoubleWord a, Expr b);
 DoubleWord multiply(DoubleWord a, DoubleWord b);

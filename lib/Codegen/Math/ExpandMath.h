@@ -17,6 +17,8 @@ struct MathFeatures {
   bool hasRounding = false;
   /// f16 to f32 and back.
   bool hasF16Conversion = false;
+  /// ldexp.
+  bool hasScaling = false;
 };
 
 /// Replaces every op under `root` that LLVM would turn into a library call with
@@ -24,8 +26,8 @@ struct MathFeatures {
 /// lane's result depends on that lane's operands alone. Some expansions branch
 /// on all the lanes, so unused ones may hold anything but poison.
 ///
-/// The new ops are of the arith, math, scf and vector dialects, which must be
-/// loaded. Nothing outside `root` changes, so it may be a function.
+/// The new ops are of the arith, LLVM, math, scf and vector dialects, which
+/// must be loaded. Nothing outside `root` changes, so it may be a function.
 void expandMath(Operation *root, const MathFeatures &features);
 
 } // namespace mlir::tazza

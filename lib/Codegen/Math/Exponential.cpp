@@ -3,7 +3,10 @@
 
 #include "Codegen/Math/Constants.h"
 #include "Codegen/Math/Functions.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
+#include <bit>
 #include <numbers>
 
 using std::numbers::ln2;
@@ -20,11 +23,15 @@ struct Reduced {
 };
 } // namespace
 
+static Expr subtractLn2Times(Expr x, Expr n) {
+  for (double part : x.pick(kLn2F32, kLn2F64))
+    x = mulAdd(n, -part, x);
+  return x;
+}
+
 static Reduced reduce(Expr x, int exponentOffset) {
   Whole n = roundProduct(x, log2e, exponentOffset);
-  for (double part : x.pick(kLn2F32, kLn2F64))
-    x = mulAdd(n.value, -part, x);
-  return {n.bits, x};
+  return {n.bits, subtractLn2Times(x, n.value)};
 }
 
 /// The power of two whose biased exponent is in the low bits of `exponent`.
@@ -47,14 +54,34 @@ static Expr clampForScale(Expr x) {
   return atMost(atLeast(x, -2 * bias * ln2), (bias + 2) * ln2);
 }
 
-static Expr expWith(Expr x, ArrayRef<double> coefficients) {
-  auto [exponent, r] = reduce(clampForScale(x), 2 * x.getFormat().bias);
-  return scale(mulAdd(r, polynomial(r, coefficients), 1), exponent);
+static Expr expOfReduced(Expr r) {
+  return mulAdd(r, polynomial(r, r.pick(kExpF32, kExpF64)), 1);
 }
 
-Expr exp(Expr x) { return expWith(x, x.pick(kExpF32, kExpF64)); }
+Expr exp(Expr x) {
+  x = clampForScale(x);
+  Type type = x.getElementType();
+  // Doubles would spend what the instruction saves on converting its exponent.
+  if (!x.getFeatures().hasScaling || type.isF64()) {
+    auto [exponent, r] = reduce(x, 2 * x.getFormat().bias);
+    return scale(expOfReduced(r), exponent);
+  }
+  // The instruction needs n as a float too, and shares this conversion.
+  constexpr float kShifter = 0x1.8p23;
+  Expr n = mulAdd(x, log2e, kShifter).asBits() - std::bit_cast<int>(kShifter);
+  Expr y = expOfReduced(subtractLn2Times(x, n.to<arith::SIToFPOp>(type)));
+  return x.create<LLVM::LoadExpOp>(y.getValue().getType(), y.getValue(),
+                                   n.getValue());
+}
 
-Expr shortExp(Expr x) { return expWith(x, kShortExpF64); }
+Expr shortExp2(Expr x) {
+  constexpr double kBeyondF32 = 200;
+  x = atMost(atLeast(x, -kBeyondF32), kBeyondF32);
+  Whole n = roundWhole(x, x.getFormat().bias);
+  Expr r = x - n.value;
+  Expr power = powerOfTwo(n.bits, x.getFormat());
+  return mulAdd(power * r, polynomial(r, kShortExp2F64), power);
+}
 
 Expr extendedExp(DoubleWord x) {
   Expr high = clampForScale(x.high);
@@ -71,38 +98,45 @@ Expr extendedExp(DoubleWord x) {
   return scale(linear.high + rest, n.bits);
 }
 
-/// expm1(x) * 2^shift, for an x whose exp(x) * 2^shift is a normal number.
-static Expr boundedExpm1(Expr x, int shift = 0) {
-  Format format = x.getFormat();
-  auto [exponent, r] = reduce(x, format.bias + shift);
-  Expr quadratic = polynomial(r, x.pick(kExpm1F32, kExpm1F64));
-  Expr expm1R = mulAdd(r * r, quadratic, r);
-  Expr power = powerOfTwo(exponent, format);
-  return mulAdd(power, expm1R, power - std::ldexp(1.0, shift));
-}
-
 Expr expm1(Expr x) {
   Format format = x.getFormat();
   Expr clamped = atMost(atLeast(x, -(format.precision + 2) * ln2),
                         (format.bias + 1.25) * ln2);
   // Halving keeps 2^n finite for the largest results, but would cost a denormal
   // its last bit.
-  Expr result = boundedExpm1(clamped, /*shift=*/-1) * 2;
+  auto [exponent, r] = reduce(clamped, format.bias - 1);
+  Expr quadratic = polynomial(r, x.pick(kExpm1F32, kExpm1F64));
+  Expr expm1R = mulAdd(r * r, quadratic, r);
+  Expr power = powerOfTwo(exponent, format);
+  Expr result = mulAdd(power, expm1R, power - 0.5) * 2;
   return select(abs(x) < std::ldexp(1.0, -format.precision), x, result);
 }
 
+/// With 2|x| = n ln 2 + 2r and w = r / (1 - exp(-2r)), whose series is short,
+/// tanh|x| = ((2^n - 1) w + r) / ((2^n + 1) w - r).
 Expr tanh(Expr x) {
-  // From this limit on, adding 2 changes nothing and the quotient is 1.
-  double limit = (x.getFormat().precision + 4) * ln2 / 2;
-  Expr grown = boundedExpm1(atMost(abs(x), limit) * 2);
-  return copySign(grown / (grown + 2), x);
+  Format format = x.getFormat();
+  // From this limit on, only 2^n w counts and the quotient is 1.
+  Expr a = atMost(abs(x), (format.precision + 4) * ln2 / 2);
+  Whole n = roundProduct(a, 2 * log2e, format.bias);
+  // As n grows r counts for less, so one part of ln 2 is enough.
+  Expr r = mulAdd(n.value, -ln2 / 2, a);
+  Expr even = polynomial(r * r, x.pick(kCothF32, kCothF64));
+  Expr w = mulAdd(r, mulAdd(r, even, 0.5), 0.5);
+  Expr power = powerOfTwo(n.bits, format);
+  Expr numerator = mulAdd(power - 1, w, r);
+  return copySign(numerator / mulAdd(power + 1, w, -r), x);
 }
 
 Expr erf(Expr x) {
-  // -log(1 - erf(x)) is so smooth that one polynomial serves the whole range.
+  // -log2(1 - erf(x)) is so smooth that one polynomial serves the whole range.
   Expr a = atMost(abs(x), x.pick(kErfLimitF32, kErfLimitF64));
-  Expr decay = mulAdd(a, polynomial(a, x.pick(kErfF32, kErfF64)), a);
-  return copySign(boundedExpm1(-decay), x);
+  Expr rate = polynomial(a, x.pick(kErfF32, kErfF64));
+  Whole n = roundProduct(-a, rate, x.getFormat().bias);
+  Expr r = mulAdd(a, rate, n.value);
+  Expr power = powerOfTwo(n.bits, x.getFormat());
+  Expr decay = polynomial(r, x.pick(kDecayF32, kDecayF64));
+  return copySign(mulAdd(power * r, decay, 1 - power), x);
 }
 
 } // namespace mlir::tazza::expansion

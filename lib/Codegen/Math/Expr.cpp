@@ -203,11 +203,19 @@ Expr polynomial(Expr x, ArrayRef<double> coefficients) {
   return mulAdd(x, mulAdd(x, even, odd), coefficients.front());
 }
 
-Whole roundProduct(Expr x, double factor, int offset) {
-  // Floats near this number are one apart, so adding it rounds.
-  double shifter = std::ldexp(1.5, x.getFormat().fractionBits) + offset;
-  Expr shifted = mulAdd(x, factor, shifter);
-  return {shifted - shifter, shifted.asBits()};
+/// Floats near this number are one apart, so adding it rounds.
+static double getShifter(Expr x, int offset) {
+  return std::ldexp(1.5, x.getFormat().fractionBits) + offset;
+}
+
+Whole roundWhole(Expr x, int offset) {
+  Expr shifted = x + getShifter(x, offset);
+  return {shifted - getShifter(x, offset), shifted.asBits()};
+}
+
+Whole roundProduct(Expr x, Operand factor, int offset) {
+  Expr shifted = mulAdd(x, factor, getShifter(x, offset));
+  return {shifted - getShifter(x, offset), shifted.asBits()};
 }
 
 } // namespace mlir::tazza::expansion

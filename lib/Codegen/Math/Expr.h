@@ -157,9 +157,10 @@ struct Whole {
   Expr bits;
 };
 
-/// Rounds x * factor to the nearest whole number, using no instruction that
-/// rounds or converts.
-Whole roundProduct(Expr x, double factor, int offset = 0);
+/// These round x, or x * factor, to the nearest whole number, using no
+/// instruction that rounds or converts.
+Whole roundWhole(Expr x, int offset);
+Whole roundProduct(Expr x, Operand factor, int offset = 0);
 
 } // namespace mlir::tazza::expansion
 

@@ -17,8 +17,8 @@ Expr exp(Expr x);
 Expr expm1(Expr x);
 Expr tanh(Expr x);
 Expr erf(Expr x);
-/// exp of f64, only a few bits more accurate than f32.
-Expr shortExp(Expr x);
+/// 2^x on f64, with only a few bits more accuracy and range than f32 has.
+Expr shortExp2(Expr x);
 /// exp of f64, with little more error than its last rounding.
 Expr extendedExp(DoubleWord x);
 
@@ -26,8 +26,8 @@ Expr extendedExp(DoubleWord x);
 
 Expr log(Expr x);
 Expr log1p(Expr x);
-/// log of f64, to 37 bits.
-Expr shortLog(Expr x);
+/// log2 of f32, as an f64 with 37 good bits.
+Expr shortLog2(Expr x);
 /// log of f64, to 63 bits.
 DoubleWord extendedLog(Expr x);
 

@@ -4,6 +4,7 @@
 #include "Codegen/Math/Constants.h"
 #include "Codegen/Math/ControlFlow.h"
 #include "Codegen/Math/Functions.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <numbers>
 
@@ -50,35 +51,43 @@ static Decomposed decompose(Expr x) {
 
 /// log1p(f) = 2 atanh(s) with s = f / (2 + f). It is written as a correction to
 /// f, which is exact, so that the rounding of s hardly counts.
-static Expr logByAtanh(Expr x, ArrayRef<double> coefficients) {
+static Expr logByAtanh(Expr x) {
   auto [exponent, f] = decompose(x);
   Expr s = f / (f + 2);
   Expr square = s * s;
-  Expr correction = mulAdd(square, polynomial(square, coefficients), -f);
+  Expr correction = mulAdd(square, polynomial(square, kAtanhF64), -f);
   return mulAdd(exponent, std::numbers::ln2, mulAdd(s, correction, f));
 }
 
 Expr log(Expr x) {
   if (x.getElementType().isF64())
-    return logByAtanh(x, kAtanhF64);
+    return logByAtanh(x);
   // At this precision, the longer polynomial is cheaper than a division.
   auto [exponent, f] = decompose(x);
   Expr quadratic = polynomial(f, kLogF32);
   return mulAdd(exponent, std::numbers::ln2, mulAdd(f * f, quadratic, f));
 }
 
-Expr shortLog(Expr x) { return logByAtanh(x, kShortAtanhF64); }
+Expr shortLog2(Expr x) {
+  Type f64 = x.getBuilder().getF64Type();
+  auto [exponent, narrowF] = decompose(x);
+  Expr f = narrowF.to<arith::ExtFOp>(f64);
+  Expr s = f / (f + 2);
+  return mulAdd(s, polynomial(s * s, kShortLog2F64),
+                exponent.to<arith::ExtFOp>(f64));
+}
 
 DoubleWord extendedLog(Expr x) {
   auto [exponent, f] = decompose(x);
-  DoubleWord divisor = exactOrderedSum(2, f);
-  Expr s = f / divisor.high;
-
-  // What 2 atanh(s) lacks because s is rounded, to first order.
-  DoubleWord back = multiply(divisor, s);
-  Expr low = (f - back.high - back.low) / (s + 1);
-
+  Expr s = f / (f + 2);
   DoubleWord square = exactProduct(s, s);
+
+  // What 2 atanh(s) lacks because s is rounded is the division's remainder over
+  // 1 + s. Ten bits of that are enough, which (1 - s) (1 + s^2) gives.
+  Expr low = subtractProduct(mulAdd(s, -2, f), s, f);
+  low = mulAdd(-s, low, low);
+  low = mulAdd(square.high, low, low);
+
   DoubleWord factor = exactOrderedSum(
       kTwoThirdsF64[0], square.high * polynomial(square.high, kAtanhTailF64));
   factor.low = factor.low + kTwoThirdsF64[1];

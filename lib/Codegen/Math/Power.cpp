@@ -4,6 +4,7 @@
 #include "Codegen/Math/ControlFlow.h"
 #include "Codegen/Math/Functions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::tazza::expansion {
@@ -22,34 +23,57 @@ static Expr powOfMagnitude(Expr x, Expr y) {
   Type type = x.getElementType();
   if (type.isF64())
     return extendedExp(multiply(extendedLog(x), y));
-  Type f64 = x.getBuilder().getF64Type();
-  Expr logarithm = shortLog(x.to<arith::ExtFOp>(f64));
-  return shortExp(logarithm * y.to<arith::ExtFOp>(f64))
+  Expr logarithm = shortLog2(x);
+  return shortExp2(logarithm * y.to<arith::ExtFOp>(logarithm.getElementType()))
       .to<arith::TruncFOp>(type);
 }
 
+/// Each op may cost an ulp, so this takes only exponents that need at most
+/// three.
+static std::optional<Expr> powOfConstant(Expr x, double exponent) {
+  if (exponent == 0)
+    return x.splat(1.0);
+  if (llvm::is_contained({-2, -1, 1, 2, 3, 4}, exponent))
+    return powerBySquaring(exponent < 0 ? 1 / x : x,
+                           static_cast<uint64_t>(std::abs(exponent)));
+  if (!llvm::is_contained({-1.5, -0.5, 0.5, 1.5}, exponent))
+    return std::nullopt;
+
+  // Unlike sqrt, pow ignores the sign of zero and of infinity.
+  Expr a = abs(x);
+  Expr root =
+      x.create<math::SqrtOp>(select(x == -INFINITY, a, x + 0).getValue());
+  if (exponent > 0)
+    return exponent < 1 ? root : root * a;
+  return exponent > -1 ? 1 / root : 1 / root / a;
+}
+
 Expr pow(Expr x, Expr y) {
-  // Each multiplication may cost an ulp, so larger exponents go the long way.
   APFloat constant(0.0);
   if (matchPattern(y.getValue(), m_ConstantFloat(&constant)))
-    for (int exponent : {1, 2, 3, 4})
-      if (constant.isExactlyValue(exponent))
-        return powerBySquaring(x, exponent);
+    if (std::optional<Expr> power =
+            powOfConstant(x, constant.convertToDouble()))
+      return *power;
 
   Expr a = abs(x);
   Expr result = powOfMagnitude(a, y);
-  result = select(a == 1, 1, result);
-  result = select(y == 0, 1, result);
+  // Zero times infinity has made NaN of some powers that are 1.
+  Expr hasSign = x.asBits() < 0;
+  ifAnyLane(hasSign | isNaN(result), {&result}, [&] {
+    result = select(a == 1, 1, result);
+    result = select(y == 0, 1, result);
 
-  // Infinity counts as an even whole number, as C wants.
-  Expr whole = roundEven(y);
-  Expr half = whole * 0.5;
-  Expr isWhole = whole == y;
-  Expr isOdd = roundEven(half) != half;
-  Expr withSign = select(isOdd, copySign(result, x), result);
-  Expr isNegative = x < 0;
-  Expr hasNoRoot = isNegative & (a < INFINITY);
-  return select(isWhole, withSign, select(hasNoRoot, NAN, result));
+    // Infinity counts as an even whole number, as C wants.
+    Expr whole = roundEven(y);
+    Expr half = whole * 0.5;
+    Expr isWhole = whole == y;
+    Expr isOdd = roundEven(half) != half;
+    Expr withSign = select(isOdd, copySign(result, x), result);
+    Expr isNegative = x < 0;
+    Expr hasNoRoot = isNegative & (a < INFINITY);
+    result = select(isWhole, withSign, select(hasNoRoot, NAN, result));
+  });
+  return result;
 }
 
 Expr integerPow(Expr base, Expr exponent) {

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -81,18 +82,22 @@ private:
     Value quotient, remainder;
   };
 
+  /// Folding shows later steps which operands are constant, as the exponent in
+  /// the derivative of a power is. Math ops would fold with the host's library.
   template <typename OpTy, typename... Args>
   Value make(Args... args) {
+    if (OpTy::getOperationName().starts_with("arith."))
+      return b.createOrFold<OpTy>(args...);
     return OpTy::create(b, args...);
   }
   Value number(Type type, double value) {
-    return make<arith::ConstantOp>(b.getFloatAttr(type, value));
+    return arith::ConstantOp::create(b, b.getFloatAttr(type, value));
   }
   Value integer(Type type, const APInt &value) {
-    return make<arith::ConstantOp>(b.getIntegerAttr(type, value));
+    return arith::ConstantOp::create(b, b.getIntegerAttr(type, value));
   }
   Value integer(Type type, int64_t value) {
-    return make<arith::ConstantOp>(b.getIntegerAttr(type, value));
+    return arith::ConstantOp::create(b, b.getIntegerAttr(type, value));
   }
   Value test(FloatIs predicate, Value lhs, Value rhs) {
     return make<arith::CmpFOp>(predicate, lhs, rhs);
@@ -117,6 +122,15 @@ private:
 
 /// Unlike arith.maximumf, this need not order the zeros, which halves its cost.
 Value Scalars::emitExtremum(FloatIs prefersLhs, Value lhs, Value rhs) {
+  // One comparison will do, if what it picks on failing may be the NaN.
+  APFloat bound(0.0);
+  if (matchPattern(rhs, m_ConstantFloat(&bound)) && !bound.isNaN()) {
+    bool isMaximum = prefersLhs == FloatIs::OGT;
+    // A tie goes to `rhs`, which shows only in the sign of zero.
+    FloatIs orTies = isMaximum ? FloatIs::OGE : FloatIs::OLE;
+    return select(test(bound.isZero() ? orTies : prefersLhs, rhs, lhs), rhs,
+                  lhs);
+  }
   Value ordered = select(test(prefersLhs, lhs, rhs), lhs, rhs);
   return select(test(FloatIs::UNO, lhs, lhs), lhs, ordered);
 }
@@ -300,7 +314,7 @@ Value Scalars::emitSaturatingCast(Value scalar, Type to) {
                                  make<arith::FPToSIOp>(b.getI32Type(), scalar));
   }
   Value fits = test(FloatIs::OLT, scalar, number(type, end));
-  scalar = select(fits, scalar, least);
+  // What does not fit converts to poison, which the select drops.
   Value converted = hasSign ? make<arith::FPToSIOp>(result, scalar)
                             : make<arith::FPToUIOp>(result, scalar);
   APInt most = APInt::getLowBitsSet(width, width - hasSign);
@@ -335,7 +349,8 @@ Value tazza::emitPointwise(ImplicitLocOpBuilder &b, Operation *op,
   Scalars scalars(b);
   Type from = getDType(op->getOperand(0)), to = getDType(op->getResult(0));
   if (isa<WhereOp>(op))
-    return arith::SelectOp::create(b, operands[0], operands[1], operands[2]);
+    return b.createOrFold<arith::SelectOp>(operands[0], operands[1],
+                                           operands[2]);
   if (isa<BitcastOp>(op))
     return b.createOrFold<arith::BitcastOp>(getScalarType(to), operands[0]);
   if (isa<CastOp>(op))
