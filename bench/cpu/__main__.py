@@ -11,6 +11,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -85,6 +86,8 @@ def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
         (options.output / "logs").mkdir(parents=True, exist_ok=True)
     except (ValueError, OSError) as error:
         parser.error(str(error))
+    if len(options.shape or []) > 1:
+        workloads = [replace(w, name=f"{w.name} {report.write_shape(w.shape)}") for w in workloads]
     return options, scaling.list_sizes(workloads) if options.scaling else workloads
 
 
@@ -153,4 +156,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # Unwinding stops the workers and deletes the large temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(main())

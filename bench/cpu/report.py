@@ -160,7 +160,9 @@ def list_race_sections(rows: list[Row]) -> dict[str, str]:
     sections = {}
     for title, workloads in SECTIONS.items():
         names = {w.name for w in workloads}
-        sections[title] = _write_standings([row for row in rows if row.workload.name in names])
+        # A name may be followed by a shape.
+        members = [row for row in rows if row.workload.name.split()[0] in names]
+        sections[title] = _write_standings(members)
     if sum(map(bool, sections.values())) > 1:
         sections["Over all workloads"] = _summarize_standings(rows)
     return sections | {

@@ -100,7 +100,7 @@ def enter(who: str, w: Workload, inputs: list[Any]) -> Entry | None:
     for name, array in zip(plan.inputs.split(), inputs):
         workspace.FeedBlob(name, array)
     workspace.RunOperatorsOnce(plan.untimed)
-    net = core.Net(w.name)
+    net = core.Net(w.kind)
     net.Proto().op.extend(plan.timed)
     workspace.CreateNet(net)
     net_name, results = net.Name(), plan.results.split()
