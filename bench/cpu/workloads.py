@@ -33,7 +33,7 @@ SECTIONS = {
         Workload("uniform_f16_fill", "uniform", (30000, 64), "float16", target=7),
         Workload("lengths_range_fill", "lengths", (1_000_000,), "int32", target=5),
         Workload("bn_block_train", "bn_block", (32, 240, 28, 28), groups=3, target=2),
-        Workload("call_overhead", "affine", (1, 4, 2, 2), is_launch=True),
+        Workload("call_overhead", "affine", (1, 4, 2, 2)),
     ],
     "Written from primitives": [
         Workload("softmax", "softmax", _ROWS),

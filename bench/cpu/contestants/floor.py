@@ -16,6 +16,8 @@ from bench.kinds import Workload
 
 # The size of a Block in floor.c, and the room that it needs for prefetching and alignment.
 _BLOCK_BYTES, _SPARE_BYTES = 256, 1 << 16
+# Below this, the call through ctypes would be much of the time, and the floor too easy to reach.
+_LEAST_BYTES = 3_000_000
 _COMPILER = os.environ.get("CC", "clang-22")
 _FLAGS = "-O2 -march=native -mprefer-vector-width=512 -fopenmp -fPIC -shared"
 
@@ -46,7 +48,7 @@ def _allocate(size: int) -> Any:
 
 def enter(who: str, w: Workload, inputs: list[Any]) -> Entry | None:
     reads, writes, array_bytes = w.traffic
-    if w.is_launch:
+    if w.traffic.total_bytes < _LEAST_BYTES:
         return None
     source, target = _allocate(reads * array_bytes), _allocate(writes * array_bytes)
     calls: list[Any] = []
