@@ -191,6 +191,15 @@ def logarithm() -> Iterator[str]:
     )
     yield polynomial("kLog", direct, 8, "F32")
 
+    binary = Target(
+        "log2(1 + f) = f P(f)",
+        lambda f: mp.log1p(f) / mp.ln2 / f,
+        lambda f: mp.ln2 * f / mp.log1p(f),
+        direct.low,
+        direct.high,
+    )
+    yield polynomial("kShortLog2", binary, 12, "F64")
+
     def ratio(z: mpf) -> mpf:
         return 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z)
 
@@ -203,15 +212,6 @@ def logarithm() -> Iterator[str]:
         high,
     )
     yield polynomial("kAtanh", atanh, 7, "F64")
-
-    binary = Target(
-        "2 atanh(s) / ln 2 = s P(s^2)",
-        lambda z: ratio(z) / mp.ln2,
-        lambda z: mp.ln2 / ratio(z),
-        mpf(0),
-        high,
-    )
-    yield polynomial("kShortLog2", binary, 5, "F64")
 
     tail = Target(
         "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2)",

@@ -33,47 +33,48 @@ static Value allocateBatchNumber(ImplicitLocOpBuilder &b) {
 static Value emitConsecutive(ImplicitLocOpBuilder &b,
                              const PhiloxStream &stream, Value first,
                              int64_t count, int64_t batchSize, bool isHot) {
-  // Ahead of the batch lies the end of the one before, for words that span two.
-  constexpr int64_t kWordsPerLine = 16;
-  auto kept = static_cast<int64_t>(llvm::alignTo(count, kWordsPerLine));
-  Value buffer = allocateInTask(b, kept + batchSize, b.getI32Type());
+  // Batches take turns in a ring of two. The start of the ring is repeated past
+  // its end, so words that span two batches are always side by side.
+  int64_t ringSize = 2 * batchSize;
+  Value ring = allocateInTask(b, ringSize + count, b.getI32Type());
   Value held = allocateBatchNumber(b);
 
   SizeBuilder math(b);
-  auto load = [&](Size begin, int64_t length) -> Value {
-    return vector::LoadOp::create(b, VectorType::get(length, b.getI32Type()),
-                                  buffer, math.materialize(begin));
-  };
-  Value zero = math.materialize(0), one = math.materialize(1);
   Size firstBatch = math.div(first, batchSize);
-  Size last = math.add(math.rem(first, batchSize), count - 1);
-  Size lastBatch = math.add(firstBatch, math.div(last, batchSize));
+  Size numSpanned =
+      math.ceilDiv(math.add(math.rem(first, batchSize), count), batchSize);
+  Value zero = math.materialize(0);
   Value heldBatch = memref::LoadOp::create(b, held, zero);
-  Value begin = math.materialize(math.select(
-      math.equal(heldBatch, firstBatch), math.add(firstBatch, 1), firstBatch));
-  Value end = math.materialize(math.add(lastBatch, 1));
-
-  auto loop = scf::ForOp::create(b, begin, end, one);
+  Size isHeld = math.equal(heldBatch, firstBatch);
+  SmallVector<Value> bounds =
+      math.materialize({math.add(firstBatch, math.select(isHeld, 1, 0)),
+                        math.add(firstBatch, numSpanned), 1});
+  auto loop = scf::ForOp::create(b, bounds[0], bounds[1], bounds[2]);
   {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(loop.getBody());
     Value batch = loop.getInductionVar();
     memref::StoreOp::create(b, batch, held, zero);
-    vector::StoreOp::create(b, load(batchSize, kept), buffer, zero);
     int64_t numBlocks = batchSize / kWordsPerBlock;
     Value block = arith::IndexCastOp::create(
         b, b.getI64Type(), math.materialize(math.mul(batch, numBlocks)));
     Value words = emitPhiloxBatch(b, stream, block, numBlocks, isHot);
-    vector::StoreOp::create(b, words, buffer, math.materialize(kept));
+    Size begin = math.mul(math.rem(batch, 2), batchSize);
+    vector::StoreOp::create(b, words, ring, math.materialize(begin));
+    // For the second of the two, this changes nothing.
+    vector::StoreOp::create(b, sliceLanes(b, words, 0, count), ring,
+                            math.materialize(math.sub(ringSize, begin)));
   }
-  return load(math.add(math.rem(last, batchSize), kept - count + 1), count);
+  return vector::LoadOp::create(b, VectorType::get(count, b.getI32Type()), ring,
+                                math.materialize(math.rem(first, ringSize)));
 }
 
 Value tazza::emitRandomLanes(ImplicitLocOpBuilder &b,
                              const PhiloxStream &stream, const Lanes &position,
                              int64_t numLanes, bool isHot) {
-  int64_t batchSize = llvm::PowerOf2Ceil(std::max(
-      numLanes, std::clamp(numLanes * kWordsPerBlock, kMinBatch, kMaxBatch)));
+  int64_t wanted = isHot ? std::min(numLanes * kWordsPerBlock, kMaxBatch) : 0;
+  int64_t batchSize =
+      llvm::PowerOf2Ceil(std::max({numLanes, wanted, kMinBatch}));
   if (!position.offsets.empty()) {
     int64_t least = *llvm::min_element(position.offsets);
     int64_t count = *llvm::max_element(position.offsets) - least + 1;

@@ -120,8 +120,10 @@ void Generator::runRounds(int count) {
 
 void Generator::loopOverRounds(int count) {
   auto read = [&] {
-    return llvm::map_to_vector(llvm::concat<Value>(words, key),
-                               [&](Value word) { return spread(word); });
+    SmallVector<Value, 6> values =
+        llvm::map_to_vector<6>(words, [&](Value word) { return spread(word); });
+    llvm::append_range(values, key);
+    return values;
   };
   auto assign = [&](ValueRange values) {
     llvm::copy(values.take_front(words.size()), words.begin());

@@ -26,7 +26,7 @@ Expr extendedExp(DoubleWord x);
 
 Expr log(Expr x);
 Expr log1p(Expr x);
-/// log2 of f32, as an f64 with 37 good bits.
+/// log2 of f32, as an f64 with 32 good bits.
 Expr shortLog2(Expr x);
 /// log of f64, to 63 bits.
 DoubleWord extendedLog(Expr x);

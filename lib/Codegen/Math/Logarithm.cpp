@@ -72,8 +72,7 @@ Expr shortLog2(Expr x) {
   Type f64 = x.getBuilder().getF64Type();
   auto [exponent, narrowF] = decompose(x);
   Expr f = narrowF.to<arith::ExtFOp>(f64);
-  Expr s = f / (f + 2);
-  return mulAdd(s, polynomial(s * s, kShortLog2F64),
+  return mulAdd(f, polynomial(f, kShortLog2F64),
                 exponent.to<arith::ExtFOp>(f64));
 }
 
