@@ -219,14 +219,15 @@ SmallVector<Value> QuantizeOp::decompose(Composer &c) {
     level = c.where(c.create<IsNanOp>(level), 0.0, level);
     return {c.cast(c.apply<AddOp>(level, zeroPoint), dtype)};
   }
-  double least = dtype.isUnsignedInteger() ? 0 : -128, most = least + 255;
+  // Floats near this number are one apart, so adding it rounds the level and
+  // leaves it in the low bits.
+  constexpr double kShifter = 0x1.8p23;
+  double least = kShifter - (dtype.isUnsignedInteger() ? 0 : 128);
+  double most = least + 255;
   Value inverse = spread(c.apply<DivideOp>(1.0, scale));
-  Value level = c.apply<FmaOp>(x, inverse, zeroPoint);
+  Value level = c.apply<AddOp>(c.apply<FmaOp>(x, inverse, zeroPoint), kShifter);
   level = c.where(c.compare(Predicate::LT, level, most), level, most);
   level = c.where(c.compare(Predicate::GT, level, least), level, least);
-  // Floats near this number are one apart, so the sum rounds the level and has
-  // it in its low bits.
-  level = c.apply<AddOp>(level, 0x1.8p23);
   return {
       c.cast(c.create<BitcastOp>(level, c.getBuilder().getI32Type()), dtype)};
 }

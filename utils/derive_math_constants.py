@@ -134,9 +134,7 @@ def exponential() -> Iterator[str]:
     yield polynomial("kExp", exp, 11, "F64")
 
     half = radius / mp.ln2
-    exp2 = Target(
-        "2^r = 1 + r P(r)", lambda r: mp.powm1(2, r) / r, lambda r: r / 2**r, -half, half
-    )
+    exp2 = Target("2^r = 1 + r P(r)", lambda r: mp.powm1(2, r) / r, lambda r: r / 2**r, -half, half)
     yield polynomial("kShortExp2", exp2, 6, "F64")
 
     expm1 = Target(

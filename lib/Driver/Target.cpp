@@ -64,8 +64,10 @@ static llvm::Expected<Target> describeLevel(StringRef name, StringRef source) {
   SmallVector<StringRef> names;
   llvm::X86::getFeaturesForCPU(name, names);
   Features features;
-  for (StringRef feature : names)
+  for (StringRef feature : names) {
     features[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, features);
+  }
   return describe(name, features);
 }
 

@@ -2,7 +2,7 @@
 // RUN:   | FileCheck %s --check-prefixes=CHECK,BASE --implicit-check-not=arith.remf \
 // RUN:     --implicit-check-not='math.{{exp|log|sin|cos|tanh|erf|i?pow|fma|floor|ceil|round}}' \
 // RUN:     --implicit-check-not=f16
-// RUN: tazza-opt %s --tazza-expand-math="fma=true rounding=true f16-conversion=true" \
+// RUN: tazza-opt %s --tazza-expand-math="fma=true rounding=true f16-conversion=true scaling=true" \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,FULL --implicit-check-not=arith.remf \
 // RUN:     --implicit-check-not='math.{{exp|log|sin|cos|tanh|erf|i?pow}}' \
 // RUN:     --implicit-check-not=bf16
@@ -18,6 +18,44 @@ func.func @hot_functions_do_not_branch(%x: vector<16xf32>) -> vector<16xf32> {
   %2 = math.tanh %1 : vector<16xf32>
   %3 = math.erf %2 : vector<16xf32>
   return %3 : vector<16xf32>
+}
+
+// CHECK-LABEL: func @exp_scales_at_once
+// FULL-NOT:      arith.{{mulf|shli}}
+// FULL:          %[[Y:.*]] = llvm.call_intrinsic "llvm.ldexp"
+// FULL-NEXT:     return %[[Y]]
+// BASE-NOT:      llvm.
+// BASE:          return
+func.func @exp_scales_at_once(%x: vector<16xf32>) -> vector<16xf32> {
+  %0 = math.exp %x : vector<16xf32>
+  return %0 : vector<16xf32>
+}
+
+// CHECK-LABEL: func @power_branches_for_signs
+// CHECK-NOT:     arith.divf
+// CHECK:         arith.truncf
+// CHECK:         %[[Y:.*]] = scf.if
+// CHECK:         } else {
+// CHECK-NEXT:      scf.yield
+// CHECK-NEXT:    }
+// CHECK-NEXT:    return %[[Y]]
+func.func @power_branches_for_signs(%x: vector<8xf32>, %y: vector<8xf32>) -> vector<8xf32> {
+  %0 = math.powf %x, %y : vector<8xf32>
+  return %0 : vector<8xf32>
+}
+
+// CHECK-LABEL: func @later_divisions_multiply
+// CHECK:         arith.divf {{.*}} : vector<16xf32>
+// BASE-NEXT:     arith.divf {{.*}} : vector<16xf32>
+// FULL:          arith.divf {{.*}} : f32
+// FULL-COUNT-2:  math.fma
+// FULL:          scf.if
+// FULL-NEXT:       arith.divf {{.*}} : vector<16xf32>
+func.func @later_divisions_multiply(%x: vector<16xf32>, %s: f32) -> vector<16xf32> {
+  %divisor = vector.broadcast %s : f32 to vector<16xf32>
+  %0 = arith.divf %x, %divisor : vector<16xf32>
+  %1 = arith.divf %0, %divisor : vector<16xf32>
+  return %1 : vector<16xf32>
 }
 
 // x86 has no vector instructions for these before AVX-512.

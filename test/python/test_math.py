@@ -118,11 +118,27 @@ def test_accuracy_over_the_whole_range(run, name, dtype, rng):
 
 
 @floats
+@pytest.mark.parametrize("name", ["tanh", "erf"])
+def test_accuracy_just_below_one(run, name, dtype, rng):
+    """Here an ulp is smallest beside the result, so roundings that add up show first."""
+    x = rng.uniform(1, 6, SAMPLES * (10 if name == "tanh" else 1)).astype(dtype)
+    result = run(getattr(tz, name), x)
+    assert_within_bound(result, reference(name, x), x)
+    assert result.max() <= 1
+
+
+@floats
 def test_the_baseline_target_takes_the_fallbacks(dtype, monkeypatch):
     monkeypatch.setenv("TAZZA_TARGET", "x86-64")
     function = tz.jit(lambda x: np.floor(np.exp(x)).astype(np.float16))
     assembly = function.lower(np.zeros(64, dtype)).text("asm")
     assert not re.search(r"\b(vfmadd|v?round[ps]|vcvtps2ph)", assembly)
+
+
+@pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3", "x86-64-v4"])
+def test_later_targets_round_in_one_instruction(target):
+    assembly = tz.jit(lambda x: np.floor(x)).lower(np.zeros(64), target=target).text("asm")
+    assert re.search(r"\b(v?round|vrndscale)pd", assembly)
 
 
 @floats
@@ -161,7 +177,7 @@ def test_sin_and_cos_where_most_bits_cancel(run, dtype):
 
 
 @floats
-@pytest.mark.parametrize("function", [np.log, np.sin, lambda x: x % 0.3])
+@pytest.mark.parametrize("function", [np.log, np.sin, lambda x: x % 0.3, lambda x: x**2.2])
 def test_a_lane_ignores_neighbours_on_the_slow_path(run, function, dtype, rng):
     x = rng.uniform(0.1, 100, 1003).astype(dtype)
     mixed = x.copy()
@@ -197,8 +213,9 @@ def test_power_is_exact_where_it_can_be(run, dtype):
 @floats
 def test_power_with_constant_exponents(run, dtype, rng):
     x = whole_range(rng, dtype)
-    powers = run(lambda x: [x**exponent for exponent in range(6)], x)
-    for exponent, power in enumerate(powers):
+    exponents = [-2, -1.5, -0.5, 0, 1, 1.5, 2, 3, 4, 5]
+    powers = run(lambda x: [x**exponent for exponent in exponents], x)
+    for exponent, power in zip(exponents, powers, strict=True):
         assert_within_bound(power, reference("power", x, np.array(exponent, dtype)), x)
 
 
@@ -230,6 +247,33 @@ def test_remainder_is_exact(run, dtype, rng):
         ]
     )
     assert_identical(run(np.remainder, x, y), np.remainder(x, y))
+
+
+def test_quotients_with_a_shared_divisor_are_exact(run, rng):
+    """A kernel's second division by a scalar multiplies by its reciprocal."""
+    f32 = np.float32
+    limits = with_neighbours(f32([2.0**-63, 2.0**-60, 2.0**60]))
+    divisors = np.concatenate([special_values(f32), limits, 2 ** rng.uniform(-64, 64, 30)])
+    divisors = divisors.astype(f32)[:, None]
+    # An unusual dividend takes its whole vector to the divider, so each gets vectors of its own.
+    unusual = np.concatenate([special_values(f32), limits, random_bits(rng, f32, 20)])
+    x = np.concatenate([np.repeat(unusual, 64), random_magnitudes(rng, f32, -62, 70)[:4096]])
+    x = np.tile(x, (len(divisors), 1))
+
+    def quotients(x, divisors):
+        return 1 / x, x / divisors, x / 7
+
+    for actual, expected in zip(run(quotients, x, divisors), quotients(x, divisors), strict=True):
+        assert_identical(actual, expected)
+
+
+@floats
+@pytest.mark.parametrize("function", [np.maximum, np.minimum])
+def test_a_constant_bound_gives_the_bits_of_any_other(run, function, dtype):
+    x = special_values(dtype)
+    bounds = np.array([0.0, -0.0, 1.5, np.inf, np.nan], dtype)
+    results = run(lambda x: [function(x, float(bound)) for bound in bounds], x)
+    assert_identical(np.stack(results), run(function, x, bounds[:, None]))
 
 
 @floats

@@ -84,6 +84,14 @@ def test_half_uniforms_round_down(either_jit, dtype):
     assert (np.nextafter(result, dtype(4)).astype(np.float32) > exact).all()
 
 
+@pytest.mark.parametrize("high", [1.2345e-33, 1e-41])
+def test_a_span_whose_steps_underflow(high):
+    unit = np.array([(word >> 8) / 2**24 for word in draw(0, 0)], np.float32)
+    result = tz.uniform_fill((COUNT,), 0, high, seed=SEED, stream=np.uint64(STREAM))
+    last = np.nextafter(np.float32(high), np.float32(0))
+    np.testing.assert_array_equal(result, np.minimum(unit * np.float32(high), last))
+
+
 def test_a_span_past_the_largest_float():
     result = tz.uniform_fill((COUNT,), -3e38, 3e38, seed=SEED, stream=np.uint64(STREAM))
     expected = [((word >> 8) / 2**23 - 1) * 3e38 for word in draw(0, 0)]
@@ -163,6 +171,25 @@ def test_constant_positions_wrap(offset):
         return np.pad(words, (3, 0))
 
     assert tz.jit(padded)().tolist() == [0, 0, 0, *draw(0, offset)[:8]]
+
+
+@pytest.mark.parametrize("offset", [0, 2**64 - 131])
+def test_positions_in_any_order(either_jit, offset):
+    def rearrange(x):
+        table = x[:300].reshape(3, 100)
+        return x[::-1], x[1::3], table[:, 7:90], table.T, table[::-1]
+
+    def rearranged(offset):
+        stream = np.uint64(STREAM)
+        return rearrange(
+            tz.uniform_int_fill(
+                (COUNT,), 0, WORD - 1, dtype=np.uint32, seed=SEED, stream=stream, offset=offset
+            )
+        )
+
+    results = either_jit(rearranged)(np.uint64(offset))
+    for actual, expected in zip(results, rearrange(np.array(draw(0, offset))), strict=True):
+        np.testing.assert_array_equal(actual, expected)
 
 
 def test_a_seed_that_is_computed_through_a_branch(jit):

@@ -1,5 +1,6 @@
 add_library(TazzaMath STATIC
   ControlFlow.cpp
+  Division.cpp
   DoubleWord.cpp
   ExpandMath.cpp
   Exponential.cpp

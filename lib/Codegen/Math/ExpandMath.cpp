@@ -6,6 +6,8 @@
 #include "Codegen/Math/Functions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -30,11 +32,14 @@ public:
 private:
   std::optional<Expr> expandConversion(Expr x, Type type);
   std::optional<Expr> expandFloatOp(Operation *op, ArrayRef<Expr> operands);
+  std::optional<Expr> expandDivision(Expr x, Expr divisor);
   const ReducedAngle &getReducedAngle(Expr x);
 
   Emitter emitter;
   /// Lets sin and cos of one value in one block share nearly all their work.
   DenseMap<std::pair<Block *, Value>, ReducedAngle> angles;
+  /// The blocks in which a division of vectors has been left as it is.
+  DenseSet<Block *> dividing;
 };
 } // namespace
 
@@ -58,6 +63,32 @@ std::optional<Expr> Expander::expandConversion(Expr x, Type type) {
   return std::nullopt;
 }
 
+/// The divider is slow, but works beside the other units. So it keeps the first
+/// division of a block, and those that follow avoid it where they can.
+std::optional<Expr> Expander::expandDivision(Expr x, Expr divisor) {
+  if (!emitter.features.hasFMA || !x.getElementType().isF32() ||
+      !isa<VectorType>(x.getValue().getType()))
+    return std::nullopt;
+  APFloat constant(0.0F);
+  bool isConstant =
+      matchPattern(divisor.getValue(), m_ConstantFloat(&constant));
+  // LLVM multiplies in place of dividing by a power of two.
+  if (isConstant && constant.getExactInverse(nullptr))
+    return std::nullopt;
+  if (dividing.insert(emitter.builder.getInsertionBlock()).second)
+    return std::nullopt;
+
+  auto broadcast = divisor.getValue().getDefiningOp<vector::BroadcastOp>();
+  if (broadcast && !isa<VectorType>(broadcast.getSourceType()))
+    return divideByReciprocal(x, divisor, x.wrap(broadcast.getSource()));
+  if (isConstant)
+    return divideByReciprocal(
+        x, divisor,
+        x.create<arith::ConstantOp>(
+            emitter.builder.getFloatAttr(x.getElementType(), constant)));
+  return std::nullopt;
+}
+
 std::optional<Expr> Expander::expandFloatOp(Operation *op,
                                             ArrayRef<Expr> operands) {
   Expr x = operands.front();
@@ -77,6 +108,7 @@ std::optional<Expr> Expander::expandFloatOp(Operation *op,
       .Case([&](math::SinOp) { return sin(getReducedAngle(x)); })
       .Case([&](math::CosOp) { return cos(getReducedAngle(x)); })
       .Case([&](math::PowFOp) { return pow(x, operands[1]); })
+      .Case([&](arith::DivFOp) { return expandDivision(x, operands[1]); })
       .Case([&](arith::RemFOp) { return fmod(x, operands[1]); })
       .Case([&](math::FloorOp) { return floor(x); })
       .Case([&](math::CeilOp) { return ceil(x); })
@@ -86,7 +118,7 @@ std::optional<Expr> Expander::expandFloatOp(Operation *op,
 
 std::optional<Expr> Expander::expand(Operation *op) {
   if (!isa_and_present<math::MathDialect>(op->getDialect()) &&
-      !isa<arith::ExtFOp, arith::TruncFOp, arith::RemFOp>(op))
+      !isa<arith::ExtFOp, arith::TruncFOp, arith::DivFOp, arith::RemFOp>(op))
     return std::nullopt;
 
   emitter.builder.setInsertionPoint(op);

@@ -58,20 +58,31 @@ static Expr expOfReduced(Expr r) {
   return mulAdd(r, polynomial(r, r.pick(kExpF32, kExpF64)), 1);
 }
 
-Expr exp(Expr x) {
-  x = clampForScale(x);
-  Type type = x.getElementType();
-  // Doubles would spend what the instruction saves on converting its exponent.
-  if (!x.getFeatures().hasScaling || type.isF64()) {
-    auto [exponent, r] = reduce(x, 2 * x.getFormat().bias);
-    return scale(expOfReduced(r), exponent);
-  }
+/// exp of f32, for a target that scales in one instruction.
+static Expr expByScaling(Expr x) {
+  Format format = x.getFormat();
+  Expr vanishes = x < -(format.bias + format.precision) * ln2;
+  x = atMost(x, (format.bias + 2) * ln2);
   // The instruction needs n as a float too, and shares this conversion.
   constexpr float kShifter = 0x1.8p23;
   Expr n = mulAdd(x, log2e, kShifter).asBits() - std::bit_cast<int>(kShifter);
-  Expr y = expOfReduced(subtractLn2Times(x, n.to<arith::SIToFPOp>(type)));
-  return x.create<LLVM::LoadExpOp>(y.getValue().getType(), y.getValue(),
-                                   n.getValue());
+  Expr r = subtractLn2Times(x, n.to<arith::SIToFPOp>(x.getElementType()));
+  // Scaling a zero spares masked-out logits the cost of an underflow.
+  Value y = select(vanishes, 0, expOfReduced(r)).getValue();
+  // llvm.intr.ldexp refuses a vector of exponents.
+  ImplicitLocOpBuilder &b = x.getBuilder();
+  return x.wrap(LLVM::CallIntrinsicOp::create(b, y.getType(),
+                                              b.getStringAttr("llvm.ldexp"),
+                                              ValueRange{y, n.getValue()})
+                    .getResults());
+}
+
+Expr exp(Expr x) {
+  // Doubles would spend what the instruction saves on converting its exponent.
+  if (x.getFeatures().hasScaling && x.getElementType().isF32())
+    return expByScaling(x);
+  auto [exponent, r] = reduce(clampForScale(x), 2 * x.getFormat().bias);
+  return scale(expOfReduced(r), exponent);
 }
 
 Expr shortExp2(Expr x) {
@@ -113,10 +124,10 @@ Expr expm1(Expr x) {
 }
 
 /// With 2|x| = n ln 2 + 2r and w = r / (1 - exp(-2r)), whose series is short,
-/// tanh|x| = ((2^n - 1) w + r) / ((2^n + 1) w - r).
+/// tanh|x| = u / (u + 2 (w - r)), where u = (2^n - 1) w + r.
 Expr tanh(Expr x) {
   Format format = x.getFormat();
-  // From this limit on, only 2^n w counts and the quotient is 1.
+  // From this limit on, only u counts and the quotient is 1.
   Expr a = atMost(abs(x), (format.precision + 4) * ln2 / 2);
   Whole n = roundProduct(a, 2 * log2e, format.bias);
   // As n grows r counts for less, so one part of ln 2 is enough.
@@ -124,8 +135,8 @@ Expr tanh(Expr x) {
   Expr even = polynomial(r * r, x.pick(kCothF32, kCothF64));
   Expr w = mulAdd(r, mulAdd(r, even, 0.5), 0.5);
   Expr power = powerOfTwo(n.bits, format);
-  Expr numerator = mulAdd(power - 1, w, r);
-  return copySign(numerator / mulAdd(power + 1, w, -r), x);
+  Expr u = mulAdd(power - 1, w, r);
+  return copySign(u / mulAdd(w - r, 2, u), x);
 }
 
 Expr erf(Expr x) {

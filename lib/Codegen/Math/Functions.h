@@ -11,6 +11,12 @@
 
 namespace mlir::tazza::expansion {
 
+//===-- Division.cpp ------------------------------------------------------===//
+
+/// The bits of x / divisor, for a vector of f32 with `scalar` in every lane of
+/// `divisor`. This takes FMA.
+Expr divideByReciprocal(Expr x, Expr divisor, Expr scalar);
+
 //===-- Exponential.cpp ---------------------------------------------------===//
 
 Expr exp(Expr x);

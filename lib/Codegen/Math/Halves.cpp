@@ -18,12 +18,12 @@ static constexpr int kF16Rebias = 127 - 15;
 static constexpr int kF16Sign = 0x8000;
 static constexpr int kF16QuietNaN = 0x7E00;
 static constexpr int kF16Fraction = 0x03FF;
-static constexpr int kBF16QuietBit = 0x0040;
+static constexpr int kF32QuietBit = 0x00400000;
 
-/// Drops the low `count` bits, rounding to nearest even.
-static Expr roundOff(Expr bits, int count) {
+/// Adds what makes dropping the low `count` bits round to nearest even.
+static Expr addRounding(Expr bits, int count) {
   Expr isOdd = (bits >> count) & 1;
-  return (bits + ((1 << (count - 1)) - 1) + isOdd) >> count;
+  return bits + ((1 << (count - 1)) - 1) + isOdd;
 }
 
 static Expr decodeF16(Expr bits) {
@@ -41,7 +41,7 @@ static Expr decodeF16(Expr bits) {
 static Expr encodeF16(Expr x) {
   Expr a = atMost(abs(x), 0x1p16);
   Expr bits = a.asBits();
-  Expr normal = roundOff(bits - (kF16Rebias << 23), kF16Shift);
+  Expr normal = addRounding(bits - (kF16Rebias << 23), kF16Shift) >> kF16Shift;
   // Floats from 0.5 on are as far apart as the denormals of f16.
   Expr denormal = (a + 0.5).asBits();
   Expr result = select(a < 0x1p-14, denormal, normal);
@@ -52,9 +52,9 @@ static Expr encodeF16(Expr x) {
 
 static Expr encodeBF16(Expr x) {
   Expr bits = x.asBits();
-  Expr rounded = roundOff(bits, kBF16Shift);
-  Expr notANumber = (bits >> kBF16Shift) | kBF16QuietBit;
-  return select(isNaN(x), notANumber, rounded);
+  Expr rounded = addRounding(bits, kBF16Shift);
+  Expr notANumber = bits | kF32QuietBit;
+  return select(isNaN(x), notANumber, rounded) >> kBF16Shift;
 }
 
 static Expr widenToF32(Expr half) {
