@@ -7,6 +7,7 @@
 #include "core/ThreadPool.h"
 #include "tazza/runtime.h"
 
+#include <algorithm>
 #include <inttypes.h>
 #include <string.h>
 
@@ -104,8 +105,17 @@ void Frame::runLoop(tazza_frame *base, tazza_task task, void *closure,
     ForeignTask foreign = {task, closure};
     context->parallel_for(context->user, ForeignTask::run, &foreign, count);
   } else {
-    parallelFor(task, closure, count);
+    parallelFor(task, closure, count, count > 1 ? countThreads(base) : 1);
   }
+}
+
+int64_t Frame::countThreads(tazza_frame *base) {
+  const tazza_context *context = static_cast<Frame *>(base)->context;
+  if (!context || context->num_threads <= 0)
+    return tazza_get_num_threads();
+  if (context->parallel_for || context->num_threads == 1)
+    return context->num_threads;
+  return std::min(context->num_threads, tazza_get_num_threads());
 }
 
 //===----------------------------------------------------------------------===//

@@ -16,7 +16,8 @@ class Frame : public tazza_frame {
 public:
   /// `context` may be null.
   explicit Frame(const tazza_context *context)
-      : tazza_frame{allocateScratch, runLoop, recordFailure, {}, {}, {}},
+      : tazza_frame{
+            allocateScratch, runLoop, countThreads, recordFailure, {}, {}, {}},
         context(context) {}
   ~Frame() {
     if (newestScratch)
@@ -40,6 +41,7 @@ private:
   static void *allocateScratch(tazza_frame *base, uint64_t bytes);
   static void runLoop(tazza_frame *base, tazza_task task, void *closure,
                       int64_t count);
+  static int64_t countThreads(tazza_frame *base);
   static void recordFailure(tazza_frame *base, const char *text,
                             const int64_t *values, int64_t numValues);
 

@@ -112,9 +112,8 @@ static bool startThread(void *(*body)(void *), void *argument) {
 // The caller
 //===----------------------------------------------------------------------===//
 
-void tazza::runtime::parallelFor(tazza_task task, void *closure,
-                                 int64_t count) {
-  int32_t numThreads = count > 1 ? tazza_get_num_threads() : 1;
+void tazza::runtime::parallelFor(tazza_task task, void *closure, int64_t count,
+                                 int64_t numThreads) {
   // While the pool is in use, the CPUs are too. A caller then works alone, but
   // asks again after each task.
   for (int64_t next = 0; next < count;) {

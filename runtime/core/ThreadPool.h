@@ -8,10 +8,11 @@
 
 namespace tazza::runtime {
 
-/// Runs task(closure, i) for each i in [0, count) on up to
-/// tazza_get_num_threads() threads, this one included, and returns when all are
-/// done. Any number of threads may call this at once, and so may a task.
-void parallelFor(tazza_task task, void *closure, int64_t count);
+/// Runs task(closure, i) for each i in [0, count) on up to `numThreads`
+/// threads, this one included, and returns when all are done. Any number of
+/// threads may call this at once, and so may a task.
+void parallelFor(tazza_task task, void *closure, int64_t count,
+                 int64_t numThreads);
 
 } // namespace tazza::runtime
 

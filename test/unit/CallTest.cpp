@@ -368,3 +368,19 @@ TEST(Frame, UsesTheContextsLoopButNotItsFloatingPointModes) {
   withFrame(&context, expectDefaultModesInTasks);
   EXPECT_EQ(numLoops, 1);
 }
+
+TEST(Frame, KeepsToTheCallersThreadIfTheContextAsks) {
+  tazza_context context = {};
+  context.num_threads = 1;
+  withFrame(&context, [](tazza_frame *frame) {
+    EXPECT_EQ(frame->count_threads(frame), 1);
+    std::vector<std::thread::id> threads(100000);
+    frame->parallel_for(
+        frame,
+        [](void *data, int64_t i) {
+          static_cast<std::thread::id *>(data)[i] = std::this_thread::get_id();
+        },
+        threads.data(), threads.size());
+    EXPECT_THAT(threads, Each(std::this_thread::get_id()));
+  });
+}

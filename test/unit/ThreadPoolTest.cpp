@@ -29,7 +29,7 @@ template <typename Body>
 static void forEach(int64_t count, Body body) {
   tazza::runtime::parallelFor(
       [](void *closure, int64_t i) { (*static_cast<Body *>(closure))(i); },
-      &body, count);
+      &body, count, tazza_get_num_threads());
 }
 
 /// Runs body(i) on the pool's thread i, by letting no task end until all have

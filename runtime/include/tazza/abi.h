@@ -88,6 +88,9 @@ typedef struct tazza_context {
    *  device. A CUDA function ignores the callbacks, and CPU code these two. */
   void *stream;
   int32_t device;
+  /** How many threads `parallel_for` has, as a hint. Without `parallel_for`,
+   *  the most that Tazza's own pool may use: 1 keeps to the calling thread. */
+  int32_t num_threads;
 } tazza_context;
 
 /** The services that the runtime gives compiled code during one call. Only
@@ -101,6 +104,8 @@ struct tazza_frame {
   /** As in tazza_context. `count` may be 0. */
   void (*parallel_for)(tazza_frame *frame, tazza_task task, void *closure,
                        int64_t count);
+  /** How many threads `parallel_for` has; at least 1. */
+  int64_t (*count_threads)(tazza_frame *frame);
   /** Records `message`, each "{}" in it replaced by the next of `values`. */
   void (*fail)(tazza_frame *frame, const char *message, const int64_t *values,
                int64_t num_values);
