@@ -214,8 +214,10 @@ LogicalResult PadOp::canonicalize(PadOp op, PatternRewriter &rewriter) {
   auto scan = op.getInput().getDefiningOp<ScanOp>();
   if (!scan || !scan->hasOneUse())
     return rewriter.notifyMatchFailure(op, "does not pad a scan of its own");
-  if (!matchPattern(op.getValue(), m_Zero()) &&
-      !matchPattern(op.getValue(), m_PosZeroFloat()))
+  Value fill = op.getValue();
+  while (auto cast = fill.getDefiningOp<CastOp>())
+    fill = cast->getOperand(0);
+  if (!matchPattern(fill, m_Zero()) && !matchPattern(fill, m_PosZeroFloat()))
     return rewriter.notifyMatchFailure(op, "does not pad with zeros");
   ArrayRef<int64_t> trailing =
       scan.getReverse() ? op.getStaticLow() : op.getStaticHigh();

@@ -13,7 +13,11 @@ add_library(TazzaCompiler STATIC
   Autodiff/Requests.cpp
   Autodiff/Rules.cpp
   Autodiff/SplitBackward.cpp
+  Codegen/CPU/Accumulator.cpp
+  Codegen/CPU/ChainPrefetch.cpp
+  Codegen/CPU/ChainTotals.cpp
   Codegen/CPU/EmitLoops.cpp
+  Codegen/CPU/EmitMap.cpp
   Codegen/CPU/EmitRagged.cpp
   Codegen/CPU/EmitReduction.cpp
   Codegen/CPU/EmitScan.cpp
@@ -26,8 +30,11 @@ add_library(TazzaCompiler STATIC
   Codegen/CPU/LoopBuilder.cpp
   Codegen/CPU/LoopNest.cpp
   Codegen/CPU/RandomLanes.cpp
+  Codegen/CPU/RowChains.cpp
   Codegen/CPU/SelectSchedule.cpp
   Codegen/CPU/SplitShuffles.cpp
+  Codegen/CPU/TaskBuilder.cpp
+  Codegen/CPU/TileForCache.cpp
   Codegen/CPU/Vectorizer.cpp
   Codegen/Common/AccessAnalysis.cpp
   Codegen/Common/AssignBuffers.cpp
@@ -72,6 +79,7 @@ add_library(TazzaCompiler STATIC
   Conversion/ToLinalg/KernelCount.cpp
   Conversion/ToLinalg/Memory.cpp
   Conversion/ToLinalg/Scalars.cpp
+  Conversion/ToLinalg/SplitLoops.cpp
   Driver/Backend.cpp
   Driver/DeviceModules.cpp
   Driver/Error.cpp
@@ -80,6 +88,7 @@ add_library(TazzaCompiler STATIC
   Driver/ProgramBuilder.cpp
   Driver/Target.cpp
   Driver/UnmaskStores.cpp
+  Driver/WidenOddVectors.cpp
   Driver/WidenProducts.cpp
   Pipelines.cpp
   Support/ABI.cpp

@@ -108,11 +108,13 @@ def ExpandMathPass : Pass<"tazza-expand-math", "ModuleOp"> {
     Option<"hasRounding", "rounding", "bool", "false",
            "The target has floor, ceil and round">,
     Option<"hasF16Conversion", "f16-conversion", "bool", "false",
-           "The target converts between f16 and f32">
+           "The target converts between f16 and f32">,
+    Option<"hasScaling", "scaling", "bool", "false",
+           "The target multiplies by a power of two given as an integer">
   ];
   let dependentDialects = [
-    "arith::ArithDialect", "math::MathDialect", "memref::MemRefDialect",
-    "scf::SCFDialect", "vector::VectorDialect"
+    "arith::ArithDialect", "LLVM::LLVMDialect", "math::MathDialect",
+    "memref::MemRefDialect", "scf::SCFDialect", "vector::VectorDialect"
   ];
 }
 
@@ -134,6 +136,19 @@ def ExpandIndexedKernelsPass
   let summary = "Turn indexed kernels into plain loops, and skip empty nests";
   let dependentDialects = [
     "linalg::LinalgDialect", "memref::MemRefDialect", "scf::SCFDialect"
+  ];
+}
+
+def TileForCachePass : Pass<"tazza-tile-for-cache", "func::FuncOp"> {
+  let summary = "Take a few rows at a time through several kernels";
+  let description = [{
+    Where kernels need of each other only their own row or channel, as the
+    passes of a softmax or a batch norm do, one `scf.forall` runs them all on
+    each tile of rows. Later passes then find their data in the cache, and the
+    temporaries between them shrink to a tile.
+  }];
+  let dependentDialects = [
+    "TazzaDialect", "memref::MemRefDialect", "scf::SCFDialect"
   ];
 }
 

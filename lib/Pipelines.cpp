@@ -40,6 +40,7 @@ void tazza::buildTunedLoopsPipeline(OpPassManager &passes,
                                     const Target &target) {
   passes.addPass(createAssignBuffersPass());
   OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createTileForCachePass());
   functions.addPass(createSelectCPUSchedulePass({target.vectorBits}));
   functions.addPass(createEmitCPULoopsPass());
   functions.addPass(createEmulateMasksPass({target.vectorBits}));
@@ -63,7 +64,8 @@ void tazza::buildGPUKernelsPipeline(OpPassManager &passes,
 
 void tazza::buildToLLVMPipeline(OpPassManager &passes, const Target &target) {
   passes.addPass(createExpandMathPass(
-      {target.hasFMA, target.hasRounding, target.hasF16Conversion}));
+      {target.hasFMA, target.hasRounding, target.hasF16Conversion,
+       target.hasScaling}));
   passes.addPass(createLowerToABIPass());
   passes.addPass(createFinishLLVMPass());
 }

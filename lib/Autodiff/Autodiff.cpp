@@ -37,7 +37,7 @@ static LogicalResult differentiate(ModuleOp module) {
   for (auto function : module.getOps<func::FuncOp>()) {
     if (failed(answerRequests(function)))
       return failure();
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
   }
   return success();
 }

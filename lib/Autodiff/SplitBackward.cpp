@@ -59,7 +59,7 @@ LogicalResult tazza::splitBackward(func::FuncOp function,
       numForwardResults, forwardReturn.getNumOperands() - numForwardResults);
   if (failed(dropCotangents(function, numForwardArguments)))
     return failure();
-  eraseDeadOps(function);
+  eraseDeadOps(function.front());
 
   // From the end, so that a statistic which only feeds others is not saved.
   DenseMap<Operation *, Value> statistics;

@@ -5,6 +5,7 @@
 
 #include "Driver/Error.h"
 #include "Driver/UnmaskStores.h"
+#include "Driver/WidenOddVectors.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -167,6 +168,7 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::for_each(*translated, fenceFloatSelects);
   optimize(*translated, **machine, library);
   llvm::for_each(*translated, unmaskStores);
+  llvm::for_each(*translated, widenOddVectors);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);

@@ -42,7 +42,7 @@ struct CheckShapesPass final
     for (Operation *op : ops)
       if (failed(checkDivisor(op)) || failed(sizes.visit(op)))
         return signalPassFailure();
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
   }
 };
 } // namespace

@@ -8,10 +8,9 @@
 
 namespace mlir::tazza {
 
-/// Erases the ops of a function's body that have no effect and no use.
-inline void eraseDeadOps(func::FuncOp function) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(function.front())))
+/// Erases the ops of a block that have no effect and no use.
+inline void eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))
       op.erase();
 }

@@ -89,6 +89,38 @@ Shape SizeAnalysis::getShape(Value tensor) {
                                 [&](Size size) { return resolve(size); });
 }
 
+bool SizeAnalysis::haveSameProduct(ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
+  constexpr int64_t kMaxFactors = 4 * kMaxRank;
+  if (lhs == rhs)
+    return true;
+  // Each side of the equation, as a constant and values that have no factors.
+  Size constants[] = {1, 1};
+  SmallVector<Value> values[2];
+  SmallVector<std::pair<Size, bool>> pending;
+  for (auto [side, shape] : llvm::enumerate(std::array{lhs, rhs}))
+    for (Size size : shape)
+      pending.emplace_back(size, side);
+  for (int64_t count = 0; !pending.empty(); ++count) {
+    if (count == kMaxFactors)
+      return false;
+    auto [written, side] = pending.pop_back_val();
+    Size size = resolve(written);
+    Operation *op = size.getValue() ? size.getValue().getDefiningOp() : nullptr;
+    auto quotient = dyn_cast_if_present<arith::DivUIOp>(op);
+    if (size.getConstant())
+      constants[side] = SizeBuilder().mul(constants[side], size);
+    else if (isa_and_present<arith::MulIOp>(op))
+      pending.append({{op->getOperand(0), side}, {op->getOperand(1), side}});
+    else if (quotient && quotient.getIsExact())
+      pending.append({{quotient.getLhs(), side}, {quotient.getRhs(), !side}});
+    else
+      values[side].push_back(size.getValue());
+  }
+  return constants[0] == constants[1] && !constants[0].is(INT64_MAX) &&
+         std::is_permutation(values[0].begin(), values[0].end(),
+                             values[1].begin(), values[1].end());
+}
+
 void SizeAnalysis::unify(Size lhs, Size rhs) {
   lhs = resolve(lhs);
   rhs = resolve(rhs);
@@ -100,7 +132,8 @@ void SizeAnalysis::unify(Size lhs, Size rhs) {
     parents[lhs.getValue()] = rhs;
 }
 
-void SizeAnalysis::learnEqualities(Value condition) {
+SmallVector<std::pair<Value, Value>> tazza::getEqualities(Value condition) {
+  SmallVector<std::pair<Value, Value>> equalities;
   SetVector<Value> facts;
   facts.insert(condition);
   for (size_t next = 0; next < facts.size(); ++next) {
@@ -110,15 +143,17 @@ void SizeAnalysis::learnEqualities(Value condition) {
     auto compare = fact.getDefiningOp<arith::CmpIOp>();
     if (compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
         compare.getLhs().getType().isIndex())
-      unify(compare.getLhs(), compare.getRhs());
+      equalities.emplace_back(compare.getLhs(), compare.getRhs());
   }
+  return equalities;
 }
 
 LogicalResult SizeAnalysis::visit(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Rule rule(*this, builder, op);
   if (auto check = dyn_cast<CheckOp>(op)) {
-    learnEqualities(check.getCondition());
+    for (auto [lhs, rhs] : getEqualities(check.getCondition()))
+      unify(lhs, rhs);
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     Size size = getShape(dim.getSource())[*dim.getConstantIndex()];
     dim.replaceAllUsesWith(rule.materialize(size));

@@ -31,6 +31,9 @@ public:
   Shape getShape(Value tensor);
   Size resolve(Size size);
 
+  /// Whether the two lists of sizes are known to multiply to the same.
+  bool haveSameProduct(ArrayRef<Size> lhs, ArrayRef<Size> rhs);
+
   /// The sizes that an argument itself carries, whatever they are equal to.
   Shape getOwnShape(Value argument) const { return shapes.lookup(argument); }
 
@@ -38,7 +41,6 @@ private:
   class Rule;
 
   void unify(Size lhs, Size rhs);
-  void learnEqualities(Value condition);
   /// Notes that a tensor has this shape, and says whether one had it before.
   bool recordValid(ArrayRef<Size> shape);
 
@@ -48,6 +50,9 @@ private:
   DenseMap<Value, Size> parents;
   SmallVector<Shape> validShapes;
 };
+
+/// The pairs of sizes that are equal wherever `condition` holds.
+SmallVector<std::pair<Value, Value>> getEqualities(Value condition);
 
 /// Requires the shape that a rule gives a result to agree with what its type
 /// claims, and returns what both say together.

@@ -3,6 +3,7 @@
 
 #include "Passes.h"
 #include "Transforms/FunctionEdits.h"
+#include "Transforms/SizeAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -23,6 +24,22 @@ static bool needsShapeFunction(func::FuncOp function) {
                       [](Operation &op) { return isa<CheckOp, ToSizeOp>(op); });
 }
 
+/// Records on divisions what the checks have shown of them, before those go.
+static void markExactDivisions(func::FuncOp function) {
+  for (CheckOp check : function.getOps<CheckOp>()) {
+    for (auto [lhs, rhs] : getEqualities(check.getCondition())) {
+      auto remainder = lhs.getDefiningOp<arith::RemUIOp>();
+      if (!remainder || !Size(rhs).is(0))
+        continue;
+      for (Operation *user : remainder.getLhs().getUsers())
+        if (auto quotient = dyn_cast<arith::DivUIOp>(user);
+            quotient &&
+            llvm::equal(quotient->getOperands(), remainder->getOperands()))
+          quotient.setIsExact(true);
+    }
+  }
+}
+
 static void split(func::FuncOp function, SymbolTable &symbols) {
   IRMapping toShapes;
   func::FuncOp shapes = function.clone(toShapes);
@@ -40,6 +57,7 @@ static void split(func::FuncOp function, SymbolTable &symbols) {
     llvm::append_range(plan,
                        getDynamicSizes(Composer(builder).getShape(result)));
 
+  markExactDivisions(function);
   // Sizes that depend on data are handed over, not computed again: a second
   // fusion might round a sum differently, and overrun the results.
   Block &body = function.front();

@@ -1,11 +1,11 @@
 // RUN: tazza-opt %s --tazza-to-cpu-loops=target=x86-64-v3 | FileCheck %s --implicit-check-not=vector.masked
 // RUN: tazza-opt %s --tazza-to-cpu-loops=target=x86-64-v4 | FileCheck %s --check-prefix=AVX512
 
-// AVX2 has no masked access to bytes.
+// AVX2 has no masked access to bytes. Only a loop shorter than a vector needs one.
 
 // CHECK-LABEL: func.func @bytes(
-//       CHECK:   vector.load {{.*}} vector<32xi8>
-//       CHECK:   scf.if
+//       CHECK:   vector.load {{.*}} vector<64xi8>
+//       CHECK:   } else {
 //       CHECK:     scf.for
 //       CHECK:       scf.if
 //       CHECK:         memref.load

@@ -47,3 +47,21 @@ func.func @reductions_follow_memory(%x: tensor<300x100xf32>) -> tensor<100xf32> 
   %y = tazza.reduce <sum> %turned along [1] : tensor<100x300xf32> -> tensor<100xf32>
   return %y : tensor<100xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func.func @transposed_input(
+//       CHECK:   loops = {{\[}}[0], [1, 2], [3]], packed = [], lanes = 16, transposed = true
+func.func @transposed_input(%x: tensor<8x256x56x56xf32>) -> tensor<8x56x56x256xf32> {
+  %y = tazza.transpose %x by [0, 2, 3, 1] : tensor<8x256x56x56xf32> -> tensor<8x56x56x256xf32>
+  return %y : tensor<8x56x56x256xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @long_chains_take_more_registers(
+//       CHECK:   lanes = 64
+func.func @long_chains_take_more_registers(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = tazza.exp %x : tensor<?xf32>
+  return %y : tensor<?xf32>
+}

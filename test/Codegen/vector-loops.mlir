@@ -3,21 +3,25 @@
 
 !Maps = tensor<?x?x?xf32>
 
-// Parameters are loaded once a row, and only the tail is masked.
+// Parameters are loaded once a row. The last vector overlaps the one before, so
+// only rows shorter than a vector are masked.
 
 // CHECK-LABEL: func.func @map(
 //   CHECK-NOT:   memref.alloc
 //       CHECK:   scf.forall
-//       CHECK:     memref.load
-//       CHECK:     scf.for %{{.+}} step %c16
-//   CHECK-NOT:       memref.load
-//       CHECK:       vector.load {{.*}} vector<16xf32>
-//       CHECK:       vector.store
 //       CHECK:     scf.if
+//       CHECK:       memref.load
+//       CHECK:       scf.for %{{.+}} step %c16
+//   CHECK-NOT:         memref.load
+//       CHECK:         memref.prefetch {{.*}} read
+//       CHECK:         vector.load {{.*}} vector<16xf32>
+//       CHECK:         memref.prefetch {{.*}} write
+//       CHECK:         vector.store
+//       CHECK:     } else {
 //       CHECK:       vector.maskedload
 //       CHECK:       vector.maskedstore
 //  AVX2-LABEL: func.func @map(
-//        AVX2:   vector.load {{.*}} vector<8xf32>
+//        AVX2:   vector.load {{.*}} vector<16xf32>
 func.func @map(%x: !Maps, %p: tensor<?xf32>) -> !Maps {
   %y = tazza.affine_channel %x, %p, %p : (!Maps, tensor<?xf32>, tensor<?xf32>) -> !Maps
   return %y : !Maps
@@ -58,14 +62,19 @@ func.func @one_long_sum(%x: tensor<16777216xf32>) -> tensor<f32> {
 
 // -----
 
+// Three planes are too few for many threads, so one parallel loop totals bands
+// of rows, for tasks of the next to start from. Only a row's first vector meets
+// the padding.
+
 // CHECK-LABEL: func.func @scan(
+//       CHECK:   tazza.num_threads
 //       CHECK:   scf.forall
-//       CHECK:     vector.maskedload
-//       CHECK:     vector.shuffle {{.*}} [15, 16, 17,
-//       CHECK:     vector.shuffle {{.*}} [14, 15, 16,
-//       CHECK:     vector.shuffle {{.*}} [12, 13, 14,
-//       CHECK:     vector.shuffle {{.*}} [8, 9, 10,
-//       CHECK:     vector.load {{.*}} vector<16xf64>
+//   CHECK-NOT:     vector.shuffle {{.*}} vector<16xf32>
+//       CHECK:   scf.forall
+//       CHECK:     vector.load {{.*}} vector<16xf32>
+//       CHECK:     } else {
+//       CHECK:       vector.maskedload
+//       CHECK:     vector.shuffle {{.*}} [3, 16, 17, 18, 7, 20,
 //   CHECK-NOT:   scf.forall (
 //       CHECK:   return
 func.func @scan(%x: tensor<3x1080x1920xf32>) -> tensor<3x1081x1921xf32> {
@@ -83,4 +92,59 @@ func.func @scan(%x: tensor<3x1080x1920xf32>) -> tensor<3x1081x1921xf32> {
 func.func @every_other(%x: tensor<128xf32>) -> tensor<64xf32> {
   %y = tazza.slice %x offsets [1] sizes [64] steps [2] : tensor<128xf32> -> tensor<64xf32>
   return %y : tensor<64xf32>
+}
+
+// -----
+
+// A transpose moves squares through registers and the stack.
+
+// CHECK-LABEL: func.func @transpose(
+//       CHECK:   memref.alloca
+// CHECK-COUNT-16:   vector.load {{.*}} vector<16xf32>
+// CHECK-COUNT-64:   vector.shuffle
+//   CHECK-NOT:   vector.scatter
+func.func @transpose(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %y = tazza.transpose %x by [1, 0] : tensor<?x?xf32> -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// Bytes are shuffled in registers, by words and then within 128 bits, whatever
+// the size of a group.
+
+// CHECK-LABEL: func.func @shuffle_bytes(
+//       CHECK:   vector.bitcast {{.*}} to vector<{{[0-9]+}}xi32>
+//       CHECK:   vector.shuffle {{.*}} vector<64xi8>
+//   CHECK-NOT:   vector.scatter
+func.func @shuffle_bytes(%x: tensor<?x?xui8>) -> tensor<?x?xui8> {
+  %y = tazza.channel_shuffle %x {groups = 12, order = "NHWC"} : (tensor<?x?xui8>) -> tensor<?x?xui8>
+  return %y : tensor<?x?xui8>
+}
+
+// -----
+
+// Arithmetic after a shuffle splits the channels' loop, and so does not divide.
+
+// CHECK-LABEL: func.func @shuffle_between_maps(
+//   CHECK-NOT:   arith.{{div|rem}}ui {{.*}} vector
+//       CHECK:   return
+func.func @shuffle_between_maps(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %size = tazza.abs %x : tensor<?x?xf32>
+  %mixed = tazza.channel_shuffle %size {groups = 4, order = "NHWC"} : (tensor<?x?xf32>) -> tensor<?x?xf32>
+  %y = tazza.add %mixed, %x : tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// A maximum of floats is one of integers.
+
+// CHECK-LABEL: func.func @maximum(
+//   CHECK-NOT:   arith.maximumf
+//       CHECK:   arith.maxsi {{.*}} vector<16xi32>
+//   CHECK-NOT:   arith.maximumf
+func.func @maximum(%x: tensor<?xf32>) -> tensor<f32> {
+  %y = tazza.reduce <max> %x along [0] : tensor<?xf32> -> tensor<f32>
+  return %y : tensor<f32>
 }

@@ -117,3 +117,21 @@ func.func @costly_parameter(%x: tensor<4x9xf32>, %p: tensor<9xf32>) -> tensor<4x
   %y = tazza.affine_channel %x, %root, %p : (tensor<4x9xf32>, tensor<9xf32>, tensor<9xf32>) -> tensor<4x9xf32>
   return %y : tensor<4x9xf32>
 }
+
+// -----
+
+!Maps = tensor<4x6x32xf32>
+
+// A shuffled result shares the loops of a sum, which split at the channels.
+
+// CHECK-LABEL: func.func @shuffled_store(
+//       CHECK:   tensor.empty() : tensor<4x3x2x32xf32>
+//       CHECK:   tensor.empty() : tensor<2x3xf32>
+//       CHECK:   linalg.generic
+//  CHECK-SAME:     iterator_types = ["reduction", "parallel", "parallel", "reduction"]
+func.func @shuffled_store(%x: !Maps) -> (!Maps, tensor<6xf32>) {
+  %size = tazza.abs %x : !Maps
+  %y = tazza.channel_shuffle %size {groups = 2} : (!Maps) -> !Maps
+  %sum = tazza.reduce <sum> %size along [0, 2] : !Maps -> tensor<6xf32>
+  return %y, %sum : !Maps, tensor<6xf32>
+}

@@ -14,24 +14,14 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static void emitMap(LoopNest &nest) {
-  using Loop = LoopNest::Loop;
-  SmallVector<Loop *> all = nest.select([](const Loop &) { return true; });
-  nest.tile(all, nest.taskSize / nest.numPacked);
-  nest.forEachTask(nest.getProduct(all, &Loop::numTiles), [&](Size task) {
-    nest.enterTile(all, task);
-    nest.forEachStep(ArrayRef(all).drop_back(), [&] {
-      nest.forEachVector([&](Value mask) { nest.at(mask).emitBody(); });
-    });
-  });
-}
-
 static void emit(linalg::LinalgOp kernel, CPUScheduleAttr schedule) {
   LoopNest nest(kernel, schedule);
   if (isa<ScanKernelOp>(kernel))
     emitScan(nest);
   else if (countReductions(kernel) > 0)
     emitReduction(nest);
+  else if (schedule.getTransposed())
+    emitTransposingMap(nest);
   else
     emitMap(nest);
   nest.hoistInvariants();
@@ -55,6 +45,11 @@ struct EmitCPULoopsPass final
         emit(cast<linalg::LinalgOp>(kernel), schedule);
       kernel->erase();
     }
+    // Loops index the dense buffers, and have no use for windows onto them.
+    getOperation().walk([](memref::SubViewOp window) {
+      if (window.use_empty())
+        window.erase();
+    });
   }
 };
 } // namespace

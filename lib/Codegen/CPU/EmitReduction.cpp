@@ -9,6 +9,7 @@
 // tiled as well, and a second parallel loop combines those tasks' slots in
 // order.
 
+#include "Codegen/CPU/Accumulator.h"
 #include "Codegen/CPU/Emitters.h"
 #include "Codegen/Common/Buffers.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -21,8 +22,8 @@ using namespace mlir::tazza;
 static constexpr int64_t kChainLength = 16;
 /// A chain down rows reads them all at once; prefetchers follow only so many.
 static constexpr int64_t kRowChainLength = 8;
-/// The slots of two sums fill half of a 32 KB cache.
-static constexpr int64_t kMaxSlots = 64;
+/// In lanes. The slots of two sums fill half of a 32 KB cache.
+static constexpr int64_t kSlotCapacity = 1024;
 /// A reduction is split until there are about this many tasks.
 static constexpr int64_t kEnoughTasks = 64;
 
@@ -32,9 +33,9 @@ using Values = LoopNest::Values;
 
 struct Reduction {
   OpOperand *output;
-  Operation *combiner;
-  Value identity;
-  Type totalType;
+  Accumulator accumulator;
+  /// Whether to add to what the output holds, there being no fill ahead.
+  bool continues;
   /// The current task's slots, and those of all tasks if the loops are split.
   Value slots;
   Value partials;
@@ -50,7 +51,7 @@ private:
   void chooseTiles();
   void allocateSlots();
   void accumulate();
-  Values addTerms(Value mask, ValueRange totals);
+  Values addTerms(LaneMask mask, ValueRange totals);
   void addToSlot(Size slot, ValueRange totals);
   void writeResults();
   void combinePartials(Size tile);
@@ -59,7 +60,6 @@ private:
   void forEachSlot(function_ref<void(Size)> body);
   Size getCurrentSlot();
   Values getIdentities();
-  Value combine(const Reduction &reduction, Value lhs, Value rhs);
   Value load(Value buffer, Size slot);
   void store(Value totals, Value buffer, Size slot);
 
@@ -82,8 +82,8 @@ private:
 
 ReductionEmitter::ReductionEmitter(LoopNest &nest)
     : nest(nest), b(nest.b), math(nest.math), lanes(b, nest.getNumLanes()) {
-  parallel = nest.select([](const Loop &loop) { return loop.isParallel; });
-  reduced = nest.select([](const Loop &loop) { return !loop.isParallel; });
+  parallel = nest.getLoops(/*isParallel=*/true);
+  reduced = nest.getLoops(/*isParallel=*/false);
   outerParallel = parallel;
   outerReduced = reduced;
   if (!reduced.empty())
@@ -99,7 +99,8 @@ ReductionEmitter::ReductionEmitter(LoopNest &nest)
         numTerms,
         constants.ceilDiv(loop->extent.getConstant().value_or(1 << 20),
                           nest.isVectorLoop(*loop) ? nest.numSteps : 1));
-  bool isLong = numTerms.getStatic() > kChainLength;
+  // Packed lanes are folded one by one, which lengthens the chain.
+  bool isLong = numTerms.getStatic() > kChainLength - nest.numPacked / 2;
 
   for (OpOperand &output : nest.kernel.getDpsInitsMutable()) {
     Operation *combiner = getCombiner(nest.kernel, output);
@@ -107,17 +108,11 @@ ReductionEmitter::ReductionEmitter(LoopNest &nest)
       continue;
     // Every result is written below, even of no terms, so the fill can go.
     linalg::FillOp fill = findFill(output.get());
-    Type type = fill.value().getType();
-    if (isLong && type.isF32() && isa<arith::AddFOp>(combiner))
-      type = b.getF64Type();
-    reductions.push_back({&output, combiner, fill.value(), type, {}, {}});
-    fill.erase();
+    Accumulator accumulator(b, combiner, fill ? fill.value() : Value(), isLong);
+    reductions.push_back({&output, accumulator, !fill, {}, {}});
+    if (fill)
+      fill.erase();
   }
-}
-
-Value ReductionEmitter::combine(const Reduction &reduction, Value lhs,
-                                Value rhs) {
-  return cloneOnVectors(b, reduction.combiner, {lhs, rhs}, lhs.getType());
 }
 
 Value ReductionEmitter::load(Value buffer, Size slot) {
@@ -133,7 +128,7 @@ void ReductionEmitter::store(Value totals, Value buffer, Size slot) {
 
 Values ReductionEmitter::getIdentities() {
   return llvm::map_to_vector(reductions, [&](const Reduction &reduction) {
-    return lanes.splat(reduction.identity);
+    return reduction.accumulator.getIdentity(nest.getNumLanes());
   });
 }
 
@@ -153,7 +148,7 @@ void ReductionEmitter::chooseTiles() {
   Size taskSize = nest.taskSize / nest.numPacked;
   Size slotSteps = 1;
   if (slotLoop) {
-    int64_t maxSlots = kMaxSlots / nest.numPacked;
+    int64_t maxSlots = std::max<int64_t>(kSlotCapacity / nest.getNumLanes(), 1);
     int64_t stepsPerSlot = nest.isVectorLoop(*slotLoop) ? nest.numSteps : 1;
     // Rows that are long already need no neighbours to stream well.
     Size budget = maxSlots * stepsPerSlot;
@@ -166,6 +161,8 @@ void ReductionEmitter::chooseTiles() {
     numSlots = math.div(slotSteps, stepsPerSlot);
     slotCapacity = numSlots.getConstant().value_or(maxSlots);
   }
+  if (nest.isInTask())
+    return;
   taskSize = math.max(math.div(taskSize, slotSteps), 1);
   nest.tile(outerParallel, math.div(taskSize, numTerms));
 
@@ -183,18 +180,19 @@ void ReductionEmitter::chooseTiles() {
 void ReductionEmitter::allocateSlots() {
   for (Reduction &reduction : reductions)
     reduction.slots = allocateInTask(b, slotCapacity * nest.getNumLanes(),
-                                     reduction.totalType);
+                                     reduction.accumulator.getTotalType());
 }
 
-Values ReductionEmitter::addTerms(Value mask, ValueRange totals) {
+Values ReductionEmitter::addTerms(LaneMask mask, ValueRange totals) {
   Vectorizer body = nest.at(mask);
   body.emitBody();
   Values sums;
   for (auto [reduction, total] : llvm::zip_equal(reductions, totals)) {
-    Value term = body.getVector(reduction.combiner->getOperand(1));
-    Value sum = combine(reduction, total, term);
-    if (mask && !nest.getVectorLoop().isParallel)
-      sum = arith::SelectOp::create(b, mask, sum, total);
+    const Accumulator &accumulator = reduction.accumulator;
+    Value term = accumulator.encode(body.getVector(accumulator.getTerm()));
+    Value sum = accumulator.combine(total, term);
+    if (mask.value && !nest.getVectorLoop().isParallel)
+      sum = arith::SelectOp::create(b, mask.value, sum, total);
     sums.push_back(sum);
   }
   return sums;
@@ -202,8 +200,8 @@ Values ReductionEmitter::addTerms(Value mask, ValueRange totals) {
 
 void ReductionEmitter::addToSlot(Size slot, ValueRange totals) {
   for (auto [reduction, total] : llvm::zip_equal(reductions, totals)) {
-    Value term = convertLanes(b, total, reduction.totalType);
-    store(combine(reduction, load(reduction.slots, slot), term),
+    Value term = reduction.accumulator.toTotal(total);
+    store(reduction.accumulator.combine(load(reduction.slots, slot), term),
           reduction.slots, slot);
   }
 }
@@ -226,12 +224,12 @@ void ReductionEmitter::accumulate() {
     forEachChain(kChainLength * nest.numSteps, [&](Size begin, Size length) {
       Values totals = nest.forEachVector(
           begin, length, getIdentities(),
-          [&](Value mask, ValueRange sums) { return addTerms(mask, sums); });
+          [&](LaneMask mask, ValueRange sums) { return addTerms(mask, sums); });
       addToSlot(getCurrentSlot(), totals);
     });
   };
   auto downRows = [&](Size begin, Size length) {
-    nest.forEachVector([&](Value mask) {
+    nest.forEachVector([&](LaneMask mask) {
       Values totals = nest.repeat(begin, length, 1, getIdentities(),
                                   [&](Size row, ValueRange sums) {
                                     if (chainLoop)
@@ -259,40 +257,46 @@ Value ReductionEmitter::foldLanes(const Reduction &reduction, Value totals) {
   while (!nest.getVectorLoop().isParallel && count > nest.numPacked) {
     count /= 2;
     Value low = sliceLanes(b, totals, 0, count);
-    totals = combine(reduction, low, sliceLanes(b, totals, count, count));
+    totals =
+        reduction.accumulator.combine(low, sliceLanes(b, totals, count, count));
   }
   if (nest.packed.isParallel)
     return totals;
   count /= nest.numPacked;
   Value folded = sliceLanes(b, totals, 0, count, nest.numPacked);
   for (int64_t step = 1; step < nest.numPacked; ++step)
-    folded = combine(reduction, folded,
-                     sliceLanes(b, totals, step, count, nest.numPacked));
+    folded = reduction.accumulator.combine(
+        folded, sliceLanes(b, totals, step, count, nest.numPacked));
   return folded;
 }
 
 void ReductionEmitter::writeResults() {
   bool spansSteps = nest.getVectorLoop().isParallel;
-  auto write = [&](Value mask) {
+  auto write = [&](LaneMask mask) {
     // Results do not depend on these, whose values are out of scope by now.
     for (Loop *loop : reduced)
       loop->position = 0;
-    if (mask && !nest.packed.isParallel)
-      mask = sliceLanes(b, mask, 0, nest.numSteps, nest.numPacked);
-    Vectorizer results = nest.at(mask, spansSteps ? nest.numSteps : 1,
-                                 nest.packed.isParallel ? nest.numPacked : 1);
+    if (mask.value && !nest.packed.isParallel)
+      mask = LaneBuilder(b, nest.numSteps)
+                 .getPrefixMask(math.div(mask.count, nest.numPacked));
+    Vectorizer results =
+        nest.at(mask, nest.getVectorLoop(), spansSteps ? nest.numSteps : 1,
+                nest.packed.isParallel ? nest.numPacked : 1);
     Size slot = getCurrentSlot();
     for (Reduction &reduction : reductions) {
       Value totals = foldLanes(reduction, load(reduction.slots, slot));
-      results.store(convertLanes(b, totals, reduction.identity.getType()),
-                    *reduction.output);
+      totals = reduction.accumulator.toResult(totals);
+      if (reduction.continues)
+        totals = reduction.accumulator.combineResults(
+            results.loadOperand(*reduction.output), totals);
+      results.store(totals, *reduction.output);
     }
   };
   if (spansSteps)
     nest.forEachVector(write);
   else
     nest.forEachStep(slotLoop ? ArrayRef(slotLoop) : ArrayRef<Loop *>(),
-                     [&] { write(Value()); });
+                     [&] { write(LaneMask()); });
 }
 
 void ReductionEmitter::combinePartials(Size tile) {
@@ -308,8 +312,8 @@ void ReductionEmitter::combinePartials(Size tile) {
           1, math.sub(numSplits, 1), 1, load(reduction.partials, start),
           [&](Size split, ValueRange sum) {
             Size at = math.add(start, math.mul(split, numSlots));
-            return Values{
-                combine(reduction, sum[0], load(reduction.partials, at))};
+            return Values{reduction.accumulator.combine(
+                sum[0], load(reduction.partials, at))};
           });
       store(total[0], reduction.slots, slot);
     }
@@ -319,14 +323,17 @@ void ReductionEmitter::combinePartials(Size tile) {
 
 void ReductionEmitter::run() {
   chooseTiles();
-  Size numTiles = nest.getProduct(parallel, &Loop::numTiles);
+  if (chainLoop && nest.getVectorLoop().isParallel)
+    nest.lookAheadAlong(*chainLoop, kRowChainLength);
+  Size numTiles = nest.countTiles(parallel);
   Size isSplit = math.less(1, numSplits);
   Size numSplitTiles = math.select(isSplit, numTiles, 0);
   if (!isSplit.is(0)) {
     Size size = math.product(
         {numSplitTiles, numSplits, numSlots, Size(nest.getNumLanes())});
     for (Reduction &reduction : reductions)
-      reduction.partials = allocateBuffer(b, size, reduction.totalType);
+      reduction.partials =
+          allocateBuffer(b, size, reduction.accumulator.getTotalType());
   }
   Size hasTerms = math.less(0, nest.getProduct(reduced, &Loop::extent));
 
@@ -347,8 +354,7 @@ void ReductionEmitter::run() {
       Values identities = getIdentities();
       forEachSlot([&](Size slot) {
         for (auto [reduction, identity] : llvm::zip(reductions, identities))
-          store(convertLanes(b, identity, reduction.totalType), reduction.slots,
-                slot);
+          store(reduction.accumulator.toTotal(identity), reduction.slots, slot);
       });
       nest.when(hasTerms, [&] { accumulate(); });
       nest.when(isSplit, handOn, [&] { writeResults(); });

@@ -20,7 +20,7 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
   int64_t numLanes = schedule.getLanes();
   LaneBuilder lanes(b, numLanes);
   loops.flatten(kernel.getOutput(), /*isInput=*/false);
-  Value output = loops.buffers.at(kernel.getOutput());
+  Value output = loops.buffers.at(kernel.getOutput()).memory;
   Shape shape = getBufferShape(kernel.getOutput());
   Size numTerms = getBufferShape(kernel.getIndices())[0];
 
@@ -42,8 +42,10 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
         Lanes columns = lanes.count(column);
         Value mask;
         if (!SizeBuilder().rem(shape[2], numLanes).is(0))
-          mask = lanes.compare(arith::CmpIPredicate::slt, columns,
-                               Lanes::uniform(math.materialize(end)));
+          mask = lanes
+                     .compare(arith::CmpIPredicate::slt, columns,
+                              Lanes::uniform(math.materialize(end)))
+                     .vector;
         visit(columns, lanes.count(math.linearize({plane, row, column}, shape)),
               mask);
       });
@@ -62,7 +64,7 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
             forEachVector(
                 plane, loadTargetRow(b, kernel, term),
                 [&](const Lanes &columns, const Lanes &offset, Value mask) {
-                  BlockVectorizer body(b, loops.buffers, numLanes, mask);
+                  BlockVectorizer body(b, loops.buffers, numLanes, {mask});
                   Block *block = kernel.getBody();
                   body.bind(block->getArgument(0),
                             Lanes::uniform(math.materialize(plane)));

@@ -8,6 +8,8 @@
 
 namespace mlir::tazza {
 
+void emitMap(LoopNest &nest);
+void emitTransposingMap(LoopNest &nest);
 void emitReduction(LoopNest &nest);
 void emitScan(LoopNest &nest);
 void emitRagged(RaggedKernelOp kernel, CPUScheduleAttr schedule);

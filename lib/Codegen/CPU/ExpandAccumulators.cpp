@@ -4,6 +4,7 @@
 // This shares no loops with the tuned pipeline, so that each can check the
 // other.
 
+#include "Codegen/CPU/Lanes.h"
 #include "Codegen/Common/Buffers.h"
 #include "Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -19,11 +20,6 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static Value convert(ImplicitLocOpBuilder &b, Value scalar, Type type) {
-  return convertScalarToDtype(b, b.getLoc(), scalar, type,
-                              /*isUnsignedCast=*/false);
-}
-
 static void widenSum(linalg::GenericOp kernel, OpOperand &init) {
   BlockArgument total = kernel.getMatchingBlockArgument(&init);
   if (!total.getType().isF32() || !total.hasOneUse())
@@ -37,13 +33,13 @@ static void widenSum(linalg::GenericOp kernel, OpOperand &init) {
   ImplicitLocOpBuilder b(kernel.getLoc(), fill);
   Type f64 = b.getF64Type();
   Value wide = allocateBuffer(b, getBufferShape(narrow), f64);
-  linalg::FillOp::create(b, convert(b, fill.value(), f64), wide);
+  linalg::FillOp::create(b, convertFloats(b, fill.value(), f64), wide);
   fill.erase();
   init.set(wide);
 
   b.setInsertionPoint(add);
   total.setType(f64);
-  add.getRhsMutable().assign(convert(b, add.getRhs(), f64));
+  add.getRhsMutable().assign(convertFloats(b, add.getRhs(), f64));
   add.getResult().setType(f64);
 
   // A copy converts its elements.
@@ -119,7 +115,7 @@ static void expandScan(ScanKernelOp scan) {
   b.setInsertionPoint(before);
   SmallVector<Value> yields(
       body->getArguments().take_back(body->back().getNumOperands() + 1));
-  yields.back() = convert(b, before.getTerm(), wide);
+  yields.back() = convertFloats(b, before.getTerm(), wide);
   body->back().setOperands(yields);
   before.replaceAllUsesWith(before.getTerm());
   before.erase();
@@ -128,7 +124,7 @@ static void expandScan(ScanKernelOp scan) {
   b.setInsertionPoint(after);
   Value sum = body->getArguments().back();
   body->back().insertOperands(body->back().getNumOperands(), sum);
-  after.replaceAllUsesWith(convert(b, sum, type));
+  after.replaceAllUsesWith(convertFloats(b, sum, type));
   after.erase();
 }
 

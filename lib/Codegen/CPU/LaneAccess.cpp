@@ -3,15 +3,23 @@
 
 #include "Codegen/CPU/LaneAccess.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "Codegen/Common/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
 
 static constexpr int64_t kMaxLoadStride = 8;
-static constexpr size_t kMaxWindows = 8;
+static constexpr size_t kMaxWindows = 16;
 /// Shorter windows than this, on average, are no better than single lanes.
 static constexpr size_t kMinLanesPerWindow = 3;
+
+bool tazza::isWorthFetching(Value buffer) {
+  constexpr int64_t kMinBytes = 128 << 10;
+  SizeBuilder constants;
+  Size bytes = constants.mul(constants.product(getBufferShape(buffer)),
+                             getElementBytes(buffer));
+  return bytes.getConstant().value_or(kMinBytes) >= kMinBytes;
+}
 
 LaneOffsets tazza::getGridOffsets(int64_t major, int64_t majorStride,
                                   int64_t minor, int64_t minorStride) {
@@ -43,4 +51,23 @@ SmallVector<Window> tazza::findWindows(ArrayRef<int64_t> offsets,
 
 bool tazza::isContiguous(ArrayRef<int64_t> offsets) {
   return llvm::equal(offsets, llvm::seq<int64_t>(offsets.size()));
+}
+
+bool tazza::isTransposed(const Access &access, unsigned outer, unsigned inner) {
+  const Stride &across = access.offset.strides[inner];
+  return !access.isStore && !access.isConditional &&
+         access.offset.opaque.none() && access.offset.strides[outer] == 1 &&
+         across.estimate() > 1;
+}
+
+int64_t tazza::getTransposeWidth(const Access &access, int64_t lanes,
+                                 ArrayRef<Size> extents) {
+  // A square of more rows would not fit in registers.
+  constexpr int64_t kMaxWidth = 16;
+  int64_t width = std::min(
+      {kMaxWidth, lanes, kCacheLineBytes / getElementBytes(access.buffer)});
+  for (Size extent : extents)
+    width = std::min<int64_t>(
+        width, llvm::bit_floor<uint64_t>(extent.getConstant().value_or(width)));
+  return width;
 }

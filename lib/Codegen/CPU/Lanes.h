@@ -10,12 +10,25 @@
 
 namespace mlir::tazza {
 
+/// Indices that step by a size which is known only at run time. `offsets` count
+/// it as `kDynamicStride`.
+struct StridedLanes {
+  Value base;
+  Value stride;
+  LaneOffsets offsets;
+};
+
+/// Scalar conditions that tell when a condition is the same in every lane.
+struct Unanimity {
+  Size allOn, allOff;
+};
+
 /// A value in every lane, in the cheapest of three forms: one scalar, an index
 /// plus a constant for each lane, or a vector.
 struct Lanes {
-  static Lanes uniform(Value scalar) { return {scalar, {}, {}}; }
+  static Lanes uniform(Value scalar) { return {scalar, {}, {}, {}, {}}; }
   static Lanes affine(Value base, LaneOffsets offsets);
-  static Lanes varying(Value vector) { return {{}, {}, vector}; }
+  static Lanes varying(Value vector) { return {{}, {}, vector, {}, {}}; }
 
   bool isUniform() const { return scalar && offsets.empty(); }
   bool isVarying() const { return !scalar; }
@@ -23,6 +36,9 @@ struct Lanes {
   Value scalar;
   LaneOffsets offsets;
   Value vector;
+  /// What more is known of a vector, if anything.
+  std::optional<StridedLanes> strided;
+  std::optional<Unanimity> unanimity;
 };
 
 /// The lanes that may touch memory. Without a value, all of them.
@@ -30,6 +46,8 @@ struct LaneMask {
   Value value;
   /// Whether each lane that is on has only such lanes before it.
   bool isPrefix = true;
+  /// For such a mask, how many lanes are on, if that is at hand.
+  Size count = {};
 };
 
 /// Builds index arithmetic and memory accesses over a fixed number of lanes.
@@ -56,9 +74,12 @@ public:
   Lanes mul(const Lanes &lhs, const Lanes &rhs);
   Lanes linearize(ArrayRef<Lanes> indices, ArrayRef<Size> shape);
 
-  /// Compares two indices that are not varying, in 32-bit lanes if it can.
-  Value compare(arith::CmpIPredicate predicate, const Lanes &lhs,
+  /// Compares two indices, in 32-bit lanes if it can.
+  Lanes compare(arith::CmpIPredicate predicate, const Lanes &lhs,
                 const Lanes &rhs);
+
+  /// The mask of the first `count` lanes.
+  LaneMask getPrefixMask(Size count);
 
   /// Evaluates `build` only if some lane of `mask` is on.
   Value whereAny(Value mask, Value otherwise, function_ref<Value()> build);
@@ -66,13 +87,17 @@ public:
   /// These two take a buffer of rank 1.
   Lanes load(Value buffer, const Lanes &offset, LaneMask mask);
   void store(Value vector, Value buffer, const Lanes &offset, LaneMask mask);
+  /// Fetches the cache lines that lie `ahead` elements past such an access.
+  void prefetch(Value buffer, const Lanes &offset, Size ahead, bool isStore);
 
 private:
   Value constants(ArrayRef<int64_t> values, Type element);
+  Lanes addScaled(const Lanes &lhs, const Lanes &rhs, int64_t sign);
+  Size getBegin(const StridedLanes &offset, Window window);
   Value loadUniform(Value buffer, Value offset, LaneMask mask);
   Value loadContiguous(Value buffer, Size begin, int64_t length, Value mask);
   void storeContiguous(Value vector, Value buffer, Size begin, Value mask);
-  Value getWindowMask(Value mask, ArrayRef<int64_t> firstLanes);
+  Value getWindowMask(LaneMask mask, ArrayRef<int64_t> firstLanes);
   Value materialize(LaneMask mask);
 
   ImplicitLocOpBuilder &b;
@@ -88,14 +113,22 @@ inline constexpr int64_t kNoLane = vector::ShuffleOp::kPoisonIndex;
 Value shuffle(ImplicitLocOpBuilder &b, ArrayRef<int64_t> picks, Value first,
               Value second = {});
 
+inline int64_t getNumLanes(Value vector) {
+  return cast<VectorType>(vector.getType()).getNumElements();
+}
+
+/// Lanes past the vector's end are undefined.
 Value sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t begin,
                  int64_t count, int64_t stride = 1);
+
+/// Joins vectors end to end.
+Value concatenate(ImplicitLocOpBuilder &b, ArrayRef<Value> parts);
 
 /// Reserves room for lanes on the stack of the task that is being built.
 Value allocateInTask(ImplicitLocOpBuilder &b, int64_t count, Type element);
 
-/// Extends or truncates a vector of floats.
-Value convertLanes(ImplicitLocOpBuilder &b, Value vector, Type element);
+/// Extends or truncates a float or a vector of them, unless it has that type.
+Value convertFloats(ImplicitLocOpBuilder &b, Value value, Type element);
 
 } // namespace mlir::tazza
 

@@ -12,29 +12,31 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 LoopBuilder::LoopBuilder(Operation *kernel)
-    : ControlFlowBuilder({kernel->getLoc(), kernel}) {
+    : TaskBuilder(kernel), replaced(kernel),
+      first(arith::ConstantIndexOp::create(b, 0)) {
   kernel->walk([&](memref::LoadOp load) {
     flatten(load.getMemRef(), /*isInput=*/true);
+  });
+  kernel->walk([&](memref::PrefetchOp prefetch) {
+    flatten(prefetch.getMemref(), /*isInput=*/false);
   });
 }
 
 void LoopBuilder::flatten(Value buffer, bool isInput) {
-  Value &flat = buffers[buffer];
-  if (!flat)
-    flat = viewBuffer(b, buffer, math.product(getBufferShape(buffer)));
+  auto [entry, isNew] = buffers.try_emplace(buffer);
+  FlatBuffer &flat = entry->second;
+  if (isNew) {
+    Value dense = getDenseBuffer(buffer);
+    flat.denseShape = getBufferShape(dense);
+    flat.offset = math.linearize(getWindowOrigin(buffer), flat.denseShape);
+    // Made outside the task, the view hands it fewer sizes and strides.
+    OpBuilder::InsertionGuard guard(b);
+    if (isInTask())
+      b.setInsertionPoint(replaced->getParentOfType<scf::ForallOp>());
+    flat.memory = viewBuffer(b, dense, math.product(flat.denseShape));
+  }
   if (isInput)
-    inputs.insert(flat);
-}
-
-void LoopBuilder::forEachTask(Size count, function_ref<void(Size)> body) {
-  OpFoldResult bound = count.getValue() ? OpFoldResult(count.getValue())
-                                        : b.getIndexAttr(count.getStatic());
-  auto forall = scf::ForallOp::create(b, bound, /*outputs=*/ValueRange(),
-                                      /*mapping=*/std::nullopt);
-  tasks.push_back(forall);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(forall.getBody());
-  body(count.is(1) ? Size(0) : Size(forall.getInductionVar(0)));
+    inputs.insert(flat.memory);
 }
 
 void LoopBuilder::hoistInvariants() {
@@ -43,7 +45,8 @@ void LoopBuilder::hoistInvariants() {
                vector::GatherOp>(op) &&
            inputs.contains(op->getOperand(0));
   };
-  for (Operation *task : tasks)
+  for (Operation *task = replaced->getPrevNode(); task != first;
+       task = task->getPrevNode())
     task->walk([&](scf::ForOp loop) {
       moveLoopInvariantCode(
           &loop.getRegion(),

@@ -4,18 +4,15 @@
 #ifndef TAZZA_CODEGEN_CPU_LOOPBUILDER_H
 #define TAZZA_CODEGEN_CPU_LOOPBUILDER_H
 
+#include "Codegen/CPU/TaskBuilder.h"
 #include "Codegen/CPU/Vectorizer.h"
-#include "Codegen/Common/ControlFlowBuilder.h"
 
 namespace mlir::tazza {
 
 /// Builds the tasks and loops that take a kernel's place.
-class LoopBuilder : public ControlFlowBuilder {
+class LoopBuilder : public TaskBuilder {
 public:
   explicit LoopBuilder(Operation *kernel);
-
-  /// Builds a parallel loop. Its body may hold `memref.alloca`s.
-  void forEachTask(Size count, function_ref<void(Size)> body);
 
   /// Makes a buffer of the kernel available to vectorizers.
   void flatten(Value buffer, bool isInput);
@@ -27,8 +24,10 @@ public:
   FlatBuffers buffers;
 
 private:
+  Operation *replaced;
+  /// Marks where the ops that replace the kernel begin.
+  Operation *first;
   DenseSet<Value> inputs;
-  SmallVector<Operation *> tasks;
 };
 
 } // namespace mlir::tazza

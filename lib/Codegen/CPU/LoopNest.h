@@ -5,9 +5,16 @@
 #define TAZZA_CODEGEN_CPU_LOOPNEST_H
 
 #include "Codegen/CPU/LoopBuilder.h"
+#include "Codegen/Common/AccessAnalysis.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
+
+/// Whether a map is short enough to copy, for a narrower last vector.
+inline bool mayNarrowTail(const AccessAnalysis &analysis) {
+  constexpr int64_t kMaxCost = 16;
+  return analysis.getArithmeticCost() < kMaxCost;
+}
 
 /// What maps, reductions and scans have in common: a kernel's scheduled loops,
 /// and their division into tiles.
@@ -23,6 +30,8 @@ public:
     bool isReversed = false;
     Size tileSize;
     Size numTiles = 1;
+    /// Whether the last tile may be longer than the others.
+    bool hasLongEnd = false;
     /// The current tile, and the current step. A reversed loop counts up too.
     Size begin = 0;
     Size length;
@@ -35,13 +44,20 @@ public:
   bool isVectorLoop(const Loop &loop) const { return &loop == &loops.back(); }
   int64_t getNumLanes() const { return numSteps * numPacked; }
 
-  /// The loops for which `keep` holds, from the outermost in.
-  SmallVector<Loop *> select(function_ref<bool(const Loop &)> keep);
+  SmallVector<Loop *> getLoops();
+  /// The loops that are parallel, or those that are not, from the outermost in.
+  SmallVector<Loop *> getLoops(bool isParallel);
   Size getProduct(ArrayRef<Loop *> some, Size Loop::*member);
 
   /// Makes tiles of about `budget` points, as long as can be in the inner
   /// loops. Returns how many such tiles would fit the budget.
   Size tile(ArrayRef<Loop *> some, Size budget);
+
+  /// Lets the last tile but one take in a last of fewer than `width` steps.
+  void absorbShortTile(Loop &loop, int64_t width);
+
+  /// How many tiles the loops have together; none if one is empty.
+  Size countTiles(ArrayRef<Loop *> some);
 
   /// Sets `begin` and `length` to those of tile number `index`.
   void enterTile(ArrayRef<Loop *> some, Size index);
@@ -52,15 +68,32 @@ public:
   /// Runs the vector loop over part of its range: whole vectors first, then a
   /// tail, for which `body` gets a mask.
   Values forEachVector(Size begin, Size length, ValueRange carried,
-                       function_ref<Values(Value, ValueRange)> body);
-  void forEachVector(function_ref<void(Value)> body);
+                       function_ref<Values(LaneMask, ValueRange)> body);
+  void forEachVector(function_ref<void(LaneMask)> body);
 
-  /// A vectorizer for the current position, whose lanes span `steps` of the
-  /// vector loop and `packedSteps` of the packed one.
-  Vectorizer at(Value mask, int64_t steps, int64_t packedSteps);
-  Vectorizer at(Value mask) { return at(mask, numSteps, numPacked); }
+  /// At each step of the loops `around`, covers the current tile of `loop` with
+  /// vectors of `width` steps, each of `depth` lanes. The last overlaps the one
+  /// before, and may span fewer steps. So `body` gets a mask only if the whole
+  /// loop is shorter than a vector.
+  void coverWithVectors(Loop &loop, int64_t width, int64_t depth,
+                        ArrayRef<Loop *> around,
+                        function_ref<void(LaneMask, int64_t)> body);
+
+  /// Fetches, of each large buffer, what lies so many steps of each loop on.
+  void lookAhead(ArrayRef<Loop *> some, ArrayRef<Size> steps);
+  /// The same, a whole number of steps of one loop on, and at least `minSteps`.
+  void lookAheadAlong(const Loop &loop, int64_t minSteps);
+
+  /// A vectorizer for the current position, whose lanes span `steps` of
+  /// `along` and `packedSteps` of the packed loop.
+  Vectorizer at(LaneMask mask, const Loop &along, int64_t steps,
+                int64_t packedSteps);
+  Vectorizer at(LaneMask mask) {
+    return at(mask, getVectorLoop(), numSteps, numPacked);
+  }
 
   linalg::LinalgOp kernel;
+  AccessAnalysis analysis;
   SmallVector<Loop, 4> loops;
   Loop packed;
   /// How many steps of the vector loop, and of the packed one, a vector spans.
@@ -69,7 +102,12 @@ public:
   int64_t taskSize;
 
 private:
-  Value getTailMask(Size numActiveSteps);
+  Size getStride(const Access &access, const Loop &loop);
+  void findStreams();
+
+  int64_t prefetchBytes;
+  /// One access to each large buffer that the loops pass through once.
+  SmallVector<const Access *> streams;
 };
 
 } // namespace mlir::tazza

@@ -13,29 +13,6 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static int64_t getNumLanes(Value vector) {
-  return cast<VectorType>(vector.getType()).getNumElements();
-}
-
-/// Takes `count` lanes from `begin` on, with poison for those past the end.
-static Value takeLanes(ImplicitLocOpBuilder &b, Value vector, int64_t begin,
-                       int64_t count) {
-  LaneOffsets picks;
-  for (int64_t lane = begin; lane < begin + count; ++lane)
-    picks.push_back(lane < getNumLanes(vector) ? lane : kNoLane);
-  return shuffle(b, picks, vector);
-}
-
-static Value concatenate(ImplicitLocOpBuilder &b, ArrayRef<Value> parts) {
-  if (parts.size() == 1)
-    return parts.front();
-  size_t half = llvm::PowerOf2Ceil(parts.size()) / 2;
-  Value front = concatenate(b, parts.take_front(half));
-  int64_t count = getNumLanes(front);
-  Value back = takeLanes(b, concatenate(b, parts.drop_front(half)), 0, count);
-  return shuffle(b, getGridOffsets(2 * count, 1, 1, 0), front, back);
-}
-
 namespace {
 /// Sees a shuffle's operands as one row of registers.
 class ShuffleSplitter {
@@ -82,8 +59,8 @@ Value ShuffleSplitter::gatherRegister(ArrayRef<int64_t> picks) {
   LaneOffsets found(registerLanes, kNoLane);
   for (int64_t source : getSources(picks)) {
     Value next =
-        takeLanes(b, op->getOperand(source / registersPerOperand),
-                  source % registersPerOperand * registerLanes, registerLanes);
+        sliceLanes(b, op->getOperand(source / registersPerOperand),
+                   source % registersPerOperand * registerLanes, registerLanes);
     for (auto [pick, place] : llvm::zip(picks, found))
       if (pick != kNoLane && getRegister(pick) == source)
         place =
@@ -98,7 +75,7 @@ Value ShuffleSplitter::gatherRegister(ArrayRef<int64_t> picks) {
         place = lane;
   }
   return shuffle(b, found,
-                 result ? result : takeLanes(b, op.getV1(), 0, registerLanes));
+                 result ? result : sliceLanes(b, op.getV1(), 0, registerLanes));
 }
 
 Value ShuffleSplitter::split() {
@@ -107,7 +84,76 @@ Value ShuffleSplitter::split() {
   for (size_t begin = 0; begin < picks.size(); begin += registerLanes)
     registers.push_back(
         gatherRegister(picks.drop_front(begin).take_front(registerLanes)));
-  return takeLanes(b, concatenate(b, registers), 0, picks.size());
+  return sliceLanes(b, concatenate(b, registers), 0, picks.size());
+}
+
+/// Without VBMI, x86 moves bytes only within 128 bits, but words anywhere. So
+/// each round brings four words to each part of a register, and picks bytes
+/// from those.
+static Value gatherBytes(ImplicitLocOpBuilder &b, ArrayRef<int64_t> picks,
+                         Value words, int64_t registerBytes) {
+  constexpr int64_t kPart = 16, kWord = 4;
+  SmallVector<LaneOffsets, 4> wanted(registerBytes / kPart);
+  for (auto [lane, pick] : llvm::enumerate(picks))
+    if (pick != kNoLane &&
+        !llvm::is_contained(wanted[lane / kPart], pick / kWord))
+      wanted[lane / kPart].push_back(pick / kWord);
+  int64_t mostWanted = 1;
+  for (LaneOffsets &list : wanted) {
+    llvm::sort(list);
+    mostWanted = std::max(mostWanted, std::ssize(list));
+  }
+
+  auto type = VectorType::get(registerBytes, b.getI8Type());
+  Value zeros = arith::ConstantOp::create(b, b.getZeroAttr(type)), result;
+  for (int64_t first = 0; first < mostWanted; first += kPart / kWord) {
+    LaneOffsets wordPicks, bytePicks(registerBytes, registerBytes);
+    for (const LaneOffsets &list : wanted)
+      for (int64_t place : llvm::seq(first, first + kPart / kWord))
+        wordPicks.push_back(place < std::ssize(list) ? list[place] : kNoLane);
+    for (auto [lane, pick] : llvm::enumerate(picks)) {
+      ArrayRef<int64_t> near =
+          ArrayRef(wordPicks).slice(lane / kPart * kWord, kWord);
+      if (const int64_t *word = llvm::find(near, pick / kWord);
+          pick != kNoLane && word != near.end())
+        bytePicks[lane] = (word - wordPicks.data()) * kWord + pick % kWord;
+    }
+    Value gathered =
+        vector::BitCastOp::create(b, type, shuffle(b, wordPicks, words));
+    Value picked = shuffle(b, bytePicks, gathered, zeros);
+    result = result ? arith::OrIOp::create(b, result, picked) : picked;
+  }
+  return result;
+}
+
+static void shuffleByWords(vector::ShuffleOp op, int64_t registerBytes) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  // One undefined byte would spoil its whole word, so the last is repeated.
+  LaneOffsets padded = getGridOffsets(getNumLanes(op.getV1()), 1, 1, 0);
+  padded.resize(llvm::alignTo(padded.size(), 4), padded.back());
+  Value words = vector::BitCastOp::create(
+      b, VectorType::get(std::ssize(padded) / 4, b.getI32Type()),
+      shuffle(b, padded, op.getV1()));
+  ArrayRef<int64_t> picks = op.getMask();
+  SmallVector<Value> registers;
+  for (size_t begin = 0; begin < picks.size(); begin += registerBytes)
+    registers.push_back(
+        gatherBytes(b, picks.drop_front(begin).take_front(registerBytes), words,
+                    registerBytes));
+  op.replaceAllUsesWith(
+      sliceLanes(b, concatenate(b, registers), 0, picks.size()));
+  op.erase();
+}
+
+/// Whether a shuffle scatters the bytes of one operand far and wide.
+static bool isByteGather(vector::ShuffleOp op) {
+  ArrayRef<int64_t> picks = op.getMask();
+  int64_t numBreaks = 0;
+  for (auto [pick, next] : llvm::zip(picks, picks.drop_front()))
+    numBreaks += next != kNoLane && next != pick + 1;
+  return op.getType().getElementType().isInteger(8) &&
+         op.getV1() == op.getV2() && getNumLanes(op.getV1()) > 16 &&
+         *llvm::max_element(picks) < getNumLanes(op.getV1()) && numBreaks > 4;
 }
 
 namespace {
@@ -116,6 +162,14 @@ struct SplitShufflesPass final
   using Base::Base;
 
   void runOnOperation() override {
+    getOperation().walk([&](vector::ShuffleOp op) {
+      if (vectorBits > 128 && op.getType().getRank() == 1 && isByteGather(op))
+        shuffleByWords(
+            op, std::min<int64_t>(
+                    vectorBits / 8,
+                    std::max<int64_t>(llvm::PowerOf2Ceil(op.getMask().size()),
+                                      16)));
+    });
     getOperation().walk([&](vector::ShuffleOp op) {
       VectorType type = op.getV1VectorType();
       if (type.getRank() != 1 || type != op.getV2VectorType() ||

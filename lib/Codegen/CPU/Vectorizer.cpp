@@ -4,7 +4,7 @@
 #include "Codegen/CPU/Vectorizer.h"
 
 #include "Codegen/CPU/RandomLanes.h"
-#include "Codegen/Common/Buffers.h"
+#include "Codegen/Common/ControlFlowBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -30,7 +30,7 @@ Lanes BlockVectorizer::emitLanes(Block *block) {
 
 /// Whether to test for lanes that take a branch, and skip it if none does.
 static bool isWorthSkipping(Block *block) {
-  constexpr size_t kManyOps = 16;
+  constexpr size_t kManyOps = 10;
   return block->getOperations().size() >= kManyOps ||
          !block->getOps<PhiloxOp>().empty();
 }
@@ -67,17 +67,52 @@ Lanes BlockVectorizer::emitUniformIf(scf::IfOp ifOp, Value condition) {
   return isUniform ? Lanes::uniform(result) : Lanes::varying(result);
 }
 
+Value BlockVectorizer::emitMaskedIf(scf::IfOp ifOp, Value condition) {
+  Value onTrue = emitWhere(condition, ifOp.thenBlock());
+  Value all = lanes.splat(SizeBuilder(b).materializeCondition(1));
+  Value onFalse =
+      emitWhere(arith::XOrIOp::create(b, condition, all), ifOp.elseBlock());
+  return arith::SelectOp::create(b, condition, onTrue, onFalse);
+}
+
+/// Whether a branch's loads gain enough from having no mask to copy it for.
+static bool isWorthCopying(Block *block) {
+  constexpr int64_t kMaxOps = 48;
+  int64_t numOps = 0;
+  bool hasLoad = false;
+  block->walk([&](Operation *op) {
+    ++numOps;
+    hasLoad |= isa<memref::LoadOp>(op);
+  });
+  return hasLoad && numOps <= kMaxOps;
+}
+
 Lanes BlockVectorizer::emitIf(scf::IfOp ifOp) {
   Lanes condition = lookUp(ifOp.getCondition());
   if (condition.isUniform())
     return emitUniformIf(ifOp, condition.scalar);
+  if (!condition.unanimity || mask.value)
+    return Lanes::varying(emitMaskedIf(ifOp, condition.vector));
 
-  Value onTrue = emitWhere(condition.vector, ifOp.thenBlock());
-  Value all = lanes.splat(SizeBuilder(b).materializeCondition(1));
-  Value onFalse = emitWhere(arith::XOrIOp::create(b, condition.vector, all),
-                            ifOp.elseBlock());
-  return Lanes::varying(
-      arith::SelectOp::create(b, condition.vector, onTrue, onFalse));
+  // Of a padded or joined row, only the vectors on a seam need masks.
+  using Values = ControlFlowBuilder::Values;
+  auto tryAlone = [&](Size isTaken, Block *block, function_ref<Value()> rest) {
+    ControlFlowBuilder flow(b);
+    auto emitInside = [&](function_ref<Value()> build) {
+      OpBuilder::InsertionGuard guard(b);
+      b.restoreInsertionPoint(flow.b.saveInsertionPoint());
+      return Values{build()};
+    };
+    return flow.choose(
+        isWorthCopying(block) ? isTaken : 0,
+        [&] { return emitInside([&] { return emitBlock(block); }); },
+        [&] { return emitInside(rest); })[0];
+  };
+  auto [allOn, allOff] = *condition.unanimity;
+  return Lanes::varying(tryAlone(allOn, ifOp.thenBlock(), [&] {
+    return tryAlone(allOff, ifOp.elseBlock(),
+                    [&] { return emitMaskedIf(ifOp, condition.vector); });
+  }));
 }
 
 Lanes BlockVectorizer::emitArithmetic(Operation &op) {
@@ -98,16 +133,57 @@ Lanes BlockVectorizer::emitArithmetic(Operation &op) {
     if (isa<arith::MulIOp>(op))
       return lanes.mul(operands[0], operands[1]);
     if (auto compare = dyn_cast<arith::CmpIOp>(op))
-      return Lanes::varying(
-          lanes.compare(compare.getPredicate(), operands[0], operands[1]));
+      return lanes.compare(compare.getPredicate(), operands[0], operands[1]);
   }
   SmallVector<Value> vectors = llvm::map_to_vector(
       operands, [&](const Lanes &operand) { return lanes.toVector(operand); });
-  return Lanes::varying(
+  Lanes result = Lanes::varying(
       cloneOnVectors(b, &op, vectors, lanes.getVectorType(type)));
+  if (isa<arith::AndIOp>(op) && operands[0].unanimity &&
+      operands[1].unanimity) {
+    SizeBuilder math(b);
+    Unanimity lhs = *operands[0].unanimity, rhs = *operands[1].unanimity;
+    result.unanimity = {math.both(lhs.allOn, rhs.allOn),
+                        math.either(lhs.allOff, rhs.allOff)};
+  }
+  return result;
+}
+
+Lanes BlockVectorizer::locate(Value buffer, ArrayRef<Lanes> position,
+                              bool isStore) {
+  const FlatBuffer &flat = buffers.at(buffer);
+  Lanes offset = lanes.linearize(position, flat.denseShape);
+  if (!flat.offset.is(0))
+    offset = lanes.add(offset,
+                       Lanes::uniform(SizeBuilder(b).materialize(flat.offset)));
+  if (!flat.lookahead.is(0))
+    lanes.prefetch(flat.memory, offset, flat.lookahead, isStore);
+  return offset;
+}
+
+Lanes BlockVectorizer::load(Value buffer, ArrayRef<Lanes> position) {
+  return lanes.load(buffers.at(buffer).memory,
+                    locate(buffer, position, /*isStore=*/false), mask);
+}
+
+void BlockVectorizer::store(Value vector, Value buffer,
+                            ArrayRef<Lanes> position) {
+  lanes.store(vector, buffers.at(buffer).memory,
+              locate(buffer, position, /*isStore=*/true), mask);
 }
 
 void BlockVectorizer::emit(Operation &op) {
+  auto getPosition = [&](ValueRange indices) {
+    return llvm::map_to_vector<4>(indices,
+                                  [&](Value index) { return lookUp(index); });
+  };
+  if (auto prefetch = dyn_cast<memref::PrefetchOp>(op)) {
+    const FlatBuffer &flat = buffers.at(prefetch.getMemref());
+    return lanes.prefetch(
+        flat.memory,
+        lanes.linearize(getPosition(prefetch.getIndices()), flat.denseShape),
+        /*ahead=*/0, prefetch.getIsWrite());
+  }
   Lanes result;
   if (auto random = dyn_cast<PhiloxOp>(op);
       random && !lookUp(random.getPosition()).isUniform()) {
@@ -118,20 +194,15 @@ void BlockVectorizer::emit(Operation &op) {
                         lanes.getNumLanes(), /*isHot=*/!mask.value));
   } else if (auto ifOp = dyn_cast<scf::IfOp>(op)) {
     result = emitIf(ifOp);
-  } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
-    SmallVector<Lanes, 4> position = llvm::map_to_vector<4>(
-        load.getIndices(), [&](Value index) { return lookUp(index); });
-    Value buffer = load.getMemRef();
-    result =
-        lanes.load(buffers.at(buffer),
-                   lanes.linearize(position, getBufferShape(buffer)), mask);
+  } else if (auto element = dyn_cast<memref::LoadOp>(op)) {
+    result = load(element.getMemRef(), getPosition(element.getIndices()));
   } else {
     result = emitArithmetic(op);
   }
   values[op.getResult(0)] = std::move(result);
 }
 
-Lanes Vectorizer::getOffset(OpOperand &operand) {
+SmallVector<Lanes, 4> Vectorizer::getPosition(OpOperand &operand) {
   SmallVector<Lanes, 4> position;
   for (AffineExpr index :
        kernel.getMatchingIndexingMap(&operand).getResults()) {
@@ -139,29 +210,57 @@ Lanes Vectorizer::getOffset(OpOperand &operand) {
     position.push_back(dim ? indices[dim.getPosition()]
                            : Lanes::uniform(SizeBuilder(b).materialize(0)));
   }
-  return lanes.linearize(position, getBufferShape(operand.get()));
+  return position;
 }
 
 void Vectorizer::store(Value vector, OpOperand &output) {
-  lanes.store(vector, buffers.at(output.get()), getOffset(output), mask);
+  BlockVectorizer::store(vector, output.get(), getPosition(output));
+}
+
+void Vectorizer::emitInput(OpOperand &input) {
+  bind(kernel.getMatchingBlockArgument(&input),
+       load(input.get(), getPosition(input)));
+}
+
+void Vectorizer::emitOp(Operation &op) {
+  if (auto index = dyn_cast<linalg::IndexOp>(op))
+    bind(index, indices[index.getDim()]);
+  else
+    emit(op);
+}
+
+void Vectorizer::emitSlice(Value value) {
+  if (value.getParentBlock() != kernel.getBlock() || isBound(value))
+    return;
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return emitInput(*kernel.getMatchingOpOperand(argument));
+  value.getDefiningOp()->walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      emitSlice(operand);
+  });
+  emitOp(*value.getDefiningOp());
+}
+
+Value Vectorizer::emitAlone(Value value) {
+  emitSlice(value);
+  return getVector(value);
 }
 
 void Vectorizer::emitBody(function_ref<Value(Value)> prefixSum) {
   for (OpOperand *input : kernel.getDpsInputOperands())
-    if (kernel.payloadUsesValueFromOperand(input))
-      bind(kernel.getMatchingBlockArgument(input),
-           lanes.load(buffers.at(input->get()), getOffset(*input), mask));
+    if (kernel.payloadUsesValueFromOperand(input) &&
+        !isBound(kernel.getMatchingBlockArgument(input)))
+      emitInput(*input);
 
   SmallPtrSet<Operation *, 4> combiners;
   for (OpOperand &output : kernel.getDpsInitsMutable())
     combiners.insert(getCombiner(kernel, output));
   for (Operation &op : kernel.getBlock()->without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(op))
-      bind(index, indices[index.getDim()]);
-    else if (auto scan = dyn_cast<PrefixSumOp>(op))
+    if (auto scan = dyn_cast<PrefixSumOp>(op))
       bind(scan, Lanes::varying(prefixSum(getVector(scan.getTerm()))));
-    else if (!combiners.contains(&op))
-      emit(op);
+    else if (!combiners.contains(&op) &&
+             (op.getNumResults() == 0 || !isBound(op.getResult(0))))
+      emitOp(op);
   }
 
   for (OpOperand &output : kernel.getDpsInitsMutable())

@@ -10,16 +10,24 @@
 
 namespace mlir::tazza {
 
-/// A kernel's buffers, each viewed with rank 1.
-using FlatBuffers = DenseMap<Value, Value>;
+/// How to reach the elements of one of a kernel's buffers.
+struct FlatBuffer {
+  /// Its dense buffer, viewed with rank 1, and that buffer's shape.
+  Value memory;
+  Shape denseShape;
+  /// In elements, where it starts in `memory`, and how far ahead to fetch.
+  Size offset = 0;
+  Size lookahead = 0;
+};
+using FlatBuffers = DenseMap<Value, FlatBuffer>;
 
 /// Evaluates scalar code at one vector of points. What is the same in all lanes
 /// stays scalar, and branches that are not become masks.
 class BlockVectorizer {
 public:
   BlockVectorizer(ImplicitLocOpBuilder &b, const FlatBuffers &buffers,
-                  int64_t numLanes, Value tailMask)
-      : b(b), lanes(b, numLanes), buffers(buffers), mask{tailMask} {}
+                  int64_t numLanes, LaneMask tailMask)
+      : b(b), lanes(b, numLanes), buffers(buffers), mask(tailMask) {}
 
   void bind(Value value, Lanes bound) { values[value] = std::move(bound); }
 
@@ -31,6 +39,9 @@ public:
 
 protected:
   void emit(Operation &op);
+  bool isBound(Value value) const { return values.contains(value); }
+  Lanes load(Value buffer, ArrayRef<Lanes> position);
+  void store(Value vector, Value buffer, ArrayRef<Lanes> position);
 
   ImplicitLocOpBuilder &b;
   LaneBuilder lanes;
@@ -39,10 +50,12 @@ protected:
 
 private:
   Lanes lookUp(Value value) const;
+  Lanes locate(Value buffer, ArrayRef<Lanes> position, bool isStore);
   Lanes emitArithmetic(Operation &op);
   Lanes emitLanes(Block *block);
   Lanes emitIf(scf::IfOp ifOp);
   Lanes emitUniformIf(scf::IfOp ifOp, Value condition);
+  Value emitMaskedIf(scf::IfOp ifOp, Value condition);
   Value emitWhere(Value taken, Block *block);
 
   DenseMap<Value, Lanes> values;
@@ -54,18 +67,28 @@ public:
   /// `indices` has an entry for each dimension of the kernel.
   Vectorizer(ImplicitLocOpBuilder &b, linalg::LinalgOp kernel,
              const FlatBuffers &buffers, ArrayRef<Lanes> indices,
-             int64_t numLanes, Value tailMask)
+             int64_t numLanes, LaneMask tailMask)
       : BlockVectorizer(b, buffers, numLanes, tailMask), kernel(kernel),
         indices(indices) {}
 
   /// Emits all but the combining of reductions, and stores the other outputs.
-  /// `prefixSum` turns a scan's terms into its sums.
+  /// `prefixSum` turns a scan's terms into its sums. Values that are already
+  /// bound stay as they are.
   void emitBody(function_ref<Value(Value)> prefixSum = nullptr);
 
+  /// Emits only what one value of the body takes.
+  Value emitAlone(Value value);
+
+  Value loadOperand(OpOperand &operand) {
+    return lanes.toVector(load(operand.get(), getPosition(operand)));
+  }
   void store(Value vector, OpOperand &output);
 
 private:
-  Lanes getOffset(OpOperand &operand);
+  SmallVector<Lanes, 4> getPosition(OpOperand &operand);
+  void emitInput(OpOperand &input);
+  void emitOp(Operation &op);
+  void emitSlice(Value value);
 
   linalg::LinalgOp kernel;
   SmallVector<Lanes, 4> indices;

@@ -4,6 +4,7 @@
 #include "Codegen/Common/AccessAnalysis.h"
 
 #include "Codegen/Common/Buffers.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tazza/Dialect/Ops.h"
@@ -59,7 +60,8 @@ AccessAnalysis::AccessAnalysis(linalg::LinalgOp kernel)
         indices.back().strides[dim.getPosition()] = 1;
     }
     Value element = kernel.getMatchingBlockArgument(&operand);
-    accesses.push_back({getOffset(operand.get(), indices), element, isStore});
+    accesses.push_back(
+        {operand.get(), getOffset(operand.get(), indices), element, isStore});
     define(element, obscure(accesses.back().offset));
   };
   for (OpOperand &operand : kernel.getDpsInitsMutable())
@@ -89,7 +91,8 @@ IndexForm AccessAnalysis::getForm(Value value) const {
 
 IndexForm AccessAnalysis::getOffset(Value buffer, ArrayRef<IndexForm> indices) {
   IndexForm offset = invariant;
-  for (auto [index, size] : llvm::zip_equal(indices, getBufferShape(buffer)))
+  for (auto [index, size] :
+       llvm::zip_equal(indices, getBufferShape(getDenseBuffer(buffer))))
     offset = add(scale(offset, size), index);
   return offset;
 }
@@ -118,6 +121,13 @@ IndexForm AccessAnalysis::obscure(ArrayRef<IndexForm> operands) {
   return result;
 }
 
+static int64_t getCost(Operation *op) {
+  if (isa<math::CosOp, math::ErfOp, math::ExpM1Op, math::ExpOp, math::Log1pOp,
+          math::LogOp, math::PowFOp, math::SinOp, math::TanhOp, PhiloxOp>(op))
+    return 16;
+  return isa<arith::DivFOp, math::SqrtOp>(op) ? 8 : 1;
+}
+
 IndexForm AccessAnalysis::analyze(Operation *op) {
   if (auto index = dyn_cast<linalg::IndexOp>(op)) {
     IndexForm form = invariant;
@@ -130,7 +140,8 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
   };
   if (auto load = dyn_cast<memref::LoadOp>(op)) {
     accesses.push_back(
-        {getOffset(load.getMemRef(), getForms(load.getIndices())), load,
+        {load.getMemRef(),
+         getOffset(load.getMemRef(), getForms(load.getIndices())), load,
          /*isStore=*/false,
          /*isConditional=*/isa<scf::IfOp>(op->getParentOp())});
     return obscure(accesses.back().offset);
@@ -154,7 +165,10 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
   if (isa<PhiloxOp>(op))
     randomPositions.push_back(operands.back());
   IndexForm result = obscure(operands);
-  numArithmeticOps += !isInvariant(result);
+  if (!isInvariant(result)) {
+    ++numArithmeticOps;
+    arithmeticCost += getCost(op);
+  }
   return result;
 }
 

@@ -38,6 +38,7 @@ struct IndexForm {
 };
 
 struct Access {
+  Value buffer;
   /// In elements from the start of the buffer.
   IndexForm offset;
   /// The value in the body that is loaded, or that stands for the output.
@@ -58,6 +59,8 @@ public:
   /// The position in its stream of each random word.
   ArrayRef<IndexForm> getRandomPositions() const { return randomPositions; }
   unsigned getNumArithmeticOps() const { return numArithmeticOps; }
+  /// About how many instructions those ops expand to.
+  int64_t getArithmeticCost() const { return arithmeticCost; }
   /// The bits in the widest element that varies from point to point.
   unsigned getWidestElement() const { return widestElement; }
 
@@ -82,6 +85,7 @@ private:
   /// from indices other than linearly.
   SmallVector<IndexForm, 4> observed;
   unsigned numArithmeticOps = 0;
+  int64_t arithmeticCost = 0;
   unsigned widestElement = 8;
 };
 

@@ -16,7 +16,36 @@ Shape tazza::getBufferShape(Value buffer) {
     sizes = view.getSizes();
   if (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>())
     sizes = view.getSizes();
+  if (auto window = buffer.getDefiningOp<memref::SubViewOp>())
+    sizes = window.getSizes();
   return getMixedSizes(cast<MemRefType>(buffer.getType()).getShape(), sizes);
+}
+
+Value tazza::getDenseBuffer(Value buffer) {
+  auto window = buffer.getDefiningOp<memref::SubViewOp>();
+  return window ? window.getSource() : buffer;
+}
+
+Shape tazza::getWindowOrigin(Value buffer) {
+  if (auto window = buffer.getDefiningOp<memref::SubViewOp>())
+    return getMixedSizes(window.getStaticOffsets(), window.getOffsets());
+  return Shape(cast<MemRefType>(buffer.getType()).getRank(), 0);
+}
+
+OpFoldResult tazza::toFoldResult(Builder &b, Size size) {
+  if (Value value = size.getValue())
+    return value;
+  return b.getIndexAttr(size.getStatic());
+}
+
+Value tazza::createWindow(ImplicitLocOpBuilder &b, Value buffer,
+                          ArrayRef<Size> origin, ArrayRef<Size> shape) {
+  auto convert = [&](ArrayRef<Size> sizes) {
+    return llvm::map_to_vector(
+        sizes, [&](Size size) { return toFoldResult(b, size); });
+  };
+  return memref::SubViewOp::create(b, buffer, convert(origin), convert(shape),
+                                   convert(Shape(shape.size(), 1)));
 }
 
 Value tazza::getViewedBuffer(Value buffer) {

@@ -13,6 +13,17 @@ namespace mlir::tazza {
 /// takes a `memref.dim` to learn are unknown.
 Shape getBufferShape(Value buffer);
 
+/// The dense buffer that `buffer` is a window onto, or else itself.
+Value getDenseBuffer(Value buffer);
+
+/// Where in its dense buffer a window starts.
+Shape getWindowOrigin(Value buffer);
+
+Value createWindow(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> origin,
+                   ArrayRef<Size> shape);
+
+OpFoldResult toFoldResult(Builder &b, Size size);
+
 /// The argument, constant or allocation that `buffer` views the start of.
 Value getViewedBuffer(Value buffer);
 

@@ -20,8 +20,13 @@ bool tazza::isBufferKernel(Operation *op) {
 }
 
 SmallVector<Operation *> tazza::getBufferKernels(func::FuncOp function) {
-  return llvm::filter_to_vector(llvm::make_pointer_range(function.getOps()),
-                                isBufferKernel);
+  SmallVector<Operation *> kernels;
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isBufferKernel(op))
+      kernels.push_back(op);
+    return isKernel(op) ? WalkResult::skip() : WalkResult::advance();
+  });
+  return kernels;
 }
 
 Shape tazza::getExtents(linalg::LinalgOp kernel) {

@@ -76,8 +76,8 @@ static SmallVector<Slot> assignSlots(ArrayRef<memref::AllocOp> allocs) {
 
 static bool isHoistable(Operation *op) {
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-         isa<memref::DimOp, memref::ExtractAlignedPointerAsIndexOp, PhiloxOp>(
-             op) ||
+         isa<memref::DimOp, memref::ExtractAlignedPointerAsIndexOp,
+             NumThreadsOp, PhiloxOp>(op) ||
          (isa<scf::IfOp>(op) && isMemoryEffectFree(op));
 }
 

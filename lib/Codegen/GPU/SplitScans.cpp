@@ -6,6 +6,7 @@
 #include "Codegen/GPU/Launch.h"
 #include "Codegen/GPU/Sums.h"
 #include "Passes.h"
+#include "Transforms/FunctionEdits.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -60,10 +61,8 @@ static void peelAxis(ScanKernelOp scan, ArrayRef<int64_t> axes) {
   retype(b, scan.getPrefixSum(),
          scan.getBody()->insertArgument(numInputs, type, b.getLoc()));
 
-  for (Block *block : {body, scan.getBody()})
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+  eraseDeadOps(*body);
+  eraseDeadOps(*scan.getBody());
 }
 
 static void splitScan(ScanKernelOp scan) {

@@ -47,6 +47,7 @@ private:
   void lowerAlloc(memref::AllocOp alloc);
   void lowerCheck(CheckOp check);
   void lowerTasks(scf::ForallOp forall);
+  void lowerNumThreads(NumThreadsOp op);
   void lowerLaunch(gpu::LaunchFuncOp launch);
   void lowerRead(gpu::MemcpyOp copy);
   void lowerDeviceConstant(memref::GetGlobalOp constant);
@@ -260,6 +261,12 @@ void FunctionLowering::lowerTasks(scf::ForallOp forall) {
   LLVM::ReturnOp::create(b, ValueRange());
 }
 
+void FunctionLowering::lowerNumThreads(NumThreadsOp op) {
+  Value count =
+      callFrame(offsetof(tazza_frame, count_threads), b.getI64Type(), {});
+  op.replaceAllUsesWith(fromLLVM(count, op.getType()));
+}
+
 void FunctionLowering::returnIfFailed(Value status) {
   branchUnless(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
                                     integer(TAZZA_OK, 32)));
@@ -333,6 +340,8 @@ StringAttr FunctionLowering::run(FunctionType signature) {
       lowerCheck(check);
     else if (auto forall = dyn_cast<scf::ForallOp>(op))
       lowerTasks(forall);
+    else if (auto count = dyn_cast<NumThreadsOp>(op))
+      lowerNumThreads(count);
     else if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
       lowerLaunch(launch);
     else if (auto copy = dyn_cast<gpu::MemcpyOp>(op))

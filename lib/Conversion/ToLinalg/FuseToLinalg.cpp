@@ -108,7 +108,7 @@ LogicalResult FunctionLowering::run() {
       lower(returnOp);
   }
 
-  eraseDeadOps(function);
+  eraseDeadOps(function.front());
   for (unsigned i = 0; i < numArguments; ++i)
     body.getArgument(i).replaceAllUsesWith(body.getArgument(numArguments + i));
   body.eraseArguments(0, numArguments);

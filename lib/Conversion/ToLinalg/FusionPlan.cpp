@@ -23,6 +23,8 @@ static constexpr unsigned kRecomputeBudget = 48;
 static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
 static constexpr unsigned kRandomBitsCost = 30;
 static constexpr unsigned kMaxCost = 1 << 16;
+/// A transposed store leaves at least so many elements together.
+static constexpr int64_t kMinStoredRun = 16;
 
 // These bound a kernel's compile time, stack use and streams of memory, and
 // keep planning linear in the length of the program.
@@ -54,6 +56,8 @@ struct Node {
   bool readsMemory = false;
   bool mustBeInMemory = false;
   llvm::SmallSetVector<Place, 2> places;
+  /// Not empty for a transposed store; see `KernelPlan::factors`.
+  SmallVector<Shape, 0> factors;
 };
 
 struct Kernel {
@@ -71,21 +75,23 @@ public:
   Planner(function_ref<bool(Value)> isInMemory, SizeAnalysis &sizes)
       : isInMemory(isInMemory), sizes(sizes) {}
 
-  SmallVector<KernelPlan> run(ArrayRef<Value> wanted);
+  SmallVector<KernelPlan, 0> run(ArrayRef<Value> wanted);
 
 private:
   void collect(ArrayRef<Value> wanted);
   void estimate(Operation *op);
   void assign(Operation *op);
   void computeIn(Operation *op, Place place);
+  void readIn(Value value, Place place);
   bool isInput(Value value) const;
   bool hasRoom(KernelId id, Operation *op) const;
   bool shouldRecompute(Operation *op, const Node &node) const;
+  SmallVector<Shape, 0> findFactors(TransposeOp op);
   KernelId findKernel(Operation *op, const Node &node);
   bool canJoin(Operation *op, const Node &node, const Shape &domain,
                KernelId id) const;
   bool feedsThroughOthers(const Node &node, KernelId id) const;
-  SmallVector<KernelPlan> takeInOrder();
+  SmallVector<KernelPlan, 0> takeInOrder();
 
   function_ref<bool(Value)> isInMemory;
   SizeAnalysis &sizes;
@@ -228,17 +234,19 @@ void Planner::computeIn(Operation *op, Place place) {
   kernels[id].weight += 1 + getOwnCost(op) / 8;
   kernels[id].inputs.erase(op->getResult(0));
   for (OpOperand &operand : op->getOpOperands()) {
-    if (isInput(operand.get()))
-      kernels[id].inputs.insert(operand.get());
-    auto input = nodes.find(operand.get());
-    if (input == nodes.end())
-      continue;
     PathId inputPath = path;
     if (!keepsPosition(op))
       inputPath =
           paths.try_emplace({path, &operand}, paths.size() + 1).first->second;
-    input->second.places.insert({id, inputPath});
+    readIn(operand.get(), {id, inputPath});
   }
+}
+
+void Planner::readIn(Value value, Place place) {
+  if (isInput(value))
+    kernels[place.first].inputs.insert(value);
+  if (auto node = nodes.find(value); node != nodes.end())
+    node->second.places.insert(place);
 }
 
 /// Whether kernel `id` needs, by way of some other kernel, the node's value.
@@ -265,7 +273,11 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
     return false;
 
   auto reduce = dyn_cast<ReduceOp>(op);
-  if ((reduce || isa<ScanOp>(op)) && plan.scan)
+  bool isTransposed = !node.factors.empty();
+  if ((reduce || isa<ScanOp>(op) || isTransposed) && plan.scan)
+    return false;
+  if (!plan.factors.empty() &&
+      (isa<ScanOp>(op) || (isTransposed && node.factors != plan.factors)))
     return false;
   if (!plan.reducedAxes.empty() &&
       (isa<ScanOp>(op) || (reduce && reduce.getAxes() != plan.reducedAxes)))
@@ -285,9 +297,36 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
   return savesTraffic && !feedsThroughOthers(node, id);
 }
 
+/// How the reshape ahead of a transpose splits each dimension. Empty unless it
+/// only splits, and the transpose keeps long runs of elements together.
+SmallVector<Shape, 0> Planner::findFactors(TransposeOp op) {
+  Shape shape = sizes.getShape(op.getInput());
+  int64_t numMoved = std::ssize(shape);
+  while (numMoved > 0 && op.getPermutation()[numMoved - 1] == numMoved - 1)
+    --numMoved;
+  Size run = SizeBuilder().product(ArrayRef(shape).drop_front(numMoved));
+  if (run.getConstant().value_or(kMinStoredRun) < kMinStoredRun)
+    return {};
+
+  llvm::erase(shape, Size(1));
+  ArrayRef<Size> rest = shape;
+  SmallVector<Shape, 0> factors;
+  for (Size size : sizes.getShape(Memory::getViewed(op.getInput()))) {
+    size_t count = 0;
+    while (!sizes.haveSameProduct(size, rest.take_front(count)))
+      if (++count > rest.size())
+        return {};
+    factors.emplace_back(rest.take_front(count));
+    rest = rest.drop_front(count);
+  }
+  return rest.empty() ? factors : SmallVector<Shape, 0>();
+}
+
 KernelId Planner::findKernel(Operation *op, const Node &node) {
-  Shape domain =
-      sizes.getShape(changesDomain(op) ? op->getOperand(0) : op->getResult(0));
+  Value spanned = changesDomain(op) ? op->getOperand(0) : op->getResult(0);
+  if (!node.factors.empty())
+    spanned = Memory::getViewed(op->getOperand(0));
+  Shape domain = sizes.getShape(spanned);
   llvm::SmallSetVector<KernelId, kMaxCandidates> candidates;
   for (Place place : node.places)
     if (candidates.size() < kMaxCandidates)
@@ -303,7 +342,7 @@ KernelId Planner::findKernel(Operation *op, const Node &node) {
 
 void Planner::assign(Operation *op) {
   Value value = op->getResult(0);
-  const Node &node = nodes.at(value);
+  Node &node = nodes.find(value)->second;
   auto scan = dyn_cast<ScanOp>(op);
   bool isView = Memory::getViewed(value) != value;
   if (isView || (!scan && shouldRecompute(op, node))) {
@@ -312,6 +351,10 @@ void Planner::assign(Operation *op) {
     return;
   }
 
+  // What is only stored can share the loops of the value that it rearranges.
+  auto transpose = dyn_cast<TransposeOp>(op);
+  if (transpose && node.places.empty())
+    node.factors = findFactors(transpose);
   KernelId id = findKernel(op, node);
   Kernel &kernel = kernels[id];
   bool isReadElsewhere = false;
@@ -328,10 +371,14 @@ void Planner::assign(Operation *op) {
   if (scan)
     kernel.plan.scan = scan;
   kernel.sources.insert_range(node.sources);
-  computeIn(op, {id, kIdentity});
+  if (node.factors.empty())
+    return computeIn(op, {id, kIdentity});
+  kernel.plan.transposedStores.push_back(transpose);
+  kernel.plan.factors = node.factors;
+  readIn(Memory::getViewed(transpose.getInput()), {id, kIdentity});
 }
 
-SmallVector<KernelPlan> Planner::takeInOrder() {
+SmallVector<KernelPlan, 0> Planner::takeInOrder() {
   SmallVector<unsigned> numPending(kernels.size());
   for (const Kernel &kernel : kernels)
     for (KernelId reader : kernel.readers)
@@ -343,7 +390,7 @@ SmallVector<KernelPlan> Planner::takeInOrder() {
     if (count == 0)
       ready.push(id);
 
-  SmallVector<KernelPlan> plans;
+  SmallVector<KernelPlan, 0> plans;
   while (!ready.empty()) {
     Kernel &kernel = kernels[ready.top()];
     ready.pop();
@@ -355,7 +402,7 @@ SmallVector<KernelPlan> Planner::takeInOrder() {
   return plans;
 }
 
-SmallVector<KernelPlan> Planner::run(ArrayRef<Value> wanted) {
+SmallVector<KernelPlan, 0> Planner::run(ArrayRef<Value> wanted) {
   collect(wanted);
   for (Operation *op : ops)
     estimate(op);
@@ -364,8 +411,8 @@ SmallVector<KernelPlan> Planner::run(ArrayRef<Value> wanted) {
   return takeInOrder();
 }
 
-SmallVector<KernelPlan> tazza::planKernels(ArrayRef<Value> wanted,
-                                           function_ref<bool(Value)> isInMemory,
-                                           SizeAnalysis &sizes) {
+SmallVector<KernelPlan, 0>
+tazza::planKernels(ArrayRef<Value> wanted, function_ref<bool(Value)> isInMemory,
+                   SizeAnalysis &sizes) {
   return Planner(isInMemory, sizes).run(wanted);
 }

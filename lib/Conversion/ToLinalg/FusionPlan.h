@@ -21,6 +21,12 @@ struct KernelPlan {
   /// The scan inside it, if any. Such a kernel has no reduction.
   ScanOp scan;
 
+  /// The results that are transposes of a value shaped like the domain, or of a
+  /// reshape of one. The kernel stores that value's elements out of order.
+  SmallVector<TransposeOp> transposedStores;
+  /// The sizes that such a reshape makes of each dimension, but for ones.
+  SmallVector<Shape, 0> factors;
+
   /// A result that is stored at positions which depend on data, if any. Such a
   /// kernel has no other.
   Operation *getIndexedStore() const;
@@ -28,9 +34,9 @@ struct KernelPlan {
 
 /// Decides which kernels bring `wanted` to memory, and returns them in an order
 /// that they can run in.
-SmallVector<KernelPlan> planKernels(ArrayRef<Value> wanted,
-                                    function_ref<bool(Value)> isInMemory,
-                                    SizeAnalysis &sizes);
+SmallVector<KernelPlan, 0> planKernels(ArrayRef<Value> wanted,
+                                       function_ref<bool(Value)> isInMemory,
+                                       SizeAnalysis &sizes);
 
 } // namespace mlir::tazza
 

@@ -7,7 +7,10 @@
 
 #include "Conversion/ToLinalg/KernelBuilder.h"
 
+#include "Conversion/ToLinalg/KernelCount.h"
 #include "Conversion/ToLinalg/Scalars.h"
+#include "Conversion/ToLinalg/SplitLoops.h"
+#include "Transforms/FunctionEdits.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -15,22 +18,38 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
+/// Each round of splitting loops builds the body anew.
+static constexpr int kMaxSplitRounds = 3;
+
 namespace {
 using Indices = Shape;
+using Loops = SplitLoops::Loops;
+
+/// Indices that came of dividing an offset.
+struct DividedOffset {
+  Size offset;
+  Indices indices;
+  Shape shape;
+};
 
 class KernelBuilder {
 public:
   KernelBuilder(ImplicitLocOpBuilder &outside, const KernelPlan &plan,
-                Memory &memory, SizeAnalysis &sizes);
+                Memory &memory, SizeAnalysis &sizes,
+                ArrayRef<LoopSplit> splits);
 
-  SmallVector<Value> build();
+  /// Builds the body's elements, and returns the splits that would improve it.
+  SmallVector<LoopSplit> buildElements();
+  SmallVector<Value> finish();
   Value buildIndexed(Operation *store);
 
 private:
   Value getElement(Value tensor, const Indices &indices);
-  Value load(Value tensor, const Indices &indices);
+  Value load(Value tensor, Indices indices);
   Value compute(Operation *op, const Indices &indices);
   Value compute(ReshapeOp op, const Indices &indices);
+  Indices regroup(const Indices &indices, const Shape &shape, size_t first,
+                  size_t count, ArrayRef<Size> target);
   Value compute(SliceOp op, Indices indices);
   Value compute(PadOp op, Indices indices);
   Value compute(GatherOp op, const Indices &indices);
@@ -41,8 +60,8 @@ private:
   Value branch(Size condition, Type dtype, function_ref<Value()> onTrue,
                function_ref<Value()> onFalse);
 
-  /// The map that reads `shape` at `indices`, if they are just loop indices.
-  AffineMap getOperandMap(const Shape &shape, const Indices &indices);
+  Value loadOperand(Value tensor, const Shape &shape, const Indices &indices);
+  Loops getStoredLoops(Value result);
   Shape resolve(ArrayRef<int64_t> staticSizes, ValueRange dynamicSizes);
   Operation *createOp(ValueRange outputs, ArrayRef<AffineMap> outputMaps);
 
@@ -54,7 +73,12 @@ private:
   std::unique_ptr<Block> body = std::make_unique<Block>();
   ImplicitLocOpBuilder b;
   SizeBuilder math{b};
+  /// Absent from an indexed kernel.
+  std::optional<SplitLoops> loops;
   Indices loopIndices;
+  SmallVector<DividedOffset> dividedOffsets;
+  /// For each result, its element or its term.
+  SmallVector<Value> elements;
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
   /// The elements computed so far, a scope for each open branch.
@@ -65,16 +89,24 @@ private:
 
 KernelBuilder::KernelBuilder(ImplicitLocOpBuilder &outside,
                              const KernelPlan &plan, Memory &memory,
-                             SizeAnalysis &sizes)
+                             SizeAnalysis &sizes, ArrayRef<LoopSplit> splits)
     : outside(outside), plan(plan), memory(memory), sizes(sizes),
       b(outside.getLoc(), outside.getContext()) {
   b.setInsertionPointToEnd(body.get());
-  for (auto [dim, size] : llvm::enumerate(plan.domain)) {
-    Value index = plan.getIndexedStore()
-                      ? Value(body->addArgument(b.getIndexType(), b.getLoc()))
-                      : linalg::IndexOp::create(b, dim);
-    loopIndices.push_back(size.is(1) ? Size(0) : index);
+  if (plan.getIndexedStore()) {
+    for (Size size : plan.domain) {
+      Value index = body->addArgument(b.getIndexType(), b.getLoc());
+      loopIndices.push_back(size.is(1) ? Size(0) : index);
+    }
+    return;
   }
+  loops.emplace(*body, b.getLoc(), sizes, plan.domain, splits);
+  loopIndices = loops->getDomainIndices();
+  for (int64_t axis : plan.reducedAxes)
+    loops->setReduced(axis);
+  if (ScanOp scan = plan.scan)
+    for (int64_t axis : scan.getAxes())
+      loops->keepWhole(axis);
 }
 
 Shape KernelBuilder::resolve(ArrayRef<int64_t> staticSizes,
@@ -96,34 +128,54 @@ Value KernelBuilder::getElement(Value tensor, const Indices &indices) {
   return element;
 }
 
-AffineMap KernelBuilder::getOperandMap(const Shape &shape,
-                                       const Indices &indices) {
-  if (plan.getIndexedStore())
+/// Makes `tensor` an operand, if loops run through all of it. Else gives null.
+Value KernelBuilder::loadOperand(Value tensor, const Shape &shape,
+                                 const Indices &indices) {
+  if (!loops)
     return {};
+  Shape viewed;
   SmallVector<AffineExpr> results;
   for (auto [size, index] : llvm::zip_equal(shape, indices)) {
     if (size.is(1)) {
+      viewed.push_back(1);
       results.push_back(b.getAffineConstantExpr(0));
       continue;
     }
-    size_t dim = llvm::find(loopIndices, index) - loopIndices.begin();
-    if (dim == loopIndices.size() || plan.domain[dim] != size)
+    std::optional<Loops> found = loops->findLoops(index, size);
+    if (!found)
       return {};
-    results.push_back(b.getAffineDimExpr(dim));
+    for (unsigned loop : *found) {
+      viewed.push_back(loops->getExtents()[loop]);
+      results.push_back(b.getAffineDimExpr(loop));
+    }
   }
-  return AffineMap::get(loopIndices.size(), 0, results, b.getContext());
+  inputs.push_back(memory.getAs(tensor, viewed));
+  maps.push_back(
+      AffineMap::get(loops->getExtents().size(), 0, results, b.getContext()));
+  return body->addArgument(getDType(inputs.back()), b.getLoc());
 }
 
-Value KernelBuilder::load(Value tensor, const Indices &indices) {
-  Value source = memory.get(tensor);
-  Value stored;
-  if (AffineMap map = getOperandMap(sizes.getShape(tensor), indices)) {
-    stored = body->insertArgument(inputs.size(), getDType(source), b.getLoc());
-    inputs.push_back(source);
-    maps.push_back(map);
-  } else {
-    stored = tensor::ExtractOp::create(b, source, math.materialize(indices));
+Value KernelBuilder::load(Value tensor, Indices indices) {
+  Shape shape = sizes.getShape(tensor);
+  Value stored = loadOperand(tensor, shape, indices);
+  if (stored)
+    return loadFromStorage(b, stored, getDType(tensor));
+
+  // Memory is flat, so an offset that a reshape divided can serve whole.
+  for (const DividedOffset &divided : llvm::reverse(dividedOffsets)) {
+    size_t count = divided.indices.size();
+    size_t first = llvm::find(indices, divided.indices[0]) - indices.begin();
+    if (ArrayRef(indices).drop_front(first).take_front(count) !=
+            ArrayRef(divided.indices) ||
+        ArrayRef(shape).slice(first, count) != ArrayRef(divided.shape))
+      continue;
+    indices.erase(&indices[first + 1], indices.begin() + first + count);
+    shape.erase(&shape[first + 1], shape.begin() + first + count);
+    indices[first] = divided.offset;
+    shape[first] = SizeBuilder(outside).product(divided.shape);
   }
+  stored = tensor::ExtractOp::create(b, memory.getAs(tensor, shape),
+                                     math.materialize(indices));
   return loadFromStorage(b, stored, getDType(tensor));
 }
 
@@ -166,6 +218,29 @@ static std::pair<size_t, size_t> findLeadingGroup(ArrayRef<Size> lhs,
   return {lhs.size(), rhs.size()};
 }
 
+/// Turns `count` of the indices into `shape` into indices into `target`.
+Indices KernelBuilder::regroup(const Indices &indices, const Shape &shape,
+                               size_t first, size_t count,
+                               ArrayRef<Size> target) {
+  auto getGroup = [&](ArrayRef<Size> all) { return all.slice(first, count); };
+  auto getOthers = [&](Shape all) {
+    all.erase(all.begin() + first, all.begin() + first + count);
+    return all;
+  };
+  if (getGroup(shape) == target)
+    return Indices(getGroup(indices));
+  if (loops)
+    if (std::optional<Indices> regrouped =
+            loops->regroup(getGroup(indices), getGroup(shape), target,
+                           getOthers(shape), getOthers(indices)))
+      return *regrouped;
+  Size offset = math.linearize(getGroup(indices), getGroup(shape));
+  Indices divided = math.delinearize(offset, target);
+  if (target.size() > 1 && !offset.getConstant())
+    dividedOffsets.push_back({offset, divided, Shape(target)});
+  return divided;
+}
+
 Value KernelBuilder::compute(ReshapeOp op, const Indices &indices) {
   Shape inputShape = sizes.getShape(op.getInput());
   Shape from, to;
@@ -182,18 +257,16 @@ Value KernelBuilder::compute(ReshapeOp op, const Indices &indices) {
   // Axes that the reshape leaves alone keep their indices, and the others are
   // regrouped in runs as short as can be told, to spare divisions.
   Indices mapped(from.size(), 0);
-  while (!from.empty() && !to.empty() && from.back() == to.back()) {
-    mapped[from.size() - 1] = remaining.pop_back_val();
-    from.pop_back();
-    to.pop_back();
-  }
-  for (size_t in = 0, out = 0; in < from.size() && out < to.size();) {
-    auto [numIn, numOut] = findLeadingGroup(ArrayRef(from).drop_front(in),
-                                            ArrayRef(to).drop_front(out));
-    Size offset = math.linearize(ArrayRef(remaining).slice(out, numOut),
-                                 ArrayRef(to).slice(out, numOut));
-    llvm::copy(math.delinearize(offset, ArrayRef(from).slice(in, numIn)),
-               mapped.begin() + in);
+  size_t inEnd = from.size(), outEnd = to.size();
+  while (inEnd > 0 && outEnd > 0 && from[inEnd - 1] == to[outEnd - 1])
+    mapped[--inEnd] = remaining[--outEnd];
+  for (size_t in = 0, out = 0; in < inEnd && out < outEnd;) {
+    auto [numIn, numOut] =
+        findLeadingGroup(ArrayRef(from).slice(in, inEnd - in),
+                         ArrayRef(to).slice(out, outEnd - out));
+    llvm::copy(
+        regroup(remaining, to, out, numOut, ArrayRef(from).slice(in, numIn)),
+        mapped.begin() + in);
     in += numIn;
     out += numOut;
   }
@@ -339,59 +412,99 @@ Value KernelBuilder::compute(Operation *op, const Indices &indices) {
 Operation *KernelBuilder::createOp(ValueRange outputs,
                                    ArrayRef<AffineMap> outputMaps) {
   llvm::append_range(maps, outputMaps);
-  if (ScanOp scan = plan.scan)
-    return ScanKernelOp::create(outside, outputs.getTypes(), inputs, outputs,
-                                b.getAffineMapArrayAttr(maps), scan.getAxes(),
-                                scan.getReverse());
-  SmallVector<utils::IteratorType> iterators(plan.domain.size(),
+  // Folding may have left no use for the running sum.
+  if (ScanOp scan = plan.scan; !body->getOps<PrefixSumOp>().empty())
+    return ScanKernelOp::create(
+        outside, outputs.getTypes(), inputs, outputs,
+        b.getAffineMapArrayAttr(maps),
+        llvm::to_vector_of<int64_t>(loops->getLoops(scan.getAxes())),
+        scan.getReverse());
+  SmallVector<utils::IteratorType> iterators(loops->getExtents().size(),
                                              utils::IteratorType::parallel);
-  for (int64_t axis : plan.reducedAxes)
-    iterators[axis] = utils::IteratorType::reduction;
+  for (unsigned loop : loops->getLoops(plan.reducedAxes))
+    iterators[loop] = utils::IteratorType::reduction;
   return linalg::GenericOp::create(outside, outputs.getTypes(), inputs, outputs,
                                    maps, iterators);
 }
 
-SmallVector<Value> KernelBuilder::build() {
-  AffineMap identity = b.getMultiDimIdentityMap(plan.domain.size());
-  SmallVector<Value> outputs, yields;
-  SmallVector<AffineMap> outputMaps;
+SmallVector<LoopSplit> KernelBuilder::buildElements() {
   // A running sum must not end up inside a branch.
   if (ScanOp scan = plan.scan)
     getElement(scan, loopIndices);
   for (Value result : plan.results) {
-    Type dtype = getDType(result), storage = getStorageType(dtype);
-    Value output = memory.createEmpty(sizes.getShape(result), storage);
-    Value total = body->addArgument(storage, b.getLoc());
-    auto reduce = result.getDefiningOp<ReduceOp>();
-    Value element = convertToStorage(
-        b, getElement(reduce ? reduce.getInput() : result, loopIndices));
-    if (reduce) {
+    Operation *op = result.getDefiningOp();
+    if (isa<ReduceOp>(op))
+      result = op->getOperand(0);
+    else if (llvm::is_contained(plan.transposedStores, op))
+      result = Memory::getViewed(op->getOperand(0));
+    elements.push_back(convertToStorage(b, getElement(result, loopIndices)));
+  }
+  return loops->getWantedSplits();
+}
+
+/// The loops that run through a result in row-major order.
+Loops KernelBuilder::getStoredLoops(Value result) {
+  Operation *op = result.getDefiningOp();
+  int64_t rank = std::ssize(plan.domain);
+  if (!llvm::is_contained(plan.transposedStores, op))
+    return loops->getLoops(getOtherAxes(
+        rank, isa<ReduceOp>(op) ? plan.reducedAxes : ArrayRef<int64_t>()));
+
+  // The first splits are the plan's, one for each dimension from the last back.
+  SmallVector<Loops> factors;
+  for (int64_t dim : llvm::seq(rank))
+    if (!plan.factors[dim].empty())
+      llvm::append_range(factors, loops->getFactorLoops(rank - 1 - dim));
+  auto transpose = cast<TransposeOp>(op);
+  Loops *next = factors.begin();
+  SmallVector<Loops> axes =
+      llvm::map_to_vector(sizes.getShape(transpose.getInput()), [&](Size size) {
+        return size.is(1) ? Loops() : *next++;
+      });
+  Loops stored;
+  for (int64_t axis : transpose.getPermutation())
+    llvm::append_range(stored, axes[axis]);
+  return stored;
+}
+
+SmallVector<Value> KernelBuilder::finish() {
+  const Shape &extents = loops->getExtents();
+  SmallVector<Value> outputs;
+  SmallVector<AffineMap> outputMaps;
+  for (auto [result, element] : llvm::zip_equal(plan.results, elements)) {
+    Loops stored = getStoredLoops(result);
+    Value output = memory.createEmpty(
+        selectAxes(extents, llvm::to_vector_of<int64_t>(stored)),
+        element.getType());
+    Value total = body->addArgument(element.getType(), b.getLoc());
+    if (auto reduce = result.getDefiningOp<ReduceOp>()) {
+      Type dtype = getDType(result);
       Value initial = arith::ConstantOp::create(
           outside, getIdentity(reduce.getCombiner(), dtype));
       output = linalg::FillOp::create(outside, initial, output).getResult(0);
       element = emitCombiner(b, reduce.getCombiner(), dtype, total, element);
     }
     outputs.push_back(output);
-    outputMaps.push_back(reduce ? identity.dropResults(reduce.getAxes())
-                                : identity);
-    yields.push_back(element);
+    outputMaps.push_back(AffineMap::getMultiDimMapWithTargets(
+        extents.size(), stored, b.getContext()));
   }
-  linalg::YieldOp::create(b, yields);
+  linalg::YieldOp::create(b, elements);
 
   // Linalg takes loop sizes from operands, so lend it one if none has them all.
   SmallVector<AffineMap> allMaps(maps);
   llvm::append_range(allMaps, outputMaps);
   if (getUnusedDimsBitVector(allMaps).any()) {
     body->insertArgument(inputs.size(), b.getI8Type(), b.getLoc());
-    inputs.push_back(memory.createEmpty(plan.domain, b.getI8Type()));
-    maps.push_back(identity);
+    inputs.push_back(memory.createEmpty(extents, b.getI8Type()));
+    maps.push_back(b.getMultiDimIdentityMap(extents.size()));
   }
 
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  eraseDeadOps(*body);
   Operation *kernel = createOp(outputs, outputMaps);
   kernel->getRegion(0).push_back(body.release());
+  if (extents.size() != plan.domain.size())
+    kernel->setAttr(kUnsplitSizesAttr,
+                    b.getDenseI64ArrayAttr(getStaticSizes(plan.domain)));
   return kernel->getResults();
 }
 
@@ -418,8 +531,19 @@ SmallVector<Value> tazza::buildKernel(ImplicitLocOpBuilder &builder,
                                       const KernelPlan &plan, Memory &memory,
                                       SizeAnalysis &sizes) {
   builder.setLoc(plan.results.front().getLoc());
-  KernelBuilder kernel(builder, plan, memory, sizes);
   if (Operation *store = plan.getIndexedStore())
-    return {kernel.buildIndexed(store)};
-  return kernel.build();
+    return {
+        KernelBuilder(builder, plan, memory, sizes, {}).buildIndexed(store)};
+
+  SmallVector<LoopSplit> splits;
+  for (unsigned dim : llvm::reverse(llvm::seq<unsigned>(plan.factors.size())))
+    splits.push_back(
+        {dim, plan.factors[dim].empty() ? Shape{1} : plan.factors[dim]});
+  for (int round = 0;; ++round) {
+    KernelBuilder kernel(builder, plan, memory, sizes, splits);
+    SmallVector<LoopSplit> wanted = kernel.buildElements();
+    if (wanted.empty() || round == kMaxSplitRounds)
+      return kernel.finish();
+    llvm::append_range(splits, wanted);
+  }
 }

@@ -16,6 +16,9 @@ int64_t tazza::countFullSizeKernels(ModuleOp module) {
     if (isa<linalg::FillOp>(kernel))
       return;
     SmallVector<int64_t> sizes = kernel.getStaticLoopRanges();
+    if (auto unsplit =
+            kernel->getAttrOfType<DenseI64ArrayAttr>(kUnsplitSizesAttr))
+      sizes = llvm::to_vector(unsplit.asArrayRef());
     llvm::erase(sizes, 1);
     llvm::sort(sizes);
     ++domains[sizes];

@@ -22,6 +22,10 @@ bool Memory::contains(Value value) const {
 }
 
 Value Memory::get(Value value, RankedTensorType type) {
+  return getAs(value, sizes.getShape(value), type);
+}
+
+Value Memory::getAs(Value value, ArrayRef<Size> shape, RankedTensorType type) {
   Value viewed = getViewed(value);
   if (!tensors.contains(viewed)) {
     auto elements = viewed.getDefiningOp<ConstantOp>().getValue();
@@ -30,7 +34,6 @@ Value Memory::get(Value value, RankedTensorType type) {
             builder, convertToStorage(cast<DenseElementsAttr>(elements))));
   }
   Value tensor = tensors.lookup(viewed);
-  Shape shape = sizes.getShape(value);
   if (!type)
     type = RankedTensorType::get(getStaticSizes(shape), getDType(tensor));
   return view(tensor, shape, type);

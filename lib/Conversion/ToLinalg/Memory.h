@@ -30,6 +30,8 @@ public:
   /// The tensor that holds `value`, with the sizes that the analysis gives it.
   /// Unless given, its type is as static as those sizes are.
   Value get(Value value, RankedTensorType type = {});
+  /// The same elements, seen with another shape.
+  Value getAs(Value value, ArrayRef<Size> shape, RankedTensorType type = {});
 
   Value createEmpty(ArrayRef<Size> shape, Type storageType);
 

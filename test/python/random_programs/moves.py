@@ -193,6 +193,20 @@ def reduce(b):
         b.add_step(f"tz.{_choose_word(b, _ARITHMETIC)}({name}, {result})")
 
 
+def pass_over_rows(b):
+    """Several passes along the same axes, which may share tiles, and what lies between them."""
+    name, x = b.pick(lambda value: value.ndim > 1)
+    axes = tuple(sorted(b.random.sample(range(x.ndim), b.random.randrange(1, x.ndim))))
+    others = tuple(axis for axis in range(x.ndim) if axis not in axes)
+    for _ in range(b.choose(1, 2, 3)):
+        along = others if b.chance(0.2) else axes
+        (total,) = b.add_step(f"tz.{b.choose('max', 'min', 'sum')}({name}, {along}, keepdims=True)")
+        (name,) = b.add_step(f"tz.{_choose_word(b, _ARITHMETIC)}({name}, {total})")
+        if b.chance(0.2) and x.shape[1] % 2 == 0:
+            (shuffled,) = b.add_step(f"tz.channel_shuffle({name}, 2)")
+            name = b.choose(name, shuffled)
+
+
 def locate_extreme(b):
     name, _, axis = _pick_axis(b)
     b.add_step(f"tz.{b.choose('argmax', 'argmin')}({name}, axis={b.choose(axis, axis, None)})")
@@ -322,6 +336,7 @@ WEIGHTS = {
     split: 2,
     take: 4,
     reduce: 12,
+    pass_over_rows: 3,
     locate_extreme: 2,
     softmax: 1,
     cumsum: 5,

@@ -47,15 +47,20 @@ def Tazza_CPUScheduleAttr : AttrDef<Tazza_Dialect, "CPUSchedule"> {
     A vector spans `lanes` steps of the innermost loop and, if `packed` names
     dimensions, all of those as well: 16 pixels of 3 channels, say.
 
-    A task covers about `task_size` points of the iteration space.
+    If `transposed` is set, inputs that are contiguous along the next loop out
+    are transposed in registers, a tile at a time.
+
+    A task covers about `task_size` points of the iteration space. Large buffers
+    are fetched `prefetch` bytes ahead of their use.
 
     ```mlir
     #tazza.cpu_schedule<loops = [[0], [1], [2, 3]], packed = [], lanes = 16,
-                        task_size = 16384>
+                        transposed = false, task_size = 16384, prefetch = 4096>
     ```
   }];
   let parameters = (ins "::mlir::ArrayAttr":$loops, "::mlir::ArrayAttr":$packed,
-                        "int64_t":$lanes, "int64_t":$task_size);
+                        "int64_t":$lanes, "bool":$transposed,
+                        "int64_t":$task_size, "int64_t":$prefetch);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -153,4 +153,17 @@ def Tazza_PhiloxOp : Tazza_Op<"philox", [Pure]> {
   let assemblyFormat = "operands attr-dict";
 }
 
+def Tazza_NumThreadsOp : Tazza_Op<"num_threads", [Pure]> {
+  let summary = "How many threads share the tasks of this call";
+  let description = [{
+    At least 1. It may decide how work is dealt out, but never a result's bits.
+
+    ```mlir
+    %count = tazza.num_threads
+    ```
+  }];
+  let results = (outs Index:$count);
+  let assemblyFormat = "attr-dict";
+}
+
 #endif // TAZZA_DIALECT_KERNELOPS_TD

@@ -125,6 +125,8 @@ def center(x, axis):
     data, relative = to_precise(x.get_number()), _get_sum_error(x.dtype, _count(x, axis))
     mean = np.sum(data, axis, keepdims=True) / _count(x, axis)
     distances = data - mean
+    # Even the precise mean is rounded, which shows where the distances are far smaller.
+    distances -= np.sum(distances, axis, keepdims=True) / _count(x, axis)
     typical = np.sum(np.abs(distances), axis, keepdims=True) / _count(x, axis)
     error = 2 * relative * (typical + relative * np.abs(mean))
     error += 2 * np.finfo(x.dtype).smallest_subnormal

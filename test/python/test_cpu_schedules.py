@@ -1,0 +1,244 @@
+"""Sizes at which the CPU's schedules change: tiles, bands, transposes and last vectors.
+
+Sums are of small whole numbers, so they are exact in any order.
+"""
+
+import numpy as np
+import pytest
+from numpy_oracle import assert_same, assert_sum, sample, whole_numbers
+from random_programs.runs import run_twice
+
+import tazza as tz
+
+either_sizes = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+
+
+@pytest.fixture(params=["native", "x86-64-v3"])
+def _each_target(request, monkeypatch):
+    monkeypatch.setenv("TAZZA_TARGET", request.param)
+
+
+def compare(function, shapes, *, dynamic, dtype="float32", reference=None, make=whole_numbers):
+    compiled = tz.jit(lambda x: function(x), dynamic=dynamic)
+    for shape in shapes:
+        x = make(shape, dtype)
+        assert_same(run_twice(compiled, [x], "tuned"), (reference or function)(x))
+
+
+def run_on_each_thread_count(function, x):
+    """The result, which must have the same bits for every count."""
+    results = []
+    try:
+        for count in (1, 2, 3, 7):
+            tz.set_num_threads(count)
+            results.append(function(x))
+    finally:
+        tz.set_num_threads(0)
+    assert len({result.tobytes() for result in results}) == 1
+    return results[0]
+
+
+# ---- Passes that share a tile of rows ----
+
+
+def center(x, axis=-1):
+    return x - x.max(axis, keepdims=True)
+
+
+def through_a_temporary(x):
+    # Divisions are too costly to repeat, so the quotients go to memory.
+    quotients = center(x) / 2 / 4 / 8 / 16 / 32 / 0.125
+    return quotients * quotients.sum(-1, keepdims=True)
+
+
+def with_totals_across_rows(x):
+    centered = center(x)
+    totals = centered.sum(0)
+    return centered, totals, centered.min(0), centered + totals
+
+
+def with_one_total(x):
+    return center(x).sum()
+
+
+def with_the_position(x):
+    return center(x) + np.arange(x.size, dtype=x.dtype).reshape(x.shape) + x[::-1]
+
+
+def reading_other_rows(x):
+    centered = center(x)
+    return centered, centered[::-1] + centered.sum(1, keepdims=True)
+
+
+def in_both_directions(x):
+    return center(center(x) + center(x, 0), 0)
+
+
+@either_sizes
+@pytest.mark.parametrize(
+    "function",
+    [
+        through_a_temporary,
+        with_totals_across_rows,
+        with_one_total,
+        with_the_position,
+        reading_other_rows,
+        in_both_directions,
+    ],
+)
+def test_rows_in_tiles(function, dynamic):
+    shapes = [(1021, 67), (3, 40_000), (2, 2)] if dynamic else [(1021, 67)]
+    compare(function, shapes, dynamic=dynamic)
+
+
+def test_empty_rows_and_no_rows():
+    def shift(x):
+        centered = x - x.sum(1, keepdims=True)
+        return centered, centered.sum(0)
+
+    compare(shift, [(5, 0), (0, 5), (0, 0), (700, 0)], dynamic=True)
+
+
+@either_sizes
+def test_rows_along_several_axes(dynamic):
+    compare(lambda x: center(x, 1), [(3, 5, 37, 41)], dynamic=dynamic)
+
+
+def shuffle(x, groups, axis=1):
+    split = x.reshape(*x.shape[:axis], groups, -1, *x.shape[axis + 1 :])
+    return split.swapaxes(axis, axis + 1).reshape(x.shape)
+
+
+@either_sizes
+def test_channels_that_are_shuffled_between_passes(dynamic):
+    def block(x, shuffle=tz.channel_shuffle):
+        centered = center(x, (0, 2, 3))
+        totals = (centered * shuffle(x, 3)).sum((0, 2, 3), keepdims=True)
+        return shuffle(centered, 3), centered * totals
+
+    shapes = [(5, 111, 7, 9), (1, 6, 150, 250)] if dynamic else [(5, 111, 7, 9)]
+    compare(block, shapes, dynamic=dynamic, reference=lambda x: block(x, shuffle))
+
+
+def test_a_total_across_rows_is_accurate_and_repeatable():
+    x = np.abs(sample((40_000, 24)))
+    total = run_on_each_thread_count(tz.jit(lambda x: center(x).sum(0)), x)
+    terms = center(x).astype(np.float64)
+    assert_sum(total, terms.sum(0), np.abs(terms).sum(0))
+
+
+# ---- Loops that reshapes split ----
+
+
+@either_sizes
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x + 1).reshape(-1).cumsum(),
+        lambda x: (x * x).reshape(x.shape[0], -1).sum(1),
+        lambda x: (x.T + 1).reshape(x.shape) - x,
+        lambda x: shuffle(shuffle(x + 1, 2) * x, 3) + shuffle(x, 4),
+    ],
+)
+def test_arithmetic_on_both_sides_of_a_reshape(function, dynamic):
+    compare(function, [(6, 12, 20)], dynamic=dynamic)
+
+
+def test_a_reshape_of_nothing_need_not_keep_its_other_sizes():
+    def total(x, like):
+        return (x + 1).reshape(like.shape).sum(0)
+
+    result = tz.jit(total, dynamic=True)(np.ones((0, 3, 2)), np.ones((0, 11)))
+    assert_same(result, np.zeros(11))
+
+
+# ---- Scans that threads share ----
+
+
+@either_sizes
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((300_001,), [0]), ((3, 211, 401), [1, 2]), ((4099, 37), [0]), ((150, 170, 3), [0, 1])],
+)
+def test_a_long_scan_is_accurate_and_repeatable(shape, axes, dynamic):
+    def scan(x):
+        for axis in axes:
+            x = x.cumsum(axis)
+        return x
+
+    x = np.abs(sample(shape))
+    sums = scan(x.astype(np.float64))
+    assert_sum(run_on_each_thread_count(tz.jit(scan, dynamic=dynamic), x), sums, sums)
+
+
+@pytest.mark.usefixtures("_each_target")
+def test_a_reversed_scan_that_threads_share():
+    gradient = tz.jit(lambda dy: tz.vjp(tz.integral_image, dy[1:, 1:])[1](dy)[0])
+    dy = whole_numbers((402, 519))
+    expected = dy[:0:-1, :0:-1].cumsum(0).cumsum(1)[::-1, ::-1]
+    assert_same(run_on_each_thread_count(gradient, dy), expected)
+
+
+# ---- Transposes and shuffles ----
+
+
+@pytest.mark.usefixtures("_each_target")
+@either_sizes
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+def test_transposes(dtype, dynamic):
+    shapes = [(2, 197, 369), (3, 5, 40), (3, 40, 5), (2, 0, 9)] if dynamic else [(2, 197, 369)]
+    compare(lambda x: x.swapaxes(1, 2), shapes, dynamic=dynamic, dtype=dtype, make=sample)
+
+
+@either_sizes
+def test_transposed_inputs_beside_others(dynamic):
+    def mix(x):
+        return x.T[1:] * x[:-1] + x[::-1].T[:-1]
+
+    compare(mix, [(131, 131)], dynamic=dynamic, make=sample)
+
+
+@pytest.mark.usefixtures("_each_target")
+@pytest.mark.parametrize(
+    ("groups", "size"), [(2, 58), (3, 80), (4, 68), (5, 7), (7, 131), (12, 20), (17, 19), (58, 2)]
+)
+@either_sizes
+def test_byte_shuffles(groups, size, dynamic):
+    compare(
+        lambda x: tz.channel_shuffle(x, groups, order="NHWC"),
+        [(9, groups * size)],
+        dynamic=dynamic,
+        dtype="uint8",
+        reference=lambda x: shuffle(x, groups),
+        make=sample,
+    )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_last_vector_that_overlaps_stays_in_its_task(dtype):
+    lengths = [2**14 * 2 + extra for extra in (-1, 1, 15, 63)] + list(range(1, 70))
+    compare(lambda x: x + x[::-1], [(n,) for n in lengths], dynamic=True, dtype=dtype)
+
+
+# ---- Extremes, and rows of any length ----
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_extremes_order_zeros_and_keep_nan_of_either_sign(dtype):
+    extremes = tz.jit(lambda x: (x.max(), x.min()))
+    for filler, odd in [(0.0, -0.0), (-0.0, 0.0), (np.inf, -np.nan), (-np.inf, np.nan)]:
+        for position in (0, 17, 66):
+            x = np.full(67, filler, dtype)
+            x[position] = odd
+            high, low = extremes(x)
+            if np.isnan(odd):
+                assert np.isnan([high, low]).all()
+            else:
+                assert (high, low, np.signbit(high), np.signbit(low)) == (0, 0, False, True)
+
+
+@pytest.mark.usefixtures("_each_target")
+def test_short_rows_overwrite_only_their_own_task():
+    lengths = np.random.default_rng(0).choice([0, 0, 1, 5, 31, 32, 33, 100], 20_000)
+    expected = np.concatenate([np.arange(n, dtype=np.int32) for n in lengths])
+    assert_same(run_on_each_thread_count(tz.lengths_range_fill, lengths), expected)

@@ -1,0 +1,60 @@
+"""How many passes over the data a program takes."""
+
+import numpy as np
+import pytest
+
+import tazza as tz
+
+MAPS = np.zeros((4, 12, 6, 6), np.float32)
+CHANNELS = np.zeros(12, np.float32)
+
+
+def affine_relu_shuffle(x, scale, bias):
+    return tz.channel_shuffle(tz.relu(tz.affine_channel(x, scale, bias)), 3)
+
+
+def affine_gradients(x, scale, bias, dy):
+    return tz.vjp(tz.affine_channel, x, scale, bias)[1](dy)
+
+
+def requantize(x):
+    scale, zero = tz.choose_qparams(x)
+    levels = tz.channel_shuffle(tz.quantize(x, scale, zero), 3, order="NHWC")
+    return tz.dequantize(levels, scale, zero)
+
+
+def add_noise(x):
+    return x + tz.gaussian_fill(x.shape)
+
+
+def integral_in_numpy_notation(x):
+    return np.pad(x.cumsum(3).cumsum(2), ((0, 0), (0, 0), (1, 0), (1, 0)))
+
+
+def train_block(x, residual, scale, bias, dy):
+    def block(x, residual, scale, bias):
+        return tz.channel_shuffle(tz.relu(tz.batch_norm(x, scale, bias) + residual), 3)
+
+    y, pullback = tz.vjp(block, x, residual, scale, bias)
+    return y, pullback(dy)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("function", "arguments", "count"),
+    [
+        (affine_relu_shuffle, [MAPS, CHANNELS, CHANNELS], 1),
+        (affine_gradients, [MAPS, CHANNELS, CHANNELS, MAPS], 1),
+        (requantize, [MAPS], 2),
+        (add_noise, [MAPS], 1),
+        (tz.integral_image, [MAPS], 1),
+        (integral_in_numpy_notation, [MAPS], 1),
+        (train_block, [MAPS, MAPS, CHANNELS, CHANNELS, MAPS], 4),
+    ],
+)
+def test_kernel_count(function, arguments, count, dynamic):
+    assert tz.jit(function, dynamic=dynamic).lower(*arguments).kernel_count == count
+
+
+def test_quantized_levels_stay_out_of_memory():
+    assert "xi8>" not in tz.jit(requantize).lower(MAPS).text("linalg")
