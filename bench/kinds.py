@@ -45,6 +45,8 @@ class Workload:
     permutation: tuple[int, ...] = ()
     # Whether GELU takes its tanh form.
     is_approximate: bool = False
+    # PyTorch's backward kernel gets what a forward pass saves, and only it is timed.
+    spares_forward: bool = False
     is_dynamic: bool = False
     # Each input starts one element past an aligned address.
     is_misaligned: bool = False

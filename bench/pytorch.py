@@ -1,5 +1,6 @@
 """The workloads in PyTorch, which makes their inputs, races them, and in float64 judges them."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -113,16 +114,24 @@ def list_eager_calls(w: Workload, inputs: list[Any], device: str) -> list[Call]:
 
 
 def _bind_backward_kernel(w: Workload, inputs: list[Any]) -> Call:
-    """What the forward pass would have saved is computed here, and so is not timed."""
     x, *parameters, dy = inputs
     aten, row, form = torch.ops.aten, x.shape[-1:], _name_gelu(w)
     if w.kind == "gelu_grad":
         return lambda: aten.gelu_backward(dy, x, approximate=form)
-    if w.kind == "softmax_grad":
-        y = torch.softmax(x, -1)
-        return lambda: aten._softmax_backward_data(dy, y, -1, x.dtype)
-    _, *saved = torch.native_layer_norm(x, row, *parameters, EPSILON)
-    return lambda: aten.native_layer_norm_backward(dy, x, row, *saved, *parameters, [True] * 3)
+
+    def forward() -> Any:
+        if w.kind == "softmax_grad":
+            return torch.softmax(x, -1)
+        return torch.native_layer_norm(x, row, *parameters, EPSILON)[1:]
+
+    def backward(saved: Any) -> Any:
+        if w.kind == "softmax_grad":
+            return aten._softmax_backward_data(dy, saved, -1, x.dtype)
+        return aten.native_layer_norm_backward(dy, x, row, *saved, *parameters, [True] * 3)
+
+    if w.spares_forward:
+        return functools.partial(backward, forward())
+    return lambda: backward(forward())
 
 
 def _list_batch_norm_calls(w: Workload, inputs: list[Any], device: str) -> list[Call]:

@@ -38,8 +38,10 @@ SECTIONS = {
     "Written from primitives": [
         Workload("softmax", "softmax", _ROWS),
         Workload("softmax_grad", "softmax_grad", _ROWS),
+        Workload("softmax_grad_saved", "softmax_grad", _ROWS, spares_forward=True),
         Workload("layer_norm", "layer_norm", _ROWS),
         Workload("layer_norm_grad", "layer_norm_grad", _ROWS),
+        Workload("layer_norm_grad_saved", "layer_norm_grad", _ROWS, spares_forward=True),
         Workload("gelu", "gelu", _ROWS),
         Workload("gelu_grad", "gelu_grad", _ROWS),
         Workload("gelu_tanh", "gelu", _ROWS, is_approximate=True),
