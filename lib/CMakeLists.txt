@@ -15,6 +15,7 @@ add_library(TazzaCompiler STATIC
   Autodiff/SplitBackward.cpp
   Codegen/CPU/Accumulator.cpp
   Codegen/CPU/ChainPrefetch.cpp
+  Codegen/CPU/ChainSharing.cpp
   Codegen/CPU/ChainTotals.cpp
   Codegen/CPU/EmitLoops.cpp
   Codegen/CPU/EmitMap.cpp
@@ -36,6 +37,7 @@ add_library(TazzaCompiler STATIC
   Codegen/CPU/TaskBuilder.cpp
   Codegen/CPU/TileForCache.cpp
   Codegen/CPU/Vectorizer.cpp
+  Codegen/CPU/WrappedRows.cpp
   Codegen/Common/AccessAnalysis.cpp
   Codegen/Common/AssignBuffers.cpp
   Codegen/Common/Buffers.cpp

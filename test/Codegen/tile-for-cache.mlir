@@ -3,7 +3,7 @@
 !Rows = tensor<8192x1024xf32>
 
 // Four rows go through every pass, and the temporaries shrink to them. The
-// passes with the most arithmetic fetch the next tile.
+// powers are computed once, by the pass that fetches the next tile.
 
 // CHECK-LABEL: func.func @softmax(
 //   CHECK-NOT:   memref.alloc() : memref<8192
@@ -11,11 +11,10 @@
 //       CHECK:     scf.for
 //       CHECK:       linalg.generic {{.*}} memref<4x1024xf32
 //       CHECK:         arith.maximumf
-//       CHECK:       linalg.generic {{.*}} outs({{.*}} memref<1x4xf32
+//       CHECK:       linalg.generic {{.*}} outs({{.*}} memref<1x4x1024xf32
 //       CHECK:         memref.prefetch %arg0
 //       CHECK:         math.exp
-//       CHECK:         memref.prefetch %arg1
-//       CHECK:         arith.mulf
+//   CHECK-NOT:         math.exp
 //       CHECK:   return
 func.func @softmax(%x: !Rows) -> !Rows {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (!Rows) -> !Rows
@@ -63,4 +62,19 @@ func.func @total_across_rows(%x: !Rows) -> tensor<1024xf32> {
 func.func @few_long_rows(%x: !Rows) -> !Rows {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (!Rows) -> !Rows
   return %y : !Rows
+}
+
+// -----
+
+!Square = tensor<4096x4096xf32>
+
+// A tile of rows would read this input down its columns.
+
+// CHECK-LABEL: func.func @transposed_input(
+func.func @transposed_input(%x: !Square, %y: !Square) -> !Square {
+  %most = tazza.reduce <max> %x along [1] : !Square -> tensor<4096xf32>
+  %spread = tazza.broadcast %most along [0] to [4096, 4096] : tensor<4096xf32> -> !Square
+  %turned = tazza.transpose %y by [1, 0] : !Square -> !Square
+  %z = tazza.subtract %turned, %spread : !Square
+  return %z : !Square
 }

@@ -91,6 +91,14 @@ def test_rows_in_tiles(function, dynamic):
     compare(function, shapes, dynamic=dynamic)
 
 
+@either_sizes
+def test_a_function_that_two_passes_share(dynamic):
+    x = sample((1021, 67))
+    powers = np.exp(center(x.astype(np.float64)))
+    expected = (powers / powers.sum(-1, keepdims=True)).astype(np.float32)
+    assert_same(run_twice(tz.jit(tz.softmax, dynamic=dynamic), [x], "tuned"), expected, rtol=3e-6)
+
+
 def test_empty_rows_and_no_rows():
     def shift(x):
         centered = x - x.sum(1, keepdims=True)
@@ -144,12 +152,26 @@ def test_arithmetic_on_both_sides_of_a_reshape(function, dynamic):
     compare(function, [(6, 12, 20)], dynamic=dynamic)
 
 
-def test_a_reshape_of_nothing_need_not_keep_its_other_sizes():
-    def total(x, like):
-        return (x + 1).reshape(like.shape).sum(0)
+def reshape_twice(x, like):
+    return ((x + 1).reshape(like.shape[0], x.shape[2]) * 2).reshape(like.shape) + 1
 
-    result = tz.jit(total, dynamic=True)(np.ones((0, 3, 2)), np.ones((0, 11)))
-    assert_same(result, np.zeros(11))
+
+def reshape_beside_rows(x, y):
+    totals = y.sum(1)
+    return totals, (x + 1).reshape(y.shape[0], x.shape[2]) * totals[:, None]
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda x, like: (x + 1).reshape(like.shape).sum(0), [(0, 3, 2), (0, 11)]),
+        (reshape_twice, [(200, 300, 0), (0, 5)]),
+        (reshape_beside_rows, [(2, 3, 0), (50, 7)]),
+    ],
+)
+def test_a_reshape_of_nothing_need_not_keep_its_other_sizes(function, shapes):
+    arrays = [np.ones(shape) for shape in shapes]
+    assert_same(run_twice(tz.jit(function, dynamic=True), arrays, "tuned"), function(*arrays))
 
 
 # ---- Scans that threads share ----
@@ -218,6 +240,17 @@ def test_byte_shuffles(groups, size, dynamic):
 def test_a_last_vector_that_overlaps_stays_in_its_task(dtype):
     lengths = [2**14 * 2 + extra for extra in (-1, 1, 15, 63)] + list(range(1, 70))
     compare(lambda x: x + x[::-1], [(n,) for n in lengths], dynamic=True, dtype=dtype)
+
+
+@pytest.mark.usefixtures("_each_target")
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_short_dynamic_rows_share_a_vector(dtype):
+    def weigh(x):
+        weighed = x * x.min((0, 1)) + x.max(1, keepdims=True)
+        return weighed, weighed.sum((0, 1)), x.sum(1)
+
+    shapes = [(2, 37, width) for width in range(2, 35)] + [(2, 40_001, 3), (2, 5, 0)]
+    compare(weigh, shapes, dynamic=True, dtype=dtype, make=lambda *x: whole_numbers(*x) + 1)
 
 
 # ---- Extremes, and rows of any length ----

@@ -16,11 +16,11 @@ static Operation *getCombinerOf(OpOperand &output) {
 
 ChainTotal::ChainTotal(ImplicitLocOpBuilder &b, OpOperand &output,
                        Size numParts)
-    : output(&output) {
+    : output(output.get()), combiner(getCombinerOf(output)) {
   Shape shape = getBufferShape(output.get());
   shape.insert(shape.begin(), numParts);
   Type type = getDType(output.get());
-  bool isWidened = type.isF32() && isa<arith::AddFOp>(getCombinerOf(output));
+  bool isWidened = type.isF32() && isa<arith::AddFOp>(combiner);
   parts = allocateBuffer(b, shape, isWidened ? b.getF64Type() : type);
 }
 
@@ -30,8 +30,7 @@ Value ChainTotal::startPart(ImplicitLocOpBuilder &b, Size part) const {
   origin.front() = part;
   Value window = createWindow(b, parts, origin, shape);
   createFillKernel(
-      b, convertFloats(b, findFill(output->get()).value(), getDType(parts)),
-      window);
+      b, convertFloats(b, findFill(output).value(), getDType(parts)), window);
   return window;
 }
 
@@ -55,13 +54,13 @@ void ChainTotal::combineParts(ImplicitLocOpBuilder &b) const {
                                              utils::IteratorType::parallel);
   iterators.front() = utils::IteratorType::reduction;
   linalg::GenericOp::create(
-      b, parts, output->get(), ArrayRef{identity, identity.dropResult(0)},
-      iterators, [&](OpBuilder &builder, Location loc, ValueRange elements) {
+      b, parts, output, ArrayRef{identity, identity.dropResult(0)}, iterators,
+      [&](OpBuilder &builder, Location loc, ValueRange elements) {
         ImplicitLocOpBuilder inner(loc, builder);
         Value total = elements[1];
         Value term = convertFloats(inner, elements[0], total.getType());
-        linalg::YieldOp::create(inner, clone(inner, getCombinerOf(*output),
-                                             total.getType(), {total, term})
-                                           ->getResults());
+        linalg::YieldOp::create(
+            inner, clone(inner, combiner, total.getType(), {total, term})
+                       ->getResults());
       });
 }

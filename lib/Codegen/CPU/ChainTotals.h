@@ -23,7 +23,8 @@ public:
   void combineParts(ImplicitLocOpBuilder &b) const;
 
 private:
-  OpOperand *output;
+  Value output;
+  Operation *combiner;
   /// In float64 for a float32 sum.
   Value parts;
 };

@@ -2,13 +2,14 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/CPU/Emitters.h"
+#include "Codegen/CPU/WrappedRows.h"
 #include "Codegen/Common/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
 
 /// What the transposed inputs of one tile may take of the first-level cache.
-static constexpr int64_t kStageBytes = 32768;
+static constexpr int64_t kStageBytes = 16 << 10;
 
 namespace {
 using Loop = LoopNest::Loop;
@@ -49,13 +50,30 @@ void tazza::emitMap(LoopNest &nest) {
     nest.tile(all, nest.taskSize / nest.numPacked);
     nest.absorbShortTile(inner, nest.numSteps);
   }
-  nest.forEachTask(nest.countTiles(all), [&](Size task) {
-    nest.enterTile(all, task);
+  ArrayRef<Loop *> outer = ArrayRef(all).drop_back();
+  auto emitRows = [&] {
     nest.coverWithVectors(
-        inner, nest.numSteps, nest.numPacked, ArrayRef(all).drop_back(),
+        inner, nest.numSteps, nest.numPacked, outer,
         [&](LaneMask mask, int64_t steps) {
           nest.at(mask, inner, steps, nest.numPacked).emitBody();
         });
+  };
+  nest.forEachTask(nest.countTiles(all), [&](Size task) {
+    nest.enterTile(all, task);
+    if (outer.empty() || !WrappedRows::isPossible(nest, *outer.back()))
+      return emitRows();
+    Loop &rows = *outer.back();
+    WrappedRows wrapped(nest, rows);
+    Size end = nest.math.add(rows.begin, rows.length);
+    auto emitWrapped = [&] {
+      nest.forEachStep(outer.drop_back(), [&] {
+        nest.repeat(rows.begin, rows.length, wrapped.getRowsPerVector(),
+                    [&](Size row) {
+                      wrapped.at(row, wrapped.getMask(row, end)).emitBody();
+                    });
+      });
+    };
+    nest.when(wrapped.isWorthwhile(), emitWrapped, emitRows);
   });
 }
 

@@ -11,6 +11,7 @@
 
 #include "Codegen/CPU/Accumulator.h"
 #include "Codegen/CPU/Emitters.h"
+#include "Codegen/CPU/WrappedRows.h"
 #include "Codegen/Common/Buffers.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -51,7 +52,10 @@ private:
   void chooseTiles();
   void allocateSlots();
   void accumulate();
-  Values addTerms(LaneMask mask, ValueRange totals);
+  void accumulateRows();
+  void accumulateWrapped(const WrappedRows &wrapped);
+  /// The lanes that `termMask` turns off leave the totals as they are.
+  Values addTerms(Vectorizer body, Value termMask, ValueRange totals);
   void addToSlot(Size slot, ValueRange totals);
   void writeResults();
   void combinePartials(Size tile);
@@ -148,7 +152,9 @@ void ReductionEmitter::chooseTiles() {
   Size taskSize = nest.taskSize / nest.numPacked;
   Size slotSteps = 1;
   if (slotLoop) {
-    int64_t maxSlots = std::max<int64_t>(kSlotCapacity / nest.getNumLanes(), 1);
+    // The kernels in one task share its stack.
+    int64_t capacity = nest.isInTask() ? kSlotCapacity / 4 : kSlotCapacity;
+    int64_t maxSlots = std::max<int64_t>(capacity / nest.getNumLanes(), 2);
     int64_t stepsPerSlot = nest.isVectorLoop(*slotLoop) ? nest.numSteps : 1;
     // Rows that are long already need no neighbours to stream well.
     Size budget = maxSlots * stepsPerSlot;
@@ -183,16 +189,16 @@ void ReductionEmitter::allocateSlots() {
                                      reduction.accumulator.getTotalType());
 }
 
-Values ReductionEmitter::addTerms(LaneMask mask, ValueRange totals) {
-  Vectorizer body = nest.at(mask);
+Values ReductionEmitter::addTerms(Vectorizer body, Value termMask,
+                                  ValueRange totals) {
   body.emitBody();
   Values sums;
   for (auto [reduction, total] : llvm::zip_equal(reductions, totals)) {
     const Accumulator &accumulator = reduction.accumulator;
     Value term = accumulator.encode(body.getVector(accumulator.getTerm()));
     Value sum = accumulator.combine(total, term);
-    if (mask.value && !nest.getVectorLoop().isParallel)
-      sum = arith::SelectOp::create(b, mask.value, sum, total);
+    if (termMask)
+      sum = arith::SelectOp::create(b, termMask, sum, total);
     sums.push_back(sum);
   }
   return sums;
@@ -207,6 +213,48 @@ void ReductionEmitter::addToSlot(Size slot, ValueRange totals) {
 }
 
 void ReductionEmitter::accumulate() {
+  if (!chainLoop || !nest.getVectorLoop().isParallel ||
+      !WrappedRows::isPossible(nest, *chainLoop))
+    return accumulateRows();
+  WrappedRows wrapped(nest, *chainLoop);
+  nest.when(
+      wrapped.isWorthwhile(), [&] { accumulateWrapped(wrapped); },
+      [&] { accumulateRows(); });
+}
+
+/// The one slot takes in several rows side by side, which are folded last.
+void ReductionEmitter::accumulateWrapped(const WrappedRows &wrapped) {
+  Size step = wrapped.getRowsPerVector();
+  Size chainRows = math.mul(step, kChainLength);
+  Size end = math.add(chainLoop->begin, chainLoop->length);
+  nest.forEachStep(outerReduced, [&] {
+    nest.repeat(
+        chainLoop->begin, chainLoop->length, chainRows, [&](Size first) {
+          Size length = math.min(chainRows, math.sub(end, first));
+          addToSlot(0, nest.repeat(first, length, step, getIdentities(),
+                                   [&](Size row, ValueRange sums) {
+                                     LaneMask mask = wrapped.getMask(row, end);
+                                     return addTerms(wrapped.at(row, mask),
+                                                     mask.value, sums);
+                                   }));
+        });
+  });
+
+  Size width = nest.getVectorLoop().extent;
+  for (Reduction &reduction : reductions) {
+    Values total = nest.repeat(
+        1, math.sub(step, 1), 1, load(reduction.slots, 0),
+        [&](Size row, ValueRange sum) {
+          Value part = vector::LoadOp::create(
+              b, cast<VectorType>(sum[0].getType()), reduction.slots,
+              math.materialize(math.mul(row, width)));
+          return Values{reduction.accumulator.combine(sum[0], part)};
+        });
+    store(total[0], reduction.slots, 0);
+  }
+}
+
+void ReductionEmitter::accumulateRows() {
   auto forEachChain = [&](int64_t maxLength,
                           function_ref<void(Size, Size)> body) {
     Size length = chainLoop->length;
@@ -223,8 +271,9 @@ void ReductionEmitter::accumulate() {
   auto alongVectors = [&] {
     forEachChain(kChainLength * nest.numSteps, [&](Size begin, Size length) {
       Values totals = nest.forEachVector(
-          begin, length, getIdentities(),
-          [&](LaneMask mask, ValueRange sums) { return addTerms(mask, sums); });
+          begin, length, getIdentities(), [&](LaneMask mask, ValueRange sums) {
+            return addTerms(nest.at(mask), mask.value, sums);
+          });
       addToSlot(getCurrentSlot(), totals);
     });
   };
@@ -234,7 +283,7 @@ void ReductionEmitter::accumulate() {
                                   [&](Size row, ValueRange sums) {
                                     if (chainLoop)
                                       chainLoop->position = row;
-                                    return addTerms(mask, sums);
+                                    return addTerms(nest.at(mask), {}, sums);
                                   });
       addToSlot(getCurrentSlot(), totals);
     });

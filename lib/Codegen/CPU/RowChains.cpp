@@ -3,6 +3,7 @@
 
 #include "Codegen/CPU/RowChains.h"
 
+#include "Codegen/Common/AccessAnalysis.h"
 #include "Codegen/Common/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -10,7 +11,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-/// These bound a task's stack and code, and keep the search linear.
+/// These bound a task's code and its totals on the stack, and keep the search
+/// linear.
 static constexpr size_t kMaxMembers = 16;
 static constexpr size_t kMaxOutputs = 32;
 static constexpr size_t kMaxPassedOver = 16;
@@ -44,7 +46,12 @@ public:
 private:
   std::optional<Dims> findRowDims(const Axes &read,
                                   const Written &buffer) const;
+  bool suitsTiles(linalg::GenericOp kernel, const Dims &rowDims);
 
+  /// Of the first member: the sizes along a row, and whether it is rows that
+  /// lie side by side in memory.
+  Shape rowShape;
+  std::optional<bool> areRowsInnermost;
   DenseMap<Value, Written> written;
 };
 } // namespace
@@ -124,6 +131,53 @@ std::optional<Dims> ChainBuilder::findRowDims(linalg::GenericOp kernel) const {
   return rowDims;
 }
 
+/// The dimension along which an access moves least, if it moves along all.
+static std::optional<unsigned> findInnermostDim(const Access &access,
+                                                ArrayRef<unsigned> dims) {
+  ArrayRef<Stride> strides = access.offset.strides;
+  if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
+    return std::nullopt;
+  return *llvm::min_element(dims, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(strides[lhs].estimate(), rhs) <
+           std::pair(strides[rhs].estimate(), lhs);
+  });
+}
+
+/// Tiles are shaped for the first member. Another must have rows of about that
+/// length, and walk through memory the same way.
+bool ChainBuilder::suitsTiles(linalg::GenericOp kernel, const Dims &rowDims) {
+  constexpr int64_t kMaxGrowth = 4;
+  AccessAnalysis analysis(kernel);
+  SmallVector<unsigned> dims = getLongDims(analysis.getExtents());
+  Shape shape;
+  for (unsigned dim : dims)
+    if (!llvm::is_contained(rowDims, dim))
+      shape.push_back(analysis.getExtents()[dim]);
+  if (chain.members.empty())
+    rowShape = shape;
+  if (shape.empty())
+    return true;
+  SizeBuilder constants;
+  if (shape != rowShape &&
+      !constants
+           .lessEqual(constants.product(shape),
+                      constants.mul(constants.product(rowShape), kMaxGrowth))
+           .is(1))
+    return false;
+
+  std::optional<unsigned> common;
+  for (const Access &access : analysis.getAccesses()) {
+    std::optional<unsigned> innermost = findInnermostDim(access, dims);
+    if (innermost && common && innermost != common)
+      return false;
+    common = innermost ? innermost : common;
+  }
+  bool isAcrossRows = common && llvm::is_contained(rowDims, *common);
+  if (!areRowsInnermost)
+    areRowsInnermost = isAcrossRows;
+  return !common || areRowsInnermost == isAcrossRows;
+}
+
 bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
   Shape extents = getExtents(kernel);
   Shape rows = llvm::map_to_vector<4>(
@@ -131,7 +185,8 @@ bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
   if (chain.members.size() == kMaxMembers ||
       written.size() + late.size() + kernel.getOutputs().size() > kMaxOutputs ||
       (rows.size() > 1 && chain.rows.size() > 1 && rows != chain.rows) ||
-      DenseSet<unsigned>(llvm::from_range, rowDims).size() != rowDims.size())
+      DenseSet<unsigned>(llvm::from_range, rowDims).size() != rowDims.size() ||
+      !suitsTiles(kernel, rowDims))
     return false;
   SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
   size_t numReduced = llvm::count_if(rowDims, [&](unsigned dim) {
@@ -176,7 +231,8 @@ RowChain tazza::findRowChain(linalg::GenericOp first) {
   size_t numPassedOver = 0;
   for (Operation *op = first->getNextNode();
        op && numPassedOver < kMaxPassedOver; op = op->getNextNode()) {
-    if (isa<memref::LoadOp, scf::ForallOp>(op))
+    // Nothing may move past a read by the host, or past another chain.
+    if (isa<memref::LoadOp, memref::SubViewOp, scf::ForallOp>(op))
       break;
     if (!isKernel(op))
       continue;

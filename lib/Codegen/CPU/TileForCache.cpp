@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/CPU/ChainPrefetch.h"
+#include "Codegen/CPU/ChainSharing.h"
 #include "Codegen/CPU/ChainTotals.h"
 #include "Codegen/CPU/LaneAccess.h"
 #include "Codegen/CPU/TaskBuilder.h"
@@ -11,6 +12,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tazza/Dialect/Ops.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_TILEFORCACHEPASS
@@ -56,7 +58,12 @@ private:
                         std::mem_fn(&RowChain::Member::crossesRows));
   }
   Size chooseTileShape();
-  void classifyOutputs(Size numParts);
+  /// Whether a tile may well be small enough to leave room in the cache.
+  bool isLikelySmall() const {
+    return tilePoints.getConstant() ? tilePoints.getStatic() <= kMaxFetchedTile
+                                    : isContiguous;
+  }
+  void findTotals(Size numParts);
   void startParts(Size part);
   void allocateScratch(Size numTasks);
   void emitTile(Size number, const Shape &counts, Size task, Size numTasks);
@@ -161,14 +168,11 @@ static bool isPrivate(Value buffer, const RowChain &chain) {
   });
 }
 
-void ChainTiler::classifyOutputs(Size numParts) {
+void ChainTiler::findTotals(Size numParts) {
   for (RowChain::Member member : chain.members)
     for (OpOperand &output : member.kernel.getDpsInitsMutable())
       if (member.crossesRows && getCombiner(member.kernel, output))
         totals.try_emplace(output.get(), b, output, numParts);
-      else if (output.get().getDefiningOp<memref::AllocOp>() &&
-               isPrivate(output.get(), chain))
-        temporaries[output.get()] = {};
 }
 
 void ChainTiler::startParts(Size part) {
@@ -205,15 +209,15 @@ void ChainTiler::allocateScratch(Size numTasks) {
   for (RowChain::Member member : chain.members) {
     const Shape &extents = rooms.at(member.kernel);
     for (OpOperand &output : member.kernel.getDpsInitsMutable()) {
-      auto *temporary = temporaries.find(output.get());
-      if (temporary == temporaries.end())
+      if (!output.get().getDefiningOp<memref::AllocOp>() ||
+          totals.contains(output.get()) || !isPrivate(output.get(), chain))
         continue;
       Size size =
           math.product(getForOperand(member.kernel, output, extents, 1));
       // No two tasks write to one cache line.
       int64_t line = kCacheLineBytes / getElementBytes(output.get());
       Size spacing = math.ceilDiv(line, math.max(size, 1));
-      temporary->second = {
+      temporaries[output.get()] = {
           allocateBuffer(b, math.product({numTasks, spacing, size}),
                          getDType(output.get())),
           spacing};
@@ -327,7 +331,7 @@ void ChainTiler::emitTile(Size number, const Shape &counts, Size task,
     members.push_back(emitMember(member, origin, rows, task, numTasks));
     members.back().toNextTile = shift;
   }
-  if (isSmall.is(1) || (isContiguous && !isSmall.is(0)))
+  if (isLikelySmall())
     prefetchNextTile(b, members);
   else
     prefetchWithinTile(b, members);
@@ -335,7 +339,7 @@ void ChainTiler::emitTile(Size number, const Shape &counts, Size task,
 
 /// Runs the kernels one after another as before, on all rows or on none.
 void ChainTiler::emitWhole(Size isTiled, Size part) {
-  tileShape = chain.rows;
+  llvm::SaveAndRestore allRows(tileShape, chain.rows);
   tileShape.front() = math.select(isTiled, 0, tileShape.front());
   allocateScratch(1);
   startParts(part);
@@ -373,7 +377,11 @@ bool ChainTiler::run() {
   // A total's bits depend on its parts, which therefore ignore the threads.
   Size numTasks = hasTotals() ? math.min(numTiles, kMaxParts)
                               : tasks.countCostlyTasks(numTiles);
-  classifyOutputs(math.add(numTasks, !isTiled.is(1)));
+  findTotals(math.add(numTasks, !isTiled.is(1)));
+  if (!isTiled.is(1))
+    emitWhole(isTiled, numTasks);
+  if (isLikelySmall())
+    shareCostlyValues(chain);
   allocateScratch(numTasks);
 
   tasks.forEachTask(numTasks, [&](Size task) {
@@ -383,8 +391,6 @@ bool ChainTiler::run() {
       emitTile(number, counts, task, numTasks);
     });
   });
-  if (!isTiled.is(1))
-    emitWhole(isTiled, numTasks);
   for (const ChainTotal &total : llvm::make_second_range(totals))
     total.combineParts(b);
   for (Operation *kernel : chain.deferred)

@@ -76,6 +76,8 @@ public:
   /// bound stay as they are.
   void emitBody(function_ref<Value(Value)> prefixSum = nullptr);
 
+  void setIndex(unsigned dim, Lanes index) { indices[dim] = std::move(index); }
+
   /// Emits only what one value of the body takes.
   Value emitAlone(Value value);
 

@@ -121,7 +121,7 @@ IndexForm AccessAnalysis::obscure(ArrayRef<IndexForm> operands) {
   return result;
 }
 
-static int64_t getCost(Operation *op) {
+int64_t tazza::countInstructions(Operation *op) {
   if (isa<math::CosOp, math::ErfOp, math::ExpM1Op, math::ExpOp, math::Log1pOp,
           math::LogOp, math::PowFOp, math::SinOp, math::TanhOp, PhiloxOp>(op))
     return 16;
@@ -167,7 +167,7 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
   IndexForm result = obscure(operands);
   if (!isInvariant(result)) {
     ++numArithmeticOps;
-    arithmeticCost += getCost(op);
+    arithmeticCost += countInstructions(op);
   }
   return result;
 }

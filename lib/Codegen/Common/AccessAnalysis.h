@@ -47,6 +47,9 @@ struct Access {
   bool isConditional = false;
 };
 
+/// About how many instructions an op in a kernel's body takes.
+int64_t countInstructions(Operation *op);
+
 /// What a schedule is chosen from: a kernel's sizes, strides and arithmetic,
 /// but nothing of the ops that it came from.
 class AccessAnalysis {

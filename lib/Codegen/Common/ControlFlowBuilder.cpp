@@ -14,7 +14,8 @@ ControlFlowBuilder::repeat(Size begin, Size length, Size step,
                            function_ref<Values(Size, ValueRange)> body) {
   if (length.is(0))
     return carried;
-  if (length.getConstant() && length.getStatic() <= step.getStatic())
+  if (length.getConstant() &&
+      length.getStatic() <= step.getConstant().value_or(1))
     return body(begin, carried);
 
   SmallVector<Value> bounds =

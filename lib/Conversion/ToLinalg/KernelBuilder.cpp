@@ -102,8 +102,6 @@ KernelBuilder::KernelBuilder(ImplicitLocOpBuilder &outside,
   }
   loops.emplace(*body, b.getLoc(), sizes, plan.domain, splits);
   loopIndices = loops->getDomainIndices();
-  for (int64_t axis : plan.reducedAxes)
-    loops->setReduced(axis);
   if (ScanOp scan = plan.scan)
     for (int64_t axis : scan.getAxes())
       loops->keepWhole(axis);
@@ -223,16 +221,17 @@ Indices KernelBuilder::regroup(const Indices &indices, const Shape &shape,
                                size_t first, size_t count,
                                ArrayRef<Size> target) {
   auto getGroup = [&](ArrayRef<Size> all) { return all.slice(first, count); };
-  auto getOthers = [&](Shape all) {
-    all.erase(all.begin() + first, all.begin() + first + count);
-    return all;
-  };
   if (getGroup(shape) == target)
     return Indices(getGroup(indices));
-  if (loops)
+  // If the other axes may be empty, the reshape says nothing about these.
+  auto isNeverEmpty = [](Size size) { return size.getStatic() > 0; };
+  bool isSameProduct =
+      (llvm::all_of(ArrayRef(shape).take_front(first), isNeverEmpty) &&
+       llvm::all_of(ArrayRef(shape).drop_front(first + count), isNeverEmpty)) ||
+      sizes.haveSameProduct(getGroup(shape), target);
+  if (loops && isSameProduct)
     if (std::optional<Indices> regrouped =
-            loops->regroup(getGroup(indices), getGroup(shape), target,
-                           getOthers(shape), getOthers(indices)))
+            loops->regroup(getGroup(indices), getGroup(shape), target))
       return *regrouped;
   Size offset = math.linearize(getGroup(indices), getGroup(shape));
   Indices divided = math.delinearize(offset, target);

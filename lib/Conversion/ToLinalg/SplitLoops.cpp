@@ -94,25 +94,6 @@ std::optional<SplitLoops::Loops> SplitLoops::findLoops(Size index,
   return std::nullopt;
 }
 
-/// The parts of a reshape need not have the same product if the rest is empty.
-/// That does no harm if the kernel then writes nothing that `loops` index.
-bool SplitLoops::isHarmlessIfEmpty(ArrayRef<unsigned> loops,
-                                   ArrayRef<Size> others,
-                                   ArrayRef<Size> otherIndices) const {
-  auto isReduced = [&](unsigned loop) {
-    return llvm::is_contained(reduced, loop);
-  };
-  for (auto [size, index] : llvm::zip_equal(others, otherIndices)) {
-    if (size.getConstant().value_or(0) > 0)
-      continue;
-    std::optional<Loops> empty = findLoops(index, size);
-    if (!empty ||
-        (llvm::any_of(*empty, isReduced) && !llvm::all_of(loops, isReduced)))
-      return false;
-  }
-  return true;
-}
-
 /// Notes the split, if any, that would end `loops` in the last size of
 /// `target`.
 void SplitLoops::wantSplit(ArrayRef<unsigned> loops, ArrayRef<Size> target) {
@@ -139,9 +120,7 @@ void SplitLoops::wantSplit(ArrayRef<unsigned> loops, ArrayRef<Size> target) {
 
 std::optional<Shape> SplitLoops::regroup(ArrayRef<Size> from,
                                          ArrayRef<Size> shape,
-                                         ArrayRef<Size> target,
-                                         ArrayRef<Size> others,
-                                         ArrayRef<Size> otherIndices) {
+                                         ArrayRef<Size> target) {
   Loops loops;
   for (auto [index, size] : llvm::zip_equal(from, shape)) {
     std::optional<Loops> found = findLoops(index, size);
@@ -149,10 +128,7 @@ std::optional<Shape> SplitLoops::regroup(ArrayRef<Size> from,
       return std::nullopt;
     llvm::append_range(loops, *found);
   }
-  if (llvm::is_contained(shape, Size(0)) ||
-      llvm::is_contained(target, Size(0)) ||
-      (!sizes.haveSameProduct(shape, target) &&
-       !isHarmlessIfEmpty(loops, others, otherIndices)))
+  if (llvm::is_contained(shape, Size(0)) || llvm::is_contained(target, Size(0)))
     return std::nullopt;
 
   Shape regrouped(target.size());

@@ -29,10 +29,6 @@ public:
 
   /// Keeps a dimension of the domain from being split any further.
   void keepWhole(unsigned dim) { whole.push_back(runs[dim].loops.front()); }
-  /// Notes that the results lack a dimension of the domain.
-  void setReduced(unsigned dim) {
-    llvm::append_range(reduced, runs[dim].loops);
-  }
 
   const Shape &getExtents() const { return extents; }
   /// One for each dimension of the domain.
@@ -45,11 +41,9 @@ public:
   std::optional<Loops> findLoops(Size index, Size size) const;
 
   /// Turns indices into `shape` into indices into `target`, if loops line up
-  /// with both. The two are parts of shapes that are alike but for them, and
-  /// the rest of which is `others`, indexed by `otherIndices`.
+  /// with both. The two must have the same product.
   std::optional<Shape> regroup(ArrayRef<Size> indices, ArrayRef<Size> shape,
-                               ArrayRef<Size> target, ArrayRef<Size> others,
-                               ArrayRef<Size> otherIndices);
+                               ArrayRef<Size> target);
 
   /// The splits that `regroup` missed, to be applied in order.
   SmallVector<LoopSplit> getWantedSplits() const;
@@ -64,8 +58,6 @@ private:
   void apply(const LoopSplit &split);
   Size getIndex(ArrayRef<unsigned> loops);
   bool spans(ArrayRef<unsigned> loops, Size size) const;
-  bool isHarmlessIfEmpty(ArrayRef<unsigned> loops, ArrayRef<Size> others,
-                         ArrayRef<Size> otherIndices) const;
   void wantSplit(ArrayRef<unsigned> loops, ArrayRef<Size> target);
 
   Block &body;
@@ -78,7 +70,7 @@ private:
   /// Where in `runs` each split's factors begin and end.
   SmallVector<unsigned> splitBounds;
   SmallVector<std::pair<Loops, Size>> indices;
-  Loops whole, reduced;
+  Loops whole;
   SmallVector<LoopSplit> wanted;
 };
 

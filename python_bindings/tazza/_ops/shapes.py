@@ -27,13 +27,20 @@ def _reshape(x: Value, shape: Shape, order: str) -> Value:
 
 def _infer_size(x: Value, shape: Shape, axis: int) -> Size:
     """The size that a -1 on `axis` stands for."""
-    total, known = sizes.product(x.shape), sizes.product(primitives.remove_axes(shape, [axis]))
+    dividend, divisor = list(x.shape), list(primitives.remove_axes(shape, [axis]))
     message = f"cannot reshape {_show(x.shape)} to {_show(shape)}"
-    get_graph().require(1, "<=", known, message, *x.shape, *shape)
+    get_graph().require(1, "<=", sizes.product(divisor), message, *x.shape, *shape)
+    # With the sizes that both sides have cancelled, the compiler can split loops by the rest.
+    for size in x.shape:
+        if size in divisor:
+            dividend.remove(size)
+            divisor.remove(size)
+    total, known = sizes.product(dividend), sizes.product(divisor)
     quotient = sizes.divide_exactly(total, known)
     if quotient is None:
-        quotient = total // sizes.maximum(known, 1)
-        get_graph().require(quotient * known, "==", total, message, *x.shape, *shape)
+        known = sizes.maximum(known, 1)
+        get_graph().require(total % known, "==", 0, message, *x.shape, *shape)
+        quotient = total // known
     return quotient
 
 
