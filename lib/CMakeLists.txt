@@ -75,6 +75,7 @@ add_library(TazzaCompiler STATIC
   Conversion/ToLLVM/FinishLLVM.cpp
   Conversion/ToLLVM/LowerToABI.cpp
   Conversion/ToLLVM/ModuleTable.cpp
+  Conversion/ToLinalg/ElementBuilder.cpp
   Conversion/ToLinalg/FuseToLinalg.cpp
   Conversion/ToLinalg/FusionPlan.cpp
   Conversion/ToLinalg/KernelBuilder.cpp

@@ -42,6 +42,7 @@ void ChainTotal::widenTerms(ImplicitLocOpBuilder &b, OpOperand &output) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(combiner);
   combiner->getOperand(0).setType(type);
+  // The flag lets short chains of terms add up before they are widened.
   auto widened = arith::ExtFOp::create(b, type, combiner->getOperand(1));
   widened.setFastmath(arith::FastMathFlags::reassoc);
   combiner->setOperand(1, widened);

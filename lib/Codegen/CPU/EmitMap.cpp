@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-/// What the transposed inputs of one tile may take of the first-level cache.
+/// What a tile of the transposed inputs takes, before padding.
 static constexpr int64_t kStageBytes = 16 << 10;
 
 namespace {

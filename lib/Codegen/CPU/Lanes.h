@@ -44,9 +44,9 @@ struct Lanes {
 /// The lanes that may touch memory. Without a value, all of them.
 struct LaneMask {
   Value value;
-  /// Whether each lane that is on has only such lanes before it.
+  /// Whether some lanes are on, and those are the first.
   bool isPrefix = true;
-  /// For such a mask, how many lanes are on, if that is at hand.
+  /// If known, the lanes before this one are on, and no others.
   Size count = {};
 };
 

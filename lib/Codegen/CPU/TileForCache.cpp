@@ -26,7 +26,7 @@ using namespace mlir::tazza;
 static constexpr int64_t kTilePoints = 1 << 12;
 /// Where rows lie side by side, a tile takes so many together, to stream well.
 static constexpr int64_t kMinRun = 512;
-/// Tiles of more points than this are used only if they are enough to share.
+/// Larger tiles are used only where there are enough for many threads.
 static constexpr int64_t kMaxSmallTile = 1 << 15;
 static constexpr int64_t kEnoughTiles = 32;
 /// Beside one tile of so many points, the next fits in the second-level cache.
@@ -337,7 +337,7 @@ void ChainTiler::emitTile(Size number, const Shape &counts, Size task,
     prefetchWithinTile(b, members);
 }
 
-/// Runs the kernels one after another as before, on all rows or on none.
+/// Runs the kernels one after another, on all rows or on none.
 void ChainTiler::emitWhole(Size isTiled, Size part) {
   llvm::SaveAndRestore allRows(tileShape, chain.rows);
   tileShape.front() = math.select(isTiled, 0, tileShape.front());

@@ -22,8 +22,8 @@ Expr divideByReciprocal(Expr x, Expr divisor, Expr scalar) {
   Expr excess = mulAdd(rough, divisor, -x);
   Expr quotient = mulAdd(-excess, reciprocal, rough);
 
-  // An overflow on the way gives NaN. Underflow takes an x of at most 2^-63,
-  // whose top exponent bits are clear, as those of zero less one are not.
+  // An overflow on the way gives NaN. Only an x of at most 2^-63 can underflow,
+  // and its top exponent bits are clear. Subtracting 1 sets them for a zero.
   Expr isTiny = ((x.asBits() - 1) & 0x60000000) == 0;
   ifAnyLane(isTiny | isNaN(quotient), {&quotient},
             [&] { quotient = x / divisor; });

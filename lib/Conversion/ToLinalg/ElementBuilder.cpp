@@ -1,0 +1,337 @@
+//===- ElementBuilder.cpp - Builds a kernel's body ------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// A kernel's body comes from asking for one element of each result. An index
+// transform passes the question on with other indices, a pointwise op asks its
+// operands, and a value in memory answers with a load.
+
+#include "Conversion/ToLinalg/ElementBuilder.h"
+
+#include "Conversion/ToLinalg/Scalars.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+ElementBuilder::ElementBuilder(ImplicitLocOpBuilder &outside,
+                               const KernelPlan &plan, Memory &memory,
+                               SizeAnalysis &sizes, ArrayRef<LoopSplit> splits)
+    : outside(outside), plan(plan), memory(memory), sizes(sizes),
+      b(outside.getLoc(), outside.getContext()) {
+  b.setInsertionPointToEnd(body.get());
+  if (plan.getIndexedStore()) {
+    for (Size size : plan.domain) {
+      Value index = body->addArgument(b.getIndexType(), b.getLoc());
+      loopIndices.push_back(size.is(1) ? Size(0) : index);
+    }
+    return;
+  }
+  loops.emplace(*body, b.getLoc(), sizes, plan.domain, splits);
+  loopIndices = loops->getDomainIndices();
+  if (ScanOp scan = plan.scan)
+    for (int64_t axis : scan.getAxes())
+      loops->keepWhole(axis);
+}
+
+Shape ElementBuilder::resolve(ArrayRef<int64_t> staticSizes,
+                              ValueRange dynamicSizes) {
+  return llvm::map_to_vector<4>(getMixedSizes(staticSizes, dynamicSizes),
+                                [&](Size size) { return sizes.resolve(size); });
+}
+
+Value ElementBuilder::getElement(Value tensor, const Indices &indices) {
+  for (const auto &scope : scopes)
+    if (auto known = scope.find(tensor); known != scope.end())
+      for (const auto &[position, element] : known->second)
+        if (position == indices)
+          return element;
+  Value element = memory.contains(tensor)
+                      ? load(tensor, indices)
+                      : compute(tensor.getDefiningOp(), indices);
+  scopes.back()[tensor].emplace_back(indices, element);
+  return element;
+}
+
+/// Makes `tensor` an operand, if loops run through all of it. Else gives null.
+Value ElementBuilder::loadOperand(Value tensor, const Shape &shape,
+                                  const Indices &indices) {
+  if (!loops)
+    return {};
+  Shape viewed;
+  SmallVector<AffineExpr> results;
+  for (auto [size, index] : llvm::zip_equal(shape, indices)) {
+    if (size.is(1)) {
+      viewed.push_back(1);
+      results.push_back(b.getAffineConstantExpr(0));
+      continue;
+    }
+    std::optional<Loops> found = loops->findLoops(index, size);
+    if (!found)
+      return {};
+    for (unsigned loop : *found) {
+      viewed.push_back(loops->getExtents()[loop]);
+      results.push_back(b.getAffineDimExpr(loop));
+    }
+  }
+  inputs.push_back(memory.getAs(tensor, viewed));
+  maps.push_back(
+      AffineMap::get(loops->getExtents().size(), 0, results, b.getContext()));
+  return body->addArgument(getDType(inputs.back()), b.getLoc());
+}
+
+Value ElementBuilder::load(Value tensor, Indices indices) {
+  Shape shape = sizes.getShape(tensor);
+  Value stored = loadOperand(tensor, shape, indices);
+  if (stored)
+    return loadFromStorage(b, stored, getDType(tensor));
+
+  // Memory is flat, so an offset that a reshape divided can serve whole.
+  for (const DividedOffset &divided : llvm::reverse(dividedOffsets)) {
+    size_t count = divided.indices.size();
+    size_t first = llvm::find(indices, divided.indices[0]) - indices.begin();
+    if (ArrayRef(indices).drop_front(first).take_front(count) !=
+            ArrayRef(divided.indices) ||
+        ArrayRef(shape).slice(first, count) != ArrayRef(divided.shape))
+      continue;
+    indices.erase(&indices[first + 1], indices.begin() + first + count);
+    shape.erase(&shape[first + 1], shape.begin() + first + count);
+    indices[first] = divided.offset;
+    shape[first] = SizeBuilder(outside).product(divided.shape);
+  }
+  stored = tensor::ExtractOp::create(b, memory.getAs(tensor, shape),
+                                     math.materialize(indices));
+  return loadFromStorage(b, stored, getDType(tensor));
+}
+
+Value ElementBuilder::branch(Size condition, Type dtype,
+                             function_ref<Value()> onTrue,
+                             function_ref<Value()> onFalse) {
+  if (condition.getConstant())
+    return condition.is(0) ? onFalse() : onTrue();
+  auto ifOp = scf::IfOp::create(b, getScalarType(dtype), condition.getValue(),
+                                /*withElseRegion=*/true);
+  auto fill = [&](Block *block, function_ref<Value()> side) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(block);
+    scopes.emplace_back();
+    scf::YieldOp::create(b, side());
+    scopes.pop_back();
+  };
+  fill(ifOp.thenBlock(), onTrue);
+  fill(ifOp.elseBlock(), onFalse);
+  return ifOp.getResult(0);
+}
+
+/// How many leading sizes of each shape, at the fewest, surely hold the same
+/// number of elements.
+static std::pair<size_t, size_t> findLeadingGroup(ArrayRef<Size> lhs,
+                                                  ArrayRef<Size> rhs) {
+  if (lhs.front() == rhs.front())
+    return {1, 1};
+  SizeBuilder constants;
+  size_t numLeft = 1, numRight = 1;
+  while (numLeft <= lhs.size() && numRight <= rhs.size()) {
+    Size left = constants.product(lhs.take_front(numLeft));
+    Size right = constants.product(rhs.take_front(numRight));
+    if (!left.getConstant() || !right.getConstant())
+      break;
+    if (left == right)
+      return {numLeft, numRight};
+    ++(left.getStatic() < right.getStatic() ? numLeft : numRight);
+  }
+  return {lhs.size(), rhs.size()};
+}
+
+/// Turns `count` of the indices into `shape` into indices into `target`.
+Shape ElementBuilder::regroup(const Indices &indices, const Shape &shape,
+                              size_t first, size_t count,
+                              ArrayRef<Size> target) {
+  auto getGroup = [&](ArrayRef<Size> all) { return all.slice(first, count); };
+  if (getGroup(shape) == target)
+    return Indices(getGroup(indices));
+  // If the other axes may be empty, the reshape says nothing about these.
+  auto isNeverEmpty = [](Size size) { return size.getStatic() > 0; };
+  bool isSameProduct =
+      (llvm::all_of(ArrayRef(shape).take_front(first), isNeverEmpty) &&
+       llvm::all_of(ArrayRef(shape).drop_front(first + count), isNeverEmpty)) ||
+      sizes.haveSameProduct(getGroup(shape), target);
+  if (loops && isSameProduct)
+    if (std::optional<Indices> regrouped =
+            loops->regroup(getGroup(indices), getGroup(shape), target))
+      return *regrouped;
+  Size offset = math.linearize(getGroup(indices), getGroup(shape));
+  Indices divided = math.delinearize(offset, target);
+  if (target.size() > 1 && !offset.getConstant())
+    dividedOffsets.push_back({offset, divided, Shape(target)});
+  return divided;
+}
+
+Value ElementBuilder::compute(ReshapeOp op, const Indices &indices) {
+  Shape inputShape = sizes.getShape(op.getInput());
+  Shape from, to;
+  Indices remaining;
+  llvm::copy_if(inputShape, std::back_inserter(from),
+                [](Size size) { return !size.is(1); });
+  for (auto [size, index] : llvm::zip_equal(sizes.getShape(op), indices)) {
+    if (size.is(1))
+      continue;
+    to.push_back(size);
+    remaining.push_back(index);
+  }
+
+  // Axes that the reshape leaves alone keep their indices, and the others are
+  // regrouped in runs as short as can be told, to spare divisions.
+  Indices mapped(from.size(), 0);
+  size_t inEnd = from.size(), outEnd = to.size();
+  while (inEnd > 0 && outEnd > 0 && from[inEnd - 1] == to[outEnd - 1])
+    mapped[--inEnd] = remaining[--outEnd];
+  for (size_t in = 0, out = 0; in < inEnd && out < outEnd;) {
+    auto [numIn, numOut] =
+        findLeadingGroup(ArrayRef(from).slice(in, inEnd - in),
+                         ArrayRef(to).slice(out, outEnd - out));
+    llvm::copy(
+        regroup(remaining, to, out, numOut, ArrayRef(from).slice(in, numIn)),
+        mapped.begin() + in);
+    in += numIn;
+    out += numOut;
+  }
+
+  const Size *next = mapped.begin();
+  return getElement(op.getInput(),
+                    llvm::map_to_vector<4>(inputShape, [&](Size size) {
+                      return size.is(1) ? Size(0) : *next++;
+                    }));
+}
+
+Value ElementBuilder::compute(SliceOp op, Indices indices) {
+  Shape offsets = resolve(op.getStaticOffsets(), op.getOffsets());
+  for (auto [index, offset, step] :
+       llvm::zip_equal(indices, offsets, op.getSteps()))
+    index = math.add(math.mul(index, step), offset);
+  return getElement(op.getInput(), indices);
+}
+
+Value ElementBuilder::compute(PadOp op, Indices indices) {
+  Shape shape = sizes.getShape(op.getInput());
+  Shape low = resolve(op.getStaticLow(), op.getLow());
+  Shape high = resolve(op.getStaticHigh(), op.getHigh());
+  Value fill = getElement(op.getValue(), {});
+
+  // One branch an axis, so that a vector needs a mask only for its own axis.
+  auto enter = [&](auto &self, size_t axis) -> Value {
+    if (axis == shape.size())
+      return getElement(op.getInput(), indices);
+    Size index = indices[axis] = math.sub(indices[axis], low[axis]);
+    Size inside = low[axis].is(0) ? Size(1) : math.lessEqual(0, index);
+    if (!high[axis].is(0))
+      inside = math.both(inside, math.less(index, shape[axis]));
+    return branch(
+        inside, getDType(op), [&] { return self(self, axis + 1); },
+        [&] { return fill; });
+  };
+  return enter(enter, 0);
+}
+
+Value ElementBuilder::computeJoined(ValueRange parts, int64_t axis,
+                                    Indices indices) {
+  if (parts.size() == 1)
+    return getElement(parts.front(), indices);
+  ValueRange front = parts.take_front(parts.size() / 2);
+  Size middle = 0;
+  for (Value part : front)
+    middle = SizeBuilder(outside).add(middle, sizes.getShape(part)[axis]);
+  return branch(
+      math.less(indices[axis], middle), getDType(parts.front()),
+      [&] { return computeJoined(front, axis, indices); },
+      [&] {
+        indices[axis] = math.sub(indices[axis], middle);
+        return computeJoined(parts.drop_front(front.size()), axis, indices);
+      });
+}
+
+Value ElementBuilder::compute(GatherOp op, const Indices &indices) {
+  const Size *begin = indices.begin() + op.getAxis();
+  const Size *end = begin + getRank(op.getIndices());
+  Value picked = getElement(op.getIndices(), Indices(begin, end));
+  Size index = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), picked);
+  Size last =
+      SizeBuilder(outside).sub(sizes.getShape(op.getInput())[op.getAxis()], 1);
+
+  Indices inputIndices(indices.begin(), begin);
+  inputIndices.push_back(math.max(math.min(index, last), 0));
+  inputIndices.append(end, indices.end());
+  return getElement(op.getInput(), inputIndices);
+}
+
+Value ElementBuilder::compute(RandomBitsOp op, const Indices &indices) {
+  Value seed = getElement(op.getSeed(), {});
+  Value stream = getElement(op.getStream(), {});
+  Size offset = b.createOrFold<arith::IndexCastOp>(
+      b.getIndexType(), getElement(op.getOffset(), {}));
+  // Not math.add, whose constants saturate: positions wrap.
+  Value index = math.materialize(math.linearize(indices, sizes.getShape(op)));
+  Value position =
+      b.createOrFold<arith::AddIOp>(index, math.materialize(offset));
+  return PhiloxOp::create(b, seed, stream, position, op.getDraw());
+}
+
+Value ElementBuilder::compute(Operation *op, const Indices &indices) {
+  auto toData = [&](Size size) {
+    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(),
+                                              math.materialize(size));
+  };
+  auto getInput = [&](const Indices &at) {
+    return getElement(op->getOperand(0), at);
+  };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case<ReshapeOp, SliceOp, PadOp, GatherOp, RandomBitsOp>(
+          [&](auto typed) { return compute(typed, indices); })
+      .Case([&](tensor::CastOp) { return getInput(indices); })
+      .Case([&](BroadcastOp broadcast) {
+        return getInput(selectAxes(indices, broadcast.getAxes()));
+      })
+      .Case([&](TransposeOp transpose) {
+        return getInput(Indices(applyPermutation(
+            indices, invertPermutationVector(transpose.getPermutation()))));
+      })
+      .Case([&](FlipOp flip) {
+        Shape shape = sizes.getShape(flip);
+        Indices flipped = indices;
+        for (int64_t axis : flip.getAxes())
+          flipped[axis] = math.sub(math.sub(shape[axis], 1), indices[axis]);
+        return getInput(flipped);
+      })
+      .Case([&](ConcatenateOp join) {
+        return computeJoined(join.getInputs(), join.getAxis(), indices);
+      })
+      .Case([&](IotaOp iota) {
+        return toData(math.linearize(indices, sizes.getShape(iota)));
+      })
+      .Case([&](FromSizeOp from) {
+        return toData(sizes.resolve(from.getSize()));
+      })
+      .Case([&](ConstantOp constant) {
+        auto stored =
+            convertToStorage(cast<DenseElementsAttr>(constant.getValue()));
+        Value element = arith::ConstantOp::create(
+            b, cast<TypedAttr>(stored.getSplatValue<Attribute>()));
+        return loadFromStorage(b, element, getDType(constant));
+      })
+      .Case([&](ScanOp) { return PrefixSumOp::create(b, getInput(indices)); })
+      .Default([&](Operation *) {
+        if (auto where = dyn_cast<WhereOp>(op); where && where.getRare()) {
+          Value condition = getElement(where.getCondition(), indices);
+          Value usual = getElement(where.getOnFalse(), indices);
+          return branch(
+              condition, getDType(where),
+              [&] { return getElement(where.getOnTrue(), indices); },
+              [&] { return usual; });
+        }
+        SmallVector<Value> operands;
+        for (Value operand : op->getOperands())
+          operands.push_back(getElement(operand, indices));
+        return emitPointwise(b, op, operands);
+      });
+}
