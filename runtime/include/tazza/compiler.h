@@ -65,6 +65,29 @@ TAZZA_API tazza_status tazza_program_split_backward(
     tazza_program *program, int32_t num_forward_arguments,
     int32_t num_forward_results);
 
+/** Names an argument, and those of its sizes for which `size_names`, of the
+ *  argument's rank, is not null. Sizes of one name must be equal at run time.
+ *  Either pointer may be null. The names stand in an exported header. */
+TAZZA_API tazza_status tazza_program_name_argument(
+    tazza_program *program, const char *function, int32_t argument,
+    const char *name, const char *const *size_names);
+
+/** A null pointer to options, or a zeroed member, selects the default. */
+typedef struct tazza_export_options {
+  /** As in tazza_options, or "aarch64". Only levels of x86-64 can share a
+   *  library. The default is x86-64, x86-64-v3 and x86-64-v4. */
+  const char *const *targets;
+  int32_t num_targets;
+  /** Nonzero has the system's C compiler link a shared library. */
+  int32_t shared;
+} tazza_export_options;
+
+/** For a `path` of DIR/NAME, writes DIR/NAME.h and DIR/libNAME.a or .so, making
+ *  DIR if need be. A failure leaves any earlier files as they were. */
+TAZZA_API tazza_status
+tazza_program_export(tazza_program *program, const char *path,
+                     const tazza_export_options *options);
+
 /** Machine code loaded into this process. It may outlive its program. */
 typedef struct tazza_executable tazza_executable;
 
@@ -73,6 +96,10 @@ typedef struct tazza_executable tazza_executable;
 TAZZA_API tazza_status tazza_compile(tazza_program *program,
                                      const tazza_options *options,
                                      tazza_executable **executable);
+
+/** Loads a shared library that tazza_program_export wrote. */
+TAZZA_API tazza_status tazza_executable_open(const char *path,
+                                             tazza_executable **executable);
 
 /** The public functions, valid as long as the executable. */
 TAZZA_API const tazza_module *
