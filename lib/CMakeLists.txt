@@ -93,12 +93,18 @@ add_library(TazzaCompiler STATIC
   Driver/UnmaskStores.cpp
   Driver/WidenOddVectors.cpp
   Driver/WidenProducts.cpp
+  Export/EntryPoints.cpp
+  Export/Export.cpp
+  Export/Header.cpp
+  Export/Interface.cpp
+  Export/Staging.cpp
   Pipelines.cpp
   Support/ABI.cpp
   Support/Chips.cpp
   Transforms/CheckShapes.cpp
   Transforms/Decompose.cpp
   Transforms/InputRules.cpp
+  Transforms/NamedSizes.cpp
   Transforms/Prepare.cpp
   Transforms/Simplify.cpp
   Transforms/SizeAnalysis.cpp
@@ -132,9 +138,13 @@ target_link_libraries(TazzaCompiler PUBLIC
   MLIRTransforms
   MLIRUBToLLVM
   MLIRVectorToLLVM
+  LLVMAArch64CodeGen
+  LLVMAArch64Desc
+  LLVMAArch64Info
   LLVMNVPTXCodeGen
   LLVMNVPTXDesc
   LLVMNVPTXInfo
+  LLVMObject
   LLVMPasses
   LLVMX86CodeGen
   LLVMX86Desc

@@ -63,9 +63,9 @@ void tazza::buildGPUKernelsPipeline(OpPassManager &passes,
 }
 
 void tazza::buildToLLVMPipeline(OpPassManager &passes, const Target &target) {
-  passes.addPass(createExpandMathPass(
-      {target.hasFMA, target.hasRounding, target.hasF16Conversion,
-       target.hasScaling}));
+  passes.addPass(
+      createExpandMathPass({target.hasFMA, target.hasRounding,
+                            target.hasF16Conversion, target.hasScaling}));
   passes.addPass(createLowerToABIPass());
   passes.addPass(createFinishLLVMPass());
 }
@@ -86,7 +86,7 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
 
   Option<std::string> target{
       *this, "target", llvm::cl::init("native"),
-      llvm::cl::desc("native, x86-64, x86-64-v2, x86-64-v3 or x86-64-v4")};
+      llvm::cl::desc("native, x86-64, x86-64-v2 to x86-64-v4, or aarch64")};
   Option<bool> plain{*this, "plain",
                      llvm::cl::desc("Plain affine loops, as with -O0")};
 };

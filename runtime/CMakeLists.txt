@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(export)
 
 # The one library that holds LLVM. It exports the C interface and nothing else,
 # so it can share a process with any other copy.
@@ -9,10 +10,11 @@ add_library(Tazza SHARED
   jit/DiskCache.cpp
   jit/Executable.cpp
   jit/Guard.cpp
+  jit/SharedLibrary.cpp
 )
 target_include_directories(Tazza PUBLIC include)
 target_link_libraries(Tazza PRIVATE
-  TazzaRuntimeCore TazzaCompiler MLIRBytecodeWriter LLVMOrcJIT LLVMJITLink
+  TazzaRuntimeCore TazzaEmbedded TazzaCompiler MLIRBytecodeWriter LLVMOrcJIT LLVMJITLink
 )
 target_link_options(Tazza PRIVATE
   -static-libstdc++

@@ -9,4 +9,4 @@ add_custom_target(check-lit
   COMMENT "Running the lit tests"
   USES_TERMINAL
 )
-add_dependencies(check-lit tazza-opt tazza-run)
+add_dependencies(check-lit tazza-compile tazza-opt tazza-run)

@@ -6,6 +6,14 @@ target_include_directories(TazzaNpy PUBLIC
   "${PROJECT_SOURCE_DIR}/runtime/include"
 )
 
+add_library(TazzaToolSupport STATIC support/Arguments.cpp support/Input.cpp)
+target_include_directories(TazzaToolSupport PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(TazzaToolSupport PUBLIC Tazza)
+target_compile_definitions(TazzaToolSupport PUBLIC TAZZA_VERSION="${PROJECT_VERSION}")
+
+add_executable(tazza-compile tazza-compile/tazza-compile.cpp)
+target_link_libraries(tazza-compile PRIVATE TazzaToolSupport)
+
 add_executable(tazza-opt tazza-opt/tazza-opt.cpp)
 target_link_libraries(tazza-opt PRIVATE Tazza)
 
@@ -15,5 +23,4 @@ add_executable(tazza-run
   tazza-run/Options.cpp
   tazza-run/tazza-run.cpp
 )
-target_compile_definitions(tazza-run PRIVATE TAZZA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tazza-run PRIVATE Tazza TazzaNpy)
+target_link_libraries(tazza-run PRIVATE TazzaNpy TazzaToolSupport)

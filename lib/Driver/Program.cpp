@@ -11,8 +11,10 @@
 #include "Passes.h"
 #include "Pipelines.h"
 #include "Transforms/InputRules.h"
+#include "Transforms/NamedSizes.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "tazza/Dialect/Ops.h"
@@ -141,6 +143,27 @@ llvm::Error Program::keepOnHost(StringRef name, ArrayRef<int32_t> arguments) {
   return llvm::Error::success();
 }
 
+llvm::Error Program::nameArgument(StringRef functionName, int64_t position,
+                                  const char *name,
+                                  const char *const *sizeNames) {
+  auto function = module->lookupSymbol<func::FuncOp>(functionName);
+  if (!function || position < 0 || position >= function.getNumArguments())
+    return makeError(TAZZA_ERROR_VALUE,
+                     "there is no function '" + functionName +
+                         "' with an argument " + Twine(position));
+  Builder builder(context.get());
+  if (name)
+    function.setArgAttr(position, kArgumentNameAttr,
+                        builder.getStringAttr(name));
+  if (sizeNames) {
+    auto type = cast<ShapedType>(function.getArgumentTypes()[position]);
+    function.setArgAttr(position, kSizeNamesAttr,
+                        builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(
+                            ArrayRef(sizeNames, type.getRank()))));
+  }
+  return llvm::Error::success();
+}
+
 llvm::Error Program::splitBackward(int64_t numForwardArguments,
                                    int64_t numForwardResults) {
   llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::Primitives, {});
@@ -171,10 +194,15 @@ llvm::Expected<int64_t> Program::countKernels() {
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-Program::compile(const CompileOptions &options) {
+Program::compile(const CompileOptions &options, StringRef symbol) {
   llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::LLVM, options);
   if (!lowered)
     return lowered.takeError();
+  if (!symbol.empty()) {
+    auto table = (*lowered)->lookupSymbol<LLVM::GlobalOp>(TAZZA_MODULE_SYMBOL);
+    table.setSymName(symbol);
+    table.setVisibility_(LLVM::Visibility::Hidden);
+  }
   if (llvm::Error error = compileDeviceModules(**lowered, options.target,
                                                BackendOutput::Assembly)
                               .takeError())

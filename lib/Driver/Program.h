@@ -39,22 +39,26 @@ public:
   /// See tazza_program_keep_on_host.
   llvm::Error keepOnHost(StringRef name, ArrayRef<int32_t> arguments);
 
+  /// See tazza_program_name_argument.
+  llvm::Error nameArgument(StringRef functionName, int64_t position,
+                           const char *name, const char *const *sizeNames);
+
   /// See tazza_program_split_backward.
   llvm::Error splitBackward(int64_t numForwardArguments,
                             int64_t numForwardResults);
 
   llvm::Expected<int64_t> countKernels();
 
-  /// A relocatable object that needs no symbol from outside.
+  /// A relocatable object that needs no symbol from outside. A `symbol` takes
+  /// the place of TAZZA_MODULE_SYMBOL, and is hidden from other libraries.
   llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-  compile(const CompileOptions &options);
+  compile(const CompileOptions &options, StringRef symbol = {});
 
-private:
   enum class Stage { Primitives, Linalg, Loops, LLVM };
-
   llvm::Expected<OwningOpRef<ModuleOp>> lower(Stage stage,
                                               const CompileOptions &options);
 
+private:
   std::unique_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
 };

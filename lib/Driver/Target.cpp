@@ -16,9 +16,6 @@ using namespace mlir::tazza;
 
 using Features = llvm::StringMap<bool>;
 
-static constexpr StringLiteral kLevels[] = {"x86-64", "x86-64-v2", "x86-64-v3",
-                                            "x86-64-v4"};
-
 static const Features &getHostFeatures() {
   static const Features features = llvm::sys::getHostCPUFeatures();
   return features;
@@ -60,7 +57,7 @@ static llvm::Expected<Target> describeLevel(StringRef name, StringRef source) {
         TAZZA_ERROR_VALUE,
         "unknown " + source + " '" + name + "': choose native, " +
             llvm::join(ArrayRef(kLevels), ", ") +
-            (source == "target" ? ", or a GPU as in cuda:sm_90" : ""));
+            (source == "target" ? ", aarch64, or a GPU as in cuda:sm_90" : ""));
   SmallVector<StringRef> names;
   llvm::X86::getFeaturesForCPU(name, names);
   Features features;
@@ -83,6 +80,21 @@ static llvm::Expected<Target> describeGPU(StringRef chip) {
   return target;
 }
 
+static Target describeArm() {
+  Target target;
+  target.triple = "aarch64-unknown-linux-gnu";
+  target.cpu = "generic";
+  target.features = "+neon";
+  target.hasFMA = target.hasRounding = target.hasF16Conversion = true;
+  return target;
+}
+
+std::string Target::getName() const {
+  if (!chip.empty())
+    return "cuda:" + chip;
+  return llvm::Triple(triple).isAArch64() ? "aarch64" : cpu;
+}
+
 Target Target::getDevice() const {
   Target device;
   device.triple = kGPUTriple;
@@ -94,6 +106,8 @@ Target Target::getDevice() const {
 llvm::Expected<Target> Target::lookUp(StringRef name) {
   if (name.consume_front("cuda:"))
     return describeGPU(name);
+  if (name == "aarch64")
+    return describeArm();
   if (!name.empty() && name != "native")
     return describeLevel(name, "target");
 

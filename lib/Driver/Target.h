@@ -10,10 +10,17 @@
 
 namespace mlir::tazza {
 
+/// The levels of x86-64, from the baseline up.
+inline constexpr StringLiteral kLevels[] = {"x86-64", "x86-64-v2", "x86-64-v3",
+                                            "x86-64-v4"};
+
 struct Target {
   /// Looks a target up by name. The empty name and "native" stand for this
   /// machine, capped by TAZZA_TARGET.
   static llvm::Expected<Target> lookUp(StringRef name);
+
+  /// For messages and headers.
+  std::string getName() const;
 
   /// What LLVM compiles the kernels of a GPU target for. The target itself
   /// describes the host.

@@ -5,6 +5,7 @@
 
 #include "Passes.h"
 #include "Support/ABI.h"
+#include "Transforms/NamedSizes.h"
 #include "mlir/IR/Matchers.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -251,6 +252,8 @@ static LogicalResult verifyFunction(func::FuncOp function) {
   if (Attribute positions = function->getAttr(kHostArgumentsAttr))
     if (failed(verifyHostArguments(function, positions)))
       return failure();
+  if (failed(verifyNames(function)))
+    return failure();
 
   if (function.isExternal())
     return success();

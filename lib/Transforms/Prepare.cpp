@@ -5,6 +5,7 @@
 
 #include "Passes.h"
 #include "Transforms/InputRules.h"
+#include "Transforms/NamedSizes.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -88,7 +89,9 @@ LogicalResult tazza::prepare(ModuleOp module) {
                                 failed(adoptConstants(function))))
       return failure();
   for (func::FuncOp function : functions)
-    if (!function.isPublic())
+    if (function.isPublic())
+      checkNamedSizes(function);
+    else
       function.erase();
   return success();
 }

@@ -12,14 +12,16 @@ using namespace tazza::runtime;
 template <typename Body>
 static tazza_status withFrame(const tazza_function &function,
                               const tazza_context *context, Body body) {
-  if (!function.device_code) {
-    Frame frame(context);
-    return body(frame);
+#ifndef TAZZA_WITHOUT_CUDA
+  if (function.device_code) {
+    cuda::DeviceFrame frame(function);
+    if (tazza_status status = frame.open(context))
+      return status;
+    return frame.close(body(frame));
   }
-  cuda::DeviceFrame frame(function);
-  if (tazza_status status = frame.open(context))
-    return status;
-  return frame.close(body(frame));
+#endif
+  Frame frame(context);
+  return body(frame);
 }
 
 static tazza_status makePlan(const tazza_function &function, auto &frame,

@@ -6,12 +6,15 @@
 #include "Driver/Error.h"
 #include "Driver/OptMain.h"
 #include "Driver/ProgramBuilder.h"
+#include "Export/Export.h"
 #include "Support/ABI.h"
 #include "core/Error.h"
+#include "export/Embedded.h"
 #include "jit/CacheKey.h"
 #include "jit/DiskCache.h"
 #include "jit/Executable.h"
 #include "jit/Guard.h"
+#include "jit/SharedLibrary.h"
 #include "tazza/cuda.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -30,7 +33,9 @@ struct tazza_program {
 };
 
 struct tazza_executable {
-  std::unique_ptr<Executable> executable;
+  const tazza_module *module;
+  /// Null for an exported library, which stays loaded.
+  std::unique_ptr<Executable> owner;
   bool wasCached;
 };
 
@@ -65,6 +70,11 @@ static Error with(Expected<T> value, Use use) {
   } else {
     return use(std::move(*value));
   }
+}
+
+static mlir::tazza::ExportKit getExportKit() {
+  using namespace tazza::embedded;
+  return {getTypesHeader(), getX86Runtime(), getCudaRuntime(), getArmRuntime()};
 }
 
 /// As `run`, for a call that takes a list.
@@ -143,6 +153,32 @@ tazza_status tazza_program_split_backward(tazza_program *program,
   });
 }
 
+tazza_status tazza_program_name_argument(tazza_program *program,
+                                         const char *function, int32_t argument,
+                                         const char *name,
+                                         const char *const *size_names) {
+  return run([&] {
+    return program->program->nameArgument(function, argument, name, size_names);
+  });
+}
+
+tazza_status tazza_program_export(tazza_program *program, const char *path,
+                                  const tazza_export_options *options) {
+  mlir::tazza::ExportOptions converted;
+  if (options) {
+    if (options->num_targets < 0 || (options->num_targets && !options->targets))
+      return tazza::runtime::fail(TAZZA_ERROR_VALUE,
+                                  "there is no list of %d targets",
+                                  options->num_targets);
+    converted.targets.assign(options->targets,
+                             options->targets + options->num_targets);
+    converted.shared = options->shared;
+  }
+  return run([&] {
+    return exportLibrary(*program->program, path, converted, getExportKit());
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Executables and their cache
 //===----------------------------------------------------------------------===//
@@ -150,8 +186,8 @@ tazza_status tazza_program_split_backward(tazza_program *program,
 static Error compile(Program &program, const CompileOptions &options,
                      tazza_executable **executable) {
   if (!options.target.runsHere)
-    return makeError(TAZZA_ERROR_UNSUPPORTED,
-                     "this CPU cannot run code for " + options.target.cpu);
+    return makeError(TAZZA_ERROR_UNSUPPORTED, "this CPU cannot run code for " +
+                                                  options.target.getName());
 
   std::string path = DiskCache::getPath();
   std::optional<DiskCache> cache =
@@ -170,8 +206,8 @@ static Error compile(Program &program, const CompileOptions &options,
   }
   return with(Executable::load(std::move(object)),
               [&](std::unique_ptr<Executable> loaded) {
-                *executable =
-                    new tazza_executable{std::move(loaded), wasCached};
+                *executable = new tazza_executable{
+                    loaded->getModule(), std::move(loaded), wasCached};
               });
 }
 
@@ -182,9 +218,17 @@ tazza_status tazza_compile(tazza_program *program, const tazza_options *options,
   });
 }
 
+tazza_status tazza_executable_open(const char *path,
+                                   tazza_executable **executable) {
+  return report(with(tazza::jit::openSharedLibrary(path),
+                     [&](const tazza_module *module) {
+                       *executable = new tazza_executable{module, {}, false};
+                     }));
+}
+
 const tazza_module *
 tazza_executable_module(const tazza_executable *executable) {
-  return executable->executable->getModule();
+  return executable->module;
 }
 
 int32_t tazza_executable_was_cached(const tazza_executable *executable) {

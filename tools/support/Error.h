@@ -21,6 +21,11 @@ public:
       : std::runtime_error((std::ostringstream() << ... << pieces).str()) {}
 };
 
+/// A message from the compiler, which starts with its own file:line:col.
+struct Diagnostic : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Spells a shape as Python does: "()", "(3,)" or "(2, 3)".
 inline std::string formatShape(std::span<const int64_t> shape) {
   std::string text = "(";

@@ -18,49 +18,9 @@ using namespace tazza;
 using namespace tazza::tools;
 namespace fs = std::filesystem;
 
-using File = std::unique_ptr<std::FILE, int (*)(std::FILE *)>;
-
-[[noreturn]] static void failTo(std::string_view action, std::string_view name,
-                                int error = errno) {
-  throw Error(name, ": cannot ", action, ": ", std::strerror(error));
-}
-
-static File openFile(const std::string &path, const char *mode,
-                     std::FILE *standardStream) {
-  if (path == kStandardStream)
-    return {standardStream, [](std::FILE *) { return 0; }};
-  File file(std::fopen(path.c_str(), mode), std::fclose);
-  if (!file)
-    failTo("open", path);
-  return file;
-}
-
-//===----------------------------------------------------------------------===//
-// Input
-//===----------------------------------------------------------------------===//
-
-std::string tools::getInputName(const std::string &path) {
-  return path == kStandardStream ? "<stdin>" : path;
-}
-
-std::string tools::readText(const std::string &path) {
-  File file = openFile(path, "rb", stdin);
-  std::string text;
-  char chunk[BUFSIZ];
-  while (size_t count = std::fread(chunk, 1, sizeof(chunk), file.get()))
-    text.append(chunk, count);
-  if (std::ferror(file.get()))
-    failTo("read", getInputName(path));
-  return text;
-}
-
 npy::Array tools::readArray(const std::string &path) {
   return npy::read(openFile(path, "rb", stdin).get(), getInputName(path));
 }
-
-//===----------------------------------------------------------------------===//
-// Output
-//===----------------------------------------------------------------------===//
 
 namespace {
 /// The new contents of a regular file, written beside it under another name.

@@ -8,18 +8,12 @@
 #define TAZZA_TOOLS_TAZZA_RUN_FILES_H
 
 #include "npy/Npy.h"
+#include "support/Input.h"
 
 #include <span>
 #include <string>
 
 namespace tazza::tools {
-
-inline constexpr std::string_view kStandardStream = "-";
-
-/// Returns what messages call the input at `path`.
-std::string getInputName(const std::string &path);
-
-std::string readText(const std::string &path);
 
 npy::Array readArray(const std::string &path);
 

@@ -3,6 +3,7 @@
 
 #include "tazza-run/Options.h"
 
+#include "support/Arguments.h"
 #include "support/Error.h"
 
 #include <charconv>
@@ -28,27 +29,6 @@ named - is standard input, or for --output, standard output.
 After an error the exit status is 1, and no output file has changed.
 TAZZA_NUM_THREADS sets the number of threads.
 )";
-}
-
-/// Matches "NAME VALUE" or "NAME=VALUE", consuming VALUE from `rest` if it is a
-/// word of its own.
-static std::optional<std::string> matchValued(std::string_view name,
-                                              std::string_view word,
-                                              std::span<char *const> &rest) {
-  size_t equals = word.find('=');
-  if (word.substr(0, equals) != name)
-    return std::nullopt;
-
-  std::string value;
-  if (equals != std::string_view::npos) {
-    value = word.substr(equals + 1);
-  } else if (!rest.empty() && !std::string_view(rest[0]).starts_with("--")) {
-    value = rest[0];
-    rest = rest.subspan(1);
-  }
-  if (value.empty())
-    throw Error(name, " needs a value");
-  return value;
 }
 
 /// Returns the ordinal of a CUDA device, or nothing for the CPU.

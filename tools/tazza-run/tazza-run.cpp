@@ -20,15 +20,7 @@ using namespace tazza::tools;
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T *)>;
-
 namespace {
-/// A message from the compiler, which starts with its own file:line:col.
-struct Diagnostic : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 /// One function with its arguments read and its results allocated.
 class Call {
 public:
@@ -88,12 +80,7 @@ private:
 
 static Owned<tazza_executable>
 compile(const std::string &text, const Device &device, const Options &options) {
-  tazza_program *parsed = nullptr;
-  if (tazza_program_parse(text.data(), text.size(),
-                          getInputName(options.program).c_str(), &parsed))
-    throw Diagnostic(tazza_last_error());
-  Owned<tazza_program> program(parsed, tazza_program_destroy);
-
+  Owned<tazza_program> program = parseProgram(text, options.program);
   tazza_options compileOptions = {};
   compileOptions.target = device.getTarget();
   compileOptions.plain = options.plain;

@@ -1,0 +1,31 @@
+//===- Interface.h - The C names of an exported program ---------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_EXPORT_INTERFACE_H
+#define TAZZA_EXPORT_INTERFACE_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::tazza {
+
+/// What a library declares. All names are valid and distinct in C and C++.
+struct Interface {
+  struct Function {
+    func::FuncOp op;
+    std::string name, shapesName;
+    /// The arguments' names, then the results'.
+    SmallVector<std::string, 0> parameters;
+  };
+
+  /// The module must hold only its public functions, and outlive this.
+  Interface(ModuleOp module, StringRef libraryName);
+
+  std::string prefix;
+  std::string lastErrorName;
+  SmallVector<Function, 0> functions;
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_EXPORT_INTERFACE_H
