@@ -82,6 +82,36 @@ public:
     }));
   }
 
+  /// `sizeNames` has an entry for each of the argument's axes.
+  void nameArgument(const char *function, int32_t argument,
+                    const nb::bytes &name,
+                    const std::vector<std::optional<std::string>> &sizeNames) {
+    const char *argumentName = name.c_str();
+    std::vector<const char *> sizes;
+    sizes.reserve(sizeNames.size());
+    for (const std::optional<std::string> &size : sizeNames)
+      sizes.push_back(size ? size->c_str() : nullptr);
+    check(runExclusively([&] {
+      return tazza_program_name_argument(program.get(), function, argument,
+                                         argumentName, sizes.data());
+    }));
+  }
+
+  void exportTo(const nb::bytes &path, const std::vector<std::string> &targets,
+                bool shared) {
+    const char *stem = path.c_str();
+    std::vector<const char *> names;
+    names.reserve(targets.size());
+    for (const std::string &target : targets)
+      names.push_back(target.c_str());
+    tazza_export_options options{
+        .targets = names.data(),
+        .num_targets = static_cast<int32_t>(names.size()),
+        .shared = shared};
+    check(runExclusively(
+        [&] { return tazza_program_export(program.get(), stem, &options); }));
+  }
+
   Executable compile(const Target &target, bool optimize) {
     tazza_options options = getOptions(target, optimize);
     tazza_executable *executable;
@@ -183,6 +213,14 @@ static auto describeFunctions(const Executable &executable) {
   return descriptions;
 }
 
+static Executable openLibrary(const nb::bytes &path) {
+  const char *file = path.c_str();
+  tazza_executable *executable;
+  check(
+      runWithoutGil([&] { return tazza_executable_open(file, &executable); }));
+  return Executable(executable);
+}
+
 static nb::object checkCache() {
   if (runWithoutGil(tazza_cache_check) == TAZZA_OK)
     return nb::str("");
@@ -193,6 +231,8 @@ void python::bindCompiler(nb::module_ &scope) {
   scope.def("check_cache", checkCache);
   scope.def("clear_cache", [] { check(runWithoutGil(tazza_cache_clear)); });
   nb::class_<Executable>(scope, "Executable")
+      .def_static("open", openLibrary)
+      .def_prop_ro("is_for_gpu", &Executable::isForGpu)
       .def_prop_ro("was_cached", &Executable::wasCached)
       .def_prop_ro("functions", describeFunctions);
   nb::class_<Program>(scope, "Program")
@@ -202,6 +242,8 @@ void python::bindCompiler(nb::module_ &scope) {
       .def("count_kernels", &Program::countKernels)
       .def("split_backward", &Program::splitBackward)
       .def("keep_on_host", &Program::keepOnHost)
+      .def("name_argument", &Program::nameArgument)
+      .def("export", &Program::exportTo)
       .def("compile", &Program::compile, "target"_a.none(), "optimize"_a);
   nb::class_<Builder>(scope, "Builder")
       .def(nb::init<const char *>())

@@ -22,6 +22,10 @@ public:
     return {compiled->functions, static_cast<size_t>(compiled->num_functions)};
   }
 
+  bool isForGpu() const {
+    return !getFunctions().empty() && getFunctions().front().device_code;
+  }
+
   bool wasCached() const {
     return tazza_executable_was_cached(executable.get());
   }

@@ -38,6 +38,10 @@ class IntegerOverflowError(InvalidValueError, OverflowError):
     """A Python int that does not fit the dtype that it meets."""
 
 
+class MissingFileError(InvalidValueError, FileNotFoundError):
+    """A path at which there is no file."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """A result or scratch space that cannot be allocated."""
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
 
 from tazza import _devices, _native
 from tazza._errors import DTypeError, InvalidValueError
@@ -17,6 +18,9 @@ from tazza._tracing.arguments import Arguments
 from tazza._tracing.array import store_results
 from tazza._tracing.graph import active_graph
 from tazza._tracing.trace import trace
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 P = ParamSpec("P")
 # A call that makes a function again, and its arguments, for pickling.
@@ -87,6 +91,40 @@ class Function(_native.Dispatcher[P]):
         if str(target).startswith("cuda"):
             traced.program.keep_on_host(traced.symbol, traced.host_arguments)
         return Lowered(traced.program, target=target, optimize=self._settings.optimize)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *args: Any,
+        shared: bool = False,
+        target: str | Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> tuple[Path, Path]:
+        """Writes a C header and a library that need neither Tazza nor Python. Returns their paths.
+
+        Each `Spec` among the arguments becomes a parameter, in the order of the function's own,
+        with containers flattened. Every other argument becomes a constant.
+
+        Args:
+            path: "DIR/NAME" gives DIR/NAME.h and DIR/libNAME.a.
+            shared: Gives DIR/libNAME.so instead, which `load` takes. It needs the system's linker.
+            target: "native", "aarch64", a GPU such as "cuda:sm_90", or one or more levels of
+                x86-64. The default has code for "x86-64", "x86-64-v3" and "x86-64-v4", and picks
+                one at run time; for a function on a GPU, it is "cuda:sm_80".
+        """
+        # At the top, this would slow `import tazza`.
+        from tazza._export import export
+
+        return export(
+            self._function,
+            path,
+            args,
+            kwargs,
+            static=self._static,
+            device=self._settings.device,
+            shared=shared,
+            target=target,
+        )
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

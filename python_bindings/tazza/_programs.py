@@ -1,15 +1,21 @@
-"""Programs in the tazza dialect: looking at traced ones, and running ones written as text."""
+"""Programs in the tazza dialect: looking at traced ones, and running stored ones."""
 
 import contextvars
 import os
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tazza import _devices, _dtypes, _native
 from tazza._devices import Placement
 from tazza._dtypes import DType
-from tazza._errors import DTypeError, IntegerOverflowError, TraceError
+from tazza._errors import (
+    DTypeError,
+    IntegerOverflowError,
+    InvalidValueError,
+    MissingFileError,
+    TraceError,
+)
 from tazza._native import Form
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.graph import active_graph
@@ -37,7 +43,7 @@ class Lowered:
         return self._program.count_kernels()
 
 
-class _Source:
+class _Text:
     """The text of a module, with the code that has been compiled from it."""
 
     def __init__(self, text: bytes, name: bytes, optimize: bool, device: str | None) -> None:
@@ -61,7 +67,29 @@ class _Source:
         return self._executables[target, choice]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Source, (self._text, self._name, self._optimize, self.device)
+        return _Text, (self._text, self._name, self._optimize, self.device)
+
+
+class _Library:
+    """An exported library, whose code is for one kind of device."""
+
+    def __init__(self, path: bytes, device: str | None) -> None:
+        self._path = path
+        self._executable = _native.Executable.open(path)
+        own = _devices.ANY_CUDA if self._executable.is_for_gpu else _devices.CPU
+        asked = {} if device is None else {_devices.as_device(device): "device="}
+        self.device = Placement(own, "the library", asked).device
+
+    def compile(
+        self, ordinal: int | None, function: str = "", on_host: tuple[int, ...] = ()
+    ) -> _native.Executable:
+        return self._executable
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Library, (self._path, self.device)
+
+
+_Source: TypeAlias = _Text | _Library
 
 
 class _Entry(_native.Dispatcher[...]):
@@ -148,17 +176,31 @@ def parse(text: str, *, optimize: bool = True, device: str | None = None) -> Mod
         device: "cpu", "cuda" or "cuda:N". Calls run there even if they take no array, and refuse
             arrays that are elsewhere.
     """
-    return Module(_Source(text.encode(errors="replace"), b"<text>", optimize, device))
+    return Module(_Text(text.encode(errors="replace"), b"<text>", optimize, device))
 
 
 def load(
     path: str | os.PathLike[str], *, optimize: bool = True, device: str | None = None
 ) -> Module:
-    """Compiles a .mlir file, with the options of `parse`."""
+    """Compiles a .mlir file, with the options of `parse`, or loads an exported shared library.
+
+    A library is code that runs in this process, so load only one that you trust.
+    """
     # At the top, this would be a quarter of the time that `import tazza` takes.
     from pathlib import Path
 
-    return Module(_Source(Path(path).read_bytes(), os.fsencode(path), optimize, device))
+    file = Path(path)
+    try:
+        content = file.read_bytes()
+    except FileNotFoundError:
+        raise MissingFileError(f"there is no file {file}") from None
+    if content.startswith(b"!<arch>\n"):
+        raise InvalidValueError(
+            f"{file} is a static library, which only a linker can use; export with shared=True"
+        )
+    if content.startswith(b"\x7fELF") or file.suffix == ".so":
+        return Module(_Library(os.fsencode(file.absolute()), device))
+    return Module(_Text(content, os.fsencode(path), optimize, device))
 
 
 def _as_array(argument: Any, dtype: DType) -> Any:

@@ -9,7 +9,7 @@ from tazza._errors import InvalidValueError
 
 # Not a dataclass, since that module takes a tenth of the time to import tazza.
 class Spec:
-    """The shape and dtype of a row-major array, to stand for it in `lower`.
+    """The shape and dtype of a row-major array, to stand for it in `lower` and `export`.
 
     A size is an int, or is dynamic: a name, or None. Sizes of one name must be equal.
 
@@ -42,6 +42,8 @@ class Spec:
 
 
 def _check_size(size: int | str | None) -> int | str | None:
+    if isinstance(size, str) and not (size and size.isprintable()):
+        raise InvalidValueError(f"the name of a size must be printable and not empty, not {size!r}")
     if size is None or isinstance(size, str):
         return size
     if not hasattr(size, "__index__") or not 0 <= size < 2**63:

@@ -53,6 +53,8 @@ class Graph:
     def __init__(self, name: str) -> None:
         self.sizes = SizeTable()
         self.seed_count = 0
+        # Whether the program's caller supplies them.
+        self.has_fresh_seeds = True
         self._builder = _native.Builder(name)
         # Where each symbol is read: an axis of a tensor, or the data of a scalar.
         self._sources: dict[Size, tuple[int, int | None]] = {}
@@ -119,6 +121,11 @@ class Graph:
         """A uint64 scalar that is new on every call: an argument beyond the user's own."""
         if self._replayed_seeds is not None:
             return self.add_constant(np.asarray(next(self._replayed_seeds), _dtypes.UINT64))
+        if not self.has_fresh_seeds:
+            raise TraceError(
+                "a random fill in an exported function needs a seed. Pass seed=, and to choose it "
+                "on each call, make it an argument and export that as Spec((), 'uint64')"
+            )
         self.seed_count += 1
         return self.add_argument(_dtypes.UINT64, ())
 

@@ -30,6 +30,7 @@ class Trace:
         function: Callable[..., Any],
         program: _native.Program,
         *,
+        symbol: str,
         ordinal: int | None,
         is_dynamic: Sequence[bool],
         sizes: SizeTable,
@@ -40,6 +41,8 @@ class Trace:
     ) -> None:
         self.function = function
         self.program = program
+        # The name of the program's function.
+        self.symbol = symbol
         # The number of the CUDA device that it runs on, if any.
         self.ordinal = ordinal
         # For each extent of the arguments, whether it is left to run time.
@@ -67,11 +70,6 @@ class Trace:
         self.program.split_backward(forward_arguments, forward_results)
 
     @property
-    def symbol(self) -> str:
-        """The name of the program's function."""
-        return _name_symbol(self.function)
-
-    @property
     def host_arguments(self) -> list[int]:
         """The positions of the arguments that would go to a GPU by value."""
         is_host_scalar = [source.is_host_scalar for source in self.inputs]
@@ -94,8 +92,10 @@ def trace(
     arguments: Arguments,
     vary: Sequence[bool],
     device: str | None = None,
+    symbol: str | None = None,
 ) -> Trace:
     """Traces `function`, leaving the extents that `vary` marks to run time where it can."""
+    symbol = symbol or _name_symbol(function)
     placement = Placement(device, "the function", arguments.devices)
     unknown = [not isinstance(extent, int) for extent in arguments.extents]
     # An axis of size 1 broadcasts, and suits other loops than a long one.
@@ -109,22 +109,27 @@ def trace(
         # Code may need a size in ways that a proxy cannot follow, as int(n / 2) does. It gets
         # plain ints instead, and if it is at fault itself, it fails again with those.
         try:
-            return _Tracer(function, arguments, wanted).run(copy.copy(placement))
+            return _Tracer(function, symbol, arguments, wanted).run(copy.copy(placement))
         except InternalError:
             raise
         except Exception:
             pass
-    return _Tracer(function, arguments, unknown).run(placement)
+    return _Tracer(function, symbol, arguments, unknown).run(placement)
 
 
 class _Tracer:
     def __init__(
-        self, function: Callable[..., Any], arguments: Arguments, is_dynamic: Sequence[bool]
+        self,
+        function: Callable[..., Any],
+        symbol: str,
+        arguments: Arguments,
+        is_dynamic: Sequence[bool],
     ) -> None:
         self._function = function
+        self._symbol = symbol
         self._arguments = arguments
         self._is_dynamic = is_dynamic
-        self._graph = Graph(_name_symbol(function))
+        self._graph = Graph(symbol)
         self._named_sizes: dict[str, Symbolic] = {}
         self._inputs: list[Input] = []
         self._results: list[tuple[Value, Form]] = []
@@ -138,6 +143,7 @@ class _Tracer:
         return Trace(
             function=self._function,
             program=self._graph.finish([value for value, _ in self._results]),
+            symbol=self._symbol,
             ordinal=placement.ordinal,
             is_dynamic=self._is_dynamic,
             sizes=self._graph.sizes,
