@@ -78,17 +78,12 @@ def _name_arguments(
     """The keywords in the order of the function's parameters, and then a name for each leaf."""
     try:
         signature = inspect.signature(function)
-        bound = signature.bind(*args, **kwargs).arguments
+        positional = signature.bind_partial(*args).arguments
+        kwargs = {key: kwargs[key] for key in (*signature.parameters, *kwargs) if key in kwargs}
     except (TypeError, ValueError):
-        # If the call itself is wrong, tracing says how.
-        return kwargs, [*_name_leaves("argument", args), *_name_leaves("", kwargs)]
-    kwargs = {name: kwargs[name] for name in (*signature.parameters, *kwargs) if name in kwargs}
-    named = {
-        name: tree
-        for name, tree in bound.items()
-        if name not in kwargs and signature.parameters[name].kind != inspect.Parameter.VAR_KEYWORD
-    }
-    return kwargs, [*_name_leaves("", named), *_name_leaves("", kwargs)]
+        # There is no signature, or else the call is wrong and tracing will say how.
+        positional = {"argument": args}
+    return kwargs, [*_name_leaves("", dict(positional)), *_name_leaves("", kwargs)]
 
 
 def _name_leaves(name: str, tree: Any) -> Iterator[str]:

@@ -1,0 +1,323 @@
+// RUN: tazza-opt %s | tazza-opt -o /dev/null
+
+// Every op that a program may hold, as released. Stored files look like this
+// one, so add to it, and never change what is here. test_compatibility.py runs
+// each function.
+
+func.func @arithmetic(%a: tensor<4xf32>, %b: tensor<4xf32>)
+    -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>) {
+  %add = tazza.add %a, %b : tensor<4xf32>
+  %subtract = tazza.subtract %a, %b : tensor<4xf32>
+  %multiply = tazza.multiply %a, %b : tensor<4xf32>
+  %divide = tazza.divide %a, %b : tensor<4xf32>
+  %floor_divide = tazza.floor_divide %a, %b : tensor<4xf32>
+  %remainder = tazza.remainder %a, %b : tensor<4xf32>
+  %maximum = tazza.maximum %a, %b : tensor<4xf32>
+  %minimum = tazza.minimum %a, %b : tensor<4xf32>
+  %negative = tazza.negative %a : tensor<4xf32>
+  %abs = tazza.abs %a : tensor<4xf32>
+  %floor = tazza.floor %a : tensor<4xf32>
+  %ceil = tazza.ceil %a : tensor<4xf32>
+  %round = tazza.round %a : tensor<4xf32>
+  %fma = tazza.fma %a, %b, %a : tensor<4xf32>
+  %sign = tazza.sign %a : (tensor<4xf32>) -> tensor<4xf32>
+  %relu = tazza.relu %a : (tensor<4xf32>) -> tensor<4xf32>
+  %clip = tazza.clip %b, %floor, %abs
+      : (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %add, %subtract, %multiply, %divide, %floor_divide, %remainder,
+      %maximum, %minimum, %negative, %abs, %floor, %ceil, %round, %fma, %sign,
+      %relu, %clip
+      : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>
+}
+
+func.func @math(%x: tensor<4xf32>)
+    -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+  %sqrt = tazza.sqrt %x : tensor<4xf32>
+  %exp = tazza.exp %x : tensor<4xf32>
+  %expm1 = tazza.expm1 %x : tensor<4xf32>
+  %log = tazza.log %x : tensor<4xf32>
+  %log1p = tazza.log1p %x : tensor<4xf32>
+  %sin = tazza.sin %x : tensor<4xf32>
+  %cos = tazza.cos %x : tensor<4xf32>
+  %tanh = tazza.tanh %x : tensor<4xf32>
+  %erf = tazza.erf %x : tensor<4xf32>
+  %power = tazza.power %x, %x : tensor<4xf32>
+  %rsqrt = tazza.rsqrt %x : (tensor<4xf32>) -> tensor<4xf32>
+  %sigmoid = tazza.sigmoid %x : (tensor<4xf32>) -> tensor<4xf32>
+  return %sqrt, %exp, %expm1, %log, %log1p, %sin, %cos, %tanh, %erf, %power,
+      %rsqrt, %sigmoid
+      : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+}
+
+func.func @bits(%a: tensor<4xi32>, %b: tensor<4xi32>)
+    -> (tensor<4xi32>, tensor<4xi32>, tensor<4xi32>, tensor<4xi32>,
+        tensor<4xi32>, tensor<4xi32>, tensor<4xui8>, tensor<4xui32>) {
+  %bitwise_and = tazza.bitwise_and %a, %b : tensor<4xi32>
+  %bitwise_or = tazza.bitwise_or %a, %b : tensor<4xi32>
+  %bitwise_xor = tazza.bitwise_xor %a, %b : tensor<4xi32>
+  %left_shift = tazza.left_shift %a, %b : tensor<4xi32>
+  %right_shift = tazza.right_shift %a, %b : tensor<4xi32>
+  %invert = tazza.invert %a : tensor<4xi32>
+  %cast = tazza.cast %a to ui8 : (tensor<4xi32>) -> tensor<4xui8>
+  %bitcast = tazza.bitcast %a to ui32 : (tensor<4xi32>) -> tensor<4xui32>
+  return %bitwise_and, %bitwise_or, %bitwise_xor, %left_shift, %right_shift,
+      %invert, %cast, %bitcast
+      : tensor<4xi32>, tensor<4xi32>, tensor<4xi32>, tensor<4xi32>,
+        tensor<4xi32>, tensor<4xi32>, tensor<4xui8>, tensor<4xui32>
+}
+
+func.func @logic(%a: tensor<4xf32>, %b: tensor<4xf32>)
+    -> (tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xi1>,
+        tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xf32>) {
+  %eq = tazza.compare <eq> %a, %b
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %ne = tazza.compare <ne> %a, %b
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %lt = tazza.compare <lt> %a, %b
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %le = tazza.compare <le> %a, %b
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %gt = tazza.compare <gt> %a, %b
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %ge = tazza.compare <ge> %a, %b
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %isnan = tazza.isnan %a : (tensor<4xf32>) -> tensor<4xi1>
+  %isfinite = tazza.isfinite %a : (tensor<4xf32>) -> tensor<4xi1>
+  %where = tazza.where %lt, %a, %b
+      : (tensor<4xi1>, tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %eq, %ne, %lt, %le, %gt, %ge, %isnan, %isfinite, %where
+      : tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xi1>,
+        tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xf32>
+}
+
+func.func @reductions(%x: tensor<2x3xf32>)
+    -> (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>,
+        tensor<2xf32>, tensor<2xf32>, tensor<2xi64>, tensor<2xi64>,
+        tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>) {
+  %sum = tazza.reduce <sum> %x along [1] : tensor<2x3xf32> -> tensor<2xf32>
+  %prod = tazza.reduce <prod> %x along [1] : tensor<2x3xf32> -> tensor<2xf32>
+  %max = tazza.reduce <max> %x along [1] : tensor<2x3xf32> -> tensor<2xf32>
+  %min = tazza.reduce <min> %x along [1] : tensor<2x3xf32> -> tensor<2xf32>
+  %mean = tazza.mean %x {axes = array<i64: 1>}
+      : (tensor<2x3xf32>) -> tensor<2xf32>
+  %var = tazza.var %x {axes = array<i64: 1>, ddof = 1.0}
+      : (tensor<2x3xf32>) -> tensor<2xf32>
+  %argmax = tazza.argmax %x {axis = 1} : (tensor<2x3xf32>) -> tensor<2xi64>
+  %argmin = tazza.argmin %x {axis = 1} : (tensor<2x3xf32>) -> tensor<2xi64>
+  %softmax = tazza.softmax %x {axes = array<i64: 1>}
+      : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  %log_softmax = tazza.log_softmax %x {axes = array<i64: 1>}
+      : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  %scan = tazza.scan %x along [1] : tensor<2x3xf32> -> tensor<2x3xf32>
+  %back = tazza.scan %x along [1] {reverse} : tensor<2x3xf32> -> tensor<2x3xf32>
+  return %sum, %prod, %max, %min, %mean, %var, %argmax, %argmin, %softmax,
+      %log_softmax, %scan, %back
+      : tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>,
+        tensor<2xf32>, tensor<2xf32>, tensor<2xi64>, tensor<2xi64>,
+        tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>
+}
+
+func.func @shapes(%x: tensor<?x3xf32>, %size: tensor<i64>)
+    -> (tensor<i64>, tensor<f32>, tensor<?x3xi64>, tensor<?x2x3xf32>,
+        tensor<3x?xf32>, tensor<3x?xf32>, tensor<?x3xf32>, tensor<?x2xf32>,
+        tensor<?x3xf32>, tensor<?x4xf32>, tensor<?x6xf32>, tensor<?x6xf32>,
+        tensor<?x6xf32>) {
+  %c0 = arith.constant 0 : index
+  %rows = tensor.dim %x, %c0 : tensor<?x3xf32>
+  %n = tazza.to_size %size : tensor<i64>
+  %fits = arith.cmpi sle, %n, %rows : index
+  tazza.check %fits, <value> "{} rows are too many" (%n)
+  %count = tazza.from_size %rows : tensor<i64>
+  %nine = tazza.constant dense<9.0> : tensor<f32>
+  %iota = tazza.iota [%n, 3] : tensor<?x3xi64>
+  %broadcast = tazza.broadcast %x along [0, 2] to [%rows, 2, 3]
+      : tensor<?x3xf32> -> tensor<?x2x3xf32>
+  %reshape = tazza.reshape %x to [3, %rows] : tensor<?x3xf32> -> tensor<3x?xf32>
+  %transpose = tazza.transpose %x by [1, 0] : tensor<?x3xf32> -> tensor<3x?xf32>
+  %flip = tazza.flip %x along [1] : tensor<?x3xf32> -> tensor<?x3xf32>
+  %slice = tazza.slice %x offsets [1, 0] sizes [%n, 2] steps [1, 2]
+      : tensor<?x3xf32> -> tensor<?x2xf32>
+  %concatenate = tazza.concatenate %x, %flip along 0
+      : (tensor<?x3xf32>, tensor<?x3xf32>) -> tensor<?x3xf32>
+  %pad = tazza.pad %x with %nine low [0, 1] high [%n, 0]
+      : (tensor<?x3xf32>, tensor<f32>) -> tensor<?x4xf32>
+  %edge = tazza.pad_border %x
+      {mode = "edge", low = array<i64: 0, 2>, high = array<i64: 0, 1>}
+      : (tensor<?x3xf32>) -> tensor<?x6xf32>
+  %reflect = tazza.pad_border %x
+      {mode = "reflect", low = array<i64: 0, 2>, high = array<i64: 0, 1>}
+      : (tensor<?x3xf32>) -> tensor<?x6xf32>
+  %symmetric = tazza.pad_border %x
+      {mode = "symmetric", low = array<i64: 0, 2>, high = array<i64: 0, 1>}
+      : (tensor<?x3xf32>) -> tensor<?x6xf32>
+  return %count, %nine, %iota, %broadcast, %reshape, %transpose, %flip, %slice,
+      %concatenate, %pad, %edge, %reflect, %symmetric
+      : tensor<i64>, tensor<f32>, tensor<?x3xi64>, tensor<?x2x3xf32>,
+        tensor<3x?xf32>, tensor<3x?xf32>, tensor<?x3xf32>, tensor<?x2xf32>,
+        tensor<?x3xf32>, tensor<?x4xf32>, tensor<?x6xf32>, tensor<?x6xf32>,
+        tensor<?x6xf32>
+}
+
+func.func @indexing(%x: tensor<2x3xf32>, %indices: tensor<2xi64>)
+    -> (tensor<2x2xf32>, tensor<2x2xf32>, tensor<1x?x3xf32>, tensor<?xf32>) {
+  %c3 = arith.constant 3 : index
+  %ends = tazza.constant dense<[1, 3]> : tensor<2xi64>
+  %terms = tazza.reshape %x to [1, 2, 3] : tensor<2x3xf32> -> tensor<1x2x3xf32>
+  %gather = tazza.gather %x[%indices] along 1
+      : (tensor<2x3xf32>, tensor<2xi64>) -> tensor<2x2xf32>
+  %take = tazza.take %x, %indices {axis = 1}
+      : (tensor<2x3xf32>, tensor<2xi64>) -> tensor<2x2xf32>
+  %scatter = tazza.scatter_add %terms, %indices, %c3
+      : (tensor<1x2x3xf32>, tensor<2xi64>, index) -> tensor<1x?x3xf32>
+  %join = tazza.join_rows %x, %ends, %c3
+      : (tensor<2x3xf32>, tensor<2xi64>, index) -> tensor<?xf32>
+  return %gather, %take, %scatter, %join
+      : tensor<2x2xf32>, tensor<2x2xf32>, tensor<1x?x3xf32>, tensor<?xf32>
+}
+
+func.func @channels(%x: tensor<?x4x4xf32>, %a: tensor<4xf32>, %b: tensor<4xf32>)
+    -> (tensor<?x4x4xf32>, tensor<?x4x4xf32>, tensor<?x4x4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<?x4x4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<?x4x4xf32>) {
+  %affine = tazza.affine_channel %x, %a, %b
+      : (tensor<?x4x4xf32>, tensor<4xf32>, tensor<4xf32>) -> tensor<?x4x4xf32>
+  %last = tazza.affine_channel %x, %a, %b {order = "NHWC"}
+      : (tensor<?x4x4xf32>, tensor<4xf32>, tensor<4xf32>) -> tensor<?x4x4xf32>
+  %dx, %da, %db = tazza.affine_channel_gradient %x, %a, %x
+      : (tensor<?x4x4xf32>, tensor<4xf32>, tensor<?x4x4xf32>)
+      -> (tensor<?x4x4xf32>, tensor<4xf32>, tensor<4xf32>)
+  %sum, %sumsq = tazza.channel_stats %x
+      : (tensor<?x4x4xf32>) -> (tensor<4xf32>, tensor<4xf32>)
+  %mean, %var = tazza.channel_moments %x
+      : (tensor<?x4x4xf32>) -> (tensor<4xf32>, tensor<4xf32>)
+  %dscale, %dbias = tazza.channel_backprop_stats %x, %a, %b, %x
+      : (tensor<?x4x4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<?x4x4xf32>)
+      -> (tensor<4xf32>, tensor<4xf32>)
+  %y, %m, %v = tazza.batch_norm %x, %a, %b {epsilon = 0.5}
+      : (tensor<?x4x4xf32>, tensor<4xf32>, tensor<4xf32>)
+      -> (tensor<?x4x4xf32>, tensor<4xf32>, tensor<4xf32>)
+  %shuffle = tazza.channel_shuffle %x {groups = 2}
+      : (tensor<?x4x4xf32>) -> tensor<?x4x4xf32>
+  return %affine, %last, %dx, %da, %db, %sum, %sumsq, %mean, %var, %dscale,
+      %dbias, %y, %m, %v, %shuffle
+      : tensor<?x4x4xf32>, tensor<?x4x4xf32>, tensor<?x4x4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<?x4x4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<?x4x4xf32>
+}
+
+func.func @images(%x: tensor<2x3xf32>)
+    -> (tensor<3x4xf32>, tensor<2x3xf32>) {
+  %integral = tazza.integral_image %x : (tensor<2x3xf32>) -> tensor<3x4xf32>
+  %dx = tazza.caffe2_integral_image_gradient %x, %integral
+      : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<2x3xf32>
+  return %integral, %dx
+      : tensor<3x4xf32>, tensor<2x3xf32>
+}
+
+func.func @quantization(%x: tensor<4xf32>)
+    -> (tensor<f32>, tensor<i32>, tensor<4xui8>, tensor<4xui8>, tensor<4xf32>,
+        tensor<4xf32>) {
+  %scale, %zero = tazza.choose_qparams %x
+      : (tensor<4xf32>) -> (tensor<f32>, tensor<i32>)
+  %onnx = tazza.quantize %x, %scale, %zero
+      : (tensor<4xf32>, tensor<f32>, tensor<i32>) -> tensor<4xui8>
+  %dnnlowp = tazza.quantize %x, %scale, %zero {mode = "dnnlowp"}
+      : (tensor<4xf32>, tensor<f32>, tensor<i32>) -> tensor<4xui8>
+  %back = tazza.dequantize %onnx, %scale, %zero
+      : (tensor<4xui8>, tensor<f32>, tensor<i32>) -> tensor<4xf32>
+  %fake = tazza.fake_quantize %x, %scale, %zero {dtype = i8}
+      : (tensor<4xf32>, tensor<f32>, tensor<i32>) -> tensor<4xf32>
+  return %scale, %zero, %onnx, %dnnlowp, %back, %fake
+      : tensor<f32>, tensor<i32>, tensor<4xui8>, tensor<4xui8>, tensor<4xf32>,
+        tensor<4xf32>
+}
+
+func.func @fills(%value: tensor<f32>, %lengths: tensor<4xi32>)
+    -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>, tensor<?xi32>) {
+  %constant = tazza.constant_fill [2, 3] %value
+      : (tensor<f32>) -> tensor<2x3xf32>
+  %diagonal = tazza.diagonal_fill [2, 3] %value
+      : (tensor<f32>) -> tensor<2x3xf32>
+  %range = tazza.range_fill [2, 3] {dtype = f32} : tensor<2x3xf32>
+  %ranges = tazza.lengths_range_fill %lengths {dtype = i32}
+      : (tensor<4xi32>) -> tensor<?xi32>
+  return %constant, %diagonal, %range, %ranges
+      : tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>, tensor<?xi32>
+}
+
+func.func @random(%seed: tensor<ui64>, %stream: tensor<ui64>,
+    %offset: tensor<ui64>)
+    -> (tensor<4xui32>, tensor<2x3xf32>, tensor<2x3xi32>, tensor<2x3xf32>,
+        tensor<2x3xf32>, tensor<2x3xf32>) {
+  %low = tazza.constant dense<-1.5> : tensor<f32>
+  %high = tazza.constant dense<2.0> : tensor<f32>
+  %min = tazza.constant dense<-5> : tensor<i32>
+  %max = tazza.constant dense<1000> : tensor<i32>
+  %bits = tazza.random_bits [4] %seed, %stream, %offset {draw = 0}
+      : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<4xui32>
+  %uniform = tazza.uniform_fill [2, 3] %low, %high, %seed, %stream, %offset
+      : (tensor<f32>, tensor<f32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+      -> tensor<2x3xf32>
+  %int = tazza.uniform_int_fill [2, 3] %min, %max, %seed, %stream, %offset
+      : (tensor<i32>, tensor<i32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+      -> tensor<2x3xi32>
+  %gaussian = tazza.gaussian_fill [2, 3] %low, %high, %seed, %stream, %offset
+      : (tensor<f32>, tensor<f32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+      -> tensor<2x3xf32>
+  %xavier = tazza.xavier_fill [2, 3] %seed, %stream, %offset {dtype = f32}
+      : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<2x3xf32>
+  %msra = tazza.msra_fill [2, 3] %seed, %stream, %offset {dtype = f32}
+      : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<2x3xf32>
+  return %bits, %uniform, %int, %gaussian, %xavier, %msra
+      : tensor<4xui32>, tensor<2x3xf32>, tensor<2x3xi32>, tensor<2x3xf32>,
+        tensor<2x3xf32>, tensor<2x3xf32>
+}
+
+func.func @derivatives(%x: tensor<4xf32>, %d: tensor<4xf32>)
+    -> (tensor<4xf32>, tensor<4xf32>) {
+  %v = tazza.variable %x : tensor<4xf32>
+  %held = tazza.stop_gradient %v : (tensor<4xf32>) -> tensor<4xf32>
+  %y = tazza.multiply %v, %held : tensor<4xf32>
+  %dx = tazza.vjp(%y : tensor<4xf32>) wrt(%v : tensor<4xf32>)
+      times(%d : tensor<4xf32>) -> (tensor<4xf32>)
+  %dy = tazza.jvp(%y : tensor<4xf32>) wrt(%v : tensor<4xf32>)
+      times(%d : tensor<4xf32>) -> (tensor<4xf32>)
+  return %dx, %dy
+      : tensor<4xf32>, tensor<4xf32>
+}
+
+func.func private @dot(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<f32> {
+  %products = tazza.multiply %a, %b : tensor<?xf32>
+  %sum = tazza.reduce <sum> %products along [0] : tensor<?xf32> -> tensor<f32>
+  return %sum : tensor<f32>
+}
+
+func.func private @dot_grad(tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+    attributes {tazza.grad = @dot, tazza.wrt = [1]}
+
+func.func private @dot_vjp(tensor<?xf32>, tensor<?xf32>, tensor<f32>)
+    -> tensor<?xf32> attributes {tazza.vjp = @dot, tazza.wrt = [0]}
+
+func.func private @dot_jvp(tensor<?xf32>, tensor<?xf32>, tensor<?xf32>)
+    -> tensor<f32> attributes {tazza.jvp = @dot, tazza.wrt = [0]}
+
+func.func @named(%a: tensor<?xf32> {tazza.name = "a", tazza.sizes = ["n"]},
+                 %b: tensor<?xf32> {tazza.name = "b", tazza.sizes = ["n"]})
+    -> tensor<f32> {
+  %sum = call @dot(%a, %a) : (tensor<?xf32>, tensor<?xf32>) -> tensor<f32>
+  return %sum : tensor<f32>
+}

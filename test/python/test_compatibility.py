@@ -1,0 +1,148 @@
+"""The files in test/compatibility are frozen: what fails here has broken docs/compatibility.md."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy_oracle import assert_same, sample
+
+import tazza as tz
+
+ROOT = Path(__file__).parents[2]
+FROZEN = ROOT / "test/compatibility"
+STREAMS = json.loads((FROZEN / "random_streams.json").read_text())
+A, B = np.float32([-2.5, -0.25, 1.5, 7]), np.float32([2, -4, 0.5, 3])
+MATRIX = np.float32([[3, -1, 2], [0.5, 4, -2]])
+
+
+@pytest.fixture(scope="module")
+def ops():
+    return tz.load(FROZEN / "ops.mlir")
+
+
+def test_every_op_is_frozen():
+    declared = re.findall(r"^### `tazza\.(\w+)`", (ROOT / "docs/ops.md").read_text(), flags=re.M)
+    kernels = (ROOT / "dialect/include/tazza/Dialect/KernelOps.td").read_text()
+    internal = re.findall(r'^def \w+\s+: \w+<"(\w+)"', kernels, flags=re.M)
+    frozen = re.findall(r"\btazza\.(\w+)\b(?! =)", (FROZEN / "ops.mlir").read_text())
+    assert set(declared) - set(internal) == set(frozen)
+
+
+def test_arithmetic(ops):
+    binary = (A + B, A - B, A * B, A / B, A // B, A % B, np.maximum(A, B), np.minimum(A, B))
+    unary = (-A, abs(A), np.floor(A), np.ceil(A), np.round(A))
+    others = (A * B + A, np.sign(A), np.maximum(A, 0), np.clip(B, np.floor(A), abs(A)))
+    assert_same(ops.arithmetic(A, B), (*binary, *unary, *others))
+
+
+def test_math(ops):
+    x = abs(A)
+    ufuncs = (np.sqrt, np.exp, np.expm1, np.log, np.log1p, np.sin, np.cos, np.tanh)
+    others = (np.float32([*map(math.erf, x)]), x**x, 1 / np.sqrt(x), 1 / (1 + np.exp(-x)))
+    assert_same(ops.math(x), (*(f(x) for f in ufuncs), *others), rtol=1e-6)
+
+
+def test_bits(ops):
+    a, b = np.int32([-7, 0, 300, 12]), np.int32([1, 5, 3, 4])
+    expected = (a & b, a | b, a ^ b, a << b, a >> b, ~a, a.astype(np.uint8), a.view(np.uint32))
+    assert_same(ops.bits(a, b), expected)
+
+
+def test_logic(ops):
+    a, b = np.float32([1, 2, np.inf, np.nan]), np.float32([2, 2, 2, 2])
+    comparisons = (a == b, a != b, a < b, a <= b, a > b, a >= b)
+    assert_same(ops.logic(a, b), (*comparisons, np.isnan(a), np.isfinite(a), np.where(a < b, a, b)))
+
+
+def test_reductions(ops):
+    x = MATRIX
+    softmax = np.exp(x) / np.exp(x).sum(1, keepdims=True)
+    totals = (x.sum(1), x.prod(1), x.max(1), x.min(1), x.mean(1), x.var(1, ddof=1))
+    scans = (x.cumsum(1), x[:, ::-1].cumsum(1)[:, ::-1])
+    expected = (*totals, x.argmax(1), x.argmin(1), softmax, np.log(softmax), *scans)
+    assert_same(ops.reductions(x), expected, rtol=2e-6, atol=1e-6)
+
+
+def test_shapes(ops):
+    x = sample((4, 3))
+    sources = (np.array(4), np.array(9, np.float32), np.arange(6).reshape(2, 3))
+    views = (np.stack([x, x], 1), x.reshape(3, 4), x.T, x[:, ::-1], x[1:3, ::2])
+    joined = (np.concatenate([x, x[:, ::-1]]), np.pad(x, [(0, 2), (1, 0)], constant_values=9))
+    borders = [np.pad(x, [(0, 0), (2, 1)], mode) for mode in ("edge", "reflect", "symmetric")]
+    assert_same(ops.shapes(x, 2), (*sources, *views, *joined, *borders))
+    with pytest.raises(ValueError, match="5 rows are too many"):
+        ops.shapes(x, 5)
+
+
+def test_indexing(ops):
+    x = MATRIX
+    scattered = np.stack([x[1], np.zeros_like(x[0]), x[0]])[None]
+    expected = (x[:, [2, 0]], x[:, [2, -1]], scattered, np.float32([3, 0.5, 4]))
+    assert_same(ops.indexing(x, np.array([2, -1])), expected)
+
+
+def test_channels(ops):
+    x, a, b = sample((2, 4, 4)), A[:, None], B[:, None]
+    total, squares, mean, var = x.sum((0, 2)), (x * x).sum((0, 2)), x.mean((0, 2)), x.var((0, 2))
+    affine = (x * a + b, x * A + B, x * a, squares, total)
+    statistics = (total, squares, mean, var, ((x - a) * b * x).sum((0, 2)), total)
+    normalized = (x - mean[:, None]) * a / np.sqrt(var[:, None] + 0.5) + b
+    expected = (*affine, *statistics, normalized, mean, var, x[:, [0, 2, 1, 3]])
+    assert_same(ops.channels(x, A, B), expected, rtol=1e-5, atol=1e-5)
+
+
+def test_images(ops):
+    integral = np.pad(MATRIX.cumsum(0).cumsum(1), [(1, 0), (1, 0)])
+    assert_same(ops.images(MATRIX), (integral, integral.cumsum(0).cumsum(1)[:2, :3]))
+
+
+def test_quantization(ops):
+    parameters = (np.array(1, np.float32), np.array(3, np.int32))
+    rounded = (np.uint8([0, 3, 10, 255]), np.uint8([0, 4, 10, 255]))
+    restored = (np.float32([-3, 0, 7, 252]), np.float32([-3, 0, 7, 124]))
+    x = np.float32([-3, 0.5, 7.25, 252])
+    assert_same(ops.quantization(x), (*parameters, *rounded, *restored))
+
+
+def test_fills(ops):
+    constant, counts = np.full((2, 3), 7, np.float32), np.float32([[0, 1, 2], [3, 4, 5]])
+    expected = (constant, 7 * np.eye(2, 3, dtype=np.float32), counts, np.int32([0, 1, 0, 0, 1, 2]))
+    assert_same(ops.fills(7, np.int32([2, 0, 1, 3])), expected)
+
+
+def test_random_ops(ops):
+    bits, *fills = ops.random(0, 0, 0)
+    assert bits.tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+    for result, stream in zip(fills, STREAMS["fills"][:5], strict=True):
+        assert_draws(result, stream, 0)
+
+
+def test_derivatives(ops):
+    assert_same(ops.derivatives(A, B), (A * B, A * B))
+    assert_same(ops.dot_grad(A, B), A)
+    assert_same(ops.dot_vjp(A, B, 2.0), 2 * B)
+    assert ops.dot_jvp(A, B, B) == B @ B
+
+
+def test_named_sizes(ops):
+    assert ops.named(A, B) == A @ A
+    with pytest.raises(ValueError, match=r"\bn\b"):
+        ops.named(A, B[:3])
+
+
+def assert_draws(result, stream, position):
+    """Only Gaussians have a `std`; the others are exact."""
+    expected = np.array(stream["values"][position], stream["dtype"]).reshape(2, 3)
+    assert_same(result, expected, atol=1e-5 * stream.get("std", 0))
+
+
+@pytest.mark.parametrize("stream", STREAMS["fills"], ids=lambda s: f"{s['fill']}-{s['dtype']}")
+def test_random_streams(stream):
+    fill = getattr(tz, stream["fill"])
+    for position, where in enumerate(STREAMS["positions"]):
+        keywords = {name: np.uint64(value) for name, value in where.items()}
+        result = fill((2, 3), *stream["arguments"], dtype=stream["dtype"], **keywords)
+        assert_draws(result, stream, position)
