@@ -112,7 +112,7 @@ func.func @reductions(%x: tensor<2x3xf32>)
   %min = tazza.reduce <min> %x along [1] : tensor<2x3xf32> -> tensor<2xf32>
   %mean = tazza.mean %x {axes = array<i64: 1>}
       : (tensor<2x3xf32>) -> tensor<2xf32>
-  %var = tazza.var %x {axes = array<i64: 1>, ddof = 1.0}
+  %var = tazza.var %x {axes = array<i64: 1>, ddof = 1}
       : (tensor<2x3xf32>) -> tensor<2xf32>
   %argmax = tazza.argmax %x {axis = 1} : (tensor<2x3xf32>) -> tensor<2xi64>
   %argmin = tazza.argmin %x {axis = 1} : (tensor<2x3xf32>) -> tensor<2xi64>

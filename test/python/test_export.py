@@ -69,6 +69,16 @@ def test_sizes_of_one_name_are_equal(ship):
         library.halves(a, b[:6])
 
 
+def test_dividing_by_a_named_size(ship):
+    def divide(a, b):
+        return *divmod(a.shape[0], b.shape[1]), b.size // b.shape[1]
+
+    library = ship(divide, VECTOR, ROWS)
+    assert library.divide(sample(7), sample((7, 3))) == (2, 1, 7)
+    with pytest.raises(tz.InvalidValueError, match="by zero"):
+        library.divide(sample(7), sample((7, 0)))
+
+
 def test_other_arguments_are_constants(ship):
     def lookup(table, indices, gain, options):
         return table[indices] * gain + options["shift"] if options["on"] else indices

@@ -84,9 +84,10 @@ class Graph:
         for axis, size in enumerate(shape):
             if size in self._sources:
                 other = self._add_unknown_size(handle, axis)
-                self.require(
-                    size, "==", other, f"sizes named '{size}' differ: {{}} and {{}}", size, other
-                )
+                # In a message, these would stand for a value.
+                name = repr(size).replace("{}", "{ }")
+                message = f"sizes named '{name}' differ: {{}} and {{}}"
+                self.require(size, "==", other, message, size, other)
             elif isinstance(size, Symbolic):
                 self._sources[size] = handle, axis
         return Value(self, handle, dtype, shape)

@@ -11,7 +11,7 @@ import numpy as np
 from tazza._dtypes import BOOL, FLOAT64
 from tazza._errors import TraceError
 from tazza._tracing import sizes
-from tazza._tracing.graph import Value, require_active
+from tazza._tracing.graph import Value, get_graph, require_active
 from tazza._tracing.operands import as_operand, convert
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, Proxy, unwrap
 from tazza._tracing.sizes import Size, Symbolic, decide, is_equal, is_less, specialize
@@ -70,6 +70,24 @@ def _specializing(operation: Callable[[int, int], Any]) -> _SizeRule:
     return lambda lhs, rhs: operation(specialize(lhs), specialize(rhs))
 
 
+def _check_divisor(divisor: Size) -> Size:
+    """Leaves it to run time to refuse a size of 0, if tracing cannot tell."""
+    if sizes.get_bounds(divisor).low < 0 or is_equal(divisor, 0) is not None:
+        return divisor
+    get_graph().require(1, "<=", divisor, "integer division or modulo by zero")
+    return sizes.maximum(divisor, 1)
+
+
+def _floor_divide(dividend: Size, divisor: Size) -> Size:
+    checked = _check_divisor(divisor)
+    quotient = None if checked is divisor else sizes.divide_exactly(dividend, divisor)
+    return dividend // checked if quotient is None else quotient
+
+
+def _remainder(dividend: Size, divisor: Size) -> Size:
+    return dividend % _check_divisor(divisor)
+
+
 def _power(base: Size, exponent: Size) -> Any:
     count = specialize(exponent)
     if 0 <= count <= _MAX_SYMBOLIC_POWER:
@@ -83,8 +101,8 @@ class _Number(Proxy):
     __add__, __radd__ = _both_ways(np.add, operator.add)
     __sub__, __rsub__ = _both_ways(np.subtract, operator.sub)
     __mul__, __rmul__ = _both_ways(np.multiply, operator.mul)
-    __floordiv__, __rfloordiv__ = _both_ways(np.floor_divide, operator.floordiv)
-    __mod__, __rmod__ = _both_ways(np.remainder, operator.mod)
+    __floordiv__, __rfloordiv__ = _both_ways(np.floor_divide, _floor_divide)
+    __mod__, __rmod__ = _both_ways(np.remainder, _remainder)
     __pow__, __rpow__ = _both_ways(np.power, _power)
     __and__, __rand__ = _both_ways(np.bitwise_and, _specializing(operator.and_))
     __or__, __ror__ = _both_ways(np.bitwise_or, _specializing(operator.or_))
