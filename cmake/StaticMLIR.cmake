@@ -7,8 +7,10 @@ endif()
 find_package(MLIR CONFIG QUIET HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR
-    "Tazza needs MLIR 22. On Debian, install libmlir-22-dev, mlir-22-tools, llvm-22-dev, "
-    "libzstd-dev and zlib1g-dev. Elsewhere, set MLIR_DIR to the folder of MLIRConfig.cmake.")
+    "Tazza needs MLIR 22. On Debian, run:\n"
+    " apt-get install libmlir-22-dev mlir-22-tools llvm-22 llvm-22-dev clang-22 lld-22 "
+    "libzstd-dev zlib1g-dev python3-dev libstdc++-12-dev-arm64-cross\n"
+    "Elsewhere, set MLIR_DIR to the folder of MLIRConfig.cmake.")
 endif()
 
 foreach(target IN LISTS MLIR_EXPORTED_TARGETS)

@@ -1,13 +1,15 @@
 # The extension sees the compiler only through its C interface.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT
   OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(TazzaPython NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tazza
+# STABLE_ABI takes effect in a wheel for Python 3.12 or later.
+nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tazza
   native/ArrayView.cpp
   native/Arrays.cpp
   native/Callable.cpp
@@ -32,11 +34,15 @@ target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}
 target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy)
 # Loading the system's C++ library would hide the newer one that PyTorch may bring.
 target_link_options(TazzaPython PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
-set_target_properties(TazzaPython PROPERTIES OUTPUT_NAME _native INSTALL_RPATH "$ORIGIN")
+set_target_properties(TazzaPython PROPERTIES OUTPUT_NAME _native)
 
-install(TARGETS TazzaPython Tazza LIBRARY DESTINATION tazza COMPONENT python NAMELINK_SKIP)
-
-if(NOT SKBUILD)
+if(SKBUILD)
+  # The package's folder is the prefix that the compiler is installed in.
+  set_target_properties(TazzaPython PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS TazzaPython DESTINATION . COMPONENT python)
+  file(GLOB notice "${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE")
+  install(FILES ${notice} RENAME LICENSE.nanobind DESTINATION share/doc/tazza COMPONENT python)
+else()
   # A checkout imports the package from its sources.
   set_target_properties(TazzaPython PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/tazza")

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Installs a wheel in a fresh environment outside the checkout, and uses it there.
+# usage: check_wheel.sh WHEEL PYTHON
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+set -euo pipefail
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+wheel=$(realpath "$1")
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+"$2" -m venv "$folder/venv"
+cd "$folder"
+unset PYTHONPATH
+export TAZZA_CACHE_DIR=
+
+install() { venv/bin/pip install --quiet --disable-pip-version-check --no-compile "$@"; }
+# Runs a command that can find no compiler, linker or tool but the wheel's.
+alone() { PATH=$folder/venv/bin "$@"; }
+
+(($(stat -c %s "$wheel") < 45000000)) || { echo "$wheel is over 45 MB" >&2; exit 1; }
+install "$wheel"
+[[ $(venv/bin/pip freeze | grep -civE '^(numpy|tazza)\b') == 0 ]] ||
+  { echo "$wheel needs more than NumPy" >&2; exit 1; }
+
+cp "$root/examples/sharpen/filters.mlir" .
+alone tazza-compile filters.mlir -o out/filters
+test -s out/libfilters.a
+alone tazza-opt --tazza-to-linalg - <filters.mlir >kernels.mlir
+grep -q linalg.generic kernels.mlir
+alone python -c "
+import numpy as np
+np.save('image.npy', np.uint8([[10, 50]]))
+np.save('amount.npy', np.float32(1))"
+alone tazza-run filters.mlir --input image.npy --input amount.npy --output sharp.npy
+
+venv/bin/python - <<'PYTHON'
+import numpy as np
+import tazza as tz
+
+np.testing.assert_array_equal(np.load("sharp.npy"), [[0, 60]])
+
+@tz.jit
+def centre(x):
+    return x - x.mean(axis=0)
+
+_, library = centre.export("out/centre", tz.Spec(("n", 3), "float32"), shared=True)
+x = np.arange(15, dtype="float32").reshape(5, 3)
+np.testing.assert_allclose(tz.load(library).centre(x), x - x.mean(axis=0), atol=1e-6)
+PYTHON
+
+cmake -GNinja -S "$root/examples/sharpen" -B app -DTazza_ROOT="$(echo "$folder"/venv/lib/*/site-packages/tazza)" >/dev/null
+cmake --build app
+
+# The example reads its photograph with these.
+install pillow scikit-image
+alone python "$root/examples/adaptive_threshold.py" --output ink.png
+echo "${wheel##*/} works"
