@@ -1,4 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
+
+# Clang comes first, as only it can compile the runtime for aarch64 too.
+if(NOT CMAKE_TOOLCHAIN_FILE AND NOT DEFINED ENV{CXX})
+  find_program(TAZZA_CLANG clang++-22)
+  if(TAZZA_CLANG AND NOT CMAKE_CXX_COMPILER)
+    set(CMAKE_CXX_COMPILER "${TAZZA_CLANG}")
+  endif()
+endif()
 project(Tazza VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TAZZA_BUILD_PYTHON "Build the Python module" ON)

@@ -149,6 +149,6 @@ int64_t python::countBytes(tazza_dtype dtype, std::span<const int64_t> sizes) {
 nb::tuple python::makeTuple(std::span<const int64_t> values) {
   auto tuple = nb::steal<nb::tuple>(own(PyTuple_New(values.size())).release());
   for (size_t i = 0; i < values.size(); ++i)
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
   return tuple;
 }

@@ -121,10 +121,8 @@ nb::object Dispatcher::callIfKnown(const nb::tuple &args,
 }
 
 bool Dispatcher::isTracing() const {
-  PyObject *value;
-  if (PyContextVar_Get(tracing.ptr(), Py_None, &value) < 0)
-    throw nb::python_error();
-  return !nb::steal(value).is_none();
+  static nb::handle get = intern("get");
+  return !tracing.attr(get)(nb::none()).is_none();
 }
 
 void Dispatcher::readArguments(nb::handle args, nb::handle kwargs,

@@ -38,8 +38,7 @@ void Inputs::add(const Leaves::Leaf &leaf, AxisOrder order) {
   if (leaf.view)
     addArray(*leaf.view, order);
   else if (PyFloat_CheckExact(object))
-    addScalar(TAZZA_FLOAT64,
-              std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)));
+    addScalar(TAZZA_FLOAT64, std::bit_cast<uint64_t>(PyFloat_AsDouble(object)));
   else if (PyLong_CheckExact(object))
     addScalar(TAZZA_INT64, PyLong_AsUnsignedLongLongMask(object));
   else if (isNumPyScalar(leaf.object))

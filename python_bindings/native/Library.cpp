@@ -78,8 +78,14 @@ static std::unique_ptr<Library> makeLibrary(nb::handle type) {
 
 static bool hasDLPack(nb::handle object) {
   static nb::handle name = intern("__dlpack__");
-  // Unlike getattr, this makes no exception for each static argument.
-  return _PyType_Lookup(Py_TYPE(object.ptr()), name.ptr());
+  // A failed look-up costs an exception, which the usual arguments are spared.
+  PyObject *pointer = object.ptr();
+  if (object.is_none() || PyBool_Check(pointer) || PyLong_CheckExact(pointer) ||
+      PyFloat_CheckExact(pointer) || PyUnicode_CheckExact(pointer) ||
+      PyTuple_CheckExact(pointer) || PyList_CheckExact(pointer) ||
+      PyDict_CheckExact(pointer))
+    return false;
+  return nb::hasattr(object.type(), name);
 }
 
 const Library *Library::find(nb::handle object) {

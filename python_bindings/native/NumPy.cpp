@@ -12,6 +12,15 @@
 using namespace tazza;
 using namespace tazza::python;
 
+static bool isBFloat16(nb::handle type) {
+  // The GIL guards this, and NumPy keeps every registered type alive.
+  static nb::handle known;
+  if (!type.is(known) &&
+      nb::type_name(type).c_str() == std::string_view("ml_dtypes.bfloat16"))
+    known = type;
+  return type.is(known);
+}
+
 /// Ignores the byte order.
 static tazza_dtype getDType(PyArrayObject *array) {
   int type = PyArray_TYPE(array);
@@ -30,7 +39,7 @@ static tazza_dtype getDType(PyArrayObject *array) {
     return TAZZA_FLOAT64;
   default:
     PyArray_Descr *descriptor = PyArray_DESCR(array);
-    if (descriptor->typeobj->tp_name == std::string_view("ml_dtypes.bfloat16"))
+    if (isBFloat16(reinterpret_cast<PyObject *>(descriptor->typeobj)))
       return TAZZA_BFLOAT16;
     refuse(TAZZA_ERROR_TYPE,
            "the dtype {} is not supported; use bool, an integer or a float of "

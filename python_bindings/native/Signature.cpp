@@ -86,7 +86,7 @@ void Signature::addStatic(nb::handle value) {
   }
   if (PyFloat_CheckExact(value.ptr())) {
     addTag(Tag::Float);
-    return addWord(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(value.ptr())));
+    return addWord(std::bit_cast<uint64_t>(PyFloat_AsDouble(value.ptr())));
   }
   if (isContainer(value)) {
     addTag(Tag::Begin);

@@ -38,8 +38,9 @@ void forEachChild(nb::handle container, Visit visit) {
       visit(nb::borrow(key), nb::borrow(child));
     return;
   }
-  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(pointer); ++i)
-    visit(nb::handle(), nb::borrow(PySequence_Fast_GET_ITEM(pointer, i)));
+  auto getItem = PyList_CheckExact(pointer) ? PyList_GetItem : PyTuple_GetItem;
+  for (Py_ssize_t i = 0; i < Py_SIZE(pointer); ++i)
+    visit(nb::handle(), nb::borrow(getItem(pointer, i)));
 }
 
 template <typename Visit>

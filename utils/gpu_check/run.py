@@ -36,6 +36,7 @@ _LEFT_OUT = (
     "test_docs.py",
     "test_gpu_assembly.py",
     "test_gradients_example.py",
+    "test_install.py",
     "test_op_reference.py",
 )
 
