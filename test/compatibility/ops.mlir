@@ -171,20 +171,22 @@ func.func @shapes(%x: tensor<?x3xf32>, %size: tensor<i64>)
 }
 
 func.func @indexing(%x: tensor<2x3xf32>, %indices: tensor<2xi64>)
-    -> (tensor<2x2xf32>, tensor<2x2xf32>, tensor<1x?x3xf32>, tensor<?xf32>) {
+    -> (tensor<2x2xf32>, tensor<2x2xf32>, tensor<1x?x3xf64>, tensor<?xf32>) {
   %c3 = arith.constant 3 : index
   %ends = tazza.constant dense<[1, 3]> : tensor<2xi64>
-  %terms = tazza.reshape %x to [1, 2, 3] : tensor<2x3xf32> -> tensor<1x2x3xf32>
+  %wide = tazza.cast %x to f64 : (tensor<2x3xf32>) -> tensor<2x3xf64>
+  %terms = tazza.reshape %wide to [1, 2, 3]
+      : tensor<2x3xf64> -> tensor<1x2x3xf64>
   %gather = tazza.gather %x[%indices] along 1
       : (tensor<2x3xf32>, tensor<2xi64>) -> tensor<2x2xf32>
   %take = tazza.take %x, %indices {axis = 1}
       : (tensor<2x3xf32>, tensor<2xi64>) -> tensor<2x2xf32>
   %scatter = tazza.scatter_add %terms, %indices, %c3
-      : (tensor<1x2x3xf32>, tensor<2xi64>, index) -> tensor<1x?x3xf32>
+      : (tensor<1x2x3xf64>, tensor<2xi64>, index) -> tensor<1x?x3xf64>
   %join = tazza.join_rows %x, %ends, %c3
       : (tensor<2x3xf32>, tensor<2xi64>, index) -> tensor<?xf32>
   return %gather, %take, %scatter, %join
-      : tensor<2x2xf32>, tensor<2x2xf32>, tensor<1x?x3xf32>, tensor<?xf32>
+      : tensor<2x2xf32>, tensor<2x2xf32>, tensor<1x?x3xf64>, tensor<?xf32>
 }
 
 func.func @channels(%x: tensor<?x4x4xf32>, %a: tensor<4xf32>, %b: tensor<4xf32>)

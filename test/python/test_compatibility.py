@@ -79,7 +79,7 @@ def test_shapes(ops):
 
 def test_indexing(ops):
     x = MATRIX
-    scattered = np.stack([x[1], np.zeros_like(x[0]), x[0]])[None]
+    scattered = np.stack([x[1], np.zeros(3), x[0]])[None]
     expected = (x[:, [2, 0]], x[:, [2, -1]], scattered, np.float32([3, 0.5, 4]))
     assert_same(ops.indexing(x, np.array([2, -1])), expected)
 
