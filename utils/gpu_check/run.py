@@ -33,7 +33,10 @@ _LINES_OF_FAULTS, _LINE_WIDTH = 12, 180
 _SANITIZED_SHARE = 3
 # These need more than the archive holds, and run nothing on a GPU.
 _LEFT_OUT = (
+    "test_aot.py",
+    "test_compatibility.py",
     "test_docs.py",
+    "test_export.py",
     "test_gpu_assembly.py",
     "test_gradients_example.py",
     "test_install.py",
