@@ -104,10 +104,10 @@ public:
     names.reserve(targets.size());
     for (const std::string &target : targets)
       names.push_back(target.c_str());
-    tazza_export_options options{
-        .targets = names.data(),
-        .num_targets = static_cast<int32_t>(names.size()),
-        .shared = shared};
+    tazza_export_options options{.targets = names.data(),
+                                 .num_targets =
+                                     static_cast<int32_t>(names.size()),
+                                 .shared = shared};
     check(runExclusively(
         [&] { return tazza_program_export(program.get(), stem, &options); }));
   }

@@ -64,7 +64,7 @@ def _check_targets(target: object) -> list[str]:
     if target is None:
         return []
     targets = target if isinstance(target, Sequence) and not isinstance(target, str) else [target]
-    if not targets or not all(isinstance(name, str) and name.isprintable() for name in targets):
+    if not targets or not all(isinstance(t, str) and t and t.isprintable() for t in targets):
         raise DTypeError(
             f"target is a name such as 'x86-64-v3', or a list of them, not {target!r}. If it is "
             "the function's own parameter, pass it by position"

@@ -76,9 +76,10 @@ class _Library:
     def __init__(self, path: bytes, device: str | None) -> None:
         self._path = path
         self._executable = _native.Executable.open(path)
-        own = _devices.ANY_CUDA if self._executable.is_for_gpu else _devices.CPU
-        asked = {} if device is None else {_devices.as_device(device): "device="}
-        self.device = Placement(own, "the library", asked).device
+        kind = _devices.ANY_CUDA if self._executable.is_for_gpu else _devices.CPU
+        self.device = kind if device is None else _devices.as_device(device)
+        if not self.device.startswith(kind):
+            raise InvalidValueError(f"{os.fsdecode(path)} has code for {kind}, not {self.device}")
 
     def compile(
         self, ordinal: int | None, function: str = "", on_host: tuple[int, ...] = ()

@@ -118,7 +118,7 @@ class CodeCache(ABC, Generic[Code]):
     def find_or_compile(self, arguments: Arguments) -> Code:
         if arguments.has_specs:
             raise TraceError(
-                "a Spec has no data to compute on; pass it to .lower() or .export(), or pass an array"
+                "a Spec has no data to compute on; pass an array, or call .lower() or .export()"
             )
         # The thread that held the lock at a fork does not exist in the child.
         if self._process != os.getpid():

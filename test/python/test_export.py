@@ -140,7 +140,7 @@ def test_exporting_again_leaves_what_is_loaded(ship):
     assert [library.scale(np.float32([1])).item() for library in libraries] == [2, 3]
 
 
-def test_a_library_for_a_gpu(ship, cuda):
+def test_a_library_for_a_gpu(ship, cuda, tmp_path):
     def shift(x, by):
         return x + by
 
@@ -148,6 +148,8 @@ def test_a_library_for_a_gpu(ship, cuda):
     assert_same(library.shift(tz.to_device(x, cuda), 2.0).to_numpy(), x + 2)
     with pytest.raises(tz.InvalidValueError, match="argument 0 is on cpu"):
         library.shift(x, 2.0)
+    with pytest.raises(tz.InvalidValueError, match="code for cuda, not cpu"):
+        tz.load(tmp_path / "libkernels.so", device="cpu")
 
 
 @pytest.mark.parametrize(
