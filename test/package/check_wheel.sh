@@ -47,7 +47,8 @@ x = np.arange(15, dtype="float32").reshape(5, 3)
 np.testing.assert_allclose(tz.load(library).centre(x), x - x.mean(axis=0), atol=1e-6)
 PYTHON
 
-cmake -GNinja -S "$root/examples/sharpen" -B app -DTazza_ROOT="$(echo "$folder"/venv/lib/*/site-packages/tazza)" >/dev/null
+prefix=$(venv/bin/python -c 'import tazza; print(tazza.__path__[0])')
+cmake -GNinja -S "$root/examples/sharpen" -B app -DTazza_ROOT="$prefix" >/dev/null
 cmake --build app
 
 # The example reads its photograph with these.
