@@ -12,12 +12,12 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static constexpr StringLiteral kIntroduction =
+static constexpr char kIntroduction[] =
     R"(/* Kernels that Tazza compiled for {0}.
  *
  * Each function returns 0, or a tazza_status and leaves its results untouched.
- * The caller owns every buffer. Tensors are row-major, and no result may overlap
- * another tensor. `context` may be null. Any threads may call at once.
+ * The caller owns every buffer. Tensors are row-major, and no result may
+ * overlap another tensor. `context` may be null. Threads may call at once.
  *
  * {1}
  *
@@ -94,7 +94,7 @@ std::string tazza::printHeader(const Interface &interface,
   std::string text, guard = "TAZZA_LIBRARY_" + interface.prefix + "_H";
   llvm::raw_string_ostream os(text);
   os << llvm::formatv(
-      kIntroduction.data(),
+      kIntroduction,
       llvm::join(llvm::map_to_vector(targets, std::mem_fn(&Target::getName)),
                  ", "),
       isForGPU ? "Tensors are on the context's device, and a call returns once "

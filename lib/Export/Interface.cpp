@@ -54,7 +54,7 @@ static std::string toLeadingIdentifier(StringRef text, StringRef fallback) {
 
 /// Takes `wanted` with each of `suffixes`, or else the first numbered name that
 /// is free with all of them.
-static std::string claim(llvm::StringSet<> &taken, std::string wanted,
+static std::string claim(llvm::StringSet<> &taken, const std::string &wanted,
                          ArrayRef<StringRef> suffixes = {""}) {
   std::string name = isReserved(wanted) ? wanted + "_" : wanted;
   auto isTaken = [&](StringRef suffix) {

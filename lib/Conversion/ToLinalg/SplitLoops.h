@@ -42,7 +42,7 @@ public:
 
   /// Turns indices into `shape` into indices into `target`, if loops line up
   /// with both. The two must have the same product.
-  std::optional<Shape> regroup(ArrayRef<Size> indices, ArrayRef<Size> shape,
+  std::optional<Shape> regroup(ArrayRef<Size> from, ArrayRef<Size> shape,
                                ArrayRef<Size> target);
 
   /// The splits that `regroup` missed, to be applied in order.
