@@ -12,7 +12,7 @@ config.name = "Tazza"
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.test_source_root = str(Path(__file__).parent)
 config.suffixes = [".mlir"]
-config.excludes = ["Inputs", "compatibility", "python", "unit"]
+config.excludes = ["Inputs", "caller.mlir", "python", "unit"]
 
 # RUN lines use tazza-opt and tazza-run, and LLVM's FileCheck, not and split-file.
 config.environment["PATH"] = os.pathsep.join(
