@@ -39,6 +39,16 @@ void ArrayView::setRowMajorStrides() {
   }
 }
 
+void ArrayView::setType(const tazza_tensor &tensor) {
+  dtype = tensor.dtype;
+  setRank(tensor.rank);
+  uint64_t itemSize = tazza_dtype_size(dtype);
+  for (int axis = 0; axis < rank; ++axis) {
+    sizes[axis] = tensor.sizes[axis];
+    strides[axis] = tensor.strides[axis] * itemSize;
+  }
+}
+
 AxisOrder::AxisOrder(const std::vector<int> &axes) {
   std::vector<int> identity(axes.size());
   std::iota(identity.begin(), identity.end(), 0);
@@ -113,6 +123,18 @@ void python::describe(const ArrayView &view, AxisOrder order,
   }
   // An empty array's pointer need not be aligned.
   tensor.data = stride == 0 ? nullptr : view.data;
+}
+
+tazza_tensor python::restoreAxes(const tazza_tensor &stored, AxisOrder order) {
+  tazza_tensor tensor = stored;
+  uint64_t stride = 1;
+  for (int position = stored.rank - 1; position >= 0; --position) {
+    tensor.sizes[order[position]] = stored.sizes[position];
+    tensor.strides[order[position]] = stride;
+    // As in PyTorch, the strides of an empty array still show the order.
+    stride *= std::max<int64_t>(stored.sizes[position], 1);
+  }
+  return tensor;
 }
 
 namespace {

@@ -40,6 +40,8 @@ struct ArrayView {
   /// Refuses a rank beyond the limit.
   void setRank(int64_t count);
   void setRowMajorStrides();
+  /// Takes the dtype, sizes and strides of `tensor`.
+  void setType(const tazza_tensor &tensor);
   std::span<const int64_t> getSizes() const { return {sizes, sizes + rank}; }
   std::span<const int64_t> getStrides() const {
     return {strides, strides + rank};
@@ -99,6 +101,10 @@ ArrayView permute(const ArrayView &view, AxisOrder order);
 /// Describes a view that is dense in `order` as a row-major tensor.
 void describe(const ArrayView &view, AxisOrder order, tazza_tensor &tensor);
 
+/// The opposite of `describe`: the axes of a tensor that holds them in `order`
+/// go back to their own positions, with their strides.
+tazza_tensor restoreAxes(const tazza_tensor &stored, AxisOrder order);
+
 /// Whether the address ranges that the two views span intersect.
 bool mayOverlap(const ArrayView &lhs, const ArrayView &rhs);
 
@@ -106,6 +112,10 @@ int64_t countBytes(tazza_dtype dtype, std::span<const int64_t> sizes);
 
 inline std::span<const int64_t> getSizes(const tazza_tensor &tensor) {
   return {tensor.sizes, tensor.sizes + tensor.rank};
+}
+
+inline std::span<const int64_t> getStrides(const tazza_tensor &tensor) {
+  return {tensor.strides, tensor.strides + tensor.rank};
 }
 
 nb::tuple makeTuple(std::span<const int64_t> values);

@@ -7,6 +7,7 @@
 #include "Inputs.h"
 #include "ResultMemory.h"
 #include "Seeds.h"
+#include "TorchThreads.h"
 #include "Tree.h"
 
 #include <nanobind/stl/optional.h>
@@ -21,9 +22,9 @@ using namespace nb::literals;
 
 Callable::Callable(const Executable &executable, size_t functionIndex,
                    int32_t device, std::vector<Input> inputs,
-                   std::vector<Form> forms, nb::object resultTree)
+                   std::vector<Output> results, nb::object resultTree)
     : executable(executable), device(device), inputs(std::move(inputs)),
-      forms(std::move(forms)), resultTree(std::move(resultTree)) {
+      results(std::move(results)), resultTree(std::move(resultTree)) {
   std::span<const tazza_function> functions = executable.getFunctions();
   if (functionIndex >= functions.size())
     raiseError(TAZZA_ERROR_INTERNAL, "there is no such compiled function");
@@ -33,7 +34,7 @@ Callable::Callable(const Executable &executable, size_t functionIndex,
   forEachLeaf(this->resultTree,
               [&](nb::handle leaf) { numPlaces += leaf.is(Py_Ellipsis); });
   if (std::ssize(this->inputs) > function->num_arguments ||
-      std::ssize(this->forms) != function->num_results ||
+      std::ssize(this->results) != function->num_results ||
       numPlaces != function->num_results ||
       (device == Place::kHost) != !function->device_code)
     raiseError(TAZZA_ERROR_INTERNAL,
@@ -44,6 +45,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   const ArrayView *model = leaves.findModel(device);
   Place place = model ? model->place : Place{device};
   tazza_context context = place.getContext();
+  borrowTorchThreads(model, context);
   // A device can keep any call waiting, however quick the earlier ones were.
   auto run = [&](GilPolicy &policy, auto work) {
     check(place.isHost() ? policy.run(work) : runWithoutGil(work));
@@ -64,7 +66,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   for (const ArrayView *target : leaves.getTargets())
     streams.add(*target);
 
-  std::pmr::vector<tazza_tensor> tensors(forms.size(), leaves.getMemory());
+  std::pmr::vector<tazza_tensor> tensors(results.size(), leaves.getMemory());
   std::pmr::vector<int64_t> plan(function->plan_size, leaves.getMemory());
   auto prepare = [&] {
     return tazza_prepare(function, &context, arguments.getTensors(),
@@ -75,7 +77,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   else
     check(prepare());
 
-  Outputs outputs(leaves, place, model, forms);
+  Outputs outputs(leaves, place, model, results);
   outputs.provide(tensors, arguments.getViews(), streams);
   // A result's size may depend on data, which the history does not cover.
   if (std::ranges::any_of(tensors, isLarge))
@@ -96,14 +98,19 @@ static void
 construct(Callable *self, const Executable &executable, size_t functionIndex,
           std::optional<int32_t> device,
           const std::vector<std::pair<size_t, std::vector<int>>> &inputs,
-          std::vector<Form> forms, nb::object resultTree) {
+          const std::vector<std::pair<Form, std::vector<int>>> &results,
+          nb::object resultTree) {
   std::vector<Callable::Input> sources;
   sources.reserve(inputs.size());
   for (const auto &[leaf, axes] : inputs)
     sources.push_back({leaf, AxisOrder(axes)});
+  std::vector<Output> outputs;
+  outputs.reserve(results.size());
+  for (const auto &[form, axes] : results)
+    outputs.push_back({form, AxisOrder(axes)});
   new (self)
       Callable(executable, functionIndex, device.value_or(Place::kHost),
-               std::move(sources), std::move(forms), std::move(resultTree));
+               std::move(sources), std::move(outputs), std::move(resultTree));
 }
 
 static nb::object callOnce(const Callable &self,
@@ -124,6 +131,6 @@ void python::bindCallable(nb::module_ &scope) {
       .value("PYTHON_SCALAR", Form::PythonScalar);
   nb::class_<Callable>(scope, "Callable")
       .def("__init__", construct, "executable"_a, "function_index"_a,
-           "device"_a.none(), "inputs"_a, "forms"_a, "result_tree"_a.none())
+           "device"_a.none(), "inputs"_a, "results"_a, "result_tree"_a.none())
       .def("__call__", callOnce, "leaves"_a, "out"_a.none());
 }

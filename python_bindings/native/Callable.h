@@ -27,7 +27,7 @@ public:
   /// The function's arguments beyond `inputs` each get a fresh seed. A call
   /// returns `resultTree`, with the next result in place of each Ellipsis.
   Callable(const Executable &executable, size_t functionIndex, int32_t device,
-           std::vector<Input> inputs, std::vector<Form> forms,
+           std::vector<Input> inputs, std::vector<Output> results,
            nb::object resultTree);
 
   nb::object call(Leaves &leaves, CallHistory &history) const;
@@ -38,7 +38,7 @@ private:
   /// As in a Place.
   int32_t device;
   std::vector<Input> inputs;
-  std::vector<Form> forms;
+  std::vector<Output> results;
   nb::object resultTree;
 };
 

@@ -64,10 +64,7 @@ nb::object python::allocateOnDevice(Place place, const tazza_tensor &tensor) {
   ArrayView &view = array.view;
   view.place = place;
   view.data = static_cast<char *>(allocation->memory);
-  view.dtype = tensor.dtype;
-  view.setRank(tensor.rank);
-  std::ranges::copy(getSizes(tensor), view.sizes);
-  view.setRowMajorStrides();
+  view.setType(tensor);
   view.owner = nb::capsule(allocation.release(), [](void *pointer) noexcept {
     delete static_cast<Allocation *>(pointer);
   });

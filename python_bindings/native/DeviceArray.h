@@ -17,7 +17,8 @@ inline void *toStream(intptr_t number) {
 /// Returns false, and sets nothing, unless `object` is a DeviceArray.
 bool viewDeviceArray(nb::handle object, ArrayView &view);
 
-/// A new row-major DeviceArray, which is freed in the order of its stream.
+/// A new DeviceArray laid out like `tensor`, which is dense in some order. It
+/// is freed in the order of its stream.
 nb::object allocateOnDevice(Place place, const tazza_tensor &tensor);
 
 /// A DeviceArray on the memory of `view`, which it keeps alive.

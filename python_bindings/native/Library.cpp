@@ -51,9 +51,9 @@ void *Library::getStream(int32_t device) const {
 
 nb::object Library::allocate(const ArrayView &model,
                              const tazza_tensor &tensor) const {
-  return delegate.attr("allocate")(model.object, makeTuple(getSizes(tensor)),
-                                   getNumPyDType(tensor.dtype),
-                                   getDevice(model.place));
+  return delegate.attr("allocate")(
+      model.object, makeTuple(getSizes(tensor)), makeTuple(getStrides(tensor)),
+      getNumPyDType(tensor.dtype), getDevice(model.place));
 }
 
 nb::object Library::adopt(const ArrayView &model,

@@ -25,7 +25,7 @@ public:
   /// Enough for an array that is no more than its memory.
   void readMemory(nb::handle array, ArrayView &view) const;
 
-  /// A new row-major array on the device of `model`, or None if the library
+  /// A new array like `tensor` on the device of `model`, or None if the library
   /// would rather adopt one of Tazza's making.
   virtual nb::object allocate(const ArrayView &model,
                               const tazza_tensor &tensor) const;

@@ -15,8 +15,8 @@
 using namespace tazza::python;
 
 Outputs::Outputs(Leaves &leaves, Place place, const ArrayView *model,
-                 std::span<const Form> forms)
-    : leaves(leaves), place(place), model(model), forms(forms),
+                 std::span<const Output> outputs)
+    : leaves(leaves), place(place), model(model), outputs(outputs),
       targets(leaves.getTargets()), buffers(leaves.getMemory()) {}
 
 void Outputs::provide(std::span<tazza_tensor> tensors,
@@ -25,22 +25,31 @@ void Outputs::provide(std::span<tazza_tensor> tensors,
   if (leaves.hasOut() && targets.size() != tensors.size())
     refuse(TAZZA_ERROR_VALUE, "there are {} results, but out= holds {} arrays",
            tensors.size(), targets.size());
-  for (size_t i = 0; i < targets.size(); ++i)
-    checkTarget(i, tensors[i]);
 
   buffers.reserve(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (leaves.hasOut() && canWriteInPlace(i, inputs)) {
-      buffers.push_back(targets[i]);
-    } else {
-      const ArrayView *maker = getMaker(i);
-      buffers.push_back(&allocate(maker, tensors[i]));
-      if (maker && !place.isHost() && !maker->library->hasStreams())
-        streams.hold(buffers[i]->object);
-    }
+    if (outputs[i].order == AxisOrder())
+      addBuffer(tensors[i], inputs, streams);
+    else
+      addBuffer(restoreAxes(tensors[i], outputs[i].order), inputs, streams);
     bool isEmpty = countBytes(tensors[i].dtype, getSizes(tensors[i])) == 0;
     tensors[i].data = isEmpty ? nullptr : buffers[i]->data;
   }
+}
+
+void Outputs::addBuffer(const tazza_tensor &tensor,
+                        std::span<const ArrayView *const> inputs,
+                        StreamJoin &streams) {
+  size_t number = buffers.size();
+  if (leaves.hasOut()) {
+    checkTarget(number, tensor);
+    if (canWriteInPlace(number, inputs))
+      return buffers.push_back(targets[number]);
+  }
+  const ArrayView *maker = getMaker(number);
+  buffers.push_back(&allocate(maker, tensor));
+  if (maker && !place.isHost() && !maker->library->hasStreams())
+    streams.hold(buffers.back()->object);
 }
 
 static bool isAssignable(const ArrayView &view) {
@@ -83,7 +92,8 @@ bool Outputs::canWriteInPlace(size_t number,
   auto overlaps = [&](const ArrayView *other) {
     return other != target && mayOverlap(*target, *other);
   };
-  return isDense(*target) && std::ranges::none_of(inputs, overlaps) &&
+  return isDense(*target, outputs[number].order) &&
+         std::ranges::none_of(inputs, overlaps) &&
          std::ranges::none_of(targets, overlaps);
 }
 
@@ -92,7 +102,7 @@ const ArrayView *Outputs::getMaker(size_t number) const {
     return !place.isHost() && isAssignable(*targets[number]) ? targets[number]
                                                              : nullptr;
   bool isWanted =
-      model && model->library && forms[number] != Form::PythonScalar;
+      model && model->library && outputs[number].form != Form::PythonScalar;
   return isWanted ? model : nullptr;
 }
 
@@ -138,13 +148,13 @@ nb::object Outputs::deliver(size_t number) const {
       target.library->noteWrite(target.object);
     return target.object;
   }
-  if (forms[number] == Form::PythonScalar) {
+  if (outputs[number].form == Form::PythonScalar) {
     nb::object array = place.isHost() ? buffer.object : download(buffer);
     return own(PyArray_GETITEM(asArray(array), PyArray_BYTES(asArray(array))));
   }
   if (const ArrayView *maker = getMaker(number))
     return maker->library->adopt(*maker, buffer);
-  if (forms[number] == Form::NumPyScalar && place.isHost())
+  if (outputs[number].form == Form::NumPyScalar && place.isHost())
     return own(PyArray_ToScalar(buffer.data, asArray(buffer.object)));
   return buffer.object;
 }

@@ -13,12 +13,18 @@ namespace tazza::python {
 /// scalars, so elsewhere the second is an array.
 enum class Form { Array, NumPyScalar, PythonScalar };
 
+struct Output {
+  Form form;
+  /// The order of its axes in memory, in which compiled code returns them.
+  AxisOrder order;
+};
+
 /// The arrays that receive one call's results: new ones, or those of `out=`.
 class Outputs {
 public:
   /// New arrays are of the library of `model`, which may be null.
   Outputs(Leaves &leaves, Place place, const ArrayView *model,
-          std::span<const Form> forms);
+          std::span<const Output> outputs);
 
   /// Points each of `tensors` at memory that overlaps none of `inputs`. If
   /// `out=` does not fit them, this throws.
@@ -29,6 +35,9 @@ public:
   nb::object deliver(size_t number) const;
 
 private:
+  /// Chooses the buffer of a result, whose axes are in their own positions.
+  void addBuffer(const tazza_tensor &tensor,
+                 std::span<const ArrayView *const> inputs, StreamJoin &streams);
   void checkTarget(size_t number, const tazza_tensor &tensor) const;
   bool canWriteInPlace(size_t number,
                        std::span<const ArrayView *const> inputs) const;
@@ -39,7 +48,7 @@ private:
   Leaves &leaves;
   Place place;
   const ArrayView *model;
-  std::span<const Form> forms;
+  std::span<const Output> outputs;
   std::span<const ArrayView *const> targets;
   /// The arrays that compiled code writes.
   std::pmr::vector<const ArrayView *> buffers;

@@ -86,10 +86,11 @@ private:
 static nb::object createArray(const tazza_tensor &tensor) {
   auto *descriptor = reinterpret_cast<PyArray_Descr *>(
       getNumPyDType(tensor.dtype).inc_ref().ptr());
-  return own(PyArray_NewFromDescr(&PyArray_Type, descriptor, tensor.rank,
-                                  tensor.sizes, /*strides=*/nullptr,
-                                  /*data=*/nullptr, /*flags=*/0,
-                                  /*obj=*/nullptr));
+  ArrayView view;
+  view.setType(tensor);
+  return own(PyArray_NewFromDescr(&PyArray_Type, descriptor, view.rank,
+                                  view.sizes, view.strides, /*data=*/nullptr,
+                                  /*flags=*/0, /*obj=*/nullptr));
 }
 
 bool python::isLarge(const tazza_tensor &tensor) {

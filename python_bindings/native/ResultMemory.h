@@ -12,7 +12,8 @@ namespace tazza::python {
 /// Whether a tensor is large enough for the runtime's pool to pay.
 bool isLarge(const tazza_tensor &tensor);
 
-/// A new row-major array, shaped like `tensor`, that owns its memory.
+/// A new array that owns its memory, laid out like `tensor`, which is dense in
+/// some order.
 nb::object allocateOnHost(const tazza_tensor &tensor);
 
 /// Throws the error for a result that another library could not allocate.

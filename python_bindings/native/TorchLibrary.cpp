@@ -49,7 +49,6 @@ nb::object TorchLibrary::allocate(const ArrayView &model,
   nb::object &dtype = dtypes[tensor.dtype];
   if (!dtype)
     dtype = torch.attr(tazza_dtype_name(tensor.dtype));
-  return quick(makeTuple(getSizes(tensor)),
-               makeTuple({tensor.strides, tensor.strides + tensor.rank}),
+  return quick(makeTuple(getSizes(tensor)), makeTuple(getStrides(tensor)),
                dtype);
 }

@@ -148,6 +148,7 @@ from tazza._ops.shapes import (
     swapaxes,
     take,
     transpose,
+    with_layout,
 )
 from tazza._programs import Lowered, Module, ModuleFunction, load, parse
 from tazza._settings import clear_cache, get_num_threads, manual_seed, set_num_threads
@@ -323,6 +324,7 @@ __all__ = [
     "var",
     "vjp",
     "where",
+    "with_layout",
     "xavier_fill",
     "zeros",
     "zeros_like",

@@ -129,6 +129,9 @@ def _trace_on_specs(
 
 def _as_result(leaf: Any) -> Any:
     """A call hands back what is not traced as it is, which a C function cannot."""
+    if isinstance(leaf, TracedArray):
+        # The C interface has only row-major tensors.
+        return TracedArray(leaf._unwrap().with_layout(None))
     if leaf is None or isinstance(leaf, Proxy):
         return leaf
     if isinstance(leaf, int | float):

@@ -8,7 +8,7 @@ import importlib
 import math
 import sys
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from tazza import _dtypes, _native
 from tazza._dtypes import DType
@@ -18,6 +18,8 @@ from tazza._errors import TraceError
 _CUDA_DEVICE_TYPES = (2, 13)
 _LEGACY_DEFAULT_STREAM = 1
 _NO_SYNCHRONIZATION = -1
+
+_Sizes: TypeAlias = tuple[int, ...]
 
 
 class Library:
@@ -44,9 +46,9 @@ class Library:
         return _LEGACY_DEFAULT_STREAM
 
     def allocate(
-        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+        self, model: Any, shape: _Sizes, strides: _Sizes, dtype: DType, ordinal: int | None
     ) -> object:
-        """Row-major memory for a result, or None to leave that to Tazza."""
+        """Dense memory for a result, or None to leave that to Tazza. Strides count elements."""
         return None
 
     def adopt(self, model: Any, result: Any) -> object:
@@ -82,9 +84,13 @@ class Torch(Library):
         return int(self.module.cuda.current_stream(ordinal).cuda_stream)
 
     def allocate(
-        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+        self, model: Any, shape: _Sizes, strides: _Sizes, dtype: DType, ordinal: int | None
     ) -> object:
-        return model.new_empty(shape, dtype=getattr(self.module, dtype.name))
+        kind = getattr(self.module, dtype.name)
+        # The strides of an empty result may be 0, which PyTorch takes for a broadcast.
+        if 0 in strides:
+            return model.new_empty(shape, dtype=kind)
+        return model.new_empty_strided(shape, strides, dtype=kind)
 
     def note_write(self, array: Any) -> None:
         # Autograd then refuses a backward pass that saved the old values.
@@ -102,10 +108,13 @@ class CuPy(Library):
         return int(self._module.cuda.get_current_stream(ordinal).ptr)
 
     def allocate(
-        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+        self, model: Any, shape: _Sizes, strides: _Sizes, dtype: DType, ordinal: int | None
     ) -> object:
         with model.device:
-            return self._module.empty(shape, dtype)
+            array = self._module.empty(shape, dtype)
+        if strides == tuple(sorted(strides, reverse=True)):
+            return array
+        return self._module.ndarray(shape, dtype, array.data, _count_bytes(strides, dtype))
 
 
 class Jax(Library):
@@ -115,7 +124,7 @@ class Jax(Library):
         self._module = module
 
     def allocate(
-        self, model: Any, shape: tuple[int, ...], dtype: DType, ordinal: int | None
+        self, model: Any, shape: _Sizes, strides: _Sizes, dtype: DType, ordinal: int | None
     ) -> object:
         if ordinal is None:
             return None
@@ -124,8 +133,8 @@ class Jax(Library):
         size = max(dtype.itemsize * math.prod(shape), 256)
         grain = 1 << (size.bit_length() - 5)
         memory = self._module.numpy.empty(-(-size // grain) * grain, "uint8", device=model.device)
-        strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        return _native.borrow_on_device(memory)._view(shape, strides, 0, _dtypes.to_code(dtype))
+        steps = _count_bytes(strides, dtype)
+        return _native.borrow_on_device(memory)._view(shape, steps, 0, _dtypes.to_code(dtype))
 
     def adopt(self, model: Any, result: Any) -> object:
         jax = self._module
@@ -137,10 +146,20 @@ class Jax(Library):
             return self._import(model, result)
 
     def _import(self, model: Any, result: Any) -> object:
-        if isinstance(result, _native.DeviceArray):
-            return self._module.numpy.from_dlpack(result)
-        # NumPy cannot export bfloat16. This takes no copy either.
-        return self._module.device_put(result, model.device)
+        if not isinstance(result, _native.DeviceArray):
+            # NumPy cannot export bfloat16. This takes no copy of a row-major array either.
+            return self._module.device_put(result, model.device)
+        # Not every version of JAX imports another layout than row-major.
+        dtype, shape, order, _ = _native.describe_array(result)
+        sizes, strides = [shape[a] for a in order], [result._strides[a] for a in order]
+        stored = result._view(sizes, strides, 0, _dtypes.to_code(dtype))
+        array = self._module.numpy.from_dlpack(stored)
+        inverse = tuple(map(order.index, range(len(order))))
+        return array if order == tuple(sorted(order)) else array.transpose(inverse)
+
+
+def _count_bytes(strides: _Sizes, dtype: DType) -> _Sizes:
+    return tuple(stride * dtype.itemsize for stride in strides)
 
 
 def find_library(kind: type) -> Library:

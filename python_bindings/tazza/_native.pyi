@@ -66,8 +66,8 @@ class Callable:
     """A compiled function on Python values, for a CUDA device or else for the CPU.
 
     Each of `inputs` names the leaf that is passed, and the order in which its axes are. Any
-    further arguments get fresh seeds. A call returns `result_tree`, with the next result in place
-    of each Ellipsis.
+    further arguments get fresh seeds. Each of `results` has such an order too. A call returns
+    `result_tree`, with the next result in place of each Ellipsis.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class Callable:
         function_index: int,
         device: int | None,
         inputs: Sequence[tuple[int, Sequence[int]]],
-        forms: Sequence[Form],
+        results: Sequence[tuple[Form, Sequence[int]]],
         result_tree: object,
     ) -> None: ...
     def __call__(self, leaves: Sequence[object], out: object) -> Any: ...

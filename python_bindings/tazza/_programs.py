@@ -112,7 +112,7 @@ class _Entry(_native.Dispatcher[...]):
             self._index,
             placement.ordinal,
             inputs=[(leaf, ()) for leaf in range(len(args))],
-            forms=[Form.ARRAY] * self._result_count,
+            results=[(Form.ARRAY, ())] * self._result_count,
             result_tree=... if self._result_count == 1 else (...,) * self._result_count,
         )
 

@@ -20,7 +20,7 @@ from tazza._specializations import Recipe
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.derivatives import DifferentiableCall, check_seed, holds_floats
 from tazza._tracing.graph import active_graph, get_graph
-from tazza._tracing.trace import Trace, trace
+from tazza._tracing.trace import Output, Trace, trace
 from tazza._tree import get_leaves, map_leaves, match_leaves
 
 
@@ -58,7 +58,7 @@ class Passes:
         result, aux, gradients = traced.result_tree
         count = _count_forward_results(traced)
         (_, _, returned), (_, backward_arguments, _) = executable.functions
-        statistics = [Form.ARRAY] * (len(returned) - count)
+        statistics = [Output(Form.ARRAY)] * (len(returned) - count)
 
         self._function = traced.function
         self._is_dynamic = traced.is_dynamic

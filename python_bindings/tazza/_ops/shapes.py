@@ -77,6 +77,20 @@ def transpose(a: ArrayLike, axes: Axes | None = None) -> Value:
     return primitives.transpose(x, permutation)
 
 
+@op(result=Result.COPY)
+def with_layout(x: ArrayLike, axes: Axes) -> Value:
+    """The same values. As a result, they are stored with `axes` from the outermost in memory.
+
+    So `(0, 2, 3, 1)` is channels-last. The layout holds for this array, not for what is computed
+    from it, and costs no copy. An exported function's results are always row-major.
+    """
+    value = as_value(x)
+    layout = as_axes(axes, value.rank)
+    if len(layout) != value.rank:
+        raise InvalidValueError(f"axes {axes} are not a permutation for shape {value.shape}")
+    return value.with_layout(layout)
+
+
 @op(np.swapaxes, result=Result.VIEW)
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Value:
     """Exchanges two axes."""

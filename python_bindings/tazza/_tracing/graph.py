@@ -27,10 +27,16 @@ _PREDICATES = {"==": 0, "<=": 3}
 class Value:
     """A tensor in a graph."""
 
-    __slots__ = ("dtype", "graph", "handle", "is_weak", "shape")
+    __slots__ = ("dtype", "graph", "handle", "is_weak", "layout", "shape")
 
     def __init__(
-        self, graph: Graph, handle: int, dtype: DType, shape: Shape, is_weak: bool = False
+        self,
+        graph: Graph,
+        handle: int,
+        dtype: DType,
+        shape: Shape,
+        is_weak: bool = False,
+        layout: tuple[int, ...] | None = None,
     ) -> None:
         self.graph: Final = graph
         self.handle: Final = handle
@@ -38,9 +44,14 @@ class Value:
         self.shape: Final = shape
         # Whether it stands for a Python float or bool, and so adapts to the dtype that it meets.
         self.is_weak: Final = is_weak
+        # The order of its axes in memory that `with_layout` asked for, should it be returned.
+        self.layout: Final = layout
 
     def with_weakness(self, is_weak: bool) -> Value:
-        return Value(self.graph, self.handle, self.dtype, self.shape, is_weak)
+        return Value(self.graph, self.handle, self.dtype, self.shape, is_weak, self.layout)
+
+    def with_layout(self, layout: tuple[int, ...] | None) -> Value:
+        return Value(self.graph, self.handle, self.dtype, self.shape, self.is_weak, layout)
 
     @property
     def rank(self) -> int:

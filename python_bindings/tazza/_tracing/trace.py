@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,14 @@ from tazza._tracing.sizes import Size, SizeTable, Symbolic
 from tazza._tree import map_leaves
 
 
+class Output(NamedTuple):
+    """How a result of the program reaches Python."""
+
+    form: Form
+    # The axes, from the outermost in memory. Empty is row-major.
+    order: tuple[int, ...] = ()
+
+
 class Trace:
     def __init__(
         self,
@@ -36,7 +44,7 @@ class Trace:
         sizes: SizeTable,
         inputs: Sequence[Input],
         seed_count: int,
-        results: Sequence[Form],
+        results: Sequence[Output],
         result_tree: object,
     ) -> None:
         self.function = function
@@ -132,7 +140,7 @@ class _Tracer:
         self._graph = Graph(symbol)
         self._named_sizes: dict[str, Symbolic] = {}
         self._inputs: list[Input] = []
-        self._results: list[tuple[Value, Form]] = []
+        self._results: list[tuple[Value, Output]] = []
 
     def run(self, placement: Placement) -> Trace:
         token = active_placement.set(placement)
@@ -149,7 +157,7 @@ class _Tracer:
             sizes=self._graph.sizes,
             inputs=self._inputs,
             seed_count=self._graph.seed_count,
-            results=[form for _, form in self._results],
+            results=[output for _, output in self._results],
             result_tree=result_tree,
         )
 
@@ -205,7 +213,12 @@ class _Tracer:
                 f"cannot return a {type(leaf).__name__}. Return arrays, numbers, and tuples, lists "
                 "and dicts of them"
             )
-        self._results.append((as_value(unwrap(_arrays.capture_all(leaf))), form))
+        value = as_value(unwrap(_arrays.capture_all(leaf)))
+        if value.layout is None:
+            self._results.append((value, Output(form)))
+        else:
+            stored = primitives.transpose(value, value.layout)
+            self._results.append((stored, Output(form, value.layout)))
         return ...
 
 
