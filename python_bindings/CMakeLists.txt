@@ -29,9 +29,12 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Signature.cpp
   native/Streams.cpp
   native/TorchLibrary.cpp
+  native/TorchThreads.cpp
 )
 target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy)
+# For core/TaskRange.h, which is all inline.
+target_include_directories(TazzaPython PRIVATE ../runtime)
+target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy ${CMAKE_DL_LIBS})
 # Loading the system's C++ library would hide the newer one that PyTorch may bring.
 target_link_options(TazzaPython PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 set_target_properties(TazzaPython PROPERTIES OUTPUT_NAME _native)
