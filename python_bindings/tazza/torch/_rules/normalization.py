@@ -1,0 +1,202 @@
+"""Batch, layer and group normalization."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import tazza as tz
+from tazza.torch._rules.registry import Array, arithmetic, aten
+
+
+def _spread(per_channel: Array, x: Array) -> Array:
+    return per_channel.reshape(per_channel.shape + (1,) * (x.ndim - 2))
+
+
+def _count_samples(x: Array) -> Any:
+    return math.prod([x.shape[0], *x.shape[2:]])
+
+
+def _fill_in(per_channel: Array | None, value: int, x: Array) -> Array:
+    return tz.full(x.shape[1:2], value, x.dtype) if per_channel is None else per_channel
+
+
+def _normalize_channels(
+    x: Array, weight: Array | None, bias: Array | None, statistics: Sequence[Array], epsilon: float
+) -> tuple[Array, Array, Array]:
+    scale, shift = _fill_in(weight, 1, x), _fill_in(bias, 0, x)
+    y, mean, var = tz.batch_norm(x, scale, shift, *statistics, epsilon=epsilon, return_stats=True)
+    return y, mean, var
+
+
+@arithmetic(aten._native_batch_norm_legit_no_training.default)
+def frozen_batch_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mean: Array,
+    var: Array,
+    _momentum: float,
+    epsilon: float,
+) -> tuple[Array, ...]:
+    y, _, _ = _normalize_channels(x, weight, bias, (mean, var), epsilon)
+    return y, mean, tz.rsqrt(var + epsilon)
+
+
+@arithmetic(aten._native_batch_norm_legit_functional.default)
+def tracked_batch_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    running_mean: Array,
+    running_var: Array,
+    is_training: bool,
+    momentum: float,
+    epsilon: float,
+) -> tuple[Array, ...]:
+    running = running_mean, running_var
+    if not is_training:
+        return *frozen_batch_norm(x, weight, bias, *running, momentum, epsilon), *running
+    y, mean, var = _normalize_channels(x, weight, bias, (), epsilon)
+    count = _count_samples(x)
+    latest = mean, var * count / (count - 1)
+    updated = (momentum * a + (1 - momentum) * b for a, b in zip(latest, running, strict=True))
+    return y, mean, tz.rsqrt(var + epsilon), *updated
+
+
+def _lacks_statistics(
+    _x: object, _w: object, _b: object, is_training: bool, *_: object
+) -> str | None:
+    return None if is_training else "it has no statistics to normalize by"
+
+
+@arithmetic(aten._native_batch_norm_legit.no_stats, unless=_lacks_statistics)
+def untracked_batch_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    _is_training: bool,
+    _momentum: float,
+    epsilon: float,
+) -> tuple[Array, ...]:
+    y, mean, var = _normalize_channels(x, weight, bias, (), epsilon)
+    return y, mean, tz.rsqrt(var + epsilon)
+
+
+@arithmetic(aten.native_batch_norm_backward.default)
+def batch_norm_backward(
+    dy: Array,
+    x: Array,
+    weight: Array | None,
+    running_mean: Array,
+    running_var: Array,
+    mean: Array,
+    inv_std: Array,
+    is_training: bool,
+    epsilon: float,
+    _wanted: Sequence[bool],
+) -> tuple[Array, ...]:
+    if not is_training:
+        mean, inv_std = running_mean, tz.rsqrt(running_var + epsilon)
+    dweight, dbias = tz.channel_backprop_stats(x, mean, inv_std, dy)
+    if is_training:
+        count = _count_samples(x)
+        slope = dweight * inv_std / count
+        dy = dy - _spread(dbias / count, x) - (x - _spread(mean, x)) * _spread(slope, x)
+    return dy * _spread(inv_std if weight is None else inv_std * weight, x), dweight, dbias
+
+
+def _standardize(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array, Array]:
+    mean = x.mean(axes, keepdims=True)
+    inv_std = tz.rsqrt(x.var(axes, keepdims=True) + epsilon)
+    return (x - mean) * inv_std, mean, inv_std
+
+
+def _standardize_backward(dy: Array, y: Array, inv_std: Array, axes: tuple[int, ...]) -> Array:
+    return inv_std * (dy - dy.mean(axes, keepdims=True) - y * (dy * y).mean(axes, keepdims=True))
+
+
+def _apply_affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def _get_trailing_axes(x: Array, shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(range(x.ndim - len(shape), x.ndim))
+
+
+@arithmetic(aten.native_layer_norm.default)
+def layer_norm(
+    x: Array, shape: Sequence[int], weight: Array | None, bias: Array | None, epsilon: float
+) -> tuple[Array, ...]:
+    y, mean, inv_std = _standardize(x, _get_trailing_axes(x, shape), epsilon)
+    return _apply_affine(y, weight, bias), mean, inv_std
+
+
+@arithmetic(aten.native_layer_norm_backward.default)
+def layer_norm_backward(
+    dy: Array,
+    x: Array,
+    shape: Sequence[int],
+    mean: Array,
+    inv_std: Array,
+    weight: Array | None,
+    *_: object,
+) -> tuple[Array, ...]:
+    axes = _get_trailing_axes(x, shape)
+    y = (x - mean) * inv_std
+    dx = _standardize_backward(_apply_affine(dy, weight, None), y, inv_std, axes)
+    rows = tuple(range(axes[0]))
+    return dx, (dy * y).sum(rows), dy.sum(rows)
+
+
+def _split_channels(x: Array, groups: int) -> Array:
+    return x.reshape(x.shape[0], groups, -1, *x.shape[2:])
+
+
+@arithmetic(aten.native_group_norm.default)
+def group_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    _batch: int,
+    _channels: int,
+    _plane: int,
+    groups: int,
+    epsilon: float,
+) -> tuple[Array, ...]:
+    grouped = _split_channels(x, groups)
+    y, mean, inv_std = _standardize(grouped, tuple(range(2, grouped.ndim)), epsilon)
+    weight, bias = (None if p is None else _spread(p, x) for p in (weight, bias))
+    y = _apply_affine(y.reshape(x.shape), weight, bias)
+    return y, mean.reshape(grouped.shape[:2]), inv_std.reshape(grouped.shape[:2])
+
+
+@arithmetic(aten.native_group_norm_backward.default)
+def group_norm_backward(
+    dy: Array,
+    x: Array,
+    mean: Array,
+    inv_std: Array,
+    weight: Array | None,
+    _batch: int,
+    _channels: int,
+    _plane: int,
+    groups: int,
+    _wanted: Sequence[bool],
+) -> tuple[Array, ...]:
+    shape = x.shape
+    x, dy = _split_channels(x, groups), _split_channels(dy, groups)
+    plane = tuple(range(3, x.ndim))
+    mean, inv_std = _spread(mean, x), _spread(inv_std, x)
+    y = (x - mean) * inv_std
+    # Every other sum follows from those over each plane, so one pass serves them all.
+    dweight, dbias = (dy * y).sum(plane, keepdims=True), dy.sum(plane, keepdims=True)
+    if weight is not None:
+        weight = weight.reshape(dbias.shape[1:])
+    count = math.prod(x.shape[2:])
+    slope, offset = (
+        _apply_affine(total, weight, None).sum(2, keepdims=True) / count
+        for total in (dweight, dbias)
+    )
+    dx = inv_std * (_apply_affine(dy, weight, None) - offset - y * slope)
+    return dx.reshape(shape), dweight.sum(0).reshape(-1), dbias.sum(0).reshape(-1)

@@ -1,0 +1,142 @@
+"""Views, and the ops that join, pad and shuffle."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+import tazza as tz
+from tazza.torch._rules.registry import (
+    Array,
+    arithmetic,
+    aten,
+    convert,
+    lacks_axes,
+    rule,
+    view,
+)
+
+# ATen's end of a slice that has none.
+_NO_END = 2**63 - 1
+
+
+@view(aten.alias.default, aten.detach.default)
+def alias(x: Array) -> Array:
+    return x
+
+
+view(aten.view.default, aten._unsafe_view.default, aten.reshape.default)(tz.reshape)
+view(aten.permute.default)(tz.transpose)
+view(aten.t.default)(tz.transpose)
+view(aten.transpose.int, unless=lacks_axes)(tz.swapaxes)
+view(aten.unsqueeze.default)(tz.expand_dims)
+view(aten.squeeze.default)(tz.squeeze)
+
+
+@view(aten.squeeze.dim, aten.squeeze.dims, unless=lacks_axes)
+def squeeze(x: Array, axes: int | Sequence[int]) -> Array:
+    named = [axes] if isinstance(axes, int) else axes
+    return x.squeeze(tuple(axis for axis in named if x.shape[axis] == 1))
+
+
+@view(aten.expand.default)
+def expand(x: Array, shape: Sequence[int], _is_implicit: bool) -> Array:
+    own = (1,) * (len(shape) - x.ndim) + x.shape
+    return np.broadcast_to(x, [a if b == -1 else b for a, b in zip(own, shape, strict=True)])
+
+
+def _along(x: Array, axis: int, index: Any) -> tuple[Any, ...]:
+    return (*[slice(None)] * (axis % x.ndim), index)
+
+
+def _as_slice(start: int | None, end: int | None, step: int) -> slice:
+    return slice(start, None if end == _NO_END else end, step)
+
+
+@view(aten.slice.Tensor)
+def get_slice(x: Array, axis: int, start: int | None, end: int | None, step: int = 1) -> Array:
+    return x[_along(x, axis, _as_slice(start, end, step))]
+
+
+@view(aten.select.int)
+def select(x: Array, axis: int, index: int) -> Array:
+    return x[_along(x, axis, index)]
+
+
+@view(aten.split_with_sizes.default)
+def split_with_sizes(x: Array, sizes: Sequence[int], axis: int) -> list[Array]:
+    return [get_slice(x, axis, *ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+@view(aten.split.Tensor)
+def split(x: Array, size: int, axis: int) -> list[Array]:
+    count = (x.shape[axis] + size - 1) // size
+    return [get_slice(x, axis, i * size, (i + 1) * size) for i in range(count)]
+
+
+@view(aten.unbind.int)
+def unbind(x: Array, axis: int) -> list[Array]:
+    return [select(x, axis, index) for index in range(x.shape[axis])]
+
+
+def _assign(x: Array, axis: int, index: Any, source: Array) -> Array:
+    result = x.copy()
+    result[_along(x, axis, index)] = source
+    return result
+
+
+@arithmetic(aten.slice_scatter.default)
+def slice_scatter(
+    x: Array, source: Array, axis: int, start: int | None, end: int | None, step: int
+) -> Array:
+    return _assign(x, axis, _as_slice(start, end, step), source)
+
+
+@arithmetic(aten.select_scatter.default)
+def select_scatter(x: Array, source: Array, axis: int, index: int) -> Array:
+    return _assign(x, axis, index, source)
+
+
+@arithmetic(aten.slice_backward.default)
+def slice_backward(
+    dy: Array, shape: Sequence[int], axis: int, start: int, end: int, step: int
+) -> Array:
+    return slice_scatter(tz.zeros(shape, dy.dtype), dy, axis, start, end, step)
+
+
+@arithmetic(aten.select_backward.default)
+def select_backward(dy: Array, shape: Sequence[int], axis: int, index: int) -> Array:
+    return select_scatter(tz.zeros(shape, dy.dtype), dy, axis, index)
+
+
+@rule(aten.cat.default)
+def cat(dtype: torch.dtype, parts: Sequence[Array], axis: int) -> Array:
+    # An empty vector joins tensors of any rank.
+    return np.concatenate([convert(part, dtype) for part in parts if part.shape != (0,)], axis)
+
+
+@rule(aten.stack.default)
+def stack(dtype: torch.dtype, parts: Sequence[Array], axis: int) -> Array:
+    return np.stack([convert(part, dtype) for part in parts], axis)
+
+
+@rule(aten.flip.default, unless=lacks_axes)
+def flip(_: torch.dtype, x: Array, axes: Sequence[int]) -> Array:
+    return np.flip(x, tuple(axes))
+
+
+@rule(aten.channel_shuffle.default)
+def channel_shuffle(_: torch.dtype, x: Array, groups: int) -> Array:
+    return tz.channel_shuffle(x, groups)
+
+
+@arithmetic(aten.constant_pad_nd.default, unless=lacks_axes)
+def pad(x: Array, widths: Sequence[int], value: float) -> Array:
+    """The pairs of widths run from the last axis, and a negative one cuts."""
+    pairs = [(0, 0)] * x.ndim
+    for i, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True), 1):
+        x = get_slice(x, -i, max(-before, 0), after if after < 0 else None)
+        pairs[-i] = max(before, 0), max(after, 0)
+    return np.pad(x, pairs, constant_values=value)
