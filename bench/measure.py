@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import tazza as tz
 from bench import pytorch
@@ -60,7 +61,7 @@ def measure(w: Workload, who: str, device: str, lists_kernels: bool) -> Timing:
         if inputs:
             reference = pytorch.compute_reference(w, inputs, device)
         elif who == "tazza":
-            reference = torch.from_dlpack(tz.jit(define(w, "cpu").function)())
+            reference = from_dlpack(tz.jit(define(w, "cpu").function)())
         else:
             # PyTorch's draws are its own.
             reference = None
@@ -135,7 +136,8 @@ def _time_burst(call: Call, count: int, device: str) -> float:
 
 
 def _time_with_events(call: Call, count: int) -> list[float]:
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
+    make_event: Callable[..., torch.cuda.Event] = torch.cuda.Event
+    events = [[make_event(enable_timing=True) for _ in range(2)] for _ in range(count)]
     # With a call already queued, the device never waits for the host's first launch.
     call()
     for start, end in events:

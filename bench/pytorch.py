@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch._inductor.config
 from torch.nn import functional
+from torch.utils.dlpack import from_dlpack
 
 from bench.formulas import Function, define_gradients, define_with_methods, spread
 from bench.kinds import EPSILON, MAX_DRAW, MAX_LENGTH, Input, Workload
@@ -122,7 +123,8 @@ def _bind_backward_kernel(w: Workload, inputs: list[Any]) -> Call:
     def forward() -> Any:
         if w.kind == "softmax_grad":
             return torch.softmax(x, -1)
-        return torch.native_layer_norm(x, row, *parameters, EPSILON)[1:]
+        scale, bias = parameters
+        return torch.native_layer_norm(x, row, scale, bias, EPSILON)[1:]
 
     def backward(saved: Any) -> Any:
         if w.kind == "softmax_grad":
@@ -142,9 +144,10 @@ def _list_batch_norm_calls(w: Workload, inputs: list[Any], device: str) -> list[
     forward, backward = torch.native_batch_norm, torch.ops.aten.native_batch_norm_backward
     if w.kind == "affine":
         scale, bias = (spread(w, vector) for vector in inputs[1:])
+        x, weight, shift = views
         return [
             lambda: torch.addcmul(bias, inputs[0], scale),
-            lambda: forward(*views, zero, one, False, 0.0, 0.0)[0].movedim(1, axis),
+            lambda: forward(x, weight, shift, zero, one, False, 0.0, 0.0)[0].movedim(1, axis),
         ]
 
     def affine_grad() -> Any:
@@ -177,7 +180,7 @@ def describe_mismatch(w: Workload, results: Any, reference: Any) -> str | None:
     # A value between two levels may round to either.
     allowed_share = 1e-3 if w.kind == "requantize" else 0
     for index, (result, expected) in enumerate(zip(results, reference, strict=True)):
-        actual = torch.from_dlpack(result)
+        actual = from_dlpack(result)
         if (actual.dtype, actual.shape) != (getattr(torch, w.dtype), expected.shape):
             return f"result {index} is {actual.dtype}{list(actual.shape)}"
         actual, exact = actual.double(), expected.to(actual.device).double()

@@ -7,34 +7,27 @@ target does not. The folder of --output gets a report in Markdown, the figures i
 import argparse
 import contextlib
 import json
-import os
 import platform
-import re
 import shutil
-import signal
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from bench.cpu import chart, report, scaling
 from bench.cpu.check import PEER_LEEWAY
-from bench.cpu.contestants import CONTESTANTS, THREADS, VARIANTS
-from bench.cpu.race import Worker, race, start_workers
+from bench.cpu.contestants import CONTESTANTS, VARIANTS
+from bench.cpu.race import race, start_workers
 from bench.cpu.workloads import SCALING_WORKLOADS, WORKLOADS
+from bench.host import describe_host, parse_count
 from bench.kinds import Workload, select
+from bench.processes import Worker, unwind_when_terminated
 from bench.report import Row
 
 _OURS = ("tazza", *VARIANTS)
 
 
-def _parse_count(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
-    return int(text)
-
-
 def _parse_shape(text: str) -> tuple[int, ...]:
-    return tuple(map(_parse_count, text.split("x")))
+    return tuple(map(parse_count, text.split("x")))
 
 
 def _find_python(text: str) -> str:
@@ -56,7 +49,7 @@ def _resize(w: Workload, shape: tuple[int, ...], groups: int | None) -> Workload
 
 
 def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev bench ops", description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", default=["*"], metavar="PATTERN", help="workloads, as in 'sum_*'")
     add("--who", nargs="+", choices=CONTESTANTS, metavar="NAME", help="any of %(choices)s")
@@ -68,9 +61,9 @@ def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
         metavar="PATH",
         help="one more interpreter to look for peers in; may be repeated",
     )
-    add("--rounds", type=_parse_count, default=3, metavar="N", help="turns each, by default 3")
+    add("--rounds", type=parse_count, default=3, metavar="N", help="turns each, by default 3")
     add("--shape", nargs="+", type=_parse_shape, help="other shapes, as in 8x64x56x56")
-    add("--groups", type=_parse_count, metavar="N", help="another group count for shuffles")
+    add("--groups", type=parse_count, metavar="N", help="another group count for shuffles")
     add("--scaling", action="store_true", help="measure growth to ten times the size instead")
     add("--dry-run", action="store_true", help="try everything at tiny sizes")
     add("--output", type=Path, default="build/bench", metavar="FOLDER", help="default: %(default)s")
@@ -91,21 +84,11 @@ def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
     return options, scaling.list_sizes(workloads) if options.scaling else workloads
 
 
-def _describe_machine() -> dict[str, str]:
-    details = Path("/proc/cpuinfo").read_text()
-    model = [*re.findall(r"model name\s*: (.*)", details), platform.machine()][0]
-    vectors = {"avx512f": " with AVX-512", "avx2": " with AVX2"}
-    widest = next((text for flag, text in vectors.items() if flag in details.split()), "")
-    return {"Machine": f"{THREADS} cores of {model}{widest}", "System": platform.platform()}
-
-
 def _describe_setting(
     options: argparse.Namespace, workers: dict[str, Worker], absent: dict[str, str]
 ) -> dict[str, str]:
-    settings = (f"{key}={value}" for key, value in os.environ.items() if key.startswith("TAZZA_"))
     return {
-        **_describe_machine(),
-        "Environment": " ".join(settings) or "default",
+        **describe_host(),
         "Rounds": f"{options.rounds}, of which the best median counts",
         "Errors allowed": f"the numerical contract's, and {PEER_LEEWAY} times those for peers",
         **{CONTESTANTS[who].label: w.version for who, w in workers.items() if who not in VARIANTS},
@@ -156,6 +139,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # Unwinding stops the workers and deletes the large temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_when_terminated()
     sys.exit(main())

@@ -1,8 +1,6 @@
 """Takes the contestants through a workload in turns, so that a machine's drift hits all alike."""
 
-import multiprocessing
 import os
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +13,9 @@ import numpy as np
 from bench.cpu import reference
 from bench.cpu.contestants import CONTESTANTS, PEERS
 from bench.kinds import Workload
+from bench.processes import KEEPING_MALLOC, Worker, WorkerError
 from bench.report import Row, Timing
 
-_ROOT = Path(__file__).parents[2]
 _SECONDS_UNTIL_HUNG = 300
 # A peer this many times slower than the fastest takes no more turns.
 _OUT_OF_REACH = 2
@@ -26,71 +24,17 @@ _ENVIRONMENT = {
     "TAZZA_CACHE_DIR": "",
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "JAX_PLATFORMS": "cpu",
-    "PYTHONFAULTHANDLER": "1",
     # Nothing may run during another's turn: no pool of compilers, and no OpenMP thread for 200 ms.
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "KMP_BLOCKTIME": "10",
 }
-# A fresh page costs more than most kernels, so peers get a malloc that keeps its pages, huge ones.
-_PEER_MALLOC = {"arena_max": 1, "mmap_max": 0, "trim_threshold": 1 << 40, "hugetlb": 1}
 
 
-class WorkerError(Exception):
-    pass
-
-
-class Worker:
-    """A contestant's process, which is replaced if it has died."""
-
-    def __init__(self, who: str, python: str, logs: Path) -> None:
-        self._who, self._python, self._log = who, python, logs / f"{who}.log"
-        self._log.write_text("")
-        try:
-            self.version = self._start()
-        except WorkerError:
-            self.stop()
-            raise
-
-    def ask(self, request: str, *arguments: Any) -> Any:
-        """Calls a method of the process's `Runner`."""
-        if self._process.returncode is not None:
-            self._start()
-        try:
-            self._connection.send((request, arguments))
-            if not self._connection.poll(_SECONDS_UNTIL_HUNG):
-                raise TimeoutError
-            value, error = self._connection.recv()
-        except (EOFError, OSError) as cause:
-            self.stop()
-            is_hung, status = isinstance(cause, TimeoutError), self._process.returncode
-            fate = "hung" if is_hung else f"ended with status {status}"
-            raise WorkerError(f"its process {fate}; see {self._log}") from cause
-        if error:
-            raise WorkerError(error)
-        return value
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._connection.close()
-
-    def _start(self) -> str:
-        environment = {**os.environ, **_ENVIRONMENT, **CONTESTANTS[self._who].environment}
-        if self._who in PEERS:
-            tunables = (f"glibc.malloc.{name}={value}" for name, value in _PEER_MALLOC.items())
-            environment["GLIBC_TUNABLES"] = ":".join(tunables)
-        self._connection, theirs = multiprocessing.Pipe()
-        command = [self._python, "-m", "bench.cpu.worker", self._who, str(theirs.fileno())]
-        with theirs, self._log.open("a") as log:
-            self._process = subprocess.Popen(
-                command,
-                cwd=_ROOT,
-                env=environment,
-                pass_fds=[theirs.fileno()],
-                stdout=log,
-                stderr=log,
-            )
-        return str(self.ask("start"))
+def start_worker(who: str, python: str, logs: Path) -> Worker:
+    malloc = KEEPING_MALLOC if who in PEERS else {}
+    environment = {**_ENVIRONMENT, **CONTESTANTS[who].environment, **malloc}
+    command = [python, "-m", "bench.cpu.worker", who]
+    return Worker(command, environment, logs / f"{who}.log", _SECONDS_UNTIL_HUNG)
 
 
 def start_workers(
@@ -102,7 +46,7 @@ def start_workers(
         errors = []
         for python in pythons if who in PEERS else pythons[:1]:
             try:
-                return Worker(who, python, logs)
+                return start_worker(who, python, logs)
             except WorkerError as error:
                 errors.append(str(error))
         return "; ".join(dict.fromkeys(errors))

@@ -5,9 +5,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bench.cpu.race import Worker, race
+from bench.cpu.race import race, start_worker
 from bench.cpu.report import get_timing, write_shape, write_table, write_time
 from bench.kinds import Workload
+from bench.processes import Worker
 from bench.report import Row
 
 FACTOR = 10
@@ -25,7 +26,7 @@ def list_sizes(workloads: list[Workload]) -> list[Workload]:
 def measure(w: Workload, others: dict[str, Worker], rounds: int, logs: Path) -> Row:
     """In a new process, whose peak memory is this workload's."""
     with contextlib.ExitStack() as stack:
-        worker = Worker("tazza", sys.executable, logs)
+        worker = start_worker("tazza", sys.executable, logs)
         stack.callback(worker.stop)
         # The compiler's own memory should not count.
         race(w.shrink(), {"tazza": worker}, rounds=0)

@@ -7,16 +7,14 @@ import re
 import statistics
 import sys
 import time
-import traceback
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bench.cpu.check import Expected, as_list, describe_mismatch
 from bench.cpu.contestants import CONTESTANTS, PEERS, Call, Entry
 from bench.kinds import Workload
+from bench.processes import serve
 from bench.report import Timing
 
 _WARM_SECONDS, _BATCH_SECONDS, _TURN_SECONDS, _TRIAL_SECONDS = 0.01, 0.002, 0.06, 0.02
@@ -48,15 +46,6 @@ def _time(call: Call, seconds: float) -> float:
 
 def _read_memory(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def _wait_until_idle() -> None:
-    """Thread pools spin for a while, which would take a core from the next contestant."""
-    for _ in range(100):
-        start = time.process_time()
-        time.sleep(0.005)
-        if time.process_time() - start < 0.001:
-            return
 
 
 class Runner:
@@ -110,23 +99,5 @@ class Runner:
         self._right_calls: list[Call] = []
 
 
-def _serve(runner: Runner, connection: Connection[Any, Any]) -> None:
-    """Answers each request with a value and an error, until the other end closes."""
-    while True:
-        try:
-            request, arguments = connection.recv()
-        except EOFError:
-            return
-        value, fault = None, None
-        try:
-            value = getattr(runner, request)(*arguments)
-        except Exception as error:
-            traceback.print_exc()
-            fault = f"{type(error).__name__}: {error}"
-        if request != "unload":
-            _wait_until_idle()
-        connection.send((value, fault))
-
-
 if __name__ == "__main__":
-    _serve(Runner(sys.argv[1]), Connection(int(sys.argv[2])))
+    serve(Runner(sys.argv[1]))

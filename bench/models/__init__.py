@@ -1,0 +1,1 @@
+"""Races `torch.compile` back ends on whole models. `./dev bench models` runs it."""
