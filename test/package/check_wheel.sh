@@ -21,6 +21,21 @@ install "$wheel"
 [[ $(venv/bin/pip freeze | grep -civE '^(numpy|tazza)\b') == 0 ]] ||
   { echo "$wheel needs more than NumPy" >&2; exit 1; }
 
+# PyTorch finds the back end by this. The tests load it, where PyTorch is installed.
+venv/bin/python - "$root/python_bindings" <<'PYTHON'
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+
+wheel, sources = distribution("tazza"), Path(sys.argv[1])
+assert "torch" in wheel.metadata.get_all("Provides-Extra")
+(entry,) = wheel.entry_points.select(group="torch_dynamo_backends", name="tazza")
+module = wheel.locate_file(entry.module.replace(".", "/") + ".py")
+assert f"def {entry.attr}(" in module.read_text(), entry
+for source in (sources / "tazza/torch").rglob("*.py"):
+    assert wheel.locate_file(source.relative_to(sources)).is_file(), f"the wheel lacks {source}"
+PYTHON
+
 cp "$root/examples/sharpen/filters.mlir" .
 alone tazza-compile filters.mlir -o out/filters
 test -s out/libfilters.a
