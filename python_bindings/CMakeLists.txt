@@ -17,6 +17,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/DLPack.cpp
   native/DeviceArray.cpp
   native/Dispatcher.cpp
+  native/Dynamo.cpp
   native/Errors.cpp
   native/Inputs.cpp
   native/Leaves.cpp

@@ -60,6 +60,8 @@ struct ArrayView {
   int32_t rank = 0;
   bool isWritable = true;
   bool isByteSwapped = false;
+  /// Whether PyTorch would differentiate what is computed from it.
+  bool hasDerivative = false;
   int64_t sizes[TAZZA_MAX_RANK];
   /// In bytes.
   int64_t strides[TAZZA_MAX_RANK];

@@ -8,6 +8,7 @@
 #include "Inputs.h"
 #include "Library.h"
 #include "NumPy.h"
+#include "TorchLibrary.h"
 #include "tazza/cuda.h"
 
 #include <nanobind/stl/optional.h>
@@ -18,12 +19,26 @@
 using namespace tazza;
 using namespace tazza::python;
 
-static ArrayView getView(nb::handle array) {
+static ArrayView inspect(nb::handle array) {
   if (!isViewable(array))
     refuse(TAZZA_ERROR_TYPE, "expected an array, not {}", nb::inst_name(array));
   ArrayView view;
   readView(array, view);
   return view;
+}
+
+static ArrayView getView(nb::handle array) {
+  ArrayView view = inspect(array);
+  refuseDerivative(view);
+  return view;
+}
+
+static bool isTensor(nb::handle array) {
+  return TorchLibrary::of(inspect(array));
+}
+
+static bool hasDerivative(nb::handle array) {
+  return inspect(array).hasDerivative;
 }
 
 static std::vector<int> listAxes(const ArrayView &view, AxisOrder order) {
@@ -34,7 +49,7 @@ static std::vector<int> listAxes(const ArrayView &view, AxisOrder order) {
 }
 
 static nb::tuple describeArray(nb::handle array) {
-  ArrayView view = getView(array);
+  ArrayView view = inspect(array);
   std::optional<int32_t> device;
   if (!view.place.isHost())
     device = view.place.device;
@@ -117,6 +132,8 @@ static void waitForDefaultStream(int32_t device) {
 void python::bindArrays(nb::module_ &scope) {
   scope.def("is_array", isViewable, nb::arg().none());
   scope.def("describe_array", describeArray, nb::arg().none());
+  scope.def("is_tensor", isTensor);
+  scope.def("has_derivative", hasDerivative);
   scope.def("copy_to_host", copyToHost);
   scope.def("copy_to_device", copyToDevice);
   scope.def("allocate_like", allocateLike);

@@ -14,6 +14,7 @@ void bindDeviceArray(nanobind::module_ &scope);
 void bindCompiler(nanobind::module_ &scope);
 void bindCallable(nanobind::module_ &scope);
 void bindDispatcher(nanobind::module_ &scope);
+void bindDynamo(nanobind::module_ &scope);
 
 } // namespace tazza::python
 

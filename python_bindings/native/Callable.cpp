@@ -7,6 +7,7 @@
 #include "Inputs.h"
 #include "ResultMemory.h"
 #include "Seeds.h"
+#include "TorchLibrary.h"
 #include "TorchThreads.h"
 #include "Tree.h"
 
@@ -41,6 +42,13 @@ Callable::Callable(const Executable &executable, size_t functionIndex,
                "a compiled function does not have the expected signature");
 }
 
+static uint64_t drawSeedFor(std::span<const Leaves::Leaf> arguments) {
+  for (const Leaves::Leaf &leaf : arguments)
+    if (const auto *torch = leaf.view ? TorchLibrary::of(*leaf.view) : nullptr)
+      return torch->drawSeed();
+  return drawSeed();
+}
+
 nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   const ArrayView *model = leaves.findModel(device);
   Place place = model ? model->place : Place{device};
@@ -62,7 +70,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
     arguments.add(given[input.leaf], input.order);
   }
   for (auto i = std::ssize(inputs); i < function->num_arguments; ++i)
-    arguments.addScalar(TAZZA_UINT64, drawSeed());
+    arguments.addScalar(TAZZA_UINT64, drawSeedFor(given));
   for (const ArrayView *target : leaves.getTargets())
     streams.add(*target);
 
@@ -124,7 +132,15 @@ static nb::object callOnce(const Callable &self,
   return self.call(leaves, history);
 }
 
+static uint64_t drawSeedOnce(const std::vector<nb::object> &arguments) {
+  Leaves leaves(std::pmr::new_delete_resource());
+  for (nb::handle argument : arguments)
+    leaves.addArgument(argument);
+  return drawSeedFor(leaves.getArguments());
+}
+
 void python::bindCallable(nb::module_ &scope) {
+  scope.def("draw_seed", drawSeedOnce, "arguments"_a = nb::tuple());
   nb::enum_<Form>(scope, "Form")
       .value("ARRAY", Form::Array)
       .value("NUMPY_SCALAR", Form::NumPyScalar)

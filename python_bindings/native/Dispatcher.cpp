@@ -10,6 +10,7 @@
 
 #include "Bindings.h"
 #include "Callable.h"
+#include "Dynamo.h"
 #include "Errors.h"
 #include "Signature.h"
 
@@ -42,9 +43,13 @@ public:
 
 private:
   struct Entry {
+    nb::object call(Leaves &leaves);
+
     Signature::Key key;
-    nb::object owner;
-    const Callable &callable;
+    /// A Callable, or Python code that is called like one.
+    nb::object code;
+    /// Null for the latter.
+    const Callable *callable;
     CallHistory history;
   };
 
@@ -65,7 +70,7 @@ private:
                      Signature &signature) const;
   std::shared_ptr<Entry> find(const Signature &signature) const;
   std::shared_ptr<Entry> insert(const Signature &signature,
-                                const nb::object &callable);
+                                const nb::object &code);
 
   /// A ContextVar that is None outside tracing.
   nb::object tracing;
@@ -77,17 +82,21 @@ private:
 };
 } // namespace
 
-/// Tracing and compiling are where a daemon thread is likely to be ended.
-static nb::object callPython(nb::handle function, nb::handle args,
-                             nb::handle kwargs) {
-  PyObject *result;
-  try {
-    result = PyObject_CallFunctionObjArgs(function.ptr(), args.ptr(),
-                                          kwargs.ptr(), nullptr);
-  } catch (...) {
-    sleepUntilExit();
-  }
-  return own(result);
+static nb::object callPython(nb::handle function, nb::handle first,
+                             nb::handle second) {
+  return runPython([&] {
+    return PyObject_CallFunctionObjArgs(function.ptr(), first.ptr(),
+                                        second.ptr(), nullptr);
+  });
+}
+
+nb::object Dispatcher::Entry::call(Leaves &leaves) {
+  if (callable)
+    return callable->call(leaves, history);
+  nb::list arguments;
+  for (const Leaves::Leaf &leaf : leaves.getArguments())
+    arguments.append(leaf.object);
+  return callPython(code, arguments, leaves.getOut());
 }
 
 nb::object Dispatcher::call(nb::handle self, nb::handle args,
@@ -105,7 +114,7 @@ nb::object Dispatcher::call(nb::handle self, nb::handle args,
   std::shared_ptr<Entry> entry = find(frame.signature);
   if (!entry)
     entry = insert(frame.signature, delegate("_specialize"));
-  return entry->callable.call(frame.leaves, entry->history);
+  return entry->call(frame.leaves);
 }
 
 nb::object Dispatcher::callIfKnown(const nb::tuple &args,
@@ -115,7 +124,7 @@ nb::object Dispatcher::callIfKnown(const nb::tuple &args,
     Frame frame;
     readArguments(args, kwargs, frame.signature);
     if (std::shared_ptr<Entry> entry = find(frame.signature))
-      return entry->callable.call(frame.leaves, entry->history);
+      return entry->call(frame.leaves);
   }
   return callPython(fallback, args, kwargs);
 }
@@ -156,10 +165,11 @@ Dispatcher::find(const Signature &signature) const {
 }
 
 std::shared_ptr<Dispatcher::Entry>
-Dispatcher::insert(const Signature &signature, const nb::object &callable) {
+Dispatcher::insert(const Signature &signature, const nb::object &code) {
+  const Callable *callable = nullptr;
+  nb::try_cast(code, callable);
   auto entry = std::make_shared<Entry>(
-      Entry{Signature::Key(signature), callable,
-            nb::cast<const Callable &>(callable), CallHistory()});
+      Entry{Signature::Key(signature), code, callable, CallHistory()});
   if (entries.size() >= kMaxEntries)
     clear();
   std::exchange(entries[signature.getHash()], entry);
@@ -175,19 +185,12 @@ int Dispatcher::traverse(visitproc visit, void *arg) const {
 
 /// As a type slot, this skips the argument parsing of a bound method.
 static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *kwargs) {
-  try {
+  return translateErrors([&] {
     if (!nb::inst_ready(self))
       raiseError(TAZZA_ERROR_INTERNAL, "the function was not initialized");
-    Dispatcher *dispatcher = nb::inst_ptr<Dispatcher>(self);
-    return dispatcher->call(self, args, kwargs).release().ptr();
-  } catch (nb::python_error &error) {
-    error.restore();
-  } catch (const std::bad_alloc &) {
-    PyErr_NoMemory();
-  } catch (const std::exception &error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
+    PausedDynamo paused;
+    return nb::inst_ptr<Dispatcher>(self)->call(self, args, kwargs);
+  });
 }
 
 static int traverseSlot(PyObject *self, visitproc visit, void *arg) {
@@ -206,6 +209,7 @@ static int clearSlot(PyObject *self) {
 void python::bindDispatcher(nb::module_ &scope) {
   static const PyType_Slot slots[] = {
       {Py_tp_call, reinterpret_cast<void *>(callSlot)},
+      {Py_tp_descr_get, reinterpret_cast<void *>(bindAsMethod)},
       {Py_tp_traverse, reinterpret_cast<void *>(traverseSlot)},
       {Py_tp_clear, reinterpret_cast<void *>(clearSlot)},
       {0, nullptr}};

@@ -41,6 +41,21 @@ nb::object own(T *reference) {
   return nb::steal(reinterpret_cast<PyObject *>(reference));
 }
 
+/// Does `work` for a type slot, which returns null where it has set an error.
+template <typename Work>
+PyObject *translateErrors(Work work) {
+  try {
+    return work().release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
 /// A string that lives forever, for quick lookups by name.
 inline nb::handle intern(const char *name) {
   return own(PyUnicode_InternFromString(name)).release();

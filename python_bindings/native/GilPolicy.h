@@ -4,6 +4,7 @@
 #ifndef TAZZA_PYTHON_GILPOLICY_H
 #define TAZZA_PYTHON_GILPOLICY_H
 
+#include "Errors.h"
 #include "tazza/abi.h"
 
 #include <nanobind/nanobind.h>
@@ -19,6 +20,19 @@ namespace tazza::python {
 [[noreturn]] inline void sleepUntilExit() {
   while (true)
     pause();
+}
+
+/// Owns the result of a C API call that may trace or compile, which is where a
+/// daemon thread is likely to be ended.
+template <typename Call>
+nb::object runPython(Call call) {
+  PyObject *result;
+  try {
+    result = call();
+  } catch (...) {
+    sleepUntilExit();
+  }
+  return own(result);
 }
 
 /// Gives up the GIL while it lives.

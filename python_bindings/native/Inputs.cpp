@@ -5,6 +5,7 @@
 
 #include "DeviceArray.h"
 #include "Errors.h"
+#include "Library.h"
 #include "NumPy.h"
 
 #include <nanobind/stl/string.h>
@@ -67,6 +68,7 @@ void Inputs::addFromHost(const tazza_tensor &tensor) {
 }
 
 void Inputs::addArray(const ArrayView &view, AxisOrder order) {
+  refuseDerivative(view);
   bool isHostScalar = view.place.isHost() && view.rank == 0;
   Place wanted = wantsDevice() ? place : Place();
   if (!isHostScalar && view.place.device != wanted.device)

@@ -34,15 +34,19 @@ const Leaves::Leaf &Leaves::addArgument(nb::handle object, bool isStatic) {
            isData ? &addView(object, /*isNew=*/false) : nullptr});
 }
 
-void Leaves::setOut(nb::handle out) {
-  if (out.is_none())
+void Leaves::setOut(nb::handle given) {
+  if (given.is_none())
     return;
-  isOutGiven = true;
+  out = nb::borrow(given);
   forEachLeaf(out, [&](nb::handle leaf) {
     if (!isViewable(leaf))
       refuse(TAZZA_ERROR_TYPE, "out= needs an array for result {}, not {}",
              targets.size(), nb::inst_name(leaf));
     targets.push_back(&addView(leaf, /*isNew=*/false));
+    if (targets.back()->hasDerivative)
+      raiseError(TAZZA_ERROR_VALUE,
+                 "out= holds a tensor that requires grad or has a tangent. "
+                 "Write to it under torch.no_grad()");
   });
 }
 

@@ -27,15 +27,16 @@ public:
 
   /// A static argument is not read as an array.
   const Leaf &addArgument(nb::handle object, bool isStatic = false);
-  /// `out` may be None.
-  void setOut(nb::handle out);
+  /// `given` may be None.
+  void setOut(nb::handle given);
   /// Views an array that the call has made, and keeps it for as long.
   const ArrayView &keep(nb::handle array) {
     return addView(array, /*isNew=*/true);
   }
 
   std::span<const Leaf> getArguments() const { return arguments; }
-  bool hasOut() const { return isOutGiven; }
+  bool hasOut() const { return !out.is_none(); }
+  nb::handle getOut() const { return out; }
   std::span<const ArrayView *const> getTargets() const { return targets; }
   std::pmr::memory_resource *getMemory() const {
     return views.get_allocator().resource();
@@ -50,7 +51,7 @@ private:
   std::pmr::vector<Leaf> arguments;
   std::pmr::vector<const ArrayView *> targets;
   std::pmr::vector<ArrayView *> views;
-  bool isOutGiven = false;
+  nb::object out = nb::none();
 };
 
 } // namespace tazza::python

@@ -110,6 +110,14 @@ bool python::isViewable(nb::handle object) {
   return hasDLPack(object) || PyObject_CheckBuffer(object.ptr());
 }
 
+void python::refuseDerivative(const ArrayView &view) {
+  if (view.hasDerivative)
+    raiseError(TAZZA_ERROR_VALUE,
+               "a tensor requires grad or has a tangent, which would be lost "
+               "here. Pass it as an argument of a jitted function, or use "
+               "tensor.detach()");
+}
+
 static void viewBuffer(nb::handle buffer, ArrayView &view) {
   nb::object memory = own(PyMemoryView_FromObject(buffer.ptr()));
   view.owner = own(PyArray_FromAny(memory.ptr(), /*dtype=*/nullptr,

@@ -41,6 +41,9 @@ public:
 
   void noteWrite(nb::handle array) const;
 
+protected:
+  nb::handle getDelegate() const { return delegate; }
+
 private:
   void *getStream(int32_t device) const;
 
@@ -53,6 +56,9 @@ private:
 
 /// Whether it is an array of any library, or a buffer other than `bytes`.
 bool isViewable(nb::handle object);
+
+/// For wherever the array would be no more than its values.
+void refuseDerivative(const ArrayView &view);
 
 /// Requires isViewable(object). An array that Tazza has just made, `isNew`,
 /// needs fewer checks.

@@ -29,12 +29,12 @@ NB_MODULE(_native, scope) {
   bindCompiler(scope);
   bindCallable(scope);
   bindDispatcher(scope);
+  bindDynamo(scope);
 
   scope.attr("VERSION") = TAZZA_VERSION;
   scope.attr("MAX_RANK") = TAZZA_MAX_RANK;
   scope.attr("DYNAMIC") = TAZZA_DYNAMIC;
   scope.def("reset_seeds", resetSeeds);
-  scope.def("draw_seed", drawSeed);
   scope.def("get_num_threads", tazza_get_num_threads);
   scope.def("set_num_threads",
             [](int32_t count) { check(tazza_set_num_threads(count)); });

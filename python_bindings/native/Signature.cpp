@@ -4,6 +4,7 @@
 #include "Signature.h"
 
 #include "NumPy.h"
+#include "TorchLibrary.h"
 #include "Tree.h"
 
 #include <algorithm>
@@ -27,10 +28,10 @@ void Signature::addArgument(nb::handle name, nb::handle value, bool isStatic) {
 void Signature::setOut(nb::handle out) {
   leaves.setOut(out);
   for (const ArrayView *target : leaves.getTargets()) {
-    if (target->place.isHost())
-      continue;
     addTag(Tag::Out);
     addWord(target->place.device);
+    if (TorchLibrary::of(*target))
+      addOrder(*target);
   }
 }
 
@@ -68,9 +69,19 @@ void Signature::addArray(const ArrayView &view) {
   }
   addTag(Tag::Array);
   addWord(uint64_t(view.place.device) << 32 | view.rank << 16 | view.dtype);
-  addWord(AxisOrder::of(view).getBits());
   for (int64_t size : view.getSizes())
     addWord(size);
+  if (view.hasDerivative)
+    addTag(Tag::Derivative);
+  addOrder(view);
+}
+
+void Signature::addOrder(const ArrayView &view) {
+  AxisOrder order = AxisOrder::of(view);
+  addWord(order.getBits());
+  // Results follow a tensor's layout, and not another array's.
+  if (order != AxisOrder() && TorchLibrary::of(view))
+    addTag(Tag::Tensor);
 }
 
 /// Numbers go by their bits: -0.0 equals 0.0 and (1,) equals (1.0,), yet they

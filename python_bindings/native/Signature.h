@@ -14,8 +14,9 @@
 namespace tazza::python {
 
 /// All that can decide which compiled code serves a call: how its arguments
-/// nest, the dtype, shape, layout and device of each array, the device of
-/// `out=`, and every other value but those of floats and NumPy scalars.
+/// nest, the dtype, shape, layout and device of each array and whether it has a
+/// derivative, the device and layout of `out=`, and every other value but those
+/// of floats and NumPy scalars.
 class Signature {
 public:
   /// What is added here is added to `leaves` too.
@@ -49,6 +50,8 @@ private:
     Begin,
     End,
     Array,
+    Tensor,
+    Derivative,
     Out,
     Scalar,
     Float,
@@ -59,6 +62,7 @@ private:
   void addTree(nb::handle tree, bool isStatic);
   void addLeaf(nb::handle leaf, bool isStatic);
   void addArray(const ArrayView &view);
+  void addOrder(const ArrayView &view);
   void addStatic(nb::handle value);
   void addTag(Tag tag) { addWord(static_cast<uint64_t>(tag)); }
   void addWord(uint64_t word);

@@ -28,15 +28,19 @@ bool TorchLibrary::hasDerivative(nb::handle array) const {
 }
 
 void TorchLibrary::read(nb::handle array, ArrayView &view) const {
-  if (hasDerivative(array))
-    raiseError(TAZZA_ERROR_VALUE,
-               "a tensor requires grad or has a tangent, but PyTorch cannot "
-               "differentiate through this call. Pass tensor.detach(), or use "
-               "tz.vjp in a torch.autograd.Function");
-  if (isNegated(array).is(Py_False))
-    return readMemory(array, view);
-  readMemory(array.attr("resolve_neg")(), view);
-  view.isWritable = false;
+  try {
+    bool isPlain = isNegated(array).is(Py_False);
+    readMemory(isPlain ? nb::borrow(array) : array.attr("resolve_neg")(), view);
+    view.isWritable &= isPlain;
+  } catch (const nb::python_error &) {
+    getDelegate().attr("refuse_wrapper")(array);
+    throw;
+  }
+  view.hasDerivative = hasDerivative(array);
+}
+
+uint64_t TorchLibrary::drawSeed() const {
+  return nb::cast<uint64_t>(getDelegate().attr("draw_seed")());
 }
 
 nb::object TorchLibrary::allocate(const ArrayView &model,

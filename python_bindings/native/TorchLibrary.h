@@ -12,6 +12,11 @@ namespace tazza::python {
 
 class TorchLibrary final : public Library {
 public:
+  /// Null unless the array is a tensor.
+  static const TorchLibrary *of(const ArrayView &view) {
+    return dynamic_cast<const TorchLibrary *>(view.library);
+  }
+
   TorchLibrary(nb::handle type, const nb::object &delegate);
 
   /// A tensor's memory does not tell all: it may have a derivative, or stand
@@ -22,6 +27,10 @@ public:
   /// ignore `record_stream`.
   nb::object allocate(const ArrayView &model,
                       const tazza_tensor &tensor) const override;
+
+  /// Draws from PyTorch's generator, which `torch.utils.checkpoint` rewinds
+  /// when it repeats a forward pass.
+  uint64_t drawSeed() const;
 
 private:
   bool hasDerivative(nb::handle array) const;

@@ -8,6 +8,7 @@ import numpy as np
 from tazza import _devices, _native
 from tazza._dtypes import DType
 from tazza._errors import InvalidValueError, TraceError
+from tazza._opaque import opaque
 from tazza._tree import map_leaves
 
 
@@ -44,6 +45,7 @@ def is_foreign(leaf: object) -> bool:
     return _native.is_array(leaf) and not isinstance(leaf, np.ndarray)
 
 
+@opaque
 def to_device(x: Any, device: str) -> Any:
     """A copy of an array: a NumPy array on "cpu", and a `DeviceArray` on "cuda" or "cuda:N".
 

@@ -5,7 +5,7 @@ import reprlib
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from tazza import _arrays, _devices, _native
 from tazza._location import find_user_line
@@ -14,6 +14,16 @@ from tazza._tracing.trace import Trace
 from tazza._tree import get_structure
 
 _INFO = 20
+
+
+class Compiled(Protocol):
+    """Machine code, in whatever form."""
+
+    @property
+    def was_cached(self) -> bool: ...
+
+
+_Compiled = TypeVar("_Compiled", bound=Compiled)
 
 
 def _find_sink() -> Callable[[str], object] | None:
@@ -56,9 +66,9 @@ class CompileLog:
         self,
         arguments: Arguments,
         traced: Trace,
-        compile: Callable[[], _native.Executable],
+        compile: Callable[[], _Compiled],
         note: str = "",
-    ) -> _native.Executable:
+    ) -> _Compiled:
         """Calls `compile`. `note` adds what the arguments alone do not show."""
         start = time.perf_counter()
         executable = compile()
@@ -93,6 +103,8 @@ def _describe(leaf: Any, kind: Kind | None) -> str:
     words = f"{dtype}{list(shape)}"
     if list(order) != sorted(order):
         words += f" with its axes stored in the order {order}"
+    if _native.has_derivative(leaf):
+        words += " with a derivative"
     return words if ordinal is None else f"{words} on {_devices.get_name(ordinal)}"
 
 

@@ -14,7 +14,9 @@ from typing import Any
 from tazza._arrays import capture_all
 from tazza._errors import DTypeError, InvalidValueError
 from tazza._jit import Function, Maker, RetracedFunction, jit
-from tazza._pullback import TWO_CALLS, snapshot, trace_both_passes
+from tazza._layouts import snapshot
+from tazza._opaque import opaque
+from tazza._pullback import TWO_CALLS, trace_both_passes
 from tazza._specializations import ONE_CALL, Code, CodeCache, Recipe, Retracings, Settings
 from tazza._tracing import primitives
 from tazza._tracing.arguments import IMMUTABLE, Arguments
@@ -34,6 +36,7 @@ from tazza._tracing.scalars import TracedNumber
 from tazza._tree import is_sequence, map_leaves
 
 
+@opaque
 def grad(
     f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Function[...]:
@@ -60,6 +63,7 @@ def grad(
     return _compile_like(f, gradient, (grad, (f, argnums, has_aux)))
 
 
+@opaque
 def value_and_grad(
     f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Function[...]:
@@ -73,6 +77,7 @@ def value_and_grad(
     return _compile_like(f, value_and_gradient, (value_and_grad, (f, argnums, has_aux)))
 
 
+@opaque
 def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Reverse mode: `(result, pullback)`, or with `has_aux`, `(result, pullback, aux)`.
 
@@ -100,6 +105,7 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     return (result, pullback, aux) if has_aux else (result, pullback)
 
 
+@opaque
 def jvp(
     f: Callable[..., Any],
     primals: Sequence[Any],

@@ -6,14 +6,14 @@ import functools
 import inspect
 import os
 import sys
-import types
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
 
 from tazza import _devices, _native
 from tazza._errors import DTypeError, InvalidValueError
+from tazza._opaque import opaque
 from tazza._programs import Lowered
-from tazza._specializations import ONE_CALL, CodeCache, Retracings, Settings, Specializations
+from tazza._specializations import ONE_CALL, Call, CodeCache, Retracings, Settings, Specializations
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.array import store_results
 from tazza._tracing.graph import active_graph
@@ -32,6 +32,7 @@ class Function(_native.Dispatcher[P]):
 
     _cache_type: ClassVar[type[CodeCache[Any]]] = Specializations
 
+    @opaque
     def __init__(
         self,
         function: Callable[P, Any],
@@ -60,9 +61,7 @@ class Function(_native.Dispatcher[P]):
             bool(optimize),
             None if device is None else _devices.as_device(device),
         )
-        self._cache: CodeCache[_native.Callable] = self._cache_type(
-            function, self._settings, ONE_CALL
-        )
+        self._cache: CodeCache[Call] = self._cache_type(function, self._settings, ONE_CALL)
         # The code of `vjp` and `jvp` on this function, which lives as long as it does.
         self._derived_caches: dict[Hashable, CodeCache[Any]] = {}
         self._maker: Maker = (
@@ -126,9 +125,6 @@ class Function(_native.Dispatcher[P]):
             target=target,
         )
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
-
     def __reduce__(self) -> str | tuple[Any, ...]:
         """A decorated function pickles by name, as Python's own do. Compiled code stays behind."""
         name = getattr(self, "__qualname__", "")
@@ -140,7 +136,7 @@ class Function(_native.Dispatcher[P]):
     def __repr__(self) -> str:
         return f"<tazza.Function of {self._function!r}>"
 
-    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _native.Callable:
+    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         out = kwargs.pop("out", None) if self._takes_out else None
         return self._cache.find_or_compile(Arguments(args, kwargs, self._static, out))
 
@@ -156,6 +152,7 @@ class RetracedFunction(Function[P]):
 
     _cache_type = Retracings
 
+    @opaque
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if active_graph.get() is not None:
             return self._inline(args, kwargs)
@@ -204,7 +201,8 @@ def jit(
 
     An array is anything with DLPack or the buffer protocol. A call runs on the device of its
     arrays, and returns arrays of their library: NumPy, PyTorch, CuPy or JAX. On a GPU, its work
-    joins that library's current stream, and the call does not wait for it.
+    joins that library's current stream, and the call does not wait for it. A call on PyTorch
+    tensors that require gradients joins autograd, with a compiled backward pass.
 
     Args:
         f: The function. Without it, this returns a decorator.

@@ -1,22 +1,34 @@
-"""Copies on a device. Like all other work there, they are compiled."""
+"""Copies of arrays. Like all other work on a device, those there are compiled."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from tazza import _dtypes
+from tazza import _arrays, _dtypes
 from tazza._jit import jit
 from tazza._native import DeviceArray
 from tazza._tracing import primitives
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import unwrap
+from tazza._tree import map_leaves
 
 
 @jit(dynamic=True)
 def copy(x: Any) -> Any:
-    """A row-major copy, on the device and in the library of `x`."""
+    """A copy, on the device and in the library of `x`."""
     return x
+
+
+def snapshot(tree: Any) -> Any:
+    """A copy that later writes to the arrays cannot reach."""
+
+    def copy_leaf(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            return leaf.copy(order="K")
+        return copy(leaf) if _arrays.is_foreign(leaf) else leaf
+
+    return map_leaves(copy_leaf, tree)
 
 
 def make_dense(view: DeviceArray) -> DeviceArray:

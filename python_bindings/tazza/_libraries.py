@@ -19,6 +19,11 @@ _CUDA_DEVICE_TYPES = (2, 13)
 _LEGACY_DEFAULT_STREAM = 1
 _NO_SYNCHRONIZATION = -1
 
+TRANSFORMS_ARE_REFUSED = (
+    "torch.func's transforms and batched gradients cannot pass through Tazza. Use torch.autograd, "
+    "or tz.grad, tz.vjp and tz.jvp, and write a batch as an axis"
+)
+
 _Sizes: TypeAlias = tuple[int, ...]
 
 
@@ -91,6 +96,16 @@ class Torch(Library):
         if 0 in strides:
             return model.new_empty(shape, dtype=kind)
         return model.new_empty_strided(shape, strides, dtype=kind)
+
+    def draw_seed(self) -> int:
+        torch = self.module
+        return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+
+    def refuse_wrapper(self, array: Any) -> None:
+        """Says why a tensor could not be read, if it is one that a transform made."""
+        functorch = self.module._C._functorch
+        if functorch.is_functorch_wrapped_tensor(array) or functorch.is_legacy_batchedtensor(array):
+            raise TraceError(TRANSFORMS_ARE_REFUSED)
 
     def note_write(self, array: Any) -> None:
         # Autograd then refuses a backward pass that saved the old values.

@@ -4,7 +4,7 @@ import sys
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-_LIBRARIES = ("tazza", "numpy")
+_LIBRARIES = ("tazza", "numpy", "torch")
 
 
 class Location(NamedTuple):
@@ -16,7 +16,7 @@ class Location(NamedTuple):
 
 
 def find_user_line(inside: CodeType | None = None) -> Location | None:
-    """The innermost line outside Tazza and NumPy, looking no further out than `inside`."""
+    """The innermost line outside Tazza, NumPy and PyTorch, looking no further out than `inside`."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code is not inside:
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:

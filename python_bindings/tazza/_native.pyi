@@ -84,8 +84,9 @@ class Callable:
 class Dispatcher(Generic[_P]):
     """Remembers which Callable served each signature.
 
-    A subclass defines `_specialize(args, kwargs)`, which returns the Callable for a new signature,
-    and `_inline(args, kwargs)`, which takes every call while `tracing` is not None.
+    A subclass defines `_specialize(args, kwargs)`, which returns the Callable for a new signature
+    or something that is called like one, and `_inline(args, kwargs)`, which takes every call while
+    `tracing` is not None.
     """
 
     def __init__(
@@ -99,10 +100,17 @@ class Dispatcher(Generic[_P]):
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> Any: ...
     @overload
     def __call__(self, *args: Any, out: Any, **kwargs: Any) -> Any: ...
+    def __get__(self, instance: object, owner: type | None = None, /) -> Any: ...
     def _call_if_known(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], fallback: Any, /
     ) -> Any:
         """Calls `fallback(args, kwargs)` instead, unless the signature has been served before."""
+
+class Opaque:
+    """Calls its `__wrapped__`, which `torch.compile` then leaves alone."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __get__(self, instance: object, owner: type | None = None, /) -> Any: ...
 
 @final
 class DeviceArray:
@@ -154,6 +162,12 @@ def describe_array(
 ) -> tuple[np.dtype[Any], tuple[int, ...], tuple[int, ...], int | None]:
     """The members of an `ArrayType`."""
 
+def is_tensor(array: object, /) -> bool:
+    """Whether it is PyTorch's."""
+
+def has_derivative(array: object, /) -> bool:
+    """Whether PyTorch would now differentiate what is computed from it."""
+
 def copy_to_host(array: object, /) -> npt.NDArray[Any]: ...
 def copy_to_device(array: object, device: int, /) -> DeviceArray: ...
 def allocate_like(array: object, /) -> DeviceArray: ...
@@ -165,7 +179,9 @@ def clear_cache() -> None: ...
 def check_cache() -> str:
     """Why the disk cache cannot be used, if it is turned on and cannot."""
 
-def draw_seed() -> int: ...
+def draw_seed(arguments: Sequence[object] = ()) -> int:
+    """The next seed for a call: PyTorch's if an argument is its tensor, and else Tazza's own."""
+
 def reset_seeds(seed: int, /) -> None: ...
 def get_num_threads() -> int: ...
 def set_num_threads(count: int, /) -> None: ...

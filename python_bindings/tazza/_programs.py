@@ -17,6 +17,7 @@ from tazza._errors import (
     TraceError,
 )
 from tazza._native import Form
+from tazza._opaque import opaque
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.graph import active_graph
 from tazza._tracing.proxy import Proxy
@@ -130,6 +131,7 @@ class ModuleFunction:
         self._dtypes = [_dtypes.from_code(code) for code, _ in arguments]
         self._entry = _Entry(source, index, self.__name__, len(results))
 
+    @opaque
     def __call__(self, *args: Any, out: Any = None) -> Any:
         if len(args) != len(self._dtypes):
             raise DTypeError(

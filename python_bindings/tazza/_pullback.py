@@ -12,15 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tazza import _arrays, _native
+from tazza._compile_log import Compiled
 from tazza._dtypes import DType
 from tazza._errors import TraceError
-from tazza._layouts import copy
 from tazza._native import Form
-from tazza._specializations import Recipe
+from tazza._opaque import opaque
+from tazza._specializations import Call, Recipe
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.derivatives import DifferentiableCall, check_seed, holds_floats
 from tazza._tracing.graph import active_graph, get_graph
-from tazza._tracing.trace import Output, Trace, trace
+from tazza._tracing.recordings import Output
+from tazza._tracing.trace import Trace, trace
 from tazza._tree import get_leaves, map_leaves, match_leaves
 
 
@@ -32,59 +34,41 @@ class _Layout(NamedTuple):
     gradients: tuple[Any, ...]
 
 
+class _JoinedPasses(NamedTuple):
+    """Both passes as functions of flat inputs, for primals that have derivatives in PyTorch."""
+
+    forward: Callable[[Sequence[Any]], Sequence[Any]]
+    backward: Callable[[Sequence[Any]], Sequence[Any]]
+    was_cached: bool
+
+
 def trace_both_passes(f: Callable[..., Any], has_aux: bool, *primals: Any) -> _Layout:
     """Appends the cotangents to the active trace's arguments."""
     call = DifferentiableCall.of_primals(f, primals, has_aux)
-    cotangents = [get_graph().add_argument_like(output) for output in call.outputs]
+    graph = get_graph()
+    cotangents = [
+        graph.add_argument_like(x.dtype, x.shape, graph.layouts.choose(x)) for x in call.outputs
+    ]
     return _Layout(call.result, call.aux, call.pull_back_values(cotangents))
-
-
-def snapshot(tree: Any) -> Any:
-    """A copy that later writes to the arrays cannot reach."""
-
-    def copy_leaf(leaf: Any) -> Any:
-        if isinstance(leaf, np.ndarray):
-            return leaf.copy(order="K")
-        return copy(leaf) if _arrays.is_foreign(leaf) else leaf
-
-    return map_leaves(copy_leaf, tree)
 
 
 class Passes:
     """The compiled forward and backward pass."""
 
-    def __init__(self, traced: Trace, executable: _native.Executable) -> None:
-        assert isinstance(traced.result_tree, _Layout)
-        result, aux, gradients = traced.result_tree
-        count = _count_forward_results(traced)
-        (_, _, returned), (_, backward_arguments, _) = executable.functions
-        statistics = [Output(Form.ARRAY)] * (len(returned) - count)
-
+    def __init__(self, traced: Trace, code: Any) -> None:
         self._function = traced.function
         self._is_dynamic = traced.is_dynamic
         self._fingerprint = traced.fingerprint
         self._leaves = [source.leaf for source in traced.inputs]
         self._seed_count = traced.seed_count
-        # Whatever follows the inputs is row-major.
-        orders = [source.order for source in traced.inputs]
-        sources = list(enumerate([*orders, *[()] * (len(backward_arguments) - len(orders))]))
-        self._forward = _native.Callable(
-            executable,
-            0,
-            traced.ordinal,
-            sources[: _count_forward_arguments(traced)],
-            [*traced.results[:count], *statistics],
-            (result, aux, [...] * len(statistics)),
-        )
-        self.backward = _native.Callable(
-            executable, 1, traced.ordinal, sources, traced.results[count:], gradients
-        )
+        bind = _bind_apart if traced.recording is None else _bind_to_autograd
+        self._forward, self.backward = bind(traced, code)
 
     def run_forward(
         self, arguments: Arguments, call_again: Callable[[], DifferentiableCall]
     ) -> tuple[Any, Callable[..., Any], Any]:
         """Returns the result, its pullback and the aux. The pullback keeps the arguments."""
-        seeds = [_native.draw_seed() for _ in range(self._seed_count)]
+        seeds = [_native.draw_seed(arguments.leaves) for _ in range(self._seed_count)]
         inputs = [*(arguments.leaves[leaf] for leaf in self._leaves), *map(np.uint64, seeds)]
         result, aux, statistics = self._forward(inputs, None)
         outputs = map_leaves(_Output.of, result)
@@ -136,6 +120,7 @@ class _SavedCall(NamedTuple):
     def __repr__(self) -> str:
         return "<saved call>"
 
+    @opaque
     def pull_back(self, cotangent: Any, *, out: Any = None) -> Any:
         """A gradient for each primal, given the cotangent of the result."""
         if active_graph.get() is not None:
@@ -165,11 +150,53 @@ def _count_forward_results(traced: Trace) -> int:
     return len(traced.results) - get_leaves(traced.result_tree.gradients).count(...)
 
 
-def _compile_apart(traced: Trace, optimize: bool) -> _native.Executable:
-    traced.split_backward(_count_forward_arguments(traced), _count_forward_results(traced))
-    if traced.ordinal is not None:
-        traced.program.keep_on_host(f"{traced.symbol}.backward", traced.host_arguments)
-    return traced.compile(optimize)
+def _compile_apart(traced: Trace, optimize: bool) -> Compiled:
+    arguments, results = _count_forward_arguments(traced), _count_forward_results(traced)
+    if traced.recording is None:
+        traced.split_backward(arguments, results)
+        if traced.ordinal is not None:
+            traced.program.keep_on_host(f"{traced.symbol}.backward", traced.host_arguments)
+        return traced.compile(optimize)
+    # At the top, this would import PyTorch.
+    from tazza.torch._autograd import Differentiable, Plan
+
+    # Both calls join PyTorch's autograd, which would take saved statistics for constants.
+    forward = traced.recording.select(arguments, slice(results))
+    backward = traced.recording.select(len(traced.orders), slice(results, None))
+    plan = Plan(forward, traced.ordinal, optimize, traced.varying)
+    return _JoinedPasses(plan, Differentiable(backward, traced.ordinal, optimize), plan.was_cached)
+
+
+def _bind_apart(traced: Trace, executable: _native.Executable) -> tuple[Call, Call]:
+    assert isinstance(traced.result_tree, _Layout)
+    result, aux, gradients = traced.result_tree
+    count = _count_forward_results(traced)
+    (_, _, returned), _ = executable.functions
+    saved = len(returned) - count
+    sources = list(enumerate([*traced.orders, *[()] * saved]))
+    forward = _native.Callable(
+        executable,
+        0,
+        traced.ordinal,
+        sources[: _count_forward_arguments(traced)],
+        [*traced.results[:count], *[Output(Form.ARRAY)] * saved],
+        (result, aux, [...] * saved),
+    )
+    return forward, _native.Callable(
+        executable, 1, traced.ordinal, sources, traced.results[count:], gradients
+    )
+
+
+def _bind_to_autograd(traced: Trace, code: _JoinedPasses) -> tuple[Call, Call]:
+    from tazza.torch._autograd import AutogradCall
+
+    assert isinstance(traced.result_tree, _Layout)
+    result, aux, gradients = traced.result_tree
+    leaves = range(len(traced.orders))
+    forward = AutogradCall(
+        code.forward, leaves[: _count_forward_arguments(traced)], 0, (result, aux, [])
+    )
+    return forward, AutogradCall(code.backward, leaves, 0, gradients)
 
 
 TWO_CALLS = Recipe(_compile_apart, Passes)

@@ -6,10 +6,9 @@ import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
-from tazza import _native
-from tazza._compile_log import CompileLog
+from tazza._compile_log import Compiled, CompileLog
 from tazza._errors import TraceError
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.sizes import SizeTable
@@ -36,11 +35,33 @@ class Settings(NamedTuple):
 class Recipe(NamedTuple, Generic[Code]):
     """How a trace becomes machine code, and how that becomes something to call."""
 
-    compile: Callable[[Trace, bool], _native.Executable]
-    bind: Callable[[Trace, _native.Executable], Code]
+    compile: Callable[[Trace, bool], Compiled]
+    bind: Callable[[Trace, Any], Code]
 
 
-ONE_CALL = Recipe(Trace.compile, Trace.bind)
+# It takes the leaves of the arguments, and out= or None.
+Call: TypeAlias = Callable[[Sequence[object], object], Any]
+
+
+def _compile_call(traced: Trace, optimize: bool) -> Compiled:
+    if traced.recording is None:
+        return traced.compile(optimize)
+    # At the top, this would import PyTorch.
+    from tazza.torch._autograd import Plan
+
+    return Plan(traced.recording, traced.ordinal, optimize, traced.varying)
+
+
+def _bind_call(traced: Trace, code: Any) -> Call:
+    if traced.recording is None:
+        return traced.bind(code)
+    from tazza.torch._autograd import AutogradCall
+
+    leaves = [source.leaf for source in traced.inputs]
+    return AutogradCall(code, leaves, traced.seed_count, traced.result_tree)
+
+
+ONE_CALL = Recipe(_compile_call, _bind_call)
 
 
 class _RecentItems(Generic[_Item]):
@@ -134,7 +155,7 @@ class CodeCache(ABC, Generic[Code]):
         vary = history.observe(extents) if dynamic is None else [dynamic] * len(extents)
         return trace(self._function, arguments, vary, self._settings.device)
 
-    def _compile(self, arguments: Arguments, traced: Trace, note: str) -> _native.Executable:
+    def _compile(self, arguments: Arguments, traced: Trace, note: str) -> Compiled:
         executable = self._log.record(
             arguments, traced, lambda: self._recipe.compile(traced, self._settings.optimize), note
         )
@@ -191,7 +212,7 @@ class Retracings(CodeCache[Code]):
     """
 
     _histories: ClassVar = _RecentItems[_History](_MAX_FAMILIES)
-    _executables: ClassVar = _RecentItems[_native.Executable](_MAX_SHARED_EXECUTABLES)
+    _executables: ClassVar = _RecentItems[Compiled](_MAX_SHARED_EXECUTABLES)
 
     def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Code:
         source = getattr(inspect.unwrap(self._function), "__code__", None)
@@ -200,7 +221,9 @@ class Retracings(CodeCache[Code]):
         )
         traced = self._trace(arguments, extents, history)
         place = traced.ordinal, *traced.host_arguments
-        key = source, self._recipe, self._settings.optimize, place, traced.fingerprint
+        # Code that joins autograd knows the layouts too, and which inputs have derivatives.
+        interface = traced.recording and (*traced.inputs, *traced.results)
+        key = source, self._recipe, self._settings.optimize, place, interface, traced.fingerprint
         note = "it is not from jit, so it is traced on every call, and this program is new"
         executable = self._executables.find_or_make(
             key, lambda: self._compile(arguments, traced, note)

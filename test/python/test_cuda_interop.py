@@ -71,8 +71,10 @@ def test_torch_dtypes_and_scalars(torch):
     assert (tz.sum(x).device, tz.sum(x).item(), double(x[:0]).shape) == (x.device, 2, (0,))
     with pytest.raises(tz.InvalidValueError, match="one device"):
         add(x, x.cpu())
-    with pytest.raises(tz.InvalidValueError, match="requires grad"):
-        double(x.float().requires_grad_())
+    weight = x.float().requires_grad_()
+    double(weight).sum().backward()
+    double(weight).backward(x.float())
+    assert weight.grad.tolist() == [2, 4, 4]
     with pytest.raises(tz.OutOfMemoryError):
         tz.broadcast_to(x, (2**40, 3))
 

@@ -212,15 +212,14 @@ def test_torch_gradients_are_never_lost(torch):
     weight = torch.nn.Parameter(torch.ones(3))
     with torch.no_grad():
         assert tz.negative(weight).tolist() == [-1, -1, -1]
-    for call in (lambda: tz.negative(weight), lambda: tz.negative(torch.ones(3), out=weight)):
-        with pytest.raises(tz.InvalidValueError, match="requires grad"):
-            call()
+    assert tz.negative(weight).requires_grad
+    with pytest.raises(tz.InvalidValueError, match="requires grad"):
+        tz.negative(torch.ones(3), out=weight)
 
     x, forward = torch.ones(3), torch.autograd.forward_ad
     with warnings.catch_warnings(action="ignore"), forward.dual_level():
         assert tz.sum(x) == 3
-        with pytest.raises(tz.InvalidValueError, match="has a tangent"):
-            tz.sum(forward.make_dual(x, x))
+        assert forward.unpack_dual(tz.sum(forward.make_dual(x, 2 * x))).tangent == 6
 
     loss = (weight * x).sum()
     tz.negative(x, out=x)

@@ -21,6 +21,7 @@ import numpy as np
 from tazza import _arrays, _devices
 from tazza._errors import TraceError
 from tazza._jit import Function
+from tazza._opaque import opaque
 from tazza._tracing.arguments import is_shape
 from tazza._tracing.array import TracedArray
 from tazza._tracing.blame import blame
@@ -70,6 +71,7 @@ def op(
         definition = _Definition(body, result)
         simplify_and_call = definition.call
 
+        @opaque
         @functools.wraps(body)
         def public(*args: Any, **kwargs: Any) -> Any:
             # Arguments that need simplifying never have a known signature.

@@ -10,6 +10,7 @@ from tazza import _arrays, _devices, _dtypes, _native
 from tazza._dtypes import DType
 from tazza._errors import InvalidValueError, TraceError
 from tazza._spec import Spec
+from tazza._tracing.layouts import ROW_MAJOR, Order
 from tazza._tracing.proxy import Proxy
 from tazza._tracing.sizes import INT64_MIN, Bounds
 from tazza._tree import get_leaves, get_structure, identify, replace_leaves
@@ -38,9 +39,13 @@ class Input(NamedTuple):
     kind: Kind
     dtype: DType
     # The axes, from the outermost in memory.
-    order: tuple[int, ...] = ()
+    order: Order = ()
     # Whether it would go to a GPU by value.
     is_host_scalar: bool = True
+    # Whether results follow its order, as they do a PyTorch tensor's.
+    lends_order: bool = False
+    # Whether it is a PyTorch tensor that requires grad or has a tangent.
+    has_derivative: bool = False
 
     @property
     def extent_count(self) -> int:
@@ -75,21 +80,38 @@ class Arguments:
                 self._add(name, leaf, is_static=name in static)
                 self.leaves.append(leaf)
                 self.names.append(name)
-        for target in () if out is None else filter(_arrays.is_foreign, get_leaves(out)):
-            if (ordinal := _arrays.describe(target).ordinal) is not None:
-                self.devices.setdefault(_devices.get_name(ordinal), "out=")
+        # The layout of each array of out=, unless results would all be stored that way anyhow.
+        self.out_orders: tuple[Order, ...] = ()
+        if out is not None:
+            self._add_targets(get_leaves(out))
+
+    @property
+    def has_derivatives(self) -> bool:
+        return any(source.has_derivative for source in self.inputs)
 
     @property
     def family(self) -> Hashable:
         """Equal for calls that differ only in their extents and data."""
-        structure = get_structure(self.tree)
-        return structure, tuple(self.inputs), tuple(self._static_values), tuple(self.devices)
+        structure, static = get_structure(self.tree), tuple(self._static_values)
+        return structure, tuple(self.inputs), static, tuple(self.devices), self.out_orders
 
     def substitute(self, replacements: dict[int, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments, with the leaves of the given numbers replaced."""
         leaves = (replacements.get(i, leaf) for i, leaf in enumerate(self.leaves))
         args, kwargs = replace_leaves(self.tree, leaves)
         return args, kwargs
+
+    def _add_targets(self, targets: Sequence[Any]) -> None:
+        orders = [ROW_MAJOR] * len(targets)
+        for i, target in enumerate(targets):
+            if _arrays.is_foreign(target):
+                kind = _arrays.describe(target)
+                if kind.ordinal is not None:
+                    self.devices.setdefault(_devices.get_name(kind.ordinal), "out=")
+                if _lends_order(target, kind):
+                    orders[i] = kind.order
+        if any(orders) or any(source.lends_order for source in self.inputs):
+            self.out_orders = tuple(orders)
 
     def _add(self, name: int | str, leaf: Any, *, is_static: bool) -> None:
         if isinstance(leaf, Proxy):
@@ -133,7 +155,15 @@ class Arguments:
         kind = _arrays.describe(array)
         if not kind.is_host_scalar:
             self.devices.setdefault(_devices.get_name(kind.ordinal), f"argument {name!r}")
-        source = Input(len(self.leaves), Kind.ARRAY, kind.dtype, kind.order, kind.is_host_scalar)
+        source = Input(
+            len(self.leaves),
+            Kind.ARRAY,
+            kind.dtype,
+            kind.order,
+            kind.is_host_scalar,
+            _lends_order(array, kind),
+            _native.has_derivative(array),
+        )
         self._add_shaped(source, kind.shape)
 
     def _add_shaped(self, source: Input, shape: Sequence[Extent]) -> None:
@@ -157,6 +187,10 @@ class Arguments:
 def is_shape(leaf: Any) -> bool:
     """Whether it is a library's own tuple of sizes, such as `torch.Size`."""
     return issubclass(type(leaf), tuple) and all(type(size) is int for size in leaf)
+
+
+def _lends_order(array: object, kind: _arrays.ArrayType) -> bool:
+    return list(kind.order) != sorted(kind.order) and _native.is_tensor(array)
 
 
 def _is_hashable(leaf: object) -> bool:

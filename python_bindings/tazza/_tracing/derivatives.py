@@ -11,8 +11,7 @@ from tazza._errors import DTypeError, InvalidValueError, TraceError
 from tazza._tracing import primitives, sizes
 from tazza._tracing.arguments import IMMUTABLE
 from tazza._tracing.array import TracedArray, store_results
-from tazza._tracing.attributes import segment_sizes
-from tazza._tracing.graph import Value, get_graph
+from tazza._tracing.graph import Value
 from tazza._tracing.operands import as_operand, as_value, convert
 from tazza._tracing.proxy import Proxy, unwrap
 from tazza._tracing.scalars import TracedNumber
@@ -127,24 +126,20 @@ class DifferentiableCall:
 
     def pull_back_values(self, cotangents: Sequence[Value]) -> tuple[Any, ...]:
         """As `pull_back`, given a cotangent for each of `outputs`."""
-        gradients: tuple[Any, ...] = self._request("vjp", cotangents, self._variables)
+        gradients: tuple[Any, ...] = self._request(primitives.vjp, cotangents, self._variables)
         return gradients
 
     def push_forward(self, tangents: Sequence[Any]) -> Any:
         """The tangent of the result, given one for each differentiated argument."""
-        return self._request("jvp", self._variables.read_seeds(tangents, "tangents"), self._outputs)
+        seeds = self._variables.read_seeds(tangents, "tangents")
+        return self._request(primitives.jvp, seeds, self._outputs)
 
-    def _request(self, name: str, seeds: Sequence[Value], wanted: _Floats) -> Any:
+    def _request(
+        self, mode: Callable[..., list[Value]], seeds: Sequence[Value], wanted: _Floats
+    ) -> Any:
         if not seeds or not wanted.values:
             return wanted.wrap_derivatives([primitives.splat(0, x) for x in wanted.values])
-        groups = self._outputs.values, self._variables.values, seeds
-        derivatives = get_graph().add_op(
-            name,
-            [value for group in groups for value in group],
-            [value.shape for value in wanted.values],
-            {"operandSegmentSizes": segment_sizes(*map(len, groups))},
-        )
-        return wanted.wrap_derivatives(derivatives)
+        return wanted.wrap_derivatives(mode(self._outputs.values, self._variables.values, seeds))
 
 
 def _mark_variables(argument: Any, position: int) -> Any:

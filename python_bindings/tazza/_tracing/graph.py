@@ -16,7 +16,9 @@ from tazza._errors import InvalidValueError, OutOfRangeError, TraceError
 from tazza._location import find_user_line
 from tazza._tracing import attributes, sizes
 from tazza._tracing.attributes import Attribute, Verbatim
+from tazza._tracing.layouts import Layouts, Order
 from tazza._tracing.sizes import Bounds, Derivation, Monomial, Shape, Size, SizeTable, Symbolic
+from tazza._tracing.tape import Recorder, Tape, TensorType
 
 active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None)
 
@@ -36,7 +38,7 @@ class Value:
         dtype: DType,
         shape: Shape,
         is_weak: bool = False,
-        layout: tuple[int, ...] | None = None,
+        layout: Order | None = None,
     ) -> None:
         self.graph: Final = graph
         self.handle: Final = handle
@@ -50,7 +52,7 @@ class Value:
     def with_weakness(self, is_weak: bool) -> Value:
         return Value(self.graph, self.handle, self.dtype, self.shape, is_weak, self.layout)
 
-    def with_layout(self, layout: tuple[int, ...] | None) -> Value:
+    def with_layout(self, layout: Order | None) -> Value:
         return Value(self.graph, self.handle, self.dtype, self.shape, self.is_weak, layout)
 
     @property
@@ -61,12 +63,16 @@ class Value:
 class Graph:
     """Adds ops to a builder, and pairs each dynamic size in the IR with a symbolic one."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, tape: Tape | None = None) -> None:
+        """What is added is written on `tape` too."""
         self.sizes = SizeTable()
+        self.layouts = Layouts()
+        # The layout of each argument.
+        self.orders: list[Order] = []
         self.seed_count = 0
         # Whether the program's caller supplies them.
         self.has_fresh_seeds = True
-        self._builder = _native.Builder(name)
+        self._builder = _native.Builder(name) if tape is None else Recorder(name, tape)
         # Where each symbol is read: an axis of a tensor, or the data of a scalar.
         self._sources: dict[Size, tuple[int, int | None]] = {}
         self._indices: dict[Size, int] = {}
@@ -88,8 +94,16 @@ class Graph:
     def finish(self, results: Sequence[Value]) -> _native.Program:
         return self._builder.finish([self._get_handle(result) for result in results])
 
-    def add_argument(self, dtype: DType, shape: Shape) -> Value:
-        """Appends an argument. Each of its dynamic sizes must be a symbol."""
+    def add_argument(self, dtype: DType, shape: Shape, order: Order = ()) -> Value:
+        """Appends an argument that is stored in `order`. Each dynamic size must be a symbol."""
+        self.orders.append(order)
+        if list(order) == sorted(order):
+            return self._add_stored_argument(dtype, shape)
+        stored = self._add_stored_argument(dtype, tuple(shape[axis] for axis in order))
+        inverse = tuple(map(order.index, range(len(order))))
+        return self.add_op("transpose", [stored], [shape], {"permutation": inverse})[0]
+
+    def _add_stored_argument(self, dtype: DType, shape: Shape) -> Value:
         static = [size if isinstance(size, int) else _native.DYNAMIC for size in shape]
         handle = self._builder.add_argument(_dtypes.to_code(dtype), static)
         for axis, size in enumerate(shape):
@@ -127,7 +141,14 @@ class Graph:
         """
         self._locate()
         results = self._add(f"tazza.{name}", [*map(self._get_handle, operands)], **attributes)
-        return [self._wrap(handle, shape) for handle, shape in zip(results, shapes, strict=True)]
+        values = [self._wrap(handle, shape) for handle, shape in zip(results, shapes, strict=True)]
+        self.layouts.add_op(name, (x for x in operands if isinstance(x, Value)), values, attributes)
+        return values
+
+    def replay(self, tape: Tape, arguments: Sequence[Value], results: Sequence[int]) -> list[Value]:
+        """Appends the ops on a tape. Returns the values that stand for `results` there."""
+        handles = tape.replay(self._builder, [*map(self._get_handle, arguments)])
+        return [self._wrap(handles[result], None) for result in results]
 
     def add_fresh_seed(self) -> Value:
         """A uint64 scalar that is new on every call: an argument beyond the user's own."""
@@ -150,13 +171,18 @@ class Graph:
         finally:
             self._replayed_seeds = outer
 
-    def add_argument_like(self, value: Value) -> Value:
-        """Appends an argument of the same type, whose dynamic sizes are its own."""
+    def add_argument_like(self, dtype: DType, shape: Shape, order: Order = ()) -> Value:
+        """Appends an argument whose dynamic sizes are its own."""
+        static = [size if isinstance(size, int) else _native.DYNAMIC for size in shape]
+        return self.add_argument_of_type((_dtypes.to_code(dtype), static), order)
+
+    def add_argument_of_type(self, kind: TensorType, order: Order = ()) -> Value:
+        code, static = kind
         shape = [
-            size if isinstance(size, int) else self.sizes.add_symbol("?", sizes.AXIS_BOUNDS, None)
-            for size in value.shape
+            self.sizes.add_symbol("?", sizes.AXIS_BOUNDS, None) if size == _native.DYNAMIC else size
+            for size in static
         ]
-        return self.add_argument(value.dtype, tuple(shape))
+        return self.add_argument(_dtypes.from_code(code), tuple(shape), order)
 
     def read_size(self, scalar: Value, bounds: Bounds, hint: int | None = None) -> Symbolic:
         """The data of an int64 scalar, as a size."""

@@ -199,3 +199,33 @@ def reduce(combiner: Combiner, x: Value, axes: tuple[int, ...], *, nonempty: boo
 
 def scan(x: Value, axis: int) -> Value:
     return pointwise("scan", x, axes=(axis,))
+
+
+# Derivatives
+
+
+def vjp(
+    outputs: Sequence[Value], variables: Sequence[Value], cotangents: Sequence[Value]
+) -> list[Value]:
+    """A gradient for each variable."""
+    return _request("vjp", (outputs, variables, cotangents), variables)
+
+
+def jvp(
+    outputs: Sequence[Value], variables: Sequence[Value], tangents: Sequence[Value]
+) -> list[Value]:
+    """A tangent for each output."""
+    return _request("jvp", (outputs, variables, tangents), outputs)
+
+
+def _request(name: str, groups: Sequence[Sequence[Value]], primals: Sequence[Value]) -> list[Value]:
+    graph = get_graph()
+    derivatives = graph.add_op(
+        name,
+        [value for group in groups for value in group],
+        [primal.shape for primal in primals],
+        {"operandSegmentSizes": attributes.segment_sizes(*map(len, groups))},
+    )
+    for derivative, primal in zip(derivatives, primals, strict=True):
+        graph.layouts.add_derivative(derivative, primal)
+    return derivatives

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,19 +17,14 @@ from tazza._tracing import primitives, sizes
 from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind
 from tazza._tracing.array import TracedArray
 from tazza._tracing.graph import Graph, Value
+from tazza._tracing.layouts import ROW_MAJOR, Order
 from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import Proxy, unwrap
+from tazza._tracing.recordings import Output, Recording
 from tazza._tracing.scalars import TracedInt, TracedNumber
 from tazza._tracing.sizes import Size, SizeTable, Symbolic
+from tazza._tracing.tape import Tape
 from tazza._tree import map_leaves
-
-
-class Output(NamedTuple):
-    """How a result of the program reaches Python."""
-
-    form: Form
-    # The axes, from the outermost in memory. Empty is row-major.
-    order: tuple[int, ...] = ()
 
 
 class Trace:
@@ -44,6 +39,7 @@ class Trace:
         sizes: SizeTable,
         inputs: Sequence[Input],
         seed_count: int,
+        orders: Sequence[Order],
         results: Sequence[Output],
         result_tree: object,
     ) -> None:
@@ -60,9 +56,13 @@ class Trace:
         self.inputs = inputs
         # How many fresh seeds the program takes after those.
         self.seed_count = seed_count
+        # The layout of each of the program's arguments.
+        self.orders = orders
         self.results = results
         # What the function returned, with Ellipsis in place of each result.
         self.result_tree = result_tree
+        # There is one if an argument has a derivative in PyTorch.
+        self.recording: Recording | None = None
 
     @functools.cached_property
     def fingerprint(self) -> bytes:
@@ -82,6 +82,11 @@ class Trace:
         """The positions of the arguments that would go to a GPU by value."""
         is_host_scalar = [source.is_host_scalar for source in self.inputs]
         return [i for i, stays in enumerate(is_host_scalar + [True] * self.seed_count) if stays]
+
+    @property
+    def varying(self) -> int:
+        """The inputs that have derivatives in PyTorch, each as the bit of its position."""
+        return sum(source.has_derivative << i for i, source in enumerate(self.inputs))
 
     def compile(self, optimize: bool) -> _native.Executable:
         if self.ordinal is not None:
@@ -137,7 +142,8 @@ class _Tracer:
         self._symbol = symbol
         self._arguments = arguments
         self._is_dynamic = is_dynamic
-        self._graph = Graph(symbol)
+        self._tape = Tape() if arguments.has_derivatives else None
+        self._graph = Graph(symbol, self._tape)
         self._named_sizes: dict[str, Symbolic] = {}
         self._inputs: list[Input] = []
         self._results: list[tuple[Value, Output]] = []
@@ -148,7 +154,7 @@ class _Tracer:
             result_tree = self._graph.run(self._call)
         finally:
             active_placement.reset(token)
-        return Trace(
+        traced = Trace(
             function=self._function,
             program=self._graph.finish([value for value, _ in self._results]),
             symbol=self._symbol,
@@ -157,9 +163,21 @@ class _Tracer:
             sizes=self._graph.sizes,
             inputs=self._inputs,
             seed_count=self._graph.seed_count,
+            orders=self._graph.orders,
             results=[output for _, output in self._results],
             result_tree=result_tree,
         )
+        if self._tape:
+            handles = [value.handle for value, _ in self._results]
+            traced.recording = Recording(
+                self._tape,
+                self._symbol,
+                traced.orders,
+                traced.host_arguments,
+                handles,
+                traced.results,
+            )
+        return traced
 
     def _call(self) -> object:
         extents = zip(self._arguments.extents, self._is_dynamic, strict=True)
@@ -174,10 +192,12 @@ class _Tracer:
 
     def _add_input(self, source: Input, extents: Sequence[tuple[Extent, bool]]) -> Proxy:
         if source.kind is Kind.ARRAY:
-            shape = [self._make_size(*extent) for extent in extents]
-            stored = self._graph.add_argument(source.dtype, tuple(shape[a] for a in source.order))
-            inverse = [source.order.index(axis) for axis in range(stored.rank)]
-            return TracedArray(primitives.transpose(stored, inverse), owner="an argument")
+            shape = tuple(self._make_size(*extent) for extent in extents)
+            array = self._graph.add_argument(source.dtype, shape, source.order)
+            self._graph.layouts.add_argument(
+                array, source.order if source.lends_order else ROW_MAJOR
+            )
+            return TracedArray(array, owner="an argument")
         value = self._graph.add_argument(source.dtype, ())
         if source.kind is Kind.NUMPY_SCALAR:
             return TracedArray(value, is_scalar=True)
@@ -214,12 +234,18 @@ class _Tracer:
                 "and dicts of them"
             )
         value = as_value(unwrap(_arrays.capture_all(leaf)))
-        if value.layout is None:
-            self._results.append((value, Output(form)))
-        else:
-            stored = primitives.transpose(value, value.layout)
-            self._results.append((stored, Output(form, value.layout)))
+        order = self._choose_order(value)
+        self._results.append(
+            (primitives.transpose(value, order) if order else value, Output(form, order))
+        )
         return ...
+
+    def _choose_order(self, result: Value) -> Order:
+        targets, number = self._arguments.out_orders, len(self._results)
+        # The call refuses an out= that does not fit.
+        if number < len(targets) and len(targets[number]) in (0, result.rank):
+            return targets[number]
+        return self._graph.layouts.choose(result)
 
 
 def _name_symbol(function: Callable[..., Any]) -> str:
