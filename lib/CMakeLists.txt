@@ -109,6 +109,7 @@ add_library(TazzaCompiler STATIC
   Transforms/Simplify.cpp
   Transforms/SizeAnalysis.cpp
   Transforms/SplitShapeFunction.cpp
+  Transforms/StorageOrder.cpp
 )
 add_dependencies(TazzaCompiler TazzaPassesGenerated)
 target_include_directories(TazzaCompiler PUBLIC . "${PROJECT_SOURCE_DIR}/runtime/include")

@@ -25,6 +25,8 @@ inline constexpr StringLiteral kShapeFunctionAttr = "tazza.shapes";
 inline constexpr StringLiteral kFusedAttr = "tazza.fused";
 /// On a kernel: how to run it.
 inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
+/// On a branch in a kernel: either side may be evaluated where it is not taken.
+inline constexpr StringLiteral kSpeculatableAttr = "tazza.speculatable";
 /// On a function, the positions of the scalars that a GPU takes from the host.
 inline constexpr StringLiteral kHostArgumentsAttr = "tazza.host_arguments";
 /// On a module whose functions run on a GPU, an `#nvvm.target`.

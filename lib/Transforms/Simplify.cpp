@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Passes.h"
+#include "Transforms/StorageOrder.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -36,7 +37,10 @@ struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
     GreedyRewriteConfig config;
     config.setUseTopDownTraversal().setRegionSimplificationLevel(
         GreedySimplifyRegionLevel::Disabled);
-    if (failed(applyPatternsGreedily(function, std::move(patterns), config))) {
+    FrozenRewritePatternSet frozen(std::move(patterns));
+    if (failed(applyPatternsGreedily(function, frozen, config)) ||
+        (adoptStorageOrder(function) &&
+         failed(applyPatternsGreedily(function, frozen, config)))) {
       function.emitOpError("did not stop simplifying");
       return signalPassFailure();
     }

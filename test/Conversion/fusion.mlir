@@ -135,3 +135,24 @@ func.func @shuffled_store(%x: !Maps) -> (!Maps, tensor<6xf32>) {
   %sum = tazza.reduce <sum> %size along [0, 2] : !Maps -> tensor<6xf32>
   return %y, %sum : !Maps, tensor<6xf32>
 }
+
+// -----
+
+!Half = tensor<5x6xf32>
+
+// Slices of a shuffle whose groups are the joined parts take no division.
+
+// CHECK-LABEL: func.func @interleaved_halves(
+//       CHECK:   tensor.empty() : tensor<5x3x2xf32>
+//       CHECK:   linalg.generic
+//   CHECK-NOT:     arith.divui
+//       CHECK:     {tazza.speculatable}
+//   CHECK-NOT:     arith.divui
+//       CHECK:   return
+func.func @interleaved_halves(%a: !Half, %b: !Half) -> (!Half, !Half) {
+  %joined = tazza.concatenate %a, %b along 1 : (!Half, !Half) -> tensor<5x12xf32>
+  %mixed = tazza.channel_shuffle %joined {groups = 2} : (tensor<5x12xf32>) -> tensor<5x12xf32>
+  %low = tazza.slice %mixed offsets [0, 0] sizes [5, 6] steps [1, 1] : tensor<5x12xf32> -> !Half
+  %high = tazza.slice %mixed offsets [0, 6] sizes [5, 6] steps [1, 1] : tensor<5x12xf32> -> !Half
+  return %low, %high : !Half, !Half
+}

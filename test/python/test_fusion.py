@@ -58,3 +58,16 @@ def test_kernel_count(function, arguments, count, dynamic):
 
 def test_quantized_levels_stay_out_of_memory():
     assert "xi8>" not in tz.jit(requantize).lower(MAPS).text("linalg")
+
+
+def shuffle_block(kept, x, scale, bias):
+    y = tz.relu(tz.batch_norm(x, scale, bias))
+    halves = np.split(tz.channel_shuffle(np.concatenate([kept, y], 1), 2), 2, 1)
+    return [tz.with_layout(result, (0, 2, 3, 1)) for result in (y, *halves)]
+
+
+def test_a_channels_last_block_neither_transposes_nor_divides_indices():
+    maps = np.zeros((4, 5, 7, 12), np.float32).transpose(0, 3, 1, 2)
+    text = tz.jit(shuffle_block).lower(maps, maps, CHANNELS, CHANNELS).text("linalg")
+    assert "4x12x5x7" not in text
+    assert "divui" not in text

@@ -5,6 +5,7 @@
 
 #include "Codegen/CPU/RandomLanes.h"
 #include "Codegen/Common/ControlFlowBuilder.h"
+#include "Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -38,7 +39,9 @@ static bool isWorthSkipping(Block *block) {
 Value BlockVectorizer::emitWhere(Value taken, Block *block) {
   if (mask.value)
     taken = arith::AndIOp::create(b, mask.value, taken);
-  llvm::SaveAndRestore narrowed(mask, LaneMask{taken, /*isPrefix=*/false});
+  bool needsMask = !block->getParentOp()->hasAttr(kSpeculatableAttr);
+  llvm::SaveAndRestore narrowed(
+      mask, needsMask ? LaneMask{taken, /*isPrefix=*/false} : mask);
   if (!isWorthSkipping(block))
     return emitBlock(block);
   Type element = block->getTerminator()->getOperand(0).getType();

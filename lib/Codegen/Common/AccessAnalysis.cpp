@@ -165,10 +165,8 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
   if (isa<PhiloxOp>(op))
     randomPositions.push_back(operands.back());
   IndexForm result = obscure(operands);
-  if (!isInvariant(result)) {
-    ++numArithmeticOps;
+  if (!isInvariant(result))
     arithmeticCost += countInstructions(op);
-  }
   return result;
 }
 

@@ -61,8 +61,7 @@ public:
   ArrayRef<Access> getAccesses() const { return accesses; }
   /// The position in its stream of each random word.
   ArrayRef<IndexForm> getRandomPositions() const { return randomPositions; }
-  unsigned getNumArithmeticOps() const { return numArithmeticOps; }
-  /// About how many instructions those ops expand to.
+  /// About how many instructions the arithmetic for one point expands to.
   int64_t getArithmeticCost() const { return arithmeticCost; }
   /// The bits in the widest element that varies from point to point.
   unsigned getWidestElement() const { return widestElement; }
@@ -87,7 +86,6 @@ private:
   /// The forms whose very values matter: offsets, and what else is computed
   /// from indices other than linearly.
   SmallVector<IndexForm, 4> observed;
-  unsigned numArithmeticOps = 0;
   int64_t arithmeticCost = 0;
   unsigned widestElement = 8;
 };

@@ -8,6 +8,7 @@
 #include "Conversion/ToLinalg/ElementBuilder.h"
 
 #include "Conversion/ToLinalg/Scalars.h"
+#include "Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -88,7 +89,7 @@ Value ElementBuilder::load(Value tensor, Indices indices) {
     return loadFromStorage(b, stored, getDType(tensor));
 
   // Memory is flat, so an offset that a reshape divided can serve whole.
-  for (const DividedOffset &divided : llvm::reverse(dividedOffsets)) {
+  for (const FlatIndex &divided : llvm::reverse(dividedOffsets)) {
     size_t count = divided.indices.size();
     size_t first = llvm::find(indices, divided.indices[0]) - indices.begin();
     if (ArrayRef(indices).drop_front(first).take_front(count) !=
@@ -157,15 +158,48 @@ Shape ElementBuilder::regroup(const Indices &indices, const Shape &shape,
       (llvm::all_of(ArrayRef(shape).take_front(first), isNeverEmpty) &&
        llvm::all_of(ArrayRef(shape).drop_front(first + count), isNeverEmpty)) ||
       sizes.haveSameProduct(getGroup(shape), target);
+  std::optional<Indices> regrouped;
   if (loops && isSameProduct)
-    if (std::optional<Indices> regrouped =
-            loops->regroup(getGroup(indices), getGroup(shape), target))
-      return *regrouped;
-  Size offset = math.linearize(getGroup(indices), getGroup(shape));
-  Indices divided = math.delinearize(offset, target);
-  if (target.size() > 1 && !offset.getConstant())
-    dividedOffsets.push_back({offset, divided, Shape(target)});
-  return divided;
+    regrouped = loops->regroup(getGroup(indices), getGroup(shape), target);
+  if (!regrouped && loops && count == 1)
+    regrouped = divideMoved(indices[first], target);
+  if (!regrouped) {
+    Size offset = math.linearize(getGroup(indices), getGroup(shape));
+    regrouped = math.delinearize(offset, target);
+    if (target.size() > 1 && !offset.getConstant())
+      dividedOffsets.push_back({offset, *regrouped, Shape(target)});
+  }
+  if (target.size() == 1 && count > 1)
+    mergedOffsets.push_back({regrouped->front(), Indices(getGroup(indices)),
+                             Shape(getGroup(shape))});
+  return *regrouped;
+}
+
+/// A slice of whole rows moves only the first of the indices into `target`.
+std::optional<Shape> ElementBuilder::divideMoved(Size index,
+                                                 ArrayRef<Size> target) {
+  ArrayRef<Size> row = target.drop_front();
+  int64_t rowSize = SizeBuilder().product(row).getConstant().value_or(0);
+  if (rowSize < 2)
+    return std::nullopt;
+  for (const MovedIndex &known : movedIndices) {
+    if (known.moved != index || known.start % rowSize || known.size % rowSize)
+      continue;
+    bool isOneRow = known.size == rowSize;
+    Shape window(isOneRow ? row : target);
+    if (!isOneRow)
+      window.front() = known.size / rowSize;
+    std::optional<Indices> divided = Indices{known.original};
+    if (window.size() > 1)
+      divided = loops->regroup(known.original, Size(known.size), window);
+    if (!divided)
+      continue;
+    if (isOneRow)
+      divided->insert(divided->begin(), 0);
+    divided->front() = math.add(divided->front(), known.start / rowSize);
+    return divided;
+  }
+  return std::nullopt;
 }
 
 Value ElementBuilder::compute(ReshapeOp op, const Indices &indices) {
@@ -207,9 +241,16 @@ Value ElementBuilder::compute(ReshapeOp op, const Indices &indices) {
 
 Value ElementBuilder::compute(SliceOp op, Indices indices) {
   Shape offsets = resolve(op.getStaticOffsets(), op.getOffsets());
-  for (auto [index, offset, step] :
-       llvm::zip_equal(indices, offsets, op.getSteps()))
+  for (auto [index, offset, step, size, whole] :
+       llvm::zip_equal(indices, offsets, op.getSteps(), sizes.getShape(op),
+                       sizes.getShape(op.getInput()))) {
+    Size original = index;
     index = math.add(math.mul(index, step), offset);
+    if (step == 1 && size != whole && size.getStatic() > 1 &&
+        offset.getConstant() && !index.getConstant())
+      movedIndices.push_back(
+          {index, original, offset.getStatic(), size.getStatic()});
+  }
   return getElement(op.getInput(), indices);
 }
 
@@ -251,6 +292,46 @@ Value ElementBuilder::computeJoined(ValueRange parts, int64_t axis,
       });
 }
 
+Value ElementBuilder::computeStacked(ValueRange parts, Size which,
+                                     const Indices &indices) {
+  if (parts.size() == 1)
+    return getElement(parts.front(), indices);
+  int64_t half = std::ssize(parts) / 2;
+  Size isInFront = math.less(which, half);
+  Value element = branch(
+      isInFront, getDType(parts.front()),
+      [&] { return computeStacked(parts.take_front(half), which, indices); },
+      [&] {
+        return computeStacked(parts.drop_front(half), math.sub(which, half),
+                              indices);
+      });
+  if (!isInFront.getConstant())
+    element.getDefiningOp()->setAttr(kSpeculatableAttr, b.getUnitAttr());
+  return element;
+}
+
+Value ElementBuilder::compute(ConcatenateOp op, Indices indices) {
+  Size &index = indices[op.getAxis()];
+  auto haveLength = [&](Size length) {
+    return llvm::all_of(op.getInputs(), [&](Value part) {
+      return sizes.getShape(part)[op.getAxis()] == length;
+    });
+  };
+  if (haveLength(1)) {
+    Size which = std::exchange(index, 0);
+    return computeStacked(op.getInputs(), which, indices);
+  }
+  // A shuffle's groups may be the very parts.
+  for (const FlatIndex &merged : mergedOffsets) {
+    if (merged.offset == index && merged.shape.size() == 2 &&
+        haveLength(merged.shape[1])) {
+      index = merged.indices[1];
+      return computeStacked(op.getInputs(), merged.indices[0], indices);
+    }
+  }
+  return computeJoined(op.getInputs(), op.getAxis(), indices);
+}
+
 Value ElementBuilder::compute(GatherOp op, const Indices &indices) {
   const Size *begin = indices.begin() + op.getAxis();
   const Size *end = begin + getRank(op.getIndices());
@@ -286,7 +367,7 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
     return getElement(op->getOperand(0), at);
   };
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ReshapeOp, SliceOp, PadOp, GatherOp, RandomBitsOp>(
+      .Case<ReshapeOp, SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp>(
           [&](auto typed) { return compute(typed, indices); })
       .Case([&](tensor::CastOp) { return getInput(indices); })
       .Case([&](BroadcastOp broadcast) {
@@ -302,9 +383,6 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
         for (int64_t axis : flip.getAxes())
           flipped[axis] = math.sub(math.sub(shape[axis], 1), indices[axis]);
         return getInput(flipped);
-      })
-      .Case([&](ConcatenateOp join) {
-        return computeJoined(join.getInputs(), join.getAxis(), indices);
       })
       .Case([&](IotaOp iota) {
         return toData(math.linearize(indices, sizes.getShape(iota)));

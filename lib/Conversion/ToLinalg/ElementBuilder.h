@@ -38,11 +38,18 @@ protected:
   SmallVector<AffineMap> maps;
 
 private:
-  /// Indices that came of dividing an offset.
-  struct DividedOffset {
+  /// A row-major offset, and the indices that it stands for.
+  struct FlatIndex {
     Size offset;
     Indices indices;
     Shape shape;
+  };
+
+  /// An index that a slice moved from [0, size) to [start, start + size).
+  struct MovedIndex {
+    Size moved;
+    Size original;
+    int64_t start, size;
   };
 
   Value load(Value tensor, Indices indices);
@@ -50,11 +57,15 @@ private:
   Value compute(ReshapeOp op, const Indices &indices);
   Indices regroup(const Indices &indices, const Shape &shape, size_t first,
                   size_t count, ArrayRef<Size> target);
+  std::optional<Indices> divideMoved(Size index, ArrayRef<Size> target);
   Value compute(SliceOp op, Indices indices);
   Value compute(PadOp op, Indices indices);
   Value compute(GatherOp op, const Indices &indices);
   Value compute(RandomBitsOp op, const Indices &indices);
+  Value compute(ConcatenateOp op, Indices indices);
   Value computeJoined(ValueRange parts, int64_t axis, Indices indices);
+  /// The element of part number `which`, of parts that have one shape.
+  Value computeStacked(ValueRange parts, Size which, const Indices &indices);
 
   /// Evaluates only the side that `condition` selects.
   Value branch(Size condition, Type dtype, function_ref<Value()> onTrue,
@@ -64,7 +75,9 @@ private:
   Shape resolve(ArrayRef<int64_t> staticSizes, ValueRange dynamicSizes);
 
   SizeBuilder math{b};
-  SmallVector<DividedOffset> dividedOffsets;
+  /// What reshapes have divided, and what they have merged.
+  SmallVector<FlatIndex> dividedOffsets, mergedOffsets;
+  SmallVector<MovedIndex> movedIndices;
   /// The elements computed so far, a scope for each open branch.
   SmallVector<DenseMap<Value, SmallVector<std::pair<Indices, Value>, 1>>, 2>
       scopes{1};

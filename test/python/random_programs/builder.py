@@ -35,6 +35,7 @@ class Builder:
         self.readable = []
         self._favourite_dtype = "float32" if self.chance(0.4) else random.choice(DTYPES).name
         self._favourite_values = random.choice(["whole", "whole", "spread", "spread", "edges"])
+        self.is_channels_last = self.chance(0.15)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -58,6 +59,7 @@ class Builder:
             other = self.choose("whole", "spread", "positive", "edges")
             values = self._favourite_values if self.chance(0.7) else other
         layout = "row-major" if self.chance(0.65) else self.random.choice(LAYOUTS)
+        layout = "channels-last" if self.is_channels_last else layout
         name, seed = f"x{len(self.inputs)}", self.random.randrange(1000)
         self.inputs.append(
             Input(name, tuple(shape), dtype or self.choose_dtype(), values, layout, seed)

@@ -45,6 +45,11 @@ def choose_large_shape(source, most_bits=18):
     )
 
 
+def _store_channels_last(builder, name):
+    axes = tuple(sorted(range(builder.values[name].ndim), key=lambda axis: axis == 1))
+    return builder.add_step(f"tz.with_layout({name}, {axes})", is_final=True)[0]
+
+
 def generate(seed, large_share=_LARGE_SHARE, most_bits=18):
     """A program, and the intervals of its results."""
     source = random.Random(seed)
@@ -66,6 +71,8 @@ def generate(seed, large_share=_LARGE_SHARE, most_bits=18):
     read = {name for step in builder.steps for name in step.operands}
     names = [name for step in builder.steps for name in step.names]
     results = tuple(name for name in names if name not in read or source.random() < 0.12)
+    if builder.is_channels_last:
+        results = tuple(_store_channels_last(builder, name) for name in results)
     program = Program(
         tuple(builder.inputs),
         tuple(builder.steps),

@@ -254,6 +254,17 @@ def channel_shuffle(b):
     b.add_step(f"tz.channel_shuffle({name}, {groups}, order={order!r})")
 
 
+def shuffle_parts(b):
+    """Joins, shuffles and splits again, as ShuffleNet does in either direction."""
+    (name, x), order = b.pick(lambda value: value.ndim > 1), b.choose("NCHW", "NHWC")
+    axis, count = 1 if order == "NCHW" else -1, b.choose(2, 2, 3, 4)
+    parts = [name, *(b.find_or_add(x.shape, x.dtype) for _ in range(count - 1))]
+    groups = b.choose(count, count, max(x.shape[axis], 1))
+    joined = f"tz.concatenate([{', '.join(b.random.sample(parts, count))}], {axis})"
+    shuffled = f"tz.channel_shuffle({joined}, {groups}, order={order!r})"
+    b.add_step(f"tz.split({shuffled}, {b.choose([0], count, count, [groups], [2, 6])}, {axis})")
+
+
 def quantize(b):
     name, x = b.pick_float()
     axis = b.random.randrange(x.ndim) if x.ndim and b.chance(0.4) else None
@@ -343,6 +354,7 @@ WEIGHTS = {
     integral_image: 3,
     channel_op: 5,
     channel_shuffle: 4,
+    shuffle_parts: 2,
     quantize: 3,
     fill: 3,
     lengths_range_fill: 0.5,

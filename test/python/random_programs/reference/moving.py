@@ -33,4 +33,5 @@ FUNCTIONS = {
     "stack": partial(_join, np.stack),
     "split": _split,
     "take": _take,
+    "with_layout": lambda x, axes: x,
 }
