@@ -67,13 +67,21 @@ void AxisOrder::set(int position, int axis) {
 AxisOrder AxisOrder::of(const ArrayView &view) {
   if (isDense(view))
     return {};
+  AxisOrder order = byStrides(view);
+  return isDense(view, order) ? order : AxisOrder();
+}
 
+AxisOrder AxisOrder::byStrides(const ArrayView &view) {
   // An axis of size 1 has an arbitrary stride, so it keeps its position.
   std::array<int, TAZZA_MAX_RANK> positions;
   int count = 0;
-  for (int axis = 0; axis < view.rank; ++axis)
-    if (view.sizes[axis] != 1)
-      positions[count++] = axis;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.sizes[axis] == 1)
+      continue;
+    if (view.strides[axis] == 0)
+      return {};
+    positions[count++] = axis;
+  }
   std::array<int, TAZZA_MAX_RANK> axes;
   std::copy_n(positions.begin(), count, axes.begin());
   std::sort(axes.begin(), axes.begin() + count, [&](int lhs, int rhs) {
@@ -83,7 +91,7 @@ AxisOrder AxisOrder::of(const ArrayView &view) {
   AxisOrder order;
   for (int i = 0; i < count; ++i)
     order.set(positions[i], axes[i]);
-  return isDense(view, order) ? order : AxisOrder();
+  return order;
 }
 
 static bool isEmpty(std::span<const int64_t> sizes) {

@@ -78,6 +78,10 @@ public:
   /// has none will be copied, so it counts as row-major.
   static AxisOrder of(const ArrayView &view);
 
+  /// From the longest stride to the shortest, whether or not there are gaps. A
+  /// broadcast view counts as row-major.
+  static AxisOrder byStrides(const ArrayView &view);
+
   int operator[](int position) const {
     return (bits >> (kBitsPerAxis * position)) % TAZZA_MAX_RANK;
   }

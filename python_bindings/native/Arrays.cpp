@@ -53,9 +53,9 @@ static nb::tuple describeArray(nb::handle array) {
   std::optional<int32_t> device;
   if (!view.place.isHost())
     device = view.place.device;
-  return nb::make_tuple(
-      getNumPyDType(view.dtype), makeTuple(view.getSizes()),
-      nb::tuple(nb::cast(listAxes(view, AxisOrder::of(view)))), device);
+  return nb::make_tuple(getNumPyDType(view.dtype), makeTuple(view.getSizes()),
+                        nb::tuple(nb::cast(listAxes(view, chooseOrder(view)))),
+                        device);
 }
 
 /// A view of the elements of `view` that is dense in `order`, and row-major.

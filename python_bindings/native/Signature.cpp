@@ -77,7 +77,7 @@ void Signature::addArray(const ArrayView &view) {
 }
 
 void Signature::addOrder(const ArrayView &view) {
-  AxisOrder order = AxisOrder::of(view);
+  AxisOrder order = chooseOrder(view);
   addWord(order.getBits());
   // Results follow a tensor's layout, and not another array's.
   if (order != AxisOrder() && TorchLibrary::of(view))

@@ -48,6 +48,15 @@ private:
   mutable std::array<nb::object, TAZZA_FLOAT64 + 1> dtypes;
 };
 
+/// The order that a call is compiled for. Results follow a tensor's, so a slice
+/// of a channels-last one is still channels-last, though it has to be copied.
+inline AxisOrder chooseOrder(const ArrayView &view) {
+  if (isDense(view))
+    return {};
+  return TorchLibrary::of(view) ? AxisOrder::byStrides(view)
+                                : AxisOrder::of(view);
+}
+
 } // namespace tazza::python
 
 #endif // TAZZA_PYTHON_TORCHLIBRARY_H

@@ -15,7 +15,7 @@ from tazza._tree import map_leaves
 class ArrayType(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
-    # The axes from the outermost in memory; row-major if the array will have to be copied.
+    # The axes from the outermost in memory, or in the copy if compiled code will need one.
     order: tuple[int, ...]
     # The number of its CUDA device, if it is on one.
     ordinal: int | None

@@ -31,7 +31,10 @@ def clear_cache() -> None:
 
 
 def manual_seed(seed: int) -> None:
-    """Restarts the sequence that random fills draw from when they are given no seed."""
+    """Restarts the sequence that random fills draw from when they are given no seed.
+
+    A call with a PyTorch tensor among its arguments draws from PyTorch's generator instead.
+    """
     global _is_seeded_manually
     _native.reset_seeds(operator.index(seed) % 2**64)
     _is_seeded_manually = True

@@ -79,3 +79,12 @@ def test_an_exported_result_is_row_major(tmp_path):
 def test_axes_must_be_a_permutation(axes):
     with pytest.raises(tz.Error, match=r"ax[ei]s"):
         tz.with_layout(np.zeros((2, 3)), axes)
+
+
+@pytest.mark.parametrize("axes", [None, CHANNELS_LAST, (0, 1, 2, 3)])
+def test_on_a_device(cuda, axes):
+    x = np.arange(120.0).reshape(2, 3, 4, 5)
+    out = axes and tz.to_device(tz.with_layout(np.zeros_like(x), axes), cuda)
+    result = tz.jit(twice)(tz.to_device(x, cuda), out=out).to_numpy()
+    np.testing.assert_array_equal(result, x * 2)
+    assert result.strides == get_strides(x.shape, axes or CHANNELS_LAST, 8)

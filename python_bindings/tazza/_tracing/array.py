@@ -132,7 +132,7 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         return self if not copy and self.dtype == dtype else OVERRIDES[np.astype](self, dtype)
 
     def copy(self, order: str = "C") -> TracedArray:
-        # Values have no layout, so the order shows in no result.
+        # The order is ignored: a result's layout is for `with_layout` to choose.
         return TracedArray(self._unwrap(), is_scalar=self._is_scalar)
 
     def fill(self, value: Any) -> None:

@@ -70,6 +70,14 @@ def test_other_arrays_give_row_major_results():
     assert tz.relu(x.numpy()).flags.c_contiguous
 
 
+def test_a_slice_keeps_its_layout_and_a_broadcast_has_none():
+    x = make((2, 6, 4, 5), CHANNELS_LAST)
+    for view in (x[:, 3:], x[..., ::2], x[:, :, 1:2]):
+        assert torch.equal(tz.negative(view), -view)
+        assert tz.negative(view).is_contiguous(memory_format=torch.channels_last)
+    assert tz.negative(x[:, :1].expand(x.shape)).is_contiguous()
+
+
 def test_with_layout_wins():
     x = make((2, 3, 1, 1), ROW_MAJOR)
     y = tz.with_layout(x, CHANNELS_LAST)
