@@ -43,7 +43,7 @@ CONTESTANTS = {
     "channels_last": Contestant("Eager, channels-last", format="channels_last"),
     "inductor": Contestant("Inductor", "inductor"),
     "frozen": Contestant("Inductor, frozen", "inductor", freezes=True),
-    # Its compile is the tracing that every back end waits for.
+    # Shows how much of a compile is PyTorch's own.
     "aot_eager": Contestant("Tracing alone", "aot_eager"),
     "tazza": Contestant("Tazza", "tazza"),
 }
