@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeAlias
 from tazza import _dtypes, _native
 from tazza._dtypes import DType
 from tazza._errors import TraceError
+from tazza._settings import seed_beside_pytorch
 
 # DLPack's numbers for CUDA memory, plain and managed, and for two special streams.
 _CUDA_DEVICE_TYPES = (2, 13)
@@ -99,7 +100,7 @@ class Torch(Library):
 
     def draw_seed(self) -> int:
         torch = self.module
-        return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+        return seed_beside_pytorch(int(torch.empty((), dtype=torch.int64, device="cpu").random_()))
 
     def refuse_wrapper(self, array: Any) -> None:
         """Says why a tensor could not be read, if it is one that a transform made."""

@@ -1,10 +1,14 @@
 """Process-wide settings."""
 
+import functools
 import operator
 import os
 
 from tazza import _native
 from tazza._errors import InvalidValueError
+
+# Far more draws than lie between a forward pass and its recomputation.
+_MAX_REMEMBERED_DRAWS = 1 << 16
 
 _is_seeded_manually = False
 
@@ -33,11 +37,26 @@ def clear_cache() -> None:
 def manual_seed(seed: int) -> None:
     """Restarts the sequence that random fills draw from when they are given no seed.
 
-    A call with a PyTorch tensor among its arguments draws from PyTorch's generator instead.
+    Until this is called, a call with a PyTorch tensor among its arguments draws from PyTorch's
+    generator instead.
     """
     global _is_seeded_manually
     _native.reset_seeds(operator.index(seed) % 2**64)
+    _draw_once_for.cache_clear()
     _is_seeded_manually = True
+
+
+def seed_beside_pytorch(draw: int) -> int:
+    """The seed for a call that has drawn this number from PyTorch's generator.
+
+    Checkpointing repeats a call after rewinding that generator, so equal draws give equal seeds.
+    """
+    return _draw_once_for(draw) if _is_seeded_manually else draw
+
+
+@functools.lru_cache(_MAX_REMEMBERED_DRAWS)
+def _draw_once_for(_draw: int) -> int:
+    return _native.draw_seed()
 
 
 def _seed_from_system() -> None:

@@ -5,15 +5,14 @@ PyTorch's own formulas, so kinks and ties have eager's gradients. Tazza then tak
 both graphs that it can, and PyTorch runs the rest.
 """
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch import config as aot_config
 from torch._functorch.partitioners import default_partition
+from torch._guards import TracingContext
 
 from tazza._errors import InvalidValueError
 from tazza.torch import _layouts
@@ -33,14 +32,12 @@ def compile_graph(
         raise InvalidValueError(f"the tazza back end has no options, but got {', '.join(options)}")
     compiler = aot_autograd(
         inference_compiler=_compile_inference,
-        fw_compiler=functools.partial(_compile, "forward"),
+        fw_compiler=_compile_forward,
         bw_compiler=_compile_backward,
         partition_fn=_part_passes,
         keep_inference_input_mutations=True,
     )
-    # No saved tensor is overwritten, so `retain_graph` need not be refused.
-    with aot_config.patch(donated_buffer=False):
-        return compiler(module, example_inputs)
+    return compiler(module, example_inputs)
 
 
 def _part_passes(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
@@ -51,6 +48,13 @@ def _part_passes(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
 def _compile_inference(module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
     _layouts.choose_layouts(module.graph)
     return _compile("inference", module, inputs)
+
+
+def _compile_forward(module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    # No saved tensor is overwritten, so PyTorch has no reason to refuse `retain_graph`.
+    if (context := TracingContext.try_get()) and context.fw_metadata:
+        context.fw_metadata.bw_donated_idxs = []
+    return _compile("forward", module, inputs)
 
 
 def _compile_backward(module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:

@@ -5,7 +5,9 @@ an op that is not known to be indifferent. It then lies as in eager PyTorch. The
 and those around a CPU's convolutions become channels-last, which spares oneDNN its reorders.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import fx
@@ -15,8 +17,8 @@ from tazza.torch._nodes import (
     Support,
     aten,
     find_order,
+    get_hint,
     get_producer,
-    get_source,
     get_tensors,
     get_value,
     is_item,
@@ -26,6 +28,9 @@ from tazza.torch._nodes import (
 # Partitioning into a forward and a backward graph carries this along.
 _FREE_ORDER = "tazza_order"
 _CHANNELS_LAST = (0, 2, 3, 1)
+_ONEDNN_DTYPES = (torch.float32, torch.bfloat16)
+# Filters that are applied at fewer places cost more to transpose than channels-last saves.
+_MIN_FILTER_USES = 256
 
 # How many leading arguments are images or filters.
 _CONVOLUTIONS: dict[object, int] = {
@@ -93,11 +98,10 @@ def may_be_misplaced(node: fx.Node) -> bool:
 
 
 def convert_convolution_inputs(graph: fx.Graph) -> None:
-    """Gives convolutions channels-last copies of fixed tensors. They would copy more slowly."""
+    """Gives convolutions channels-last copies where they need them. Their own are slower."""
     for node in list(filter(_prefers_channels_last, graph.nodes)):
-        for position, operand in enumerate(node.args[: _CONVOLUTIONS[node.target]]):
-            assert isinstance(operand, fx.Node)
-            if not is_free(operand) and not _is_channels_last(operand):
+        for position, operand in enumerate(_get_operands(node)):
+            if not _is_channels_last(operand):
                 with graph.inserting_before(node):
                     copy = graph.call_function(aten.clone.default, (operand,))
                 value = get_value(operand).clone(memory_format=torch.channels_last)
@@ -106,10 +110,8 @@ def convert_convolution_inputs(graph: fx.Graph) -> None:
 
 
 def _is_channels_last(node: fx.Node) -> bool:
-    tensor = get_value(node)
-    order = find_order(tensor) or ()
-    long = [axis for axis, size in enumerate(tensor.shape) if not isinstance(size, int) or size > 1]
-    return [a for a in order if a in long] == [a for a in _CHANNELS_LAST if a in long]
+    long = [axis for axis, size in enumerate(get_value(node).shape) if get_hint(size) != 1]
+    return [a for a in get_order(node) if a in long] == [a for a in _CHANNELS_LAST if a in long]
 
 
 def _find_fixed(graph: fx.Graph, support: Support) -> set[fx.Node]:
@@ -126,14 +128,23 @@ def _find_fixed(graph: fx.Graph, support: Support) -> set[fx.Node]:
 def _prefers_channels_last(node: fx.Node) -> bool:
     if node.target not in _CONVOLUTIONS:
         return False
-    image = get_value(get_source(node))
-    return (
+    first, *_, filters = _get_operands(node)
+    image = get_value(node if node.target is aten.convolution.default else first)
+    if not (
         image.ndim == 4
         and image.device.type == "cpu"
-        and image.dtype in (torch.float32, torch.bfloat16)
+        and image.dtype in _ONEDNN_DTYPES
         and image.layout == torch.strided
-        and bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)
-    )
+        and torch._C._has_mkldnn
+        and torch.backends.mkldnn.enabled
+    ):
+        return False
+    uses = math.prod(get_hint(image.shape[axis]) or 1 for axis in (0, 2, 3))
+    return uses >= _MIN_FILTER_USES or _is_channels_last(filters)
+
+
+def _get_operands(convolution: fx.Node) -> Sequence[Any]:
+    return convolution.args[: _CONVOLUTIONS[convolution.target]]
 
 
 def _find_images(graph: fx.Graph, support: Support) -> set[fx.Node]:
@@ -151,9 +162,14 @@ def _find_images(graph: fx.Graph, support: Support) -> set[fx.Node]:
 
     unvisited = list(filter(_prefers_channels_last, graph.nodes))
     images = set(unvisited)
+    others = [node for node in graph.nodes if node.target in _CONVOLUTIONS and node not in images]
+    barred = {
+        x for node in others for x in (node, *_get_operands(node), *filter(is_item, node.users))
+    }
     while unvisited:
         for neighbour in get_neighbours(unvisited.pop()):
-            if neighbour not in images and any(t.ndim == 4 for t in get_tensors(neighbour)):
+            is_new = neighbour not in images and neighbour not in barred
+            if is_new and any(tensor.ndim == 4 for tensor in get_tensors(neighbour)):
                 images.add(neighbour)
                 unvisited.append(neighbour)
     return {node for node in images if is_tensor(node)}

@@ -48,7 +48,8 @@ def get_producer(node: fx.Node) -> fx.Node:
 
 def get_hint(size: int | torch.SymInt) -> int | None:
     """Its value in the call that was traced, unless it depends on data. This adds no guard."""
-    return size.node.hint if isinstance(size, torch.SymInt) else size
+    hint: int | None = size.node.hint if isinstance(size, torch.SymInt) else size
+    return hint
 
 
 def count_elements(node: fx.Node) -> int:

@@ -202,6 +202,8 @@ class _Tracer:
             )
 
         args, kwargs = fx.map_arg((node.args, node.kwargs), fetch)
+        # In FX's own kind of list, the tracer would not look for dynamic sizes.
+        args = [list(argument) if isinstance(argument, list) else argument for argument in args]
         if node.target is operator.getitem:
             return operator.getitem(*args)
         assert isinstance(node.target, OpOverload)

@@ -11,8 +11,6 @@ import tazza as tz
 from tazza import _native
 
 torch = pytest.importorskip("torch")
-# PyTorch looks for devices in its first backward pass, and finds the emulator.
-pytestmark = pytest.mark.filterwarnings("ignore:CUDA initialization")
 
 functional = torch.nn.functional
 forward_ad = torch.autograd.forward_ad
@@ -267,9 +265,12 @@ def test_new_sizes_compile_nothing_new(compiles):
     assert len(compiles) == 4
 
 
+@pytest.mark.parametrize("is_seeded", [False, True])
 @pytest.mark.parametrize("reentrant", [None, False, True])
-def test_the_backward_pass_sees_the_draws_of_the_forward_pass(reentrant):
+def test_the_backward_pass_sees_the_draws_of_the_forward_pass(reentrant, is_seeded, monkeypatch):
     from torch.utils.checkpoint import checkpoint
+
+    monkeypatch.setattr("tazza._settings._is_seeded_manually", is_seeded)
 
     def layer(x):
         return add_noise(x).square()
@@ -279,6 +280,19 @@ def test_the_backward_pass_sees_the_draws_of_the_forward_pass(reentrant):
     y.backward(torch.ones_like(y))
     assert_close(x.grad, 2 * y / x)
     assert not torch.equal(layer(x), y)
+
+
+@pytest.mark.parametrize("library", [torch, tz])
+def test_either_manual_seed_replays_the_draws(library, monkeypatch):
+    monkeypatch.setattr("tazza._settings._is_seeded_manually", False)
+
+    def draw(seed):
+        library.manual_seed(seed)
+        return torch.stack([add_noise(torch.ones(5)) for _ in range(2)])
+
+    first = draw(3)
+    assert torch.equal(draw(3), first)
+    assert len({*first.flatten().tolist(), *draw(4).flatten().tolist()}) == 20
 
 
 @tz.jit

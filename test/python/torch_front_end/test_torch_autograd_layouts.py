@@ -7,8 +7,6 @@ from test_arrays import measure_peak_bytes
 import tazza as tz
 
 torch = pytest.importorskip("torch")
-# PyTorch looks for devices in its first backward pass, and finds the emulator.
-pytestmark = pytest.mark.filterwarnings("ignore:CUDA initialization")
 
 
 ROW_MAJOR, CHANNELS_LAST = (0, 1, 2, 3), (0, 2, 3, 1)

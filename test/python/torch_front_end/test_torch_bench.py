@@ -4,8 +4,8 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from bench.models import check, report  # noqa: E402
-from bench.models.cases import Case, Record  # noqa: E402
+from bench.models import check, report
+from bench.models.cases import Case, Record
 
 TRAINING = Case("shufflenet_v2_x1_0", "training", 16, 224, "contiguous")
 

@@ -19,14 +19,11 @@ import tazza as tz
 
 torch = pytest.importorskip("torch")
 
-import torch.distributed as dist  # noqa: E402
-from torch import nn  # noqa: E402
+import torch.distributed as dist
+from torch import nn
 
-from tazza.torch import SyncBatchNorm  # noqa: E402
-from tazza.torch import _batch_norm_kernels as kernels  # noqa: E402
-
-# PyTorch takes the emulator for a broken driver.
-pytestmark = pytest.mark.filterwarnings("ignore:CUDA initialization")
+from tazza.torch import SyncBatchNorm
+from tazza.torch import _batch_norm_kernels as kernels
 
 # The ranks' numbers of samples at each step.
 SPLITS = ((5, 3), (1, 6), (4, 0), (0, 2), (0, 0), (1, 1))

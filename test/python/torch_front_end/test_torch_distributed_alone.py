@@ -10,13 +10,10 @@ import tazza as tz
 
 torch = pytest.importorskip("torch")
 
-from torch import nn  # noqa: E402
-from torch.testing import assert_close  # noqa: E402
+from torch import nn
+from torch.testing import assert_close
 
-from tazza.torch import SyncBatchNorm  # noqa: E402
-
-# PyTorch takes the emulator for a broken driver.
-pytestmark = pytest.mark.filterwarnings("ignore:CUDA initialization")
+from tazza.torch import SyncBatchNorm
 
 
 @pytest.fixture(autouse=True)
