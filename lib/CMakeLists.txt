@@ -81,6 +81,7 @@ add_library(TazzaCompiler STATIC
   Conversion/ToLinalg/KernelBuilder.cpp
   Conversion/ToLinalg/KernelCount.cpp
   Conversion/ToLinalg/Memory.cpp
+  Conversion/ToLinalg/ReshapeIndices.cpp
   Conversion/ToLinalg/Scalars.cpp
   Conversion/ToLinalg/SplitLoops.cpp
   Driver/Backend.cpp

@@ -92,8 +92,10 @@ static Target describeArm() {
 std::string Target::getName() const {
   if (!chip.empty())
     return "cuda:" + chip;
-  return llvm::Triple(triple).isAArch64() ? "aarch64" : cpu;
+  return isArm() ? "aarch64" : cpu;
 }
+
+bool Target::isArm() const { return llvm::Triple(triple).isAArch64(); }
 
 Target Target::getDevice() const {
   Target device;

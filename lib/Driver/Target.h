@@ -21,6 +21,7 @@ struct Target {
 
   /// For messages and headers.
   std::string getName() const;
+  bool isArm() const;
 
   /// What LLVM compiles the kernels of a GPU target for. The target itself
   /// describes the host.

@@ -15,7 +15,6 @@
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
-#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -29,13 +28,9 @@ using Objects = SmallVector<Object, 6>;
 using Targets = SmallVector<Target, 0>;
 } // namespace
 
-static bool isArm(const Target &target) {
-  return llvm::Triple(target.triple).isAArch64();
-}
-
 /// Its place among the levels of x86-64. Other targets take the first.
 static size_t getLevel(const Target &target) {
-  return isArm(target) ? 0 : llvm::find(kLevels, target.cpu) - kLevels;
+  return target.isArm() ? 0 : llvm::find(kLevels, target.cpu) - kLevels;
 }
 
 /// A library checks the CPU by level, so "native" is the highest that it has.
@@ -76,9 +71,9 @@ compileObjects(Program &program, const Interface &interface,
                ArrayRef<Target> targets, bool isShared, const ExportKit &kit) {
   const Target &first = targets.front();
   bool isForGPU = !first.chip.empty();
-  StringRef runtime = isForGPU       ? kit.cudaRuntime
-                      : isArm(first) ? kit.armRuntime
-                                     : kit.x86Runtime;
+  StringRef runtime = isForGPU        ? kit.cudaRuntime
+                      : first.isArm() ? kit.armRuntime
+                                      : kit.x86Runtime;
   if (runtime.empty())
     return makeError(TAZZA_ERROR_UNSUPPORTED,
                      "this build of Tazza cannot export for " +
@@ -102,9 +97,10 @@ compileObjects(Program &program, const Interface &interface,
   OwningOpRef<ModuleOp> entryPoints = defineEntryPoints(
       program.getModule().getContext(), interface, modules,
       isForGPU ? "tazza_export1_cuda_" : "tazza_export1_", isShared);
-  llvm::Expected<std::string> object = runBackend(
-      *entryPoints, isArm(first) ? first : cantFail(Target::lookUp(kLevels[0])),
-      BackendOutput::Object);
+  llvm::Expected<std::string> object =
+      runBackend(*entryPoints,
+                 first.isArm() ? first : cantFail(Target::lookUp(kLevels[0])),
+                 BackendOutput::Object);
   if (!object)
     return object.takeError();
   objects.push_back({"entry.o", *object});
@@ -130,7 +126,7 @@ static llvm::Error writeArchive(const Staging &staging, StringRef name,
 static llvm::Expected<SmallVector<std::string>>
 findLinker(const Target &target) {
   SmallVector<StringRef> candidates{"cc", "gcc", "clang"};
-  if (isArm(target))
+  if (target.isArm())
     candidates = {"aarch64-linux-gnu-gcc"};
   if (StringRef chosen = std::getenv("CC"); !chosen.trim().empty())
     candidates = {chosen};

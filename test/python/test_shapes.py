@@ -154,3 +154,14 @@ def test_malformed_calls(either_jit, function, message):
 def test_rearranging_joins_the_kernel_that_reads_it():
     shuffled = tz.jit(lambda x: x.reshape(-1, 2, 3).swapaxes(1, 2)[::-1].reshape(-1, 6) * 2)
     assert shuffled.lower(tz.Spec(("n", 6), "float32")).kernel_count == 1
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_an_index_is_bounded_by_a_part_only_within_it(jit, is_reversed):
+    def join_and_add(x, rest, w):
+        turned, head = w.T.reshape(-1), x.reshape(2, 8)[0]
+        total = np.concatenate([x[:8], rest]) + turned
+        other = np.concatenate([head, rest]) + np.concatenate([rest, head])
+        return (total[::-1], other[::-1]) if is_reversed else (total, other)
+
+    check(jit, join_and_add, sample(16), sample(8, seed=1), sample((8, 2), seed=2))

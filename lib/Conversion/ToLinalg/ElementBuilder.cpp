@@ -89,7 +89,7 @@ Value ElementBuilder::load(Value tensor, Indices indices) {
     return loadFromStorage(b, stored, getDType(tensor));
 
   // Memory is flat, so an offset that a reshape divided can serve whole.
-  for (const FlatIndex &divided : llvm::reverse(dividedOffsets)) {
+  for (const auto &divided : llvm::reverse(reshapes.getDivided())) {
     size_t count = divided.indices.size();
     size_t first = llvm::find(indices, divided.indices[0]) - indices.begin();
     if (ArrayRef(indices).drop_front(first).take_front(count) !=
@@ -117,126 +117,12 @@ Value ElementBuilder::branch(Size condition, Type dtype,
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToEnd(block);
     scopes.emplace_back();
-    scf::YieldOp::create(b, side());
+    reshapes.inBranch([&] { scf::YieldOp::create(b, side()); });
     scopes.pop_back();
   };
   fill(ifOp.thenBlock(), onTrue);
   fill(ifOp.elseBlock(), onFalse);
   return ifOp.getResult(0);
-}
-
-/// How many leading sizes of each shape, at the fewest, surely hold the same
-/// number of elements.
-static std::pair<size_t, size_t> findLeadingGroup(ArrayRef<Size> lhs,
-                                                  ArrayRef<Size> rhs) {
-  if (lhs.front() == rhs.front())
-    return {1, 1};
-  SizeBuilder constants;
-  size_t numLeft = 1, numRight = 1;
-  while (numLeft <= lhs.size() && numRight <= rhs.size()) {
-    Size left = constants.product(lhs.take_front(numLeft));
-    Size right = constants.product(rhs.take_front(numRight));
-    if (!left.getConstant() || !right.getConstant())
-      break;
-    if (left == right)
-      return {numLeft, numRight};
-    ++(left.getStatic() < right.getStatic() ? numLeft : numRight);
-  }
-  return {lhs.size(), rhs.size()};
-}
-
-/// Turns `count` of the indices into `shape` into indices into `target`.
-Shape ElementBuilder::regroup(const Indices &indices, const Shape &shape,
-                              size_t first, size_t count,
-                              ArrayRef<Size> target) {
-  auto getGroup = [&](ArrayRef<Size> all) { return all.slice(first, count); };
-  if (getGroup(shape) == target)
-    return Indices(getGroup(indices));
-  // If the other axes may be empty, the reshape says nothing about these.
-  auto isNeverEmpty = [](Size size) { return size.getStatic() > 0; };
-  bool isSameProduct =
-      (llvm::all_of(ArrayRef(shape).take_front(first), isNeverEmpty) &&
-       llvm::all_of(ArrayRef(shape).drop_front(first + count), isNeverEmpty)) ||
-      sizes.haveSameProduct(getGroup(shape), target);
-  std::optional<Indices> regrouped;
-  if (loops && isSameProduct)
-    regrouped = loops->regroup(getGroup(indices), getGroup(shape), target);
-  if (!regrouped && loops && count == 1)
-    regrouped = divideMoved(indices[first], target);
-  if (!regrouped) {
-    Size offset = math.linearize(getGroup(indices), getGroup(shape));
-    regrouped = math.delinearize(offset, target);
-    if (target.size() > 1 && !offset.getConstant())
-      dividedOffsets.push_back({offset, *regrouped, Shape(target)});
-  }
-  if (target.size() == 1 && count > 1)
-    mergedOffsets.push_back({regrouped->front(), Indices(getGroup(indices)),
-                             Shape(getGroup(shape))});
-  return *regrouped;
-}
-
-/// A slice of whole rows moves only the first of the indices into `target`.
-std::optional<Shape> ElementBuilder::divideMoved(Size index,
-                                                 ArrayRef<Size> target) {
-  ArrayRef<Size> row = target.drop_front();
-  int64_t rowSize = SizeBuilder().product(row).getConstant().value_or(0);
-  if (rowSize < 2)
-    return std::nullopt;
-  for (const MovedIndex &known : movedIndices) {
-    if (known.moved != index || known.start % rowSize || known.size % rowSize)
-      continue;
-    bool isOneRow = known.size == rowSize;
-    Shape window(isOneRow ? row : target);
-    if (!isOneRow)
-      window.front() = known.size / rowSize;
-    std::optional<Indices> divided = Indices{known.original};
-    if (window.size() > 1)
-      divided = loops->regroup(known.original, Size(known.size), window);
-    if (!divided)
-      continue;
-    if (isOneRow)
-      divided->insert(divided->begin(), 0);
-    divided->front() = math.add(divided->front(), known.start / rowSize);
-    return divided;
-  }
-  return std::nullopt;
-}
-
-Value ElementBuilder::compute(ReshapeOp op, const Indices &indices) {
-  Shape inputShape = sizes.getShape(op.getInput());
-  Shape from, to;
-  Indices remaining;
-  llvm::copy_if(inputShape, std::back_inserter(from),
-                [](Size size) { return !size.is(1); });
-  for (auto [size, index] : llvm::zip_equal(sizes.getShape(op), indices)) {
-    if (size.is(1))
-      continue;
-    to.push_back(size);
-    remaining.push_back(index);
-  }
-
-  // Axes that the reshape leaves alone keep their indices, and the others are
-  // regrouped in runs as short as can be told, to spare divisions.
-  Indices mapped(from.size(), 0);
-  size_t inEnd = from.size(), outEnd = to.size();
-  while (inEnd > 0 && outEnd > 0 && from[inEnd - 1] == to[outEnd - 1])
-    mapped[--inEnd] = remaining[--outEnd];
-  for (size_t in = 0, out = 0; in < inEnd && out < outEnd;) {
-    auto [numIn, numOut] =
-        findLeadingGroup(ArrayRef(from).slice(in, inEnd - in),
-                         ArrayRef(to).slice(out, outEnd - out));
-    llvm::copy(
-        regroup(remaining, to, out, numOut, ArrayRef(from).slice(in, numIn)),
-        mapped.begin() + in);
-    in += numIn;
-    out += numOut;
-  }
-
-  const Size *next = mapped.begin();
-  return getElement(op.getInput(),
-                    llvm::map_to_vector<4>(inputShape, [&](Size size) {
-                      return size.is(1) ? Size(0) : *next++;
-                    }));
 }
 
 Value ElementBuilder::compute(SliceOp op, Indices indices) {
@@ -248,8 +134,7 @@ Value ElementBuilder::compute(SliceOp op, Indices indices) {
     index = math.add(math.mul(index, step), offset);
     if (step == 1 && size != whole && size.getStatic() > 1 &&
         offset.getConstant() && !index.getConstant())
-      movedIndices.push_back(
-          {index, original, offset.getStatic(), size.getStatic()});
+      reshapes.noteSlice(index, original, offset.getStatic(), size.getStatic());
   }
   return getElement(op.getInput(), indices);
 }
@@ -322,7 +207,7 @@ Value ElementBuilder::compute(ConcatenateOp op, Indices indices) {
     return computeStacked(op.getInputs(), which, indices);
   }
   // A shuffle's groups may be the very parts.
-  for (const FlatIndex &merged : mergedOffsets) {
+  for (const auto &merged : reshapes.getMerged()) {
     if (merged.offset == index && merged.shape.size() == 2 &&
         haveLength(merged.shape[1])) {
       index = merged.indices[1];
@@ -367,8 +252,12 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
     return getElement(op->getOperand(0), at);
   };
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ReshapeOp, SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp>(
+      .Case<SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp>(
           [&](auto typed) { return compute(typed, indices); })
+      .Case([&](ReshapeOp reshape) {
+        return getInput(reshapes.map(indices, sizes.getShape(reshape),
+                                     sizes.getShape(reshape.getInput())));
+      })
       .Case([&](tensor::CastOp) { return getInput(indices); })
       .Case([&](BroadcastOp broadcast) {
         return getInput(selectAxes(indices, broadcast.getAxes()));

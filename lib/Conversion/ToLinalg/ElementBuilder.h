@@ -6,7 +6,7 @@
 
 #include "Conversion/ToLinalg/FusionPlan.h"
 #include "Conversion/ToLinalg/Memory.h"
-#include "Conversion/ToLinalg/SplitLoops.h"
+#include "Conversion/ToLinalg/ReshapeIndices.h"
 
 namespace mlir::tazza {
 
@@ -38,26 +38,8 @@ protected:
   SmallVector<AffineMap> maps;
 
 private:
-  /// A row-major offset, and the indices that it stands for.
-  struct FlatIndex {
-    Size offset;
-    Indices indices;
-    Shape shape;
-  };
-
-  /// An index that a slice moved from [0, size) to [start, start + size).
-  struct MovedIndex {
-    Size moved;
-    Size original;
-    int64_t start, size;
-  };
-
   Value load(Value tensor, Indices indices);
   Value compute(Operation *op, const Indices &indices);
-  Value compute(ReshapeOp op, const Indices &indices);
-  Indices regroup(const Indices &indices, const Shape &shape, size_t first,
-                  size_t count, ArrayRef<Size> target);
-  std::optional<Indices> divideMoved(Size index, ArrayRef<Size> target);
   Value compute(SliceOp op, Indices indices);
   Value compute(PadOp op, Indices indices);
   Value compute(GatherOp op, const Indices &indices);
@@ -75,9 +57,7 @@ private:
   Shape resolve(ArrayRef<int64_t> staticSizes, ValueRange dynamicSizes);
 
   SizeBuilder math{b};
-  /// What reshapes have divided, and what they have merged.
-  SmallVector<FlatIndex> dividedOffsets, mergedOffsets;
-  SmallVector<MovedIndex> movedIndices;
+  ReshapeIndices reshapes{math, sizes, loops};
   /// The elements computed so far, a scope for each open branch.
   SmallVector<DenseMap<Value, SmallVector<std::pair<Indices, Value>, 1>>, 2>
       scopes{1};

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import torch
 from torch import fx
@@ -48,8 +48,7 @@ def get_producer(node: fx.Node) -> fx.Node:
 
 def get_hint(size: int | torch.SymInt) -> int | None:
     """Its value in the call that was traced, unless it depends on data. This adds no guard."""
-    hint: int | None = size.node.hint if isinstance(size, torch.SymInt) else size
-    return hint
+    return cast("int | None", size.node.hint) if isinstance(size, torch.SymInt) else size
 
 
 def count_elements(node: fx.Node) -> int:

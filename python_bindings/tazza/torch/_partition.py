@@ -69,7 +69,7 @@ class _Partitioner:
             self._report.add_left(node, self._support.objections[node])
 
     def _find_due(self, consumer: fx.Node) -> _Nodes:
-        """All that waits, but for groups which may still grow and which `consumer` does not need."""
+        """All that waits, but for groups that may still grow and that `consumer` does not need."""
         needed = self._connect(consumer.all_input_nodes)
         growing = self._connect(
             node

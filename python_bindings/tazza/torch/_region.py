@@ -3,65 +3,23 @@
 from __future__ import annotations
 
 import logging
-import operator
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import fx
 from torch._ops import OpOverload
 
 import tazza as tz
-from tazza._jit import Function
-from tazza._specializations import ONE_CALL, Specializations
-from tazza._tracing.arguments import Arguments
-from tazza._tracing.trace import Trace, trace
 from tazza.torch import _layouts
-from tazza.torch._nodes import Order, aten, find_order, get_tensors, get_value
-from tazza.torch._rules import RULES, bind, convert, to_numpy
+from tazza.torch._nodes import Order, aten, get_tensors, get_value
+from tazza.torch._translation import CompileError, TensorType, Translator, compile_lazily, describe
 
 _log = logging.getLogger("tazza")
 
-
-class _Tensor(NamedTuple):
-    dtype: torch.dtype
-    # A size that is left to run time is PyTorch's formula for it.
-    shape: tuple[int | str, ...]
-    order: Order
-
-
-def _describe(value: Any) -> Any:
-    """The type of a fake value. It holds on to nothing of the compile."""
-    if isinstance(value, torch.Tensor):
-        order = find_order(value) or tuple(range(value.ndim))
-        return _Tensor(value.dtype, tuple(map(_describe, value.shape)), order)
-    if isinstance(value, torch.SymInt):
-        formula = value.node.expr
-        return int(formula) if formula.is_Integer else str(formula)
-    return [*map(_describe, value)] if isinstance(value, list | tuple) else value
-
-
-def _find_dynamic_extents(graph: fx.Graph) -> list[bool]:
-    types = [node.meta["type"] for node in graph.find_nodes(op="placeholder")]
-    sizes = (size for t in types for size in (t.shape if isinstance(t, _Tensor) else [t]))
-    return [False, *(isinstance(size, str) for size in sizes)]
-
-
-class _RegionFunction(Function[...]):
-    """Leaves to run time just the sizes that Dynamo does."""
-
-    def __init__(self, function: Callable[..., Any], is_dynamic: Sequence[bool]) -> None:
-        super().__init__(function)
-        self._cache = _Cache(function, self._settings, ONE_CALL)
-        self._cache.is_dynamic = is_dynamic
-
-
-class _Cache(Specializations[Any]):
-    is_dynamic: Sequence[bool]
-
-    def _trace(self, arguments: Arguments, *_: object) -> Trace:
-        return trace(self._function, arguments, self.is_dynamic)
+# An empty first argument gives the results their library and device, even where it is the only one.
+_MODEL_TYPE = TensorType(torch.float32, (0,), (0,))
 
 
 class Region:
@@ -76,9 +34,10 @@ class Region:
         self._graph = graph
         self._orders = orders
         self._device = device
-        # Results take the library and the device of this, even where there is no other input.
+        # Not made yet, since it would be fake during a compile.
         self._model: torch.Tensor | None = None
-        self._function = _RegionFunction(self._trace, _find_dynamic_extents(graph))
+        types = [node.meta["type"] for node in graph.find_nodes(op="placeholder")]
+        self._function = compile_lazily(self._trace, [_MODEL_TYPE, *types])
 
     @classmethod
     def of(
@@ -112,27 +71,32 @@ class Region:
         return [str(n.target) for n in self._graph.nodes if isinstance(n.target, OpOverload)]
 
     def run(self, *inputs: Any) -> Any:
-        if self.failure is None:
-            if self._model is None:
-                self._model = torch.empty(0, device=self._device)
-            try:
-                return self._function(self._model, *inputs)
-            except MemoryError:
-                raise
-            except Exception as error:
-                results = self._run_in_pytorch(inputs)
-                self.failure = f"{type(error).__name__}: {error}"
-                _log.warning("%s left to PyTorch: %s", ", ".join(self.ops), self.failure)
-                return results
+        if self.failure is not None:
+            return self._run_in_pytorch(inputs)
+        if self._model is None:
+            self._model = torch.empty(0, dtype=_MODEL_TYPE.dtype, device=self._device)
+        try:
+            return self._function(self._model, *inputs)
+        except CompileError as error:
+            self.failure = str(error)
+            _log.warning("%s left to PyTorch: %s", ", ".join(self.ops), self.failure)
+        except tz.Error as error:
+            # Such as a subclass of Tensor. The next call may do better.
+            _log.debug("one call of %s left to PyTorch: %s", ", ".join(self.ops), error)
         return self._run_in_pytorch(inputs)
 
     def restore_layout(self, x: torch.Tensor) -> Any:
-        """Runs a region that only copies, unless `x` is in that layout already."""
-        return x if x.permute(self._orders[0]).is_contiguous() else self.run(x)[0]
+        """Runs a region that only copies a new tensor, unless that is in the right order."""
+        (order,) = self._orders
+        if not x.permute(order).is_contiguous():
+            return self.run(x)[0]
+        # PyTorch reads a tensor's layout from the strides of its axes of size 1 too.
+        strides = _get_dense_strides(x.shape, order)
+        return x if x.stride() == strides else x.as_strided_(x.shape, strides)
 
     def _trace(self, _model: object, *inputs: Any) -> list[Any]:
-        tracer = _Tracer()
-        results = self._interpret(inputs, tracer.read, tracer.apply)
+        translator = Translator()
+        results = self._interpret(inputs, translator.read, translator.apply)
         return [*map(tz.with_layout, results, self._orders)]
 
     def _run_in_pytorch(self, inputs: Sequence[Any]) -> list[Any]:
@@ -167,62 +131,20 @@ def _add_node(graph: fx.Graph, model: fx.Node, target: Any, args: Any, kwargs: A
         target = aten.reshape.default
     kind = "placeholder" if target is None else "call_function"
     node = graph.create_node(kind, target or name, args, kwargs, name)
-    node.meta["type"] = _describe(get_value(model))
+    node.meta["type"] = describe(get_value(model))
     return node
 
 
+def _get_dense_strides(shape: Sequence[int], order: Order) -> tuple[int, ...]:
+    strides, stride = [0] * len(order), 1
+    for axis in reversed(order):
+        strides[axis] = stride
+        stride *= max(shape[axis], 1)
+    return tuple(strides)
+
+
 def _arrange(x: torch.Tensor, order: Order) -> torch.Tensor:
-    if x.permute(order).is_contiguous() and x.storage_offset() == 0:
+    strides = _get_dense_strides(x.shape, order)
+    if x.stride() == strides and x.storage_offset() == 0:
         return x
-    return torch.empty_permuted(x.shape, order, dtype=x.dtype, device=x.device).copy_(x)
-
-
-class _Tracer:
-    """Applies the rules to traced arrays."""
-
-    def __init__(self) -> None:
-        # A size is read from an operand where possible, so that the compiler sees them to be equal.
-        self._sizes: dict[str, Any] = {}
-
-    def read(self, node: fx.Node, value: Any) -> Any:
-        kind = node.meta["type"]
-        if isinstance(kind, _Tensor):
-            named = zip(kind.shape, value.shape, strict=True)
-            self._sizes.update((name, size) for name, size in named if isinstance(name, str))
-        return value
-
-    def apply(self, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
-        for source in reversed(node.all_input_nodes):
-            self.read(source, values[source])
-
-        def fetch(source: fx.Node) -> Any:
-            kind = source.meta["type"]
-            return (
-                self._sizes.get(kind, values[source]) if isinstance(kind, str) else values[source]
-            )
-
-        args, kwargs = fx.map_arg((node.args, node.kwargs), fetch)
-        # In FX's own kind of list, the tracer would not look for dynamic sizes.
-        args = [list(argument) if isinstance(argument, list) else argument for argument in args]
-        if node.target is operator.getitem:
-            return operator.getitem(*args)
-        assert isinstance(node.target, OpOverload)
-        kind = node.meta["type"]
-        kinds = kind if isinstance(kind, list) else [kind]
-        dtype = next(filter(None, kinds)).dtype
-        results = RULES[node.target].translate(dtype, bind(node.target, args, kwargs))
-        if kinds is not kind:
-            return _conform(results, kind)
-        return [_conform(result, own) for result, own in zip(results, kinds, strict=True)]
-
-
-def _conform(result: Any, kind: _Tensor | None) -> Any:
-    if kind is None:
-        return None
-    # An op returns an empty tensor for a result that it does not compute.
-    if 0 in kind.shape:
-        return tz.zeros([n if isinstance(n, int) else 0 for n in kind.shape], to_numpy(kind.dtype))
-    sizes = zip(kind.shape, result.shape, strict=True)
-    if any(isinstance(expected, int) and expected != size for expected, size in sizes):
-        raise AssertionError(f"a rule gave shape {result.shape} for PyTorch's {kind.shape}")
-    return convert(result, kind.dtype)
+    return x.new_empty_strided(x.shape, strides).copy_(x)

@@ -18,7 +18,7 @@ _MAX_GRAPHS = 256
 
 @dataclass(frozen=True)
 class Graph:
-    """One graph that `torch.compile` gave to Tazza. Ops have ATen's names, as "aten.relu.default"."""
+    """A graph that `torch.compile` gave to Tazza. Ops are named as in "aten.relu.default"."""
 
     # "inference", "forward" or "backward".
     kind: str

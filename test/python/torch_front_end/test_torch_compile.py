@@ -183,6 +183,16 @@ def test_nothing_can_tell_that_layouts_changed(rest):
     check(AfterConvolution(rest), (sample(2, 3, 16, 17),))
 
 
+def test_an_axis_of_size_one_has_eagers_stride():
+    def segment(x, first, second):
+        y = functional.conv2d(x, first)
+        return y, functional.conv2d(y, second, stride=4).view(2, -1)
+
+    arguments = sample(2, 3, 18, 18), sample(1, 3, 3, 3), sample(4, 1, 3, 3)
+    check(segment, arguments)
+    assert compile_afresh(segment)(*arguments)[0].stride() == segment(*arguments)[0].stride()
+
+
 def test_updates_in_place_keep_their_order():
     def update(x, y):
         before = x * 2
@@ -230,6 +240,14 @@ def test_a_region_that_does_not_compile_runs_in_pytorch(monkeypatch, caplog):
     assert "did not compile (TraceError" in dict(graph.left)["aten.cat.default"]
     assert not any("aten.cat.default" in ops for ops in graph.fused)
     assert "left to PyTorch" in caplog.text
+
+
+def test_a_call_that_tazza_refuses_leaves_the_region_compiled():
+    x = sample(3)
+    compiled = compile_afresh(lambda x: x.sin() * 2)
+    jacobian = torch.autograd.functional.jacobian(compiled, x, vectorize=True)
+    torch.testing.assert_close(jacobian, torch.diag(x.cos() * 2))
+    assert all(graph.fused for graph in get_graphs())
 
 
 def test_modes_are_ignored_and_options_refused():

@@ -1,0 +1,110 @@
+"""Traces ATen ops, by their rules, into a function of Tazza's."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import fx
+from torch._ops import OpOverload
+
+import tazza as tz
+from tazza._jit import Function
+from tazza._specializations import ONE_CALL, Specializations
+from tazza._tracing.arguments import Arguments
+from tazza._tracing.trace import Trace, trace
+from tazza.torch._nodes import Order, find_order
+from tazza.torch._rules import RULES, bind, convert, to_numpy
+
+
+class TensorType(NamedTuple):
+    dtype: torch.dtype
+    # A size that is left to run time is PyTorch's formula for it.
+    shape: tuple[int | str, ...]
+    order: Order
+
+
+def describe(value: Any) -> Any:
+    """The type of a fake value. It holds on to nothing of the compile."""
+    if isinstance(value, torch.Tensor):
+        order = find_order(value) or tuple(range(value.ndim))
+        return TensorType(value.dtype, tuple(map(describe, value.shape)), order)
+    if isinstance(value, torch.SymInt):
+        formula = value.node.expr
+        return int(formula) if formula.is_Integer else str(formula)
+    return [*map(describe, value)] if isinstance(value, list | tuple) else value
+
+
+class CompileError(Exception):
+    """Says why a function could not be traced or compiled."""
+
+
+def compile_lazily(function: Callable[..., Any], types: Sequence[Any]) -> Function[...]:
+    """As `jit`, but leaves to run time just the sizes that these types of its arguments do."""
+    sizes = (size for t in types for size in (t.shape if isinstance(t, TensorType) else [t]))
+    is_dynamic = [isinstance(size, str) for size in sizes]
+
+    class Cache(Specializations[Any]):
+        def find_or_compile(self, arguments: Arguments) -> Any:
+            try:
+                return super().find_or_compile(arguments)
+            except Exception as error:
+                raise CompileError(f"{type(error).__name__}: {error}") from error
+
+        def _trace(self, arguments: Arguments, *_: object) -> Trace:
+            return trace(function, arguments, is_dynamic)
+
+    compiled = Function(function)
+    compiled._cache = Cache(function, compiled._settings, ONE_CALL)
+    return compiled
+
+
+class Translator:
+    """Applies the rules to traced arrays."""
+
+    def __init__(self) -> None:
+        # A size is read from an operand where possible, so that the compiler sees them to be equal.
+        self._sizes: dict[str, Any] = {}
+
+    def read(self, node: fx.Node, value: Any) -> Any:
+        kind = node.meta["type"]
+        if isinstance(kind, TensorType):
+            named = zip(kind.shape, value.shape, strict=True)
+            self._sizes.update((name, size) for name, size in named if isinstance(name, str))
+        return value
+
+    def apply(self, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
+        for source in reversed(node.all_input_nodes):
+            self.read(source, values[source])
+
+        def fetch(source: fx.Node) -> Any:
+            kind = source.meta["type"]
+            return (
+                self._sizes.get(kind, values[source]) if isinstance(kind, str) else values[source]
+            )
+
+        given, kwargs = fx.map_arg((node.args, node.kwargs), fetch)
+        # In FX's own kind of list, the tracer would not look for dynamic sizes.
+        args: list[Any] = [list(x) if isinstance(x, list) else x for x in given]
+        if node.target is operator.getitem:
+            return operator.getitem(*args)
+        assert isinstance(node.target, OpOverload)
+        kind = node.meta["type"]
+        kinds = kind if isinstance(kind, list) else [kind]
+        dtype = next(filter(None, kinds)).dtype
+        results = RULES[node.target].translate(dtype, bind(node.target, args, kwargs))
+        if kinds is not kind:
+            return _conform(results, kind)
+        return [_conform(result, own) for result, own in zip(results, kinds, strict=True)]
+
+
+def _conform(result: Any, kind: TensorType | None) -> Any:
+    if kind is None:
+        return None
+    # An op returns an empty tensor for a result that it does not compute.
+    if 0 in kind.shape:
+        return tz.zeros([n if isinstance(n, int) else 0 for n in kind.shape], to_numpy(kind.dtype))
+    sizes = zip(kind.shape, result.shape, strict=True)
+    if any(isinstance(expected, int) and expected != size for expected, size in sizes):
+        raise AssertionError(f"a rule gave shape {result.shape} for PyTorch's {kind.shape}")
+    return convert(result, kind.dtype)
