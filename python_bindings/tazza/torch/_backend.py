@@ -18,6 +18,7 @@ from tazza._errors import InvalidValueError
 from tazza.torch import _layouts
 from tazza.torch._partition import partition
 from tazza.torch._report import GraphReport
+from tazza.torch._rules import widen_statistics
 
 
 def compile_graph(
@@ -41,6 +42,7 @@ def compile_graph(
 
 
 def _part_passes(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
+    widen_statistics(joint.graph)
     _layouts.choose_layouts(joint.graph)
     return default_partition(joint, inputs, **options)
 

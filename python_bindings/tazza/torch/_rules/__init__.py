@@ -2,24 +2,31 @@
 
 from tazza.torch._rules import (
     activations,
+    comparisons,
     fills,
     normalization,
     pointwise,
+    pooling,
     reductions,
     shapes,
 )
-from tazza.torch._rules.registry import DTYPES, RULES, bind, convert, to_numpy
+from tazza.torch._rules.dtypes import DTYPES, convert, to_numpy
+from tazza.torch._rules.normalization import widen_statistics
+from tazza.torch._rules.registry import RULES, bind
 
 __all__ = [
     "DTYPES",
     "RULES",
     "activations",
     "bind",
+    "comparisons",
     "convert",
     "fills",
     "normalization",
     "pointwise",
+    "pooling",
     "reductions",
     "shapes",
     "to_numpy",
+    "widen_statistics",
 ]

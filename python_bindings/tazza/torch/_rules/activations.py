@@ -6,67 +6,70 @@ import numpy as np
 import torch
 
 import tazza as tz
-from tazza.torch._rules.registry import Array, arithmetic, aten, lacks_axes, lacks_floats
+from tazza.torch._rules.dtypes import Array
+from tazza.torch._rules.objections import has_bools, lacks_axes
+from tazza.torch._rules.pointwise import clamp
+from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic
 
 _GELU_CUBIC = 0.044715
+# PyTorch has it in float32, for float64 too.
+_HARDSIGMOID_SLOPE = float(np.float32(1 / 6))
 
-arithmetic(aten.relu.default)(tz.relu)
+arithmetic(aten.relu.default, unless=has_bools)(tz.relu)
 arithmetic(aten.sigmoid.default)(tz.sigmoid)
 arithmetic(aten.tanh.default)(np.tanh)
 
 
-@arithmetic(aten.threshold.default)
+@float_arithmetic(aten.threshold.default)
 def threshold(x: Array, limit: float, value: float) -> Array:
     return np.where(x <= limit, value, x)
 
 
-@arithmetic(aten.threshold_backward.default)
+@float_arithmetic(aten.threshold_backward.default)
 def threshold_backward(dy: Array, x: Array, limit: float) -> Array:
     return np.where(x <= limit, 0, dy)
 
 
-@arithmetic(aten.sigmoid_backward.default)
+@float_arithmetic(aten.sigmoid_backward.default)
 def sigmoid_backward(dy: Array, y: Array) -> Array:
     return dy * (1 - y) * y
 
 
-@arithmetic(aten.tanh_backward.default)
+@float_arithmetic(aten.tanh_backward.default)
 def tanh_backward(dy: Array, y: Array) -> Array:
     return dy * (1 - y * y)
 
 
-@arithmetic(aten.hardtanh.default, unless=lacks_floats)
-def hardtanh(x: Array, low: float, high: float) -> Array:
-    return np.minimum(np.maximum(x, low), high)
+float_arithmetic(aten.hardtanh.default)(clamp)
 
 
-@arithmetic(aten.hardtanh_backward.default)
+@float_arithmetic(aten.hardtanh_backward.default)
 def hardtanh_backward(dy: Array, x: Array, low: float, high: float) -> Array:
     return np.where((x > low) & (x < high), dy, 0)
 
 
-@arithmetic(aten.hardsigmoid.default)
+@float_arithmetic(aten.hardsigmoid.default)
 def hardsigmoid(x: Array) -> Array:
-    return hardtanh(x + 3, 0, 6) / 6
+    return clamp(x + 3, 0, 6) / 6
 
 
-@arithmetic(aten.hardsigmoid_backward.default)
+@float_arithmetic(aten.hardsigmoid_backward.default)
 def hardsigmoid_backward(dy: Array, x: Array) -> Array:
-    return hardtanh_backward(dy * (1 / 6), x, -3, 3)
+    return hardtanh_backward(dy * _HARDSIGMOID_SLOPE, x, -3, 3)
 
 
-@arithmetic(aten.hardswish.default)
+@float_arithmetic(aten.hardswish.default)
 def hardswish(x: Array) -> Array:
-    return x * hardtanh(x + 3, 0, 6) / 6
+    return x * clamp(x + 3, 0, 6) / 6
 
 
-@arithmetic(aten.hardswish_backward.default)
+@float_arithmetic(aten.hardswish_backward.default)
 def hardswish_backward(dy: Array, x: Array) -> Array:
-    return np.where(x <= -3, 0, np.where(x < 3, dy * (x / 3 + 0.5), dy))
+    return np.where(x <= -3, 0, np.where(x >= 3, dy, dy * (x / 3 + 0.5)))
 
 
-@arithmetic(aten.leaky_relu.default)
-def leaky_relu(x: Array, slope: float) -> Array:
+@float_arithmetic(aten.leaky_relu.default, aten._prelu_kernel.default)
+def leaky_relu(x: Array, slope: Array | float) -> Array:
     return np.where(x > 0, x, x * slope)
 
 
@@ -74,61 +77,56 @@ def _cannot_invert(_dy: object, _x: object, slope: float, is_result: bool) -> st
     return "PyTorch refuses this slope in place" if is_result and slope < 0 else None
 
 
-@arithmetic(aten.leaky_relu_backward.default, unless=_cannot_invert)
+@float_arithmetic(aten.leaky_relu_backward.default, unless=_cannot_invert)
 def leaky_relu_backward(dy: Array, x: Array, slope: float, _is_result: bool) -> Array:
     return np.where(x > 0, dy, dy * slope)
 
 
-@arithmetic(aten._prelu_kernel.default)
-def prelu(x: Array, slope: Array) -> Array:
-    return leaky_relu(x, slope)
-
-
-@arithmetic(aten._prelu_kernel_backward.default)
+@float_arithmetic(aten._prelu_kernel_backward.default)
 def prelu_backward(dy: Array, x: Array, slope: Array) -> tuple[Array, Array]:
     return np.where(x > 0, dy, dy * slope), np.where(x > 0, 0, x * dy)
 
 
-@arithmetic(aten.elu.default)
+@float_arithmetic(aten.elu.default)
 def elu(x: Array, alpha: float, scale: float, input_scale: float) -> Array:
     return np.where(x > 0, x * scale, np.expm1(x * input_scale) * (alpha * scale))
 
 
-@arithmetic(aten.elu_backward.default)
+@float_arithmetic(aten.elu_backward.default)
 def elu_backward(
     dy: Array, alpha: float, scale: float, input_scale: float, is_result: bool, x: Array
 ) -> Array:
     shifted = x + alpha * scale if is_result else alpha * scale * np.exp(x * input_scale)
-    return np.where(x <= 0, dy * input_scale * shifted, dy * scale)
+    return np.where(x > 0, dy * scale, dy * input_scale * shifted)
 
 
-@arithmetic(aten.silu.default)
+@float_arithmetic(aten.silu.default)
 def silu(x: Array) -> Array:
     return x / (1 + np.exp(-x))
 
 
-@arithmetic(aten.silu_backward.default)
+@float_arithmetic(aten.silu_backward.default)
 def silu_backward(dy: Array, x: Array) -> Array:
     gate = tz.sigmoid(x)
     return dy * gate * (1 + x * (1 - gate))
 
 
-@arithmetic(aten.softplus.default)
+@float_arithmetic(aten.softplus.default)
 def softplus(x: Array, beta: float, limit: float) -> Array:
     return np.where(x * beta > limit, x, np.log1p(np.exp(x * beta)) / beta)
 
 
-@arithmetic(aten.softplus_backward.default)
+@float_arithmetic(aten.softplus_backward.default)
 def softplus_backward(dy: Array, x: Array, beta: float, limit: float) -> Array:
     return np.where(x * beta > limit, dy, dy * tz.sigmoid(x * beta))
 
 
-@arithmetic(aten.mish.default)
+@float_arithmetic(aten.mish.default)
 def mish(x: Array) -> Array:
     return x * np.tanh(np.log1p(np.exp(x)))
 
 
-@arithmetic(aten.mish_backward.default)
+@float_arithmetic(aten.mish_backward.default)
 def mish_backward(dy: Array, x: Array) -> Array:
     gate = np.tanh(np.log1p(np.exp(x)))
     return dy * (gate + x * tz.sigmoid(x) * (1 - gate * gate))
@@ -141,12 +139,16 @@ def _gelu_gate(x: Array, approximate: str) -> Array:
     return tz.erf(x * math.sqrt(0.5))
 
 
-@arithmetic(aten.gelu.default)
+def _has_odd_form(*args: object) -> str | None:
+    return None if args[-1] in ("none", "tanh") else "PyTorch refuses this approximation"
+
+
+@float_arithmetic(aten.gelu.default, unless=_has_odd_form)
 def gelu(x: Array, approximate: str) -> Array:
     return 0.5 * x * (1 + _gelu_gate(x, approximate))
 
 
-@arithmetic(aten.gelu_backward.default)
+@float_arithmetic(aten.gelu_backward.default, unless=_has_odd_form)
 def gelu_backward(dy: Array, x: Array, approximate: str) -> Array:
     gate = _gelu_gate(x, approximate)
     if approximate == "tanh":
@@ -156,40 +158,40 @@ def gelu_backward(dy: Array, x: Array, approximate: str) -> Array:
     return dy * (0.5 * (1 + gate) + x * density * (1 / math.sqrt(2 * math.pi)))
 
 
-@arithmetic(aten.glu.default)
+@float_arithmetic(aten.glu.default)
 def glu(x: Array, axis: int) -> Array:
     value, gate = np.split(x, 2, axis)
     return value * tz.sigmoid(gate)
 
 
-@arithmetic(aten.glu_backward.default)
+@float_arithmetic(aten.glu_backward.default)
 def glu_backward(dy: Array, x: Array, axis: int) -> Array:
     value, gate = np.split(x, 2, axis)
     share = tz.sigmoid(gate)
     return np.concatenate([dy * share, sigmoid_backward(dy * value, share)], axis)
 
 
-@arithmetic(aten._softmax.default, unless=lacks_axes)
+@float_arithmetic(aten._softmax.default, unless=lacks_axes)
 def softmax(x: Array, axis: int, _half_to_float: bool) -> Array:
     return tz.softmax(x, axis)
 
 
-@arithmetic(aten._safe_softmax.default, unless=lacks_axes)
+@float_arithmetic(aten._safe_softmax.default, unless=lacks_axes)
 def safe_softmax(x: Array, axis: int, _dtype: torch.dtype | None) -> Array:
     """Attention's softmax, in which a row that is masked out whole gives zeros."""
     return np.where(x.max(axis, keepdims=True) == -np.inf, 0, tz.softmax(x, axis))
 
 
-@arithmetic(aten._softmax_backward_data.default, unless=lacks_axes)
+@float_arithmetic(aten._softmax_backward_data.default, unless=lacks_axes)
 def softmax_backward(dy: Array, y: Array, axis: int, _dtype: torch.dtype) -> Array:
     return y * (dy - (dy * y).sum(axis, keepdims=True))
 
 
-@arithmetic(aten._log_softmax.default, unless=lacks_axes)
+@float_arithmetic(aten._log_softmax.default, unless=lacks_axes)
 def log_softmax(x: Array, axis: int, _half_to_float: bool) -> Array:
     return tz.log_softmax(x, axis)
 
 
-@arithmetic(aten._log_softmax_backward_data.default, unless=lacks_axes)
+@float_arithmetic(aten._log_softmax_backward_data.default, unless=lacks_axes)
 def log_softmax_backward(dy: Array, y: Array, axis: int, _dtype: torch.dtype) -> Array:
     return dy - np.exp(y) * dy.sum(axis, keepdims=True)

@@ -7,15 +7,17 @@ import torch
 from torch._ops import OpOverload
 
 import tazza as tz
-from tazza.torch._rules.registry import RULES, Rule, aten, find_lossy_conversion, to_numpy
+from tazza.torch._rules.dtypes import Array, convert, find_lossy_conversion
+from tazza.torch._rules.registry import RULES, Rule, aten
 
 
 def _define_fill(op: OpOverload, read: Callable[..., tuple[Sequence[int], Any]]) -> None:
     """`read` finds the shape and the value among the op's arguments."""
     names = [parameter.name for parameter in op._schema.arguments]
 
-    def translate(dtype: torch.dtype, args: Sequence[Any]) -> Any:
-        return tz.full(*read(*args), to_numpy(dtype))
+    def translate(dtype: torch.dtype, args: Sequence[Any]) -> Array:
+        shape, value = read(*args)
+        return tz.full(shape, convert(value, dtype))
 
     def find_objection(dtype: torch.dtype, args: Sequence[Any]) -> str | None:
         if dict(zip(names, args, strict=True)).get("pin_memory"):

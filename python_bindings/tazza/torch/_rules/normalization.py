@@ -1,11 +1,54 @@
 """Batch, layer and group normalization."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+from torch import fx
+
 import tazza as tz
-from tazza.torch._rules.registry import Array, arithmetic, aten
+from tazza.torch._rules.dtypes import Array, widen
+from tazza.torch._rules.objections import any_of, get_dtypes, has_non_floats
+from tazza.torch._rules.registry import arithmetic, aten
+
+
+def _has_odd_dtypes(x: torch.Tensor, *parameters: object) -> str | None:
+    """Parameters are all like `x`, or all float32 beside a half type."""
+    are_usual = get_dtypes(parameters) in (set(), {x.dtype}, {widen(x.dtype)})
+    return has_non_floats(x) or (None if are_usual else "its parameters do not suit its dtype")
+
+
+_SAVE_STATISTICS = (
+    aten._native_batch_norm_legit.no_stats,
+    aten._native_batch_norm_legit_functional.default,
+    aten.native_group_norm.default,
+    aten.native_layer_norm.default,
+)
+
+
+def widen_statistics(graph: fx.Graph) -> None:
+    """Corrects the types of the means and inverse deviations, before the passes are parted.
+
+    Beside float32 parameters, as under autocast, eager PyTorch keeps them in float32. Its fake
+    tensors claim the input's half type, and rounding to that would spoil the gradients.
+    """
+    for node in graph.nodes:
+        if node.target not in _SAVE_STATISTICS:
+            continue
+        if torch.float32 in get_dtypes([x.meta.get("val") for x in node.all_input_nodes]):
+            y, mean, inv_std, *running = node.meta["val"]
+            _retype(node, (y, mean.float(), inv_std.float(), *running))
+
+
+def _retype(node: fx.Node, value: Any) -> None:
+    node.meta["val"] = value
+    for user in node.users:
+        if user.target is operator.getitem:
+            _retype(user, value[user.args[1]])
+        elif user.target in (aten.alias.default, aten.detach.default):
+            _retype(user, value)
 
 
 def _spread(per_channel: Array, x: Array) -> Array:
@@ -28,7 +71,7 @@ def _normalize_channels(
     return y, mean, var
 
 
-@arithmetic(aten._native_batch_norm_legit_no_training.default)
+@arithmetic(aten._native_batch_norm_legit_no_training.default, unless=_has_odd_dtypes)
 def frozen_batch_norm(
     x: Array,
     weight: Array | None,
@@ -42,7 +85,7 @@ def frozen_batch_norm(
     return y, mean, tz.rsqrt(var + epsilon)
 
 
-@arithmetic(aten._native_batch_norm_legit_functional.default)
+@arithmetic(aten._native_batch_norm_legit_functional.default, unless=_has_odd_dtypes)
 def tracked_batch_norm(
     x: Array,
     weight: Array | None,
@@ -69,7 +112,9 @@ def _lacks_statistics(
     return None if is_training else "it has no statistics to normalize by"
 
 
-@arithmetic(aten._native_batch_norm_legit.no_stats, unless=_lacks_statistics)
+@arithmetic(
+    aten._native_batch_norm_legit.no_stats, unless=any_of(_has_odd_dtypes, _lacks_statistics)
+)
 def untracked_batch_norm(
     x: Array,
     weight: Array | None,
@@ -82,7 +127,7 @@ def untracked_batch_norm(
     return y, mean, tz.rsqrt(var + epsilon)
 
 
-@arithmetic(aten.native_batch_norm_backward.default)
+@arithmetic(aten.native_batch_norm_backward.default, unless=has_non_floats)
 def batch_norm_backward(
     dy: Array,
     x: Array,
@@ -124,7 +169,7 @@ def _get_trailing_axes(x: Array, shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(range(x.ndim - len(shape), x.ndim))
 
 
-@arithmetic(aten.native_layer_norm.default)
+@arithmetic(aten.native_layer_norm.default, unless=_has_odd_dtypes)
 def layer_norm(
     x: Array, shape: Sequence[int], weight: Array | None, bias: Array | None, epsilon: float
 ) -> tuple[Array, ...]:
@@ -132,7 +177,7 @@ def layer_norm(
     return _apply_affine(y, weight, bias), mean, inv_std
 
 
-@arithmetic(aten.native_layer_norm_backward.default)
+@arithmetic(aten.native_layer_norm_backward.default, unless=has_non_floats)
 def layer_norm_backward(
     dy: Array,
     x: Array,
@@ -153,7 +198,7 @@ def _split_channels(x: Array, groups: int) -> Array:
     return x.reshape(x.shape[0], groups, -1, *x.shape[2:])
 
 
-@arithmetic(aten.native_group_norm.default)
+@arithmetic(aten.native_group_norm.default, unless=_has_odd_dtypes)
 def group_norm(
     x: Array,
     weight: Array | None,
@@ -171,7 +216,7 @@ def group_norm(
     return y, mean.reshape(grouped.shape[:2]), inv_std.reshape(grouped.shape[:2])
 
 
-@arithmetic(aten.native_group_norm_backward.default)
+@arithmetic(aten.native_group_norm_backward.default, unless=has_non_floats)
 def group_norm_backward(
     dy: Array,
     x: Array,

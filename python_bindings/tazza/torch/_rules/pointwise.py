@@ -1,96 +1,91 @@
-"""Arithmetic, comparisons and conversions."""
-
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+"""Arithmetic, selection and conversion, element by element."""
 
 import numpy as np
 import torch
 
 import tazza as tz
-from tazza.torch._rules.registry import (
-    RULES,
-    Array,
-    Rule,
-    arithmetic,
-    aten,
-    convert,
-    find_lossy_conversion,
-    lacks_floats,
-    rule,
-    to_numpy,
-)
+from tazza.torch._rules.dtypes import Array, find_lossy_conversion
+from tazza.torch._rules.objections import get_dtypes, has_bools, has_non_floats, mixes_dtypes
+from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic, rule
 
-_SAME_AS_NUMPYS: dict[str, Callable[..., Array]] = {
-    "abs": np.abs,
-    "atan": np.arctan,
-    "bitwise_not": np.invert,
-    "ceil": np.ceil,
-    "cos": np.cos,
-    "erf": tz.erf,
-    "exp": np.exp,
-    "expm1": np.expm1,
-    "floor": np.floor,
-    "log": np.log,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "log2": np.log2,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "neg": np.negative,
-    "reciprocal": np.reciprocal,
-    "round": np.round,
-    "rsqrt": tz.rsqrt,
-    "sin": np.sin,
-    "sqrt": np.sqrt,
-    "trunc": np.trunc,
-}
-for _name, _function in _SAME_AS_NUMPYS.items():
-    arithmetic(getattr(aten, _name).default)(_function)
+arithmetic(aten.abs.default, unless=has_bools)(np.abs)
+arithmetic(aten.neg.default, unless=has_bools)(np.negative)
+arithmetic(aten.ceil.default, unless=has_bools)(np.ceil)
+arithmetic(aten.floor.default, unless=has_bools)(np.floor)
+arithmetic(aten.round.default, unless=has_bools)(np.round)
+arithmetic(aten.trunc.default, unless=has_bools)(np.trunc)
+
+arithmetic(aten.atan.default)(np.arctan)
+arithmetic(aten.cos.default)(np.cos)
+arithmetic(aten.erf.default)(tz.erf)
+arithmetic(aten.exp.default)(np.exp)
+arithmetic(aten.expm1.default)(np.expm1)
+arithmetic(aten.log.default)(np.log)
+arithmetic(aten.log10.default)(np.log10)
+arithmetic(aten.log1p.default)(np.log1p)
+arithmetic(aten.log2.default)(np.log2)
+arithmetic(aten.reciprocal.default)(np.reciprocal)
+arithmetic(aten.rsqrt.default)(tz.rsqrt)
+arithmetic(aten.sin.default)(np.sin)
+arithmetic(aten.sqrt.default)(np.sqrt)
 
 arithmetic(aten.mul.Tensor, aten.mul.Scalar)(np.multiply)
 arithmetic(aten.div.Tensor, aten.div.Scalar)(np.divide)
-arithmetic(aten.bitwise_and.Tensor, aten.bitwise_and.Scalar)(np.bitwise_and)
-arithmetic(aten.bitwise_or.Tensor, aten.bitwise_or.Scalar)(np.bitwise_or)
-arithmetic(aten.bitwise_xor.Tensor, aten.bitwise_xor.Scalar)(np.bitwise_xor)
-arithmetic(aten.pow.Scalar, aten.pow.Tensor_Tensor, unless=lacks_floats)(np.power)
-arithmetic(aten.where.self, masks=[0])(np.where)
 
 
-def _scale(x: Array, factor: Any) -> Array:
+def _scale(x: Array, factor: float) -> Array:
     return x if factor == 1 else x * factor
 
 
-def _scales_bools(x: torch.Tensor, _: object, alpha: object) -> str | None:
-    return "it scales bools" if x.dtype == torch.bool and alpha != 1 else None
+def _is_bool(x: object) -> bool:
+    return x.dtype == torch.bool if isinstance(x, torch.Tensor) else isinstance(x, bool)
 
 
-@arithmetic(aten.add.Tensor, aten.add.Scalar, unless=_scales_bools)
+def _has_odd_alpha(x: object, y: object, alpha: object) -> str | None:
+    if type(alpha) is int and alpha == 1:
+        return None
+    is_odd = not isinstance(y, torch.Tensor) or any(map(_is_bool, (x, y, alpha)))
+    return "its alpha scales a number or a bool" if is_odd else None
+
+
+def _cannot_subtract(x: object, y: object, alpha: object) -> str | None:
+    return "it subtracts bools" if _is_bool(x) or _is_bool(y) else _has_odd_alpha(x, y, alpha)
+
+
+@arithmetic(aten.add.Tensor, aten.add.Scalar, unless=_has_odd_alpha)
 def add(x: Array, y: Array, alpha: float) -> Array:
     return x + _scale(y, alpha)
 
 
-@arithmetic(aten.sub.Tensor, aten.sub.Scalar)
+@arithmetic(aten.sub.Tensor, aten.sub.Scalar, unless=_cannot_subtract)
 def sub(x: Array, y: Array, alpha: float) -> Array:
     return x - _scale(y, alpha)
 
 
-@arithmetic(aten.rsub.Tensor, aten.rsub.Scalar)
+@arithmetic(aten.rsub.Tensor, aten.rsub.Scalar, unless=_cannot_subtract)
 def rsub(x: Array, y: Array, alpha: float) -> Array:
-    return y - _scale(x, alpha)
+    return sub(y, x, alpha)
 
 
-@arithmetic(aten.addcmul.default, unless=lacks_floats)
+@arithmetic(aten.addcmul.default, unless=has_non_floats)
 def addcmul(x: Array, y: Array, z: Array, value: float) -> Array:
     return x + _scale(y, value) * z
 
 
-@arithmetic(aten.addcdiv.default)
+@arithmetic(aten.addcdiv.default, unless=has_non_floats)
 def addcdiv(x: Array, y: Array, z: Array, value: float) -> Array:
     return x + _scale(y, value) / z
 
 
-@arithmetic(aten.pow.Tensor_Scalar, unless=lacks_floats)
+arithmetic(aten.pow.Scalar, aten.pow.Tensor_Tensor, unless=has_non_floats)(np.power)
+
+
+def _is_root_of_half(x: torch.Tensor, exponent: object) -> str | None:
+    is_root = x.dtype == torch.float16 and isinstance(exponent, float) and abs(exponent) == 0.5
+    return "float16's roots of -inf and -0 depend on the device" if is_root else None
+
+
+@float_arithmetic(aten.pow.Tensor_Scalar, unless=_is_root_of_half)
 def power(x: Array, exponent: float) -> Array:
     # PyTorch takes these short cuts too, and they differ from pow at -inf and -0.
     if exponent == 3:
@@ -100,25 +95,10 @@ def power(x: Array, exponent: float) -> Array:
     return tz.rsqrt(x) if exponent == -0.5 else x**exponent
 
 
-@arithmetic(aten.sign.default, aten.sgn.default, unless=lacks_floats)
+@float_arithmetic(aten.sign.default, aten.sgn.default)
 def sign(x: Array) -> Array:
     """NaN gives 0."""
     return (x > 0).astype(x.dtype) - (x < 0)
-
-
-@arithmetic(aten.clamp.default, aten.clamp.Tensor)
-def clamp(x: Array, low: Array | None, high: Array | None) -> Array:
-    x = x if low is None else np.maximum(x, low)
-    return x if high is None else np.minimum(x, high)
-
-
-arithmetic(aten.clamp_min.default, aten.clamp_min.Tensor)(np.maximum)
-arithmetic(aten.clamp_max.default, aten.clamp_max.Tensor)(np.minimum)
-
-
-@arithmetic(aten.masked_fill.Scalar, aten.masked_fill.Tensor, masks=[1])
-def masked_fill(x: Array, mask: Array, value: Array) -> Array:
-    return np.where(mask, value, x)
 
 
 @arithmetic(aten.native_dropout_backward.default, masks=[1])
@@ -126,25 +106,74 @@ def dropout_backward(dy: Array, mask: Array, scale: float) -> Array:
     return dy * mask * scale
 
 
-# Conversions
+# Bits
 
 
-@rule(aten.clone.default, aten.lift_fresh_copy.default)
-def clone(_: torch.dtype, x: Array, *_options: object) -> Array:
-    return x
+def _has_floats(*args: object) -> str | None:
+    has_floats = any(dtype.is_floating_point for dtype in get_dtypes(args))
+    return "floats have no bitwise ops" if has_floats else None
+
+
+arithmetic(aten.bitwise_not.default, unless=_has_floats)(np.invert)
+arithmetic(aten.bitwise_and.Tensor, aten.bitwise_and.Scalar, unless=_has_floats)(np.bitwise_and)
+arithmetic(aten.bitwise_or.Tensor, aten.bitwise_or.Scalar, unless=_has_floats)(np.bitwise_or)
+arithmetic(aten.bitwise_xor.Tensor, aten.bitwise_xor.Scalar, unless=_has_floats)(np.bitwise_xor)
+
+
+# Selection. Of two zeros, PyTorch picks the first and NumPy the second.
+
+
+@arithmetic(aten.maximum.default, aten.clamp_min.Tensor)
+@arithmetic(aten.clamp_min.default, unless=has_bools)
+def maximum(x: Array, y: Array) -> Array:
+    return np.maximum(y, x)
+
+
+@arithmetic(aten.minimum.default, aten.clamp_max.Tensor)
+@arithmetic(aten.clamp_max.default, unless=has_bools)
+def minimum(x: Array, y: Array) -> Array:
+    return np.minimum(y, x)
+
+
+@arithmetic(aten.clamp.default, aten.clamp.Tensor, unless=has_bools)
+def clamp(x: Array, low: Array | None, high: Array | None) -> Array:
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
+
+
+arithmetic(aten.where.self, masks=[0])(np.where)
+
+
+def _converts_value(x: torch.Tensor, _mask: torch.Tensor, value: object) -> str | None:
+    """PyTorch raises if a tensor's value does not fit."""
+    return mixes_dtypes(x, value)
+
+
+@arithmetic(aten.masked_fill.Scalar, aten.masked_fill.Tensor, masks=[1], unless=_converts_value)
+def masked_fill(x: Array, mask: Array, value: Array) -> Array:
+    return np.where(mask, value, x)
+
+
+# Copies. The caller converts every result, and chooses its layout.
 
 
 def _moves_or_truncates(
-    x: torch.Tensor, dtype: torch.dtype | None, _: object, device: object, pin: bool, *_rest: object
+    x: torch.Tensor,
+    dtype: torch.dtype | None,
+    _layout: object,
+    device: object,
+    pin: bool,
+    *_: object,
 ) -> str | None:
     if device not in (None, x.device) or pin:
         return "it copies to another kind of memory"
     return find_lossy_conversion(x, dtype or x.dtype)
 
 
+@rule(aten.clone.default, aten.lift_fresh_copy.default)
 @rule(aten._to_copy.default, unless=_moves_or_truncates)
-def to_copy(dtype: torch.dtype, x: Array, *_options: object) -> Array:
-    return convert(x, dtype)
+def clone(x: Array, *_options: object) -> Array:
+    return x
 
 
 def _truncates(x: torch.Tensor, source: torch.Tensor, *_: object) -> str | None:
@@ -152,48 +181,5 @@ def _truncates(x: torch.Tensor, source: torch.Tensor, *_: object) -> str | None:
 
 
 @rule(aten.copy.default, unless=_truncates)
-def copy(dtype: torch.dtype, x: Array, source: Array, *_options: object) -> Array:
-    return np.broadcast_to(convert(source, dtype), x.shape)
-
-
-# Comparisons and logic
-
-
-def _find_common_dtype(operands: Sequence[Any]) -> torch.dtype:
-    """PyTorch's promotion, which ranks tensors over scalar tensors, and those over numbers."""
-
-    def stand_in(x: Any) -> Any:
-        if isinstance(x, torch.SymInt):
-            return 0
-        if isinstance(x, torch.Tensor):
-            return torch.empty((0,) * min(x.ndim, 1), dtype=x.dtype, device="meta")
-        if isinstance(x, np.ndarray | np.generic):
-            dtype = getattr(torch, x.dtype.name)
-            return torch.empty((0,) * min(x.ndim, 1), dtype=dtype, device="meta")
-        return x if isinstance(x, bool | float) else 0
-
-    return torch.result_type(*map(stand_in, operands))
-
-
-def _define_comparison(name: str) -> None:
-    def translate(_: torch.dtype, operands: Sequence[Any]) -> Array:
-        dtype = to_numpy(_find_common_dtype(operands))
-        return getattr(operator, name)(*(tz.asarray(x, dtype) for x in operands))
-
-    def find_objection(_: torch.dtype, operands: Sequence[Any]) -> str | None:
-        return find_lossy_conversion(operands[1], _find_common_dtype(operands))
-
-    packet = getattr(aten, name)
-    RULES[packet.Tensor] = RULES[packet.Scalar] = Rule(translate, find_objection)
-
-
-for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    _define_comparison(_name)
-
-
-def _define_predicate(name: str) -> None:
-    rule(getattr(aten, name).default)(lambda _, *operands: getattr(np, name)(*operands))
-
-
-for _name in ("isinf", "isnan", "logical_and", "logical_not", "logical_or", "logical_xor"):
-    _define_predicate(_name)
+def copy(x: Array, source: Array, *_options: object) -> Array:
+    return np.broadcast_to(source, x.shape)

@@ -1,4 +1,4 @@
-"""Reductions and running sums."""
+"""Reductions, running sums and the squared error."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,9 +9,14 @@ import torch
 from torch._ops import OpOverload
 
 import tazza as tz
-from tazza.torch._rules.registry import Array, arithmetic, aten, lacks_axes, rule
+from tazza.torch._rules.dtypes import Array
+from tazza.torch._rules.objections import any_of, has_bools, lacks_axes
+from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic, rule
 
 _Axes: TypeAlias = int | Sequence[int] | None
+
+# A loss's `reduction`. The third is the sum.
+_NONE, _MEAN = 0, 1
 
 
 def _as_axes(axes: _Axes) -> tuple[int, ...] | None:
@@ -38,24 +43,24 @@ _define_reduction(tz.any, aten.any.default, aten.any.dim)
 _define_reduction(tz.all, aten.all.default, aten.all.dim)
 
 
-@rule(aten.argmax.default, unless=lacks_axes)
-def argmax(_: torch.dtype, x: Array, axis: int | None, keepdims: bool) -> Array:
+@rule(aten.argmax.default, unless=any_of(lacks_axes, has_bools))
+def argmax(x: Array, axis: int | None, keepdims: bool) -> Array:
     return tz.argmax(x, axis, keepdims=keepdims)
 
 
-@rule(aten.argmin.default, unless=lacks_axes)
-def argmin(_: torch.dtype, x: Array, axis: int | None, keepdims: bool) -> Array:
+@rule(aten.argmin.default, unless=any_of(lacks_axes, has_bools))
+def argmin(x: Array, axis: int | None, keepdims: bool) -> Array:
     return tz.argmin(x, axis, keepdims=keepdims)
 
 
 @rule(aten.max.dim, unless=lacks_axes)
-def max_with_index(dtype: torch.dtype, x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
-    return tz.max(x, axis, keepdims=keepdims), argmax(dtype, x, axis, keepdims)
+def max_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
+    return tz.max(x, axis, keepdims=keepdims), argmax(x, axis, keepdims)
 
 
 @rule(aten.min.dim, unless=lacks_axes)
-def min_with_index(dtype: torch.dtype, x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
-    return tz.min(x, axis, keepdims=keepdims), argmin(dtype, x, axis, keepdims)
+def min_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
+    return tz.min(x, axis, keepdims=keepdims), argmin(x, axis, keepdims)
 
 
 def _has_odd_correction(
@@ -64,17 +69,17 @@ def _has_odd_correction(
     return lacks_axes(x) or (None if correction in (None, 0, 1) else "its correction is not 0 or 1")
 
 
-@arithmetic(aten.var.correction, unless=_has_odd_correction)
+@float_arithmetic(aten.var.correction, unless=_has_odd_correction)
 def var(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> Array:
     return tz.var(x, _as_axes(axes), ddof=int(correction != 0), keepdims=keepdims)
 
 
-@arithmetic(aten.std.correction, unless=_has_odd_correction)
+@float_arithmetic(aten.std.correction, unless=_has_odd_correction)
 def std(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> Array:
     return np.sqrt(var(x, axes, correction, keepdims))
 
 
-@arithmetic(aten.var_mean.correction, unless=_has_odd_correction)
+@float_arithmetic(aten.var_mean.correction, unless=_has_odd_correction)
 def var_mean(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> tuple[Array, ...]:
     return var(x, axes, correction, keepdims), tz.mean(x, _as_axes(axes), keepdims=keepdims)
 
@@ -91,7 +96,7 @@ def _has_odd_order(x: torch.Tensor, order: float, *_: object) -> str | None:
     return lacks_axes(x) or (None if order in (1, 2, math.inf) else "its order is not 1, 2 or inf")
 
 
-@arithmetic(aten.linalg_vector_norm.default, unless=_has_odd_order)
+@float_arithmetic(aten.linalg_vector_norm.default, unless=_has_odd_order)
 def vector_norm(x: Array, order: float, axes: _Axes, keepdims: bool, _dtype: object) -> Array:
     if order == 2:
         return np.sqrt((x * x).sum(_as_axes(axes), keepdims=keepdims))
@@ -101,3 +106,16 @@ def vector_norm(x: Array, order: float, axes: _Axes, keepdims: bool, _dtype: obj
 @arithmetic(aten.cumsum.default, unless=lacks_axes)
 def cumsum(x: Array, axis: int, _dtype: torch.dtype | None) -> Array:
     return tz.cumsum(x, axis)
+
+
+@float_arithmetic(aten.mse_loss.default)
+def mse_loss(x: Array, target: Array, reduction: int) -> Array:
+    squares = np.square(x - target)
+    if reduction == _NONE:
+        return squares
+    return squares.mean() if reduction == _MEAN else squares.sum()
+
+
+@float_arithmetic(aten.mse_loss_backward.default)
+def mse_loss_backward(dy: Array, x: Array, target: Array, reduction: int) -> Array:
+    return (2 / x.size if reduction == _MEAN else 2) * (x - target) * dy

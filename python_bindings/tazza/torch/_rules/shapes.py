@@ -1,22 +1,16 @@
-"""Views, and the ops that join, pad and shuffle."""
+"""Views, and the ops that join, repeat, pad and shuffle."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-import torch
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import tazza as tz
-from tazza.torch._rules.registry import (
-    Array,
-    arithmetic,
-    aten,
-    convert,
-    lacks_axes,
-    rule,
-    view,
-)
+from tazza.torch._rules.dtypes import Array
+from tazza.torch._rules.objections import lacks_axes
+from tazza.torch._rules.registry import arithmetic, aten, rule, view
 
 # ATen's end of a slice that has none.
 _NO_END = 2**63 - 1
@@ -37,7 +31,7 @@ view(aten.squeeze.default)(tz.squeeze)
 
 @view(aten.squeeze.dim, aten.squeeze.dims, unless=lacks_axes)
 def squeeze(x: Array, axes: int | Sequence[int]) -> Array:
-    named = [axes] if isinstance(axes, int) else axes
+    named = normalize_axis_tuple(axes, x.ndim)
     return x.squeeze(tuple(axis for axis in named if x.shape[axis] == 1))
 
 
@@ -48,7 +42,7 @@ def expand(x: Array, shape: Sequence[int], _is_implicit: bool) -> Array:
 
 
 def _along(x: Array, axis: int, index: Any) -> tuple[Any, ...]:
-    return (*[slice(None)] * (axis % x.ndim), index)
+    return (*[slice(None)] * normalize_axis_index(axis, x.ndim), index)
 
 
 def _as_slice(start: int | None, end: int | None, step: int) -> slice:
@@ -82,8 +76,12 @@ def unbind(x: Array, axis: int) -> list[Array]:
 
 
 def _assign(x: Array, axis: int, index: Any, source: Array) -> Array:
+    place = _along(x, axis, index)
+    # NumPy would broadcast.
+    if source.shape != x[place].shape:
+        raise tz.InvalidValueError(f"cannot put {source.shape} in a place of {x[place].shape}")
     result = x.copy()
-    result[_along(x, axis, index)] = source
+    result[place] = source
     return result
 
 
@@ -111,25 +109,25 @@ def select_backward(dy: Array, shape: Sequence[int], axis: int, index: int) -> A
     return select_scatter(tz.zeros(shape, dy.dtype), dy, axis, index)
 
 
-@rule(aten.cat.default)
-def cat(dtype: torch.dtype, parts: Sequence[Array], axis: int) -> Array:
+@arithmetic(aten.cat.default)
+def cat(parts: Sequence[Array], axis: int) -> Array:
     # An empty vector joins tensors of any rank.
-    return np.concatenate([convert(part, dtype) for part in parts if part.shape != (0,)], axis)
+    return np.concatenate([part for part in parts if part.shape != (0,)], axis)
 
 
-@rule(aten.stack.default)
-def stack(dtype: torch.dtype, parts: Sequence[Array], axis: int) -> Array:
-    return np.stack([convert(part, dtype) for part in parts], axis)
+arithmetic(aten.stack.default)(np.stack)
+rule(aten.repeat.default)(np.tile)
+rule(aten.channel_shuffle.default)(tz.channel_shuffle)
+
+
+@rule(aten.roll.default, unless=lacks_axes)
+def roll(x: Array, shifts: Sequence[int], axes: Sequence[int]) -> Array:
+    return np.roll(x, tuple(shifts), tuple(axes) or None)
 
 
 @rule(aten.flip.default, unless=lacks_axes)
-def flip(_: torch.dtype, x: Array, axes: Sequence[int]) -> Array:
+def flip(x: Array, axes: Sequence[int]) -> Array:
     return np.flip(x, tuple(axes))
-
-
-@rule(aten.channel_shuffle.default)
-def channel_shuffle(_: torch.dtype, x: Array, groups: int) -> Array:
-    return tz.channel_shuffle(x, groups)
 
 
 @arithmetic(aten.constant_pad_nd.default, unless=lacks_axes)

@@ -1,0 +1,69 @@
+"""PyTorch's element types, and how it converts between them."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+
+import tazza as tz
+from tazza._dtypes import as_dtype
+
+# A traced array.
+Array: TypeAlias = Any
+
+DTYPES = frozenset(
+    {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+    | {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+)
+
+
+def is_array(x: object) -> bool:
+    return isinstance(x, np.ndarray | np.generic)
+
+
+def to_numpy(dtype: torch.dtype) -> np.dtype[Any]:
+    return as_dtype(str(dtype).removeprefix("torch."))
+
+
+def widen(dtype: torch.dtype) -> torch.dtype:
+    """The dtype that PyTorch computes in, for results of this one."""
+    return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+
+
+def convert(x: Array, dtype: torch.dtype) -> Array:
+    """Takes a number too. As in PyTorch, the way to a half type leads through float32."""
+    if is_array(x) and x.dtype == to_numpy(dtype):
+        return x
+    return tz.asarray(tz.asarray(x, to_numpy(widen(dtype))), to_numpy(dtype))
+
+
+def find_common_dtype(operands: Sequence[Any]) -> torch.dtype:
+    """PyTorch's promotion, which ranks tensors over scalar tensors, and those over numbers."""
+
+    def stand_in(x: Any) -> Any:
+        if not is_array(x) and not isinstance(x, torch.Tensor):
+            return x if isinstance(x, bool | float) else 0
+        dtype = getattr(torch, x.dtype.name) if is_array(x) else x.dtype
+        return torch.empty((0,) if x.ndim else (), dtype=dtype, device="meta")
+
+    return torch.result_type(*map(stand_in, operands))
+
+
+def find_lossy_conversion(operand: object, dtype: torch.dtype) -> str | None:
+    """Out of range, PyTorch wraps, raises or leaves the result to the CPU, and Tazza saturates."""
+    if dtype == torch.bool:
+        return None
+    if isinstance(operand, torch.Tensor):
+        is_lossy = operand.is_floating_point() and not dtype.is_floating_point
+        return "it converts floats to integers" if is_lossy else None
+    if isinstance(operand, torch.SymInt):
+        fits = dtype in (torch.int64, torch.bfloat16, torch.float32, torch.float64)
+    elif not isinstance(operand, int | float):
+        fits = True
+    elif dtype.is_floating_point:
+        fits = not torch.finfo(dtype).max < abs(operand) < np.inf
+    else:
+        limits = torch.iinfo(dtype)
+        fits = isinstance(operand, int) and limits.min <= operand <= limits.max
+    return None if fits else f"a number may not fit in {dtype}"

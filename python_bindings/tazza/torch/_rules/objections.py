@@ -1,0 +1,44 @@
+"""Reasons for leaving a call to PyTorch that several rules share.
+
+An objection takes an op's arguments, with fake tensors, and returns its reason or None. Fake
+tensors pass through many calls that eager PyTorch refuses, and those must still raise.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+
+Objection: TypeAlias = Callable[..., str | None]
+
+
+def any_of(*objections: Objection | None) -> Objection:
+    """Gives the first reason, so each objection may count on those before it."""
+
+    def find_first(*args: Any) -> str | None:
+        reasons = (objection(*args) for objection in objections if objection)
+        return next(filter(None, reasons), None)
+
+    return find_first
+
+
+def get_dtypes(args: Sequence[object]) -> set[torch.dtype]:
+    return {x.dtype for x in args if isinstance(x, torch.Tensor)}
+
+
+def has_bools(*args: object) -> str | None:
+    return "its form for bools is not translated" if torch.bool in get_dtypes(args) else None
+
+
+def has_non_floats(*args: object) -> str | None:
+    are_floats = all(dtype.is_floating_point for dtype in get_dtypes(args))
+    return None if are_floats else "only its form for floats is translated"
+
+
+def mixes_dtypes(*args: object) -> str | None:
+    return "its tensors differ in dtype" if len(get_dtypes(args)) > 1 else None
+
+
+def lacks_axes(x: torch.Tensor, *_: object) -> str | None:
+    """PyTorch lets a scalar pass for a vector."""
+    return "it names an axis of a scalar" if x.ndim == 0 else None

@@ -1,0 +1,375 @@
+"""Each rule of the `torch.compile` back end against eager PyTorch, forward and backward.
+
+A case's key names the ops that it must get fused, and its parameters name its inputs. A group of
+cases shares one graph, since a graph costs far more than an op.
+"""
+
+import inspect
+import math
+
+import pytest
+
+torch = pytest.importorskip("torch", minversion="2.10")
+
+from torch.nn import functional as fn
+from torch.utils._pytree import tree_leaves
+from torch_checks import compile_afresh, get_graphs, get_left
+
+from tazza.torch._rules import RULES
+
+aten = torch.ops.aten
+
+HARD_VALUES = [0.0, -0.0, 1, -1, 3, -3, 6, 0.5, -0.5, 2.5, 30, -30, math.inf, -math.inf, math.nan]
+TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-5, torch.float64: 1e-11}
+
+
+def make_inputs(dtype=torch.float32, batch=3):
+    torch.manual_seed(0)
+    values = torch.cat([torch.tensor(HARD_VALUES), torch.randn(32 - len(HARD_VALUES))])
+    x, y = torch.meshgrid(values, values, indexing="ij")
+    inputs = {
+        # Every pair of values. They fill whole vectors: eager's scalar tails treat NaN otherwise.
+        "x": x.contiguous(),
+        "y": y.contiguous(),
+        "a": torch.randn(batch, 4, 5, 6),
+        "b": torch.randn(batch, 4, 5, 6).contiguous(memory_format=torch.channels_last),
+        "ties": torch.randint(1, 4, (batch, 7)).float(),
+        "holes": torch.tensor([[1, math.nan, 2], [-math.inf] * 3, [0, -math.inf, 3]]),
+        "weight": torch.randn(4),
+        "bias": torch.randn(4),
+        "row": torch.randn(6),
+        "i": torch.randint(-100, 100, (4, 6), dtype=torch.int32),
+        "u": torch.randint(0, 256, (6,), dtype=torch.uint8),
+        "mask": torch.rand(5, 6) < 0.5,
+    }
+    inputs = {
+        k: x.to(dtype).requires_grad_() if x.is_floating_point() else x for k, x in inputs.items()
+    }
+    return inputs | {
+        "mean": torch.randn(4).to(dtype),
+        "var": (torch.rand(4) + 0.5).to(dtype),
+        "half": torch.tensor([0.1, 0.3, 256, -2], dtype=torch.bfloat16),
+        "scalar": torch.tensor(0.1, dtype=torch.float64),
+    }
+
+
+ACTIVATIONS = {
+    "relu threshold_backward": lambda x: x.relu(),
+    "threshold": lambda x: fn.threshold(x, 0.5, -2),
+    "sigmoid sigmoid_backward": lambda x: x.sigmoid(),
+    "tanh tanh_backward": lambda x: x.tanh(),
+    "hardtanh hardtanh_backward": lambda x: fn.relu6(x),
+    "hardsigmoid hardsigmoid_backward": lambda x: fn.hardsigmoid(x),
+    "hardswish hardswish_backward": lambda x: fn.hardswish(x),
+    "leaky_relu leaky_relu_backward": lambda x: fn.leaky_relu(x, 0.2),
+    "_prelu_kernel _prelu_kernel_backward": lambda b, weight: fn.prelu(b, weight),
+    "elu": lambda x: fn.selu(x),
+    "elu_backward": lambda a: fn.elu(a * 2, 0.5, inplace=True),
+    "silu": lambda x: fn.silu(x),
+    "silu_backward": lambda x, y: aten.silu_backward(y.detach(), x.detach()),
+    "softplus softplus_backward": lambda x: fn.softplus(x, 2, 5),
+    "mish": lambda x: fn.mish(x),
+    "mish_backward": lambda a, b: aten.mish_backward(a.detach(), b.detach()),
+    "gelu": lambda a: fn.gelu(a),
+    "gelu_backward": lambda a: fn.gelu(a, approximate="tanh"),
+    "glu glu_backward": lambda a: fn.glu(a, -3),
+    "_softmax _softmax_backward_data": lambda b: b.softmax(1),
+    "_log_softmax _log_softmax_backward_data": lambda a: a.log_softmax(-1),
+    "_safe_softmax": lambda holes: aten._safe_softmax(holes, 1),
+}
+
+ARITHMETIC = {
+    "abs sgn neg": lambda x: -x.abs(),
+    "ceil floor round trunc sign": lambda x: (x.ceil(), x.floor(), x.round(), x.trunc(), x.sign()),
+    "sin cos atan erf": lambda x: (x.sin(), x.cos(), x.atan(), x.erf()),
+    "exp expm1": lambda x: (x.exp(), x.expm1()),
+    "log log1p log2 log10": lambda x: (x.log(), x.log1p(), x.log2(), x.log10()),
+    "sqrt rsqrt reciprocal": lambda x: (x.sqrt(), x.rsqrt(), x.reciprocal()),
+    "add.Tensor sub.Tensor": lambda x, y: (x.add(y, alpha=2), x - y, torch.sub(1, x)),
+    "rsub.Tensor rsub.Scalar": lambda x, y: (torch.rsub(x, y, alpha=3), 2 - x),
+    "add.Scalar sub.Scalar": lambda x: (aten.add.Scalar(x, 2), aten.sub.Scalar(x, 0.5)),
+    "mul.Tensor div.Tensor": lambda x, y: (x * y, x / y),
+    "mul.Scalar div.Scalar": lambda x: (aten.mul.Scalar(x, 2), aten.div.Scalar(x, 3)),
+    "addcmul addcdiv": lambda a, b, row: (a.addcmul(b, row, value=2), a.addcdiv(b, row)),
+    "pow.Tensor_Scalar": lambda x: [x**n for n in (2, 3, -2, 0.5, -0.5, 2.25)],
+    "pow.Scalar pow.Tensor_Tensor": lambda x, y: (2**x, x.detach() ** y.detach()),
+    "maximum minimum": lambda x, y: (x.maximum(y), 2 * x.minimum(y)),
+    "clamp clamp_min clamp_max": lambda x: (x.clamp(-1, 3), x.clamp_min(0), x.clamp_max(1)),
+    "clamp.Tensor": lambda x, y: x.clamp(y, y + 1),
+    "clamp_min.Tensor clamp_max.Tensor": lambda x, y: (x.clamp_min(y), 2 * x.clamp_max(y)),
+    "where.self": lambda mask, a, row: torch.where(mask, a, row),
+    "masked_fill.Scalar": lambda a, mask: a.masked_fill(mask, -math.inf),
+    "masked_fill.Tensor": lambda a, mask, row: a.masked_fill(mask, row[0]),
+    "native_dropout_backward": lambda a, b: aten.native_dropout_backward(a.detach(), b > 0, 1.25),
+}
+
+# Their results are eager's to the bit.
+EXACT = {
+    "eq.Tensor ne.Tensor lt.Tensor": lambda x, y: (x == y, x != y, x < y),
+    "le.Tensor gt.Tensor ge.Tensor": lambda x, y: (x <= y, x > y, x >= y),
+    "eq.Scalar ne.Scalar lt.Scalar": lambda half, i: (half == 0.1, half != 257, i < 2.5),
+    "le.Scalar gt.Scalar ge.Scalar": lambda x: (x <= 0, x > 1, x >= 3),
+    "eq.Tensor": lambda half, scalar: half == scalar,
+    "isnan isinf logical_not": lambda x: (x.isnan(), x.isinf(), x.logical_not()),
+    "logical_and logical_or": lambda x, y: (x.logical_and(y), x.logical_or(y)),
+    "logical_xor": lambda half, i: half[:, None].logical_xor(i.half()),
+    "bitwise_not": lambda i, mask: (~i, ~mask),
+    "bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor": lambda i, u: (i & u, i | u, i ^ u),
+    "bitwise_and.Scalar bitwise_or.Scalar bitwise_xor.Scalar": lambda i: (i & 5, i | 5, i ^ -5),
+    "add.Tensor mul.Tensor": lambda u, mask, i: (u * u + 200, mask + mask, mask * 2, i * 0.5),
+    "div.Tensor": lambda i, u, half: (i / u, half[:, None] / (i * 9), half * i[0, 0]),
+    "relu clamp": lambda x: (x.detach().relu(), x.detach().clamp(0, 1)),
+    "_to_copy": lambda x, i: (x.bool(), x.half(), x.double(), i.to(torch.uint8), i.bfloat16()),
+    "clone": lambda b: b.contiguous(),
+    "copy": lambda a, u: torch.ones_like(a).copy_(u),
+    "lift_fresh_copy": lambda half: half + torch.tensor([1.0, 2, 3, 4]),
+    "scalar_tensor": lambda mask: torch.where(mask, 1.5, 2),
+    "full zeros ones": lambda: (torch.full((2, 3), 7), torch.zeros(2), torch.ones(3, dtype=bool)),
+    "new_full new_zeros new_ones": lambda i: (i.new_full((2,), -3), i.new_zeros(3), i.new_ones(())),
+    "full_like zeros_like": lambda b: (torch.full_like(b, 0.1), torch.zeros_like(b)),
+    "ones_like fill.Scalar": lambda u, half: (torch.ones_like(u), torch.fill(half, 0.3)),
+}
+
+# A view is fused only if something computes with it.
+SHAPES = {
+    "view": lambda a: -a.view(-1, 2, 15),
+    "_unsafe_view": lambda b: -b.reshape(b.shape[0], -1),
+    "reshape alias": lambda a: -aten.alias(a).reshape(-1),
+    "detach": lambda a: a * a.detach(),
+    "permute transpose.int t": lambda a, x: (-a.permute(-1, 0, 2, 1).transpose(-1, 1), -x.t()),
+    "unsqueeze squeeze": lambda a: -a[:, :1].unsqueeze(-1).squeeze(),
+    "squeeze.dim squeeze.dims": lambda a: -a[:, :1, :1].squeeze(-1).squeeze((0, -2)),
+    "expand": lambda a: -a[:, :1].expand(2, -1, 3, -1, -1),
+    "slice.Tensor slice_backward": lambda b: -b[1:, -3:9, ::2, :-1],
+    "select.int select_backward": lambda b: -b[-1, :, 2],
+    "split.Tensor": lambda a: [-part for part in a.split(4, -1)],
+    "split_with_sizes": lambda b: [-part for part in b.split([1, 3], 1)],
+    "unbind.int": lambda a: -a.unbind(1)[2],
+    "slice_scatter": lambda a, b: a.slice_scatter(b[..., :2], -1, 1, -1, 2),
+    "select_scatter": lambda a, b: a.select_scatter(b[:, 0], 1, -1),
+    "cat": lambda a, b, row, u: (torch.cat([a, b, a], -3), torch.cat([row, u])),
+    "stack": lambda a, b: torch.stack([a, b], -1),
+    "repeat": lambda row: row.repeat(2, 3),
+    "roll": lambda a, b: (a.roll((-2, 7), (0, -1)), b.roll(3)),
+    "flip": lambda b: b.flip(0, -1),
+    "channel_shuffle": lambda b: fn.channel_shuffle(b, 2),
+    "constant_pad_nd": lambda a: fn.pad(a, (2, -1, -2, 1), value=0.5),
+}
+
+REDUCTIONS = {
+    "sum sum.dim_IntList": lambda b, u: (b.sum(), b.sum((0, -1), keepdim=True), u.sum(())),
+    "mean mean.dim": lambda a: (a.mean(), a.mean((-1, 0))),
+    "prod prod.dim_int": lambda u, i: (u.prod(), i.prod(0)),
+    "max amax": lambda ties, holes: (ties.max(), ties.amax(1), holes.detach().amax(-1)),
+    "min amin": lambda ties: (ties.min(), ties.amin(0, keepdim=True)),
+    "max.dim min.dim": lambda ties, holes: (ties.detach().max(1), holes.detach().min(-1, True)),
+    "argmax argmin": lambda ties, holes: (ties.argmax(), ties.argmin(1), holes.argmax(1)),
+    "any any.dim all all.dim": lambda mask, u: (mask.any(), mask.any(0), u.all(), mask.all(-1)),
+    "var.correction std.correction": lambda a: (a.var(0), a.std((1, -1), correction=0)),
+    "var_mean.correction": lambda b: torch.var_mean(b, (0, 2), keepdim=True),
+    "logsumexp": lambda a, holes: (a.logsumexp((0, -1)), holes.logsumexp(1, keepdim=True)),
+    "linalg_vector_norm": lambda a: [torch.linalg.vector_norm(a, n, 1) for n in (1, 2, math.inf)],
+    "cumsum": lambda b, mask: (b.cumsum(0), mask.cumsum(-1)),
+    "mse_loss": lambda a, b: (fn.mse_loss(a, b), fn.mse_loss(a, b, reduction="sum")),
+    "mse_loss_backward": lambda a, b: fn.mse_loss(a, b, reduction="none"),
+}
+
+NORMALIZATIONS = {
+    "_native_batch_norm_legit_functional native_batch_norm_backward": (
+        lambda b, mean, var, weight, bias: fn.batch_norm(b, mean, var, weight, bias, True, 0.3)
+    ),
+    "_native_batch_norm_legit_no_training": (
+        lambda a, mean, var, weight: fn.batch_norm(a, mean, var, weight, eps=0.1)
+    ),
+    "_native_batch_norm_legit.no_stats": lambda a: fn.instance_norm(a),
+    "native_layer_norm": lambda a, weight, bias: fn.layer_norm(
+        a.movedim(1, -1), (4,), weight, bias
+    ),
+    "native_layer_norm_backward": lambda b: fn.layer_norm(b, (5, 6)),
+    "native_group_norm": lambda b, weight, bias: fn.group_norm(b, 2, weight, bias),
+    "native_group_norm_backward": lambda a: fn.group_norm(a, 1),
+}
+
+POOLING = {
+    "max_pool2d_with_indices": lambda b, x, y, holes, ties: [
+        fn.max_pool2d(b, 3, 2, 1, return_indices=True),
+        fn.max_pool2d(b, (2, 3), padding=1, ceil_mode=True, return_indices=True),
+        fn.max_pool2d(x.maximum(y)[None].detach(), 3, 2, ceil_mode=True, return_indices=True),
+        fn.max_pool2d(holes[None], (1, 2), 1, (0, 1), return_indices=True),
+        fn.max_pool2d(ties[None], 2, 1, return_indices=True),
+    ]
+}
+
+GROUPS = {
+    "activations": ACTIVATIONS,
+    "arithmetic": ARITHMETIC,
+    "exact": EXACT,
+    "shapes": SHAPES,
+    "reductions": REDUCTIONS,
+    "normalizations": NORMALIZATIONS,
+    "pooling": POOLING,
+}
+
+NEVER_FUSED = (
+    "aten.copy_.default",
+    "aten.empty_like.default",
+    "aten.max_pool2d_with_indices_backward.default",
+)
+
+# The op, its reason, and a call that eager PyTorch answers.
+LEFT = [
+    ("_to_copy", "converts floats to integers", lambda a: (a * 500).to(torch.int16)),
+    ("add.Tensor", "may not fit in torch.uint8", lambda u: u + 300),
+    ("gt.Scalar", "may not fit in torch.uint8", lambda u: u > -1),
+    ("full", "may not fit in torch.int32", lambda: torch.full((2,), 1.5, dtype=torch.int32)),
+    ("sub.Tensor", "its alpha", lambda i: i.sub(3, alpha=2)),
+    ("pow.Tensor_Scalar", "float16's roots", lambda x: x.half() ** 0.5),
+    ("pow.Tensor_Tensor", "form for floats", lambda a, u: a.abs() ** u),
+    ("masked_fill.Tensor", "differ in dtype", lambda a, mask, scalar: a.masked_fill(mask, scalar)),
+    ("_softmax", "axis of a scalar", lambda scalar: scalar.softmax(0)),
+    ("var.correction", "its correction", lambda a: a.var(1, correction=2)),
+    ("linalg_vector_norm", "its order", lambda a: torch.linalg.vector_norm(a, 3)),
+    ("max_pool2d_with_indices", "dilated", lambda a: fn.max_pool2d(a, 2, dilation=2)),
+    ("exp", "is empty", lambda a: a[:0].exp()),
+    ("mul.Tensor", "complex", lambda a: a * 1j),
+    ("cumprod", "no rule", lambda a: a.cumprod(1)),
+]
+
+# Fake tensors let these pass, or did so in some version.
+REFUSED = {
+    "relu of bools": lambda mask: mask.relu(),
+    "gelu of integers": lambda i: fn.gelu(i),
+    "gelu of no known form": lambda a: fn.gelu(a, approximate="sigmoid"),
+    "variance of integers": lambda i: i.var(),
+    "bits of floats": lambda a: a.bitwise_not(),
+    "difference of bools": lambda a, mask: a - mask,
+    "argmax of bools": lambda mask: mask.argmax(),
+    "slope of another dtype": lambda a, half: fn.prelu(a, half),
+    "weight of another dtype": lambda a, half: fn.group_norm(a, 2, half),
+    "fill out of range": lambda u: u.masked_fill(u > 9, 256),
+    "axis out of range": lambda a: -a.select(-7, 0),
+    "repeated axis": lambda a: -a.squeeze((1, 1)),
+    "scatter that would broadcast": lambda a, row: a.select_scatter(row, 0, 0),
+}
+
+
+def get_full_name(name):
+    return f"aten.{name}" if "." in name else f"aten.{name}.default"
+
+
+def copy_arguments(case, inputs):
+    chosen = (inputs[name] for name in inspect.signature(case).parameters)
+    return [x.detach().clone().requires_grad_(x.requires_grad) for x in chosen]
+
+
+def join(cases):
+    functions = list(cases.values())
+    return lambda arguments: [f(*own) for f, own in zip(functions, arguments, strict=True)]
+
+
+def run(function, cases, inputs):
+    """For each case: its results, its arguments afterwards, and their gradients."""
+    arguments = [copy_arguments(case, inputs) for case in cases.values()]
+    results = [tree_leaves(result) for result in function(arguments)]
+    if outputs := [y for y in tree_leaves(results) if y.requires_grad]:
+        torch.manual_seed(1)
+        # These are the same in every dtype.
+        cotangents = [torch.randn(y.shape).bfloat16().to(y.dtype) for y in outputs]
+        torch.autograd.backward(outputs, cotangents)
+    return {
+        name: {"results": ys, "arguments": xs, "gradients": [x.grad for x in xs]}
+        for name, ys, xs in zip(cases, results, arguments, strict=True)
+    }
+
+
+def compare(compiled, cases, inputs, tolerance):
+    actual, expected = run(compiled, cases, inputs), run(join(cases), cases, inputs)
+    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
+    return actual, expected
+
+
+def assert_all_fused(cases):
+    assert {op: reason for op, reason in get_left().items() if op not in NEVER_FUSED} == {}
+    fused = {op for graph in get_graphs() for region in graph.fused for op in region}
+    # A region takes each of these for a reshape.
+    if "aten.reshape.default" in fused:
+        fused |= {"aten.view.default", "aten._unsafe_view.default"}
+    assert {get_full_name(name) for key in cases for name in key.split()} - fused == set()
+
+
+def compile_cases(cases, dynamic=False):
+    return compile_afresh(join(cases), fullgraph=True, dynamic=dynamic)
+
+
+def pick(*names):
+    """The first case whose key starts with each name."""
+    cases = [case for group in GROUPS.values() for case in group.items()]
+    return dict(next(case for case in cases if case[0].split()[0] == name) for name in names)
+
+
+def test_every_rule_has_a_case():
+    names = {name for cases in GROUPS.values() for key in cases for name in key.split()}
+    assert set(map(get_full_name, names)) == set(map(str, RULES))
+
+
+@pytest.mark.parametrize("group", [name for name in GROUPS if name != "exact"])
+def test_rules_match_eager(group):
+    cases = GROUPS[group]
+    compare(compile_cases(cases), cases, make_inputs(), TOLERANCES[torch.float32])
+    assert_all_fused(cases)
+
+
+def test_promotion_and_the_signs_of_zeros_are_eagers():
+    actual, expected = compare(compile_cases(EXACT), EXACT, make_inputs(), 0)
+    assert_all_fused(EXACT)
+    for ours, eagers in zip(*(r["relu clamp"]["results"] for r in (actual, expected)), strict=True):
+        assert torch.equal(ours[ours == 0].signbit(), eagers[eagers == 0].signbit())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64], ids=str)
+def test_other_float_types(dtype):
+    cases = pick("gelu", "_softmax", "mean", "native_layer_norm")
+    compare(compile_cases(cases), cases, make_inputs(dtype), TOLERANCES[dtype])
+    assert_all_fused(cases)
+
+
+def test_statistics_stay_float32_beside_float32_parameters():
+    """As under autocast. A mean of 100 in bfloat16 is off by up to a quarter."""
+    cases = pick("_native_batch_norm_legit_functional", "native_layer_norm", "native_group_norm")
+    inputs = make_inputs()
+    halves = {name: (inputs[name] + 100).bfloat16() for name in "ab"}
+    actual = run(compile_cases(cases), cases, inputs | halves)
+    exact = run(join(cases), cases, {k: x.double() for k, x in (inputs | halves).items()})
+    torch.testing.assert_close(actual, exact, rtol=4e-3, atol=1e-3, check_dtype=False)
+    assert_all_fused(cases)
+
+
+def test_one_graph_serves_every_batch_size():
+    cases = pick("_unsafe_view", "mean", "mse_loss", "native_group_norm", "roll")
+    cases["mul.Tensor lt.Scalar"] = lambda a: (a * a.shape[0], a * 5 < a.shape[0])
+    compiled = compile_cases(cases, dynamic=True)
+    for batch in (7, 9, 16):
+        compare(compiled, cases, make_inputs(batch=batch), TOLERANCES[torch.float32])
+    assert_all_fused(cases)
+    assert [graph.kind for graph in get_graphs()] == ["forward", "backward"]
+
+
+def test_objections_leave_an_op_to_pytorch():
+    cases = {name: case for name, _, case in LEFT}
+    with torch.no_grad():
+        compare(compile_cases(cases), cases, make_inputs(), 0)
+    reasons = get_left()
+    for name, reason, _ in LEFT:
+        assert reason in reasons[get_full_name(name)]
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_eager_refuses_still_raises(name):
+    case = REFUSED[name]
+    arguments = [x.detach() for x in copy_arguments(case, make_inputs())]
+    with pytest.raises((RuntimeError, IndexError)) as eagers:
+        case(*arguments)
+    with pytest.raises((RuntimeError, IndexError)) as ours:
+        compile_afresh(case)(*arguments)
+    is_from_tracing = isinstance(ours.value, torch._dynamo.exc.TorchRuntimeError)
+    assert is_from_tracing or str(ours.value) == str(eagers.value)
