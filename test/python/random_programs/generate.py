@@ -45,9 +45,14 @@ def choose_large_shape(source, most_bits=18):
     )
 
 
-def _store_channels_last(builder, name):
-    axes = tuple(sorted(range(builder.values[name].ndim), key=lambda axis: axis == 1))
-    return builder.add_step(f"tz.with_layout({name}, {axes})", is_final=True)[0]
+def lay_out(builder, names):
+    """The results of a program on channels-last inputs are channels-last too."""
+
+    def store_channels_last(name):
+        axes = tuple(sorted(range(builder.values[name].ndim), key=lambda axis: axis == 1))
+        return builder.add_step(f"tz.with_layout({name}, {axes})", is_final=True)[0]
+
+    return tuple(map(store_channels_last, names) if builder.is_channels_last else names)
 
 
 def generate(seed, large_share=_LARGE_SHARE, most_bits=18):
@@ -70,9 +75,7 @@ def generate(seed, large_share=_LARGE_SHARE, most_bits=18):
 
     read = {name for step in builder.steps for name in step.operands}
     names = [name for step in builder.steps for name in step.names]
-    results = tuple(name for name in names if name not in read or source.random() < 0.12)
-    if builder.is_channels_last:
-        results = tuple(_store_channels_last(builder, name) for name in results)
+    results = lay_out(builder, [x for x in names if x not in read or source.random() < 0.12])
     program = Program(
         tuple(builder.inputs),
         tuple(builder.steps),

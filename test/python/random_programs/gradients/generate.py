@@ -11,6 +11,7 @@ from random_programs.generate import (
     MAX_SMALL_SIZE,
     choose_large_shape,
     choose_small_shape,
+    lay_out,
 )
 from random_programs.gradients import points
 from random_programs.gradients.differences import predict
@@ -104,10 +105,11 @@ def build(seed):
     floats = [step for step in builder.steps if step.names[0] in builder.readable]
     read = {name for step in floats for name in step.operands}
     names = [name for step in floats for name in step.names]
+    results = lay_out(builder, [x for x in names if x not in read or source.random() < 0.12])
     return GradientProgram(
         tuple(builder.inputs),
         tuple(builder.steps),
-        tuple(name for name in names if name not in read or source.random() < 0.12),
+        results,
         tuned_is_dynamic=source.random() < 0.5,
         plain_is_dynamic=source.random() < 0.5,
         held=tuple(x.name for x in builder.inputs[1:] if source.random() < 0.25),
