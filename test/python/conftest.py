@@ -12,6 +12,8 @@ pytest.register_assert_rewrite("numpy_oracle")
 
 # A test of the disk cache names its own folder.
 os.environ["TAZZA_CACHE_DIR"] = ""
+# PyTorch's idle threads would spin on the cores that the other workers need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # What is compiled for the oldest chip can be assembled for the later ones too.
 os.environ.setdefault("TAZZA_SIMT_CAPABILITY", "80")
 

@@ -41,7 +41,6 @@ _LEFT_OUT = (
     "test_gradients_example.py",
     "test_install.py",
     "test_op_reference.py",
-    "torch_front_end",
 )
 
 

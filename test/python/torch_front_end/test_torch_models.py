@@ -12,6 +12,15 @@ from torch_checks import compile_afresh, get_left
 from tazza.torch import _layouts
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """In float64, a depthwise convolution starts a parallel loop for each channel."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 def train(model, call, batches):
     """What each step shows: the outputs, the gradients, and then the parameters and statistics."""
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
@@ -23,7 +32,8 @@ def train(model, call, batches):
         yield scores, [parameter.grad for parameter in model.parameters()], model.state_dict()
     with torch.no_grad():
         model.eval()
-        yield call(images)
+        scores = call(images)
+    yield scores
 
 
 @pytest.mark.parametrize("name", ["shufflenet_v2_x0_5", "resnet18"])

@@ -6,12 +6,14 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import tazza.torch
+from tazza.torch._backend import compile_graph
 
 
 def compile_afresh(function, **options):
     torch.compiler.reset()
     tazza.torch.report(clear=True)
-    return torch.compile(function, backend="tazza", **options)
+    # gpu-check's archive has no entry points.
+    return torch.compile(function, backend=compile_graph, **options)
 
 
 def get_graphs():
