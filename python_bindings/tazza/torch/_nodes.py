@@ -113,8 +113,11 @@ _CONTRACTIONS = ("convolution", "convolution_backward", "mm", "addmm", "bmm", "b
 def _explain_missing_rule(node: fx.Node) -> str:
     if not isinstance(node.target, OpOverload) or node.target.namespace != "aten":
         return "it is not one of ATen's ops"
-    if node.target.overloadpacket.__name__ in _CONTRACTIONS:
+    name = node.target.overloadpacket.__name__
+    if name in _CONTRACTIONS or "attention" in name:
         return "Tazza has no convolutions or matmuls"
+    if "empty" in name.split("_"):
+        return "it only allocates"
     if torch.Tag.nondeterministic_seeded in node.target.tags:
         return "it draws from PyTorch's generator"
     return "it updates a tensor in place" if mutates(node) else "Tazza has no rule for it"

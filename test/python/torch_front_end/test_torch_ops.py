@@ -232,6 +232,12 @@ LEFT = [
     ("max_pool2d_with_indices", "dilated", lambda a: fn.max_pool2d(a, 2, dilation=2)),
     ("exp", "is empty", lambda a: a[:0].exp()),
     ("mul.Tensor", "complex", lambda a: a * 1j),
+    ("empty_like", "only allocates", lambda a: torch.empty_like(a).copy_(a)),
+    (
+        "_scaled_dot_product_flash_attention_for_cpu",
+        "matmuls",
+        lambda a: fn.scaled_dot_product_attention(a, a, a),
+    ),
     ("cumprod", "no rule", lambda a: a.cumprod(1)),
 ]
 
