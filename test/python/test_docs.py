@@ -13,9 +13,12 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/gradients.md", "docs/limits.md", "docs/gpu.md"]
+    "page",
+    ["README.md", *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch"))],
 )
 def test_python_blocks(page):
+    if page == "docs/pytorch.md":
+        pytest.importorskip("torch", minversion="2.10")
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
     assert blocks
     exec(compile("\n".join(blocks), page, "exec"), {})
