@@ -22,7 +22,7 @@ torch = pytest.importorskip("torch")
 import torch.distributed as dist
 from torch import nn
 
-from tazza.torch import SyncBatchNorm
+from tazza.torch import SyncBatchNorm, report
 from tazza.torch import _batch_norm_kernels as kernels
 
 # The ranks' numbers of samples at each step.
@@ -93,16 +93,19 @@ def run_layer(case, rank):
     return steps
 
 
-def make_model():
-    torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Conv2d(3, CHANNELS, 3, bias=False),
-        nn.BatchNorm2d(CHANNELS),
-        nn.Tanh(),
-        nn.Conv2d(CHANNELS, 4, 3, bias=False),
-        nn.BatchNorm2d(4, momentum=None),
-        nn.Softplus(),
-    )
+class Model(nn.Module):
+    """Dynamo would compile nothing of a Sequential, whose loop cannot resume after a layer."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.first = nn.Conv2d(3, CHANNELS, 3, bias=False)
+        self.second = nn.Conv2d(CHANNELS, 4, 3, bias=False)
+        self.norms = nn.ModuleList([nn.BatchNorm2d(CHANNELS), nn.BatchNorm2d(4, momentum=None)])
+
+    def forward(self, x):
+        x = self.norms[0](self.first(x)).tanh()
+        return nn.functional.softplus(self.norms[1](self.second(x)))
 
 
 def train(model, rank, splits):
@@ -122,11 +125,11 @@ def train(model, rank, splits):
         return [*outputs, model.eval()(x)]
 
 
-MODEL_SPLITS = {"eager": ((5, 3), (1, 6), (4, 0), (0, 2), (2, 3)), "compiled": ((5, 3),) * 3}
+MODEL_SPLITS = {"eager": ((5, 3), (1, 6), (4, 0), (0, 2), (2, 3)), "compiled": ((5, 3), (5, 0))}
 
 
 def run_model(mode, rank):
-    model = wrapped = make_model()
+    model = wrapped = Model()
     if rank is not None:
         wrapped = nn.parallel.DistributedDataParallel(SyncBatchNorm.convert_sync_batchnorm(model))
         if mode == "compiled":
@@ -182,6 +185,7 @@ def serve(rank, folder):
     dist.init_process_group("gloo", store, timeout, world_size=2, rank=rank)
     saved = {name: run_layer(case, rank) for name, case in CASES.items()}
     saved |= {mode: run_model(mode, rank) for mode in MODEL_SPLITS}
+    saved["fused"] = [op for graph in report().graphs for ops in graph.fused for op in ops]
     saved |= {key: run_fill(*key, rank) for key in itertools.product(FILLS, FILL_SPLITS)}
     saved |= {work.__name__: work(rank) for work in (count_compiles, misuse, stay_apart)}
     torch.save(saved, folder / f"{rank}.pt")
@@ -242,6 +246,11 @@ def test_distributed_data_parallel_trains_as_one_process(ranks, mode):
     for expected, *parts in zip(expected_outputs, *outputs, strict=True):
         assert_close(torch.cat(parts), expected, 2e-5)
     assert_same_state(states, expected_state, 2e-5)
+
+
+def test_the_back_end_fuses_what_lies_between_the_layers(ranks):
+    for each in ranks:
+        assert {"aten.tanh.default", "aten.softplus_backward.default"} <= set(each["fused"])
 
 
 def test_new_shard_sizes_compile_nothing(ranks):
