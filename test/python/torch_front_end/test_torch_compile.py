@@ -1,5 +1,6 @@
 """How the back end of `torch.compile` parts a graph, and lays out its tensors."""
 
+import json
 import logging
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 torch = pytest.importorskip("torch", minversion="2.10")
 
 from torch import nn
+from torch._dynamo.testing import AotEagerAndRecordGraphs
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 from torch_checks import check, compile_afresh, get_graphs, get_left
@@ -74,15 +76,18 @@ def test_only_convolutions_part_the_regions(memory_format):
 
 
 @pytest.mark.parametrize(("batch", "last_is_converted"), [(10, True), (4, False)])
-def test_convolutions_get_channels_last_images_unless_those_are_small(batch, last_is_converted):
+def test_convolutions_get_channels_last_images_unless_those_are_small(
+    batch, last_is_converted, tmp_path
+):
     compiled, x = compile_afresh(Block().eval()), sample(batch, 3, 11, 13, grad=False)
     with torch.no_grad():
         compiled(x)
         with torch.profiler.profile(record_shapes=True, acc_events=True) as profile:
             y, _ = compiled(x)
-    images = [
-        e.structured_input_strides[0] for e in profile.events() if e.name == "aten::convolution"
-    ]
+    trace = tmp_path / "trace.json"
+    profile.export_chrome_trace(str(trace))
+    events = sorted(json.loads(trace.read_text())["traceEvents"], key=lambda e: e["ts"])
+    images = [e["args"]["Input Strides"][0] for e in events if e["name"] == "aten::convolution"]
     assert [strides[1] == 1 for strides in images] == [True, True, last_is_converted]
     assert y.is_contiguous()
 
@@ -113,8 +118,13 @@ def test_a_second_batch_size_is_the_last_compile(caplog):
 
 
 def test_every_size_can_be_dynamic():
-    shapes = [(4, 3, 11, 13), (5, 3, 16, 9), (2, 3, 21, 22)]
-    assert len(check(Block(), *((sample(*shape),) for shape in shapes), dynamic=True)) == 2
+    calls = [(sample(*shape),) for shape in [(4, 3, 11, 13), (5, 3, 16, 9), (2, 3, 21, 22)]]
+    # PyTorch 2.10 itself traces max pooling again when a size changes between odd and even.
+    unavoidable = AotEagerAndRecordGraphs()
+    traced = torch.compile(Block(), backend=unavoidable, dynamic=True)
+    for call in calls:
+        traced(*call)
+    assert len(check(Block(), *calls, dynamic=True)) == 2 * len(unavoidable.fw_graphs)
 
 
 def test_sizes_are_operands():
