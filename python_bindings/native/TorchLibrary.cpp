@@ -11,6 +11,7 @@ TorchLibrary::TorchLibrary(nb::handle type, const nb::object &delegate)
     : Library(type, delegate), torch(delegate.attr("module")),
       forwardMode(delegate.attr("forward_mode")),
       isGradEnabled(torch.attr("is_grad_enabled")),
+      isInferenceMode(torch.attr("is_inference_mode_enabled")),
       isNegated(type.attr("is_neg")),
       allocateOnCpu(delegate.attr("allocate_on_cpu")),
       allocateOnCuda(delegate.attr("allocate_on_cuda")),
@@ -20,7 +21,7 @@ bool TorchLibrary::hasDerivative(nb::handle array) const {
   static nb::handle requiresGrad = intern("requires_grad");
   static nb::handle level = intern("_current_level");
   if (nb::getattr(array, requiresGrad).is(Py_True) &&
-      isGradEnabled().is(Py_True))
+      isGradEnabled().is(Py_True) && isInferenceMode().is(Py_False))
     return true;
   // Asking for a tangent is slow, and outside a dual level there is none.
   return !nb::getattr(forwardMode, level, nb::none()).is(nb::int_(-1)) &&

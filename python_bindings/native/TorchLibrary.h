@@ -38,6 +38,7 @@ private:
   nb::object torch;
   nb::object forwardMode;
   nb::object isGradEnabled;
+  nb::object isInferenceMode;
   nb::object isNegated;
   /// Allocators that skip PyTorch's dispatcher, or None. The second serves the
   /// current device.

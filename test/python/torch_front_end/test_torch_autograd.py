@@ -305,6 +305,8 @@ def test_no_graph_is_built_where_gradients_are_off():
     for mode in (torch.no_grad, torch.enable_grad, torch.inference_mode):
         with mode():
             assert product(x, x).requires_grad == (mode is torch.enable_grad)
+    with torch.inference_mode(), torch.enable_grad():
+        assert not product(x, torch.ones_like(x)).requires_grad
 
 
 # Refusals
