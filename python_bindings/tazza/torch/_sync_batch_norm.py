@@ -126,8 +126,12 @@ class SyncBatchNorm(_BatchNorm):
     def _normalize(self, x: Tensor) -> Tensor:
         self._check_channels(x)
         running = (self.running_mean, self.running_var, self.num_batches_tracked)
-        if not self.training and self.running_mean is not None:
-            return self._normalize_with(x, running[:2])
+        if not self.training and self.running_mean is not None and self.running_var is not None:
+            moments = self.running_mean, self.running_var
+            if torch.is_grad_enabled():
+                # A training call may update them before the backward pass.
+                moments = moments[0].clone(), moments[1].clone()
+            return self._normalize_with(x, moments)
 
         ranks = self._count_ranks()
         y, *statistics = self._normalize_shard(x, ranks) if ranks > 1 else self._normalize_batch(x)

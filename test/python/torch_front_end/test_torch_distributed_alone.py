@@ -58,6 +58,14 @@ def test_a_transposed_sequence_and_statistics_that_are_held():
     assert_same_step(layers, torch.randn(3, 5, 4).mT)
 
 
+def test_training_between_an_evaluation_and_its_backward_pass():
+    layer, x = SyncBatchNorm(4, eps=0), torch.randn(5, 4, requires_grad=True)
+    y = layer.eval()(x)
+    layer.train()(x * 3)
+    y.sum().backward()
+    assert torch.equal(x.grad, torch.ones(5, 4))
+
+
 def test_the_layer_itself_in_bfloat16():
     ours, theirs = make_pair(dtype=torch.bfloat16)
     x = torch.randn(64, 4).bfloat16() + 3
