@@ -63,7 +63,8 @@ class Region:
         orders = [*map(_layouts.get_order, results)]
         device = get_tensors(results[0])[0].device
         text = [(n.target, n.args, n.kwargs, n.meta.get("type")) for n in graph.nodes]
-        key = repr((text, orders, device))
+        # The default dtype is the one in which integers are compared with a Python float.
+        key = repr((text, orders, device, torch.get_default_dtype()))
         return cls._known.get(key) or cls._known.setdefault(key, cls(graph, orders, device))
 
     @property

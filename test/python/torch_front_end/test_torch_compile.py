@@ -92,6 +92,16 @@ def test_convolutions_get_channels_last_images_unless_those_are_small(
     assert y.is_contiguous()
 
 
+def test_a_comparison_follows_the_default_dtype():
+    compiled, x = compile_afresh(lambda x: x > 2**24 + 0.5), torch.tensor([2**24 + 1])
+    assert not compiled(x)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert compiled(x)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_frozen_batch_norm_has_gradients():
     check(Block().eval(), (sample(4, 3, 11, 13),))
 
