@@ -6,6 +6,7 @@ cases shares one graph, since a graph costs far more than an op.
 
 import inspect
 import math
+from functools import partial
 
 import pytest
 
@@ -49,6 +50,8 @@ def make_inputs(dtype=torch.float32, batch=3):
         "mean": torch.randn(4).to(dtype),
         "var": (torch.rand(4) + 0.5).to(dtype),
         "half": torch.tensor([0.1, 0.3, 256, -2], dtype=torch.bfloat16),
+        "zeros": torch.tensor([[0.0, -0.0], [-0.0, 0.0]]),
+        "close": torch.tensor([257.0, -259.0]),
         "scalar": torch.tensor(0.1, dtype=torch.float64),
     }
 
@@ -119,6 +122,12 @@ EXACT = {
     "add.Tensor mul.Tensor": lambda u, mask, i: (u * u + 200, mask + mask, mask * 2, i * 0.5),
     "div.Tensor": lambda i, u, half: (i / u, half[:, None] / (i * 9), half * i[0, 0]),
     "relu clamp": lambda x: (x.detach().relu(), x.detach().clamp(0, 1)),
+    "max.dim min.dim": lambda zeros, i: (zeros.max(0)[0], zeros.min(-1, True)[0], i.max(1)[0]),
+    "pow.Scalar pow.Tensor_Scalar": lambda half: (0.999**half, half**0.999),
+    "pow.Tensor_Tensor": lambda half, scalar: half ** (scalar + 0.899),
+    "sum prod cumsum": lambda close: [
+        f(dtype=torch.bfloat16) for f in (close.sum, close.prod, partial(close.cumsum, 0))
+    ],
     "_to_copy": lambda x, i: (x.bool(), x.half(), x.double(), i.to(torch.uint8), i.bfloat16()),
     "clone": lambda b: b.contiguous(),
     "copy": lambda a, u: torch.ones_like(a).copy_(u),
@@ -328,8 +337,35 @@ def test_rules_match_eager(group):
 def test_promotion_and_the_signs_of_zeros_are_eagers():
     actual, expected = compare(compile_cases(EXACT), EXACT, make_inputs(), 0)
     assert_all_fused(EXACT)
-    for ours, eagers in zip(*(r["relu clamp"]["results"] for r in (actual, expected)), strict=True):
-        assert torch.equal(ours[ours == 0].signbit(), eagers[eagers == 0].signbit())
+    for name in ("relu clamp", "max.dim min.dim"):
+        for ours, eagers in zip(actual[name]["results"], expected[name]["results"], strict=True):
+            assert torch.equal(ours[ours == 0].signbit(), eagers[eagers == 0].signbit())
+
+
+def normalize_by_hand(rows):
+    var, mean = torch.var_mean(rows, 1, keepdim=True)
+    return (rows - mean) * (var + 1e-12).rsqrt()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_a_constant_row_is_normalized_to_zeros(dtype):
+    cases = {
+        "native_layer_norm": lambda rows: fn.layer_norm(rows, (768,), eps=1e-12),
+        "native_group_norm": lambda rows: fn.group_norm(rows.view(-1, 6, 128), 2, eps=1e-12),
+        "var_mean.correction": normalize_by_hand,
+    }
+    values = torch.tensor([-1e9, 3.3, 1000.1, 0.1, 1e15 / 3], dtype=dtype)
+    results = run(compile_cases(cases), cases, {"rows": values[:, None].repeat(1, 768)})
+    assert [name for name in cases if results[name]["results"][0].any()] == []
+    assert_all_fused(cases)
+
+
+def test_a_deviation_survives_squares_beyond_float32():
+    cases = {"std.correction": lambda rows: rows.std(1, correction=0)}
+    sizes = torch.tensor([1e20, 1e-25])
+    results = run(compile_cases(cases), cases, {"rows": torch.stack([sizes, -sizes], 1)})
+    torch.testing.assert_close(results["std.correction"]["results"], [sizes], rtol=1e-6, atol=0)
+    assert_all_fused(cases)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64], ids=str)
@@ -367,6 +403,11 @@ def test_objections_leave_an_op_to_pytorch():
     reasons = get_left()
     for name, reason, _ in LEFT:
         assert reason in reasons[get_full_name(name)]
+
+
+def test_an_exponent_that_rounds_to_a_half_is_no_square_root():
+    x = torch.tensor([-math.inf, 4], dtype=torch.bfloat16)
+    assert compile_afresh(lambda x: x**0.5001)(x).tolist() == [math.inf, 2]
 
 
 @pytest.mark.parametrize("name", REFUSED)

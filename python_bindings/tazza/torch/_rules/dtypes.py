@@ -38,6 +38,15 @@ def convert(x: Array, dtype: torch.dtype) -> Array:
     return tz.asarray(tz.asarray(x, to_numpy(widen(dtype))), to_numpy(dtype))
 
 
+def round_to_half(x: Any, dtype: torch.dtype) -> Any:
+    """Does nothing unless `dtype` is a half type. A number stays a number."""
+    if dtype == widen(dtype):
+        return x
+    if type(x) in (int, float):
+        return float(to_numpy(dtype).type(np.float32(x)))
+    return convert(x, dtype)
+
+
 def find_common_dtype(operands: Sequence[Any]) -> torch.dtype:
     """PyTorch's promotion, which ranks tensors over scalar tensors, and those over numbers."""
 

@@ -11,6 +11,7 @@ from torch import fx
 import tazza as tz
 from tazza.torch._rules.dtypes import Array, widen
 from tazza.torch._rules.objections import any_of, get_dtypes, has_non_floats
+from tazza.torch._rules.reductions import find_center
 from tazza.torch._rules.registry import arithmetic, aten
 
 
@@ -151,7 +152,7 @@ def batch_norm_backward(
 
 
 def _standardize(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array, Array]:
-    mean = x.mean(axes, keepdims=True)
+    mean = find_center(x, axes)
     inv_std = tz.rsqrt(x.var(axes, keepdims=True) + epsilon)
     return (x - mean) * inv_std, mean, inv_std
 

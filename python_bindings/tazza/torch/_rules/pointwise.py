@@ -4,8 +4,14 @@ import numpy as np
 import torch
 
 import tazza as tz
-from tazza.torch._rules.dtypes import Array, find_lossy_conversion
-from tazza.torch._rules.objections import get_dtypes, has_bools, has_non_floats, mixes_dtypes
+from tazza.torch._rules.dtypes import Array, find_lossy_conversion, round_to_half
+from tazza.torch._rules.objections import (
+    any_of,
+    get_dtypes,
+    has_bools,
+    has_non_floats,
+    mixes_dtypes,
+)
 from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic, rule
 
 arithmetic(aten.abs.default, unless=has_bools)(np.abs)
@@ -77,15 +83,20 @@ def addcdiv(x: Array, y: Array, z: Array, value: float) -> Array:
     return x + _scale(y, value) / z
 
 
-arithmetic(aten.pow.Scalar, aten.pow.Tensor_Tensor, unless=has_non_floats)(np.power)
+arithmetic(aten.pow.Scalar, aten.pow.Tensor_Tensor, unless=has_non_floats, rounds=True)(np.power)
 
 
 def _is_root_of_half(x: torch.Tensor, exponent: object) -> str | None:
-    is_root = x.dtype == torch.float16 and isinstance(exponent, float) and abs(exponent) == 0.5
-    return "float16's roots of -inf and -0 depend on the device" if is_root else None
+    if not isinstance(exponent, float) or not 0 < abs(exponent) < 1:
+        return None
+    if abs(exponent) == 0.5:
+        is_open = x.dtype == torch.float16
+        return "float16's roots of -inf and -0 depend on the device" if is_open else None
+    becomes_root = abs(round_to_half(exponent, x.dtype)) == 0.5
+    return "its exponent rounds to a square root's" if becomes_root else None
 
 
-@float_arithmetic(aten.pow.Tensor_Scalar, unless=_is_root_of_half)
+@arithmetic(aten.pow.Tensor_Scalar, unless=any_of(has_non_floats, _is_root_of_half), rounds=True)
 def power(x: Array, exponent: float) -> Array:
     # PyTorch takes these short cuts too, and they differ from pow at -inf and -0.
     if exponent == 3:

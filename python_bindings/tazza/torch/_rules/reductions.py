@@ -24,19 +24,21 @@ def _as_axes(axes: _Axes) -> tuple[int, ...] | None:
     return (axes,) if isinstance(axes, int) else tuple(axes) if axes else None
 
 
-def _define_reduction(reduce: Callable[..., Array], whole: OpOverload, along: OpOverload) -> None:
-    @arithmetic(whole)
+def _define_reduction(
+    reduce: Callable[..., Array], whole: OpOverload, along: OpOverload, rounds: bool = False
+) -> None:
+    @arithmetic(whole, rounds=rounds)
     def reduce_all(x: Array, *_: object) -> Array:
         return reduce(x)
 
-    @arithmetic(along, unless=lacks_axes)
+    @arithmetic(along, unless=lacks_axes, rounds=rounds)
     def reduce_axes(x: Array, axes: _Axes, keepdims: bool, *_: object) -> Array:
         return reduce(x, _as_axes(axes), keepdims=keepdims)
 
 
-_define_reduction(tz.sum, aten.sum.default, aten.sum.dim_IntList)
+_define_reduction(tz.sum, aten.sum.default, aten.sum.dim_IntList, rounds=True)
 _define_reduction(tz.mean, aten.mean.default, aten.mean.dim)
-_define_reduction(tz.prod, aten.prod.default, aten.prod.dim_int)
+_define_reduction(tz.prod, aten.prod.default, aten.prod.dim_int, rounds=True)
 _define_reduction(tz.max, aten.max.default, aten.amax.default)
 _define_reduction(tz.min, aten.min.default, aten.amin.default)
 _define_reduction(tz.any, aten.any.default, aten.any.dim)
@@ -53,14 +55,36 @@ def argmin(x: Array, axis: int | None, keepdims: bool) -> Array:
     return tz.argmin(x, axis, keepdims=keepdims)
 
 
+def _isolate(x: Array, index: Array, axis: int, loser: float) -> Array:
+    """Keeps only the element at the index, so that a zero of the other sign cannot win.
+
+    Indexing would check its range, and for that a GPU's call must wait.
+    """
+    if x.dtype.kind in "biu":
+        return x
+    positions = tz.arange(x.shape[axis]).reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
+    return np.where(positions == index, x, loser)
+
+
 @rule(aten.max.dim, unless=lacks_axes)
 def max_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
-    return tz.max(x, axis, keepdims=keepdims), argmax(x, axis, keepdims)
+    winners = _isolate(x, argmax(x, axis, True), axis, -math.inf)
+    return tz.max(winners, axis, keepdims=keepdims), argmax(x, axis, keepdims)
 
 
 @rule(aten.min.dim, unless=lacks_axes)
 def min_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
-    return tz.min(x, axis, keepdims=keepdims), argmin(x, axis, keepdims)
+    winners = _isolate(x, argmin(x, axis, True), axis, math.inf)
+    return tz.min(winners, axis, keepdims=keepdims), argmin(x, axis, keepdims)
+
+
+def find_center(x: Array, axes: tuple[int, ...] | None, keepdims: bool = True) -> Array:
+    """The mean, exact for a constant. Its variance is 0, so normalizing would magnify any error."""
+    mean = x.mean(axes, np.float64, keepdims=True)
+    if x.dtype == np.float64:
+        drift = (x - mean).mean(axes, keepdims=True)
+        mean = np.where(np.isfinite(drift), mean + drift, mean)
+    return (mean if keepdims else mean.squeeze(axes)).astype(x.dtype)
 
 
 def _has_odd_correction(
@@ -71,7 +95,8 @@ def _has_odd_correction(
 
 @float_arithmetic(aten.var.correction, unless=_has_odd_correction)
 def var(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> Array:
-    return tz.var(x, _as_axes(axes), ddof=int(correction != 0), keepdims=keepdims)
+    """In float64, as in eager: the squares may overflow float32 where the result does not."""
+    return tz.var(x, _as_axes(axes), np.float64, ddof=int(correction != 0), keepdims=keepdims)
 
 
 @float_arithmetic(aten.std.correction, unless=_has_odd_correction)
@@ -81,7 +106,7 @@ def std(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> Arra
 
 @float_arithmetic(aten.var_mean.correction, unless=_has_odd_correction)
 def var_mean(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> tuple[Array, ...]:
-    return var(x, axes, correction, keepdims), tz.mean(x, _as_axes(axes), keepdims=keepdims)
+    return var(x, axes, correction, keepdims), find_center(x, _as_axes(axes), keepdims)
 
 
 @arithmetic(aten.logsumexp.default, unless=lacks_axes)
@@ -103,7 +128,7 @@ def vector_norm(x: Array, order: float, axes: _Axes, keepdims: bool, _dtype: obj
     return (tz.sum if order == 1 else tz.max)(abs(x), _as_axes(axes), keepdims=keepdims)
 
 
-@arithmetic(aten.cumsum.default, unless=lacks_axes)
+@arithmetic(aten.cumsum.default, unless=lacks_axes, rounds=True)
 def cumsum(x: Array, axis: int, _dtype: torch.dtype | None) -> Array:
     return tz.cumsum(x, axis)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch._ops import OpOverload
 
-from tazza.torch._rules.dtypes import convert, find_lossy_conversion, is_array, widen
+from tazza.torch._rules.dtypes import convert, find_lossy_conversion, is_array, round_to_half, widen
 from tazza.torch._rules.objections import Objection, any_of, has_non_floats, mixes_dtypes
 
 _Body: TypeAlias = Callable[..., Any]
@@ -52,12 +52,18 @@ def view(*ops: OpOverload, unless: Objection | None = None) -> _Decorator:
 
 
 def arithmetic(
-    *ops: OpOverload, unless: Objection | None = None, masks: Sequence[int] = ()
+    *ops: OpOverload,
+    unless: Objection | None = None,
+    masks: Sequence[int] = (),
+    rounds: bool = False,
 ) -> _Decorator:
-    """The body gets its tensors in the dtype to compute in, but for those at `masks`."""
+    """The body gets its tensors in the dtype to compute in, but for those at `masks`.
+
+    With `rounds`, its tensors and numbers are first rounded to the result's half type.
+    """
 
     def define(body: _Body) -> _Body:
-        RULES.update({op: _make_arithmetic(op, body, any_of(unless), masks) for op in ops})
+        RULES.update({op: _make_arithmetic(op, body, any_of(unless), masks, rounds) for op in ops})
         return body
 
     return define
@@ -68,12 +74,17 @@ def float_arithmetic(*ops: OpOverload, unless: Objection | None = None) -> _Deco
     return arithmetic(*ops, unless=any_of(has_non_floats, mixes_dtypes, unless))
 
 
-def _make_arithmetic(op: OpOverload, body: _Body, unless: Objection, masks: Sequence[int]) -> Rule:
+def _make_arithmetic(
+    op: OpOverload, body: _Body, unless: Objection, masks: Sequence[int], rounds: bool
+) -> Rule:
     types = {i: str(p.type) for i, p in enumerate(op._schema.arguments) if i not in masks}
     tensors = [position for position, name in types.items() if "Tensor" in name]
     numbers = [position for position, name in types.items() if "number" in name]
 
     def translate(dtype: torch.dtype, args: Sequence[Any]) -> Any:
+        if rounds:
+            operands = tensors + numbers
+            args = [round_to_half(x, dtype) if i in operands else x for i, x in enumerate(args)]
         return body(*(_promote(x, dtype) if i in tensors else x for i, x in enumerate(args)))
 
     def find_objection(dtype: torch.dtype, args: Sequence[Any]) -> str | None:
