@@ -66,16 +66,18 @@ def _isolate(x: Array, index: Array, axis: int, loser: float) -> Array:
     return np.where(positions == index, x, loser)
 
 
-@rule(aten.max.dim, unless=lacks_axes)
-def max_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
-    winners = _isolate(x, argmax(x, axis, True), axis, -math.inf)
-    return tz.max(winners, axis, keepdims=keepdims), argmax(x, axis, keepdims)
+def _define_extreme(
+    op: OpOverload, reduce: Callable[..., Array], locate: Callable[..., Array], loser: float
+) -> None:
+    @rule(op, unless=lacks_axes)
+    def reduce_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
+        index = locate(x, axis, keepdims=True)
+        value = reduce(_isolate(x, index, axis, loser), axis, keepdims=keepdims)
+        return value, index if keepdims else index.squeeze(axis)
 
 
-@rule(aten.min.dim, unless=lacks_axes)
-def min_with_index(x: Array, axis: int, keepdims: bool) -> tuple[Array, Array]:
-    winners = _isolate(x, argmin(x, axis, True), axis, math.inf)
-    return tz.min(winners, axis, keepdims=keepdims), argmin(x, axis, keepdims)
+_define_extreme(aten.max.dim, tz.max, tz.argmax, -math.inf)
+_define_extreme(aten.min.dim, tz.min, tz.argmin, math.inf)
 
 
 def find_center(x: Array, axes: tuple[int, ...] | None, keepdims: bool = True) -> Array:
