@@ -69,8 +69,10 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
       streams.add(*view);
     arguments.add(given[input.leaf], input.order);
   }
-  for (auto i = std::ssize(inputs); i < function->num_arguments; ++i)
+  for (auto i = std::ssize(inputs); i < function->num_arguments; ++i) {
+    refuseSeedInCapture(place);
     arguments.addScalar(TAZZA_UINT64, drawSeedFor(given));
+  }
   for (const ArrayView *target : leaves.getTargets())
     streams.add(*target);
 
@@ -136,6 +138,9 @@ static uint64_t drawSeedOnce(const std::vector<nb::object> &arguments) {
   Leaves leaves(std::pmr::new_delete_resource());
   for (nb::handle argument : arguments)
     leaves.addArgument(argument);
+  for (const Leaves::Leaf &leaf : leaves.getArguments())
+    if (leaf.view)
+      refuseSeedInCapture(leaf.view->place);
   return drawSeedFor(leaves.getArguments());
 }
 

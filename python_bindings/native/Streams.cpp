@@ -23,6 +23,24 @@ void python::follow(Place place, Place other) {
       runWithoutGil([&] { return tazza_cuda_follow(&context, other.stream); }));
 }
 
+static bool isCapturing(Place place) {
+  if (place.isHost() || !place.stream)
+    return false;
+  tazza_context context = place.getContext();
+  int32_t answer;
+  check(runWithoutGil(
+      [&] { return tazza_cuda_is_capturing(&context, &answer); }));
+  return answer;
+}
+
+void python::refuseSeedInCapture(Place place) {
+  if (isCapturing(place))
+    raiseError(TAZZA_ERROR_UNSUPPORTED,
+               "a random fill without a seed cannot be captured into a CUDA "
+               "graph, since every replay would repeat its values. Pass seed= "
+               "an array on the device, and change that between replays");
+}
+
 void StreamJoin::addOnDevice(const ArrayView &view) {
   if (view.library && !view.library->hasStreams())
     hold(view.owner);
@@ -34,8 +52,12 @@ void StreamJoin::addOnDevice(const ArrayView &view) {
 }
 
 void StreamJoin::leave() {
-  for (void *stream : others)
-    follow({place.device, stream}, place);
+  for (void *stream : others) {
+    Place other{place.device, stream};
+    // Outside the capture, there is no work to wait for.
+    if (!isCapturing(place) || isCapturing(other))
+      follow(other, place);
+  }
   // What is held belongs to the default stream, which has now caught up.
   if (!held.empty())
     nb::module_::import_("tazza._devices")

@@ -13,8 +13,13 @@ namespace tazza::python {
 /// Makes later work at `place` wait for the work that `other` holds now.
 void follow(Place place, Place other);
 
+/// Raises if the work at `place` goes into a CUDA graph, whose every replay
+/// would use a seed that is drawn now.
+void refuseSeedInCapture(Place place);
+
 /// Makes a call's work behave as if it ran on the stream of each of its arrays,
-/// so that each library may go on to write or free them. The host never waits.
+/// so that each library may go on to write or free them. The host waits only to
+/// capture the call, for the streams that are outside the capture.
 class StreamJoin {
 public:
   explicit StreamJoin(Place place) : place(place) {}

@@ -18,20 +18,32 @@ if TYPE_CHECKING:
     from queue import SimpleQueue
 
 CPU = "cpu"
-# Whichever CUDA device the rest of the call is on, or else the first.
+# Whichever CUDA device the rest of the call is on, or else the first that is usable.
 ANY_CUDA = "cuda"
+_LEAST_CAPABILITY = 80
 
 
 def devices() -> list[str]:
     """The devices that can be computed on: "cpu", then "cuda:0" and so on.
 
-    This loads the CUDA driver, if there is one.
+    This loads the CUDA driver, if there is one. A GPU that is too old is left out, and so are all
+    if the driver is.
     """
+    return [CPU, *map(get_name, _find_usable_gpus())]
+
+
+def _find_usable_gpus() -> list[int]:
     try:
-        count = _native.count_devices()
+        capabilities = [_native.get_compute_capability(i) for i in range(_native.count_devices())]
     except Error:
-        count = 0
-    return [CPU, *map(get_name, range(count))]
+        return []
+    return [i for i, capability in enumerate(capabilities) if capability >= _LEAST_CAPABILITY]
+
+
+@functools.cache
+def _find_default_gpu() -> int:
+    """Where none is usable, a call on the first says why."""
+    return min(_find_usable_gpus(), default=0)
 
 
 def as_device(device: object) -> str:
@@ -48,7 +60,9 @@ def get_name(ordinal: int | None) -> str:
 
 def get_ordinal(name: str | None) -> int | None:
     """The number of a CUDA device, and otherwise None."""
-    return None if name in (None, CPU) else int(str(name).partition(":")[2] or 0)
+    if name is None or name == CPU:
+        return None
+    return _find_default_gpu() if name == ANY_CUDA else int(name.partition(":")[2])
 
 
 @functools.cache

@@ -17,6 +17,7 @@ add_library(TazzaRuntimeCore OBJECT
   cuda/Driver.cpp
   cuda/LoadedCode.cpp
   cuda/Queue.cpp
+  cuda/Streams.cpp
 )
 target_include_directories(TazzaRuntimeCore PUBLIC .. ../include)
 target_compile_options(TazzaRuntimeCore PRIVATE -fno-exceptions -fno-rtti)

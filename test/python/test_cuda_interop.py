@@ -1,5 +1,6 @@
 """The CUDA arrays of PyTorch, CuPy and JAX. These need a real GPU."""
 
+import gc
 import os
 
 import numpy as np
@@ -135,6 +136,50 @@ def test_torch_fills_derivatives_and_graphs(torch):
     x.mul_(3)
     graph.replay()
     assert torch.equal(result, x - x.max())
+
+
+def test_torch_graph_survives_what_is_dropped_and_keeps_its_code(torch):
+    weights = np.arange(4096, dtype=np.float32)
+    x, own = torch.ones(4096, device="cuda"), tz.to_device(weights, "cuda")
+    functions = [tz.jit(lambda x, y: x * weights + y - x.max()), tz.jit(lambda x: x - weights)]
+    functions[0](x, own)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        dropped = [torch.from_dlpack(functions[1](own)), functions[1](own)]
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = functions[0](x, own)
+        functions.clear()
+        dropped.clear()
+        gc.collect()
+    # This would take the place of code and constants that had been freed.
+    tz.jit(lambda x: x * -weights)(x)
+    x.fill_(3)
+    graph.replay()
+    assert_same(result.cpu().numpy(), 4 * weights - 3)
+
+
+def test_torch_graph_draws_afresh_or_refuses(torch):
+    out, seed = torch.empty(100, device="cuda"), torch.tensor(0, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        with pytest.raises(tz.UnsupportedError, match="every replay would repeat"):
+            tz.uniform_fill(100, out=out)
+        tz.uniform_fill(100, seed=seed.add_(1), out=out)
+    for expected in (1, 2):
+        graph.replay()
+        assert_same(out.cpu().numpy(), tz.uniform_fill(100, seed=expected))
+
+
+def test_torch_work_on_borrowed_memory_ends_before_that_is_freed(torch):
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        borrowed = torch.from_dlpack(tz.constant_fill(4096, 5.0, device="cuda"))
+        result = borrowed + 1
+        torch.cuda._sleep(BUSY_CYCLES)
+        torch.add(borrowed, 2, out=result)
+        del borrowed
+        assert stream.query()
+        assert result.eq(7).all()
 
 
 # CuPy

@@ -25,13 +25,15 @@ def call_driver(name, *args):
 
 def make_library(stream):
     """As much of CuPy as Tazza uses, whose current stream is `stream`."""
+    pool = []
 
     class Array:
         device = contextlib.nullcontext()
 
         def __init__(self, shape, dtype=np.float32):
             self.memory = tz.to_device(np.zeros(shape, dtype), "cuda")
-            call_driver("cuStreamSynchronize", None)
+            pool.append(self.memory)
+            tz._native.wait_for_default_stream(0)
 
         def __dlpack__(self, stream, max_version):
             assert stream == -1, "this library is never asked to synchronize"
@@ -117,6 +119,53 @@ def test_memory_that_is_lent_outlives_the_borrower_s_work(library):
     assert out.tolist() == [10, 10, 10]
 
 
+@contextlib.contextmanager
+def capture(kind=1):
+    spoiled = get_emulated("spoiled_captures")
+    set_emulated("capturing", kind)
+    try:
+        yield
+    finally:
+        set_emulated("capturing", 0)
+    assert get_emulated("spoiled_captures") == spoiled
+
+
+@pytest.mark.parametrize("kind", [1, 2], ids=["non-blocking", "blocking"])
+def test_a_capture_takes_device_arrays_and_survives_what_is_dropped(library, kind):
+    x, out = library.empty(3).fill(1), library.empty(3)
+    own, written = (tz.constant_fill(3, 5.0, device="cuda") for _ in range(2))
+    dropped = [tz.jit(lambda x: x - 7), tz.range_fill(3, device="cuda")]
+    dropped += [dropped[0](own), dropped[1].__dlpack__(stream=library.stream.value)]
+    tz.negative(own, out=own)
+    with capture(kind):
+        add(own, x, out=out)
+        double(x, out=written)
+        own.__dlpack__(stream=library.stream.value)
+        dropped.clear()
+        gc.collect()
+    assert out.tolist() == [-4, -4, -4]
+    assert written.to_numpy().tolist() == [2, 2, 2]
+
+
+def test_a_capture_takes_only_a_seed_that_a_replay_reads(library):
+    x, out, seed = library.empty(4).fill(1), library.empty(4), library.empty((), np.int64).fill(3)
+
+    def noisy(x):
+        return x * tz.uniform_fill(4)
+
+    for call in (
+        lambda: tz.uniform_fill(4, out=out),
+        lambda: tz.jit(noisy)(x, out=out),
+        lambda: tz.vjp(noisy, x),
+    ):
+        call()
+        with capture(), pytest.raises(tz.UnsupportedError, match="every replay would repeat"):
+            call()
+    with capture():
+        tz.uniform_fill(4, seed=seed, out=out)
+    assert out.tolist() == tz.uniform_fill(4, seed=3).tolist()
+
+
 def test_calls_leave_no_memory_or_code_behind():
     def work():
         x = tz.range_fill((40, 50), device="cuda")
@@ -156,6 +205,11 @@ def test_a_failure_of_the_driver_is_an_error():
     assert double(x).to_numpy().tolist() == [2, 2, 2]
 
 
+def run_emulated(script, **settings):
+    variables = {f"TAZZA_SIMT_{name.upper()}": str(value) for name, value in settings.items()}
+    subprocess.run([sys.executable, "-c", script], env=get_environment() | variables, check=True)
+
+
 def test_two_older_devices():
     script = """if True:
         import pytest, tazza as tz
@@ -168,5 +222,38 @@ def test_two_older_devices():
         with pytest.raises(tz.InvalidValueError, match="cuda:0 and argument 1 is on cuda:1"):
             tz.add(first, second)
     """
-    settings = {"TAZZA_SIMT_DEVICES": "2", "TAZZA_SIMT_CAPABILITY": "86"}
-    subprocess.run([sys.executable, "-c", script], env=get_environment() | settings, check=True)
+    run_emulated(script, devices=2, capability=86)
+
+
+def test_a_device_that_is_too_old_is_passed_over():
+    script = """if True:
+        import pytest, tazza as tz
+        assert tz.devices() == ["cpu", "cuda:1"]
+        assert tz.range_fill(3, device="cuda").device == tz.to_device(1, "cuda").device == "cuda:1"
+        with pytest.raises(tz.UnsupportedError, match="needs compute capability 8.0"):
+            tz.range_fill(3, device="cuda:0")
+    """
+    run_emulated(script, devices=2, first_capability=75)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [({"capability": 75}, "has 7.5"), ({"driver_version": 12000}, "supports CUDA 12.0")],
+)
+def test_no_device_is_listed_that_cannot_be_used(setting, message):
+    script = f"""if True:
+        import pytest, tazza as tz
+        assert tz.devices() == ["cpu"]
+        with pytest.raises(tz.UnsupportedError, match={message!r}):
+            tz.range_fill(3, device="cuda")
+    """
+    run_emulated(script, **setting)
+
+
+def test_a_device_without_memory_pools():
+    script = """if True:
+        import tazza as tz
+        centre = tz.jit(lambda x: x - x.max())
+        assert centre(tz.range_fill(3, device="cuda")).to_numpy().tolist() == [-2, -1, 0]
+    """
+    run_emulated(script, memory_pools=0)

@@ -7,6 +7,7 @@ add_library(TazzaSimt SHARED
   RaceDetector.cpp
   Warp.cpp
   driver/Devices.cpp
+  driver/Graphs.cpp
   driver/Memory.cpp
   driver/Modules.cpp
   driver/State.cpp

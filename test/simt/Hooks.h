@@ -3,20 +3,23 @@
 //
 // Settings, each of which starts as TAZZA_SIMT_<NAME> if that is set:
 //
-//   driver_version  13000   As from cuDriverGetVersion.
-//   capability      90      As in sm_90.
-//   devices         1       How many there are, up to 8.
-//   memory_bytes    16 GiB  The most that may be allocated, on all together.
-//   sticky          1       At 0, only the next wait on the device sees a
-//   fault. capturing       0       At 1, all but the legacy stream refuse what
-//   a
-//                           stream refuses while a graph is captured.
-//   shut_down       0       At 1, each call fails as during the process's exit.
-//   failing_call    0       The call that brings `calls` to this value fails.
+// - driver_version (13000): as from cuDriverGetVersion.
+// - capability (90): as in sm_90.
+// - first_capability (0): unless it is 0, that of device 0.
+// - devices (1): how many there are, up to 8.
+// - memory_bytes (16 GiB): the most that may be allocated, on all together.
+// - memory_pools (1): whether the devices have them.
+// - sticky (1): at 0, only the next wait on the device sees a fault.
+// - capturing (0): at 1, all but the legacy stream refuse what a stream refuses
+//   while a graph is captured, though their work runs. At 2 they count as
+//   blocking streams, so the legacy stream refuses everything.
+// - keeps_graph (0): the graph lives while this or `capturing` is not 0.
+// - shut_down (0): at 1, each call fails as during the process's exit.
+// - failing_call (0): the call that brings `calls` to this value fails.
 //
 // Counters: calls, launches, synchronizations, uploads, downloads, faults,
-// module_loads, live_modules, allocations, live_allocations, live_bytes, and
-// release_threshold, which is the last that a pool was given.
+// spoiled_captures, module_loads, live_modules, allocations, live_allocations,
+// live_bytes, and release_threshold, which is the last that a pool was given.
 //
 // If TAZZA_SIMT_PTX_DIR names a folder, each module is saved there.
 

@@ -58,6 +58,15 @@ tazza_status tazza_cuda_follow(const tazza_context *context, void *stream) {
   });
 }
 
+tazza_status tazza_cuda_is_capturing(const tazza_context *context,
+                                     int32_t *answer) {
+  bool isCaptured = false;
+  tazza_status status = withQueue(
+      context, [&](Queue &queue) { return queue.isCapturing(isCaptured); });
+  *answer = isCaptured;
+  return status;
+}
+
 tazza_status tazza_cuda_synchronize(const tazza_context *context) {
   return withQueue(context, [](Queue &queue) { return queue.synchronize(); });
 }
@@ -65,7 +74,9 @@ tazza_status tazza_cuda_synchronize(const tazza_context *context) {
 tazza_status tazza_cuda_synchronize_device(int32_t device) {
   tazza_context context = {};
   context.device = device;
-  return withQueue(&context, [](Queue &) { return driver.cuCtxSynchronize(); });
+  return withQueue(&context, [](Queue &) {
+    return check(waitForAllStreams(), "waiting for the device");
+  });
 }
 
 void tazza_cuda_unload(const tazza_module *module) {

@@ -36,6 +36,17 @@ CurrentContext::~CurrentContext() {
     driver.cuCtxPopCurrent.unchecked(&popped);
 }
 
+/// Synchronizing the context would end any thread's capture, and the driver
+/// cannot be asked whether there is one. Freeing memory that is not a pool's
+/// waits just as long, and is permitted beside a capture.
+Result cuda::waitForAllStreams() {
+  OutsideCapture outsideCapture;
+  void *byte;
+  if (driver.cuMemAlloc.unchecked(&byte, 1) != Result::Success)
+    return driver.cuCtxSynchronize.unchecked();
+  return driver.cuMemFree.unchecked(byte);
+}
+
 int32_t cuda::countDevices() {
   return std::min(driver.numDevices, kMaxDevices);
 }
@@ -106,7 +117,11 @@ static tazza_status setUp(int32_t ordinal) {
   // An attempt that failed later on has already retained the context.
   if (!status && !device.context)
     status = driver.cuDevicePrimaryCtxRetain(&device.context, handle);
+  int hasPools = 0;
   if (!status)
+    status = driver.cuDeviceGetAttribute(&hasPools, DeviceAttribute::HasPools,
+                                         handle);
+  if (!status && hasPools)
     status = createPool(device);
   isOpen[ordinal] = status == TAZZA_OK;
   return status;

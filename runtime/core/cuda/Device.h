@@ -17,6 +17,7 @@ struct Device {
   tazza_cuda_device description;
   size_t totalBytes;
   Context *context;
+  /// Null where the device has no pools, as some virtual GPUs do not.
   Pool *pool;
 };
 
@@ -28,6 +29,10 @@ tazza_status describeDevice(int32_t ordinal, tazza_cuda_device &description);
 
 /// Loads the driver and sets the device up, unless that is done.
 tazza_status openDevice(int32_t ordinal, const Device *&device);
+
+/// Waits for the work on every stream of the current context, and leaves the
+/// capture of a graph intact. It records no message.
+Result waitForAllStreams();
 
 /// Makes a context the thread's current one, until the end of a scope.
 class CurrentContext {

@@ -7,6 +7,7 @@
 #include "core/TensorChecks.h"
 
 #include <inttypes.h>
+#include <utility>
 
 using namespace tazza;
 using namespace tazza::runtime::cuda;
@@ -40,8 +41,7 @@ tazza_status DeviceFrame::close(tazza_status status) {
   // The first failure is the one to report.
   for (; newestOnDevice; newestOnDevice = newestOnDevice->older) {
     if (status)
-      driver.cuMemFreeAsync.unchecked(newestOnDevice->memory,
-                                      queue.getStream());
+      queue.releaseQuietly(newestOnDevice->memory);
     else
       status = queue.release(newestOnDevice->memory);
   }
@@ -113,6 +113,11 @@ tazza_status DeviceFrame::launchKernel(tazza_frame *base, int64_t kernel,
   Function *function;
   if (tazza_status status = frame.loaded->getKernel(kernel, function))
     return status;
+
+  if (!std::exchange(frame.hasLaunched, true))
+    if (tazza_status status =
+            frame.loaded->shareWithCapture(frame.queue.getStream()))
+      return status;
 
   constexpr int64_t kFewParameters = 128;
   void *fewAddresses[kFewParameters];

@@ -44,6 +44,7 @@ private:
   const tazza_function &function;
   Queue queue;
   LoadedCode *loaded = nullptr;
+  bool hasLaunched = false;
   DeviceScratch *newestOnDevice = nullptr;
   /// Compiled code takes any failure to allocate for a lack of memory.
   tazza_status allocationFailure = TAZZA_OK;

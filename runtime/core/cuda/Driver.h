@@ -13,12 +13,15 @@ namespace tazza::runtime::cuda {
 /// matching status.
 [[gnu::cold]] tazza_status failWith(Result result, const char *action);
 
+inline tazza_status check(Result result, const char *action) {
+  return result == Result::Success ? TAZZA_OK : failWith(result, action);
+}
+
 /// One of the driver's functions. Calling it records any failure.
 template <typename... Parameters>
 struct EntryPoint {
   [[nodiscard]] tazza_status operator()(Parameters... arguments) const {
-    Result result = unchecked(arguments...);
-    return result == Result::Success ? TAZZA_OK : failWith(result, name);
+    return check(unchecked(arguments...), name);
   }
 
   const char *name;

@@ -12,20 +12,24 @@
 
 namespace tazza::runtime::cuda {
 
-/// CUDA 11.2 brought memory pools.
-inline constexpr int kLeastDriverVersion = 11020;
+/// No kernel is compiled for an older driver.
+inline constexpr int kLeastDriverVersion = 12010;
 
 struct Context;
 struct Event;
 struct Function;
+struct Graph;
 struct Module;
 struct Pool;
 struct Stream;
+struct UserObject;
 
 /// Another name for the null stream.
 inline constexpr uintptr_t kLegacyStream = 1;
 inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr unsigned kEventWithoutTiming = 2;
+inline constexpr unsigned kDestructorIsNotAwaited = 1;
+inline constexpr unsigned kMoveReferences = 1;
 
 /// The driver has many more results than these.
 enum class Result : int {
@@ -46,9 +50,15 @@ enum class Result : int {
   LaunchFailed = 719,
   NotSupported = 801,
   CaptureUnsupported = 900,
+  CaptureIsolation = 905,
+  CaptureImplicit = 906,
 };
 
-enum class DeviceAttribute : int { CapabilityMajor = 75, CapabilityMinor = 76 };
+enum class DeviceAttribute : int {
+  CapabilityMajor = 75,
+  CapabilityMinor = 76,
+  HasPools = 115,
+};
 enum class PointerAttribute : int { DevicePointer = 3 };
 enum class PoolAttribute : int { ReleaseThreshold = 4 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogSize = 6 };
@@ -70,7 +80,7 @@ struct PoolProperties {
 
 /// Applies X(name, version suffix, parameters...) to each entry point. Device
 /// addresses are pointers here, which are passed as the driver's integers are.
-#define TAZZA_CUDA_ENTRY_POINTS(X)                                             \
+#define TAZZA_CUDA_CURRENT_ENTRY_POINTS(X)                                     \
   X(cuCtxGetCurrent, , Context **)                                             \
   X(cuCtxPopCurrent, _v2, Context **)                                          \
   X(cuCtxPushCurrent, _v2, Context *)                                          \
@@ -87,6 +97,7 @@ struct PoolProperties {
   X(cuEventRecord, , Event *, Stream *)                                        \
   X(cuGetErrorName, , Result, const char **)                                   \
   X(cuGetErrorString, , Result, const char **)                                 \
+  X(cuGraphRetainUserObject, , Graph *, UserObject *, unsigned, unsigned)      \
   X(cuInit, , unsigned)                                                        \
   X(cuLaunchKernel, , Function *, unsigned, unsigned, unsigned, unsigned,      \
     unsigned, unsigned, unsigned, Stream *, void **, void **)                  \
@@ -109,6 +120,19 @@ struct PoolProperties {
   X(cuStreamIsCapturing, , Stream *, CaptureStatus *)                          \
   X(cuStreamSynchronize, , Stream *)                                           \
   X(cuStreamWaitEvent, , Stream *, Event *, unsigned)                          \
-  X(cuThreadExchangeStreamCaptureMode, , CaptureMode *)
+  X(cuThreadExchangeStreamCaptureMode, , CaptureMode *)                        \
+  X(cuUserObjectCreate, , UserObject **, void *, void (*)(void *), unsigned,   \
+    unsigned)                                                                  \
+  X(cuUserObjectRelease, , UserObject *, unsigned)
+
+/// These are the last versions that the oldest driver has. Every later driver
+/// exports them too, though its header names another.
+#define TAZZA_CUDA_SUPERSEDED_ENTRY_POINTS(X)                                  \
+  X(cuStreamGetCaptureInfo, _v2, Stream *, CaptureStatus *, uint64_t *,        \
+    Graph **, const void **, size_t *)
+
+#define TAZZA_CUDA_ENTRY_POINTS(X)                                             \
+  TAZZA_CUDA_CURRENT_ENTRY_POINTS(X)                                           \
+  TAZZA_CUDA_SUPERSEDED_ENTRY_POINTS(X)
 
 #endif // TAZZA_RUNTIME_CORE_CUDA_INTERFACE_H

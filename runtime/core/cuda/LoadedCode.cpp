@@ -4,12 +4,16 @@
 #include "core/cuda/LoadedCode.h"
 
 #include "core/Error.h"
+#include "core/cuda/Streams.h"
 
 #include <new>
 #include <stdlib.h>
+#include <utility>
 
 using namespace tazza::runtime;
 using namespace tazza::runtime::cuda;
+
+static constinit std::atomic<LoadedCode *> abandoned = nullptr;
 
 LoadedCode *LoadedCode::find(const tazza_device_code &code,
                              const Device &device) {
@@ -24,6 +28,7 @@ tazza_status LoadedCode::get(const tazza_device_code &code,
   loaded = find(code, device);
   if (loaded)
     return TAZZA_OK;
+  freeAbandoned();
   SetupLock lock;
   loaded = find(code, device);
   return loaded ? TAZZA_OK : load(code, device, loaded);
@@ -114,14 +119,56 @@ tazza_status LoadedCode::loadKernel(int64_t index, Function *&function) {
   return TAZZA_OK;
 }
 
+tazza_status LoadedCode::shareWithCapture(Stream *stream) {
+  if (isLegacy(stream))
+    return TAZZA_OK;
+  CaptureStatus state;
+  uint64_t capture;
+  Graph *graph;
+  if (tazza_status status = driver.cuStreamGetCaptureInfo(
+          stream, &state, &capture, &graph, /*dependencies=*/nullptr,
+          /*numDependencies=*/nullptr))
+    return status;
+  if (state != CaptureStatus::Active || capture == lastCapture)
+    return TAZZA_OK;
+
+  UserObject *share;
+  if (tazza_status status = driver.cuUserObjectCreate(
+          &share, this, disown, /*references=*/1, kDestructorIsNotAwaited))
+    return status;
+  ++numOwners;
+  if (tazza_status status = driver.cuGraphRetainUserObject(
+          graph, share, /*references=*/1, kMoveReferences)) {
+    driver.cuUserObjectRelease.unchecked(share, /*references=*/1);
+    return status;
+  }
+  lastCapture = capture;
+  return TAZZA_OK;
+}
+
+/// The driver calls this on a thread that may not call it back, so the freeing
+/// is left to the next load or unload.
+void LoadedCode::disown(void *pointer) {
+  auto *loaded = static_cast<LoadedCode *>(pointer);
+  if (--loaded->numOwners > 0)
+    return;
+  loaded->next = abandoned;
+  while (!abandoned.compare_exchange_weak(loaded->next, loaded))
+    continue;
+}
+
 void LoadedCode::unload(const tazza_device_code &code) {
   auto *loaded = static_cast<LoadedCode *>(getList(code).exchange(nullptr));
-  while (loaded) {
+  while (loaded)
+    disown(std::exchange(loaded, loaded->next));
+  freeAbandoned();
+}
+
+void LoadedCode::freeAbandoned() {
+  for (LoadedCode *loaded = abandoned.exchange(nullptr); loaded;) {
     if (isDriverRunning())
       loaded->freeOnDevice();
-    LoadedCode *next = loaded->next;
-    free(loaded);
-    loaded = next;
+    free(std::exchange(loaded, loaded->next));
   }
 }
 
@@ -131,11 +178,11 @@ void LoadedCode::freeOnDevice() {
   CurrentContext current;
   OutsideCapture outsideCapture;
   if (current.enter(device.context) != Result::Success ||
-      driver.cuCtxSynchronize.unchecked() != Result::Success)
+      waitForAllStreams() != Result::Success)
     return;
-  for (int64_t i = 0; i < code.num_kernels; ++i)
-    if (kernels[i].module)
-      driver.cuModuleUnload.unchecked(kernels[i].module);
+  for (Kernel &kernel : kernels)
+    if (kernel.module)
+      driver.cuModuleUnload.unchecked(kernel.module);
   if (constants)
     driver.cuMemFree.unchecked(constants);
 }

@@ -7,6 +7,7 @@
 #include "core/cuda/Device.h"
 
 #include <atomic>
+#include <span>
 
 namespace tazza::runtime::cuda {
 
@@ -20,8 +21,13 @@ public:
   static tazza_status get(const tazza_device_code &code, const Device &device,
                           LoadedCode *&loaded);
 
-  /// Frees what every device holds for `code`. It records no message.
+  /// Frees what every device holds for `code`, once no graph needs it. It
+  /// records no message.
   static void unload(const tazza_device_code &code);
+
+  /// If the stream is being captured, keeps this for as long as the graph, and
+  /// any made from it, may run.
+  tazza_status shareWithCapture(Stream *stream);
 
   const void *getConstants() const { return constants; }
 
@@ -39,7 +45,7 @@ private:
 
   LoadedCode(const tazza_device_code &code, const Device &device,
              Kernel *kernels)
-      : code(code), device(device), kernels(kernels) {}
+      : code(code), device(device), kernels(kernels, code.num_kernels) {}
 
   static std::atomic_ref<void *> getList(const tazza_device_code &code) {
     return std::atomic_ref(*code.state);
@@ -49,13 +55,20 @@ private:
                            LoadedCode *&loaded);
   tazza_status uploadConstants();
   tazza_status loadKernel(int64_t index, Function *&function);
+  static void disown(void *pointer);
+  static void freeAbandoned();
   void freeOnDevice();
 
+  /// Once it is unloaded, this may be gone.
   const tazza_device_code &code;
   const Device &device;
-  Kernel *kernels;
+  std::span<Kernel> kernels;
   void *constants = nullptr;
-  /// The code's state heads a list, with an entry for each device in use.
+  /// The code until it is unloaded, and each graph that launches it.
+  std::atomic<int64_t> numOwners = 1;
+  std::atomic<uint64_t> lastCapture = UINT64_MAX;
+  /// The code's state heads a list, with an entry for each device in use. Those
+  /// that have lost their last owner form another.
   LoadedCode *next = nullptr;
 };
 

@@ -16,9 +16,18 @@ tazza_status Queue::open(const tazza_context *context) {
   if (tazza_status status = openDevice(context ? context->device : 0, device))
     return status;
   stream = context ? static_cast<Stream *>(context->stream) : nullptr;
-  if (Result result = current.enter(device->context); result != Result::Success)
-    return failWith(result, "entering the device's context");
-  return TAZZA_OK;
+  return check(current.enter(device->context), "entering the device's context");
+}
+
+tazza_status Queue::refuseInCapture(const char *action) const {
+  bool isRefused;
+  if (tazza_status status = isCapturing(isRefused))
+    return status;
+  if (!isRefused)
+    return TAZZA_OK;
+  return fail(TAZZA_ERROR_UNSUPPORTED,
+              "cannot %s while the stream is captured into a CUDA graph",
+              action);
 }
 
 //===----------------------------------------------------------------------===//
@@ -29,25 +38,37 @@ tazza_status Queue::allocate(uint64_t bytes, void *&memory) const {
   memory = nullptr;
   if (bytes == 0)
     return TAZZA_OK;
+  if (!device->pool)
+    if (tazza_status status =
+            refuseInCapture("allocate on a device that has no memory pools"))
+      return status;
   OutsideCapture outsideCapture;
-  Result result = bytes > device->totalBytes
-                      ? Result::OutOfMemory
-                      : driver.cuMemAllocFromPoolAsync.unchecked(
-                            &memory, bytes, device->pool, stream);
+  Result result = Result::OutOfMemory;
+  if (bytes <= device->totalBytes)
+    result = device->pool ? driver.cuMemAllocFromPoolAsync.unchecked(
+                                &memory, bytes, device->pool, stream)
+                          : driver.cuMemAlloc.unchecked(&memory, bytes);
   if (result == Result::Success)
     return TAZZA_OK;
   memory = nullptr;
   if (result != Result::OutOfMemory)
-    return failWith(result, driver.cuMemAllocFromPoolAsync.name);
+    return failWith(result, "allocating the device's memory");
   return fail(TAZZA_ERROR_MEMORY,
               "cannot allocate %" PRIu64
               " bytes: CUDA device %d is out of memory (it has %zu in all)",
               bytes, device->ordinal, device->totalBytes);
 }
 
-tazza_status Queue::release(void *memory) const {
+Result Queue::releaseQuietly(void *memory) const {
+  if (!memory)
+    return Result::Success;
   OutsideCapture outsideCapture;
-  return memory ? driver.cuMemFreeAsync(memory, stream) : TAZZA_OK;
+  if (device->pool && !isBarredByCapture(stream))
+    return driver.cuMemFreeAsync.unchecked(memory, stream);
+  // Freeing waits by itself only for memory that is not a pool's.
+  Result result = device->pool ? waitForAllStreams() : Result::Success;
+  return result == Result::Success ? driver.cuMemFree.unchecked(memory)
+                                   : result;
 }
 
 /// Whether the driver has mapped this address for the current context.
@@ -91,29 +112,10 @@ tazza_status Queue::canAccess(const void *address, bool &isAccessible) const {
 // Copies
 //===----------------------------------------------------------------------===//
 
-tazza_status Queue::isCapturing(bool &answer) const {
-  CaptureStatus capture = CaptureStatus::None;
-  tazza_status status = driver.cuStreamIsCapturing(stream, &capture);
-  answer = capture != CaptureStatus::None;
-  return status;
-}
-
-/// The driver would record a copy, and replay it when the host's memory is
-/// gone.
-tazza_status Queue::refuseInCapture(const char *action) const {
-  bool isRefused;
-  if (tazza_status status = isCapturing(isRefused))
-    return status;
-  if (!isRefused)
-    return TAZZA_OK;
-  return fail(TAZZA_ERROR_UNSUPPORTED,
-              "cannot %s while the stream is captured into a CUDA graph",
-              action);
-}
-
 tazza_status Queue::upload(void *to, const void *from, uint64_t bytes) const {
   if (bytes == 0)
     return TAZZA_OK;
+  // A replay would make the copy again, when the host's memory is gone.
   if (tazza_status status = refuseInCapture("copy from the host"))
     return status;
   // The driver reads pageable memory before it returns, but pinned memory only
@@ -143,33 +145,4 @@ tazza_status Queue::download(void *to, const void *from, uint64_t bytes) const {
   if (tazza_status status = driver.cuMemcpyDtoHAsync(to, from, bytes, stream))
     return status;
   return synchronize();
-}
-
-//===----------------------------------------------------------------------===//
-// Ordering
-//===----------------------------------------------------------------------===//
-
-static bool isLegacy(Stream *stream) {
-  return !stream || reinterpret_cast<uintptr_t>(stream) == kLegacyStream;
-}
-
-tazza_status Queue::follow(Stream *other) const {
-  if (other == stream || (isLegacy(other) && isLegacy(stream)))
-    return TAZZA_OK;
-  Event *event;
-  if (tazza_status status = driver.cuEventCreate(&event, kEventWithoutTiming))
-    return status;
-  tazza_status status = driver.cuEventRecord(event, other);
-  if (!status)
-    status = driver.cuStreamWaitEvent(stream, event, /*flags=*/0);
-  // The driver keeps the event for as long as the wait needs it.
-  if (!status)
-    return driver.cuEventDestroy(event);
-  driver.cuEventDestroy.unchecked(event);
-  return status;
-}
-
-tazza_status Queue::synchronize() const {
-  OutsideCapture outsideCapture;
-  return driver.cuStreamSynchronize(stream);
 }

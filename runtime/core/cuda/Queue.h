@@ -5,6 +5,7 @@
 #define TAZZA_RUNTIME_CORE_CUDA_QUEUE_H
 
 #include "core/cuda/Device.h"
+#include "core/cuda/Streams.h"
 
 namespace tazza::runtime::cuda {
 
@@ -20,11 +21,19 @@ public:
   Stream *getStream() const { return stream; }
 
   tazza_status allocate(uint64_t bytes, void *&memory) const;
-  tazza_status release(void *memory) const;
+  tazza_status release(void *memory) const {
+    return check(releaseQuietly(memory), "freeing the device's memory");
+  }
   tazza_status upload(void *to, const void *from, uint64_t bytes) const;
   tazza_status download(void *to, const void *from, uint64_t bytes) const;
-  tazza_status follow(Stream *other) const;
-  tazza_status synchronize() const;
+  tazza_status follow(Stream *other) const { return orderAfter(stream, other); }
+  tazza_status synchronize() const { return waitFor(stream); }
+  tazza_status isCapturing(bool &answer) const {
+    return cuda::isCapturing(stream, answer);
+  }
+
+  /// Like `release`, but it records no message.
+  Result releaseQuietly(void *memory) const;
 
   /// Whether kernels may use this address, which is not null. A kernel that
   /// tries another makes the context unusable, for every library in the
@@ -32,7 +41,6 @@ public:
   tazza_status canAccess(const void *address, bool &isAccessible) const;
 
 private:
-  tazza_status isCapturing(bool &answer) const;
   tazza_status refuseInCapture(const char *action) const;
 
   const Device *device = nullptr;

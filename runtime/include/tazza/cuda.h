@@ -48,19 +48,25 @@ TAZZA_API tazza_status tazza_cuda_download(const tazza_context *context,
                                            uint64_t bytes);
 
 /** Makes later work on the context's stream wait for what `stream` holds now.
- *  The host does not wait. */
+ *  The host waits only if the context's stream is being captured into a graph
+ *  and `stream` is not. */
 TAZZA_API tazza_status tazza_cuda_follow(const tazza_context *context,
                                          void *stream);
+
+/** Whether the work that is queued now goes into a CUDA graph. */
+TAZZA_API tazza_status tazza_cuda_is_capturing(const tazza_context *context,
+                                               int32_t *answer);
 
 /** Waits for the work queued so far. */
 TAZZA_API tazza_status tazza_cuda_synchronize(const tazza_context *context);
 
-/** Waits for the work queued so far on every stream of a device. */
+/** Waits for the work queued so far on every stream of a device, and leaves
+ *  any capture intact. */
 TAZZA_API tazza_status tazza_cuda_synchronize_device(int32_t device);
 
 /** Frees what devices hold for a module, having waited for those that hold any.
- *  No call of its functions may be under way or in a CUDA graph; a later one
- *  loads them again. */
+ *  No call of its functions may be under way; a later one loads them again. A
+ *  CUDA graph keeps the code that it has captured. */
 TAZZA_API void tazza_cuda_unload(const tazza_module *module);
 
 #ifdef __cplusplus

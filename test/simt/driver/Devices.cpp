@@ -34,6 +34,10 @@ static constexpr ErrorText kErrors[] = {
     {Result::NotSupported, "CUDA_ERROR_NOT_SUPPORTED", "not supported"},
     {Result::CaptureUnsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
      "not permitted during a capture"},
+    {Result::CaptureIsolation, "CUDA_ERROR_STREAM_CAPTURE_ISOLATION",
+     "a dependency leaves the capture"},
+    {Result::CaptureImplicit, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT",
+     "the legacy stream would depend on a capture"},
 };
 
 static Result getErrorText(Result result, const char *ErrorText::*member,
@@ -94,9 +98,11 @@ Result cuDeviceGetAttribute(int *value, DeviceAttribute attribute, int device) {
   return serve([&](State &state) {
     state.checkDevice(device);
     if (attribute == DeviceAttribute::CapabilityMajor)
-      *value = state.capability / 10;
+      *value = state.getCapability(device) / 10;
     else if (attribute == DeviceAttribute::CapabilityMinor)
-      *value = state.capability % 10;
+      *value = state.getCapability(device) % 10;
+    else if (attribute == DeviceAttribute::HasPools)
+      *value = state.memoryPools;
     else
       fail(Result::InvalidValue, "the device attribute is not emulated");
   });

@@ -35,6 +35,7 @@ static std::function<void()> release(State &state, void *memory) {
     fail(Result::InvalidValue,
          format("%p is freed twice, or was never allocated", memory));
   allocation->isReleased = true;
+  state.pooled.erase(memory);
   --state.liveAllocations;
   state.liveBytes -= allocation->size;
   return [&heap = state.heap, allocation] {
@@ -81,6 +82,8 @@ Result cuMemPoolCreate(Pool **pool, const PoolProperties *properties) {
   return serve([&](State &state) {
     state.refuseInCapture("cuMemPoolCreate");
     state.checkDevice(properties->device);
+    if (!state.memoryPools)
+      fail(Result::NotSupported);
     *pool = state.pools.add(std::make_shared<Pool>(Pool{properties->device}));
   });
 }
@@ -108,7 +111,8 @@ Result cuMemAlloc_v2(void **memory, size_t bytes) {
 Result cuMemFree_v2(void *memory) {
   return serve([&](State &state) {
     state.refuseInCapture("cuMemFree");
-    state.getContext().drain();
+    if (!state.pooled.contains(memory))
+      state.getContext().drain();
     release(state, memory)();
   });
 }
@@ -121,6 +125,7 @@ Result cuMemAllocFromPoolAsync(void **memory, size_t bytes, Pool *pool,
       state.refuseInCapture("cuMemAllocFromPoolAsync on another stream");
     Allocation &allocation =
         reserve(state, state.pools.get(pool)->device, bytes, memory);
+    state.pooled.insert(*memory);
     stream.enqueue([&allocation] { Heap::commit(allocation); });
   });
 }
@@ -128,6 +133,8 @@ Result cuMemAllocFromPoolAsync(void **memory, size_t bytes, Pool *pool,
 Result cuMemFreeAsync(void *memory, Stream *handle) {
   return serve([&](State &state) {
     Stream &stream = state.getStream(handle);
+    if (!state.memoryPools)
+      fail(Result::NotSupported);
     if (!state.isCapturing(stream))
       state.refuseInCapture("cuMemFreeAsync on another stream");
     stream.enqueue(release(state, memory));

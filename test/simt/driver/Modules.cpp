@@ -28,7 +28,7 @@ public:
     // PTX 7.8 came with CUDA 11.8, and the two have kept roughly in step.
     if ((version / 10 + 4) * 1000 + version % 10 * 10 > state.driverVersion)
       fail(Result::UnsupportedPtxVersion, "the .version is too new");
-    if (capability > state.capability)
+    if (capability > state.getCapability(device))
       reject("the .target is newer than the device");
   }
 

@@ -18,10 +18,13 @@ using namespace tazza::simt;
 static constexpr std::pair<std::string_view, int64_t Values::*> kValues[] = {
     {"driver_version", &Values::driverVersion},
     {"capability", &Values::capability},
+    {"first_capability", &Values::firstCapability},
     {"devices", &Values::devices},
     {"memory_bytes", &Values::memoryBytes},
+    {"memory_pools", &Values::memoryPools},
     {"sticky", &Values::sticky},
     {"capturing", &Values::capturing},
+    {"keeps_graph", &Values::keepsGraph},
     {"shut_down", &Values::shutDown},
     {"failing_call", &Values::failingCall},
     {"calls", &Values::calls},
@@ -30,6 +33,7 @@ static constexpr std::pair<std::string_view, int64_t Values::*> kValues[] = {
     {"uploads", &Values::uploads},
     {"downloads", &Values::downloads},
     {"faults", &Values::faults},
+    {"spoiled_captures", &Values::spoiledCaptures},
     {"module_loads", &Values::moduleLoads},
     {"live_modules", &Values::liveModules},
     {"allocations", &Values::allocations},
@@ -52,8 +56,11 @@ int64_t tazza_simt_get(const char *name) {
 }
 
 void tazza_simt_set(const char *name, int64_t value) {
-  std::lock_guard lock(State::get().mutex);
+  State &state = State::get();
+  std::lock_guard lock(state.mutex);
   findValue(name) = value;
+  if (!state.capturing && !state.keepsGraph)
+    state.graph.destroy();
 }
 
 const char *tazza_simt_last_failure() {
@@ -110,6 +117,10 @@ void State::checkDevice(int device) const {
     fail(Result::InvalidDevice);
 }
 
+int State::getCapability(int device) const {
+  return device == 0 && firstCapability ? firstCapability : capability;
+}
+
 Context &State::getContext() const {
   const ThreadState &thread = ThreadState::get();
   if (thread.contextDepth == 0)
@@ -133,6 +144,8 @@ Stream *State::addStream(bool isBlocking) {
 Stream &State::getStream(Stream *handle) {
   constexpr uintptr_t kPerThreadStream = 2;
   Context &context = getContext();
+  if (isBarred(handle))
+    spoilCapture(Result::CaptureImplicit, "using the legacy stream");
   auto number = reinterpret_cast<uintptr_t>(handle);
   if (number <= runtime::cuda::kLegacyStream)
     return *context.legacyStream;
@@ -152,10 +165,19 @@ bool State::isCapturing(const Stream &stream) const {
   return capturing && &stream != stream.context.legacyStream.get();
 }
 
-void State::refuseInCapture(const char *call) const {
+bool State::isBarred(Stream *handle) const {
+  return capturing == 2 &&
+         reinterpret_cast<uintptr_t>(handle) <= runtime::cuda::kLegacyStream;
+}
+
+void State::spoilCapture(Result result, const char *cause) {
+  ++spoiledCaptures;
+  fail(result, format("%s would end the capture of a graph", cause));
+}
+
+void State::refuseInCapture(const char *call) {
   if (capturing && ThreadState::get().captureMode != CaptureMode::Relaxed)
-    fail(Result::CaptureUnsupported,
-         format("%s would end the capture of a graph", call));
+    spoilCapture(Result::CaptureUnsupported, call);
 }
 
 Result tazza::simt::serve(const std::function<void(State &)> &body,

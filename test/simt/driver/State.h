@@ -12,6 +12,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace tazza::runtime::cuda {
 
@@ -19,6 +20,7 @@ namespace tazza::runtime::cuda {
 struct Event {
   std::shared_ptr<Stream> stream;
   uint64_t position = 0;
+  bool isCaptured = false;
 };
 
 /// Work runs only when something waits for it, so that a missing wait shows.
@@ -54,6 +56,19 @@ struct Context {
 
 struct Pool {
   int device;
+};
+
+struct UserObject {
+  void (*destroy)(void *);
+  void *pointer;
+};
+
+/// The one graph that all captures add to.
+struct Graph {
+  void destroy();
+
+  uint64_t id = 0;
+  std::vector<UserObject> objects;
 };
 
 struct Function {
@@ -95,14 +110,16 @@ private:
 
 /// The settings and counters of Hooks.h.
 struct Values {
-  int64_t driverVersion = 13000, capability = 90, devices = 1;
+  int64_t driverVersion = 13000, capability = 90, firstCapability = 0;
+  int64_t devices = 1, memoryPools = 1;
   int64_t memoryBytes = int64_t{16} << 30;
-  int64_t sticky = 1, capturing = 0, shutDown = 0, failingCall = 0;
+  int64_t sticky = 1, capturing = 0, keepsGraph = 0;
+  int64_t shutDown = 0, failingCall = 0;
 
   int64_t calls = 0, launches = 0, synchronizations = 0, uploads = 0;
   int64_t downloads = 0, faults = 0, moduleLoads = 0, liveModules = 0;
   int64_t allocations = 0, liveAllocations = 0, liveBytes = 0;
-  int64_t releaseThreshold = 0;
+  int64_t spoiledCaptures = 0, releaseThreshold = 0;
 };
 
 struct State : Values {
@@ -114,13 +131,17 @@ struct State : Values {
   /// Prints a failure's message, if it has one.
   void report(const Failure &failure);
   void checkDevice(int device) const;
+  int getCapability(int device) const;
   /// The thread's current context. Fails if it has a sticky fault.
   Context &getContext() const;
   Stream *addStream(bool isBlocking);
   Stream &getStream(Stream *handle);
   bool isCapturing(const Stream &stream) const;
   /// For a call that a graph could not replay.
-  void refuseInCapture(const char *call) const;
+  void refuseInCapture(const char *call);
+  [[noreturn]] void spoilCapture(Result result, const char *cause);
+  /// Whether this is the legacy stream, and a capture forbids its use.
+  bool isBarred(Stream *handle) const;
 
   /// Held for the whole of each call.
   std::mutex mutex;
@@ -130,6 +151,10 @@ struct State : Values {
   Heap heap;
   /// The sizes of pinned memory on the host.
   std::map<const void *, uint64_t> pinned;
+  /// The live allocations that came from a pool.
+  std::set<void *> pooled;
+  runtime::cuda::Graph graph;
+  Handles<runtime::cuda::UserObject> userObjects;
   Handles<Stream> streams;
   Handles<runtime::cuda::Event> events;
   Handles<runtime::cuda::Pool> pools;

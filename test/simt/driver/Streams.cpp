@@ -78,18 +78,6 @@ Result cuStreamDestroy_v2(Stream *stream) {
   return serve([&](State &state) { state.streams.erase(stream); });
 }
 
-Result cuStreamIsCapturing(Stream *stream, CaptureStatus *status) {
-  return serve([&](State &state) {
-    *status = state.isCapturing(state.getStream(stream)) ? CaptureStatus::Active
-                                                         : CaptureStatus::None;
-  });
-}
-
-Result cuThreadExchangeStreamCaptureMode(CaptureMode *mode) {
-  return serve(
-      [&](State &) { std::swap(*mode, ThreadState::get().captureMode); });
-}
-
 Result cuStreamSynchronize(Stream *handle) {
   return serve([&](State &state) {
     Stream &stream = state.getStream(handle);
@@ -106,8 +94,7 @@ Result cuCtxSynchronize() {
   return serve([&](State &state) {
     Context &context = state.getContext();
     if (state.capturing)
-      fail(Result::CaptureUnsupported,
-           "cuCtxSynchronize would end the capture of a graph");
+      state.spoilCapture(Result::CaptureUnsupported, "cuCtxSynchronize");
     ++state.synchronizations;
     context.drain();
     context.reportFault();
@@ -129,13 +116,19 @@ Result cuEventRecord(Event *event, Stream *handle) {
   return serve([&](State &state) {
     Stream &stream = state.getStream(handle);
     stream.enqueue([] {});
-    *state.events.get(event) = stream.getEnd();
+    Event &recorded = *state.events.get(event) = stream.getEnd();
+    recorded.isCaptured = state.isCapturing(stream);
   });
 }
 
-Result cuStreamWaitEvent(Stream *stream, Event *event, unsigned flags) {
+Result cuStreamWaitEvent(Stream *handle, Event *event, unsigned flags) {
   return serve([&](State &state) {
-    state.getStream(stream).waitFor(*state.events.get(event));
+    Stream &stream = state.getStream(handle);
+    const Event &recorded = *state.events.get(event);
+    if (recorded.isCaptured != state.isCapturing(stream))
+      state.spoilCapture(Result::CaptureIsolation,
+                         "a wait between captured work and other work");
+    stream.waitFor(recorded);
   });
 }
 

@@ -31,7 +31,7 @@ static constexpr bool isCalledAlike(Result (*)(Ours...),
   static_assert(std::string_view(TAZZA_SPELL(name)) == #name #suffix);         \
   static_assert(isCalledAlike(static_cast<Result (*)(__VA_ARGS__)>(nullptr),   \
                               decltype (&(name))()));
-TAZZA_CUDA_ENTRY_POINTS(TAZZA_CHECK)
+TAZZA_CUDA_CURRENT_ENTRY_POINTS(TAZZA_CHECK)
 
 #define TAZZA_SAME(ours, theirs)                                               \
   static_assert(static_cast<int>(ours) == static_cast<int>(theirs))
@@ -43,12 +43,17 @@ TAZZA_SAME(Result::Deinitialized, CUDA_ERROR_DEINITIALIZED);
 TAZZA_SAME(Result::NoDevice, CUDA_ERROR_NO_DEVICE);
 TAZZA_SAME(Result::UnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
 TAZZA_SAME(Result::NotSupported, CUDA_ERROR_NOT_SUPPORTED);
+TAZZA_SAME(Result::CaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+TAZZA_SAME(kDestructorIsNotAwaited, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+TAZZA_SAME(kMoveReferences, CU_GRAPH_USER_OBJECT_MOVE);
 TAZZA_SAME(kNonBlockingStream, CU_STREAM_NON_BLOCKING);
 TAZZA_SAME(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
 TAZZA_SAME(DeviceAttribute::CapabilityMajor,
            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 TAZZA_SAME(DeviceAttribute::CapabilityMinor,
            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+TAZZA_SAME(DeviceAttribute::HasPools,
+           CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
 TAZZA_SAME(PointerAttribute::DevicePointer,
            CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
 TAZZA_SAME(PoolAttribute::ReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
@@ -56,6 +61,7 @@ TAZZA_SAME(JitOption::ErrorLog, CU_JIT_ERROR_LOG_BUFFER);
 TAZZA_SAME(JitOption::ErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 TAZZA_SAME(CaptureMode::Relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
 TAZZA_SAME(CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE);
+TAZZA_SAME(CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 TAZZA_SAME(PoolProperties::kPinned, CU_MEM_ALLOCATION_TYPE_PINNED);
 TAZZA_SAME(PoolProperties::kOnDevice, CU_MEM_LOCATION_TYPE_DEVICE);
 TAZZA_SAME(sizeof(PoolProperties), sizeof(CUmemPoolProps));

@@ -180,7 +180,11 @@ FORKED_TEST(CudaCall, UnloadsOnceItsWorkIsDoneAndLoadsAgain) {
   }
 }
 
-FORKED_TEST(CudaCall, JoinsACaptureButCopiesNothingInOne) {
+//===----------------------------------------------------------------------===//
+// Graphs
+//===----------------------------------------------------------------------===//
+
+FORKED_TEST(CudaCapture, TakesCallsButNoCopies) {
   Program program(makeIncrement());
   useEveryService(program);
   tazza_context stream = makeStream();
@@ -198,6 +202,67 @@ FORKED_TEST(CudaCall, JoinsACaptureButCopiesNothingInOne) {
   ASSERT_OK(tazza_cuda_release(nullptr, z.data));
   tazza_simt_set("capturing", 0);
   EXPECT_THAT(download(y, &stream), ElementsAre(12, 22));
+}
+
+FORKED_TEST(CudaCapture, SurvivesWhatIsDroppedMeanwhile) {
+  tazza_context stream = makeStream();
+  for (int kind : {1, 2}) {
+    Program program(makeIncrement());
+    useEveryService(program);
+    tazza_tensor x = upload({0, 0}), y = upload({0, 0}, &stream);
+    ASSERT_OK(program.call(x, y, &stream));
+    int64_t numAllocations = tazza_simt_get("live_allocations");
+
+    tazza_simt_set("capturing", kind);
+    ASSERT_OK(tazza_cuda_release(nullptr, x.data));
+    tazza_cuda_unload(&program.module);
+    ASSERT_OK(tazza_cuda_synchronize(nullptr));
+    ASSERT_OK(tazza_cuda_synchronize_device(0));
+    tazza_simt_set("capturing", 0);
+
+    EXPECT_EQ(tazza_simt_get("spoiled_captures"), 0);
+    EXPECT_EQ(tazza_simt_get("live_modules"), 0);
+    EXPECT_EQ(tazza_simt_get("live_allocations"), numAllocations - 2);
+    EXPECT_THAT(download(y, &stream), ElementsAre(12, 22));
+  }
+}
+
+FORKED_TEST(CudaCapture, KeepsCodeForAsLongAsTheGraph) {
+  tazza_context stream = makeStream();
+  tazza_tensor x = upload({0, 0}, &stream), y = upload({0, 0}, &stream);
+  tazza_simt_set("keeps_graph", 1);
+  tazza_simt_set("capturing", 1);
+  {
+    Program program(makeIncrement());
+    useEveryService(program);
+    ASSERT_OK(program.call(x, y, &stream));
+    ASSERT_OK(program.call(x, y, &stream));
+  }
+  tazza_simt_set("capturing", 0);
+  EXPECT_THAT(download(y, &stream), ElementsAre(12, 22));
+  EXPECT_EQ(tazza_simt_get("live_modules"), 1);
+  EXPECT_EQ(tazza_simt_get("live_allocations"), 3);
+
+  tazza_simt_set("keeps_graph", 0);
+  ASSERT_OK(Program(makeIncrement()).call(x, y, &stream));
+  EXPECT_EQ(tazza_simt_get("live_modules"), 0);
+  EXPECT_EQ(tazza_simt_get("live_allocations"), 2);
+}
+
+FORKED_TEST(CudaCapture, FollowsOtherWorkOnTheHostAndIsNotFollowed) {
+  Program program(makeIncrement());
+  tazza_context stream = makeStream();
+  for (int kind : {1, 2}) {
+    tazza_tensor x = upload({5}), y = upload({0}, &stream);
+    tazza_simt_set("capturing", kind);
+    ASSERT_OK(tazza_cuda_follow(&stream, nullptr));
+    ASSERT_OK(program.call(x, y, &stream));
+    EXPECT_FAILS(tazza_cuda_follow(nullptr, stream.stream),
+                 TAZZA_ERROR_UNSUPPORTED, "CUDA graph");
+    tazza_simt_set("capturing", 0);
+    EXPECT_THAT(download(y, &stream), ElementsAre(6));
+  }
+  EXPECT_EQ(tazza_simt_get("spoiled_captures"), 0);
 }
 
 //===----------------------------------------------------------------------===//
@@ -228,6 +293,23 @@ FORKED_TEST(CudaMemory, IsUploadedFromPinnedMemoryBeforeThatChanges) {
   EXPECT_THAT(download(x), ElementsAre(7));
 }
 
+FORKED_TEST(CudaMemory, NeedsNoPoolExceptInACapture) {
+  tazza_simt_set("memory_pools", 0);
+  Program program(makeIncrement());
+  useEveryService(program);
+  tazza_context stream = makeStream();
+  tazza_tensor x = upload({0, 0}, &stream), y = upload({0, 0}, &stream);
+  ASSERT_OK(program.call(x, y, &stream));
+  EXPECT_THAT(download(y, &stream), ElementsAre(12, 22));
+
+  tazza_simt_set("capturing", 1);
+  EXPECT_FAILS(program.call(x, y, &stream), TAZZA_ERROR_UNSUPPORTED,
+               "no memory pools");
+  ASSERT_OK(tazza_cuda_release(nullptr, x.data));
+  EXPECT_EQ(tazza_simt_get("spoiled_captures"), 0);
+  EXPECT_EQ(tazza_simt_get("live_allocations"), 2);
+}
+
 FORKED_TEST(CudaMemory, RunsOutAndRecovers) {
   tazza_simt_set("memory_bytes", 1 << 20);
   Program program(makeIncrement());
@@ -253,11 +335,11 @@ FORKED_TEST(CudaMemory, RunsOutAndRecovers) {
 
 FORKED_TEST(CudaErrors, NameADriverOrDeviceThatIsTooOld) {
   int32_t count;
-  tazza_simt_set("driver_version", 11010);
+  tazza_simt_set("driver_version", 12000);
   EXPECT_FAILS(tazza_cuda_count_devices(&count), TAZZA_ERROR_UNSUPPORTED,
-               "supports CUDA 11.1, and 11.2 is needed");
+               "supports CUDA 12.0, and 12.1 is needed");
 
-  tazza_simt_set("driver_version", 11080);
+  tazza_simt_set("driver_version", 12010);
   tazza_simt_set("capability", 86);
   Program program(makeIncrement());
   tazza_tensor x = upload({1}), y = upload({0});
@@ -265,8 +347,9 @@ FORKED_TEST(CudaErrors, NameADriverOrDeviceThatIsTooOld) {
                "needs compute capability 9.0, but CUDA device 0 (Tazza SIMT "
                "emulator (not a GPU)) has 8.6");
   program.code.compute_capability = 80;
+  program.code.driver_version = 12080;
   EXPECT_FAILS(program.call(x, y), TAZZA_ERROR_UNSUPPORTED,
-               "supports CUDA 11.8, and 12.0 is needed");
+               "supports CUDA 12.1, and 12.8 is needed");
 }
 
 FORKED_TEST(CudaErrors, NameADeviceThatIsNotThere) {
