@@ -182,6 +182,30 @@ def test_integer_powers(either_jit):
         either_jit(lambda x, n: x**n)(x, -1)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: 10**n,
+        lambda n: n**n,
+        lambda n: np.power(np.uint8(2), n[-1]),
+        lambda n: n ** np.array([2, -1]),
+        lambda n: n ** [2, -1],
+        lambda n: np.power.outer(n, n),
+    ],
+)
+def test_data_cannot_raise_integers_to_a_negative_power(either_jit, function):
+    with pytest.raises(tz.InvalidValueError, match="negative power -1"):
+        either_jit(function)(np.array([3, -1], np.int8))
+
+
+def test_a_negative_power_that_is_not_taken_is_no_error(either_jit):
+    def powers(n):
+        masked = np.power(10, n, out=np.zeros_like(n), where=n >= 0)
+        return masked, 10 ** n[:0], 10.0**n, np.power(2, n, dtype=float)
+
+    check(either_jit, powers, np.array([3, -1]), rtol=1e-15)
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_casts(either_jit, dtype):
     x = edge_values(dtype)

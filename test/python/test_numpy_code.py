@@ -259,6 +259,30 @@ def test_integers_are_added_exactly_at_repeated_positions(dtype):
     assert_same(tz.jit(add)(*args), add(*args))
 
 
+@pytest.mark.parametrize("indices", [[0, 0, 2], slice(1, None), 0], ids=str)
+@pytest.mark.parametrize("term", [1, True, np.int8(1), np.float16(1)], ids=repr)
+def test_a_term_of_another_type_leaves_the_floats_as_they_are(indices, term):
+    def add(y):
+        y = y.copy()
+        np.add.at(y, indices, term)
+        return y, np.signbit(y)
+
+    y = np.array([0.5, 1.5, 2.25, -0.0, 1 + 2**-30])
+    assert_same(tz.jit(add)(y), add(y))
+
+
+@pytest.mark.parametrize("counts", [[2**63 - 1, 2**63 - 1, 4], [2**62] * 4, [2**62] * 2 + [0]])
+def test_counts_whose_sum_wraps_are_refused(counts):
+    with pytest.raises(tz.InvalidValueError, match="too long for an axis"):
+        tz.jit(lambda x, n: np.repeat(x, n))(sample(len(counts)), np.array(counts))
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "wrap"])
+def test_widths_whose_sum_wraps_are_refused(mode):
+    with pytest.raises(tz.InvalidValueError, match=str(2**63 - 1)):
+        tz.jit(lambda x, n: np.pad(x, n, mode))(sample(4), np.int64(2**63 - 1))
+
+
 def test_selection_has_derivatives():
     def loss(x):
         y = x.copy()

@@ -17,14 +17,14 @@ from tazza._dtypes import (
     is_float,
     is_integer,
 )
-from tazza._errors import InvalidValueError
+from tazza._errors import DTypeError, InvalidValueError
 from tazza._ops.define import op
 from tazza._ops.ufuncs import Rule, align, binary, unary
-from tazza._tracing import sizes
+from tazza._tracing import primitives, sizes
 from tazza._tracing.broadcasting import broadcast_together
-from tazza._tracing.graph import Value
+from tazza._tracing.graph import Value, get_graph
 from tazza._tracing.operands import ArrayLike, Operand, as_operand, as_value, promote
-from tazza._tracing.options import as_int
+from tazza._tracing.options import as_int, as_size
 from tazza._tracing.primitives import bitcast, cast, compare, pointwise, splat, where
 from tazza._tracing.sizes import Symbolic
 
@@ -141,14 +141,26 @@ def _raise_to_scalar(base: Value, exponent: Value) -> Value:
     return pointwise("multiply", exact, pointwise("power", base, rest))
 
 
+def _refuse_negative(exponent: ArrayLike) -> None:
+    """Fails the call if an integer is raised to a negative power. Data costs a pass to check."""
+    is_known = isinstance(exponent, np.ndarray | np.generic)
+    least = as_operand(int(np.min(exponent, initial=0)) if is_known else exponent)
+    if isinstance(least, Value):
+        if least.dtype.kind != "i":
+            return
+        least = primitives.reduce("min", least, tuple(range(least.rank)))
+    least = as_size(least)
+    get_graph().require(0, "<=", least, "cannot raise integers to the negative power {}", least)
+
+
 @op(np.power)
 def power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike | None = None) -> Value:
-    """As `numpy.power`. Where data gives an integer a negative power, that rounds toward zero."""
+    """As `numpy.power`."""
     operand = as_operand(x2)
     base, exponent = align(np.power, as_operand(x1), operand, dtype=dtype)
     known = x2.item() if isinstance(x2, np.generic) else operand
-    if not is_float(base.dtype) and isinstance(known, int | Symbolic) and sizes.is_less(known, 0):
-        raise InvalidValueError(f"cannot raise integers to the negative power {known}")
+    if not is_float(base.dtype) and 0 not in base.shape:
+        _refuse_negative(x2)
     if isinstance(known, int | float):
         rule = _EXACT_POWERS.get(known)
         return rule(base) if rule else pointwise("power", base, exponent)
@@ -158,7 +170,7 @@ def power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike | None = None) ->
     return pointwise("power", base, exponent)
 
 
-@op(np.round, np.around)
+@op()
 def round(a: ArrayLike, decimals: int = 0) -> Value:
     """Rounds to `decimals` places, with ties going to the even digit."""
     x, decimals = as_value(a), as_int(decimals)
@@ -166,6 +178,8 @@ def round(a: ArrayLike, decimals: int = 0) -> Value:
         return x
     if decimals == 0:
         return pointwise("round", *align(np.rint, x))
+    if x.dtype == BOOL:
+        raise DTypeError(f"cannot round bools to {decimals} places; use .astype() first")
 
     work = x if is_float(x.dtype) else cast(x, FLOAT64)
     # From 10^309 on, the scale is infinite.

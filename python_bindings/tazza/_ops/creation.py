@@ -30,7 +30,7 @@ def _fill_like(a: ArrayLike, value: ArrayLike, dtype: DTypeLike | None, shape: S
     return broadcast_to(fill, x.shape if shape is None else as_shape(shape))
 
 
-@op(result=Result.VIEW)
+@op(result=Result.CONVERSION)
 def asarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Value:
     """As `numpy.asarray`, which cannot take traced values or lists of them."""
     return _as_typed(a, dtype)
@@ -42,7 +42,7 @@ def copy(a: ArrayLike) -> Value:
     return as_value(a)
 
 
-@op(np.astype, result=Result.COPY)
+@op(result=Result.COPY)
 def astype(x: ArrayLike, dtype: DTypeLike, /) -> Value:
     """Converts. A float becomes an integer by truncation, saturating, with NaN giving 0."""
     return cast(as_value(x), as_dtype(dtype))

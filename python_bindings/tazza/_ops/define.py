@@ -53,6 +53,10 @@ class Result(enum.Enum):
     # Something that may share the memory of the first argument.
     VIEW = enum.auto()
     READ_ONLY_VIEW = enum.auto()
+    # The first argument's memory only if that is contiguous.
+    VIEW_OR_COPY = enum.auto()
+    # The first argument if that is an array of the right dtype, and else a new array.
+    CONVERSION = enum.auto()
 
 
 class _Role(enum.Enum):
@@ -167,12 +171,18 @@ class _Definition:
             is_traced = isinstance(source, TracedArray)
             is_scalar = source._is_scalar if is_traced else isinstance(source, np.generic)
             return TracedArray(value, is_scalar=is_scalar)
+        is_array = isinstance(source, np.ndarray)
+        if self._result is Result.CONVERSION and (
+            isinstance(source, np.generic) or (is_array and source.dtype != value.dtype)
+        ):
+            return TracedArray(value)
         owner = "a read-only view" if self._result is Result.READ_ONLY_VIEW else None
-        if isinstance(source, TracedArray):
-            return source._make_view(value, owner=owner)
-        return TracedArray(
-            value, owner="a captured array" if isinstance(source, np.ndarray) else owner
-        )
+        if not isinstance(source, TracedArray):
+            is_captured = is_array or _arrays.is_foreign(source)
+            return TracedArray(value, owner="a captured array" if is_captured else owner)
+        if self._result is Result.VIEW_OR_COPY:
+            return source._make_view_or_copy(value)
+        return source._make_view(value, owner=owner)
 
 
 def _get_role(parameter: inspect.Parameter) -> _Role:

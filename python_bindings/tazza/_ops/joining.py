@@ -18,6 +18,8 @@ from tazza._tracing.options import ShapeLike, as_axis, as_shape, as_size
 from tazza._tracing.sizes import Shape, Size
 
 _BORDER_MODES = ("edge", "reflect", "symmetric", "wrap")
+# As in the dialect. The padded size then cannot overflow.
+_MAX_WIDTH = 2**59
 
 
 def _as_parts(arrays: Sequence[ArrayLike]) -> list[ArrayLike]:
@@ -102,6 +104,7 @@ def _find_sources(mode: str, size: Size, low: Size, high: Size) -> Value:
     """Where the elements of a padded axis come from. The dialect's op takes only fixed widths."""
     graph = get_graph()
     graph.require(0, "<=", sizes.minimum(low, high), "cannot pad by {} and {}", low, high)
+    graph.require(sizes.maximum(low, high), "<=", _MAX_WIDTH, "cannot pad by {} and {}", low, high)
     graph.require(sizes.minimum(low + high, 1), "<=", size, "cannot pad an empty axis")
     shape = (low + size + high,)
 

@@ -158,19 +158,19 @@ def std(
     return pointwise("sqrt", _compute_statistic("var", x, axis, keepdims, ddof=as_int(ddof)))
 
 
-@op(np.argmax)
+@op()
 def argmax(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Value:
     """The index of the first NaN, or else of the first greatest element."""
     return _find_extreme("argmax", a, axis, keepdims)
 
 
-@op(np.argmin)
+@op()
 def argmin(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Value:
     """The index of the first NaN, or else of the first least element."""
     return _find_extreme("argmin", a, axis, keepdims)
 
 
-@op(np.cumsum)
+@op()
 def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Value:
     """The running sum along an axis, or through all elements. It is as accurate as `sum`."""
     x = _for_total(a, dtype)

@@ -48,7 +48,7 @@ def _show(shape: Shape) -> str:
     return f"[{', '.join(['{}'] * len(shape))}]"
 
 
-@op(np.reshape, result=Result.VIEW)
+@op(result=Result.VIEW)
 def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C") -> Value:
     """The same elements, by default in row-major order, in another shape. One size may be -1."""
     x, target = as_value(a), as_shape(shape)
@@ -60,7 +60,7 @@ def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C") -> Value:
     return _reshape(x, target, order)
 
 
-@op(np.ravel, result=Result.VIEW)
+@op(np.ravel, result=Result.VIEW_OR_COPY)
 def ravel(a: ArrayLike, order: str = "C") -> Value:
     """All elements, by default in row-major order."""
     x = as_value(a)
@@ -145,7 +145,7 @@ def broadcast_to(array: ArrayLike, shape: ShapeLike) -> Value:
     return broadcasting.broadcast_to(as_value(array), as_shape(shape))
 
 
-@op(np.flip, result=Result.VIEW)
+@op(result=Result.VIEW)
 def flip(m: ArrayLike, axis: Axes | None = None) -> Value:
     """Reverses axes, by default all of them."""
     x = as_value(m)

@@ -89,7 +89,8 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
 
     @property
     def imag(self) -> Any:
-        return np.zeros_like(self)[()] if self._is_scalar else np.zeros_like(self)
+        zeros = unwrap(np.zeros_like(self))
+        return TracedArray(zeros, is_scalar=self._is_scalar, owner="a read-only array")
 
     def conjugate(self) -> Any:
         return self
@@ -129,7 +130,9 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     ) -> Any:
         if not np.can_cast(self.dtype, as_dtype(dtype), casting):
             raise DTypeError(f"casting={casting!r} rules out {self.dtype} to {as_dtype(dtype)}")
-        return self if not copy and self.dtype == dtype else OVERRIDES[np.astype](self, dtype)
+        if copy or self.dtype != as_dtype(dtype):
+            return OVERRIDES[np.astype](self, dtype)
+        return self if order == "K" else self._make_view_or_copy(self._unwrap())
 
     def copy(self, order: str = "C") -> TracedArray:
         # The order is ignored: a result's layout is for `with_layout` to choose.

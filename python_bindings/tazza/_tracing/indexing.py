@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tazza import _dtypes
-from tazza._dtypes import BOOL, INT64
-from tazza._errors import InvalidValueError, OutOfRangeError
+from tazza._dtypes import BOOL, FLOAT64, INT64
+from tazza._errors import DTypeError, InvalidValueError, OutOfRangeError
 from tazza._tracing import primitives, sizes
 from tazza._tracing.broadcasting import broadcast_to
 from tazza._tracing.graph import Value, get_graph
@@ -69,11 +69,17 @@ class Selection:
 
     def add(self, x: Value, terms: Value) -> Value:
         """`x` with `terms` added to the selection, as often as each element is selected."""
+        is_float = _dtypes.is_float(x.dtype)
+        if x.dtype == BOOL or (_dtypes.is_float(terms.dtype) and not is_float):
+            raise DTypeError(f"cannot add {terms.dtype} to {x.dtype}; use .astype() first")
+        if terms.dtype != x.dtype:
+            terms = primitives.cast(terms, FLOAT64 if is_float else x.dtype)
         old = self._read_windows(x)
         if self._picks:
             return self._write_windows(x, self._picks.add(old, terms))
-        terms = broadcast_to(primitives.cast(terms, x.dtype), old.shape)
-        return self._write_windows(x, primitives.pointwise("add", old, terms))
+        terms = broadcast_to(terms, old.shape)
+        total = primitives.pointwise("add", primitives.cast(old, terms.dtype), terms)
+        return self._write_windows(x, primitives.cast(total, x.dtype))
 
     def _read_windows(self, x: Value) -> Value:
         x = primitives.strided_slice(

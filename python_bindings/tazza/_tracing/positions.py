@@ -94,8 +94,13 @@ class Picks:
         """`x` with `terms` added to the picks, as often as each is picked."""
         positions, terms = self._line_up(terms)
         shape = (sizes.product(self._outer), *positions.shape, sizes.product(self._inner))
-        totals = self._unmerge(sum_at(reshape(terms, shape), positions, self._size))
-        return cast(pointwise("add", cast(x, totals.dtype), totals), x.dtype)
+        terms = reshape(terms, shape)
+        # What is not picked has a total of 0. Adding that would change -0; subtracting does not.
+        is_float = _dtypes.is_float(x.dtype)
+        terms = pointwise("negative", terms) if is_float else terms
+        totals = self._unmerge(sum_at(terms, positions, self._size))
+        combined = pointwise("subtract" if is_float else "add", cast(x, totals.dtype), totals)
+        return cast(combined, x.dtype)
 
     def _merge(self, x: Value) -> Value:
         x = primitives.transpose(x, self._order)

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from tazza._errors import TraceError
 from tazza._location import Location, find_user_line
 from tazza._tracing import indexing
@@ -41,13 +43,19 @@ def _is_same_key(first: object, second: object) -> bool:
     return first is second
 
 
+def _has_array(key: object) -> bool:
+    """Even one of rank 0, which selects as an int does, makes NumPy copy."""
+    return any(isinstance(item, np.ndarray) for item in (key if isinstance(key, tuple) else [key]))
+
+
 class Variable(Proxy):
-    __slots__ = ("_is_scalar", "_memory", "_origin", "_owner", "_value", "_writes_seen")
+    __slots__ = ("_is_scalar", "_is_view", "_memory", "_origin", "_owner", "_value", "_writes_seen")
 
     def __init__(self, value: Value, *, is_scalar: bool = False, owner: str | None = None) -> None:
         """`owner` says whose memory this is, unless the traced function may write to it."""
         self._value = value
         self._is_scalar = is_scalar
+        self._is_view = False
         self._owner = owner
         self._memory = _Memory()
         self._writes_seen = 0
@@ -68,8 +76,19 @@ class Variable(Proxy):
             return type(self)(value, is_scalar=value.rank == 0 and not owner, owner=owner)
         if value.handle == self._value.handle and owner is None:
             return self
+        return self._share_memory(value, owner)
+
+    def _make_view_or_copy(self, value: Value) -> Self:
+        """For where NumPy copies unless the layout suits it, which a trace does not follow.
+
+        After a write to one of the two, only that one can be used, so either would give the same.
+        """
+        is_contiguous = self._is_scalar or (self._value.rank < 2 and not self._is_view)
+        return self._make_view(value) if is_contiguous else self._share_memory(value, None)
+
+    def _share_memory(self, value: Value, owner: str | None) -> Self:
         view = type(self)(value, owner=owner or self._owner)
-        view._memory, view._writes_seen = self._memory, self._writes_seen
+        view._is_view, view._memory, view._writes_seen = True, self._memory, self._writes_seen
         return view
 
     def _rebind(self, value: Value) -> None:
@@ -80,6 +99,9 @@ class Variable(Proxy):
                 f"this would change {self._owner}, which jit does not do. Write x = x + y for "
                 "x += y, or assign to a .copy(); to update an array in place, pass it as out="
             )
+        if self._writes_seen != self._memory.writes:
+            # Storing this where it came from would not make up for the write that it missed.
+            self._origin = None
         self._value = value
         self._memory.writes += 1
         self._memory.last_write = find_user_line()
@@ -91,6 +113,8 @@ class Variable(Proxy):
         result = selection.read(value)
         if not selection.is_view:
             return type(self)(result, is_scalar=result.rank == 0)
+        if self._is_scalar or _has_array(key):
+            return type(self)(result)
         view = self._make_view(result)
         if view is not self:
             view._origin = _Origin(self, key, self._writes_seen)

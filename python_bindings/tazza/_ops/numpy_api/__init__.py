@@ -4,6 +4,6 @@ Each is a formula over the ops, mostly written as NumPy code on proxies. Importi
 registers what it defines. `rare` lists those that wait until they are needed.
 """
 
-from tazza._ops.numpy_api import keywords, statistics
+from tazza._ops.numpy_api import copies, keywords, statistics
 
-__all__ = ["keywords", "statistics"]
+__all__ = ["copies", "keywords", "statistics"]

@@ -194,7 +194,7 @@ def _nan_to_num(
             (result == np.inf, greatest if posinf is None else posinf),
             (result == -np.inf, -greatest if neginf is None else neginf),
         ):
-            cleaned = np.where(is_replaced, asarray(value, result.dtype), cleaned)
+            cleaned = np.where(is_replaced, np.full_like(result, value), cleaned)
         if copy:
             return cleaned[()] if cleaned.ndim == 0 else cleaned
         result[...] = cleaned

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import DTypeLike, is_float
 from tazza._errors import DTypeError, InvalidValueError, TraceError
 
 # The modules that define ufuncs come first, since this one completes them.
 from tazza._ops import arithmetic, creation, logic, shapes  # noqa: F401
 from tazza._ops.creation import asarray
-from tazza._ops.numpy_api.registry import Array, replaces
+from tazza._ops.numpy_api.registry import Array, as_mask, replaces
 from tazza._tracing import indexing
-from tazza._tracing.array import TracedArray, require_traced
-from tazza._tracing.operands import as_operand, as_value, convert
+from tazza._tracing.array import require_traced
+from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import OVERRIDES, unwrap
 
 
@@ -38,11 +37,9 @@ def _call_ufunc(
             "np.where and .astype() otherwise"
         )
     if where is not True:
-        # Where an element is skipped, 1 keeps its derivative finite.
+        # Where an element is skipped, 1 keeps its derivative finite and its exponent legal.
         inputs = tuple(
-            np.where(where, x, np.ones_like(x))
-            if isinstance(x, TracedArray) and is_float(x.dtype)
-            else x
+            x if x.__class__ in (int, float) else logic.where(where, x, creation.ones_like(x))
             for x in inputs
         )
     copyto(out[0], op(*inputs, **options), casting, where)
@@ -57,7 +54,7 @@ def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = Tr
     if not np.can_cast(kind, target.dtype, casting):
         raise DTypeError(f"casting={casting!r} rules out {kind} to {target.dtype}")
     src = asarray(src, target.dtype)
-    target[...] = src if where is True else np.where(where, src, target)
+    target[...] = src if where is True else np.where(as_mask(where), src, target)
 
 
 def _outer(ufunc: np.ufunc, a: Array, b: Array, /, **options: Any) -> Any:
@@ -66,9 +63,10 @@ def _outer(ufunc: np.ufunc, a: Array, b: Array, /, **options: Any) -> Any:
 
 
 def complete_ufunc(ufunc: np.ufunc) -> None:
-    """Adds the keywords and the method that all ufuncs share to one that has just been defined."""
+    """Adds the keywords and the method that ufuncs share to one that has just been defined."""
     OVERRIDES[ufunc] = functools.partial(_call_ufunc, OVERRIDES[ufunc])
-    OVERRIDES[ufunc.outer] = functools.partial(_outer, ufunc)
+    if ufunc.nin == 2:
+        OVERRIDES[ufunc.outer] = functools.partial(_outer, ufunc)
 
 
 for _ufunc in [function for function in OVERRIDES if isinstance(function, np.ufunc)]:
@@ -76,9 +74,16 @@ for _ufunc in [function for function in OVERRIDES if isinstance(function, np.ufu
 
 
 def _reduce(function: Callable[..., Any], array: Array, axis: Any = 0, **options: Any) -> Any:
-    if options.get("dtype") is None:
-        options.pop("dtype", None)
-    return function(asarray(array), axis, **options)
+    x = asarray(array)
+    if function is np.cumsum and x.ndim == 0:
+        raise InvalidValueError("accumulate needs an array with an axis")
+    if (dtype := options.pop("dtype", None)) is not None:
+        x = x.astype(dtype)
+        if function in (np.sum, np.prod, np.cumsum):
+            options["dtype"] = dtype
+    if "out" in options:
+        (options["out"],) = options["out"]
+    return function(x, axis, **options)
 
 
 _REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
@@ -99,13 +104,7 @@ OVERRIDES[np.add.accumulate] = functools.partial(_reduce, np.cumsum)
 @replaces(np.add.at)
 def _add_at(a: Array, indices: Any, b: Array, /) -> None:
     target = require_traced(a)
-    x, terms = target._unwrap(), as_operand(unwrap(b))
-    if is_float(x.dtype):
-        terms = as_value(terms)
-    elif is_float(asarray(b).dtype):
-        raise DTypeError(f"cannot add floats to {x.dtype}; use .astype() first")
-    else:
-        terms = convert(terms, x.dtype)
+    x, terms = target._unwrap(), as_value(unwrap(b))
     target._rebind(indexing.Selection(x.shape, unwrap(indices)).add(x, terms))
 
 
@@ -123,28 +122,3 @@ def _take(a: Array, indices: Array, axis: Any = None, out: Any = None, mode: str
 @replaces(np.where)
 def _where(condition: Array, /, *choices: Array) -> Any:
     return logic.where(condition, *choices) if choices else np.nonzero(condition)
-
-
-@replaces(np.copy)
-def _copy(a: Array, order: str = "K", subok: bool = False) -> Any:
-    return creation.copy(a)
-
-
-# NumPy hands these over only when they are given like=.
-@replaces(np.array)
-def _array(values: Array, dtype: DTypeLike | None = None) -> Any:
-    return creation.copy(asarray(values, dtype))
-
-
-OVERRIDES.update(
-    {
-        np.arange: creation.arange,
-        np.asanyarray: asarray,
-        np.asarray: asarray,
-        np.ascontiguousarray: lambda a, dtype=None: np.atleast_1d(asarray(a, dtype)),
-        np.empty: creation.zeros,
-        np.full: creation.full,
-        np.ones: creation.ones,
-        np.zeros: creation.zeros,
-    }
-)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import INT64
+from tazza._dtypes import FLOAT64, INT64
 from tazza._errors import InvalidValueError
 from tazza._ops.creation import asarray
 from tazza._ops.define import Result, op
@@ -17,11 +17,14 @@ from tazza._tracing import primitives, sizes
 from tazza._tracing.broadcasting import broadcast_shapes, broadcast_to
 from tazza._tracing.graph import Value, get_graph
 from tazza._tracing.operands import ArrayLike, as_integers, as_value
-from tazza._tracing.options import Axes, ShapeLike, as_axes, as_axis, as_shape, as_size
+from tazza._tracing.options import Axes, ShapeLike, as_axes, as_axis, as_int, as_shape, as_size
 from tazza._tracing.primitives import replace_axis, reshape
 from tazza._tracing.proxy import unwrap
 from tazza._tracing.scalars import wrap_size
 from tazza._tracing.sizes import Size, Symbolic
+
+# No memory holds more, and a sum that is near this is far from wrapping.
+_MAX_REPEATS = 2**62
 
 
 def _list_axes(axis: Axes, rank: int) -> list[int]:
@@ -78,6 +81,11 @@ def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Value:
     counts = broadcast_to(as_integers(repeats, INT64, "repeats"), shape)
     least = as_size(primitives.reduce("min", counts, (0,)))
     get_graph().require(0, "<=", least, "cannot repeat an element {} times", least)
+    # A sum of floats does not wrap, and converting it saturates.
+    estimate = primitives.reduce("sum", primitives.cast(counts, FLOAT64), (0,))
+    message = "the counts add up to {} or more, which is too long for an axis"
+    length = as_size(primitives.cast(estimate, INT64))
+    get_graph().require(length, "<=", _MAX_REPEATS, message, length)
     total = get_graph().read_size(primitives.reduce("sum", counts, (0,)), sizes.AXIS_BOUNDS)
     rows = primitives.broadcast(primitives.iota(shape), (0,), (*shape, total))
     sources = primitives.emit("join_rows", rows, primitives.scan(counts, 0), total, shape=(total,))
@@ -133,17 +141,24 @@ def _column_stack(tup: Sequence[Array]) -> Any:
 def _array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> Any:
     x, cuts = asarray(ary), indices_or_sections
     if np.ndim(cuts) == 0:
-        if cuts < 1:
+        if (cuts := int(cuts)) < 1:
             raise InvalidValueError(f"cannot split an axis into {cuts} parts")
-        length, extra = unwrap(divmod(x.shape[as_axis(axis, x.ndim)], int(cuts)))
+        length, extra = unwrap(divmod(x.shape[as_axis(axis, x.ndim)], cuts))
         cuts = [wrap_size(i * length + sizes.minimum(i, extra)) for i in range(1, cuts)]
     return np.split(x, cuts, axis)
+
+
+def _split_along(axis: int, least_rank: int, ary: Array, indices_or_sections: Any) -> Any:
+    x = asarray(ary)
+    if x.ndim < least_rank:
+        raise InvalidValueError(f"this needs a rank of {least_rank} or more, not {x.ndim}")
+    return np.split(x, indices_or_sections, min(axis, x.ndim - 1))
 
 
 @replaces(np.rot90)
 def _rot90(m: Array, k: int = 1, axes: Axes = (0, 1)) -> Any:
     first, second = as_axes(unwrap(axes), m.ndim)
-    for _ in range(k % 4):
+    for _ in range(as_int(k) % 4):
         m = np.flip(m, second).swapaxes(first, second)
     return m[...]
 
@@ -176,9 +191,9 @@ def _append(arr: Array, values: Array, axis: int | None = None) -> Any:
 
 replaces(np.vstack)(lambda tup: np.concatenate([_at_least(2, x) for x in tup], 0))
 replaces(np.dstack)(lambda tup: np.concatenate([_at_least(3, x) for x in tup], 2))
-replaces(np.hsplit)(lambda ary, cuts: np.split(asarray(ary), cuts, min(np.ndim(ary) - 1, 1)))
-replaces(np.vsplit)(lambda ary, cuts: np.split(asarray(ary), cuts, 0))
-replaces(np.dsplit)(lambda ary, cuts: np.split(asarray(ary), cuts, 2))
+replaces(np.hsplit)(functools.partial(_split_along, 1, 1))
+replaces(np.vsplit)(functools.partial(_split_along, 0, 2))
+replaces(np.dsplit)(functools.partial(_split_along, 2, 3))
 replaces(np.flipud)(lambda m: np.flip(m, 0))
 replaces(np.fliplr)(lambda m: np.flip(m, 1))
 replaces(np.matrix_transpose)(lambda x: x.mT)

@@ -3,23 +3,28 @@
 import functools
 import inspect
 from collections.abc import Callable
+from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from tazza._errors import TraceError
+from tazza._dtypes import BOOL
+from tazza._errors import DTypeError, InvalidValueError, TraceError
 from tazza._ops.creation import asarray
 from tazza._tracing.array import store_results
 from tazza._tracing.blame import blame
 from tazza._tracing.graph import get_graph
 from tazza._tracing.options import as_size
 from tazza._tracing.proxy import OVERRIDES, unwrap
+from tazza._tree import get_leaves
 
 # A proxy or, among the arguments, anything that NumPy takes for an array.
 Array: TypeAlias = Any
 _Formula = TypeVar("_Formula", bound=Callable[..., Any])
 
 _get_signature = functools.cache(inspect.signature)
+# NumPy's own functions pass this on for an option that they were not given.
+_OMITTED = _get_signature(np.nansum).parameters["keepdims"].default
 
 
 def replaces(*functions: Callable[..., Any]) -> Callable[[_Formula], _Formula]:
@@ -38,6 +43,7 @@ def replaces(*functions: Callable[..., Any]) -> Callable[[_Formula], _Formula]:
 
 def _call(name: str, formula: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     signature = _get_signature(formula)
+    kwargs = {key: value for key, value in kwargs.items() if value is not _OMITTED}
     try:
         out = signature.bind(*args, **kwargs).arguments.get("out")
     except TypeError as error:
@@ -45,13 +51,30 @@ def _call(name: str, formula: Callable[..., Any], /, *args: Any, **kwargs: Any) 
         raise TraceError(f"{name}: {error}. Under jit, it takes {supported}") from None
     with blame(name):
         result = formula(*args, **kwargs)
-        return result if out is None else store_results(result, out)
+        if out is None:
+            return result
+        if any(np.ndim(target) != np.ndim(result) for target in get_leaves(out)):
+            raise InvalidValueError(f"out= must have the rank of the result, {np.ndim(result)}")
+        return store_results(result, out)
 
 
 def as_floats(x: Array) -> Array:
     """`x` as it is, or in float64 if it holds no floats."""
     x = asarray(x)
     return x.astype(np.float64) if x.dtype.kind in "biu" else x
+
+
+def as_mask(where: Array) -> Array:
+    if isinstance(where, np.ndarray) and where.dtype != BOOL:
+        raise DTypeError(f"where must hold bools, not {where.dtype}")
+    return asarray(where, BOOL)
+
+
+def require_scalars(**options: Array) -> None:
+    """NumPy takes one number for each of these, where a formula would broadcast an array."""
+    for name, option in options.items():
+        if option.__class__ not in (NoneType, int, float) and (array := asarray(option)).ndim:
+            raise InvalidValueError(f"{name} must be one number, not {array!r}")
 
 
 def require_at_most(low: Any, high: Any, message: str) -> None:

@@ -10,7 +10,13 @@ from tazza._dtypes import BOOL, FLOAT64, DTypeLike
 from tazza._errors import DTypeError, InvalidValueError
 from tazza._ops import logic
 from tazza._ops.creation import arange, asarray, zeros
-from tazza._ops.numpy_api.registry import Array, as_floats, replaces, require_at_most
+from tazza._ops.numpy_api.registry import (
+    Array,
+    as_floats,
+    replaces,
+    require_at_most,
+    require_scalars,
+)
 from tazza._tracing.array import TracedArray, require_traced
 from tazza._tracing.options import as_axis
 from tazza._tracing.positions import Mask
@@ -49,6 +55,8 @@ def _nonzero(a: Array) -> Any:
 
 @replaces(np.argwhere)
 def _argwhere(a: Array) -> Any:
+    if np.ndim(a) == 0:
+        return _argwhere(np.atleast_1d(a))[:, :0]
     return np.stack(_nonzero(a), axis=1)
 
 
@@ -83,7 +91,8 @@ def _bincount(x: Array, /, weights: Array = None, minlength: Any = 0) -> Any:
     if x.ndim != 1 or (weights is not None and np.ndim(weights) != 1):
         raise InvalidValueError("the values and their weights must be vectors")
     require_at_most(0, x.min(initial=0), "bins start at {}, not {}")
-    length = np.maximum(x.max(initial=-1) + 1, minlength)
+    require_at_most(0, minlength, "minlength must be at least {}, not {}")
+    length = np.maximum(x.max(initial=-1) + 1, asarray(minlength, np.int64))
     counts = zeros(length, FLOAT64)
     np.add.at(counts, x, 1.0 if weights is None else weights)
     return counts.astype(np.int64) if weights is None else counts
@@ -91,8 +100,13 @@ def _bincount(x: Array, /, weights: Array = None, minlength: Any = 0) -> Any:
 
 def _get_heights(x: Array, k: int) -> Array:
     """How far each element of a matrix lies above diagonal `k`."""
+    require_scalars(k=k)
+    if x.ndim == 0:
+        raise InvalidValueError("a scalar has no diagonal")
     rows, columns = x.shape[-2:] if x.ndim > 1 else x.shape * 2
-    return arange(columns) - arange(rows)[:, None] - asarray(k).astype(np.int64, casting="safe")
+    return (
+        arange(columns) - arange(rows)[:, None] - asarray(k).astype(np.int64, casting="same_kind")
+    )
 
 
 replaces(np.tril)(lambda m, k=0: np.where(_get_heights(m, k) <= 0, m, np.zeros_like(m)))
@@ -101,6 +115,7 @@ replaces(np.triu)(lambda m, k=0: np.where(_get_heights(m, k) >= 0, m, np.zeros_l
 
 @replaces(np.diagonal)
 def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    require_scalars(offset=offset)
     x = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     # Slicing takes the lesser of two sizes without asking which it is.
     positions = arange(x.shape[-2])[: x.shape[-1]]
@@ -121,6 +136,7 @@ def _trace(
 
 @replaces(np.diag)
 def _diag(v: Array, k: int = 0) -> Any:
+    require_scalars(k=k)
     if v.ndim == 2:
         return _diagonal(v, k)
     if v.ndim != 1:

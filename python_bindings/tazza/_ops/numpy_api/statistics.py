@@ -14,22 +14,21 @@ from tazza._ops.numpy_api.registry import (
     Array,
     along,
     as_floats,
+    as_mask,
     refuse_any,
     replaces,
     require_at_most,
+    require_scalars,
 )
 from tazza._ops.shapes import broadcast_to
+from tazza._tracing.array import require_traced
 from tazza._tracing.options import Axes, as_axes, as_axis
 from tazza._tracing.proxy import unwrap
 
 
 def _select(x: Array, where: Array, skip_nan: bool = False) -> Array | None:
     """Which elements count, or None if all do."""
-    mask = None
-    if where is not True:
-        mask = broadcast_to(where, x.shape)
-        if mask.dtype != BOOL:
-            raise DTypeError(f"where must hold bools, not {mask.dtype}")
+    mask = None if where is True else broadcast_to(as_mask(where), x.shape)
     if skip_nan and is_float(x.dtype):
         return ~np.isnan(x) if mask is None else mask & ~np.isnan(x)
     return mask
@@ -37,6 +36,13 @@ def _select(x: Array, where: Array, skip_nan: bool = False) -> Array | None:
 
 def _fill(x: Array, mask: Array | None, neutral: Array) -> Array:
     return x if mask is None else np.where(mask, x, asarray(neutral, x.dtype))
+
+
+def _choose_accumulator(x: Array, dtype: DTypeLike | None, out: Any) -> DTypeLike | None:
+    """Without a dtype, NumPy accumulates in floats that are as wide as those of `out`."""
+    if dtype is None and out is not None and is_float(require_traced(out).dtype):
+        return np.result_type(x, out)
+    return dtype
 
 
 def _define_total(function: Any, nan_function: Any, op: Any, combine: np.ufunc) -> None:
@@ -50,7 +56,9 @@ def _define_total(function: Any, nan_function: Any, op: Any, combine: np.ufunc) 
         initial: Array = None,
         where: Array = True,
     ) -> Any:
+        require_scalars(initial=initial)
         x = asarray(a)
+        dtype = _choose_accumulator(x, dtype, out)
         x = _fill(x, _select(x, where, skip_nan), combine.identity)
         result = op(x, axis, dtype, keepdims=keepdims)
         return result if initial is None else combine(asarray(initial, result.dtype), result)
@@ -73,6 +81,7 @@ def _find_extreme(
     initial: Array = None,
     where: Array = True,
 ) -> Any:
+    require_scalars(initial=initial)
     x, is_max = asarray(a), op is reductions.max
     mask = _select(x, where, skip_nan)
     if initial is not None:
@@ -100,17 +109,27 @@ replaces(np.nanmin)(functools.partial(_find_extreme, reductions.min, True))
 
 
 def _locate_extreme(
-    op: Any, a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+    op: Any,
+    skip_nan: bool,
+    a: Array,
+    axis: int | None = None,
+    out: Any = None,
+    *,
+    keepdims: bool = False,
 ) -> Any:
+    if out is not None and not np.can_cast(require_traced(out).dtype, np.int64):
+        raise DTypeError(f"out= must hold indices, not {out.dtype}")
     x = asarray(a)
-    if (mask := _select(x, True, skip_nan=True)) is not None:
+    if (mask := _select(x, True, skip_nan)) is not None:
         refuse_any(~mask.any(axis), "cannot locate an extreme in a slice that is all NaN")
     neutral = -np.inf if op is reductions.argmax else np.inf
     return op(_fill(x, mask, neutral), axis, keepdims=keepdims)
 
 
-replaces(np.nanargmax)(functools.partial(_locate_extreme, reductions.argmax))
-replaces(np.nanargmin)(functools.partial(_locate_extreme, reductions.argmin))
+replaces(np.argmax)(functools.partial(_locate_extreme, reductions.argmax, False))
+replaces(np.argmin)(functools.partial(_locate_extreme, reductions.argmin, False))
+replaces(np.nanargmax)(functools.partial(_locate_extreme, reductions.argmax, True))
+replaces(np.nanargmin)(functools.partial(_locate_extreme, reductions.argmin, True))
 
 
 def _test(
@@ -145,6 +164,7 @@ def _mean(
     where: Array = True,
 ) -> Any:
     x = asarray(a)
+    dtype = _choose_accumulator(as_floats(x), dtype, out)
     if (mask := _select(x, where, skip_nan)) is None:
         return reductions.mean(x, axis, dtype, keepdims=keepdims)
     total = _fill(x, mask, 0).sum(axis, np.float64, keepdims=keepdims)
@@ -166,6 +186,12 @@ def _spread(
     correction: Any = None,
 ) -> Any:
     x, ddof = asarray(a), ddof if correction is None else correction
+    require_scalars(ddof=ddof)
+    dtype = _choose_accumulator(as_floats(x), dtype, out)
+    if mean is not None and skip_nan and is_float(x.dtype):
+        mean = broadcast_to(mean, x.shape)
+    elif mean is not None and dtype is None and is_float(x.dtype):
+        dtype = np.subtract(x, mean).dtype
     mask = _select(x, where, skip_nan)
     if mask is None and mean is None and isinstance(ddof, int):
         return op(x, axis, dtype, ddof=ddof, keepdims=keepdims)
@@ -190,11 +216,20 @@ replaces(np.std)(functools.partial(_spread, reductions.std, False))
 replaces(np.nanstd)(functools.partial(_spread, reductions.std, True))
 
 
-@replaces(np.nancumsum)
-def _nancumsum(
-    a: Array, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
+def _cumsum(
+    skip_nan: bool,
+    a: Array,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
 ) -> Any:
-    return np.cumsum(_fill(a, _select(a, True, skip_nan=True), 0), axis, dtype)
+    x = asarray(a)
+    x = _fill(x, _select(x, True, skip_nan), 0)
+    return reductions.cumsum(x, axis, _choose_accumulator(x, dtype, out))
+
+
+replaces(np.cumsum)(functools.partial(_cumsum, False))
+replaces(np.nancumsum)(functools.partial(_cumsum, True))
 
 
 @replaces(np.ptp)
@@ -244,9 +279,9 @@ def _get_slicer(x: Array, axis: int) -> Callable[[int | None, int | None], Array
 def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None) -> Any:
     if n < 0:
         raise InvalidValueError(f"the order cannot be {n}")
-    x = asarray(a)
     if n == 0:
-        return x
+        return a
+    x = asarray(a)
     axis = as_axis(axis, x.ndim)
     edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     parts = [asarray(part) for part in (prepend, x, append) if part is not None]
@@ -259,10 +294,12 @@ def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: A
 
 @replaces(np.gradient)
 def _gradient(f: Array, *varargs: Array, axis: Axes | None = None, edge_order: int = 1) -> Any:
+    if asarray(f).dtype == BOOL:
+        raise DTypeError("cannot subtract bools; use .astype() first")
     x = as_floats(f)
     axes = range(x.ndim) if axis is None else as_axes(unwrap(axis), x.ndim)
     steps = varargs if len(varargs) > 1 else (varargs or (1.0,)) * len(axes)
-    if edge_order != 1 or len(steps) != len(axes) or any(np.ndim(step) for step in steps):
+    if edge_order != 1 or len(steps) != len(axes) or any(np.ndim(step) for step in varargs):
         raise TraceError(
             "this takes edge_order=1 and one spacing an axis; write others with slices"
         )
