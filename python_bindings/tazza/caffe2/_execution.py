@@ -1,20 +1,22 @@
 """Compiles and runs nets.
 
 A net is one module, so that its operators fuse. It is cut into several only where the host has to
-step in: to change the device, to read sizes that were computed from data, or to make strings.
+step in: to change the device, to read sizes that were computed from data, to make strings, or to
+keep aliases alike.
 """
 
 import functools
-from collections import ChainMap
-from collections.abc import Hashable, Mapping, MutableMapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import tazza as tz
+from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError, blame
 from tazza.caffe2._instances import Instance, Read, instantiate
+from tazza.caffe2._registry import check_dtypes
 from tazza.caffe2._tracing import TracedBlobs, infer
 from tazza.caffe2._values import Value, hide_strings, place, to_sizes
 from tazza.caffe2.proto.caffe2_pb2 import NetDef
@@ -50,6 +52,19 @@ class HostStep:
         ]
         outputs = instance.schema.apply(instance.kernel, inputs)
         return [place(output, instance.device) for output in outputs]
+
+
+class AliasStep:
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+
+    def run(self, blobs: Blobs) -> None:
+        (read,), (output,) = self._instance.reads, self._instance.outputs
+        try:
+            check_dtypes([blobs[read.blob]], self._instance.schema.dtypes)
+        except tz.Error as error:
+            raise blame(self._instance.label, error) from None
+        blobs.share(output, read.blob)
 
 
 class Module:
@@ -156,26 +171,16 @@ def _share_function(structure: _Structure) -> tz.Function[...]:
     return tz.jit(module.trace, optimize=module.optimize, device=module.device)
 
 
+Step: TypeAlias = Module | HostStep | AliasStep
+
+
 class Plan:
     """The steps that run a net."""
 
     def __init__(self, net: NetDef, *, optimize: bool = True) -> None:
         self.instances = instantiate(net)
-        self.steps: list[Module | HostStep] = []
-        module: Module | None = None
-        for instance in self.instances:
-            if not instance.kernel.is_host_data:
-                if module is None or not module.can_append(instance):
-                    module = Module(instance.device, optimize)
-                    self.steps.append(module)
-                module.append(instance)
-            elif module and not instance.reads and not any(map(module.touches, instance.outputs)):
-                # A constant moves ahead of the module, and is one of its arguments.
-                self.steps.insert(-1, HostStep(instance))
-            else:
-                module = None
-                self.steps.append(HostStep(instance))
-
+        self._optimize = optimize
+        self._steps: dict[frozenset[str], list[Step]] = {}
         # The blobs that must exist beforehand, each with its first reader.
         self._inputs: dict[str, str] = {}
         self.outputs: dict[str, None] = {}
@@ -184,16 +189,52 @@ class Plan:
                 if blob not in self.outputs:
                     self._inputs.setdefault(blob, instance.label)
             self.outputs.update(dict.fromkeys(instance.outputs))
+        self._own_aliases = frozenset(
+            blob
+            for instance in self.instances
+            if instance.kernel.is_alias
+            for blob in (instance.reads[0].blob, *instance.outputs)
+        )
+
+    def get_steps(self, aliases: Iterable[str] = ()) -> list[Step]:
+        """The steps for a workspace in which those blobs share memory with others."""
+        shared = self._own_aliases.union(blob for blob in aliases if blob in self.outputs)
+        if shared not in self._steps:
+            self._steps[shared] = self._make_steps(shared)
+        return self._steps[shared]
+
+    def _make_steps(self, shared: frozenset[str]) -> list[Step]:
+        steps: list[Step] = []
+        module: Module | None = None
+        for instance in self.instances:
+            is_seen_elsewhere = not shared.isdisjoint(instance.outputs)
+            if instance.kernel.is_alias:
+                steps.append(AliasStep(instance))
+            elif not instance.kernel.is_host_data:
+                if module is None or not module.can_append(instance):
+                    module = Module(instance.device, self._optimize)
+                    steps.append(module)
+                module.append(instance)
+            elif module and not (
+                instance.reads or is_seen_elsewhere or any(map(module.touches, instance.outputs))
+            ):
+                # A constant moves ahead of the module, and is one of its arguments.
+                steps.insert(-1, HostStep(instance))
+            else:
+                module = None
+                steps.append(HostStep(instance))
+            if is_seen_elsewhere:
+                module = None
+        return steps
 
     def check_inputs(self, blobs: Mapping[str, Value]) -> None:
         for blob, reader in self._inputs.items():
             if blob not in blobs:
                 raise RefusalError(f"{reader}: the input blob {blob!r} does not exist")
 
-    def run(self, blobs: MutableMapping[str, Value]) -> None:
+    def run(self, blobs: Blobs) -> None:
         """Writes the net's blobs only once all of it has run."""
         self.check_inputs(blobs)
-        written: dict[str, Value] = {}
-        for step in self.steps:
-            step.run(ChainMap(written, blobs))
-        blobs.update(written)
+        with blobs.draft() as draft:
+            for step in self.get_steps(blobs.aliases.groups):
+                step.run(draft)

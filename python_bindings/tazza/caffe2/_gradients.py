@@ -8,9 +8,10 @@ read more than once, and keep the forward values that the net overwrites.
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from tazza.caffe2._aliases import Aliases
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
 from tazza.caffe2._instances import get_schema, label
@@ -32,6 +33,7 @@ class BackwardPass:
         self.copies: dict[int, dict[str, OperatorDef]] = defaultdict(dict)
         self.ops: list[OperatorDef] = []
         self.gradients: dict[str, str] = {}
+        _refuse_writes_through_aliases(ops, seeds)
         self._forward = ops
         self._writes: dict[str, list[int]] = defaultdict(list)
         self._first_reads: dict[str, int] = {}
@@ -182,6 +184,21 @@ class BackwardPass:
         op.arg.extend(MakeArgument(f"{name}_{order}", value) for name, value in arguments.items())
         if like.engine:
             op.engine = like.engine
+
+
+def _refuse_writes_through_aliases(ops: Sequence[OperatorDef], losses: Iterable[str]) -> None:
+    """Gradients go by name, so they would miss a change to a blob that an operator reads."""
+    aliases = Aliases()
+    read = {*losses, *(blob for op in ops if op.type != "Alias" for blob in op.input)}
+    for op in ops:
+        for blob in op.output:
+            if op.type == "Alias":
+                aliases.join(blob, op.input[0])
+            elif changed := read & aliases.groups.get(blob, frozenset()) - {blob}:
+                raise RefusalError(
+                    f"{label(op)} also changes the alias {min(changed)!r}, which a gradient "
+                    "cannot follow; use Copy in place of Alias"
+                )
 
 
 def _make_op(like: OperatorDef, kind: str, inputs: list[str], outputs: list[str]) -> OperatorDef:

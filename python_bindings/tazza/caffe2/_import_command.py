@@ -4,13 +4,14 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 import tazza as tz
+from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError, blame, get_reason
 from tazza.caffe2._instances import Instance, Read, instantiate, require_supported
 from tazza.caffe2._tracing import TracedBlobs
@@ -128,7 +129,7 @@ def _apply(blobs: TracedBlobs, instance: Instance) -> None:
 def convert(
     net: NetDef,
     inputs: Sequence[tuple[str, tz.Spec]],
-    constants: Mapping[str, Value],
+    constants: Blobs,
     results: Sequence[str],
 ) -> str:
     """The text of a module with one function, after a comment that names its blobs."""
@@ -137,10 +138,9 @@ def convert(
     labels: list[str] = []
 
     def function(*values: Value) -> list[Value]:
-        blobs = TracedBlobs(
-            dict(zip(map(Read, arguments), values, strict=True)),
-            {blob: value for blob, value in constants.items() if blob not in arguments},
-        )
+        blobs = TracedBlobs({}, constants, constants.aliases)
+        for blob, value in zip(arguments, values, strict=True):
+            blobs.feed(blob, value)
         for instance in instances:
             _apply(blobs, instance)
         returned = []

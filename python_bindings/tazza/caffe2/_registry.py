@@ -57,6 +57,8 @@ class Kernel:
     is_random: bool = False
     # Whether it only arranges host data, such as strings or given values, and is not compiled.
     is_host_data: bool = False
+    # Whether its output shares the memory of its input.
+    is_alias: bool = False
 
 
 Entry: TypeAlias = Callable[[Definition], Kernel | Callable[..., Any]]

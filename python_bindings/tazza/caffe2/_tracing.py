@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tazza as tz
+from tazza.caffe2._aliases import Aliases
 from tazza.caffe2._errors import RefusalError, blame
 from tazza.caffe2._instances import Instance, Read
 from tazza.caffe2._values import (
@@ -24,8 +25,12 @@ class TracedBlobs:
     """The value that each blob has so far."""
 
     def __init__(
-        self, arguments: Mapping[Read, Value], constants: Mapping[str, Value] | None = None
+        self,
+        arguments: Mapping[Read, Value],
+        constants: Mapping[str, Value] | None = None,
+        aliases: Aliases | None = None,
     ) -> None:
+        self._aliases = aliases.copy() if aliases else Aliases()
         self._traced = dict(arguments)
         # These are compiled in, once something reads them.
         self._constants = dict(constants or {})
@@ -45,17 +50,38 @@ class TracedBlobs:
         inputs = [*map(self.read, instance.reads)]
         outputs = instance.schema.apply(instance.kernel, inputs, **options)
         for blob, value in zip(instance.outputs, outputs, strict=True):
-            self.forget(blob)
-            if instance.kernel.is_host_data:
-                self._constants[blob] = value
-            elif isinstance(value, Sizes):
-                self._traced[Read(blob, as_sizes=True)] = value
-                self._traced[Read(blob)] = value.to_tensor()
+            self._store(blob, value, is_constant=instance.kernel.is_host_data)
+            if instance.kernel.is_alias:
+                self._aliases.join(blob, instance.reads[0].blob)
             else:
-                self._traced[Read(blob)] = value
+                self._update_aliases(blob)
         return outputs
 
-    def forget(self, blob: str) -> None:
+    def feed(self, blob: str, value: Value) -> None:
+        self._store(blob, value)
+        self._update_aliases(blob)
+
+    def remove(self, blob: str) -> None:
+        self._forget(blob)
+        self._aliases.leave(blob)
+
+    def _store(self, blob: str, value: Value, *, is_constant: bool = False) -> None:
+        self._forget(blob)
+        if is_constant:
+            self._constants[blob] = value
+        elif isinstance(value, Sizes):
+            self._traced[Read(blob, as_sizes=True)] = value
+            self._traced[Read(blob)] = value.to_tensor()
+        else:
+            self._traced[Read(blob)] = value
+
+    def _update_aliases(self, blob: str) -> None:
+        if blob in self._aliases.groups:
+            shared = self._aliases.follow(blob, self.read(Read(blob)), lambda x: self.read(Read(x)))
+            for other, value in shared.items():
+                self._store(other, value)
+
+    def _forget(self, blob: str) -> None:
         self._constants.pop(blob, None)
         for as_sizes in (False, True):
             self._traced.pop(Read(blob, as_sizes), None)
@@ -97,7 +123,7 @@ def infer(instances: Sequence[Instance], blobs: Mapping[str, Value]) -> Inferenc
             except tz.Error as error:
                 inference.errors.append(blame(instance.label, error))
                 for blob in instance.outputs:
-                    traced.forget(blob)
+                    traced.remove(blob)
         written = dict.fromkeys(blob for instance in instances for blob in instance.outputs)
         for blob, value in blobs.items():
             if blob not in written:

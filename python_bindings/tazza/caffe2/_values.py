@@ -57,6 +57,10 @@ class Strings(NamedTuple):
     dtype: DType = STRING
 
 
+class Damaged(NamedTuple):
+    """What is left of a tensor after a smaller one was written over it, through an alias."""
+
+
 class Sizes(NamedTuple):
     """A vector of integers whose values are known while tracing, and so can shape a tensor."""
 
@@ -74,6 +78,8 @@ def is_tensor(value: Value) -> bool:
 def describe(value: Value) -> str:
     if is_tensor(value) or isinstance(value, Strings):
         return "strings" if value.dtype == STRING else str(value.dtype)
+    if isinstance(value, Damaged):
+        return "an alias that a smaller tensor has partly overwritten"
     if isinstance(value, tuple):
         return "a quantized tensor" if isinstance(value, Int8Tensor) else "quantization parameters"
     return "an empty blob" if value is None else "a byte string"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError
 from tazza.caffe2._execution import Plan
 from tazza.caffe2._values import (
@@ -67,7 +69,7 @@ class Workspace:
 
     def __init__(self, *, optimize: bool = True) -> None:
         """`optimize=False` selects the plain pipeline, without vectors or threads."""
-        self.values: dict[str, Value] = {}
+        self.values = Blobs()
         self.nets: dict[str, CreatedNet] = {}
         self._optimize = optimize
 
@@ -120,7 +122,7 @@ class Workspace:
             raise RefusalError(f"the net {proto.name!r} exists; pass overwrite=True to replace it")
         plan = Plan(proto, optimize=self._optimize)
         promised = dict.fromkeys(map(as_name, input_blobs))
-        plan.check_inputs(promised | self.values)
+        plan.check_inputs(ChainMap(promised, self.values))
         for name in (*promised, *plan.outputs):
             self.create_blob(name)
         self.nets[proto.name] = CreatedNet(self, plan)

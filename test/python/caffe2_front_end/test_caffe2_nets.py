@@ -16,7 +16,7 @@ X = normal(2, 4, 3)
 
 
 def get_modules(net):
-    return [step for step in Plan(net.Proto()).steps if isinstance(step, Module)]
+    return [step for step in Plan(net.Proto()).get_steps() if isinstance(step, Module)]
 
 
 def test_a_net_is_one_module_whose_operators_fuse_and_whose_blobs_all_stay():

@@ -37,7 +37,7 @@ _define = functools.partial(define, dtypes=ANY_DTYPE)
 
 for _name in ("Copy", "CopyCPUToGPU", "CopyFromCPUInput", *COPIES_TO_HOST):
     _define(_name, tz.copy)
-_define("Alias", tz.copy, gradient=Gradient.PASSED_ON)
+_define("Alias", Kernel(tz.copy, is_alias=True), gradient=Gradient.PASSED_ON)
 _define("EnsureDense", tz.copy, in_place=FIRST, gradient=Gradient.PASSED_ON)
 _define("StopGradient", tz.copy, in_place=FIRST, gradient=Gradient.STOPPED)
 _define("NegateGradient", tz.copy, in_place=FIRST, gradient=Gradient.NEGATED)
