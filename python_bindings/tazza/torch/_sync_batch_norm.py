@@ -138,6 +138,8 @@ class SyncBatchNorm(_BatchNorm):
         if self.training and self.track_running_stats and self.running_mean is not None:
             momentum = None if self.momentum is None else float(self.momentum)
             kernels.update_running(running, *statistics, momentum, out=running)
+            if y.requires_grad:
+                _extend_recomputation()
         return y
 
     def _get_options(self, x: Tensor) -> tuple[float, bool]:
@@ -205,6 +207,14 @@ class _NormalizeShard(torch.autograd.Function):
             dist.all_reduce(sums, group=ctx.group)
             dx = kernels.find_input_gradient(x, dy, weight, sums, count, moments, *ctx.options)
         return dx, dweight, dbias, None, None, None, None
+
+
+def _extend_recomputation() -> None:
+    """Saves a tensor for backward, since a checkpoint recomputes only up to the last that is saved.
+
+    PyTorch's own layer saves its statistics after it has updated the running ones.
+    """
+    torch.empty(0, requires_grad=True).exp()
 
 
 def _check_count(count: float) -> None:

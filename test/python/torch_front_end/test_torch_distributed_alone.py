@@ -12,6 +12,7 @@ torch = pytest.importorskip("torch")
 
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from tazza.torch import SyncBatchNorm
 
@@ -48,6 +49,14 @@ def test_training_and_then_evaluation(options):
     for is_training, size in [(True, 5), (True, 0), (True, 3), (False, 2)]:
         x = torch.randn(size, 3, 5, 4).permute(0, 3, 1, 2) + 2
         assert_same_step([layer.train(is_training) for layer in layers], x)
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_a_checkpoint_updates_the_statistics_as_often_as_in_pytorch(is_reentrant):
+    layers, x = make_pair(), torch.randn(3, 4, 5, requires_grad=True)
+    for layer in layers:
+        checkpoint(layer, x, use_reentrant=is_reentrant).sum().backward()
+    assert_close(*(layer.state_dict() for layer in layers))
 
 
 def test_a_transposed_sequence_and_statistics_that_are_held():
