@@ -96,7 +96,7 @@ class Region:
         return x if x.stride() == strides else x.as_strided_(x.shape, strides)
 
     def _trace(self, _model: object, *inputs: Any) -> list[Any]:
-        translator = Translator()
+        translator = Translator(self._device)
         results = self._interpret(inputs, translator.read, translator.apply)
         return [*map(tz.with_layout, results, self._orders)]
 

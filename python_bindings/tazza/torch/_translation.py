@@ -14,7 +14,7 @@ from tazza._specializations import ONE_CALL, Specializations
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.trace import Trace, trace
 from tazza.torch._nodes import Order, find_order
-from tazza.torch._rules import RULES, bind, convert, to_numpy
+from tazza.torch._rules import RULES, bind, convert, round_to_half, to_numpy
 
 
 class TensorType(NamedTuple):
@@ -62,7 +62,8 @@ def compile_lazily(function: Callable[..., Any], types: Sequence[Any]) -> Functi
 class Translator:
     """Applies the rules to traced arrays."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
         # A size is read from an operand where possible, so that the compiler sees them to be equal.
         self._sizes: dict[str, Any] = {}
 
@@ -92,7 +93,11 @@ class Translator:
         kind = node.meta["type"]
         kinds = kind if isinstance(kind, list) else [kind]
         dtype = next(filter(None, kinds)).dtype
-        results = RULES[node.target].translate(dtype, bind(node.target, args, kwargs))
+        rule, arguments = RULES[node.target], bind(node.target, args, kwargs)
+        if self._device.type == "cpu":
+            for position in rule.rounded_on_cpu:
+                arguments[position] = round_to_half(arguments[position], dtype)
+        results = rule.translate(dtype, arguments)
         if kinds is not kind:
             return _conform(results, kind)
         return [_conform(result, own) for result, own in zip(results, kinds, strict=True)]

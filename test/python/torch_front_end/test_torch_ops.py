@@ -405,6 +405,37 @@ def test_objections_leave_an_op_to_pytorch():
         assert reason in reasons[get_full_name(name)]
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_scalar_beside_a_half_type_is_rounded_where_eager_rounds_it(dtype):
+    def combine(x, *scalars):
+        spellings = (torch.add, torch.sub, torch.mul, torch.div, torch.rsub)
+        return [
+            [
+                (f(x, s), f(s, x) if f is not torch.rsub else None)
+                for f in spellings
+                for s in scalars
+            ],
+            (x.add(x.flip(0), alpha=0.1234), x.addcmul(x, scalars[-1], value=0.5)),
+        ]
+
+    torch.manual_seed(0)
+    arguments = torch.randn(256).to(dtype), 0.1234, 2307, torch.tensor(2307), torch.tensor(0.1234)
+    actual = compile_afresh(combine, fullgraph=True)(*arguments)
+    torch.testing.assert_close(actual, combine(*arguments), rtol=0, atol=0)
+    assert get_left() == {}
+
+
+@pytest.mark.parametrize("widths", [(-3, 4), (4, -3), (-2, -1, 1, 1)], ids=str)
+@pytest.mark.parametrize("earlier", [[], [6]], ids=["first", "later"])
+def test_padding_cannot_cut_more_than_a_dynamic_axis_has(widths, earlier):
+    compiled = compile_afresh(lambda x: fn.pad(x, widths), dynamic=True)
+    for width in earlier:
+        x = torch.randn(4, width)
+        assert torch.equal(compiled(x), fn.pad(x, widths))
+    with pytest.raises(RuntimeError, match=r"non-negative|negative output size"):
+        compiled(torch.ones(4, 2))
+
+
 def test_an_exponent_that_rounds_to_a_half_is_no_square_root():
     x = torch.tensor([-math.inf, 4], dtype=torch.bfloat16)
     assert compile_afresh(lambda x: x**0.5001)(x).tolist() == [math.inf, 2]

@@ -10,7 +10,7 @@ from tazza.torch._rules import (
     reductions,
     shapes,
 )
-from tazza.torch._rules.dtypes import DTYPES, convert, to_numpy
+from tazza.torch._rules.dtypes import DTYPES, convert, round_to_half, to_numpy
 from tazza.torch._rules.normalization import widen_statistics
 from tazza.torch._rules.registry import RULES, bind
 
@@ -26,6 +26,7 @@ __all__ = [
     "pointwise",
     "pooling",
     "reductions",
+    "round_to_half",
     "shapes",
     "to_numpy",
     "widen_statistics",

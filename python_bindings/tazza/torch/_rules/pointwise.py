@@ -35,8 +35,8 @@ arithmetic(aten.rsqrt.default)(tz.rsqrt)
 arithmetic(aten.sin.default)(np.sin)
 arithmetic(aten.sqrt.default)(np.sqrt)
 
-arithmetic(aten.mul.Tensor, aten.mul.Scalar)(np.multiply)
-arithmetic(aten.div.Tensor, aten.div.Scalar)(np.divide)
+arithmetic(aten.mul.Tensor, aten.mul.Scalar, rounded_on_cpu=[0])(np.multiply)
+arithmetic(aten.div.Tensor, aten.div.Scalar, rounded_on_cpu=[0])(np.divide)
 
 
 def _scale(x: Array, factor: float) -> Array:
@@ -58,27 +58,27 @@ def _cannot_subtract(x: object, y: object, alpha: object) -> str | None:
     return "it subtracts bools" if _is_bool(x) or _is_bool(y) else _has_odd_alpha(x, y, alpha)
 
 
-@arithmetic(aten.add.Tensor, aten.add.Scalar, unless=_has_odd_alpha)
+@arithmetic(aten.add.Tensor, aten.add.Scalar, unless=_has_odd_alpha, rounded_on_cpu=[0, 1, 2])
 def add(x: Array, y: Array, alpha: float) -> Array:
     return x + _scale(y, alpha)
 
 
-@arithmetic(aten.sub.Tensor, aten.sub.Scalar, unless=_cannot_subtract)
+@arithmetic(aten.sub.Tensor, aten.sub.Scalar, unless=_cannot_subtract, rounded_on_cpu=[0, 1, 2])
 def sub(x: Array, y: Array, alpha: float) -> Array:
     return x - _scale(y, alpha)
 
 
-@arithmetic(aten.rsub.Tensor, aten.rsub.Scalar, unless=_cannot_subtract)
+@arithmetic(aten.rsub.Tensor, aten.rsub.Scalar, unless=_cannot_subtract, rounded_on_cpu=[0, 1, 2])
 def rsub(x: Array, y: Array, alpha: float) -> Array:
     return sub(y, x, alpha)
 
 
-@arithmetic(aten.addcmul.default, unless=has_non_floats)
+@arithmetic(aten.addcmul.default, unless=has_non_floats, rounded_on_cpu=[0, 1, 2])
 def addcmul(x: Array, y: Array, z: Array, value: float) -> Array:
     return x + _scale(y, value) * z
 
 
-@arithmetic(aten.addcdiv.default, unless=has_non_floats)
+@arithmetic(aten.addcdiv.default, unless=has_non_floats, rounded_on_cpu=[0, 1, 2])
 def addcdiv(x: Array, y: Array, z: Array, value: float) -> Array:
     return x + _scale(y, value) / z
 

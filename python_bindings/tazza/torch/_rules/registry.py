@@ -25,6 +25,8 @@ class Rule(NamedTuple):
     find_objection: Callable[[torch.dtype, Sequence[Any]], str | None]
     # Whether PyTorch's result shares the memory of the first argument.
     is_view: bool = False
+    # The arguments that a CPU's kernel rounds to the result's half type, and a GPU's does not.
+    rounded_on_cpu: Sequence[int] = ()
 
 
 RULES: dict[object, Rule] = {}
@@ -56,6 +58,7 @@ def arithmetic(
     unless: Objection | None = None,
     masks: Sequence[int] = (),
     rounds: bool = False,
+    rounded_on_cpu: Sequence[int] = (),
 ) -> _Decorator:
     """The body gets its tensors in the dtype to compute in, but for those at `masks`.
 
@@ -63,7 +66,9 @@ def arithmetic(
     """
 
     def define(body: _Body) -> _Body:
-        RULES.update({op: _make_arithmetic(op, body, any_of(unless), masks, rounds) for op in ops})
+        for op in ops:
+            entry = _make_arithmetic(op, body, any_of(unless), masks, rounds)
+            RULES[op] = entry._replace(rounded_on_cpu=rounded_on_cpu)
         return body
 
     return define

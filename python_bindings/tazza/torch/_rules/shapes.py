@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import tazza as tz
+from tazza._ops.numpy_api.registry import require_at_most
 from tazza.torch._rules.dtypes import Array
 from tazza.torch._rules.objections import lacks_axes
 from tazza.torch._rules.registry import arithmetic, aten, rule, view
@@ -135,6 +136,8 @@ def pad(x: Array, widths: Sequence[int], value: float) -> Array:
     """The pairs of widths run from the last axis, and a negative one cuts."""
     pairs = [(0, 0)] * x.ndim
     for i, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True), 1):
+        cut = max(-before, 0) + max(-after, 0)
+        require_at_most(cut, x.shape[-i], "cannot cut {} elements from an axis of {}")
         x = get_slice(x, -i, max(-before, 0), after if after < 0 else None)
         pairs[-i] = max(before, 0), max(after, 0)
     return np.pad(x, pairs, constant_values=value)
