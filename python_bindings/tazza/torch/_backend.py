@@ -19,6 +19,7 @@ from tazza.torch import _layouts
 from tazza.torch._partition import partition
 from tazza.torch._report import GraphReport
 from tazza.torch._rules import widen_statistics
+from tazza.torch._strides import EagerStrides, drop_allocations
 
 
 def compile_graph(
@@ -38,16 +39,19 @@ def compile_graph(
         partition_fn=_part_passes,
         keep_inference_input_mutations=True,
     )
-    return compiler(module, example_inputs)
+    with EagerStrides():
+        return compiler(module, example_inputs)
 
 
 def _part_passes(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
+    drop_allocations(joint.graph)
     widen_statistics(joint.graph)
     _layouts.choose_layouts(joint.graph)
     return default_partition(joint, inputs, **options)
 
 
 def _compile_inference(module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    drop_allocations(module.graph)
     _layouts.choose_layouts(module.graph)
     return _compile("inference", module, inputs)
 
