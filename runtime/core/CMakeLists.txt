@@ -1,5 +1,6 @@
 # The core needs only libc and pthreads, so that exported libraries can embed it.
 add_library(TazzaRuntimeCore OBJECT
+  AllowedCpus.cpp
   BlockCache.cpp
   Call.cpp
   CpuQuota.cpp

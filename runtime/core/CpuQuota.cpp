@@ -50,6 +50,23 @@ static const char *takeField(char *&rest, const char *separator) {
   return rest ? strsep(&rest, separator) : "";
 }
 
+/// Splits off a path of mountinfo, where a space, tab, newline or backslash is
+/// a backslash and three octal digits.
+static const char *takeEscapedPath(char *&rest) {
+  char *path = strsep(&rest, " "), *to = path;
+  if (!path)
+    return "";
+  for (const char *from = path; *from; ++from, ++to) {
+    *to = *from;
+    if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+      *to = (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0');
+      from += 3;
+    }
+  }
+  *to = '\0';
+  return path;
+}
+
 static bool listsCpuController(char *commaSeparated) {
   while (commaSeparated)
     if (strcmp(takeField(commaSeparated, ","), "cpu") == 0)
@@ -107,8 +124,8 @@ static int64_t readGroupQuota(const char *procDirectory, Version version,
   while (char *rest = mounts.next()) {
     for (int i = 0; i < 3; ++i)
       takeField(rest, " ");
-    const char *mountRoot = takeField(rest, " ");
-    const char *mountPoint = takeField(rest, " ");
+    const char *mountRoot = takeEscapedPath(rest);
+    const char *mountPoint = takeEscapedPath(rest);
     while (rest && strcmp(takeField(rest, " "), "-") != 0)
       continue;
     const char *type = takeField(rest, " ");

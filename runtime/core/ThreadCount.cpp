@@ -3,6 +3,7 @@
 
 #include "core/ThreadCount.h"
 
+#include "core/AllowedCpus.h"
 #include "core/CpuQuota.h"
 #include "core/Error.h"
 #include "tazza/runtime.h"
@@ -10,9 +11,7 @@
 #include <algorithm>
 #include <atomic>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 using namespace tazza::runtime;
 
@@ -37,19 +36,10 @@ static int64_t readEnvironmentCount() {
   return *end == '\0' && count > 0 ? count : 0;
 }
 
-static int64_t countAllowedCpus() {
-  // The mask must cover every CPU that the kernel could have, and one set holds
-  // only 1024.
-  cpu_set_t mask[8];
-  if (sched_getaffinity(0, sizeof(mask), mask) == 0)
-    return CPU_COUNT_S(sizeof(mask), mask);
-  return sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 static int32_t computeDefaultCount() {
   int64_t count = readEnvironmentCount();
   if (count == 0)
-    count = std::min(countAllowedCpus(), readCpuQuota());
+    count = std::min(AllowedCpus().count(), readCpuQuota());
   return std::clamp<int64_t>(count, 1, kMaxThreads);
 }
 

@@ -79,6 +79,15 @@ TEST_F(CpuQuota, FindsTheControllerInsideAVersion1Container) {
   EXPECT_EQ(read(), 3);
 }
 
+TEST_F(CpuQuota, ReadsTheEscapesInMountedPaths) {
+  // systemd writes a dash as \x2d, and only mountinfo escapes that backslash.
+  addLine("cgroup", R"(0::/my\x2djob.slice/step 1)");
+  mount(R"(/my\134x2djob.slice)", R"(cpu\040groups\0117\134040)",
+        "cgroup2 cgroup2 rw");
+  addLine("cpu groups\t7\\040/step 1/cpu.max", "300000 100000");
+  EXPECT_EQ(read(), 3);
+}
+
 TEST_F(CpuQuota, IgnoresTheMountOfAnotherGroup) {
   addLine("cgroup", "0::/job10");
   mount("/job1", "v2", "cgroup2 cgroup2 rw");
