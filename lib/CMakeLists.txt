@@ -75,6 +75,7 @@ add_library(TazzaCompiler STATIC
   Conversion/ToLLVM/FinishLLVM.cpp
   Conversion/ToLLVM/LowerToABI.cpp
   Conversion/ToLLVM/ModuleTable.cpp
+  Conversion/ToLLVM/Sinking.cpp
   Conversion/ToLinalg/ElementBuilder.cpp
   Conversion/ToLinalg/FuseToLinalg.cpp
   Conversion/ToLinalg/FusionPlan.cpp
@@ -109,6 +110,7 @@ add_library(TazzaCompiler STATIC
   Transforms/Prepare.cpp
   Transforms/Simplify.cpp
   Transforms/SizeAnalysis.cpp
+  Transforms/SplitJoins.cpp
   Transforms/SplitShapeFunction.cpp
   Transforms/StorageOrder.cpp
 )

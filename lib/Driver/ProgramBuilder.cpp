@@ -90,6 +90,11 @@ ProgramBuilder::addArgument(const tazza_type &type) {
   llvm::Expected<RankedTensorType> tensor = convertType(type);
   if (!tensor)
     return tensor.takeError();
+  if (function.front().getNumArguments() == kMaxTensorsPerCall)
+    return makeError(TAZZA_ERROR_VALUE,
+                     formatLocation(location) + "a function can have at most " +
+                         Twine(kMaxTensorsPerCall) +
+                         " arguments. Stack many small arrays into one");
   values.push_back(function.front().addArgument(*tensor, location));
   return values.size() - 1;
 }

@@ -245,6 +245,12 @@ static LogicalResult verifyFunction(func::FuncOp function) {
     return function.emitOpError("needs a body of one block: @")
            << function.getName() << " has "
            << function.getBody().getBlocks().size();
+  for (auto [count, noun] : {std::pair(function.getNumArguments(), "arguments"),
+                             std::pair(function.getNumResults(), "results")})
+    if (count > kMaxTensorsPerCall)
+      return function.emitOpError("has ")
+             << count << " " << noun << ", but the limit is "
+             << kMaxTensorsPerCall;
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
                                             function.getResultTypes()))
     if (failed(verifyTensorType(function, type)))

@@ -10,6 +10,8 @@
 namespace mlir::tazza {
 
 inline constexpr int64_t kMaxOpsPerFunction = 100'000;
+/// Of arguments, and of results.
+inline constexpr int64_t kMaxTensorsPerCall = 10'000;
 inline constexpr int64_t kMaxNesting = 256;
 inline constexpr int64_t kMaxAliasUses = 100'000;
 

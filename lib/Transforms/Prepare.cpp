@@ -6,6 +6,7 @@
 #include "Passes.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NamedSizes.h"
+#include "Transforms/SplitJoins.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -93,6 +94,7 @@ LogicalResult tazza::prepare(ModuleOp module) {
       checkNamedSizes(function);
     else
       function.erase();
+  splitWideJoins(module);
   return success();
 }
 

@@ -42,6 +42,7 @@ private:
     return LLVM::ConstantOp::create(b, b.getIntegerType(width), value);
   }
   Value makeStruct(ArrayRef<Value> fields);
+  Value makeRow(ArrayRef<Value> items);
   Value makeType(Type type);
   Value makeFunction(const FunctionEntry &entry, StringAttr deviceCode);
   Value makeDeviceCode(const DeviceCode &device);
@@ -54,9 +55,8 @@ private:
   /// Defines an array of what `build` makes of each item, and points to it.
   template <typename Range, typename Build>
   Value makeArray(Range &&items, Build build) {
-    // A struct of equal fields has an array's layout.
     return getAddress(b, define("table", LLVM::Linkage::Private, [&] {
-                        return makeStruct(llvm::map_to_vector(items, build));
+                        return makeRow(llvm::map_to_vector(items, build));
                       }));
   }
 
@@ -72,6 +72,17 @@ Value TableBuilder::makeStruct(ArrayRef<Value> fields) {
   for (auto [position, field] : llvm::enumerate(fields))
     result = LLVM::InsertValueOp::create(b, result, field, position);
   return result;
+}
+
+/// A struct of equal fields has an array's layout, and so has a struct of such
+/// structs. LLVM copies all of a struct for each field that is inserted.
+Value TableBuilder::makeRow(ArrayRef<Value> items) {
+  constexpr size_t kMaxFields = 32;
+  if (items.size() <= kMaxFields)
+    return makeStruct(items);
+  size_t half = items.size() / 2;
+  return makeStruct(
+      {makeRow(items.take_front(half)), makeRow(items.drop_front(half))});
 }
 
 StringAttr TableBuilder::define(StringRef name, LLVM::Linkage linkage,
@@ -126,9 +137,10 @@ Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
 
 Value TableBuilder::makeFunction(const FunctionEntry &entry,
                                  StringAttr deviceCode) {
-  std::string isOnHost;
-  for (int32_t position : llvm::seq(entry.signature.getNumInputs()))
-    isOnHost.push_back(llvm::is_contained(entry.hostArguments, position));
+  std::string isOnHost(entry.signature.getNumInputs(), '\0');
+  for (int32_t position : entry.hostArguments)
+    if (position >= 0 && position < std::ssize(isOnHost))
+      isOnHost[position] = 1;
   SmallVector<Type> types(entry.signature.getInputs());
   llvm::append_range(types, entry.signature.getResults());
   return makeStruct(
