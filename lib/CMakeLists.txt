@@ -35,6 +35,7 @@ add_library(TazzaCompiler STATIC
   Codegen/CPU/SelectSchedule.cpp
   Codegen/CPU/SplitShuffles.cpp
   Codegen/CPU/TaskBuilder.cpp
+  Codegen/CPU/TaskStack.cpp
   Codegen/CPU/TileForCache.cpp
   Codegen/CPU/Vectorizer.cpp
   Codegen/CPU/WrappedRows.cpp
@@ -48,6 +49,7 @@ add_library(TazzaCompiler STATIC
   Codegen/Common/LoopOrder.cpp
   Codegen/Common/Philox.cpp
   Codegen/Common/PlanWorkspace.cpp
+  Codegen/Common/Polls.cpp
   Codegen/GPU/Accesses.cpp
   Codegen/GPU/Chunk.cpp
   Codegen/GPU/EmitColumnScan.cpp
@@ -88,6 +90,7 @@ add_library(TazzaCompiler STATIC
   Driver/Backend.cpp
   Driver/DeviceModules.cpp
   Driver/Error.cpp
+  Driver/Interrupts.cpp
   Driver/OptMain.cpp
   Driver/Program.cpp
   Driver/ProgramBuilder.cpp

@@ -27,14 +27,16 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Outputs.cpp
   native/ResultMemory.cpp
   native/Seeds.cpp
+  native/Signals.cpp
   native/Signature.cpp
   native/Streams.cpp
   native/TorchLibrary.cpp
   native/TorchThreads.cpp
+  # These need nothing else of the compiler or the runtime.
+  ../runtime/core/Parker.cpp
 )
 target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}")
-# For core/TaskRange.h, which is all inline.
-target_include_directories(TazzaPython PRIVATE ../runtime)
+target_include_directories(TazzaPython PRIVATE ../lib ../runtime)
 target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy ${CMAKE_DL_LIBS})
 # Loading the system's C++ library would hide the newer one that PyTorch may bring.
 target_link_options(TazzaPython PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)

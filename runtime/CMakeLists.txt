@@ -11,6 +11,7 @@ add_library(Tazza SHARED
   jit/Executable.cpp
   jit/Guard.cpp
   jit/SharedLibrary.cpp
+  jit/StaticObjects.cpp
 )
 target_include_directories(Tazza PUBLIC include)
 target_link_libraries(Tazza PRIVATE
@@ -20,6 +21,8 @@ target_link_options(Tazza PRIVATE
   -static-libstdc++
   # The disk cache tells builds apart by this.
   LINKER:--build-id=sha1
+  # See jit/StaticObjects.h.
+  LINKER:--wrap=__cxa_atexit
   LINKER:--gc-sections,--exclude-libs,ALL,--as-needed,--no-undefined
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
 )

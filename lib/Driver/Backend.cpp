@@ -4,6 +4,7 @@
 #include "Driver/Backend.h"
 
 #include "Driver/Error.h"
+#include "Driver/Interrupts.h"
 #include "Driver/UnmaskStores.h"
 #include "Driver/WidenOddVectors.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -14,6 +15,7 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
@@ -26,6 +28,7 @@
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/LICM.h"
 #include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/LowerExpectIntrinsic.h"
 #include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
@@ -103,6 +106,27 @@ static void fenceFloatSelects(llvm::Function &function) {
   }
 }
 
+/// The calls of thousands of kernels can lie in one block, and scheduling takes
+/// time in the square of a block's length.
+static void splitLongBlocks(llvm::Function &function) {
+  constexpr int64_t kEnoughInstructions = 512;
+  SmallVector<llvm::Instruction *> starts;
+  for (llvm::BasicBlock &block : function) {
+    int64_t length = 0;
+    for (llvm::Instruction &call : block) {
+      if (++length < kEnoughInstructions || !isa<llvm::CallInst>(call) ||
+          isa<llvm::IntrinsicInst>(call) ||
+          cast<llvm::CallInst>(call).isInlineAsm())
+        continue;
+      starts.push_back(call.getNextNode());
+      length = 0;
+    }
+  }
+  // LLVM would merge them again, unless their addresses are taken.
+  for (llvm::Instruction *start : llvm::reverse(starts))
+    llvm::BlockAddress::get(start->getParent()->splitBasicBlock(start));
+}
+
 /// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
 /// same loops as -O2 in a fraction of its time.
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
@@ -112,7 +136,12 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
   functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
-  llvm::PassBuilder builder(&machine);
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback(
+      [](StringRef, const llvm::Any &) {
+        return !InterruptScope::isInterrupted();
+      });
+  llvm::PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
@@ -123,6 +152,7 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   loopPasses.addPass(llvm::LICMPass(llvm::LICMOptions()));
 
   llvm::FunctionPassManager passes;
+  passes.addPass(llvm::LowerExpectIntrinsicPass());
   passes.addPass(llvm::SROAPass(llvm::SROAOptions::ModifyCFG));
   passes.addPass(llvm::EarlyCSEPass());
   passes.addPass(llvm::InstCombinePass());
@@ -146,6 +176,7 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::LLVMContext llvmContext;
   llvmContext.setDiagnosticHandler(
       std::make_unique<ErrorRecorder>(backendError));
+  llvmContext.setOptPassGate(getInterruptGate());
 
   ErrorCollector errors(module.getContext());
   registerBuiltinDialectTranslation(*module.getContext());
@@ -171,8 +202,11 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   library.disableAllFunctions();
   llvm::for_each(*translated, fenceFloatSelects);
   optimize(*translated, **machine, library);
+  if (llvm::Error error = checkForInterrupt())
+    return error;
   llvm::for_each(*translated, unmaskStores);
   llvm::for_each(*translated, widenOddVectors);
+  llvm::for_each(*translated, splitLongBlocks);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);
@@ -189,6 +223,8 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
       return makeError(TAZZA_ERROR_INTERNAL, "LLVM cannot emit this output");
     passes.run(*translated);
   }
+  if (llvm::Error error = checkForInterrupt())
+    return error;
   if (!backendError.empty())
     return makeError(TAZZA_ERROR_INTERNAL, backendError);
   return std::string(bytes);

@@ -7,6 +7,7 @@
 #include "Inputs.h"
 #include "ResultMemory.h"
 #include "Seeds.h"
+#include "Signals.h"
 #include "TorchLibrary.h"
 #include "TorchThreads.h"
 #include "Tree.h"
@@ -21,6 +22,14 @@ using namespace tazza;
 using namespace tazza::python;
 using namespace nb::literals;
 
+static int64_t countDynamicResultSizes(const tazza_function &function) {
+  int64_t count = 0;
+  for (const tazza_type &type :
+       std::span(function.types + function.num_arguments, function.num_results))
+    count += std::count(type.sizes, type.sizes + type.rank, TAZZA_DYNAMIC);
+  return count;
+}
+
 Callable::Callable(const Executable &executable, size_t functionIndex,
                    int32_t device, std::vector<Input> inputs,
                    std::vector<Output> results, nb::object resultTree)
@@ -30,6 +39,7 @@ Callable::Callable(const Executable &executable, size_t functionIndex,
   if (functionIndex >= functions.size())
     raiseError(TAZZA_ERROR_INTERNAL, "there is no such compiled function");
   function = &functions[functionIndex];
+  hasSizesFromData = function->plan_size > countDynamicResultSizes(*function);
 
   int32_t numPlaces = 0;
   forEachLeaf(this->resultTree,
@@ -49,13 +59,23 @@ static uint64_t drawSeedFor(std::span<const Leaves::Leaf> arguments) {
   return drawSeed();
 }
 
+/// Lets Ctrl-C stop `work`, which writes `outputs` unless that is null.
+template <typename Work>
+[[gnu::noinline]] static void runWatched(GilPolicy &policy,
+                                         const Outputs *outputs, Work work) {
+  SignalWatch watch(/*sparesResults=*/outputs && outputs->writesInPlace());
+  watch.check(policy.run(work));
+}
+
 nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   const ArrayView *model = leaves.findModel(device);
   Place place = model ? model->place : Place{device};
   tazza_context context = place.getContext();
   borrowTorchThreads(model, context);
-  // A device can keep any call waiting, however quick the earlier ones were.
-  auto run = [&](GilPolicy &policy, auto work) {
+  auto run = [&](GilPolicy &policy, const Outputs *outputs, auto work) {
+    if (place.isHost() && (!policy.hasProvedBrief() || hasSizesFromData))
+      return runWatched(policy, outputs, work);
+    // A device can keep any call waiting, however quick the earlier ones were.
     check(place.isHost() ? policy.run(work) : runWithoutGil(work));
   };
 
@@ -83,7 +103,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
                          tensors.data(), plan.data());
   };
   if (function->shapes)
-    run(history.prepare, prepare);
+    run(history.prepare, /*outputs=*/nullptr, prepare);
   else
     check(prepare());
 
@@ -92,7 +112,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   // A result's size may depend on data, which the history does not cover.
   if (std::ranges::any_of(tensors, isLarge))
     history.execute.reset();
-  run(history.execute, [&] {
+  run(history.execute, &outputs, [&] {
     return tazza_execute(function, &context, arguments.getTensors(),
                          tensors.data(), plan.data());
   });

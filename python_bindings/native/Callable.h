@@ -35,6 +35,8 @@ public:
 private:
   Executable executable;
   const tazza_function *function;
+  /// If so, one call says nothing of how long the next will take.
+  bool hasSizesFromData;
   /// As in a Place.
   int32_t device;
   std::vector<Input> inputs;

@@ -6,6 +6,7 @@
 #include "Executable.h"
 #include "GilPolicy.h"
 #include "NumPy.h"
+#include "Signals.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -29,57 +30,74 @@ static tazza_options getOptions(const Target &target, bool optimize) {
   return {.target = target ? target->c_str() : nullptr, .plain = !optimize};
 }
 
+static std::string toString(const nb::bytes &bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
 namespace {
+/// A compile may outlive the call that began it, so work captures by value.
 class Program {
 public:
+  using Handle = std::shared_ptr<tazza_program>;
+
+  explicit Program(Handle program) : program(std::move(program)) {}
   explicit Program(tazza_program *program)
       : program(program, tazza_program_destroy) {}
 
   static std::unique_ptr<Program> parse(const nb::bytes &text,
                                         const nb::bytes &name) {
-    std::string_view source(text.c_str(), text.size());
-    const char *sourceName = name.c_str();
-    tazza_program *program;
-    check(runWithoutGil([&] {
-      return tazza_program_parse(source.data(), source.size(), sourceName,
-                                 &program);
-    }));
-    return std::make_unique<Program>(program);
+    auto parsed = std::make_shared<Handle>();
+    runCompiler([parsed, text = toString(text), name = toString(name)] {
+      tazza_program *program;
+      tazza_status status =
+          tazza_program_parse(text.data(), text.size(), name.c_str(), &program);
+      if (status == TAZZA_OK)
+        parsed->reset(program, tazza_program_destroy);
+      return status;
+    });
+    return std::make_unique<Program>(*parsed);
   }
 
-  std::string getText(const char *stage, const Target &target, bool optimize) {
-    tazza_options options = getOptions(target, optimize);
-    std::string copy;
-    check(runExclusively([&] {
+  std::string getText(const std::string &stage, const Target &target,
+                      bool optimize) {
+    auto copy = std::make_shared<std::string>();
+    auto print = lock([=](tazza_program *program) {
+      tazza_options options = getOptions(target, optimize);
       const char *text;
       tazza_status status =
-          tazza_program_text(program.get(), &options, stage, &text);
+          tazza_program_text(program, &options, stage.c_str(), &text);
       if (status == TAZZA_OK)
-        copy = text;
+        *copy = text;
       return status;
-    }));
-    return copy;
+    });
+    // This stage runs no pass, and `grad` asks for it on every call.
+    if (stage == "tazza")
+      check(runWithoutGil(print));
+    else
+      runCompiler(print);
+    return std::move(*copy);
   }
 
   int64_t countKernels() {
-    int64_t count;
-    check(runExclusively(
-        [&] { return tazza_program_count_kernels(program.get(), &count); }));
-    return count;
+    auto count = std::make_shared<int64_t>();
+    runCompiler(lock([=](tazza_program *program) {
+      return tazza_program_count_kernels(program, count.get());
+    }));
+    return *count;
   }
 
   void splitBackward(int32_t numForwardArguments, int32_t numForwardResults) {
-    check(runExclusively([&] {
-      return tazza_program_split_backward(program.get(), numForwardArguments,
+    runCompiler(lock([=](tazza_program *program) {
+      return tazza_program_split_backward(program, numForwardArguments,
                                           numForwardResults);
     }));
   }
 
   void keepOnHost(const char *function, const std::vector<int32_t> &arguments) {
-    check(runExclusively([&] {
-      return tazza_program_keep_on_host(program.get(), function,
-                                        arguments.data(), arguments.size());
-    }));
+    check(runWithoutGil(lock([&](tazza_program *program) {
+      return tazza_program_keep_on_host(program, function, arguments.data(),
+                                        arguments.size());
+    })));
   }
 
   /// `sizeNames` has an entry for each of the argument's axes.
@@ -91,46 +109,60 @@ public:
     sizes.reserve(sizeNames.size());
     for (const std::optional<std::string> &size : sizeNames)
       sizes.push_back(size ? size->c_str() : nullptr);
-    check(runExclusively([&] {
-      return tazza_program_name_argument(program.get(), function, argument,
+    check(runWithoutGil(lock([&](tazza_program *program) {
+      return tazza_program_name_argument(program, function, argument,
                                          argumentName, sizes.data());
-    }));
+    })));
   }
 
   void exportTo(const nb::bytes &path, const std::vector<std::string> &targets,
                 bool shared) {
-    const char *stem = path.c_str();
-    std::vector<const char *> names;
-    names.reserve(targets.size());
-    for (const std::string &target : targets)
-      names.push_back(target.c_str());
-    tazza_export_options options{.targets = names.data(),
-                                 .num_targets =
-                                     static_cast<int32_t>(names.size()),
-                                 .shared = shared};
-    check(runExclusively(
-        [&] { return tazza_program_export(program.get(), stem, &options); }));
+    runCompiler(lock([=, stem = toString(path)](tazza_program *program) {
+      std::vector<const char *> names;
+      names.reserve(targets.size());
+      for (const std::string &target : targets)
+        names.push_back(target.c_str());
+      tazza_export_options options{.targets = names.data(),
+                                   .num_targets =
+                                       static_cast<int32_t>(names.size()),
+                                   .shared = shared};
+      return tazza_program_export(program, stem.c_str(), &options);
+    }));
   }
 
   Executable compile(const Target &target, bool optimize) {
-    tazza_options options = getOptions(target, optimize);
-    tazza_executable *executable;
-    check(runExclusively(
-        [&] { return tazza_compile(program.get(), &options, &executable); }));
-    return Executable(executable);
+    auto compiled = std::make_shared<std::optional<Executable>>();
+    runCompiler(lock([=](tazza_program *program) {
+      tazza_options options = getOptions(target, optimize);
+      tazza_executable *executable;
+      tazza_status status = tazza_compile(program, &options, &executable);
+      if (status == TAZZA_OK)
+        compiled->emplace(executable);
+      return status;
+    }));
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a failure has thrown.
+    return **compiled;
   }
 
 private:
-  /// Trades the GIL for this program's lock while `work` runs.
-  template <typename Work>
-  tazza_status runExclusively(Work work) {
-    ReleasedGil released;
-    std::scoped_lock lock(mutex);
-    return work();
+  /// Binds `work` to this program, which it is to have to itself.
+  std::function<tazza_status()>
+  lock(std::function<tazza_status(tazza_program *)> work) {
+    // A fork waits for the work, but not for its thread to unlock.
+    if (process != getpid()) {
+      process = getpid();
+      mutex = std::make_shared<std::mutex>();
+    }
+    return [program = program, mutex = mutex, work = std::move(work)] {
+      std::scoped_lock lock(*mutex);
+      return work(program.get());
+    };
   }
 
-  std::unique_ptr<tazza_program, decltype(&tazza_program_destroy)> program;
-  std::mutex mutex;
+  Handle program;
+  std::shared_ptr<std::mutex> mutex;
+  /// The process that `mutex` was made in.
+  pid_t process = 0;
 };
 
 class Builder {

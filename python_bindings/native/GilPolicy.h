@@ -76,8 +76,12 @@ public:
       elapsed = Clock::now() - start;
     }
     isQuick = status == TAZZA_OK && elapsed < kQuick;
+    isBrief = status == TAZZA_OK && elapsed < kBrief;
     return status;
   }
+
+  /// Whether the work ends before anyone could want to interrupt it.
+  bool hasProvedBrief() const { return isBrief; }
 
   /// Forgets what earlier runs showed.
   void reset() { isQuick = false; }
@@ -85,8 +89,10 @@ public:
 private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::microseconds kQuick{5};
+  static constexpr std::chrono::milliseconds kBrief{5};
 
   bool isQuick = false;
+  bool isBrief = false;
 };
 
 } // namespace tazza::python

@@ -37,6 +37,13 @@ void Outputs::provide(std::span<tazza_tensor> tensors,
   }
 }
 
+bool Outputs::writesInPlace() const {
+  for (size_t i = 0; i < targets.size(); ++i)
+    if (buffers[i] == targets[i])
+      return true;
+  return false;
+}
+
 void Outputs::addBuffer(const tazza_tensor &tensor,
                         std::span<const ArrayView *const> inputs,
                         StreamJoin &streams) {

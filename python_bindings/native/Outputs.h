@@ -34,6 +34,9 @@ public:
   /// Returns the finished result `number`, having put it where it belongs.
   nb::object deliver(size_t number) const;
 
+  /// Whether compiled code is to write any array of `out=` itself.
+  bool writesInPlace() const;
+
 private:
   /// Chooses the buffer of a result, whose axes are in their own positions.
   void addBuffer(const tazza_tensor &tensor,

@@ -10,6 +10,7 @@
 #include "TorchThreads.h"
 
 #include "TorchLibrary.h"
+#include "core/Parker.h"
 #include "core/TaskRange.h"
 #include "tazza/runtime.h"
 
@@ -82,12 +83,18 @@ struct alignas(128) Lane {
 /// a tensor that PyTorch's loops give it, so its cache may hold that already.
 struct Loop {
   /// Runs the tasks of lane `self`, then any others that are left.
-  void takePart(size_t self) const;
+  void takePart(size_t self);
   bool steal(size_t self) const;
+  /// OpenMP's own wait would be deaf to an interrupt.
+  void waitForOthers();
 
   tazza_task task;
   void *closure;
   std::span<Lane> lanes;
+  pthread_t caller = pthread_self();
+  /// How many threads may have claimed a task that is not done.
+  std::atomic<int32_t> numBusy = 0;
+  runtime::Parker parker = {};
 };
 } // namespace
 
@@ -104,11 +111,24 @@ const TorchApi *TorchApi::find() {
   return api.parallelFor && api.getNumThreads ? &api : nullptr;
 }
 
-void Loop::takePart(size_t self) const {
+void Loop::takePart(size_t self) {
+  ++numBusy;
   do {
     for (uint32_t index; lanes[self].tasks.claim(index);)
       task(closure, index);
   } while (steal(self));
+  if (--numBusy == 0)
+    parker.wake();
+  else if (pthread_equal(pthread_self(), caller))
+    waitForOthers();
+}
+
+void Loop::waitForOthers() {
+  constexpr int64_t kSpinNanoseconds = 1'000'000;
+  runtime::Interruption interruption(tazza_get_interrupt());
+  if (interruption.isPossible())
+    parker.waitUntil([&] { return numBusy == 0; }, kSpinNanoseconds,
+                     &interruption);
 }
 
 bool Loop::steal(size_t self) const {
@@ -138,7 +158,7 @@ static void runOnTorchThreads(void *context, tazza_task task, void *closure,
   // A thread that is given several lanes, as inside another parallel loop,
   // steals the rest.
   auto body = [](int64_t begin, int64_t, void *shared) {
-    static_cast<const Loop *>(shared)->takePart(begin);
+    static_cast<Loop *>(shared)->takePart(begin);
   };
   if (TorchApi::find()->parallelFor(0, numLanes, 1, body, &loop) != 0)
     loop.takePart(0);

@@ -7,6 +7,7 @@ add_library(TazzaRuntimeCore OBJECT
   DType.cpp
   Error.cpp
   Frame.cpp
+  Interrupts.cpp
   Memory.cpp
   Parker.cpp
   TensorChecks.cpp

@@ -20,7 +20,7 @@ static tazza_status withFrame(const tazza_function &function,
     return frame.close(body(frame));
   }
 #endif
-  Frame frame(context);
+  Frame frame(context, getInterrupt());
   return body(frame);
 }
 
@@ -29,7 +29,7 @@ static tazza_status makePlan(const tazza_function &function, auto &frame,
                              const tazza_tensor *results, int64_t *plan) {
   if (tazza_status status = frame.checkPlacement(arguments, nullptr))
     return status;
-  return function.shapes ? function.shapes(&frame, arguments, results, plan)
+  return function.shapes ? frame.run(function.shapes, arguments, results, plan)
                          : TAZZA_OK;
 }
 
@@ -38,7 +38,8 @@ static tazza_status run(const tazza_function &function, auto &frame,
                         const tazza_tensor *results, int64_t *plan) {
   if (tazza_status status = frame.checkPlacement(nullptr, results))
     return status;
-  return function.run(&frame, arguments, results, plan);
+  frame.expectWrites();
+  return frame.run(function.run, arguments, results, plan);
 }
 
 tazza_status tazza_prepare(const tazza_function *function,

@@ -13,6 +13,20 @@
 
 using namespace tazza::runtime;
 
+tazza_status Frame::runInterruptibly(tazza_code code,
+                                     const tazza_tensor *arguments,
+                                     const tazza_tensor *results,
+                                     int64_t *plan) {
+  tazza_status status = TAZZA_OK;
+  auto call = [&] { status = code(this, arguments, results, plan); };
+  auto task = [](void *closure, int64_t) {
+    (*static_cast<decltype(call) *>(closure))();
+  };
+  if (runAbandonably(task, &call, 0))
+    return status;
+  return runtime::fail(TAZZA_INTERRUPTED, "the call was interrupted");
+}
+
 //===----------------------------------------------------------------------===//
 // Scratch memory
 //===----------------------------------------------------------------------===//
@@ -96,16 +110,59 @@ struct ForeignTask {
     foreign.task(foreign.closure, index);
   }
 };
+
+/// A task that is skipped, or left in the middle, once its call is to stop.
+struct InterruptibleTask {
+  tazza_task task;
+  void *closure;
+  Interruption &interruption;
+
+  static void run(void *self, int64_t index) {
+    const auto &inner = *static_cast<InterruptibleTask *>(self);
+    if (!inner.interruption.isRequested())
+      runAbandonably(inner.task, inner.closure, index);
+  }
+};
 } // namespace
 
 void Frame::runLoop(tazza_frame *base, tazza_task task, void *closure,
                     int64_t count) {
-  const tazza_context *context = static_cast<Frame *>(base)->context;
+  auto &frame = *static_cast<Frame *>(base);
+  if (!frame.interruption.isPossible())
+    return frame.dealTasks(task, closure, count, nullptr);
+  if (!task)
+    return frame.poll(
+        static_cast<tazza_poll>(reinterpret_cast<uintptr_t>(closure)));
+  if (frame.mustFinish) {
+    // The context's loop is not to ask either.
+    const tazza_interrupt *interrupt = tazza_set_interrupt(nullptr);
+    frame.dealTasks(task, closure, count, nullptr);
+    tazza_set_interrupt(interrupt);
+    return;
+  }
+  InterruptibleTask inner = {task, closure, frame.interruption};
+  frame.dealTasks(InterruptibleTask::run, &inner, count, &frame.interruption);
+  // What follows would trust values that the tasks never wrote.
+  frame.poll(TAZZA_POLL);
+}
+
+void Frame::poll(tazza_poll kind) {
+  if (kind == TAZZA_POLL_SCRATCH_FOLLOWS)
+    mustFinish = false;
+  if (!mustFinish && interruption.isRequested())
+    abandonCode();
+  if (kind == TAZZA_POLL_RESULTS_FOLLOW)
+    expectWrites();
+}
+
+void Frame::dealTasks(tazza_task task, void *closure, int64_t count,
+                      Interruption *heeded) {
   if (count > 1 && context && context->parallel_for) {
     ForeignTask foreign = {task, closure};
     context->parallel_for(context->user, ForeignTask::run, &foreign, count);
-  } else {
-    parallelFor(task, closure, count, count > 1 ? countThreads(base) : 1);
+  } else if (count > 0) {
+    parallelFor(task, closure, count, count > 1 ? countThreads(this) : 1,
+                heeded);
   }
 }
 

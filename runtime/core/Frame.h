@@ -5,26 +5,38 @@
 #define TAZZA_RUNTIME_CORE_FRAME_H
 
 #include "core/FloatEnvironment.h"
+#include "core/Interrupts.h"
 #include "tazza/abi.h"
 
 namespace tazza::runtime {
 
 /// The tazza_frame of one call. While it lives, the thread is in the default
 /// floating-point environment; when it dies, so does the call's scratch memory.
-/// Only the thread that made it may use it, so tasks may not.
+/// Only the thread that made it may use it, but for the polls of its tasks.
 class Frame : public tazza_frame {
 public:
-  /// `context` may be null.
-  explicit Frame(const tazza_context *context)
+  /// Either pointer may be null.
+  explicit Frame(const tazza_context *context,
+                 const tazza_interrupt *interrupt = nullptr)
       : tazza_frame{
             allocateScratch, runLoop, countThreads, recordFailure, {}, {}, {}},
-        context(context) {}
+        context(context), interruption(interrupt) {}
   ~Frame() {
     if (newestScratch)
       releaseScratch();
   }
   Frame(const Frame &) = delete;
   Frame &operator=(const Frame &) = delete;
+
+  tazza_status run(tazza_code code, const tazza_tensor *arguments,
+                   const tazza_tensor *results, int64_t *plan) {
+    return interruption.isPossible()
+               ? runInterruptibly(code, arguments, results, plan)
+               : code(this, arguments, results, plan);
+  }
+
+  /// Assumes that results are being written, until the code says otherwise.
+  void expectWrites() { mustFinish = interruption.sparesResults(); }
 
   /// Scratch memory that the host can use, whatever `allocate` gives.
   void *allocateOnHost(uint64_t bytes) { return allocateScratch(this, bytes); }
@@ -45,12 +57,19 @@ private:
   static void recordFailure(tazza_frame *base, const char *text,
                             const int64_t *values, int64_t numValues);
 
+  tazza_status runInterruptibly(tazza_code code, const tazza_tensor *arguments,
+                                const tazza_tensor *results, int64_t *plan);
+  void poll(tazza_poll kind);
+  void dealTasks(tazza_task task, void *closure, int64_t count,
+                 Interruption *heeded);
   bool hasOwnAllocator() const { return context && context->allocate; }
   void *allocateFromContext(uint64_t bytes) const;
   void release(void *memory) const;
   void releaseScratch();
 
   const tazza_context *context;
+  Interruption interruption;
+  bool mustFinish = false;
   Scratch *newestScratch = nullptr;
   DefaultFloatEnvironment floatEnvironment;
 };

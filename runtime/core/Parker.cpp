@@ -32,9 +32,10 @@ void Parker::relax(int64_t elapsedNanoseconds) {
 #endif
 }
 
-void Parker::sleep() {
+void Parker::sleep(bool isBrief) {
+  timespec nap = {.tv_sec = 0, .tv_nsec = 50'000'000};
   syscall(SYS_futex, &isAsleep, FUTEX_WAIT_PRIVATE, /*expected=*/1,
-          /*timeout=*/nullptr);
+          isBrief ? &nap : nullptr);
 }
 
 void Parker::interruptSleep() {

@@ -4,6 +4,8 @@
 #ifndef TAZZA_RUNTIME_CORE_PARKER_H
 #define TAZZA_RUNTIME_CORE_PARKER_H
 
+#include "core/Interrupts.h"
+
 #include <atomic>
 #include <stdint.h>
 
@@ -17,14 +19,18 @@ int64_t getNanoseconds();
 class Parker {
 public:
   /// Returns once `isReady()`, which must read with sequential consistency.
+  /// Given an `interruption`, the thread wakes now and then to ask it.
   template <typename Predicate>
-  void waitUntil(Predicate isReady, int64_t spinNanoseconds) {
+  void waitUntil(Predicate isReady, int64_t spinNanoseconds,
+                 Interruption *interruption = nullptr) {
     // A thread woken too late for one loop spins again, to catch the next.
     while (!spinUntil(isReady, spinNanoseconds)) {
       isAsleep = true;
       if (!isReady())
-        sleep();
+        sleep(/*isBrief=*/interruption);
       isAsleep = false;
+      if (interruption)
+        interruption->isRequested();
     }
   }
 
@@ -53,7 +59,7 @@ private:
   }
 
   static void relax(int64_t elapsedNanoseconds);
-  void sleep();
+  void sleep(bool isBrief);
   void interruptSleep();
 
   /// A futex, which must have 32 bits.

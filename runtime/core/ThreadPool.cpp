@@ -13,6 +13,7 @@
 
 #include "core/ThreadPool.h"
 
+#include "core/AllowedCpus.h"
 #include "core/FloatEnvironment.h"
 #include "core/Parker.h"
 #include "core/TaskRange.h"
@@ -57,7 +58,8 @@ struct alignas(kNoFalseSharing) Lane {
 class ThreadPool {
 public:
   /// Runs `newLoop` on up to `numThreads` threads, unless the pool is in use.
-  bool tryRun(const Loop &newLoop, int32_t numThreads);
+  bool tryRun(const Loop &newLoop, int32_t numThreads,
+              Interruption *interruption);
 
   /// Starts afresh in the child of a fork, where no other thread has survived.
   void reset();
@@ -92,7 +94,8 @@ static constinit ThreadPool pool;
 }
 
 /// Starts a detached thread that takes none of the application's signals.
-static bool startThread(void *(*body)(void *), void *argument) {
+static bool startThread(void *(*body)(void *), void *argument,
+                        const AllowedCpus &cpus) {
   sigset_t blocked, original;
   sigfillset(&blocked);
   // A fault while its signal is blocked would bypass the crash handlers.
@@ -103,8 +106,10 @@ static bool startThread(void *(*body)(void *), void *argument) {
   pthread_sigmask(SIG_SETMASK, &blocked, &original);
   bool started = pthread_create(&thread, nullptr, body, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &original, nullptr);
-  if (started)
+  if (started) {
+    cpus.grantTo(thread);
     pthread_detach(thread);
+  }
   return started;
 }
 
@@ -113,21 +118,23 @@ static bool startThread(void *(*body)(void *), void *argument) {
 //===----------------------------------------------------------------------===//
 
 void tazza::runtime::parallelFor(tazza_task task, void *closure, int64_t count,
-                                 int64_t numThreads) {
+                                 int64_t numThreads,
+                                 Interruption *interruption) {
   // While the pool is in use, the CPUs are too. A caller then works alone, but
   // asks again after each task.
   for (int64_t next = 0; next < count;) {
     uint32_t batch = std::min<int64_t>(count - next, UINT32_MAX);
     int32_t usefulThreads = std::min<int64_t>(numThreads, batch);
     if (usefulThreads > 1 &&
-        pool.tryRun({task, closure, next, batch}, usefulThreads))
+        pool.tryRun({task, closure, next, batch}, usefulThreads, interruption))
       next += batch;
     else
       task(closure, next++);
   }
 }
 
-bool ThreadPool::tryRun(const Loop &newLoop, int32_t numThreads) {
+bool ThreadPool::tryRun(const Loop &newLoop, int32_t numThreads,
+                        Interruption *interruption) {
   if (isInUse || isInUse.exchange(true))
     return false;
 
@@ -138,7 +145,7 @@ bool ThreadPool::tryRun(const Loop &newLoop, int32_t numThreads) {
   deal();
   takePart(0);
   lanes[0].parker.waitUntil([&] { return numUnfinished == 0; },
-                            getSpinNanoseconds());
+                            getSpinNanoseconds(), interruption);
 
   isInUse.store(false, std::memory_order_release);
   return true;
@@ -150,8 +157,9 @@ void ThreadPool::startWorkers(int32_t wanted) {
   auto body = [](void *lane) -> void * {
     pool.serve(static_cast<Lane *>(lane) - pool.lanes);
   };
+  AllowedCpus cpus;
   for (; numWorkers < wanted; ++numWorkers) {
-    if (!startThread(body, &lanes[numWorkers + 1])) {
+    if (!startThread(body, &lanes[numWorkers + 1], cpus)) {
       nextStartTime = getNanoseconds() + kStartRetryNanoseconds;
       return;
     }

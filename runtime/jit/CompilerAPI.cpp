@@ -4,6 +4,7 @@
 #include "tazza/compiler.h"
 
 #include "Driver/Error.h"
+#include "Driver/Interrupts.h"
 #include "Driver/OptMain.h"
 #include "Driver/ProgramBuilder.h"
 #include "Export/Export.h"
@@ -15,6 +16,7 @@
 #include "jit/Executable.h"
 #include "jit/Guard.h"
 #include "jit/SharedLibrary.h"
+#include "jit/StaticObjects.h"
 #include "tazza/cuda.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -56,7 +58,11 @@ static tazza_status report(Error error,
 
 /// Every call that enters the compiler goes through this.
 static tazza_status run(llvm::function_ref<Error()> work) {
-  return report(tazza::jit::runGuarded(work));
+  const tazza_interrupt *interrupt = tazza_get_interrupt();
+  return report(tazza::jit::runGuarded([&] {
+    mlir::tazza::InterruptScope scope(interrupt);
+    return work();
+  }));
 }
 
 /// Hands a value to `use`, which may fail in turn, or passes its error on.
@@ -324,5 +330,6 @@ tazza_status tazza_builder_finish(tazza_builder *builder,
 }
 
 int tazza_opt_main(int argc, char **argv) {
+  tazza::jit::destroyLaterStaticsAtExit();
   return mlir::tazza::runOptMain(argc, argv);
 }

@@ -79,6 +79,34 @@ def test_the_deepest_input_compiles_on_a_small_stack(on_a_small_stack):
     assert (on_a_small_stack(tz.jit(shift), x) == shift(x)).all()
 
 
+ROWS = np.arange(70 * 1100.0).reshape(70, 1100) % 7
+STACK_FILLERS = {
+    "sums": lambda x: [(x + i).sum(0) for i in range(16)],
+    "transposes": lambda x: sum(x[i : i + 50].T * i for i in range(12)),
+    "tiles": lambda x: [(x - x.max(1, keepdims=True) + i).sum(0) for i in range(16)],
+}
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("name", STACK_FILLERS)
+def test_a_kernel_runs_on_a_small_stack(on_a_small_stack, name, dynamic):
+    function = STACK_FILLERS[name]
+    compiled = tz.jit(function, dynamic=dynamic)
+    np.testing.assert_array_equal(on_a_small_stack(compiled, ROWS), function(ROWS))
+
+
+def test_too_many_arguments_or_results():
+    x = np.ones(2, np.float32)
+    assert tz.jit(lambda *arrays: arrays[-1] + 1)(*[x] * 10_000).tolist() == [2, 2]
+    with pytest.raises(tz.InvalidValueError, match="at most 10000 arguments"):
+        tz.jit(lambda *arrays: arrays[-1] + 1)(*[x] * 10_001)
+    with pytest.raises(tz.InvalidValueError, match="10001 results, but the limit is 10000"):
+        tz.jit(lambda x: [x] * 10_001)(x)
+    parameters = ", ".join(f"%x{i}: {TENSOR}" for i in range(10_001))
+    with pytest.raises(tz.InvalidValueError, match="10001 arguments, but the limit is 10000"):
+        tz.parse(f"func.func @f({parameters}) {{ return }}")
+
+
 def test_many_uses_of_one_alias_are_ordinary():
     uses = "".join(f"%{i} = arith.constant #c loc(#here)\n" for i in range(999))
     text = f"""#c = 1 : index

@@ -7,6 +7,7 @@ add_executable(tazza-unit-tests
   CallTest.cpp
   CpuQuotaTest.cpp
   ErrorTest.cpp
+  InterruptTest.cpp
   MemoryTest.cpp
   ThreadPoolTest.cpp
 )

@@ -2,7 +2,9 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/Common/Buffers.h"
+#include "Codegen/Common/Polls.h"
 #include "Conversion/ToLLVM/ModuleTable.h"
+#include "Conversion/ToLLVM/Sinking.h"
 #include "Passes.h"
 #include "Support/ABI.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -15,6 +17,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tazza/Dialect/Ops.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_LOWERTOABIPASS
@@ -47,6 +50,8 @@ private:
   void lowerAlloc(memref::AllocOp alloc);
   void lowerCheck(CheckOp check);
   void lowerTasks(scf::ForallOp forall);
+  LLVM::LLVMFuncOp definePoll();
+  void addPolls(Block &body, FunctionType signature);
   void lowerNumThreads(NumThreadsOp op);
   void lowerLaunch(gpu::LaunchFuncOp launch);
   void lowerRead(gpu::MemcpyOp copy);
@@ -71,6 +76,8 @@ private:
     return MemRefDescriptor(toLLVM(buffer)).alignedPtr(b, b.getLoc());
   }
   Value spill(ValueRange values);
+  void pack(Value value, SmallVectorImpl<Value> &fields);
+  Value unpack(Type type, function_ref<Value(Type)> takeField);
 
   func::FuncOp function;
   SymbolTable &symbols;
@@ -134,6 +141,46 @@ Value FunctionLowering::spill(ValueRange values) {
   }
   numSpillWords = std::max<int64_t>(numSpillWords, offset / sizeof(int64_t));
   return spillArea;
+}
+
+/// Of a buffer, a closure holds only what the type leaves open. LLVM's time for
+/// a run of stores grows with the cube of its length.
+void FunctionLowering::pack(Value value, SmallVectorImpl<Value> &fields) {
+  auto type = dyn_cast<MemRefType>(value.getType());
+  if (!type)
+    return fields.push_back(value);
+  MemRefDescriptor buffer(toLLVM(value));
+  auto [strides, offset] = type.getStridesAndOffset();
+  fields.push_back(buffer.alignedPtr(b, b.getLoc()));
+  if (ShapedType::isDynamic(offset))
+    fields.push_back(buffer.offset(b, b.getLoc()));
+  for (auto [axis, stride] : llvm::enumerate(strides)) {
+    if (type.isDynamicDim(axis))
+      fields.push_back(buffer.size(b, b.getLoc(), axis));
+    if (ShapedType::isDynamic(stride))
+      fields.push_back(buffer.stride(b, b.getLoc(), axis));
+  }
+}
+
+Value FunctionLowering::unpack(Type type, function_ref<Value(Type)> takeField) {
+  Type converted = types.convertType(type);
+  auto bufferType = dyn_cast<MemRefType>(type);
+  if (!bufferType)
+    return fromLLVM(takeField(converted), type);
+  auto takeUnlessKnown = [&](int64_t number) {
+    return ShapedType::isDynamic(number) ? takeField(b.getI64Type())
+                                         : integer(number);
+  };
+  Location location = b.getLoc();
+  auto buffer = MemRefDescriptor::poison(b, location, converted);
+  auto [strides, offset] = bufferType.getStridesAndOffset();
+  buffer.setAlignedPtr(b, location, takeField(pointer));
+  buffer.setOffset(b, location, takeUnlessKnown(offset));
+  for (auto [axis, size] : llvm::enumerate(bufferType.getShape())) {
+    buffer.setSize(b, location, axis, takeUnlessKnown(size));
+    buffer.setStride(b, location, axis, takeUnlessKnown(strides[axis]));
+  }
+  return fromLLVM(buffer, type);
 }
 
 LLVM::LLVMFuncOp FunctionLowering::defineFunction(const Twine &name,
@@ -225,9 +272,10 @@ void FunctionLowering::lowerTasks(scf::ForallOp forall) {
     return matchPattern(value, m_Constant());
   };
 
-  SmallVector<Value> captured =
-      llvm::filter_to_vector(outer, std::not_fn(isConstant));
-  Value closure = spill(captured);
+  SmallVector<Value> fields;
+  for (Value value : llvm::make_filter_range(outer, std::not_fn(isConstant)))
+    pack(value, fields);
+  Value closure = spill(fields);
   Value address = LLVM::AddressOfOp::create(b, task);
   Value count = getValueOrCreateConstantIndexOp(b, b.getLoc(),
                                                 forall.getMixedUpperBound()[0]);
@@ -240,17 +288,15 @@ void FunctionLowering::lowerTasks(scf::ForallOp forall) {
   Block &entry = task.front();
   b.setInsertionPointToStart(&entry);
   int64_t offset = 0;
+  auto takeField = [&](Type type) -> Value {
+    Value field = getField(entry.getArgument(0), offset);
+    offset += getSpillSize(type);
+    return LLVM::LoadOp::create(b, type, field, /*alignment=*/1);
+  };
   for (Value value : outer) {
-    Value inner;
-    if (isConstant(value)) {
-      inner = b.clone(*value.getDefiningOp())->getResult(0);
-    } else {
-      Type type = types.convertType(value.getType());
-      Value field = getField(entry.getArgument(0), offset);
-      inner = fromLLVM(LLVM::LoadOp::create(b, type, field, /*alignment=*/1),
-                       value.getType());
-      offset += getSpillSize(type);
-    }
+    Value inner = isConstant(value)
+                      ? b.clone(*value.getDefiningOp())->getResult(0)
+                      : unpack(value.getType(), takeField);
     replaceAllUsesInRegionWith(value, inner, forall.getRegion());
   }
   forall.getInductionVar(0).replaceAllUsesWith(
@@ -259,6 +305,42 @@ void FunctionLowering::lowerTasks(scf::ForallOp forall) {
   entry.getOperations().splice(entry.end(), forall.getBody()->getOperations());
   b.setInsertionPointToEnd(&entry);
   LLVM::ReturnOp::create(b, ValueRange());
+}
+
+/// Its convention leaves the loops around a poll all their registers.
+LLVM::LLVMFuncOp FunctionLowering::definePoll() {
+  LLVM::LLVMFuncOp poll = defineFunction(
+      code.getName() + ".poll", LLVM::LLVMVoidType::get(b.getContext()),
+      {pointer, b.getI64Type()});
+  poll.setCConv(LLVM::CConv::PreserveMost);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&poll.front());
+  llvm::SaveAndRestore<Value> ownFrame(frame, poll.getArgument(0));
+  callFrame(offsetof(tazza_frame, parallel_for), Type(),
+            {LLVM::ZeroOp::create(b, pointer),
+             LLVM::IntToPtrOp::create(b, pointer, poll.getArgument(1)),
+             integer(0)});
+  LLVM::ReturnOp::create(b, ValueRange());
+  return poll;
+}
+
+void FunctionLowering::addPolls(Block &body, FunctionType signature) {
+  LLVM::LLVMFuncOp poll;
+  auto buildPoll = [&](tazza_poll kind) {
+    if (!poll)
+      poll = definePoll();
+    LLVM::CallOp::create(b, poll, ValueRange{frame, integer(kind)})
+        .setCConv(poll.getCConv());
+  };
+  auto buffers = llvm::filter_to_vector(body.getArguments(), [](Value value) {
+    return isa<MemRefType>(value.getType());
+  });
+  // A shape function has no buffers for results.
+  if (buffers.size() > signature.getNumInputs())
+    announceWrites(b, body,
+                   ArrayRef(buffers).drop_front(signature.getNumInputs()),
+                   buildPoll);
+  insertPolls(b, body, buildPoll);
 }
 
 void FunctionLowering::lowerNumThreads(NumThreadsOp op) {
@@ -326,7 +408,18 @@ StringAttr FunctionLowering::run(FunctionType signature) {
   b.setInsertionPointToStart(&entry);
   spillArea = LLVM::AllocaOp::create(b, pointer, b.getI64Type(), integer(0));
   Block &body = function.front();
+  if (!device)
+    addPolls(body, signature);
+  b.setInsertionPointToStart(&body);
   bindArguments(body, signature);
+  // What binds the arguments loads from tables that never change.
+  Operation *firstOwn = &*b.getInsertionPoint();
+  bool isBinding = true;
+  sinkToFirstUses(body, [&](Operation *op) {
+    isBinding &= op != firstOwn;
+    return isBinding || (op->getNumResults() > 0 && op->getNumRegions() == 0 &&
+                         isMemoryEffectFree(op));
+  });
   auto ops = llvm::to_vector(llvm::make_pointer_range(body));
   entry.getOperations().splice(entry.end(), body.getOperations());
 

@@ -20,8 +20,18 @@ extern "C" {
 /** The one symbol that a compiled object defines: a tazza_module. */
 #define TAZZA_MODULE_SYMBOL "tazza_compiled_module"
 
+/** A poll is a `parallel_for` with a null task, a count of 0, and one of these
+ *  for its closure. A runtime may ignore it, or end the call there by jumping
+ *  out of the code. */
+typedef enum tazza_poll {
+  TAZZA_POLL = 0,
+  /** No result has been written, and none will be before the next kind. */
+  TAZZA_POLL_SCRATCH_FOLLOWS = 1,
+  TAZZA_POLL_RESULTS_FOLLOW = 2
+} tazza_poll;
+
 /** The services that the runtime gives compiled code during one call. Only
- *  the calling thread may use them; tasks may not. */
+ *  the calling thread may use them, except that tasks may make a TAZZA_POLL. */
 typedef struct tazza_frame tazza_frame;
 struct tazza_frame {
   /** Memory that lives until the call's work ends; for a CUDA function, on

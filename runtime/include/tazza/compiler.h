@@ -21,7 +21,7 @@ extern "C" {
 /** A verified module of functions in the tazza dialect. */
 typedef struct tazza_program tazza_program;
 
-/** Parses MLIR text. `name` stands for it in messages. */
+/** Parses MLIR text or bytecode. `name` stands for it in messages. */
 TAZZA_API tazza_status tazza_program_parse(const char *text, size_t length,
                                            const char *name,
                                            tazza_program **program);

@@ -46,6 +46,29 @@ TAZZA_API tazza_status tazza_call(const tazza_function *function,
                                   const tazza_tensor *arguments,
                                   const tazza_tensor *results);
 
+/** Lets an application stop a call or a compile that is under way. */
+typedef struct tazza_interrupt {
+  /** Asked often, by any thread that does the work. Once it has returned
+   *  nonzero, that work soon ends with TAZZA_INTERRUPTED, and may leave its
+   *  results partly written. A CUDA function never asks. */
+  int32_t (*is_requested)(void *user);
+  void *user;
+  /** If nonzero, a call stops asking before it writes any result. */
+  int32_t spares_results;
+} tazza_interrupt;
+
+/** A status that only a tazza_interrupt brings about. */
+#define TAZZA_INTERRUPTED (-1)
+
+/** Applies `interrupt`, which may be null, to the work that this thread begins
+ *  from now on. Returns the one that it replaces. */
+TAZZA_API const tazza_interrupt *
+tazza_set_interrupt(const tazza_interrupt *interrupt);
+
+/** This thread's interrupt, or null. A context's `parallel_for` can ask it
+ *  while it waits, if only the calling thread learns of a request. */
+TAZZA_API const tazza_interrupt *tazza_get_interrupt(void);
+
 /** Aligned memory for a result. Large blocks come from a bounded pool, since
  *  fresh pages cost more than most kernels. On failure, records the message
  *  and returns null. */

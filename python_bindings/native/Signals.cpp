@@ -1,0 +1,115 @@
+//===- Signals.cpp - Ctrl-C during kernels and compiles -------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Signals.h"
+
+#include "GilPolicy.h"
+
+#include <future>
+#include <string>
+#include <thread>
+
+using namespace tazza;
+using namespace tazza::python;
+
+/// Taking the GIL from a busy thread costs 5 ms.
+static constexpr std::chrono::milliseconds kHandlerInterval{100};
+
+/// Python runs signal handlers on no other thread.
+static bool isMainThread() { return gettid() == getpid(); }
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+int32_t SignalWatch::isRequested(void *self) {
+  auto &watch = *static_cast<SignalWatch *>(self);
+  if (!watch.hasRaised && pthread_equal(pthread_self(), watch.caller))
+    watch.runHandlersIfDue();
+  return watch.hasRaised;
+}
+
+/// This clock is coarse, and takes a few nanoseconds to read.
+static int64_t getMilliseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1'000 + now.tv_nsec / 1'000'000;
+}
+
+void SignalWatch::runHandlersIfDue() {
+  if (dueTime != 0) {
+    if (getMilliseconds() < dueTime)
+      return;
+    if (!isMainThread()) {
+      dueTime = INT64_MAX;
+      return;
+    }
+    // A handler's own calls are no part of this one.
+    tazza_set_interrupt(nullptr);
+    PyGILState_STATE gil = PyGILState_Ensure();
+    hasRaised = PyErr_CheckSignals() != 0;
+    PyGILState_Release(gil);
+    tazza_set_interrupt(&interrupt);
+  }
+  dueTime = getMilliseconds() + kHandlerInterval.count();
+}
+
+//===----------------------------------------------------------------------===//
+// Compiles
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Outcome {
+  tazza_status status;
+  std::string message;
+};
+
+/// What a compile's thread shares with the one that waits for it.
+struct Job {
+  Outcome run() {
+    pthread_setname_np(pthread_self(), "tazza-compiler");
+    auto isRequested = [](void *job) -> int32_t {
+      return static_cast<Job *>(job)->isAbandoned;
+    };
+    tazza_interrupt interrupt = {isRequested, this, /*spares_results=*/false};
+    tazza_set_interrupt(&interrupt);
+    tazza_status status = work();
+    tazza_set_interrupt(nullptr);
+    return {status, status == TAZZA_OK ? "" : tazza_last_error()};
+  }
+
+  std::function<tazza_status()> work;
+  std::atomic<bool> isAbandoned = false;
+};
+} // namespace
+
+static bool endsSoon(const std::future<Outcome> &outcome) {
+  ReleasedGil released;
+  return outcome.wait_for(kHandlerInterval) == std::future_status::ready;
+}
+
+void python::runCompiler(std::function<tazza_status()> work) {
+  if (!isMainThread())
+    return check(runWithoutGil(work));
+
+  auto job = std::make_shared<Job>(std::move(work));
+  std::packaged_task<Outcome()> task([job] { return job->run(); });
+  std::future<Outcome> outcome = task.get_future();
+  std::thread thread;
+  try {
+    thread = std::thread(std::move(task));
+  } catch (const std::system_error &) {
+    return check(runWithoutGil(job->work));
+  }
+  while (!endsSoon(outcome)) {
+    if (PyErr_CheckSignals() == 0)
+      continue;
+    job->isAbandoned = true;
+    // The process may be about to exit, so let an export remove its files.
+    endsSoon(outcome) ? thread.join() : thread.detach();
+    throw nb::python_error();
+  }
+  thread.join();
+  if (auto [status, message] = outcome.get(); status != TAZZA_OK)
+    raiseError(status, message);
+}
