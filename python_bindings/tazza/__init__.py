@@ -12,7 +12,8 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tazza import _native
+from tazza import _lazy, _native
+from tazza import _libraries as _libraries  # For the extension module, which must load no other.
 from tazza._arrays import to_device
 from tazza._derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
 from tazza._devices import devices
@@ -169,7 +170,8 @@ else:
     def __getattr__(name: str) -> ModuleType:
         if name != "testing":
             raise AttributeError(f"module 'tazza' has no attribute '{name}'")
-        return importlib.import_module("tazza.testing")
+        with _lazy.delaying_forks:
+            return importlib.import_module("tazza.testing")
 
 
 __all__ = [

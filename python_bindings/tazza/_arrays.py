@@ -8,6 +8,7 @@ import numpy as np
 from tazza import _devices, _native
 from tazza._dtypes import DType
 from tazza._errors import InvalidValueError, TraceError
+from tazza._lazy import delaying_forks
 from tazza._opaque import opaque
 from tazza._tree import map_leaves
 
@@ -69,7 +70,8 @@ def _copy_to(x: object, name: str) -> Any:
         return _native.copy_to_host(x)
     if source.ordinal is not None and (name == _devices.ANY_CUDA or ordinal == source.ordinal):
         # That module is built on this one.
-        from tazza._layouts import copy
+        with delaying_forks:
+            from tazza._layouts import copy
 
         return copy(x, out=_native.allocate_like(x))
     return _native.copy_to_device(x, ordinal)

@@ -1,5 +1,6 @@
 """Says why a function is compiled, to the logger "tazza" or, with TAZZA_LOG_COMPILES, to stderr."""
 
+import logging
 import os
 import reprlib
 import sys
@@ -12,8 +13,6 @@ from tazza._location import find_user_line
 from tazza._tracing.arguments import Arguments, Kind
 from tazza._tracing.trace import Trace
 from tazza._tree import get_structure
-
-_INFO = 20
 
 
 class Compiled(Protocol):
@@ -29,10 +28,8 @@ _Compiled = TypeVar("_Compiled", bound=Compiled)
 def _find_sink() -> Callable[[str], object] | None:
     if os.environ.get("TAZZA_LOG_COMPILES", "") not in ("", "0"):
         return lambda line: print(f"tazza: {line}", file=sys.stderr)
-    # Nobody listens unless logging is loaded, and loading it would slow `import tazza`.
-    logging = sys.modules.get("logging")
-    logger = logging and logging.getLogger("tazza")
-    return logger.info if logger and logger.isEnabledFor(_INFO) else None
+    logger = logging.getLogger("tazza")
+    return logger.info if logger.isEnabledFor(logging.INFO) else None
 
 
 class _Call:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from tazza import _native
 from tazza._errors import Error, InvalidValueError, UnsupportedError
+from tazza._lazy import delaying_forks
 
 if TYPE_CHECKING:
     from queue import SimpleQueue
@@ -118,7 +119,8 @@ def hold_until_done(ordinal: int, objects: object) -> None:
 @functools.cache
 def _start_holder() -> SimpleQueue[tuple[int, object]]:
     # At the top, this would slow `import tazza`.
-    from queue import SimpleQueue
+    with delaying_forks:
+        from queue import SimpleQueue
 
     queue = SimpleQueue[tuple[int, object]]()
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tazza._errors import DTypeError
+from tazza._lazy import delaying_forks
 
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = str | type | DType
@@ -39,7 +40,8 @@ _NAMES = tuple(_MLIR_NAMES)
 
 def _load_bfloat16() -> DType:
     try:
-        ml_dtypes = importlib.import_module("ml_dtypes")
+        with delaying_forks:
+            ml_dtypes = importlib.import_module("ml_dtypes")
     except ImportError:
         raise DTypeError("bfloat16 arrays need ml_dtypes: pip install ml_dtypes") from None
     dtype: DType = np.dtype(ml_dtypes.bfloat16)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias,
 
 from tazza import _devices, _native
 from tazza._errors import DTypeError, InvalidValueError
+from tazza._lazy import delaying_forks
 from tazza._opaque import opaque
 from tazza._programs import Lowered
 from tazza._specializations import ONE_CALL, Call, CodeCache, Retracings, Settings, Specializations
@@ -112,7 +113,8 @@ class Function(_native.Dispatcher[P]):
                 one at run time; for a function on a GPU, it is "cuda:sm_80".
         """
         # At the top, this would slow `import tazza`.
-        from tazza._export import export
+        with delaying_forks:
+            from tazza._export import export
 
         return export(
             self._function,

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeAlias
 from tazza import _dtypes, _native
 from tazza._dtypes import DType
 from tazza._errors import TraceError
+from tazza._lazy import delaying_forks
 from tazza._settings import seed_beside_pytorch
 
 # DLPack's numbers for CUDA memory, plain and managed, and for two special streams.
@@ -157,7 +158,10 @@ class Jax(Library):
         if result.dtype.itemsize < 8:
             return self._import(model, result)
         # JAX would otherwise narrow these without a word.
-        home = jax if hasattr(jax, "enable_x64") else importlib.import_module("jax.experimental")
+        home = jax
+        if not hasattr(jax, "enable_x64"):
+            with delaying_forks:
+                home = importlib.import_module("jax.experimental")
         with home.enable_x64(True):
             return self._import(model, result)
 

@@ -15,6 +15,7 @@ from tazza import _arrays, _native
 from tazza._compile_log import Compiled
 from tazza._dtypes import DType
 from tazza._errors import TraceError
+from tazza._lazy import delaying_forks
 from tazza._native import Form
 from tazza._opaque import opaque
 from tazza._specializations import Call, Recipe
@@ -158,7 +159,8 @@ def _compile_apart(traced: Trace, optimize: bool) -> Compiled:
             traced.program.keep_on_host(f"{traced.symbol}.backward", traced.host_arguments)
         return traced.compile(optimize)
     # At the top, this would import PyTorch.
-    from tazza.torch._autograd import Differentiable, Plan
+    with delaying_forks:
+        from tazza.torch._autograd import Differentiable, Plan
 
     # Both calls join PyTorch's autograd, which would take saved statistics for constants.
     forward = traced.recording.select(arguments, slice(results))
@@ -188,7 +190,8 @@ def _bind_apart(traced: Trace, executable: _native.Executable) -> tuple[Call, Ca
 
 
 def _bind_to_autograd(traced: Trace, code: _JoinedPasses) -> tuple[Call, Call]:
-    from tazza.torch._autograd import AutogradCall
+    with delaying_forks:
+        from tazza.torch._autograd import AutogradCall
 
     assert isinstance(traced.result_tree, _Layout)
     result, aux, gradients = traced.result_tree

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from tazza._compile_log import Compiled, CompileLog
 from tazza._errors import TraceError
+from tazza._lazy import delaying_forks
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.sizes import SizeTable
 from tazza._tracing.trace import Trace, trace
@@ -47,7 +48,8 @@ def _compile_call(traced: Trace, optimize: bool) -> Compiled:
     if traced.recording is None:
         return traced.compile(optimize)
     # At the top, this would import PyTorch.
-    from tazza.torch._autograd import Plan
+    with delaying_forks:
+        from tazza.torch._autograd import Plan
 
     return Plan(traced.recording, traced.ordinal, optimize, traced.varying)
 
@@ -55,7 +57,8 @@ def _compile_call(traced: Trace, optimize: bool) -> Compiled:
 def _bind_call(traced: Trace, code: Any) -> Call:
     if traced.recording is None:
         return traced.bind(code)
-    from tazza.torch._autograd import AutogradCall
+    with delaying_forks:
+        from tazza.torch._autograd import AutogradCall
 
     leaves = [source.leaf for source in traced.inputs]
     return AutogradCall(code, leaves, traced.seed_count, traced.result_tree)

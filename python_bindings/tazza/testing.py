@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+from numpy.random import default_rng
 
 from tazza._arrays import capture_all
 from tazza._derivatives import jvp, vjp
@@ -93,7 +94,7 @@ def check_grads(
         )
 
     settings = f._settings._replace(device=None) if isinstance(f, Function) else Settings()
-    checker = _Checker(modes, settings, atol, rtol, eps, np.random.default_rng(seed))
+    checker = _Checker(modes, settings, atol, rtol, eps, default_rng(seed))
     checker.check(checker.compile(flat), floats, order, "f")
 
 

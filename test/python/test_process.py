@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 import pickle
 import subprocess
 import sys
@@ -121,6 +122,94 @@ def test_a_fork_while_other_threads_trace_compile_and_call():
             statuses.append(os.waitpid(child, 0)[1])
         may_go_on.set()
         assert statuses == [0] * 4 and shared(x) == x.size
+    """)
+
+
+def test_a_fork_while_another_thread_computes_a_lazy_attribute():
+    run_script("""
+        import os, signal, threading
+        import numpy as np, tazza as tz
+        from tazza import _native
+
+        print_text = _native.Program.text
+        is_inside, may_go_on = threading.Event(), threading.Event()
+
+        def stall(*args):
+            if threading.current_thread() is not threading.main_thread():
+                is_inside.set()
+                may_go_on.wait()
+            return print_text(*args)
+
+        _native.Program.text = stall
+        threading.Thread(target=tz.grad(np.sin), args=[0.0]).start()
+        is_inside.wait()
+        if os.fork() == 0:
+            signal.alarm(100)
+            os._exit(int(tz.grad(np.exp)(0.0) != 1))
+        may_go_on.set()
+        assert os.wait()[1] == 0
+    """)
+
+
+def test_a_fork_waits_for_each_import_that_a_first_use_makes(tmp_path):
+    run_script(f"""
+        import os, signal, sys, threading, time
+        import numpy as np, tazza as tz
+        import logging
+
+        def use():
+            x = np.ones(3)
+            tz.grad(lambda x: np.sinc(x).sum())(x)
+            tz.astype(x, "bfloat16")
+            tz.testing.check_grads(np.sin, (x,), order=1)
+            folder = f"{tmp_path}/{{os.getpid()}}"
+            _, library = tz.jit(abs).export(f"{{folder}}/k", x, target="x86-64", shared=True)
+            tz.load(library)
+
+        class Finder:
+            def find_spec(self, name, *_):
+                if threading.current_thread() is worker:
+                    if not tz._lazy.delaying_forks._threads:
+                        unguarded.append(name)
+                    if name == "tazza.testing":
+                        is_importing.set()
+                        time.sleep(0.3)
+                        logging.getLogger("imported")
+
+        unguarded, is_importing, worker = [], threading.Event(), threading.Thread(target=use)
+        sys.meta_path.insert(0, Finder())
+        worker.start()
+        is_importing.wait()
+        if os.fork() == 0:
+            signal.alarm(100)
+            use()
+            os._exit(0)
+        worker.join()
+        assert os.wait()[1] == 0 and unguarded == [], unguarded
+    """)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one CPU")
+@pytest.mark.parametrize("setting", ["OMP_PROC_BIND=close", "OMP_PLACES=threads"])
+def test_openmp_may_bind_the_calling_thread(monkeypatch, setting):
+    monkeypatch.setenv(*setting.split("="))
+    monkeypatch.delenv("TAZZA_NUM_THREADS", raising=False)
+    run_script("""
+        import ctypes, os
+        import numpy as np, tazza as tz
+
+        allowed, count = os.sched_getaffinity(0), tz.get_num_threads()
+        ctypes.CDLL("libgomp.so.1")
+        assert os.sched_getaffinity(0) < allowed
+        tz.set_num_threads(0)
+        assert tz.get_num_threads() == count
+
+        tz.set_num_threads(2)
+        earlier = set(os.listdir("/proc/self/task"))
+        function = tz.jit(np.sum)
+        assert function(np.ones(2**20)) == 2**20
+        (worker,) = set(os.listdir("/proc/self/task")) - earlier
+        assert os.sched_getaffinity(int(worker)) == allowed > os.sched_getaffinity(0)
     """)
 
 

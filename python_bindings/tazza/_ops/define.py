@@ -21,6 +21,7 @@ import numpy as np
 from tazza import _arrays, _devices
 from tazza._errors import TraceError
 from tazza._jit import Function
+from tazza._lazy import cached_property
 from tazza._opaque import opaque
 from tazza._tracing.arguments import is_shape
 from tazza._tracing.array import TracedArray
@@ -115,15 +116,15 @@ class _Definition:
             **{name: prepare(x, roles.get(name, _Role.DATA_LIST)) for name, x in kwargs.items()},
         )
 
-    @functools.cached_property
+    @cached_property
     def _signature(self) -> inspect.Signature:
         return inspect.signature(self._body)
 
-    @functools.cached_property
+    @cached_property
     def _roles(self) -> dict[str, _Role]:
         return {name: _get_role(p) for name, p in self._signature.parameters.items()}
 
-    @functools.cached_property
+    @cached_property
     def function(self) -> Function[...]:
         @functools.wraps(self._body)
         def traced(*args: Any, **kwargs: Any) -> Any:

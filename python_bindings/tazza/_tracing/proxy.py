@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tazza._errors import TraceError
+from tazza._lazy import delaying_forks
 from tazza._tracing.advice import report_unsupported
 from tazza._tracing.graph import Value
 from tazza._tracing.sizes import Symbolic
@@ -19,7 +20,8 @@ OVERRIDES: dict[Callable[..., Any], Callable[..., Any]] = {}
 def find_override(function: Callable[..., Any]) -> Callable[..., Any] | None:
     if function not in OVERRIDES:
         # At the top, these would slow `import tazza`.
-        importlib.import_module("tazza._ops.numpy_api.rare")
+        with delaying_forks:
+            importlib.import_module("tazza._ops.numpy_api.rare")
     return OVERRIDES.get(function)
 
 

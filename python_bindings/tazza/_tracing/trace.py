@@ -1,7 +1,6 @@
 """Calls a function on proxies, and collects the program that it builds."""
 
 import copy
-import functools
 import re
 from collections.abc import Callable, Sequence
 from itertools import islice
@@ -12,6 +11,7 @@ import numpy as np
 from tazza import _arrays, _devices, _native
 from tazza._devices import Placement, active_placement
 from tazza._errors import InternalError, TraceError
+from tazza._lazy import cached_property, delaying_forks
 from tazza._native import Form
 from tazza._tracing import primitives, sizes
 from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind
@@ -64,11 +64,12 @@ class Trace:
         # There is one if an argument has a derivative in PyTorch.
         self.recording: Recording | None = None
 
-    @functools.cached_property
+    @cached_property
     def fingerprint(self) -> bytes:
         """Equal for traces that built the same program. It is kept when that is rewritten."""
         # At the top, this would slow `import tazza`.
-        from hashlib import sha256
+        with delaying_forks:
+            from hashlib import sha256
 
         return sha256(self.program.text("tazza", None, True).encode()).digest()
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import tazza as tz
+from tazza._lazy import cached_property
 from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError, blame
 from tazza.caffe2._instances import Instance, Read, instantiate
@@ -97,7 +98,7 @@ class Module:
         self.arguments.update({r: None for r in instance.reads if r.blob not in self.results})
         self.results.update({blob: (instance, i) for i, blob in enumerate(instance.outputs)})
 
-    @functools.cached_property
+    @cached_property
     def function(self) -> tz.Function[...]:
         """Modules that differ only in the names of their blobs share one function."""
         numbers: dict[str, int] = {}
@@ -125,7 +126,7 @@ class Module:
                 draws.append(outputs[0].size)
         return [blobs.read(Read(blob)) for blob in self.results], draws
 
-    @functools.cached_property
+    @cached_property
     def _random_instances(self) -> list[Instance]:
         return [instance for instance in self.instances if instance.kernel.is_random]
 

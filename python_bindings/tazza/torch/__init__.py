@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from tazza._lazy import delaying_forks
 from tazza.torch._report import Graph, Report, report
 
 if TYPE_CHECKING:
@@ -13,7 +14,8 @@ __all__ = ["Graph", "Report", "SyncBatchNorm", "report"]
 def __getattr__(name: str) -> Any:
     # It loads Dynamo, which takes seconds.
     if name == "SyncBatchNorm":
-        from tazza.torch._sync_batch_norm import SyncBatchNorm
+        with delaying_forks:
+            from tazza.torch._sync_batch_norm import SyncBatchNorm
 
         return SyncBatchNorm
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
