@@ -1,4 +1,5 @@
 add_subdirectory(Codegen/Math)
+add_subdirectory(Files)
 
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/include")
 tazza_tablegen(${generated}/Passes.h.inc Passes.td -gen-pass-decls -name Tazza)
@@ -94,6 +95,7 @@ add_library(TazzaCompiler STATIC
   Driver/OptMain.cpp
   Driver/Program.cpp
   Driver/ProgramBuilder.cpp
+  Driver/Source.cpp
   Driver/Target.cpp
   Driver/UnmaskStores.cpp
   Driver/WidenOddVectors.cpp
@@ -102,7 +104,7 @@ add_library(TazzaCompiler STATIC
   Export/Export.cpp
   Export/Header.cpp
   Export/Interface.cpp
-  Export/Staging.cpp
+  Export/Linker.cpp
   Pipelines.cpp
   Support/ABI.cpp
   Support/Chips.cpp
@@ -124,6 +126,7 @@ target_precompile_headers(TazzaCompiler REUSE_FROM TazzaDialect)
 target_link_libraries(TazzaCompiler PUBLIC
   TazzaDialect
   TazzaMath
+  $<LINK_ONLY:TazzaFiles>
   MLIRAffineToStandard
   MLIRAffineTransforms
   MLIRArithToLLVM

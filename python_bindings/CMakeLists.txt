@@ -19,6 +19,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Dispatcher.cpp
   native/Dynamo.cpp
   native/Errors.cpp
+  native/Files.cpp
   native/Inputs.cpp
   native/Leaves.cpp
   native/Library.cpp
@@ -33,6 +34,8 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/TorchLibrary.cpp
   native/TorchThreads.cpp
   # These need nothing else of the compiler or the runtime.
+  ../lib/Files/FileKinds.cpp
+  ../lib/Files/OutputFile.cpp
   ../runtime/core/Parker.cpp
 )
 target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,7 @@ target_include_directories(TazzaNpy PUBLIC
   "${CMAKE_CURRENT_SOURCE_DIR}"
   "${PROJECT_SOURCE_DIR}/runtime/include"
 )
+target_link_libraries(TazzaNpy PUBLIC TazzaFiles)
 
 add_library(TazzaToolSupport STATIC support/Arguments.cpp support/Input.cpp)
 target_include_directories(TazzaToolSupport PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")

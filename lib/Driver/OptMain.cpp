@@ -4,9 +4,10 @@
 #include "Driver/OptMain.h"
 
 #include "Autodiff/Rules.h"
+#include "Driver/Source.h"
+#include "Files/OutputFile.h"
 #include "Passes.h"
 #include "Pipelines.h"
-#include "Transforms/InputRules.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -26,6 +27,8 @@
 #include "tazza/Dialect/Ops.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <csignal>
+
 using namespace mlir;
 using namespace mlir::tazza;
 
@@ -40,6 +43,17 @@ static void registerUpstreamPasses() {
   registerReconcileUnrealizedCastsPass();
 }
 
+static std::error_code writeOutput(StringRef name, StringRef bytes) {
+  // A failed write must be an error, which cleans up, and not a fatal signal.
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (name != "-")
+    return files::writeFile(name.str(), bytes);
+  (llvm::outs() << bytes).flush();
+  std::error_code error = llvm::outs().error();
+  llvm::outs().clear_error();
+  return error;
+}
+
 static LogicalResult run(StringRef inputName, StringRef outputName,
                          DialectRegistry &registry) {
   std::string error;
@@ -48,24 +62,21 @@ static LogicalResult run(StringRef inputName, StringRef outputName,
     llvm::errs() << error << "\n";
     return failure();
   }
-  StringRef text = dropByteOrderMark(file->getBuffer());
-  StringRef name = file->getBufferIdentifier();
   MLIRContext scratch(MLIRContext::Threading::DISABLED);
-  if (failed(verifyNesting(text, name, &scratch)))
+  std::unique_ptr<llvm::MemoryBuffer> source =
+      prepareSource(file->getBuffer(), file->getBufferIdentifier(), &scratch);
+  if (!source)
     return failure();
 
   // The output is replaced only once all of it exists.
   std::string output;
   llvm::raw_string_ostream os(output);
-  if (failed(MlirOptMain(os, llvm::MemoryBuffer::getMemBuffer(text, name),
-                         registry, MlirOptMainConfig::createFromCLOptions())))
+  if (failed(MlirOptMain(os, std::move(source), registry,
+                         MlirOptMainConfig::createFromCLOptions())))
     return failure();
-  if (llvm::Error failed =
-          llvm::writeToOutput(outputName, [&](raw_ostream &stream) {
-            stream << output;
-            return llvm::Error::success();
-          })) {
-    llvm::errs() << toString(std::move(failed)) << "\n";
+  if (std::error_code failed = writeOutput(outputName, output)) {
+    llvm::errs() << outputName << ": cannot write: " << failed.message()
+                 << "\n";
     return failure();
   }
   return success();

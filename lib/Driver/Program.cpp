@@ -8,17 +8,16 @@
 #include "Conversion/ToLinalg/KernelCount.h"
 #include "Driver/DeviceModules.h"
 #include "Driver/Error.h"
+#include "Driver/Interrupts.h"
+#include "Driver/Source.h"
 #include "Passes.h"
 #include "Pipelines.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NamedSizes.h"
-#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "tazza/Dialect/Ops.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -37,20 +36,7 @@ llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
                                                         StringRef name) {
   std::unique_ptr<MLIRContext> context = createContext();
   ErrorCollector errors(context.get());
-  text = dropByteOrderMark(text);
-  if (failed(verifyNesting(text, name, context.get())))
-    return errors.take(TAZZA_ERROR_VALUE);
-
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name),
-                             SMLoc());
-  Block block;
-  if (failed(parseAsmSourceFile(sources, &block, ParserConfig(context.get()))))
-    return errors.take(TAZZA_ERROR_VALUE);
-  OwningOpRef<ModuleOp> module =
-      mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
-          &block, context.get(),
-          FileLineColLoc::get(context.get(), name, 1, 1));
+  OwningOpRef<ModuleOp> module = readSource(text, name, context.get());
   if (!module || failed(verifyInput(*module)))
     return errors.take(TAZZA_ERROR_VALUE);
   return std::make_unique<Program>(std::move(context), std::move(module));
@@ -66,6 +52,7 @@ Program::lower(Stage stage, const CompileOptions &options) {
   PassManager passes(context.get());
   // The input is verified, and each further check costs as much as a pass.
   passes.enableVerifier(std::getenv("TAZZA_VERIFY") != nullptr);
+  heedInterrupts(passes);
   if (stage == Stage::Primitives)
     buildToPrimitivesPipeline(passes);
   else
@@ -83,7 +70,10 @@ Program::lower(Stage stage, const CompileOptions &options) {
 
   ErrorCollector errors(context.get());
   OwningOpRef<ModuleOp> lowered = module->clone();
-  if (failed(passes.run(*lowered)))
+  LogicalResult outcome = passes.run(*lowered);
+  if (llvm::Error error = checkForInterrupt())
+    return error;
+  if (failed(outcome))
     return errors.take(TAZZA_ERROR_INTERNAL);
   return lowered;
 }

@@ -9,24 +9,20 @@
 
 #include "Driver/Backend.h"
 #include "Driver/Error.h"
+#include "Driver/Interrupts.h"
 #include "Export/EntryPoints.h"
 #include "Export/Header.h"
-#include "Export/Staging.h"
+#include "Export/Linker.h"
+#include "Files/OutputFile.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Program.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
 
-namespace {
-struct Object {
-  std::string name;
-  std::string bytes;
-};
 using Objects = SmallVector<Object, 6>;
 using Targets = SmallVector<Target, 0>;
-} // namespace
 
 /// Its place among the levels of x86-64. Other targets take the first.
 static size_t getLevel(const Target &target) {
@@ -108,8 +104,7 @@ compileObjects(Program &program, const Interface &interface,
   return objects;
 }
 
-static llvm::Error writeArchive(const Staging &staging, StringRef name,
-                                const Objects &objects) {
+static llvm::Expected<std::string> makeArchive(const Objects &objects) {
   std::vector<llvm::NewArchiveMember> members;
   for (const Object &object : objects)
     members.emplace_back(llvm::MemoryBufferRef(object.bytes, object.name));
@@ -119,56 +114,26 @@ static llvm::Error writeArchive(const Staging &staging, StringRef name,
       [](llvm::Error warning) { consumeError(std::move(warning)); });
   if (!archive)
     return archive.takeError();
-  return staging.write(name, (*archive)->getBuffer());
+  return (*archive)->getBuffer().str();
 }
 
-/// The command that links for `target`: CC, or the first that is installed.
-static llvm::Expected<SmallVector<std::string>>
-findLinker(const Target &target) {
-  SmallVector<StringRef> candidates{"cc", "gcc", "clang"};
-  if (target.isArm())
-    candidates = {"aarch64-linux-gnu-gcc"};
-  if (StringRef chosen = std::getenv("CC"); !chosen.trim().empty())
-    candidates = {chosen};
-  for (StringRef candidate : candidates) {
-    SmallVector<StringRef> words;
-    llvm::SplitString(candidate, words);
-    llvm::ErrorOr<std::string> path = llvm::sys::findProgramByName(words[0]);
-    if (!path)
-      continue;
-    words[0] = *path;
-    return llvm::to_vector_of<std::string>(words);
-  }
-  return makeError(
-      TAZZA_ERROR_UNSUPPORTED,
-      "a shared library needs the system's linker, but there is no " +
-          llvm::join(candidates, ", ") +
-          " on PATH: install a C compiler, name one in CC, or make "
-          "a static library, which needs none");
-}
-
-static llvm::Error link(const Staging &staging, StringRef name,
-                        const Objects &objects,
-                        SmallVector<std::string> command) {
-  // Workers live as long as the process, so their code must stay mapped.
-  command.append({"-shared", "-pthread", "-Wl,-z,nodelete,--gc-sections",
-                  "-Xlinker", ("-soname=" + name).str(), "-o",
-                  staging.getPath(name)});
-  for (const Object &object : objects) {
-    if (llvm::Error error = staging.write(object.name, object.bytes))
-      return error;
-    command.push_back(staging.getPath(object.name));
-  }
-  std::string log = staging.getPath("link.log"), cause;
-  if (llvm::sys::ExecuteAndWait(
-          command[0], llvm::to_vector_of<StringRef>(command),
-          /*Env=*/std::nullopt, {"", log, log},
-          /*SecondsToWait=*/0, /*MemoryLimit=*/0, &cause) == 0)
-    return llvm::Error::success();
-  if (auto output = llvm::MemoryBuffer::getFile(log))
-    cause += (*output)->getBuffer().trim();
-  return makeError(TAZZA_ERROR_UNSUPPORTED,
-                   "the linker, " + command[0] + ", failed: " + cause);
+/// Replaces both files or neither.
+static llvm::Error publish(const Object &header, const Object &library,
+                           bool isShared) {
+  files::OutputFile headerFile(header.name), libraryFile(library.name);
+  if (std::error_code error = headerFile.write(header.bytes))
+    return checkWritten(header.name, error);
+  if (std::error_code error = libraryFile.write(library.bytes, isShared))
+    return checkWritten(library.name, error);
+  if (llvm::Error error = checkForInterrupt())
+    return error;
+  if (std::error_code error = libraryFile.install())
+    return checkWritten(library.name, error);
+  if (std::error_code error = headerFile.install())
+    return checkWritten(header.name, error);
+  libraryFile.keep();
+  headerFile.keep();
+  return llvm::Error::success();
 }
 
 llvm::Error tazza::exportLibrary(Program &program, StringRef path,
@@ -182,9 +147,9 @@ llvm::Error tazza::exportLibrary(Program &program, StringRef path,
   Targets targets;
   if (llvm::Error error = findTargets(options.targets).moveInto(targets))
     return error;
-  SmallVector<std::string> linker;
+  std::optional<Linker> linker;
   if (options.shared)
-    if (llvm::Error error = findLinker(targets.front()).moveInto(linker))
+    if (llvm::Error error = Linker::find(targets.front()).moveInto(linker))
       return error;
 
   // Derivatives are defined by now, and only public functions are left.
@@ -200,17 +165,17 @@ llvm::Error tazza::exportLibrary(Program &program, StringRef path,
   if (!objects)
     return objects.takeError();
 
-  std::string header = (name + ".h").str();
-  std::string library = ("lib" + name + (options.shared ? ".so" : ".a")).str();
-  Staging staging(folder.empty() ? "." : folder);
-  if (llvm::Error error = staging.open())
-    return error;
-  if (llvm::Error error =
-          staging.write(header, printHeader(interface, targets, kit.types)))
-    return error;
-  if (llvm::Error error = options.shared
-                              ? link(staging, library, *objects, linker)
-                              : writeArchive(staging, library, *objects))
-    return error;
-  return staging.publish({library, header});
+  if (folder.empty())
+    folder = ".";
+  if (std::error_code error = llvm::sys::fs::create_directories(
+          folder, /*IgnoreExisting=*/true, llvm::sys::fs::all_all))
+    return checkWritten(folder, error);
+  std::string library = ("lib" + name + (linker ? ".so" : ".a")).str();
+  llvm::Expected<std::string> bytes =
+      linker ? linker->link(library, *objects, folder) : makeArchive(*objects);
+  if (!bytes)
+    return bytes.takeError();
+  return publish({(folder + "/" + name + ".h").str(),
+                  printHeader(interface, targets, kit.types)},
+                 {(folder + "/" + library).str(), *bytes}, options.shared);
 }

@@ -15,6 +15,7 @@ void bindCompiler(nanobind::module_ &scope);
 void bindCallable(nanobind::module_ &scope);
 void bindDispatcher(nanobind::module_ &scope);
 void bindDynamo(nanobind::module_ &scope);
+void bindFiles(nanobind::module_ &scope);
 
 } // namespace tazza::python
 

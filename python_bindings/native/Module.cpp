@@ -30,6 +30,7 @@ NB_MODULE(_native, scope) {
   bindCallable(scope);
   bindDispatcher(scope);
   bindDynamo(scope);
+  bindFiles(scope);
 
   scope.attr("VERSION") = TAZZA_VERSION;
   scope.attr("MAX_RANK") = TAZZA_MAX_RANK;

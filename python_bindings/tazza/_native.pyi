@@ -1,6 +1,7 @@
 """The extension module: a thin client of the Tazza library's C interface."""
 
 import enum
+import os
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, ParamSpec, TypeAlias, final, overload
@@ -175,6 +176,12 @@ def borrow_on_device(array: object, /) -> DeviceArray: ...
 def count_devices() -> int: ...
 def get_compute_capability(device: int, /) -> int: ...
 def wait_for_default_stream(device: int, /) -> None: ...
+def describe_file(content: bytes, /) -> str:
+    """Words to follow "it is", for a kind of file that is often given by mistake, or else none."""
+
+def write_file(path: str | os.PathLike[str], content: bytes, /) -> None:
+    """Writes all or nothing, and keeps an old file's permissions and the links to it."""
+
 def clear_cache() -> None: ...
 def check_cache() -> str:
     """Why the disk cache cannot be used, if it is turned on and cannot."""

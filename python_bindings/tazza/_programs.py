@@ -2,6 +2,7 @@
 
 import contextvars
 import os
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from tazza._errors import (
     MissingFileError,
     TraceError,
 )
+from tazza._lazy import delaying_forks
 from tazza._native import Form
 from tazza._opaque import opaque
 from tazza._tracing.arguments import Arguments
@@ -185,12 +187,14 @@ def parse(text: str, *, optimize: bool = True, device: str | None = None) -> Mod
 def load(
     path: str | os.PathLike[str], *, optimize: bool = True, device: str | None = None
 ) -> Module:
-    """Compiles a .mlir file, with the options of `parse`, or loads an exported shared library.
+    """Compiles MLIR text or bytecode, with the options of `parse`, or loads an exported library.
 
-    A library is code that runs in this process, so load only one that you trust.
+    Only a name that ends in .so, or as in .so.1, is taken for a library. That is code which runs in
+    this process, so load only one that you trust.
     """
     # At the top, this would be a quarter of the time that `import tazza` takes.
-    from pathlib import Path
+    with delaying_forks:
+        from pathlib import Path
 
     file = Path(path)
     try:
@@ -201,7 +205,8 @@ def load(
         raise InvalidValueError(
             f"{file} is a static library, which only a linker can use; export with shared=True"
         )
-    if content.startswith(b"\x7fELF") or file.suffix == ".so":
+    # The name decides, so that what looks like a model can never run code of its own.
+    if re.search(r"\.so(\.[0-9]+)*\Z", file.name):
         return Module(_Library(os.fsencode(file.absolute()), device))
     return Module(_Text(content, os.fsencode(path), optimize, device))
 

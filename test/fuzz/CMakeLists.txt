@@ -11,9 +11,10 @@ include("${root}/cmake/StaticMLIR.cmake")
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(-g -UNDEBUG ${sanitizers})
 add_link_options(${sanitizers})
-include_directories("${root}/runtime" "${root}/runtime/include" "${root}/tools")
+include_directories("${root}/lib" "${root}/runtime" "${root}/runtime/include" "${root}/tools")
 
 add_executable(npy-fuzzer NpyFuzzer.cpp
+  "${root}/lib/Files/FileKinds.cpp"
   "${root}/runtime/core/DType.cpp"
   "${root}/tools/npy/Header.cpp"
   "${root}/tools/npy/Npy.cpp"

@@ -6,6 +6,7 @@
 
 #include "npy/Npy.h"
 
+#include "Files/FileKinds.h"
 #include "npy/Header.h"
 #include "support/Error.h"
 
@@ -78,12 +79,22 @@ static std::vector<char> readExactly(std::FILE *file, size_t count,
   return bytes;
 }
 
+[[noreturn]] static void refuseOtherKind(std::FILE *file, std::string start) {
+  constexpr size_t kTellingBytes = 32;
+  std::vector<char> more = readUpTo(file, kTellingBytes);
+  start.append(more.begin(), more.end());
+  std::string_view kind = mlir::tazza::files::describeKind(start);
+  if (kind.empty())
+    throw Error("not a .npy file: it does not start with '\\x93NUMPY'");
+  throw Error("not a .npy file: it is ", kind);
+}
+
 static Header readHeader(std::FILE *file) {
   std::vector<char> magic = readUpTo(file, kMagic.size());
   if (magic.empty())
     throw Error("the file is empty");
   if (!std::ranges::equal(magic, kMagic))
-    throw Error("not a .npy file: it does not start with '\\x93NUMPY'");
+    refuseOtherKind(file, {magic.begin(), magic.end()});
 
   std::vector<char> version = readExactly(file, 2, "the format version");
   int major = static_cast<unsigned char>(version[0]);

@@ -1,25 +1,21 @@
 """`python -m tazza.caffe2 import`, which converts a net to the tazza dialect."""
 
 import argparse
-import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from google.protobuf import text_format
-from google.protobuf.message import DecodeError
-
 import tazza as tz
+from tazza import _native
 from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError, blame, get_reason
 from tazza.caffe2._instances import Instance, Read, instantiate, require_supported
+from tazza.caffe2._net_files import load_net
 from tazza.caffe2._tracing import TracedBlobs
 from tazza.caffe2._values import DATA_TYPES, STRING, Int8Tensor, Value, describe, is_tensor
 from tazza.caffe2._workspace import Workspace
 from tazza.caffe2.proto.caffe2_pb2 import NetDef
-
-_TEXT_SUFFIXES = (".pbtxt", ".prototxt", ".txt")
 
 
 def _parse_input(text: str) -> tuple[str, tz.Spec]:
@@ -60,34 +56,6 @@ def _make_parser() -> argparse.ArgumentParser:
         help="a result (default: the net's external outputs, or else the blobs that nothing reads)",
     )
     return parser
-
-
-def _parse_net(data: bytes, is_text: bool) -> NetDef:
-    net = (
-        text_format.Parse(data.decode("utf-8-sig"), NetDef())
-        if is_text
-        else NetDef.FromString(data)
-    )
-    # Protobuf hands over a string that is not UTF-8 as bytes.
-    names = [net.name, *net.external_output]
-    for op in net.op:
-        names += [op.type, op.engine, *op.input, *op.output, *(arg.name for arg in op.arg)]
-    if not all(isinstance(name, str) for name in names):
-        raise DecodeError("a name is not UTF-8")
-    return net
-
-
-def load_net(path: Path) -> NetDef:
-    """Reads a net, without its devices: the tool that compiles the module chooses one."""
-    try:
-        net = _parse_net(path.read_bytes(), path.suffix in _TEXT_SUFFIXES)
-    except (DecodeError, text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
-        raise RefusalError(f"{path} is damaged, or is not a NetDef: {error}") from None
-    if not net.op:
-        raise RefusalError(f"{path} is damaged, or is not a NetDef: it holds no operators")
-    for message in (net, *net.op):
-        message.device_option.ClearField("device_type")
-    return net
 
 
 def _find_results(net: NetDef) -> list[str]:
@@ -161,21 +129,6 @@ def convert(
     return f"// Arguments: {arguments}\n// Results: {labels}\n{text}"
 
 
-def _write(path: Path, text: str) -> None:
-    """A failure leaves an existing file as it was."""
-    if path.exists() and not path.is_file():
-        path.write_text(text, encoding="utf-8")
-        return
-    target = path.resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(target)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(path)) from None
-
-
 def _run(options: argparse.Namespace) -> None:
     net = load_net(options.net)
     init = load_net(options.init) if options.init else NetDef()
@@ -186,7 +139,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.output in (None, Path("-")):
         sys.stdout.write(text)
     else:
-        _write(options.output, text)
+        _native.write_file(options.output, text.encode())
 
 
 def main(arguments: Sequence[str]) -> None:

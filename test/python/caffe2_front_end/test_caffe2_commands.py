@@ -11,6 +11,7 @@ from caffe2_samples import assert_same, floats, normal
 
 import tazza as tz
 from tazza.caffe2 import _import_command
+from tazza.caffe2.proto.caffe2_pb2 import NetDef
 from tazza.caffe2.python import core
 
 OPERATOR_TEST = """
@@ -128,6 +129,19 @@ def test_results_can_be_chosen_and_a_quantized_one_has_three_parts(tmp_path, cap
     assert (scale, zero_point) == (np.float32(0.01), 0)
 
 
+@pytest.mark.parametrize("name", ["n.txtpb", "n.PBTXT", "n", "n.pb"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", None])
+def test_a_net_is_read_whatever_its_name_and_line_ends(tmp_path, capsys, name, line_end):
+    ops = [core.CreateOperator("Relu", "x", "y"), core.CreateOperator("Negative", "y", "z")]
+    if line_end:
+        text = "name: 'f'\n" + "".join(f"op {{\n{op}}} # caf\xe9\n" for op in ops)
+        (tmp_path / name).write_text(text, "latin-1", newline=line_end)
+    else:
+        (tmp_path / name).write_bytes(NetDef(name="f", op=ops).SerializeToString())
+    _import_command.main([str(tmp_path / name), "--input", "x=2"])
+    assert_same(tz.parse(capsys.readouterr().out).f(floats(-1, 2)), floats(0, -2))
+
+
 def assert_import_fails(reason, *arguments):
     Path("net.mlir").write_text("kept")
     before = sorted(Path().iterdir())
@@ -171,7 +185,6 @@ def test_all_missing_operators_are_listed_at_once(model):
         ("cut.pb", lambda data: data[:40]),
         ("empty.pb", lambda data: b""),
         ("garbled.pb", lambda data: data.replace(b"Relu", b"Re\xffu")),
-        ("binary.pbtxt", lambda data: data),
         ("cut.pbtxt", lambda data: b'op { type: "Relu"'),
         ("deep.pbtxt", lambda data: b"op { arg { n { " * 5000),
     ],
