@@ -1,8 +1,10 @@
 """Process-wide settings."""
 
 import functools
+import itertools
 import operator
 import os
+import threading
 
 from tazza import _native
 from tazza._errors import InvalidValueError
@@ -11,6 +13,8 @@ from tazza._errors import InvalidValueError
 _MAX_REMEMBERED_DRAWS = 1 << 16
 
 _is_seeded_manually = False
+_fork_numbers = itertools.count(1)
+_this_thread = threading.local()
 
 
 def set_num_threads(count: int) -> None:
@@ -38,12 +42,13 @@ def manual_seed(seed: int) -> None:
     """Restarts the sequence that random fills draw from when they are given no seed.
 
     Until this is called, a call with a PyTorch tensor among its arguments draws from PyTorch's
-    generator instead.
+    generator instead. Each process that is forked afterwards gets a sequence of its own, which
+    depends on the seed and on the draws and forks before it.
     """
-    global _is_seeded_manually
+    global _is_seeded_manually, _fork_numbers
     _native.reset_seeds(operator.index(seed) % 2**64)
     _draw_once_for.cache_clear()
-    _is_seeded_manually = True
+    _is_seeded_manually, _fork_numbers = True, itertools.count(1)
 
 
 def seed_beside_pytorch(draw: int) -> int:
@@ -60,10 +65,21 @@ def _draw_once_for(_draw: int) -> int:
 
 
 def _seed_from_system() -> None:
-    if not _is_seeded_manually:
-        _native.reset_seeds(int.from_bytes(os.urandom(8)))
+    _native.reset_seeds(int.from_bytes(os.urandom(8)))
+
+
+def _number_fork() -> None:
+    _this_thread.fork_number = next(_fork_numbers)
+
+
+def _seed_child() -> None:
+    """Gives a forked process a sequence of its own, which `manual_seed` in its parent replays."""
+    if _is_seeded_manually:
+        _native.reset_seeds((_native.draw_seed() + _this_thread.fork_number) % 2**64)
+        _draw_once_for.cache_clear()
+    else:
+        _seed_from_system()
 
 
 _seed_from_system()
-# Forked workers would otherwise all draw the same values.
-os.register_at_fork(after_in_child=_seed_from_system)
+os.register_at_fork(before=_number_fork, after_in_child=_seed_child)

@@ -27,6 +27,7 @@ _FOR_THE_CPU_ALONE = """
     test_result_dtypes_are_numpys test_sizes_stay_dynamic
     test_the_baseline_target_takes_the_fallbacks test_forked_processes_draw_different_values
     test_later_targets_round_in_one_instruction
+    test_forked_processes_have_their_own_sequences_under_a_seed
 """
 _TOO_SLOW_TO_EMULATE = """
     test_a_long_axis_is_within_the_bound test_indices_beyond_32_bits

@@ -138,6 +138,24 @@ os.waitpid(child, 0) if child else os._exit(0)
     assert len(set(output.splitlines())) == 2
 
 
+def test_forked_processes_have_their_own_sequences_under_a_seed():
+    script = """
+import os, tazza as tz
+for forks in (4, 4, 0):
+    tz.manual_seed(1)
+    for _ in range(forks):
+        if (child := os.fork()) == 0:
+            os.write(1, f"{tz.uniform_fill(4)}\\n".encode())
+            os._exit(0)
+        os.waitpid(child, 0)
+    print(tz.uniform_fill(4), flush=True)
+"""
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    lines = output.splitlines()
+    assert len(set(lines[:5])) == 5
+    assert lines[5:] == [*lines[:5], lines[4]]
+
+
 def test_a_draw_fuses_with_its_consumer():
     dropout = tz.jit(lambda x: np.where(tz.uniform_fill(x.shape) < 0.5, x * 2, 0))
     assert dropout.lower(tz.Spec(("n", "m"), "float32")).kernel_count == 1
