@@ -30,6 +30,8 @@ static ArrayView inspect(nb::handle array) {
 static ArrayView getView(nb::handle array) {
   ArrayView view = inspect(array);
   refuseDerivative(view);
+  if (const TorchLibrary *torch = TorchLibrary::of(view))
+    torch->refuseRecording();
   return view;
 }
 

@@ -69,6 +69,8 @@ template <typename Work>
 
 nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   const ArrayView *model = leaves.findModel(device);
+  if (const auto *torch = model ? TorchLibrary::of(*model) : nullptr)
+    torch->refuseRecording();
   Place place = model ? model->place : Place{device};
   tazza_context context = place.getContext();
   borrowTorchThreads(model, context);

@@ -88,10 +88,15 @@ static bool hasDLPack(nb::handle object) {
   return nb::hasattr(object.type(), name);
 }
 
-const Library *Library::find(nb::handle object) {
-  // The GIL guards the table, which holds a reference to each type.
+/// By type. The GIL guards the table, which holds a reference to each.
+static auto &getKnownLibraries() {
   static auto &known =
       *new std::unordered_map<PyObject *, std::unique_ptr<Library>>;
+  return known;
+}
+
+const Library *Library::find(nb::handle object) {
+  auto &known = getKnownLibraries();
   nb::handle type = object.type();
   if (auto found = known.find(type.ptr()); found != known.end())
     return found->second.get();
@@ -107,7 +112,8 @@ bool python::isViewable(nb::handle object) {
     return true;
   if (isNumPyScalar(object) || PyBytes_Check(object.ptr()))
     return false;
-  return hasDLPack(object) || PyObject_CheckBuffer(object.ptr());
+  return getKnownLibraries().contains(object.type().ptr()) ||
+         hasDLPack(object) || PyObject_CheckBuffer(object.ptr());
 }
 
 void python::refuseDerivative(const ArrayView &view) {

@@ -13,6 +13,8 @@ TorchLibrary::TorchLibrary(nb::handle type, const nb::object &delegate)
       isGradEnabled(torch.attr("is_grad_enabled")),
       isInferenceMode(torch.attr("is_inference_mode_enabled")),
       isNegated(type.attr("is_neg")),
+      isJitTracing(torch.attr("_C").attr("_is_tracing")),
+      isOverridden(torch.attr("overrides").attr("has_torch_function_unary")),
       allocateOnCpu(delegate.attr("allocate_on_cpu")),
       allocateOnCuda(delegate.attr("allocate_on_cuda")),
       getCurrentDevice(delegate.attr("get_current_device")) {}
@@ -38,6 +40,13 @@ void TorchLibrary::read(nb::handle array, ArrayView &view) const {
     throw;
   }
   view.hasDerivative = hasDerivative(array);
+}
+
+void TorchLibrary::refuseRecording() const {
+  // `make_fx` enters a function mode, which overrides even None, and is quicker
+  // to ask about.
+  if (isJitTracing().is(Py_True) || isOverridden(nb::none()).is(Py_True))
+    getDelegate().attr("refuse_recording")();
 }
 
 uint64_t TorchLibrary::drawSeed() const {

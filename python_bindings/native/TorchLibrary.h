@@ -32,6 +32,10 @@ public:
   /// when it repeats a forward pass.
   uint64_t drawSeed() const;
 
+  /// Fails while PyTorch records ops into a graph, in which the results of
+  /// compiled code would be constants.
+  void refuseRecording() const;
+
 private:
   bool hasDerivative(nb::handle array) const;
 
@@ -40,6 +44,8 @@ private:
   nb::object isGradEnabled;
   nb::object isInferenceMode;
   nb::object isNegated;
+  nb::object isJitTracing;
+  nb::object isOverridden;
   /// Allocators that skip PyTorch's dispatcher, or None. The second serves the
   /// current device.
   nb::object allocateOnCpu;

@@ -109,6 +109,15 @@ class Torch(Library):
         if functorch.is_functorch_wrapped_tensor(array) or functorch.is_legacy_batchedtensor(array):
             raise TraceError(TRANSFORMS_ARE_REFUSED)
 
+    def refuse_recording(self) -> None:
+        """Fails if PyTorch is recording ops, since it would take a call's results for constants."""
+        fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        if self.module.jit.is_tracing() or (fx and fx.get_proxy_mode()):
+            raise TraceError(
+                "torch.jit.trace, make_fx and torch.export cannot record a call of Tazza's. Use "
+                "torch.compile, which runs the call as it is"
+            )
+
     def note_write(self, array: Any) -> None:
         # Autograd then refuses a backward pass that saved the old values.
         self._increment_version(array)
