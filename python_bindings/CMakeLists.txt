@@ -14,12 +14,14 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Arrays.cpp
   native/Callable.cpp
   native/Compiler.cpp
+  native/Contents.cpp
   native/DLPack.cpp
   native/DeviceArray.cpp
   native/Dispatcher.cpp
   native/Dynamo.cpp
   native/Errors.cpp
   native/Files.cpp
+  native/Guards.cpp
   native/Inputs.cpp
   native/Leaves.cpp
   native/Library.cpp

@@ -14,6 +14,8 @@ void bindDeviceArray(nanobind::module_ &scope);
 void bindCompiler(nanobind::module_ &scope);
 void bindCallable(nanobind::module_ &scope);
 void bindDispatcher(nanobind::module_ &scope);
+void bindGuards(nanobind::module_ &scope);
+void bindSignature(nanobind::module_ &scope);
 void bindDynamo(nanobind::module_ &scope);
 void bindFiles(nanobind::module_ &scope);
 

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 // A Dispatcher remembers which Callable served each signature. Its Python
-// subclass hears of a call only when the signature is new, or during tracing.
+// subclass hears of a call only when the signature is new, when something that
+// the function read has changed, or during tracing.
 //
 // Comparing or dropping a static value runs Python code, which may call the
 // same dispatcher. So a call shares ownership of its entry, and entries leave
@@ -12,6 +13,7 @@
 #include "Callable.h"
 #include "Dynamo.h"
 #include "Errors.h"
+#include "Guards.h"
 #include "Signature.h"
 
 #include <nanobind/stl/vector.h>
@@ -27,9 +29,9 @@ using namespace nb::literals;
 namespace {
 class Dispatcher {
 public:
-  Dispatcher(nb::object tracing, std::vector<size_t> staticPositions,
+  Dispatcher(nb::handle tracing, std::vector<size_t> staticPositions,
              nb::frozenset staticNames, bool takesOut)
-      : tracing(std::move(tracing)),
+      : getActiveTrace(tracing.attr("get")),
         staticPositions(std::move(staticPositions)),
         staticNames(std::move(staticNames)), takesOut(takesOut) {}
 
@@ -50,6 +52,9 @@ private:
     nb::object code;
     /// Null for the latter.
     const Callable *callable;
+    nb::object guardsOwner;
+    /// Null if the function reads nothing that can change.
+    Guards *guards;
     CallHistory history;
   };
 
@@ -68,12 +73,12 @@ private:
   bool isTracing() const;
   void readArguments(nb::handle args, nb::handle kwargs,
                      Signature &signature) const;
-  std::shared_ptr<Entry> find(const Signature &signature) const;
+  std::shared_ptr<Entry> find(const Signature &signature);
   std::shared_ptr<Entry> insert(const Signature &signature,
-                                const nb::object &code);
+                                const nb::object &served);
 
-  /// A ContextVar that is None outside tracing.
-  nb::object tracing;
+  /// Gives None outside tracing.
+  nb::object getActiveTrace;
   std::vector<size_t> staticPositions;
   nb::frozenset staticNames;
   bool takesOut;
@@ -130,8 +135,7 @@ nb::object Dispatcher::callIfKnown(const nb::tuple &args,
 }
 
 bool Dispatcher::isTracing() const {
-  static nb::handle get = intern("get");
-  return !tracing.attr(get)(nb::none()).is_none();
+  return !own(PyObject_CallNoArgs(getActiveTrace.ptr())).is_none();
 }
 
 void Dispatcher::readArguments(nb::handle args, nb::handle kwargs,
@@ -154,22 +158,29 @@ void Dispatcher::readArguments(nb::handle args, nb::handle kwargs,
 }
 
 std::shared_ptr<Dispatcher::Entry>
-Dispatcher::find(const Signature &signature) const {
+Dispatcher::find(const Signature &signature) {
   auto found = entries.find(signature.getHash());
   if (found == entries.end())
     return nullptr;
   std::shared_ptr<Entry> entry = found->second;
   if (!entry->key.matches(signature))
     return nullptr;
+  if (entry->guards && entry->guards->findChange()) {
+    // Other entries would keep stale code and old arrays alive.
+    clear();
+    return nullptr;
+  }
   return entry;
 }
 
 std::shared_ptr<Dispatcher::Entry>
-Dispatcher::insert(const Signature &signature, const nb::object &code) {
+Dispatcher::insert(const Signature &signature, const nb::object &served) {
+  nb::object code = served[0], guards = served[1];
   const Callable *callable = nullptr;
   nb::try_cast(code, callable);
   auto entry = std::make_shared<Entry>(
-      Entry{Signature::Key(signature), code, callable, CallHistory()});
+      Entry{Signature::Key(signature), code, callable, guards,
+            nb::cast<Guards *>(guards), CallHistory()});
   if (entries.size() >= kMaxEntries)
     clear();
   std::exchange(entries[signature.getHash()], entry);
@@ -177,9 +188,13 @@ Dispatcher::insert(const Signature &signature, const nb::object &code) {
 }
 
 int Dispatcher::traverse(visitproc visit, void *arg) const {
-  for (const auto &[hash, entry] : entries)
+  for (const auto &[hash, entry] : entries) {
+    Py_VISIT(entry->guardsOwner.ptr());
     for (const nb::object &object : entry->key.getObjects())
       Py_VISIT(object.ptr());
+    for (const nb::object &object : entry->key.getPinned())
+      Py_VISIT(object.ptr());
+  }
   return 0;
 }
 
@@ -215,7 +230,7 @@ void python::bindDispatcher(nb::module_ &scope) {
       {0, nullptr}};
   nb::class_<Dispatcher>(scope, "Dispatcher", nb::type_slots(slots),
                          nb::is_generic())
-      .def(nb::init<nb::object, std::vector<size_t>, nb::frozenset, bool>(),
+      .def(nb::init<nb::handle, std::vector<size_t>, nb::frozenset, bool>(),
            "tracing"_a, "static_positions"_a, "static_names"_a, "takes_out"_a)
       .def("_call_if_known", &Dispatcher::callIfKnown);
 }

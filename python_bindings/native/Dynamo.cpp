@@ -41,14 +41,19 @@ PausedDynamo::~PausedDynamo() {
       PyObject_CallFunctionObjArgs(setCallback.ptr(), callback.ptr(), nullptr));
 }
 
+nb::handle python::getMethodType() {
+  // The GIL guards this. An import may release it, so a C++ guard could hang.
+  static nb::handle type;
+  if (!type)
+    type = nb::getattr(nb::module_::import_("types"), "MethodType").release();
+  return type;
+}
+
 PyObject *python::bindAsMethod(PyObject *self, PyObject *instance, PyObject *) {
   return translateErrors([&] {
     if (!instance || instance == Py_None)
       return nb::borrow(self);
-    // The limited API has no PyMethod_New.
-    static nb::handle makeMethod =
-        nb::getattr(nb::module_::import_("types"), "MethodType").release();
-    return makeMethod(nb::handle(self), nb::handle(instance));
+    return getMethodType()(nb::handle(self), nb::handle(instance));
   });
 }
 

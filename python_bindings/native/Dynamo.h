@@ -22,6 +22,9 @@ private:
   nanobind::object callback;
 };
 
+/// `types.MethodType`, which the limited API leaves out.
+nanobind::handle getMethodType();
+
 /// The `tp_descr_get` of a callable that becomes a method as a function does.
 /// Dynamo would look at a `__get__` that is written in Python.
 PyObject *bindAsMethod(PyObject *self, PyObject *instance, PyObject *owner);

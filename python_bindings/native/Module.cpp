@@ -29,6 +29,8 @@ NB_MODULE(_native, scope) {
   bindCompiler(scope);
   bindCallable(scope);
   bindDispatcher(scope);
+  bindGuards(scope);
+  bindSignature(scope);
   bindDynamo(scope);
   bindFiles(scope);
 

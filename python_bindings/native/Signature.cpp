@@ -3,6 +3,9 @@
 
 #include "Signature.h"
 
+#include "Bindings.h"
+#include "Dynamo.h"
+#include "Library.h"
 #include "NumPy.h"
 #include "TorchLibrary.h"
 #include "Tree.h"
@@ -10,10 +13,12 @@
 #include <algorithm>
 #include <bit>
 
+using namespace tazza;
 using namespace tazza::python;
 
 Signature::Signature(Leaves &leaves)
-    : words(leaves.getMemory()), objects(leaves.getMemory()), leaves(leaves) {
+    : words(leaves.getMemory()), objects(leaves.getMemory()),
+      pinned(leaves.getMemory()), leaves(leaves) {
   words.reserve(64);
 }
 
@@ -84,21 +89,61 @@ void Signature::addOrder(const ArrayView &view) {
     addTag(Tag::Tensor);
 }
 
+/// Whether == goes by more than the identity of the object itself, or of the
+/// object that a method is bound to.
+static bool goesByValue(nb::handle value) {
+  static nb::handle name = intern("__eq__");
+  auto *type = reinterpret_cast<PyTypeObject *>(value.type().ptr());
+  if (PyType_GetSlot(type, Py_tp_richcompare) ==
+          PyType_GetSlot(&PyBaseObject_Type, Py_tp_richcompare) ||
+      PyCFunction_Check(value.ptr()) || value.type().is(getMethodType()))
+    return false;
+  nb::handle base = reinterpret_cast<PyObject *>(&PyBaseObject_Type);
+  return !nb::getattr(value.type(), name).is(nb::getattr(base, name));
+}
+
+static bool isWrittenInPython(nb::handle type) {
+  auto flags = PyType_GetFlags(reinterpret_cast<PyTypeObject *>(type.ptr()));
+  return (flags & Py_TPFLAGS_HEAPTYPE) && !(flags & Py_TPFLAGS_IMMUTABLETYPE);
+}
+
 /// Numbers go by their bits: -0.0 equals 0.0 and (1,) equals (1.0,), yet they
 /// give other results, and NaN equals nothing.
-void Signature::addStatic(nb::handle value) {
-  if (PyLong_CheckExact(value.ptr())) {
+bool Signature::addPlain(nb::handle value) {
+  PyObject *pointer = value.ptr();
+  if (PyLong_CheckExact(pointer)) {
     int overflow;
-    int64_t number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+    int64_t number = PyLong_AsLongLongAndOverflow(pointer, &overflow);
     if (!overflow) {
       addTag(Tag::Int);
-      return addWord(number);
+      addWord(number);
+      return true;
     }
   }
-  if (PyFloat_CheckExact(value.ptr())) {
+  if (PyFloat_CheckExact(pointer)) {
     addTag(Tag::Float);
-    return addWord(std::bit_cast<uint64_t>(PyFloat_AsDouble(value.ptr())));
+    addWord(std::bit_cast<uint64_t>(PyFloat_AsDouble(pointer)));
+    return true;
   }
+  if (PyLong_CheckExact(pointer) || PyUnicode_CheckExact(pointer) ||
+      PyBytes_CheckExact(pointer) || PyBool_Check(pointer) || value.is_none() ||
+      PyArray_DescrCheck(pointer)) {
+    addTag(Tag::Object);
+    addObject(value);
+    return true;
+  }
+  if (!isNumPyScalar(value))
+    return false;
+  addTag(Tag::Object);
+  addObject(value.attr("dtype"));
+  addObject(value.attr("tobytes")());
+  return true;
+}
+
+void Signature::addStatic(nb::handle value) {
+  constexpr int64_t kMaxParts = 1024;
+  if (addPlain(value))
+    return;
   if (isContainer(value)) {
     addTag(Tag::Begin);
     addObject(value.type());
@@ -106,11 +151,72 @@ void Signature::addStatic(nb::handle value) {
     return addTag(Tag::End);
   }
   addTag(Tag::Object);
-  if (isNumPyScalar(value)) {
-    addObject(value.attr("dtype"));
-    return addObject(value.attr("tobytes")());
-  }
   addObject(value);
+  // Guards watch the object that was traced. Another one that is merely equal
+  // to it may stand in only if all of its parts are the same.
+  numPartsLeft = kMaxParts;
+  if (goesByValue(value))
+    addParts(value);
+}
+
+void Signature::addPart(nb::handle value) {
+  PyObject *pointer = value.ptr();
+  if (addPlain(value))
+    return;
+  if (PyCFunction_Check(pointer) || value.type().is(getMethodType())) {
+    addTag(Tag::Object);
+    return addObject(value);
+  }
+  if (!PyTuple_CheckExact(pointer) && !PyFrozenSet_CheckExact(pointer)) {
+    bool isSized =
+        PyList_Check(pointer) || PyDict_Check(pointer) || PySet_Check(pointer);
+    numPartsLeft -= 1 + (isSized ? nb::len(value) : 0);
+    bool isHashable = PyType_GetSlot(Py_TYPE(pointer), Py_tp_hash) !=
+                      reinterpret_cast<void *>(PyObject_HashNotImplemented);
+    bool isOpaque = !isContainer(value) && !PySet_CheckExact(pointer) &&
+                    (!isHashable || !goesByValue(value) || isViewable(value));
+    if (numPartsLeft < 0 || isOpaque)
+      return addIdentity(value);
+    // Only == knows all that a native type holds.
+    if (isHashable && !isContainer(value))
+      addObject(value);
+  }
+  addParts(value);
+}
+
+void Signature::addParts(nb::handle value) {
+  static nb::handle getState = intern("__getstate__");
+  RecursionGuard guard;
+  PyObject *pointer = value.ptr();
+  addTag(Tag::Begin);
+  addIdentity(value.type());
+  if (PyDict_Check(pointer)) {
+    for (auto [key, item] : nb::borrow<nb::dict>(value)) {
+      addPart(nb::borrow(key));
+      addPart(nb::borrow(item));
+    }
+  } else if (PyTuple_Check(pointer) || PyList_Check(pointer) ||
+             PyAnySet_Check(pointer)) {
+    for (nb::handle item : value)
+      addPart(item);
+  } else if (PyFloat_Check(pointer)) {
+    addWord(std::bit_cast<uint64_t>(PyFloat_AsDouble(pointer)));
+  } else if (!isWrittenInPython(value.type())) {
+    // Equal complex numbers, ranges and decimals can differ, and this shows it.
+    addObject(nb::repr(value));
+  }
+  if (isWrittenInPython(value.type())) {
+    // A copy of its attributes and slots, whatever its class does for pickling.
+    nb::handle base = reinterpret_cast<PyObject *>(&PyBaseObject_Type);
+    addPart(base.attr(getState)(value));
+  }
+  addTag(Tag::End);
+}
+
+void Signature::addIdentity(nb::handle value) {
+  addTag(Tag::Identity);
+  addWord(reinterpret_cast<uintptr_t>(value.ptr()));
+  pinned.push_back(nb::borrow(value));
 }
 
 void Signature::addWord(uint64_t word) {
@@ -132,7 +238,8 @@ void Signature::addObject(nb::handle object) {
 
 Signature::Key::Key(const Signature &signature)
     : words(signature.words.begin(), signature.words.end()),
-      objects(signature.objects.begin(), signature.objects.end()) {}
+      objects(signature.objects.begin(), signature.objects.end()),
+      pinned(signature.pinned.begin(), signature.pinned.end()) {}
 
 bool Signature::Key::matches(const Signature &signature) const {
   auto areSame = [](nb::handle lhs, nb::handle rhs) {
@@ -140,4 +247,24 @@ bool Signature::Key::matches(const Signature &signature) const {
   };
   return std::ranges::equal(words, signature.words) &&
          std::ranges::equal(objects, signature.objects, areSame);
+}
+
+static nb::tuple identify(nb::handle value) {
+  Leaves leaves(std::pmr::new_delete_resource());
+  Signature signature(leaves);
+  signature.addStatic(value);
+  Signature::Key key(signature);
+  auto collect = [](std::span<const nb::object> objects) {
+    nb::list list;
+    for (const nb::object &object : objects)
+      list.append(object);
+    return list;
+  };
+  std::span<const uint64_t> words = key.getWords();
+  return nb::make_tuple(nb::bytes(words.data(), words.size_bytes()),
+                        collect(key.getObjects()), collect(key.getPinned()));
+}
+
+void python::bindSignature(nb::module_ &scope) {
+  scope.def("identify", identify, nb::arg().none());
 }

@@ -28,6 +28,9 @@ public:
 
   void setOut(nb::handle out);
 
+  /// Adds a value so that no code can tell it from one that matches.
+  void addStatic(nb::handle value);
+
   uint64_t getHash() const { return hash; }
 
   /// A signature that is kept beyond its call. It holds no array.
@@ -38,10 +41,13 @@ public:
     /// This may run Python code.
     bool matches(const Signature &signature) const;
     std::span<const nb::object> getObjects() const { return objects; }
+    std::span<const nb::object> getPinned() const { return pinned; }
+    std::span<const uint64_t> getWords() const { return words; }
 
   private:
     std::vector<uint64_t> words;
     std::vector<nb::object> objects;
+    std::vector<nb::object> pinned;
   };
 
 private:
@@ -56,14 +62,21 @@ private:
     Scalar,
     Float,
     Int,
-    Object
+    Object,
+    Identity
   };
 
   void addTree(nb::handle tree, bool isStatic);
   void addLeaf(nb::handle leaf, bool isStatic);
   void addArray(const ArrayView &view);
   void addOrder(const ArrayView &view);
-  void addStatic(nb::handle value);
+  /// Adds a value that has no parts. Returns whether it is one.
+  bool addPlain(nb::handle value);
+  /// Adds the type, the items and the attributes of a value.
+  void addParts(nb::handle value);
+  /// Adds one of those, which need not be hashable.
+  void addPart(nb::handle value);
+  void addIdentity(nb::handle value);
   void addTag(Tag tag) { addWord(static_cast<uint64_t>(tag)); }
   void addWord(uint64_t word);
   void addObject(nb::handle object);
@@ -71,6 +84,11 @@ private:
   std::pmr::vector<uint64_t> words;
   /// Compared by type and by ==.
   std::pmr::vector<nb::object> objects;
+  /// Those whose addresses are among the words.
+  std::pmr::vector<nb::object> pinned;
+  /// How many more parts that can change, and so can form a cycle, the current
+  /// static value may be taken apart into.
+  int64_t numPartsLeft = 0;
   Leaves &leaves;
   uint64_t hash = 0;
 };

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from tazza import _lazy, _native
 from tazza import _libraries as _libraries  # For the extension module, which must load no other.
 from tazza._arrays import to_device
+from tazza._constant import constant
 from tazza._derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
 from tazza._devices import devices
 from tazza._errors import (
@@ -218,6 +219,7 @@ __all__ = [
     "clear_cache",
     "clip",
     "concatenate",
+    "constant",
     "constant_fill",
     "copy",
     "copysign",

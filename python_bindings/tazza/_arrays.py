@@ -77,6 +77,11 @@ def _copy_to(x: object, name: str) -> Any:
     return _native.copy_to_device(x, ordinal)
 
 
+def detach(array: Any) -> Any:
+    """The same data, without any derivative that it has in PyTorch."""
+    return array.detach() if _native.is_tensor(array) else array
+
+
 def capture(x: object) -> np.ndarray[Any, Any] | None:
     """The data of another library's array, to become a constant, and otherwise None."""
     return to_device(x, _devices.CPU) if is_foreign(x) else None

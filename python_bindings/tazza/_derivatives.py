@@ -1,8 +1,8 @@
 """The derivatives of Python functions.
 
 Inside a trace, each of these adds a request to the program. Outside, it is compiled by itself, and
-`f` keeps its habits: a function from `jit` is traced once and lends its options, and any other runs
-on every call, so that it reads its globals and closures afresh.
+`f` keeps its habits: a function from `jit` lends its options and is traced only when what it reads
+has changed, and any other runs on every call.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ from tazza._jit import Function, Maker, RetracedFunction, jit
 from tazza._layouts import snapshot
 from tazza._opaque import opaque
 from tazza._pullback import TWO_CALLS, trace_both_passes
-from tazza._specializations import ONE_CALL, Code, CodeCache, Recipe, Retracings, Settings
+from tazza._retracings import Retracings
+from tazza._specializations import ONE_CALL, Code, CodeCache, Recipe, Settings
 from tazza._tracing import primitives
 from tazza._tracing.arguments import IMMUTABLE, Arguments
 from tazza._tracing.array import store_results
@@ -95,7 +96,9 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     if active_graph.get() is None:
         kept = snapshot(primals)
         arguments = Arguments(kept, {}, static=())
-        passes = _get_cache(f, trace_both_passes, has_aux, TWO_CALLS).find_or_compile(arguments)
+        passes = (
+            _get_cache(f, trace_both_passes, has_aux, TWO_CALLS).find_or_compile(arguments).code
+        )
         result, pullback, aux = passes.run_forward(
             arguments, lambda: DifferentiableCall.of_primals(f, capture_all(kept), has_aux)
         )
@@ -131,7 +134,7 @@ def jvp(
         results = _push_forward(f, has_aux, primals, tangents)
         return results if out is None else store_results(results, out)
     arguments = Arguments((primals, tangents), {}, static=(), out=out)
-    code = _get_cache(f, _push_forward, has_aux, ONE_CALL).find_or_compile(arguments)
+    code = _get_cache(f, _push_forward, has_aux, ONE_CALL).find_or_compile(arguments).code
     return code(arguments.leaves, out)
 
 

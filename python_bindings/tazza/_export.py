@@ -10,6 +10,7 @@ from typing import Any
 
 from tazza import _arrays, _native
 from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._reads.watcher import watch
 from tazza._spec import Spec
 from tazza._tracing.arguments import IMMUTABLE, Arguments
 from tazza._tracing.array import TracedArray
@@ -39,7 +40,9 @@ def export(
     kwargs, names = _name_arguments(function, args, kwargs)
     arguments = Arguments(args, kwargs, static)
     specs = _find_specs(arguments, static)
-    traced = _trace_on_specs(function, arguments, specs, device)
+    # A library holds what the function reads now, but it must not repeat a random draw.
+    roots = [(function, "the function"), *arguments.list_static_objects()]
+    traced, _ = watch(lambda: _trace_on_specs(function, arguments, specs, device), roots)
     for position, (leaf, spec) in enumerate(specs.items()):
         sizes = [size if isinstance(size, str) else None for size in spec.shape]
         label = names[leaf].encode(errors="replace")

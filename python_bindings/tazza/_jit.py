@@ -14,7 +14,16 @@ from tazza._errors import DTypeError, InvalidValueError
 from tazza._lazy import delaying_forks
 from tazza._opaque import opaque
 from tazza._programs import Lowered
-from tazza._specializations import ONE_CALL, Call, CodeCache, Retracings, Settings, Specializations
+from tazza._retracings import Retracings
+from tazza._specializations import (
+    ONE_CALL,
+    Call,
+    ClosedSpecializations,
+    CodeCache,
+    Served,
+    Settings,
+    Specializations,
+)
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.array import store_results
 from tazza._tracing.graph import active_graph
@@ -138,7 +147,7 @@ class Function(_native.Dispatcher[P]):
     def __repr__(self) -> str:
         return f"<tazza.Function of {self._function!r}>"
 
-    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Served[Call]:
         out = kwargs.pop("out", None) if self._takes_out else None
         return self._cache.find_or_compile(Arguments(args, kwargs, self._static, out))
 
@@ -147,6 +156,12 @@ class Function(_native.Dispatcher[P]):
         _devices.request_device(self._settings.device, "a function that it calls")
         results = self._function(*args, **kwargs)
         return results if out is None else store_results(results, out)
+
+
+class ClosedFunction(Function[P]):
+    """One of Tazza's own that reads only its arguments, so that its calls need check nothing."""
+
+    _cache_type = ClosedSpecializations
 
 
 class RetracedFunction(Function[P]):
@@ -160,7 +175,7 @@ class RetracedFunction(Function[P]):
             return self._inline(args, kwargs)
         out = kwargs.pop("out", None) if self._takes_out else None
         arguments = Arguments(args, kwargs, self._static, out)
-        return self._cache.find_or_compile(arguments)(arguments.leaves, out)
+        return self._cache.find_or_compile(arguments).code(arguments.leaves, out)
 
 
 class _Decorator(Protocol):
@@ -194,8 +209,9 @@ def jit(
 ) -> Any:
     """Compiles a function of arrays, written as for NumPy, into fused kernels.
 
-    The function is traced: it runs on proxies, which record what is done to them. So plain Python,
-    and what it reads from globals and closures, runs while tracing, and not on later calls.
+    The function is traced: it runs on proxies, which record what is done to them. Each later call
+    checks the globals, closures, attributes and captured arrays that it read, and traces it again
+    if one has changed. `constant` spares an array that check.
 
     Arguments and results are arrays, scalars, and tuples, lists and dicts of them. A float is a
     run-time value, an int is treated like a size, and bools, strings and None are static. A call

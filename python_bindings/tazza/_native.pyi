@@ -82,12 +82,42 @@ class Callable:
     ) -> None: ...
     def __call__(self, leaves: Sequence[object], out: object) -> Any: ...
 
+class Read(enum.Enum):
+    """What a guard repeats: a dict's look-up, a `getattr`, a `__get__`, or a bare call."""
+
+    ITEM = 0
+    ATTRIBUTE = 1
+    DESCRIPTOR = 2
+    CALL = 3
+
+class Guards:
+    """Reads, each with the result that `are_same` must find it to have."""
+
+    def __init__(self, missing: object) -> None:
+        """`missing` stands for the result of a read that fails."""
+
+    def add(self, read: Read, source: object, key: object, expected: object) -> None: ...
+    def add_contents(self, array: object, max_bytes: int) -> int | None:
+        """Copies an array on the host. Returns the bytes that took, or None if too many."""
+
+    def find_change(self) -> int | None:
+        """The number of the first guard that fails."""
+
+    @property
+    def pass_count(self) -> int: ...
+
+def are_same(first: object, second: object, /) -> bool:
+    """Whether they are one object, or are immutable and alike in type and bits."""
+
+def identify(value: object, /) -> tuple[bytes, list[object], list[object]]:
+    """What the dispatcher compares of a static value: words, objects, and others to keep alive."""
+
 class Dispatcher(Generic[_P]):
     """Remembers which Callable served each signature.
 
-    A subclass defines `_specialize(args, kwargs)`, which returns the Callable for a new signature
-    or something that is called like one, and `_inline(args, kwargs)`, which takes every call while
-    `tracing` is not None.
+    A subclass defines `_specialize(args, kwargs)`, which returns the Callable for a new signature,
+    or something that is called like one, and its Guards or None. `_inline(args, kwargs)` takes
+    every call while `tracing` is not None.
     """
 
     def __init__(

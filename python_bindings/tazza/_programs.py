@@ -106,11 +106,13 @@ class _Entry(_native.Dispatcher[...]):
         self._name = name
         self._result_count = result_count
 
-    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _native.Callable:
+    def _specialize(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[_native.Callable, None]:
         arguments = Arguments(args, {}, (), kwargs["out"])
         placement = Placement(self._source.device, "the module", arguments.devices)
         on_host = tuple(source.leaf for source in arguments.inputs if source.is_host_scalar)
-        return _native.Callable(
+        code = _native.Callable(
             self._source.compile(placement.ordinal, self._name, on_host),
             self._index,
             placement.ordinal,
@@ -118,6 +120,7 @@ class _Entry(_native.Dispatcher[...]):
             results=[(Form.ARRAY, ())] * self._result_count,
             result_tree=... if self._result_count == 1 else (...,) * self._result_count,
         )
+        return code, None
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # Its arguments are constants, so its results are too.

@@ -1,16 +1,19 @@
 """Chooses which sizes a function is compiled for, and keeps what has been compiled."""
 
-import inspect
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
+from tazza import _native
+from tazza._churn import CALLS_THAT_REPAY, Churn
 from tazza._compile_log import Compiled, CompileLog
 from tazza._errors import TraceError
 from tazza._lazy import delaying_forks
+from tazza._reads.guards import Guards
+from tazza._reads.watcher import watch
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.sizes import SizeTable
 from tazza._tracing.trace import Trace, trace
@@ -19,10 +22,11 @@ Code = TypeVar("Code")
 _Item = TypeVar("_Item")
 
 # A function that is called with ever new static values or sizes must not grow without end.
-_MAX_FAMILIES = 256
+MAX_FAMILIES = 256
 _MAX_SPECIALIZATIONS = 256
-# These are shared by all functions and hold the arrays that they captured, so they are fewer.
-_MAX_SHARED_EXECUTABLES = 64
+# State may come back, as a flag for training does, so some code for earlier state is kept.
+_MAX_STALE = 8
+_MAX_STALE_BYTES = 1 << 20
 
 
 class Settings(NamedTuple):
@@ -67,18 +71,30 @@ def _bind_call(traced: Trace, code: Any) -> Call:
 ONE_CALL = Recipe(_compile_call, _bind_call)
 
 
-class _RecentItems(Generic[_Item]):
+class RecentItems(Generic[_Item]):
     """Forgets the least recently used. Threads that race can at worst make an item twice."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, shared: "RecentItems[_Item] | None" = None) -> None:
+        """What it lacks comes from `shared`, if that is given."""
         self._capacity = capacity
+        self._shared = shared
         self._items: OrderedDict[Hashable, _Item] = OrderedDict()
 
     def find_or_make(self, key: Hashable, make: Callable[[], _Item]) -> _Item:
-        item = self._items[key] = self._items.pop(key, None) or make()
+        item = self._items.pop(key, None)
+        if item is None:
+            item = self._shared.find_or_make(key, make) if self._shared else make()
+        self._items[key] = item
         if len(self._items) > self._capacity:
             self._items.popitem(last=False)
         return item
+
+
+class Served(NamedTuple, Generic[Code]):
+    """Code for a call. It serves others with the same signature, for as long as the guards hold."""
+
+    code: Code
+    guards: _native.Guards | None = None
 
 
 class _Specialization(NamedTuple, Generic[Code]):
@@ -86,6 +102,12 @@ class _Specialization(NamedTuple, Generic[Code]):
     extents: Sequence[int | None]
     sizes: SizeTable
     code: Code
+    guards: Guards
+    executable: Compiled
+    program: Hashable
+
+    def serve(self) -> Served[Code]:
+        return Served(self.code, self.guards.native)
 
     def serves(self, extents: Sequence[int], is_int: Sequence[bool]) -> bool:
         symbols = self.match(extents, is_int)
@@ -102,7 +124,7 @@ class _Specialization(NamedTuple, Generic[Code]):
         return symbols
 
 
-class _History:
+class History:
     """The extents of calls that differ in nothing else."""
 
     def __init__(self, extents: Sequence[int]) -> None:
@@ -116,12 +138,24 @@ class _History:
         return self.has_varied
 
 
-class _Family(_History, Generic[Code]):
+class _Family(History, Generic[Code]):
     """Such calls, with their code."""
 
     def __init__(self, extents: Sequence[int]) -> None:
         super().__init__(extents)
         self.specializations: deque[_Specialization[Code]] = deque(maxlen=_MAX_SPECIALIZATIONS)
+
+    def forget_stale(self) -> None:
+        """Such code holds on to old objects, and to copies of arrays."""
+        kept, room = [], _MAX_STALE
+        for specialization in reversed(self.specializations):
+            guards = specialization.guards
+            if guards.find_change():
+                if not room or guards.obstacle or guards.byte_count > _MAX_STALE_BYTES:
+                    continue
+                room -= 1
+            kept.append(specialization)
+        self.specializations = deque(reversed(kept), maxlen=_MAX_SPECIALIZATIONS)
 
 
 class CodeCache(ABC, Generic[Code]):
@@ -139,7 +173,7 @@ class CodeCache(ABC, Generic[Code]):
         self._process = os.getpid()
         self._log = CompileLog()
 
-    def find_or_compile(self, arguments: Arguments) -> Code:
+    def find_or_compile(self, arguments: Arguments) -> Served[Code]:
         if arguments.has_specs:
             raise TraceError(
                 "a Spec has no data to compute on; pass an array, or call .lower() or .export()"
@@ -151,9 +185,9 @@ class CodeCache(ABC, Generic[Code]):
             return self._supply(arguments, cast("list[int]", arguments.extents))
 
     @abstractmethod
-    def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Code: ...
+    def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Served[Code]: ...
 
-    def _trace(self, arguments: Arguments, extents: Sequence[int], history: _History) -> Trace:
+    def _trace(self, arguments: Arguments, extents: Sequence[int], history: History) -> Trace:
         dynamic = self._settings.dynamic
         vary = history.observe(extents) if dynamic is None else [dynamic] * len(extents)
         return trace(self._function, arguments, vary, self._settings.device)
@@ -167,26 +201,76 @@ class CodeCache(ABC, Generic[Code]):
 
 
 class Specializations(CodeCache[Code]):
-    """Traces only for arguments that no earlier trace serves."""
+    """Traces only if no earlier trace serves the arguments and finds what it read unchanged."""
 
     def __init__(
         self, function: Callable[..., Any], settings: Settings, recipe: Recipe[Code]
     ) -> None:
         super().__init__(function, settings, recipe)
-        self._families = _RecentItems[_Family[Code]](_MAX_FAMILIES)
+        self._families = RecentItems[_Family[Code]](MAX_FAMILIES)
+        self._churn = Churn()
+        # The static leaves of the last trace, and what they held.
+        self._statics: dict[int, tuple[object, Hashable]] = {}
 
-    def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Code:
+    def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Served[Code]:
         family = self._families.find_or_make(arguments.family, lambda: _Family(extents))
+        change, stale = None, None
         for specialization in family.specializations:
             if specialization.serves(extents, arguments.is_int):
-                return specialization.code
+                stale = specialization.guards
+                if (change := stale.find_change()) is None:
+                    return specialization.serve()
 
-        traced = self._trace(arguments, extents, family)
-        note = _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
-        code = self._recipe.bind(traced, self._compile(arguments, traced, note))
+        if stale and stale.native.pass_count >= CALLS_THAT_REPAY:
+            self._churn.reset()
+        if change := self._find_changed_static(arguments) or change:
+            self._churn.add(self._function, f"is traced again on nearly every call: {change}")
+
+        traced, guards = self._watch(lambda: self._trace(arguments, extents, family), arguments)
+        program = self._identify(traced)
+        same = (s.executable for s in family.specializations if stale and s.program == program)
+        note = change or _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
+        executable = next(same, None) or self._compile(arguments, traced, note)
+        code = self._recipe.bind(traced, executable)
         fixed = [None if free else n for n, free in zip(extents, traced.is_dynamic, strict=True)]
-        family.specializations.append(_Specialization(fixed, traced.sizes, code))
-        return code
+        if stale:
+            family.forget_stale()
+        specialization = _Specialization(fixed, traced.sizes, code, guards, executable, program)
+        family.specializations.append(specialization)
+        return specialization.serve()
+
+    def _watch(self, run: Callable[[], Trace], arguments: Arguments) -> tuple[Trace, Guards]:
+        return watch(run, [(self._function, "the function"), *arguments.list_static_objects()])
+
+    def _identify(self, traced: Trace) -> Hashable:
+        return identify_program(traced)
+
+    def _find_changed_static(self, arguments: Arguments) -> str | None:
+        """An object with its own == is keyed by its fields, so no guard hears of their changes."""
+        earlier = self._statics
+        self._statics = {i: (arguments.leaves[i], x) for i, x in arguments.static_values.items()}
+        for i, (leaf, value) in self._statics.items():
+            if i in earlier and earlier[i][0] is leaf and earlier[i][1] != value:
+                return f"a field of argument {arguments.names[i]!r} has changed"
+        return None
+
+
+class ClosedSpecializations(Specializations[Code]):
+    """For Tazza's own functions, which read nothing that can change, and so need no watching."""
+
+    def _watch(self, run: Callable[[], Trace], arguments: Arguments) -> tuple[Trace, Guards]:
+        return run(), Guards()
+
+    def _identify(self, traced: Trace) -> Hashable:
+        return None
+
+
+def identify_program(traced: Trace) -> Hashable:
+    """Equal for traces that can share their machine code."""
+    place = traced.ordinal, *traced.host_arguments
+    # Code that joins autograd knows the layouts too, and which inputs have derivatives.
+    interface = traced.recording and (*traced.inputs, *traced.results)
+    return place, interface, traced.fingerprint
 
 
 def _explain_miss(
@@ -205,30 +289,3 @@ def _explain_miss(
     if any(n != 1 for n in stuck):
         return "it could not be traced with those left to run time"
     return "a size of 1 is always compiled in" if stuck else ""
-
-
-class Retracings(CodeCache[Code]):
-    """Traces for every call, and compiles only a program that has not been seen.
-
-    Functions with the same source share their code, so a lambda that is made afresh in each turn
-    of a loop compiles once.
-    """
-
-    _histories: ClassVar = _RecentItems[_History](_MAX_FAMILIES)
-    _executables: ClassVar = _RecentItems[Compiled](_MAX_SHARED_EXECUTABLES)
-
-    def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Code:
-        source = getattr(inspect.unwrap(self._function), "__code__", None)
-        history = self._histories.find_or_make(
-            (source, arguments.family), lambda: _History(extents)
-        )
-        traced = self._trace(arguments, extents, history)
-        place = traced.ordinal, *traced.host_arguments
-        # Code that joins autograd knows the layouts too, and which inputs have derivatives.
-        interface = traced.recording and (*traced.inputs, *traced.results)
-        key = source, self._recipe, self._settings.optimize, place, interface, traced.fingerprint
-        note = "it is not from jit, so it is traced on every call, and this program is new"
-        executable = self._executables.find_or_make(
-            key, lambda: self._compile(arguments, traced, note)
-        )
-        return self._recipe.bind(traced, executable)

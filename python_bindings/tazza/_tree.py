@@ -1,10 +1,9 @@
 """Nested tuples, lists and dicts. What nests, and in what order, must agree with native/Tree.h."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
+from tazza import _native
 from tazza._errors import InvalidValueError
 
 
@@ -34,6 +33,15 @@ def get_leaves(tree: object) -> list[Any]:
     return leaves
 
 
+def get_keys(tree: Any) -> Iterator[Any]:
+    """The keys of all its dicts."""
+    if type(tree) is dict:
+        yield from tree
+        tree = [*tree.values()]
+    for child in tree if is_container(tree) else ():
+        yield from get_keys(child)
+
+
 def replace_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
     remaining = iter(leaves)
     return map_leaves(lambda _: next(remaining), tree)
@@ -43,8 +51,8 @@ def match_leaves(model: Any, tree: Any, name: str) -> list[Any]:
     """The leaves of `tree`, which must nest as `model` does. Dicts match by key."""
     if not is_container(model) and not is_container(tree):
         return [tree]
-    keys = _get_keys(model)
-    if keys != _get_keys(tree):
+    keys = _get_subscripts(model)
+    if keys != _get_subscripts(tree):
         raise InvalidValueError(f"{name} must be {_describe(model)}, not {_describe(tree)}")
     return [
         leaf
@@ -53,7 +61,7 @@ def match_leaves(model: Any, tree: Any, name: str) -> list[Any]:
     ]
 
 
-def _get_keys(tree: Any) -> Iterable[Any] | None:
+def _get_subscripts(tree: Any) -> Iterable[Any] | None:
     if not is_container(tree):
         return None
     return tree.keys() if type(tree) is dict else range(len(tree))
@@ -76,10 +84,25 @@ def get_structure(tree: Any) -> Hashable:
     return type(tree), *map(get_structure, tree)
 
 
-def identify(value: Any) -> tuple[object, ...]:
+class _Identity:
+    """As the dispatcher's key for one value."""
+
+    def __init__(self, value: object) -> None:
+        # The addresses of the pinned objects are among the words.
+        self._words, objects, self._pinned = _native.identify(value)
+        self._objects = [*map(type, objects), *objects]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, _Identity)
+            and self._words == other._words
+            and self._objects == other._objects
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._words)
+
+
+def identify(value: Any) -> Hashable:
     """Equal for two static values that no code tells apart, which rules out 0, 0.0 and -0.0."""
-    if type(value) is float or isinstance(value, np.generic):
-        return type(value), np.asarray(value).dtype, np.asarray(value).tobytes()
-    if is_container(value):
-        return type(value), *map(identify, value)
-    return type(value), value
+    return value if type(value) is str else _Identity(value)

@@ -7,6 +7,7 @@ import pytest
 from numpy_oracle import assert_same, sample, whole_numbers
 
 import tazza as tz
+from tazza._retracings import Retracings
 
 X, Y = whole_numbers((3, 4)), whole_numbers((3, 4), seed=1)
 
@@ -188,6 +189,21 @@ def test_a_plain_function_compiles_once_for_a_program():
         assert_same(gradient(x, float(size)), 2 * size * x)
         counts.append(gradient.compile_count)
     assert counts == [1, 0, 1, *[0] * 16]
+
+
+def test_other_gradients_do_not_crowd_out_a_live_one(monkeypatch):
+    for shared in (Retracings._shared_histories, Retracings._shared_executables):
+        monkeypatch.setattr(shared, "_capacity", 2)
+        monkeypatch.setattr(shared, "_items", type(shared._items)())
+    gradient = tz.grad(lambda x: dot(x, x))
+    inputs = [whole_numbers(size) for size in (3, 4, 5)]
+    for x in inputs:
+        gradient(x)
+    for other in (lambda x: x, lambda x: -x, lambda x: x * x):
+        tz.grad(other)(1.0)
+    for x in inputs[::-1]:
+        assert_same(gradient(x), 2 * x)
+    assert gradient.compile_count == 2
 
 
 def test_a_function_from_jit_is_traced_once_and_lends_its_options():

@@ -117,13 +117,14 @@ def test_nested_jit_is_inlined():
     assert outer.lower(x).kernel_count == 1
 
 
-def test_captured_arrays_are_read_while_tracing():
+def test_a_captured_array_is_not_shared_with_a_result():
     table = sample((3, 4)).astype(">f4").T
     add = tz.jit(lambda x: (table + x, table))
     x, original = sample(3), table.astype(np.float32)
     add(x)[1][...] = 0
-    table[...] = 0
     assert_same(add(x), (original + x, original))
+    table[...] = 0
+    assert_same(add(x), (np.zeros_like(original) + x, np.zeros_like(original)))
 
 
 def test_ops_work_outside_jit():

@@ -20,9 +20,10 @@ import numpy as np
 
 from tazza import _arrays, _devices
 from tazza._errors import TraceError
-from tazza._jit import Function
+from tazza._jit import ClosedFunction, Function
 from tazza._lazy import cached_property
 from tazza._opaque import opaque
+from tazza._reads.watcher import run_unwatched
 from tazza._tracing.arguments import is_shape
 from tazza._tracing.array import TracedArray
 from tazza._tracing.blame import blame
@@ -128,10 +129,10 @@ class _Definition:
     def function(self) -> Function[...]:
         @functools.wraps(self._body)
         def traced(*args: Any, **kwargs: Any) -> Any:
-            return self._trace(args, kwargs)
+            return run_unwatched(self._trace, args, kwargs)
 
         options = [name for name, role in self._roles.items() if role is _Role.OPTION]
-        return Function(traced, static_argnames=options)
+        return ClosedFunction(traced, static_argnames=options)
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:

@@ -1,7 +1,7 @@
 """Sorts a call's arguments into run-time inputs and static values."""
 
 import enum
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from tazza._spec import Spec
 from tazza._tracing.layouts import ROW_MAJOR, Order
 from tazza._tracing.proxy import Proxy
 from tazza._tracing.sizes import INT64_MIN, Bounds
-from tazza._tree import get_leaves, get_structure, identify, replace_leaves
+from tazza._tree import get_keys, get_leaves, get_structure, identify, replace_leaves
 
 # Compiled code gets an int's low 64 bits, which serves both int64 and uint64.
 INT_BOUNDS = Bounds(INT64_MIN, 2**64 - 1)
@@ -73,7 +73,8 @@ class Arguments:
         self.has_specs = False
         # The device of each array that can be on no other, and which argument that is.
         self.devices: dict[str, str] = {}
-        self._static_values: list[Hashable] = []
+        # Each static leaf by its number, as `identify` gives it.
+        self.static_values: dict[int, Hashable] = {}
         named: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for name, tree in named:
             for leaf in get_leaves(tree):
@@ -92,8 +93,15 @@ class Arguments:
     @property
     def family(self) -> Hashable:
         """Equal for calls that differ only in their extents and data."""
-        structure, static = get_structure(self.tree), tuple(self._static_values)
+        structure, static = get_structure(self.tree), tuple(self.static_values.values())
         return structure, tuple(self.inputs), static, tuple(self.devices), self.out_orders
+
+    def list_static_objects(self) -> Iterator[tuple[object, str]]:
+        """What the function is given as it is, each with words for a message."""
+        for leaf in self.static_values:
+            yield self.leaves[leaf], f"argument {self.names[leaf]!r}"
+        for key in get_keys(self.tree):
+            yield key, "a key"
 
     def substitute(self, replacements: dict[int, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments, with the leaves of the given numbers replaced."""
@@ -181,7 +189,7 @@ class Arguments:
                 f"static argument {name!r} holds a {type(leaf).__name__}, which is not hashable. "
                 "Pass numbers, strings and tuples there"
             )
-        self._static_values.append(identify(leaf))
+        self.static_values[len(self.leaves)] = identify(leaf)
 
 
 def is_shape(leaf: Any) -> bool:

@@ -10,7 +10,7 @@ from torch._ops import OpOverload
 
 import tazza as tz
 from tazza._jit import Function
-from tazza._specializations import ONE_CALL, Specializations
+from tazza._specializations import ONE_CALL, ClosedSpecializations
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.trace import Trace, trace
 from tazza.torch._nodes import Order, find_order
@@ -44,7 +44,7 @@ def compile_lazily(function: Callable[..., Any], types: Sequence[Any]) -> Functi
     sizes = (size for t in types for size in (t.shape if isinstance(t, TensorType) else [t]))
     is_dynamic = [isinstance(size, str) for size in sizes]
 
-    class Cache(Specializations[Any]):
+    class Cache(ClosedSpecializations[Any]):
         def find_or_compile(self, arguments: Arguments) -> Any:
             try:
                 return super().find_or_compile(arguments)

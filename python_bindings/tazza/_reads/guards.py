@@ -1,0 +1,102 @@
+"""The checks that stand for what one trace read."""
+
+import functools
+from collections.abc import Callable
+from types import CellType, FunctionType
+from typing import Any, Final
+
+import numpy as np
+
+from tazza import _arrays, _devices, _native
+from tazza._constant import is_constant
+from tazza._errors import Error
+from tazza._libraries import find_library
+from tazza._native import Read
+
+# The result of a read that fails.
+MISSING: Final = object()
+
+# As much as a function may capture.
+_MAX_BYTES = 256 << 20
+# Every function has such guards, and nothing can override these descriptors.
+_FIELDS: dict[tuple[type, object], object] = {
+    (kind, name): vars(kind)[name]
+    for kind, name in [(CellType, "cell_contents"), (FunctionType, "__code__")]
+}
+
+
+class Guards:
+    """Each has a label, which says in the user's terms what it checks."""
+
+    def __init__(self) -> None:
+        self.native = _native.Guards(MISSING)
+        # The size of the copies that it keeps.
+        self.byte_count = 0
+        # Why no guard will do, if that is so.
+        self.obstacle: str | None = None
+        self._labels: list[str] = []
+        self._foreign_arrays: list[tuple[object, str]] = []
+
+    def find_change(self) -> str | None:
+        """Says what is not as it was, if anything."""
+        number = self.native.find_change()
+        return None if number is None else self.obstacle or f"{self._labels[number]} has changed"
+
+    def add(self, read: Read, source: object, key: object, expected: object, label: str) -> None:
+        if read is Read.ATTRIBUTE and (field := _FIELDS.get((type(source), key))):
+            read, key = Read.DESCRIPTOR, field
+        self.native.add(read, source, key, expected)
+        self._labels.append(label)
+
+    def add_query(self, query: Callable[[], Any], label: str) -> Any:
+        """Returns what it gives now."""
+        try:
+            answer = query()
+        except Exception:
+            answer = MISSING
+        self.add(Read.CALL, query, None, answer, label)
+        return answer
+
+    def add_contents(self, array: Any, label: str) -> None:
+        if issubclass(type(array), np.ndarray):
+            if not is_constant(array):
+                self._record(array, label)
+            return
+        try:
+            if not find_library(type(array)).is_mutable:
+                return
+            if _arrays.describe(array).ordinal is None:
+                self._record(array, label)
+            else:
+                self.byte_count += len(self.add_query(functools.partial(_fetch, array), label)[1])
+            self._foreign_arrays.append((array, label))
+        except Error:
+            self.give_up(f"{label} is an array that cannot be checked")
+
+    def give_up(self, reason: str) -> None:
+        """Makes every check fail."""
+        if self.obstacle is None:
+            self.obstacle = reason
+            self.native, self._labels, self.byte_count = _native.Guards(MISSING), [], 0
+            self.add(Read.ITEM, {}, None, None, reason)
+
+    def finish(self) -> None:
+        # This waits until the function has left any `no_grad` of its own.
+        for array, label in self._foreign_arrays:
+            if _native.is_tensor(array):
+                query = functools.partial(_native.has_derivative, array)
+                self.add_query(query, f"whether {label} has a derivative")
+        self._foreign_arrays.clear()
+
+    def _record(self, array: object, label: str) -> None:
+        count = self.native.add_contents(array, _MAX_BYTES - self.byte_count)
+        if count is None:
+            self.give_up(f"{label} is too large to check, and is not a tz.constant")
+        else:
+            self.byte_count += count
+            self._labels.append(label)
+
+
+def _fetch(array: object) -> tuple[object, bytes]:
+    copy = _arrays.to_device(_arrays.detach(array), _devices.CPU)
+    return (copy.dtype, copy.shape), copy.tobytes()

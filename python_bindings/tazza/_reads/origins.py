@@ -1,0 +1,61 @@
+"""Tells the user's code from that of libraries."""
+
+import enum
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+_PACKAGES = frozenset(["jax", "jaxlib", "cupy", "ml_dtypes", "numpy", "scipy", "torch"])
+# What these read decides no result. A module that is imported runs only once.
+_ASIDES = frozenset(
+    [
+        "_frozen_importlib",
+        "_frozen_importlib_external",
+        "bdb",
+        "importlib",
+        "logging",
+        "pdb",
+        "traceback",
+        "warnings",
+    ]
+)
+_STANDARD_FOLDER = os.__file__.rpartition(os.sep)[0]
+_IMMUTABLE_TYPE_FLAG = 1 << 8
+
+
+class Origin(enum.Enum):
+    # Everything that it reads counts.
+    USER = enum.auto()
+    # Its own globals are taken to be fixed, but it may read the user's objects.
+    LIBRARY = enum.auto()
+    # It reads only what it is handed, as a whole.
+    TAZZA = enum.auto()
+    # Neither it nor anything that it calls counts.
+    ASIDE = enum.auto()
+
+
+def get_package(namespace: Mapping[str, Any]) -> str:
+    return str(namespace.get("__name__")).partition(".")[0]
+
+
+def find_origin(namespace: Mapping[str, Any]) -> Origin:
+    """Whose code has these globals."""
+    package = get_package(namespace)
+    if package == "tazza":
+        return Origin.TAZZA
+    # A user's module may have the name of a standard one.
+    file = str(namespace.get("__file__") or _STANDARD_FOLDER)
+    if package in sys.stdlib_module_names and file.startswith(_STANDARD_FOLDER):
+        return Origin.ASIDE if package in _ASIDES else Origin.LIBRARY
+    return Origin.LIBRARY if package in _PACKAGES else Origin.USER
+
+
+def find_class_origin(kind: type) -> Origin:
+    module = sys.modules.get(str(kind.__module__))
+    origin = find_origin(getattr(module, "__dict__", {}))
+    if origin is Origin.USER:
+        return Origin.LIBRARY if kind.__flags__ & _IMMUTABLE_TYPE_FLAG else origin
+    # `types.new_class`, and with it `make_dataclass`, leaves its own module's name on a class.
+    is_made = origin is Origin.LIBRARY and kind.__module__ in ("abc", "types")
+    return Origin.USER if is_made and kind.__name__ not in vars(module) else origin

@@ -1,0 +1,712 @@
+"""A call gives what the Python function would give now, or raises."""
+
+import argparse
+import array
+import collections
+import contextlib
+import contextvars
+import copy
+import dataclasses
+import decimal
+import enum
+import functools
+import gc
+import importlib
+import itertools
+import logging
+import operator
+import os
+import random
+import sys
+import threading
+import time
+import types
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy_oracle import assert_same
+
+import tazza as tz
+from tazza._reads.watcher import watch
+
+X = np.array([1.0, 2.0, 3.0])
+IMPORTS = (argparse, array, collections, contextlib, contextvars, copy, dataclasses, enum)
+IMPORTS += (functools, importlib, operator, os, random, sys, threading, types, weakref)
+
+
+@pytest.fixture
+def define(monkeypatch):
+    """Runs source as the module `settings`, and returns that."""
+
+    def define(source):
+        module = types.ModuleType("settings")
+        monkeypatch.setitem(sys.modules, "settings", module)
+        vars(module).update({library.__name__: library for library in IMPORTS})
+        vars(module).update(np=np, tz=tz, monkeypatch=monkeypatch, Box=Box, traces=[])
+        exec(source, vars(module))
+        return module
+
+    return define
+
+
+class Box:
+    def __init__(self, **fields):
+        vars(self).update(fields)
+
+
+def block(header, *lines):
+    return "\n".join([f"{header}:", *(f"    {line}" for line in lines), ""])
+
+
+# What is set up, an expression that reads it, and a change to it.
+READS = [
+    ("k = 2", "k", "k = 3"),
+    ("k = 0.0", "np.copysign(1, k)", "k = -0.0"),
+    ("k = 2", "np.array([100], np.int8) * k", "k = 2.0"),
+    ("", "abs(-2)", "abs = lambda _: 5"),
+    ("k = 2", "globals().get('j', k)", "j = 4"),
+    ("k = 2", "eval('k')", "k = 3"),
+    ("k = 2", "sum(k for _ in range(2))", "k = 3"),
+    ("k = 2", "[k * i for i in (1, 2, 3)]", "k = 3"),
+    ("k = 2", "sys.modules['settings'].k", "k = 3"),
+    ("k = 2", "importlib.import_module('settings').k", "k = 3"),
+    ("k = 2\n" + block("def g()", "import settings", "return settings.k"), "g()", "k = 3"),
+    ("k = 2\n" + block("def g()", "from settings import k as j", "return j"), "g()", "k = 3"),
+    ("k = 2\n" + block("def g()", "class C: j = k", "return C.j"), "g()", "k = 3"),
+    ("", "np.sqrt(4)", "monkeypatch.setattr(np, 'sqrt', np.square)"),
+    # Control flow
+    ("k = 2; g = lambda n: g(n - 1) * k if n else 1", "g(2)", "k = 3"),
+    ("k = 2\n" + block("def g()", "try: {}[0]", "except KeyError: return k"), "g()", "k = 3"),
+    (
+        "k = 2\n"
+        + block("def g()", "try: raise OSError", "finally: j = k")
+        + block("def h()", "with contextlib.suppress(OSError): g()", "return k"),
+        "h()",
+        "k = 3",
+    ),
+    ("k = 2\n" + block("def g(n)", "if n: yield from g(n - 1)", "yield k"), "sum(g(2))", "k = 3"),
+    ("k = 2\n" + block("def g()", "while True: yield k"), "next(g())", "k = 3"),
+    (
+        "k = 2\n@contextlib.contextmanager\n"
+        + block("def g()", "yield k")
+        + block("def h()", "with g() as j: return j"),
+        "h()",
+        "k = 3",
+    ),
+    # Functions
+    ("g = lambda: 2", "g()", "g = lambda: 3"),
+    ("g = lambda: 2", "g()", "g.__code__ = (lambda: 3).__code__"),
+    ("g = lambda k=2: k", "g()", "g.__defaults__ = (3,)"),
+    ("g = lambda *, k=2: k", "g()", "g.__kwdefaults__['k'] = 3"),
+    ("w = np.ones(3); g = lambda w=w: w", "g()", "w[1] = 3"),
+    ("g = lambda: g.k; g.k = 2", "g()", "g.k = 3"),
+    ("g = (lambda k: lambda: k)(2)", "g()", "g.__closure__[0].cell_contents = 3"),
+    ("g = (lambda k: lambda: (lambda: k)())(2)", "g()", "g.__closure__[0].cell_contents = 3"),
+    ("b = Box(k=2); g = lambda *a, **n: a[0].k", "g(b)", "b.k = 3"),
+    ("b = Box(k=2); g = functools.partial(lambda b: b.k, b)", "g()", "b.k = 3"),
+    ("w = np.ones(3); g = functools.partial(np.add, w)", "g(1)", "w[0] = 3"),
+    (
+        "h = (lambda k: lambda _: k)(2); g = np.vectorize(h)",
+        "g(1)",
+        "h.__closure__[0].cell_contents = 3",
+    ),
+    ("g = functools.cache(lambda: Box(k=2))", "g().k", "g().k = 3"),
+    ("k = 2; g = functools.cache(lambda: k)", "g()", "k = 3; g.cache_clear()"),
+    ("k = 2; g = functools.singledispatch(lambda _: k)", "g(1)", "k = 3"),
+    ("k = 2; g = tz.jit(lambda x: x * k)", "g(x)", "k = 3"),
+    (
+        "g = tz.jit((lambda k: lambda x: x * k)(2))",
+        "g(x)",
+        "g.__wrapped__.__closure__[0].cell_contents = 3",
+    ),
+    ("w = np.ones(3); g = tz.grad(lambda x: (x * w).sum())", "g(x)", "w[2] = 3"),
+    ("k = 2", "tz.vjp(lambda y: y * k, x)[1](x)[0]", "k = 3"),
+    # Attributes
+    ("b = Box(c=Box(k=2))", "b.c.k", "b.c.k = 3"),
+    ("b = Box(c=Box(k=2))", "b.c.k", "b.c = Box(k=3)"),
+    ("b = Box(k=2)", "(b if x.ndim else None).k", "b.k = 3"),
+    ("b = Box()", "getattr(b, 'k', 2)", "b.k = 3"),
+    ("b = Box()", "1 + hasattr(b, 'k')", "b.k = 3"),
+    ("b = Box(k1=2)", "getattr(b, f'k{x.ndim}')", "b.k1 = 3"),
+    ("b = Box(k=2)", "getattr(*(b, 'k'))", "b.k = 3"),
+    ("b = Box(k=2)", "sum(vars(b).values())", "b.j = 3"),
+    ("b = Box(k=2)", "b.__dict__['k']", "b.k = 3"),
+    ("b = Box(k=2)", "operator.attrgetter('k')(b)", "b.k = 3"),
+    ("b = Box(k=2)", "float('{0.k}'.format(b))", "b.k = 3"),
+    ("b = Box(k=2)", "copy.copy(b).k", "b.k = 3"),
+    ("b = Box(w=[2])", "copy.deepcopy(b).w", "b.w[0] = 3"),
+    (
+        "b = Box(k=2)\n" + block("def g()", "match b:", "    case Box(k=k): return k"),
+        "g()",
+        "b.k = 3",
+    ),
+    ("b = types.SimpleNamespace(k=2)", "b.k", "b.k = 3"),
+    ("b = argparse.Namespace(k=2)", "b.k", "b.k = 3"),
+    ("b = threading.local(); b.k = 2", "b.k", "b.k = 3"),
+    ("b = Box(k=2); r = weakref.ref(b)", "r().k", "b.k = 3"),
+    ("b = dataclasses.make_dataclass('D', ['k'])(2)", "dataclasses.asdict(b)['k']", "b.k = 3"),
+    ("b = dataclasses.make_dataclass('D', ['k'])(2)", "dataclasses.replace(b).k", "b.k = 3"),
+    ("b = dataclasses.make_dataclass('D', ['k'], slots=True)(2)", "b.k", "b.k = 3"),
+    ("b = collections.namedtuple('N', 'w')(np.ones(3))", "b.w", "b.w[0] = 3"),
+    # Classes
+    ("class C: k = 2", "C.k", "C.k = 3"),
+    ("class C: k = 2", "C().k", "C.k = 3"),
+    ("class C: k = 2\nc = C()", "c.k", "c.k = 3"),
+    ("class C: k = 2\nc = C()", "type(c).k", "C.k = 3"),
+    ("class C: w = [2]\ng = lambda c: c.w", "g(C())", "C.w[0] = 3"),
+    ("class C: g = lambda s: 2\nc = C()", "c.g()", "C.g = lambda s: 3"),
+    ("class C: g = classmethod(lambda c: c.k); k = 2", "C.g()", "C.k = 3"),
+    ("class C: k = 2\n" + block("class D(C)", "def g(s): return super().k"), "D().g()", "C.k = 3"),
+    ("class C(Box): p = property(lambda s: s.k)\nc = C(k=2)", "c.p", "c.k = 3"),
+    ("class C(Box): p = property(lambda s: s.b)\nc = C(b=Box(k=2))", "c.p.k", "c.b.k = 3"),
+    ("class C: p = property(lambda s: 2)\nc = C()", "c.p", "C.p = 3"),
+    (
+        block("class C", "@functools.cached_property", "def p(s): return 2") + "c = C()",
+        "c.p",
+        "c.p = 3",
+    ),
+    ("class C(Box): __getattr__ = lambda s, n: s.d[n]\nc = C(d={'k': 2})", "c.k", "c.d['k'] = 3"),
+    ("class C(Box): p = property(operator.attrgetter('k'))\nc = C(k=2)", "c.p", "c.k = 3"),
+    ("class C(dict): __getattr__ = dict.__getitem__\nc = C(k=2)", "c.k", "c['k'] = 3"),
+    (block("class C(Box)", "def __call__(s): return s.k") + "c = C(k=2)", "c()", "c.k = 3"),
+    (block("class C", "def __call__(s): return 2") + "c = C()", "c()", "C.__call__ = lambda s: 3"),
+    ("E = enum.Enum('E', {'A': 2, 'B': 3}); e = E.A", "e.value", "e = E.B"),
+    # Containers
+    ("d = {'k': 2}", "d['k']", "d['k'] = 3"),
+    ("d = {}", "d.get('k', 2)", "d['k'] = 3"),
+    ("d = {}; b = Box(k=2)", "d.get('k', b).k", "b.k = 3"),
+    ("d = {}", "1 + ('k' in d)", "d['k'] = 3"),
+    ("d = {'a': 2}", "sum(d.values())", "d['b'] = 3"),
+    ("d = {'k': 2}", "(lambda k: k)(**d)", "d['k'] = 3"),
+    ("d = {'a': [np.ones(3)]}", "d['a'][0]", "d['a'][0][1] = 3"),
+    ("d = collections.OrderedDict(a=2, b=3)", "next(iter(d.values()))", "d.move_to_end('a')"),
+    ("d = collections.defaultdict(lambda: 2)", "d['k']", "d['k'] = 3"),
+    ("d = collections.ChainMap({}, {'k': 2})", "d['k']", "d['k'] = 3"),
+    ("d = collections.UserDict(k=2)", "d['k']", "d['k'] = 3"),
+    ("d = {'k': 2}; p = types.MappingProxyType(d)", "p['k']", "d['k'] = 3"),
+    ("s = [2]", "s[-1]", "s.append(3)"),
+    ("s = [2]", "len(s)", "s.append(3)"),
+    ("s = [1, 2, 3]", "s", "s.reverse()"),
+    ("s = []", "2 if s else 3", "s.append(0)"),
+    ("s = {2}", "1 + (3 in s)", "s.add(3)"),
+    ("s = collections.deque([2])", "s[0]", "s.appendleft(3)"),
+    ("s = [Box(k=2), Box(k=3)]", "sum(b.k for b in s)", "s[1].k = 4"),
+    ("s = [Box(k=2), Box(k=3)]", "max(s, key=lambda b: b.k).k", "s[0].k = 4"),
+    ("s = (np.ones(1), np.ones(2))", "np.concatenate(s)", "s[1][0] = 3"),
+    ("monkeypatch.setenv('K', '2')", "int(os.environ['K'])", "os.environ['K'] = '3'"),
+    ("monkeypatch.setenv('K', '2')", "int(os.getenv('K'))", "os.environ['K'] = '3'"),
+    ("v = contextvars.ContextVar('v', default=2)", "v.get()", "v.set(3)"),
+    # Arrays
+    ("w = np.ones(3)", "w", "w[:] = 2"),
+    ("w = np.zeros(3)", "np.copysign(1, w)", "w[1] = -0.0"),
+    ("w = np.ones(3)", "w.sum() + float(w[0])", "w[2] = 2"),
+    ("w = np.ones(3)", "np.exp(w) / 2", "w[2] = 2"),
+    ("w = np.ones((4, 6)); v = w[::-2, ::2].T", "v[:, 1]", "w[1, 4] = 2"),
+    ("w = np.ones(3); v = w.view(); v.flags.writeable = False", "v", "w[0] = 2"),
+    ("w = np.ones(1); v = np.broadcast_to(w, (2**40, 3))", "v[0]", "w[0] = 2"),
+    ("w = np.ones(3, '>f4')", "w", "w[0] = 2"),
+    ("w = np.ones(3, complex)", "abs(w)", "w[0] = 2j"),
+    ("w = np.array([Box(k=2)])", "w[0].k", "w[0].k = 3"),
+    ("w = np.ma.array([1, 2], mask=[0, 0])", "int(w.sum())", "w[0] = np.ma.masked"),
+    ("w = np.ones(3)", "w.shape[0]", "w = np.ones(4)"),
+    ("w = array.array('d', [1, 1, 1])", "tz.asarray(w)", "w[0] = 2"),
+    ("w = bytearray(b'ab')", "w[0]", "w[0] = 2"),
+    ("p = np.poly1d([1.0, 2.0])", "p(2)", "p.coeffs[0] = 3"),
+]
+
+
+@pytest.mark.parametrize(("setup", "read", "change"), READS)
+def test_a_change_is_seen(define, setup, read, change):
+    module = define(f"{setup}\ndef f(x):\n    traces.append(0)\n    return x * ({read})")
+    compiled = tz.jit(module.f, optimize=False)
+    # The first trace may fill a cache.
+    before, _ = compiled(X), compiled(X)
+    count = len(module.traces)
+    assert_same(compiled(X), before)
+    assert len(module.traces) == count
+    assert_same(before, module.f(X))
+    exec(change, vars(module))
+    assert_same(compiled(X), module.f(X))
+    assert not np.array_equal(before, module.f(X))
+
+
+@pytest.mark.parametrize(
+    ("setup", "read", "change"),
+    [
+        ("k = j = 2", "k if x.ndim else j", "j = 3"),
+        ("k = 2.5", "k", "k = float('2.5')"),
+        ("b = Box(k=2, step=0)", "b.k", "b.step += 1"),
+        ("b = Box(k=2, step=0); g = lambda b: b.k", "g(b)", "b.step += 1"),
+        ("s = [Box(k=2, step=0)]", "sum(b.k for b in s)", "s[0].step += 1"),
+        ("d = {'k': 2}; g = lambda x, d: d['k']", "g(x * 2, d)", "d['step'] = 1"),
+        ("d = {'k': 2}", "d.get('k')", "d['step'] = 1"),
+        ("w = np.ones(3)", "w.shape[0] + len(w)", "w[0] = 2"),
+        ("w = np.full(3, np.nan)", "w", "w[:] = np.nan"),
+        (
+            "b = Box(k=2)\n" + block("def g()", "b.j = 3", "j = b.j", "b.j = 4", "return j"),
+            "g()",
+            "",
+        ),
+        ("s = []\n" + block("def g()", "s.append(3)", "return s.pop()"), "g()", ""),
+        (block("def g()", "s = []", "for _ in 'ab': s.append(len(s))", "return sum(s)"), "g()", ""),
+        ("n = 0\n" + block("def g()", "global n", "n += 1"), "g() or g() or 2", ""),
+        (
+            block("def h(n)", "def g():", "    nonlocal n", "    n += 1", "return g") + "g = h(0)",
+            "g() or g() or 2",
+            "",
+        ),
+        ("b = Box(n=0, k=2)\n" + block("def g()", "b.n += 1"), "g() or g() or b.k", ""),
+        ("s = [0]\n" + block("def g()", "s[0] += 1"), "g() or g() or 2", ""),
+        ("d = {'n': 0}\n" + block("def g()", "d['n'] += 1"), "g() or g() or 2", ""),
+        ("import logging; log = logging.getLogger('a')", "log.warning('hello') or 2", ""),
+        ("", "print('hello', file=sys.stderr) or 2", ""),
+        ("", "np.random.default_rng(0).random(3)", "np.random.rand()"),
+        ("", "np.random.RandomState(0).rand(3)", ""),
+        ("", "random.Random(0).random()", ""),
+    ],
+)
+def test_what_was_not_read_causes_no_trace(define, setup, read, change):
+    module = define(f"{setup}\ndef f(x):\n    traces.append(0)\n    return x * ({read})")
+    compiled = tz.jit(module.f, optimize=False)
+    before = compiled(X)
+    exec(change, vars(module))
+    assert_same(compiled(X), before)
+    assert len(module.traces) == 1
+    assert_same(before, module.f(X))
+
+
+def test_a_function_with_many_names(define):
+    names = [f"k{i}" for i in range(300)]
+    module = define(f"{' = '.join(names)} = 1\nf = lambda x: x * ({' + '.join(names)})")
+    compiled = tz.jit(module.f)
+    assert compiled(1.0) == 300
+    module.k299 = 2
+    assert compiled(1.0) == 301
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: lambda x: tz.grad(f)(x),
+        lambda f: tz.grad(f),
+        lambda f: tz.jit(tz.grad(f)),
+        lambda f: lambda x: tz.vjp(f, x)[1](1.0)[0],
+        lambda f: lambda x: tz.jvp(f, (x,), (1.0,))[1],
+    ],
+)
+def test_derivatives_see_changes(transform):
+    w, k = np.ones(2), 1
+    slope = transform(tz.jit(lambda x: (x * w).sum() * k))
+    assert slope(5.0) == 2
+    w[0] = 2
+    assert slope(5.0) == 3
+    k = 2
+    assert slope(5.0) == 6
+
+
+def test_fields_of_static_arguments():
+    class Scaler(Box):
+        @tz.jit(static_argnames="self")
+        def scale(self, x):
+            return x * self.factor + self.shifts[0]
+
+    first, second = (Scaler(factor=k, shifts=[np.zeros(3)]) for k in (2, 3))
+    for _ in range(2):
+        for scaler in (first, second):
+            assert_same(scaler.scale(X), X * scaler.factor + scaler.shifts[0])
+        first.factor += 5
+        second.shifts[0][1] = 7
+
+
+def test_a_bound_method_and_a_callable_object():
+    class Scaler(Box):
+        def __call__(self, x):
+            return x * self.factor
+
+    scaler = Scaler(factor=2)
+    compiled = tz.jit(scaler), tz.jit(scaler.__call__)
+    for scaler.factor in (2, 3):
+        assert [f(1.0) for f in compiled] == [scaler.factor] * 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    k: object
+    note: object = dataclasses.field(default=None, compare=False)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Slots:
+    k: object
+
+
+class Real(float):
+    pass
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Options,
+        Slots,
+        lambda k: Options(Slots((1, k))),
+        lambda k: Options(0, note={"a": [k]}),
+        lambda k: frozenset([Options(k)]),
+        lambda k: {Options(k): None},
+    ],
+)
+def test_static_values_that_are_equal_but_differ(wrap):
+    describe = tz.jit(lambda value: repr(value), static_argnames="value", optimize=False)
+    values = [2, 2.0, 0.0, -0.0, False, Real(0.0), Real(-0.0), 0j, -0j, range(0), range(1, 1)]
+    values += [decimal.Decimal("2"), decimal.Decimal("2.0"), np.float32(2)]
+    for k in values * 2:
+        assert describe(wrap(k)) == repr(wrap(k))
+    assert describe.compile_count == len(values)
+
+
+def test_a_static_int_and_float_promote_differently():
+    scale = tz.jit(lambda x, options: x * options.k, static_argnames="options")
+    x = np.array([100], np.int8)
+    assert_same(scale(x, Options(2)), np.array([-56], np.int8))
+    assert_same(scale(x, Options(2.0)), np.array([200.0]))
+
+
+def test_a_static_value_that_holds_arrays_or_itself():
+    scale = tz.jit(lambda x, options: x * options.note[0], static_argnames="options")
+    for w in (np.ones(3), np.zeros(3)):
+        options = Options(0, [w])
+        options.note.extend([options] * 2)
+        for _ in range(2):
+            assert_same(scale(X, options), X * w)
+            w += 3
+
+
+# Constants
+
+
+def test_a_constant_is_a_frozen_copy():
+    w = np.arange(6.0).reshape(2, 3).T
+    frozen = tz.constant(w)
+    w[:] = 0
+    assert type(frozen) is np.ndarray
+    assert_same(frozen, np.arange(6.0).reshape(2, 3).T)
+    for view in (frozen, frozen[1:].T):
+        with pytest.raises(ValueError, match="read-only"):
+            view[0] = 1
+        with pytest.raises(ValueError, match="WRITEABLE"):
+            view.flags.writeable = True
+    assert_same(tz.constant([[1, 2]]), np.array([[1, 2]]))
+    assert_same(tz.constant(np.float32(2)), np.array(2, np.float32))
+    assert tz.constant(np.empty((0, 3))).shape == (0, 3)
+    assert tz.constant(np.broadcast_to(X, (2**40, 3)))[-1].tolist() == X.tolist()
+
+
+def test_a_constant_and_its_views_are_not_checked():
+    frozen = tz.constant(np.ones((2, 3)))
+    view, plain = frozen.T[:, 1], np.ones(3)
+    for w, size in [(frozen, 0), (view, 0), (plain, 24)]:
+        _, guards = watch(functools.partial(np.sum, w), [(w, "w")])
+        assert guards.byte_count == size
+    compiled = tz.jit(lambda x: x + view)
+    assert_same(compiled(X), X + 1)
+    view = tz.constant(X)
+    assert_same(compiled(X), X + X)
+
+
+def test_what_cannot_be_a_constant():
+    with pytest.raises(tz.TraceError, match="traced value"):
+        tz.jit(tz.constant)(X)
+    with pytest.raises(tz.DTypeError, match="not supported"):
+        tz.constant(["a"])
+    with pytest.raises(tz.InvalidValueError, match="needs an array"):
+        tz.constant([[1], [1, 2]])
+    with pytest.raises(tz.TraceError, match="MaskedArray"):
+        tz.constant(np.ma.array([1]))
+
+
+def test_an_array_on_a_device_is_checked(cuda):
+    w = tz.to_device(X, cuda)
+    compiled = tz.jit(lambda x: x + w)
+    assert_same(compiled(X), X * 2)
+    tz.negative(w, out=w)
+    assert_same(compiled(X), X * 0)
+
+
+def test_an_array_too_large_to_check():
+    data = np.zeros(2**25 + 1)
+    first = tz.jit(lambda x: x + data[:3])
+    assert_same(first(X), X)
+    data[0] = 1
+    assert first(X)[0] == 2
+
+
+# State that keeps changing
+
+
+def test_state_that_comes_back_finds_its_code(caplog):
+    model = Box(is_training=True)
+    compiled = tz.jit(lambda x: x * 2 if model.is_training else x)
+    with caplog.at_level(logging.INFO, "tazza"):
+        for model.is_training in [True, False] * 20:
+            assert compiled(1.0) == 1 + model.is_training
+    assert compiled.compile_count == 2
+    assert "model.is_training has changed" in caplog.messages[1]
+
+
+def test_a_change_that_leaves_the_program_compiles_nothing():
+    w = np.ones(3)
+    compiled = tz.jit(lambda x: x * w)
+    compiled(X)
+    w = w.copy()
+    compiled(X)
+    assert compiled.compile_count == 1
+
+
+@pytest.mark.parametrize("transform", ["tz.jit(f)", "tz.grad(f)", "tz.grad(tz.jit(f))"])
+def test_state_that_changes_on_every_call_warns(define, transform):
+    module = define(f"f = lambda x: x * step\ncompiled = {transform}")
+
+    def train():
+        for module.step in range(11):
+            assert module.compiled(1.0) == module.step
+
+    with pytest.warns(RuntimeWarning, match="every call.*as an argument") as caught:
+        train()
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_fresh_closure_of_changing_data_warns():
+    with pytest.warns(RuntimeWarning, match="every call"):
+        slopes = [tz.grad(lambda x, k=k: x * k)(1.0) for k in range(18)]
+    assert slopes == [*range(18)]
+
+
+def test_a_static_value_that_changes_on_every_call_warns():
+    options = dataclasses.make_dataclass("Options", ["k"], unsafe_hash=True)(0)
+    scale = tz.jit(lambda x, options: x * options.k, static_argnames="options", optimize=False)
+    with pytest.warns(RuntimeWarning, match="a field of argument 1"):
+        results = [scale(1.0, options) for options.k in range(10)]
+    assert results == [*range(10)]
+
+
+def test_state_that_changes_now_and_then_does_not_warn():
+    schedule = Box()
+    compiled = tz.jit(lambda x: x * schedule.rate, optimize=False)
+    for schedule.rate in range(10):
+        assert [compiled(1.0) for _ in range(20)] == [schedule.rate] * 20
+
+
+def test_the_function_may_change_what_it_reads():
+    count, steps, w = 0, itertools.count(1), np.zeros(1)
+
+    def by_cell(x):
+        nonlocal count
+        count += 1
+        return x * count
+
+    def by_array(x):
+        w[0] += 1
+        return (x * w).sum()
+
+    for function in (by_cell, by_array, lambda x: x * next(steps)):
+        compiled = tz.jit(function, optimize=False)
+        assert [compiled(1.0) for _ in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("setup", "counter", "read"),
+    [
+        ("n = 0", "global n; n", "n"),
+        ("n = 0", "global n; n", "sys.modules['settings'].n"),
+        ("n = 0", "globals()['n']", "n"),
+        ("b = Box(n=0)", "b.n", "b.n"),
+        ("b = Box(n=0)", "b.n", "sum(b.__dict__.values())"),
+        ("class C: n = 0\nc = C()", "C.n", "c.n"),
+        ("class C: n = 0", "C.n", "C().n"),
+        ("s = [0]", "s[0]", "sum(s)"),
+        ("d = {'n': 0}", "d['n']", "d['n']"),
+    ],
+)
+def test_a_counter_that_decides_the_result_goes_on_counting(define, setup, counter, read):
+    module = define(f"{setup}\n" + block("def f(x)", f"{counter} += 1", f"return x * {read}"))
+    compiled = tz.jit(module.f, optimize=False)
+    assert [compiled(1.0) for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_function_that_seeds_the_fills():
+    @tz.jit
+    def draw():
+        tz.manual_seed(0)
+        return tz.uniform_fill(3)
+
+    assert_same(draw(), draw())
+
+
+def test_a_blob_of_caffe2s_is_fetched_on_every_call():
+    workspace = pytest.importorskip("tazza.caffe2.python.workspace")
+    compiled = tz.jit(lambda x: x * workspace.FetchBlob("w"))
+    for w in (X, -X):
+        workspace.FeedBlob("w", w)
+        assert_same(compiled(X), X * w)
+
+
+def test_the_world_outside_is_asked_on_every_call(tmp_path):
+    path, k = tmp_path / "k", 0
+
+    def in_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(lambda: k).result()
+
+    for read in [
+        lambda: float(path.read_text()),
+        lambda: np.loadtxt(path),
+        in_thread,
+        time.perf_counter,
+        lambda: np.random.default_rng().random(),
+        lambda: np.random.RandomState().rand(),
+        lambda: random.Random().random(),
+        lambda: int.from_bytes(os.urandom(6)),
+    ]:
+        compiled, results = tz.jit(lambda x, read=read: x + read(), optimize=False), set()
+        for k in range(2):
+            path.write_text(str(k))
+            results.add(float(compiled(0.0)))
+        assert len(results) == 2
+
+
+def test_old_state_is_let_go():
+    w = np.ones(2**18)
+    compiled, old = tz.jit(lambda x: x + w[0]), weakref.ref(w)
+    compiled(1.0), compiled(X)
+    w = np.zeros(2)
+    compiled(1.0), compiled(X)
+    gc.collect()
+    assert old() is None
+
+
+def test_a_function_that_its_state_holds_is_collected():
+    owner = Box(k=2)
+    owner.function = tz.jit(lambda x, owner=owner: x * owner.k)
+    owner.function(1.0)
+    reference = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert reference() is None
+
+
+# Random draws
+
+
+@pytest.mark.parametrize(
+    ("setup", "draw"),
+    [
+        ("", "np.random.rand()"),
+        ("", "np.random.seed() or 1"),
+        ("from numpy.random import permutation as p", "p(3)"),
+        ("", "random.random()"),
+        ("", "random.choice([1, 2])"),
+        ("g = np.random.default_rng(0)", "g.normal()"),
+        ("g = np.random.default_rng(0)", "g.spawn(1)[0].normal()"),
+        ("b = Box(g=[np.random.RandomState(0)])", "b.g[0].rand()"),
+        ("g = random.Random(0)", "(lambda g=g: g.gauss())()"),
+        ("import scipy.stats", "scipy.stats.norm.rvs()"),
+    ],
+)
+def test_a_draw_from_a_lasting_generator_is_refused(define, setup, draw):
+    module = define(f"{setup}\nf = lambda x: (x * ({draw})).sum()")
+    for compiled in (tz.jit(module.f), tz.jit(tz.grad(module.f))):
+        with pytest.raises(tz.TraceError, match=r"<string>:2: .*tz\.uniform_fill"):
+            compiled(X)
+
+
+def test_export_refuses_a_draw(tmp_path):
+    with pytest.raises(tz.TraceError, match="outlives the call"):
+        tz.jit(lambda x: x + random.random()).export(tmp_path / "f", tz.Spec((3,), "float32"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_another_thread_may_draw_meanwhile():
+    is_tracing, has_drawn = threading.Event(), threading.Event()
+
+    def function(x):
+        is_tracing.set()
+        has_drawn.wait()
+        return -x
+
+    def draw():
+        is_tracing.wait()
+        random.random()
+        has_drawn.set()
+        is_done.wait()
+
+    is_done, thread = threading.Event(), threading.Thread(target=draw)
+    thread.start()
+    try:
+        assert tz.jit(function)(1.0) == -1
+    finally:
+        is_done.set()
+        thread.join()
+
+
+def test_another_thread_may_run_the_same_code_meanwhile():
+    k, is_tracing, has_run = 2, threading.Lock(), threading.Lock()
+
+    def scale(x, signal, wait):
+        return signal() or (wait() and x * k)
+
+    def run():
+        is_tracing.acquire()
+        scale(1, int, bool)
+        has_run.release()
+
+    is_tracing.acquire(), has_run.acquire()
+    thread = threading.Thread(target=run)
+    thread.start()
+    signals = [is_tracing.release, has_run.acquire]
+    compiled = tz.jit(lambda x: scale(x, *signals))
+    assert compiled(1.0) == 2
+    thread.join()
+    has_run.release()
+    k = 3
+    assert compiled(1.0) == 3
+
+
+# Debuggers
+
+
+def test_another_hook_goes_on_hearing_lines():
+    k, lines, previous = 2, [], sys.gettrace()
+
+    def function(x):
+        y = x * k
+        return y + 1
+
+    def hook(frame, event, _):
+        if frame.f_code is function.__code__:
+            lines.append((event, frame.f_lineno - frame.f_code.co_firstlineno))
+        return hook
+
+    compiled = tz.jit(function)
+    sys.settrace(hook)
+    try:
+        compiled(1.0)
+        assert sys.gettrace() is hook
+    finally:
+        sys.settrace(previous)
+    assert lines == [("call", 0), ("line", 1), ("line", 2), ("return", 2)]
+    k = 3
+    assert compiled(1.0) == 4
+
+
+def test_a_debugger_that_takes_over_hides_no_change():
+    k = 2
+
+    def function(x):
+        sys.settrace(None)
+        return x * k
+
+    compiled = tz.jit(function)
+    for k in (2, 3):
+        assert compiled(1.0) == k
