@@ -16,6 +16,7 @@ import itertools
 import logging
 import operator
 import os
+import queue
 import random
 import sys
 import threading
@@ -143,6 +144,10 @@ READS = [
         "b.k = 3",
     ),
     ("b = types.SimpleNamespace(k=2)", "b.k", "b.k = 3"),
+    ("b = types.SimpleNamespace(k=2)", "1 + (b == types.SimpleNamespace(k=2))", "b.k = 3"),
+    ("b = Box(k=2)", "object.__getattribute__(b, 'k')", "b.k = 3"),
+    ("b = Box()", "1 + ('k' in dir(b))", "b.k = 3"),
+    ("class C(np.float64): pass\nc = C(); c.k = 2", "c.k", "c.k = 3"),
     ("b = argparse.Namespace(k=2)", "b.k", "b.k = 3"),
     ("b = threading.local(); b.k = 2", "b.k", "b.k = 3"),
     ("b = Box(k=2); r = weakref.ref(b)", "r().k", "b.k = 3"),
@@ -206,6 +211,8 @@ READS = [
     ("w = np.ones((4, 6)); v = w[::-2, ::2].T", "v[:, 1]", "w[1, 4] = 2"),
     ("w = np.ones(3); v = w.view(); v.flags.writeable = False", "v", "w[0] = 2"),
     ("w = np.ones(1); v = np.broadcast_to(w, (2**40, 3))", "v[0]", "w[0] = 2"),
+    ("w = np.ones(3); v = w[:1]", "v.base[2]", "w[2] = 2"),
+    ("w = np.ones(2, [('a', float)]); r = w[0]", "r['a']", "w['a'] = 2"),
     ("w = np.ones(3, '>f4')", "w", "w[0] = 2"),
     ("w = np.ones(3, complex)", "abs(w)", "w[0] = 2j"),
     ("w = np.array([Box(k=2)])", "w[0].k", "w[0].k = 3"),
@@ -260,6 +267,8 @@ def test_a_change_is_seen(define, setup, read, change):
         ("b = Box(n=0, k=2)\n" + block("def g()", "b.n += 1"), "g() or g() or b.k", ""),
         ("s = [0]\n" + block("def g()", "s[0] += 1"), "g() or g() or 2", ""),
         ("d = {'n': 0}\n" + block("def g()", "d['n'] += 1"), "g() or g() or 2", ""),
+        ("import re; p = re.compile('a')", "len(p.findall('aa'))", ""),
+        ("", "np.add.reduce([1, 2]) + len('a b'.split())", ""),
         ("import logging; log = logging.getLogger('a')", "log.warning('hello') or 2", ""),
         ("", "print('hello', file=sys.stderr) or 2", ""),
         ("", "np.random.default_rng(0).random(3)", "np.random.rand()"),
@@ -553,7 +562,8 @@ def test_a_blob_of_caffe2s_is_fetched_on_every_call():
 
 
 def test_the_world_outside_is_asked_on_every_call(tmp_path):
-    path, k = tmp_path / "k", 0
+    path, k, frames = tmp_path / "k", 0, queue.SimpleQueue()
+    frames.put(0), frames.put(1)
 
     def in_thread():
         with ThreadPoolExecutor(1) as pool:
@@ -563,6 +573,7 @@ def test_the_world_outside_is_asked_on_every_call(tmp_path):
         lambda: float(path.read_text()),
         lambda: np.loadtxt(path),
         in_thread,
+        lambda: frames.get(),
         time.perf_counter,
         lambda: np.random.default_rng().random(),
         lambda: np.random.RandomState().rand(),

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, NamedTuple
 from tazza._native import Read
 from tazza._reads import flow, sources
 from tazza._reads.guards import MISSING
-from tazza._reads.objects import is_a, look_up
+from tazza._reads.objects import hides_state, is_a, look_up
 from tazza._reads.origins import Origin, find_origin
 from tazza._reads.state import UNKNOWN, State
 
@@ -264,10 +264,10 @@ class Follower:
         callee, *arguments = self._pop(count + 1)
         state, result = self._state, UNKNOWN
         function = callee.__func__ if type(callee) is types.MethodType else callee
-        if type(callee) in (types.MethodType, types.BuiltinFunctionType):
+        if is_a(callee, (types.MethodType, types.BuiltinFunctionType)):
             if state.is_lasting(callee.__self__) and sources.is_generator(callee.__self__):
                 state.draws.suspect(self._frame)
-            elif type(callee) is types.BuiltinFunctionType:
+            elif is_a(callee, types.BuiltinFunctionType):
                 self._note_name(callee.__name__)
         if _is_followed(function):
             # Its own frame shows what it does with the arguments.
@@ -302,7 +302,7 @@ class Follower:
         elif callee is locals or callee is vars or callee is eval or callee is exec:
             state.escape(*arguments, *self._frame.f_locals.values())
         elif (
-            type(callee) is types.BuiltinFunctionType
+            is_a(callee, types.BuiltinFunctionType)
             and type(callee.__self__) is not types.ModuleType
         ):
             return self._call_native_method(callee, arguments)
@@ -320,6 +320,8 @@ class Follower:
         state.escape(*arguments)
         if name in _ADDERS:
             state.write_items(owner)
+        elif self._is_users and state.is_lasting(owner) and hides_state(owner, name):
+            state.guards.give_up(f"it calls {state.get_label(owner)}.{name}, which is native code")
         else:
             state.escape(method)
         if type(owner) is str:

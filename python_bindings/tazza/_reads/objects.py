@@ -8,14 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from tazza import _native
 from tazza._reads import sources
 from tazza._reads.guards import MISSING
-from tazza._reads.origins import Origin, find_class_origin, find_origin
+from tazza._reads.origins import Origin, find_class_origin, find_origin, is_numeric_library
 
 ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, range, type(...), object])
+_NUMPY_ATOMS = np.number, np.bool, np.dtype
 MAPPINGS = OrderedDict, dict, types.MappingProxyType
 COLLECTIONS = list, set, deque, *map(type, ({}.keys(), {}.values(), {}.items()))
-METHODS = types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType
+METHODS = (
+    types.MethodType,
+    types.MethodWrapperType,
+    types.BuiltinFunctionType,
+    *types.BuiltinFunctionType.__subclasses__(),
+)
+_TELLS_NOTHING = frozenset(["acquire", "flush", "put", "put_nowait", "release", "write"])
 
 
 def is_a(value: object, kinds: type | tuple[type, ...]) -> bool:
@@ -24,7 +32,8 @@ def is_a(value: object, kinds: type | tuple[type, ...]) -> bool:
 
 
 def is_atom(value: object) -> bool:
-    return type(value) in ATOMS or is_a(value, (np.number, np.bool, np.dtype))
+    kind = type(value)
+    return kind in ATOMS or (is_a(value, _NUMPY_ATOMS) and not kind.__dictoffset__)
 
 
 def look_up(kind: type, name: str) -> Any:
@@ -49,6 +58,18 @@ def has_fields(value: Any) -> bool:
 def is_native_iterator(value: object) -> bool:
     is_native = type(look_up(type(value), "__next__")) is types.WrapperDescriptorType
     return is_native and not (isinstance(value, io.IOBase) and value.writable())
+
+
+def hides_state(owner: object, method: str) -> bool:
+    """Whether a native method may tell what no guard can see, as a queue's or a camera's would."""
+    kind = type(owner)
+    if method in _TELLS_NOTHING or method.startswith("__") or look_up(kind, method) is MISSING:
+        return False
+    # What hashes by its value does not change.
+    if look_up(kind, "__hash__") not in (None, object.__hash__):
+        return False
+    is_guarded = is_a(owner, (*MAPPINGS, *COLLECTIONS, type)) or _native.is_array(owner)
+    return not (is_guarded or sources.is_generator(owner) or is_numeric_library(kind))
 
 
 def find_getter(owner: object, name: str) -> object | None:

@@ -51,6 +51,10 @@ def find_origin(namespace: Mapping[str, Any]) -> Origin:
     return Origin.LIBRARY if package in _PACKAGES else Origin.USER
 
 
+def is_numeric_library(kind: type) -> bool:
+    return str(kind.__module__).partition(".")[0] in (*_PACKAGES, "tazza")
+
+
 def find_class_origin(kind: type) -> Origin:
     module = sys.modules.get(str(kind.__module__))
     origin = find_origin(getattr(module, "__dict__", {}))

@@ -45,9 +45,17 @@ _NUMBERS = int, float
 _CACHED_FUNCTION = type(functools.cache(id))
 # What can be read of an array apart from its elements.
 _ARRAY_PROPERTIES = frozenset(
-    ["device", "dtype", "grad", "itemsize", "ndim", "requires_grad", "shape", "size"]
+    ["base", "device", "dtype", "grad", "itemsize", "ndim", "requires_grad", "shape", "size"]
 )
-_REFLECTORS = getattr, hasattr, vars, operator.attrgetter, operator.methodcaller
+_REFLECTORS = (
+    dir,
+    getattr,
+    hasattr,
+    vars,
+    object.__getattribute__,
+    operator.attrgetter,
+    operator.methodcaller,
+)
 
 
 class State:
@@ -424,7 +432,7 @@ class State:
         if type(method) is types.MethodType:
             self.escape(self.keep(method.__func__, "a method"), method.__self__)
             return
-        if type(method) is types.BuiltinFunctionType:
+        if is_a(method, types.BuiltinFunctionType):
             if sources.is_unrepeatable(method):
                 self.guards.give_up(f"it calls {method.__qualname__}")
             elif sources.is_query(method) and self._claim(method.__self__, Read.CALL, method):
@@ -452,6 +460,12 @@ class State:
                 self._escape_parts([*value.flat], f"an item of {label}")
             if is_a(value, np.ndarray) and kind not in (np.ndarray, np.memmap):
                 self.expose(value)
+        elif is_a(value, np.void):
+            # A record is a view.
+            self._escape_parts([value.base], label)
+        elif kind is types.SimpleNamespace:
+            # Its == and its repr are native.
+            self.expose(value)
         elif is_a(value, functools.partial):
             self._escape_parts([value.func, value.args, value.keywords], label)
         elif is_a(value, _native.Dispatcher):
