@@ -24,6 +24,8 @@ add_library(TazzaDialect STATIC
   ImageOps.cpp
   IndexingOps.cpp
   KernelOps.cpp
+  MathDerivatives.cpp
+  MathOps.cpp
   PointwiseOps.cpp
   QuantizationOps.cpp
   RandomOps.cpp

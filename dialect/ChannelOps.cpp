@@ -1,9 +1,7 @@
 //===- ChannelOps.cpp - Per-channel ops -----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Statistics.h"
-
-#include "llvm/Support/FormatVariadic.h"
+#include "tazza/Dialect/Statistics.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -44,15 +42,15 @@ public:
   }
 
   /// In float32 or float64.
-  Moments getMoments() {
-    return buildMoments(composer, composer.widen(x), getReducedAxes());
+  Moments getMoments(double epsilon = 0) {
+    return Moments::build(composer, x, getReducedAxes(), /*ddof=*/0, epsilon);
   }
 
-private:
   SmallVector<int64_t> getReducedAxes() const {
     return getOtherAxes(getRank(x), axis);
   }
 
+private:
   Composer &composer;
   Value x;
   int64_t axis;
@@ -197,9 +195,9 @@ LogicalResult ChannelMomentsOp::inferShapes(ShapeRule &rule, Adaptor op) {
 }
 
 SmallVector<Value> ChannelMomentsOp::decompose(Composer &c) {
-  Moments moments = Channels(c, getX(), getOrder()).getMoments();
-  Type dtype = getDType(getX());
-  return {c.cast(moments.mean, dtype), c.cast(moments.variance, dtype)};
+  Channels channels(c, getX(), getOrder());
+  return {channels.getMoments().mean.cast(getDType(getX())),
+          c.create<VarOp>(getX(), channels.getReducedAxes())};
 }
 
 //===----------------------------------------------------------------------===//
@@ -210,10 +208,7 @@ LogicalResult BatchNormOp::inferShapes(ShapeRule &rule, Adaptor op) {
   ValueRange given = op.getStatistics();
   if (!given.empty() && given.size() != 2)
     return rule.fail({"needs both mean and var, or neither"});
-  double epsilon = op.getEpsilon().convertToDouble();
-  std::string written = llvm::formatv("{0:e}", epsilon);
-  rule.require(epsilon >= 0,
-               {"needs an epsilon of 0 or more, not {}", StringRef(written)});
+  requireEpsilon(rule, op.getEpsilon());
 
   SmallVector<Parameter> parameters{{op.getScale(), "scale"},
                                     {op.getBias(), "bias"}};
@@ -233,29 +228,24 @@ int64_t BatchNormOp::getChannelAxis() {
 
 SmallVector<Value> BatchNormOp::decompose(Composer &c) {
   Channels channels(c, getX(), getOrder());
-  ValueRange given = getStatistics();
-  Moments moments;
-  if (given.empty()) {
-    moments = channels.getMoments();
-  } else {
-    moments.mean = c.widen(given[0]);
-    moments.variance = c.widen(given[1]);
-    Value x = c.widen(getX());
-    moments.centered = c.apply<SubtractOp>(x, channels.spread(moments.mean));
-  }
-  Value deviation = c.apply<SqrtOp>(
-      c.apply<AddOp>(moments.variance, getEpsilon().convertToDouble()));
-  Value gain = c.apply<DivideOp>(c.widen(getScale()), deviation);
-
-  // Folding the mean into the bias would cancel digits where the mean is large.
-  Value y = moments.centered;
-  if (moments.drift)
-    y = c.apply<SubtractOp>(y, channels.spread(moments.drift));
-  y = c.apply<MultiplyOp>(y, channels.spread(gain));
-  y = c.apply<AddOp>(y, channels.spread(c.widen(getBias())));
   Type dtype = getDType(getX());
-  return {c.cast(y, dtype), c.cast(moments.mean, dtype),
-          c.cast(moments.variance, dtype)};
+  double epsilon = getEpsilon().convertToDouble();
+  auto widen = [&](Value tensor) { return Term(c, c.widen(tensor)); };
+  auto spread = [&](Term vector) { return Term(c, channels.spread(vector)); };
+  // Folding the mean into the bias would cancel digits where the mean is large.
+  auto normalize = [&](Term distances, Term deviation) {
+    Term scaled = distances * spread(widen(getScale()) / deviation);
+    return (scaled + spread(widen(getBias()))).cast(dtype);
+  };
+
+  if (ValueRange given = getStatistics(); !given.empty()) {
+    Term distances = widen(getX()) - spread(widen(given[0]));
+    return {normalize(distances, sqrt(widen(given[1]) + epsilon)), given[0],
+            given[1]};
+  }
+  Moments moments = channels.getMoments(epsilon);
+  return {normalize(moments.scaledDistances, moments.getScaledDeviation()),
+          moments.mean.cast(dtype), moments.getVariance().cast(dtype)};
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,7 +1,7 @@
 //===- FunctionOps.cpp - NumPy's and neural functions ---------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Statistics.h"
+#include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -95,26 +95,8 @@ SmallVector<Value> LogSoftmaxOp::decompose(Composer &c) {
 }
 
 //===----------------------------------------------------------------------===//
-// Statistics
+// Positions of extremes
 //===----------------------------------------------------------------------===//
-
-LogicalResult MeanOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  return rule.inferReduced(op.getX(), op.getAxes(), getDType(op.getX()));
-}
-
-SmallVector<Value> MeanOp::decompose(Composer &c) {
-  return {c.cast(buildMean(c, c.widen(getX()), getAxes()), getDType(getX()))};
-}
-
-LogicalResult VarOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  return rule.inferReduced(op.getX(), op.getAxes(), getDType(op.getX()));
-}
-
-SmallVector<Value> VarOp::decompose(Composer &c) {
-  Value variance =
-      buildMoments(c, c.widen(getX()), getAxes(), getDdof()).variance;
-  return {c.cast(variance, getDType(getX()))};
-}
 
 static LogicalResult inferArgExtremum(ShapeRule &rule, Value x, int64_t axis) {
   if (failed(rule.inferReduced(x, axis, IntegerType::get(x.getContext(), 64))))

@@ -61,3 +61,35 @@ func.func @f(%a: tensor<ui64>, %b: tensor<ui64>, %c: tensor<ui64>) {
   %y = tazza.msra_fill [3] %a, %b, %c {dtype = f32} : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<3xf32>
   return
 }
+
+// -----
+
+func.func @derivative_arity(%x: tensor<4xf32>) {
+  // expected-error @+1 {{of hypot needs 2 operands and orders, not 1 and 1}}
+  %y = tazza.derivative %x {function = "hypot", orders = array<i64: 1>} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @derivative_order(%x: tensor<4xf32>) {
+  // expected-error @+1 {{of tanh has order -1, but the limits are 0 and 32}}
+  %y = tazza.derivative %x {function = "tanh", orders = array<i64: -1>} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @no_derivative(%x: tensor<4xf32>) {
+  // expected-error @+1 {{of tanh needs an order above 0}}
+  %y = tazza.derivative %x {function = "tanh", orders = array<i64: 0>} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @standardize_epsilon(%x: tensor<4xf32>) {
+  // expected-error @+1 {{needs an epsilon of 0 or more}}
+  %y:3 = tazza.standardize %x {axes = array<i64: 0>, epsilon = -1.0} : (tensor<4xf32>) -> (tensor<4xf32>, tensor<f32>, tensor<f32>)
+  return
+}

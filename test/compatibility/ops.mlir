@@ -323,3 +323,64 @@ func.func @named(%a: tensor<?xf32> {tazza.name = "a", tazza.sizes = ["n"]},
   %sum = call @dot(%a, %a) : (tensor<?xf32>, tensor<?xf32>) -> tensor<f32>
   return %sum : tensor<f32>
 }
+
+func.func @rarer_math(%x: tensor<4xf32>, %y: tensor<4xf32>)
+    -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+  %log2 = tazza.log2 %x : (tensor<4xf32>) -> tensor<4xf32>
+  %log10 = tazza.log10 %x : (tensor<4xf32>) -> tensor<4xf32>
+  %cbrt = tazza.cbrt %x : (tensor<4xf32>) -> tensor<4xf32>
+  %tan = tazza.tan %x : (tensor<4xf32>) -> tensor<4xf32>
+  %sinh = tazza.sinh %x : (tensor<4xf32>) -> tensor<4xf32>
+  %cosh = tazza.cosh %x : (tensor<4xf32>) -> tensor<4xf32>
+  %arcsin = tazza.arcsin %x : (tensor<4xf32>) -> tensor<4xf32>
+  %arccos = tazza.arccos %x : (tensor<4xf32>) -> tensor<4xf32>
+  %arctan = tazza.arctan %x : (tensor<4xf32>) -> tensor<4xf32>
+  %arcsinh = tazza.arcsinh %x : (tensor<4xf32>) -> tensor<4xf32>
+  %arctanh = tazza.arctanh %x : (tensor<4xf32>) -> tensor<4xf32>
+  %sinc = tazza.sinc %x : (tensor<4xf32>) -> tensor<4xf32>
+  %arccosh = tazza.arccosh %cosh : (tensor<4xf32>) -> tensor<4xf32>
+  %arctan2 = tazza.arctan2 %x, %y
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %hypot = tazza.hypot %x, %y
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %logaddexp = tazza.logaddexp %x, %y
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %fmod = tazza.fmod %x, %y : tensor<4xf32>
+  %copysign = tazza.copysign %x, %y : tensor<4xf32>
+  %derivative = tazza.derivative %x
+      {function = "tan", orders = array<i64: 2>}
+      : (tensor<4xf32>) -> tensor<4xf32>
+  return %log2, %log10, %cbrt, %tan, %sinh, %cosh, %arcsin, %arccos, %arctan,
+      %arcsinh, %arctanh, %sinc, %arccosh, %arctan2, %hypot, %logaddexp, %fmod,
+      %copysign, %derivative
+      : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+}
+
+func.func @exact_power(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
+  %power = tazza.exact_power %x, %y
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %power : tensor<4xf32>
+}
+
+func.func @spreads(%x: tensor<2x3xf32>)
+    -> (tensor<2xf32>, tensor<2xf32>, tensor<2x3xf32>, tensor<2xf32>,
+        tensor<2xf32>) {
+  %std = tazza.std %x {axes = array<i64: 1>, ddof = 1}
+      : (tensor<2x3xf32>) -> tensor<2xf32>
+  %norm = tazza.norm %x {axes = array<i64: 1>}
+      : (tensor<2x3xf32>) -> tensor<2xf32>
+  %y, %mean, %inv_std = tazza.standardize %x
+      {axes = array<i64: 1>, epsilon = 0.5}
+      : (tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2xf32>, tensor<2xf32>)
+  return %std, %norm, %y, %mean, %inv_std
+      : tensor<2xf32>, tensor<2xf32>, tensor<2x3xf32>, tensor<2xf32>,
+        tensor<2xf32>
+}

@@ -45,6 +45,28 @@ def test_math(ops):
     assert_same(ops.math(x), (*(f(x) for f in ufuncs), *others), rtol=1e-6)
 
 
+def test_rarer_math(ops):
+    x = abs(A) / 8
+    names = "log2 log10 cbrt tan sinh cosh arcsin arccos arctan arcsinh arctanh sinc"
+    unary = [getattr(np, name)(x) for name in names.split()]
+    binary = [f(x, B) for f in (np.arctan2, np.hypot, np.logaddexp, np.fmod, np.copysign)]
+    expected = (*unary, np.arccosh(unary[5]), *binary, 2 * np.tan(x) / np.cos(x) ** 2)
+    assert_same(ops.rarer_math(x, B), expected, rtol=2e-6, atol=5e-6)
+
+
+def test_exact_power(ops):
+    x = np.float32([0.3, -0.0, 1.7, 2])
+    expected = np.float32([1 / x[0], -0.0, x[2] * x[2], 8])
+    assert_same(ops.exact_power(x, np.float32([-1, 0.5, 2, 3])), expected)
+
+
+def test_spreads(ops):
+    x, mean, inv_std = MATRIX, MATRIX.mean(1), 1 / np.sqrt(MATRIX.var(1) + 0.5)
+    y = (x - mean[:, None]) * inv_std[:, None]
+    expected = x.std(1, ddof=1), np.linalg.norm(x, axis=1), y, mean, inv_std
+    assert_same(ops.spreads(x), expected, rtol=2e-6)
+
+
 def test_bits(ops):
     a, b = np.int32([-7, 0, 300, 12]), np.int32([1, 5, 3, 4])
     expected = (a & b, a | b, a ^ b, a << b, a >> b, ~a, a.astype(np.uint8), a.view(np.uint32))

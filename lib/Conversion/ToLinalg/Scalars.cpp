@@ -112,6 +112,7 @@ private:
   Value emitExtremum(FloatIs prefersLhs, Value lhs, Value rhs);
   Division divideFloats(Value lhs, Value rhs);
   Division divideIntegers(Value lhs, Value rhs, bool isSigned);
+  Value emitIntegerFmod(Value lhs, Value rhs, bool isSigned);
   Value emitShift(Value value, Value count, bool left, bool isSigned);
   Value emitIntegerPower(Value base, Value exponent, bool isSigned);
   Value emitSaturatingCast(Value scalar, Type to);
@@ -184,6 +185,17 @@ Scalars::Division Scalars::divideIntegers(Value lhs, Value rhs, bool isSigned) {
           select(adjust, make<arith::AddIOp>(rest, rhs), rest)};
 }
 
+Value Scalars::emitIntegerFmod(Value lhs, Value rhs, bool isSigned) {
+  if (!isSigned)
+    return divideIntegers(lhs, rhs, isSigned).remainder;
+  // Read as unsigned, even the least integer has a magnitude.
+  Value zero = integer(lhs.getType(), 0);
+  Value rest = emitIntegerFmod(make<math::AbsIOp>(lhs), make<math::AbsIOp>(rhs),
+                               /*isSigned=*/false);
+  return select(test(IntIs::slt, lhs, zero), make<arith::SubIOp>(zero, rest),
+                rest);
+}
+
 Value Scalars::emitShift(Value value, Value count, bool left, bool isSigned) {
   Type type = value.getType();
   Value most = integer(type, type.getIntOrFloatBitWidth() - 1);
@@ -221,6 +233,8 @@ Value Scalars::emitOnFloats(Operation *op, ArrayRef<Value> operands) {
       .Case([&](DivideOp) { return make<arith::DivFOp>(x, y); })
       .Case([&](FloorDivideOp) { return divideFloats(x, y).quotient; })
       .Case([&](RemainderOp) { return divideFloats(x, y).remainder; })
+      .Case([&](FmodOp) { return make<arith::RemFOp>(x, y); })
+      .Case([&](CopySignOp) { return make<math::CopySignOp>(x, y); })
       .Case([&](PowerOp) { return make<math::PowFOp>(x, y); })
       .Case([&](MaximumOp) { return emitExtremum(FloatIs::OGT, x, y); })
       .Case([&](MinimumOp) { return emitExtremum(FloatIs::OLT, x, y); })
@@ -262,6 +276,7 @@ Value Scalars::emitOnIntegers(Operation *op, ArrayRef<Value> operands,
       })
       .Case(
           [&](RemainderOp) { return divideIntegers(x, y, isSigned).remainder; })
+      .Case([&](FmodOp) { return emitIntegerFmod(x, y, isSigned); })
       .Case([&](PowerOp) { return emitIntegerPower(x, y, isSigned); })
       .Case([&](MaximumOp) {
         return isSigned ? make<arith::MaxSIOp>(x, y)

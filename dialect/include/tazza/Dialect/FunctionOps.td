@@ -81,6 +81,31 @@ def Tazza_VarOp : Tazza_AlongAxesOp<"var", "Variance",
   let arguments = (ins Tazza_FloatTensor:$x, DenseI64ArrayAttr:$axes,
                        DefaultValuedAttr<I64Attr, "0">:$ddof);
 }
+def Tazza_StdOp : Tazza_AlongAxesOp<"std", "Standard deviation",
+  "The square root of the variance, even where that is out of range.",
+  "tensor<2xf32>"> {
+  let arguments = (ins Tazza_FloatTensor:$x, DenseI64ArrayAttr:$axes,
+                       DefaultValuedAttr<I64Attr, "0">:$ddof);
+}
+def Tazza_NormOp : Tazza_AlongAxesOp<"norm", "Euclidean norm",
+  "The squares neither overflow nor underflow.", "tensor<2xf32>">;
+
+def Tazza_StandardizeOp : Tazza_NamedOp<"standardize"> {
+  let summary = "Gives mean 0 and variance 1 along some axes";
+  let description = [{
+    `(x - mean) * inv_std`, where `inv_std` is `1 / sqrt(var + epsilon)`, even
+    where the biased variance `var` is out of range. `axes` ascend.
+
+    ```mlir
+    %y, %mean, %inv_std = tazza.standardize %x {axes = array<i64: 1>}
+        : (tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2xf32>, tensor<2xf32>)
+    ```
+  }];
+  let arguments = (ins Tazza_FloatTensor:$x, DenseI64ArrayAttr:$axes,
+                       DefaultValuedAttr<F64Attr, "1e-5">:$epsilon);
+  let results = (outs Tazza_FloatTensor:$y, Tazza_FloatTensor:$mean,
+                      Tazza_FloatTensor:$inv_std);
+}
 
 class Tazza_ArgExtremumOp<string mnemonic, string extremum>
     : Tazza_NamedOp<mnemonic> {

@@ -65,6 +65,11 @@ def Tazza_FloorDivideOp : Tazza_BinaryOp<"floor_divide",
 def Tazza_RemainderOp : Tazza_BinaryOp<"remainder",
   "Remainder, with the divisor's sign", Tazza_NumberTensor, 30,
   "An integer's remainder by 0 is 0.">;
+def Tazza_FmodOp : Tazza_BinaryOp<"fmod",
+  "Remainder, with the dividend's sign", Tazza_NumberTensor, 30,
+  "An integer's remainder by 0 is 0.">;
+def Tazza_CopySignOp : Tazza_BinaryOp<"copysign",
+  "The magnitude of lhs, with the sign of rhs", Tazza_FloatTensor, 1>;
 def Tazza_PowerOp : Tazza_BinaryOp<"power", "Power", Tazza_NumberTensor, 60,
   "An integer to a negative power is the exact result, rounded toward zero.">;
 def Tazza_MaximumOp : Tazza_BinaryOp<"maximum", "The greater operand",
