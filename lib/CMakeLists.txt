@@ -9,8 +9,10 @@ add_library(TazzaCompiler STATIC
   Autodiff/Autodiff.cpp
   Autodiff/Declarations.cpp
   Autodiff/IndexingRules.cpp
+  Autodiff/Masks.cpp
   Autodiff/NamedRules.cpp
   Autodiff/PointwiseRules.cpp
+  Autodiff/ReductionRules.cpp
   Autodiff/Requests.cpp
   Autodiff/Rules.cpp
   Autodiff/SplitBackward.cpp

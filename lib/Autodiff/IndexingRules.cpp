@@ -1,4 +1,4 @@
-//===- IndexingRules.cpp - Derivatives of ops across elements -------------===//
+//===- IndexingRules.cpp - Linear ops, each with its transpose ------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Autodiff/Rules.h"
@@ -8,13 +8,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-//===----------------------------------------------------------------------===//
-// Linear ops, each with its transpose
-//===----------------------------------------------------------------------===//
-
 static Value transpose(Composer &c, BroadcastOp op, Value seed, unsigned) {
-  return c.reduce(Combiner::Sum, seed,
-                  getOtherAxes(getRank(seed), op.getAxes()));
+  return sumUnderMask(c, seed, getOtherAxes(getRank(seed), op.getAxes()));
 }
 
 static Value transpose(Composer &c, ReshapeOp op, Value seed, unsigned) {
@@ -102,6 +97,10 @@ static Value transpose(Composer &c, ScatterAddOp op, Value seed, unsigned) {
 namespace {
 template <typename OpTy>
 struct Linear {
+  /// Neither the op nor its transpose adds elements together.
+  static constexpr bool kOnlyMoves =
+      llvm::is_one_of<OpTy, FlipOp, ReshapeOp, SliceOp, TransposeOp>::value;
+
   struct Forward : ForwardRuleOpInterface::ExternalModel<Forward, OpTy> {
     SmallVector<Value> pushForward(Operation *op, Composer &c,
                                    ArrayRef<Value> tangents) const {
@@ -109,86 +108,30 @@ struct Linear {
       for (auto [operand, tangent] : llvm::zip_equal(operands, tangents))
         if (isFloat(operand))
           operand = tangent ? tangent : getZerosLike(c, operand);
-      return clone(c.getBuilder(), op, op->getResultTypes(), operands)
-          ->getResults();
+      auto applyTo = [&](Value first) -> Value {
+        operands[0] = first;
+        Type type =
+            cast<ShapedType>(op->getResultTypes()[0]).clone(getDType(first));
+        return clone(c.getBuilder(), op, type, operands)->getResult(0);
+      };
+      if (kOnlyMoves || isa<BroadcastOp, GatherOp>(op))
+        return {moveWithMask(c, operands[0], applyTo)};
+      return {applyTo(operands[0])};
     }
   };
 
   struct Reverse : ReverseRuleOpInterface::ExternalModel<Reverse, OpTy> {
     Value pullBack(Operation *op, Composer &c, ArrayRef<Value> cotangents,
                    unsigned operand) const {
-      return transpose(c, cast<OpTy>(op), cotangents[0], operand);
+      auto applyTo = [&](Value seed) {
+        return transpose(c, cast<OpTy>(op), seed, operand);
+      };
+      if (kOnlyMoves || isa<ConcatenateOp>(op) ||
+          (isa<PadOp>(op) && operand == 0))
+        return moveWithMask(c, cotangents[0], applyTo);
+      return applyTo(cotangents[0]);
     }
   };
-};
-} // namespace
-
-//===----------------------------------------------------------------------===//
-// Reductions
-//===----------------------------------------------------------------------===//
-
-/// For each element, the product of the others. Dividing the whole product by
-/// the element would fail at zeros, so those are set apart: one other zero is a
-/// factor, and two make the product, and its slope, vanish.
-static Value multiplyOthers(Composer &c, Value x, ArrayRef<int64_t> axes) {
-  auto combineOthers = [&](Combiner combiner, Value terms) {
-    Value all = c.unreduce(c.reduce(combiner, terms, axes), axes, x);
-    return combiner == Combiner::Sum ? c.apply<SubtractOp>(all, terms)
-                                     : c.apply<DivideOp>(all, terms);
-  };
-  Value isZero = c.compare(Predicate::EQ, x, 0.0);
-  Value numZeros =
-      combineOthers(Combiner::Sum, c.cast(isZero, c.getBuilder().getI64Type()));
-  Value zero = combineOthers(Combiner::Sum, c.where(isZero, x, 0.0));
-  zero = c.where(c.compare(Predicate::EQ, numZeros, 1.0), zero, 0.0);
-  Value factor = c.where(c.compare(Predicate::EQ, numZeros, 0.0), 1.0, zero);
-  return c.apply<MultiplyOp>(
-      factor, combineOthers(Combiner::Prod, c.where(isZero, 1.0, x)));
-}
-
-/// Multiplies by the slope of the reduction along each element.
-static Value weighTerms(Composer &c, ReduceOp op, Value seed) {
-  Value x = op.getInput();
-  ArrayRef<int64_t> axes = op.getAxes();
-  if (op.getCombiner() == Combiner::Sum)
-    return seed;
-  Value weighed = c.widen(seed);
-  if (op.getCombiner() == Combiner::Prod) {
-    // In float64, a float32 product underflows only far past its own range.
-    Value others =
-        multiplyOthers(c, c.cast(x, c.getBuilder().getF64Type()), axes);
-    weighed = c.apply<MultiplyOp>(weighed, c.cast(others, getDType(weighed)));
-  } else {
-    // Elements that tie share equally.
-    Value wins = isChosen(c, x, c.unreduce(op, axes, x));
-    Value count =
-        c.reduce(Combiner::Sum, c.cast(wins, getDType(weighed)), axes);
-    count = c.unreduce(count, axes, x);
-    weighed = c.where(wins, c.apply<DivideOp>(weighed, count), 0.0);
-  }
-  return c.cast(weighed, getDType(x));
-}
-
-namespace {
-struct ReduceForward
-    : ForwardRuleOpInterface::ExternalModel<ReduceForward, ReduceOp> {
-  SmallVector<Value> pushForward(Operation *op, Composer &c,
-                                 ArrayRef<Value> tangents) const {
-    auto reduce = cast<ReduceOp>(op);
-    return {c.reduce(Combiner::Sum, weighTerms(c, reduce, tangents[0]),
-                     reduce.getAxes())};
-  }
-};
-
-struct ReduceReverse
-    : ReverseRuleOpInterface::ExternalModel<ReduceReverse, ReduceOp> {
-  Value pullBack(Operation *op, Composer &c, ArrayRef<Value> cotangents,
-                 unsigned) const {
-    auto reduce = cast<ReduceOp>(op);
-    return weighTerms(
-        c, reduce,
-        c.unreduce(cotangents[0], reduce.getAxes(), reduce.getInput()));
-  }
 };
 } // namespace
 
@@ -202,5 +145,4 @@ static void attachLinear(MLIRContext &context) {
 void tazza::attachIndexingRules(MLIRContext &context) {
   attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, PadOp, ReshapeOp,
                ScanOp, ScatterAddOp, SliceOp, TransposeOp>(context);
-  ReduceOp::attachInterface<ReduceForward, ReduceReverse>(context);
 }

@@ -6,8 +6,58 @@
 
 #include "Autodiff/Rules.h"
 
+#include "tazza/Dialect/Statistics.h"
+
 using namespace mlir;
 using namespace mlir::tazza;
+
+/// Works in float32 or float64. Each operand's gradient builds the terms anew,
+/// and CSE merges the copies.
+static Term pullBackBatchNorm(Composer &c, BatchNormOp op,
+                              ArrayRef<Value> cotangents, unsigned operand) {
+  auto widen = [&](Value tensor) { return Term(c, c.widen(tensor)); };
+  Term x = widen(op.getX());
+  Term dy = cotangents[0] ? widen(cotangents[0]) : x.splat(0);
+  auto spread = [&](Term vector) {
+    return x.wrap(c.broadcastLike(vector, op.getChannelAxis(), x));
+  };
+  SmallVector<int64_t> axes = getOtherAxes(getRank(x), op.getChannelAxis());
+  double epsilon = op.getEpsilon().convertToDouble();
+  ValueRange given = op.getStatistics();
+  // Scaled distances from the mean, and what makes them standard or unscaled.
+  auto [distances, toStandard, scale] = [&] {
+    if (!given.empty()) {
+      Term invStd = 1 / sqrt(widen(given[1]) + epsilon);
+      return std::tuple(x - spread(widen(given[0])), invStd, invStd.splat(1));
+    }
+    Moments moments = Moments::build(c, op.getX(), axes, /*ddof=*/0, epsilon);
+    return std::tuple(moments.scaledDistances, 1 / moments.getScaledDeviation(),
+                      moments.scale);
+  }();
+
+  Term invStd = toStandard * scale, gain = widen(op.getScale()) * invStd;
+  Term dscale = (distances * spread(toStandard) * dy).sum(axes);
+  Term dbias = dy.sum(axes);
+  if (operand == 1 || operand == 2)
+    return operand == 1 ? dscale : dbias;
+  if (operand > 2) {
+    Term slope = operand == 3 ? -(gain * dbias) : gain * dscale * invStd * -0.5;
+    Value direct = cotangents[operand - 2];
+    return direct ? slope + widen(direct) : slope;
+  }
+  if (!given.empty())
+    return dy * spread(gain);
+
+  // The gain comes last, since its product with `invStd` may be out of range.
+  Term count = countElements(x, axes);
+  Term dx = dy - spread(dbias / count);
+  dx = (dx - distances * spread(dscale / count * toStandard)) * spread(gain);
+  if (cotangents[1])
+    dx = dx + spread(widen(cotangents[1]) / count);
+  if (cotangents[2])
+    dx = dx + distances * spread(2 * widen(cotangents[2]) / count / scale);
+  return dx;
+}
 
 namespace {
 /// One scan of a slice, where the formula would give a slice of a scan.
@@ -27,36 +77,12 @@ struct IntegralImageReverse
   }
 };
 
-/// The terms of batch normalization's backward pass, in float32 or float64.
-/// Each operand's gradient builds them anew, and CSE merges the copies.
-class BatchNormBackward {
-public:
-  BatchNormBackward(Composer &c, BatchNormOp op, ArrayRef<Value> cotangents);
-
-  Value getGradient(unsigned operand);
-
-private:
-  Value getInputGradient();
-  Value times(Value lhs, Composer::Operand rhs) {
-    return c.apply<MultiplyOp>(lhs, rhs);
-  }
-  Value spread(Value parameter) {
-    return c.broadcastLike(parameter, op.getChannelAxis(), x);
-  }
-
-  Composer &c;
-  BatchNormOp op;
-  Value x, dy, mean, gain, dscale, dbias;
-  /// With the statistics held to be independent of `x`.
-  Value dmean, dvar;
-};
-
 struct BatchNormReverse
     : ReverseRuleOpInterface::ExternalModel<BatchNormReverse, BatchNormOp> {
   Value pullBack(Operation *op, Composer &c, ArrayRef<Value> cotangents,
                  unsigned operand) const {
-    BatchNormBackward backward(c, cast<BatchNormOp>(op), cotangents);
-    return c.cast(backward.getGradient(operand), getDType(op->getResult(0)));
+    return pullBackBatchNorm(c, cast<BatchNormOp>(op), cotangents, operand)
+        .cast(getDType(op->getResult(0)));
   }
 };
 
@@ -113,49 +139,6 @@ struct UniformFill {
   }
 };
 } // namespace
-
-BatchNormBackward::BatchNormBackward(Composer &c, BatchNormOp op,
-                                     ArrayRef<Value> cotangents)
-    : c(c), op(op), x(c.widen(op.getX())),
-      dy(cotangents[0] ? c.widen(cotangents[0]) : getZerosLike(c, x)) {
-  ImplicitLocOpBuilder &b = c.getBuilder();
-  ValueRange statistics = op.getStatistics();
-  if (statistics.empty())
-    statistics = ChannelMomentsOp::create(b, x, op.getOrder())->getResults();
-  mean = c.widen(statistics[0]);
-  Value invStd = c.create<RsqrtOp>(c.apply<AddOp>(
-      c.widen(statistics[1]), op.getEpsilon().convertToDouble()));
-  gain = times(c.widen(op.getScale()), invStd);
-
-  auto sums =
-      ChannelBackpropStatsOp::create(b, x, mean, invStd, dy, op.getOrder());
-  dscale = sums.getDscale();
-  dbias = sums.getDbias();
-  dmean = times(times(gain, dbias), -1.0);
-  dvar = times(times(times(gain, invStd), dscale), -0.5);
-  if (cotangents[1])
-    dmean = c.apply<AddOp>(dmean, c.widen(cotangents[1]));
-  if (cotangents[2])
-    dvar = c.apply<AddOp>(dvar, c.widen(cotangents[2]));
-}
-
-Value BatchNormBackward::getInputGradient() {
-  Value dx = times(dy, spread(gain));
-  if (!op.getStatistics().empty())
-    return dx;
-  Size perChannel = c.product(
-      selectAxes(c.getShape(x), getOtherAxes(getRank(x), op.getChannelAxis())));
-  Value count = c.cast(c.fromSize(perChannel), getDType(x));
-  Value slope = spread(c.apply<DivideOp>(times(dvar, 2.0), count));
-  dx = c.apply<AddOp>(dx, times(c.apply<SubtractOp>(x, spread(mean)), slope));
-  return c.apply<AddOp>(dx, spread(c.apply<DivideOp>(dmean, count)));
-}
-
-Value BatchNormBackward::getGradient(unsigned operand) {
-  if (operand == 0)
-    return getInputGradient();
-  return std::array{dscale, dbias, dmean, dvar}[operand - 1];
-}
 
 void tazza::attachNamedRules(MLIRContext &context) {
   BatchNormOp::attachInterface<BatchNormReverse>(context);

@@ -3,6 +3,7 @@
 
 #include "Autodiff/Rules.h"
 
+#include "tazza/Dialect/Term.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
@@ -10,21 +11,18 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static Value weighPower(Composer &c, PowerOp op, unsigned operand, Value seed) {
-  Value base = op.getLhs(), exponent = op.getRhs();
-  Value atZero = c.compare(Predicate::EQ, base, 0.0);
-  Value slope;
-  if (operand == 0) {
-    // x^0 is flat at 0 too, where 0 * 0^-1 would be NaN.
-    Value isFlat =
-        c.apply<BitwiseAndOp>(atZero, c.compare(Predicate::EQ, exponent, 0.0));
-    Value lowered = c.where(isFlat, 1.0, c.apply<SubtractOp>(exponent, 1.0));
-    slope = c.apply<MultiplyOp>(exponent, c.apply<PowerOp>(base, lowered));
-  } else {
-    slope = c.apply<MultiplyOp>(op.getResult(),
-                                c.apply<LogOp>(c.where(atZero, 1.0, base)));
+/// The next derivative of a function that has a closed form for each order.
+static Value differentiateOnceMore(Composer &c, Operation *op,
+                                   unsigned operand) {
+  StringRef function =
+      isa<ExactPowerOp>(op) ? "power" : op->getName().stripDialect();
+  SmallVector<int64_t> orders(op->getNumOperands());
+  if (auto derivative = dyn_cast<DerivativeOp>(op)) {
+    function = derivative.getFunction();
+    orders = llvm::to_vector(derivative.getOrders());
   }
-  return c.apply<MultiplyOp>(seed, slope);
+  ++orders[operand];
+  return c.create<DerivativeOp>(op->getOperands(), function, orders);
 }
 
 /// Operands that tie share equally.
@@ -44,10 +42,10 @@ struct Pointwise {
 
 Value Pointwise::weigh(Composer &c, Operation *op, unsigned operand,
                        Value seed) {
-  Value x = op->getOperand(0), y = op->getResult(0);
-  auto times = [&](Value slope) { return c.apply<MultiplyOp>(seed, slope); };
-  auto over = [&](Value divisor) { return c.apply<DivideOp>(seed, divisor); };
-  auto minus = [&](Value value) { return c.apply<NegativeOp>(value); };
+  using std::numbers::log10e;
+  using std::numbers::log2e;
+  Term s(c, seed), x(c, op->getOperand(0)), y(c, op->getResult(0));
+  auto other = [&] { return x.wrap(op->getOperand(1 - operand)); };
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case<AddOp, CastOp, VariableOp, tensor::CastOp>(
           [&](auto) { return seed; })
@@ -55,47 +53,57 @@ Value Pointwise::weigh(Composer &c, Operation *op, unsigned operand,
           [&](auto) { return Value(); })
       .Case<MaximumOp, MinimumOp>(
           [&](auto) { return weighExtremum(c, op, operand, seed); })
-      .Case([&](SubtractOp) { return operand == 0 ? seed : minus(seed); })
-      .Case([&](NegativeOp) { return minus(seed); })
-      .Case([&](MultiplyOp) { return times(op->getOperand(1 - operand)); })
-      .Case([&](FmaOp) {
-        return operand == 2 ? seed : times(op->getOperand(1 - operand));
+      .Case<ArccosOp, ArccoshOp, ArcsinOp, ArcsinhOp, ArctanOp, Arctan2Op,
+            ArctanhOp, DerivativeOp, ErfOp, ExactPowerOp, HypotOp, PowerOp,
+            SigmoidOp, SincOp, TanOp, TanhOp>([&](auto) {
+        return s * x.wrap(differentiateOnceMore(c, op, operand));
       })
+      .Case([&](SubtractOp) { return operand == 0 ? s : -s; })
+      .Case([&](NegativeOp) { return -s; })
+      .Case([&](MultiplyOp) { return s * other(); })
+      .Case([&](FmaOp) { return operand == 2 ? s : s * other(); })
       .Case([&](DivideOp divide) {
-        Value quotient = over(divide.getRhs());
-        return operand == 0 ? quotient
-                            : minus(c.apply<MultiplyOp>(quotient, y));
+        Term quotient = s / x.wrap(divide.getRhs());
+        return operand == 0 ? quotient : -(quotient * y);
       })
       .Case([&](RemainderOp remainder) {
         if (operand == 0)
-          return seed;
-        return minus(times(c.apply<FloorDivideOp>(x, remainder.getRhs())));
+          return s;
+        return -(s * Term::apply<FloorDivideOp>(x, x.wrap(remainder.getRhs())));
       })
-      .Case([&](PowerOp power) { return weighPower(c, power, operand, seed); })
+      .Case([&](FmodOp fmod) {
+        if (operand == 0)
+          return s;
+        return s * ((y - x) / x.wrap(fmod.getRhs())).apply<RoundOp>();
+      })
       .Case([&](WhereOp) {
-        return operand == 1 ? c.where(x, seed, 0.0) : c.where(x, 0.0, seed);
+        return c.where(operand == 1 ? x : x.apply<InvertOp>(), seed, 0.0);
       })
-      .Case([&](AbsOp) { return times(c.create<SignOp>(x)); })
-      .Case([&](SqrtOp) { return over(c.apply<AddOp>(y, y)); })
-      .Case<ExpOp, Expm1Op>([&](auto) { return times(c.apply<ExpOp>(x)); })
-      .Case([&](LogOp) { return over(x); })
-      .Case([&](Log1pOp) { return over(c.apply<AddOp>(x, 1.0)); })
-      .Case([&](SinOp) { return times(c.apply<CosOp>(x)); })
-      .Case([&](CosOp) { return minus(times(c.apply<SinOp>(x))); })
-      .Case([&](TanhOp) {
-        Value below = c.apply<SubtractOp>(1.0, y);
-        return times(c.apply<MultiplyOp>(below, c.apply<AddOp>(1.0, y)));
+      .Case([&](ReluOp) { return where(x > 0, s, 0); })
+      .Case([&](AbsOp) { return s * x.apply<SignOp>(); })
+      .Case([&](CopySignOp) -> Value {
+        if (operand == 1)
+          return {};
+        return s * (x.apply<SignOp>() * y.apply<SignOp>());
       })
-      .Case([&](ErfOp) {
-        Value bell = c.apply<ExpOp>(minus(c.apply<MultiplyOp>(x, x)));
-        return times(c.apply<MultiplyOp>(bell, 2 * std::numbers::inv_sqrtpi));
+      .Case([&](SqrtOp) { return s / (y + y); })
+      // Quotients alone keep the higher orders clear of 0 times infinity.
+      .Case([&](CbrtOp) { return s / (3 * y) / y; })
+      .Case<ExpOp, Expm1Op>([&](auto) { return s * exp(x); })
+      .Case([&](LogOp) { return s / x; })
+      .Case([&](Log2Op) { return s * log2e / x; })
+      .Case([&](Log10Op) { return s * log10e / x; })
+      .Case([&](Log1pOp) { return s / (x + 1); })
+      .Case([&](LogAddExpOp) {
+        Term own = x.wrap(op->getOperand(operand));
+        Term areEqualInfinities = isInfinite(own) & (own == other());
+        return s *
+               where(areEqualInfinities, 0, own - other()).apply<SigmoidOp>();
       })
-      .Case([&](ReluOp) {
-        return c.where(c.compare(Predicate::GT, x, 0.0), seed, 0.0);
-      })
-      .Case([&](SigmoidOp) {
-        return times(c.apply<MultiplyOp>(y, c.apply<SubtractOp>(1.0, y)));
-      })
+      .Case([&](SinOp) { return s * x.apply<CosOp>(); })
+      .Case([&](CosOp) { return -(s * x.apply<SinOp>()); })
+      .Case([&](SinhOp) { return s * x.apply<CoshOp>(); })
+      .Case([&](CoshOp) { return s * x.apply<SinhOp>(); })
       .DefaultUnreachable("attached to an op that is not listed");
 }
 
@@ -105,9 +113,12 @@ static void attachAll(MLIRContext &context) {
 }
 
 void tazza::attachPointwiseRules(MLIRContext &context) {
-  attachAll<AbsOp, AddOp, CastOp, CeilOp, CosOp, DivideOp, ErfOp, ExpOp,
-            Expm1Op, FloorDivideOp, FloorOp, FmaOp, Log1pOp, LogOp, MaximumOp,
-            MinimumOp, MultiplyOp, NegativeOp, PowerOp, ReluOp, RemainderOp,
-            RoundOp, SigmoidOp, SignOp, SinOp, SqrtOp, SubtractOp, TanhOp,
+  attachAll<AbsOp, AddOp, ArccosOp, ArccoshOp, ArcsinOp, ArcsinhOp, Arctan2Op,
+            ArctanOp, ArctanhOp, CastOp, CbrtOp, CeilOp, CopySignOp, CosOp,
+            CoshOp, DerivativeOp, DivideOp, ErfOp, ExactPowerOp, ExpOp, Expm1Op,
+            FloorDivideOp, FloorOp, FmaOp, FmodOp, HypotOp, Log10Op, Log1pOp,
+            Log2Op, LogAddExpOp, LogOp, MaximumOp, MinimumOp, MultiplyOp,
+            NegativeOp, PowerOp, ReluOp, RemainderOp, RoundOp, SigmoidOp,
+            SignOp, SinOp, SincOp, SinhOp, SqrtOp, SubtractOp, TanOp, TanhOp,
             VariableOp, WhereOp, tensor::CastOp>(context);
 }

@@ -10,14 +10,9 @@ void tazza::registerDerivativeRules(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TazzaDialect *) {
     attachPointwiseRules(*context);
     attachIndexingRules(*context);
+    attachReductionRules(*context);
     attachNamedRules(*context);
   });
-}
-
-Value tazza::addDerivatives(Composer &c, Value lhs, Value rhs) {
-  if (!lhs || !rhs)
-    return lhs ? lhs : rhs;
-  return c.apply<AddOp>(lhs, rhs);
 }
 
 Value tazza::isChosen(Composer &c, Value x, Value extremum) {
@@ -27,4 +22,10 @@ Value tazza::isChosen(Composer &c, Value x, Value extremum) {
 
 Value tazza::getZerosLike(Composer &c, Value tensor) {
   return c.broadcastLike(c.scalar(0, getDType(tensor)), {}, tensor);
+}
+
+Value tazza::castLike(Composer &c, Value derivative, Value primal) {
+  return mapUnderMask(c, derivative, [&](Value unmasked) {
+    return c.cast(unmasked, getDType(primal));
+  });
 }

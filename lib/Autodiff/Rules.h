@@ -4,7 +4,7 @@
 #ifndef TAZZA_AUTODIFF_RULES_H
 #define TAZZA_AUTODIFF_RULES_H
 
-#include "tazza/Dialect/Ops.h"
+#include "Autodiff/Masks.h"
 
 namespace mlir::tazza {
 
@@ -13,6 +13,7 @@ void registerDerivativeRules(DialectRegistry &registry);
 
 void attachPointwiseRules(MLIRContext &context);
 void attachIndexingRules(MLIRContext &context);
+void attachReductionRules(MLIRContext &context);
 void attachNamedRules(MLIRContext &context);
 
 /// Only floats have derivatives.
@@ -21,13 +22,13 @@ inline bool hasFloats(Type type) {
 }
 inline bool isFloat(Value value) { return hasFloats(value.getType()); }
 
-/// The sum of two derivatives, where null stands for zero.
-Value addDerivatives(Composer &c, Value lhs, Value rhs);
-
 /// Where `x` is what a maximum or minimum chose. That includes any NaN.
 Value isChosen(Composer &c, Value x, Value extremum);
 
 Value getZerosLike(Composer &c, Value tensor);
+
+/// Gives a derivative the element type of `primal`.
+Value castLike(Composer &c, Value derivative, Value primal);
 
 /// The axes of the result that `operand` lies along, if it is broadcast.
 using BroadcastAxes = std::optional<SmallVector<int64_t>>;
@@ -49,9 +50,11 @@ struct Diagonal {
   }
 
   static Value weigh(Composer &c, OpTy op, unsigned operand, Value seed) {
-    if constexpr (requires { Derivative::kWidens; })
-      seed = c.widen(seed);
-    return Derivative::weigh(c, op, operand, seed);
+    return mapUnderMask(c, seed, [&](Value unmasked) {
+      if constexpr (requires { Derivative::kWidens; })
+        unmasked = c.widen(unmasked);
+      return Derivative::weigh(c, op, operand, unmasked);
+    });
   }
 
   struct Forward : ForwardRuleOpInterface::ExternalModel<Forward, OpTy> {
@@ -65,7 +68,7 @@ struct Diagonal {
         Value seed = axes ? c.broadcastLike(tangent, *axes, result) : tangent;
         sum = addDerivatives(c, sum, weigh(c, cast<OpTy>(op), operand, seed));
       }
-      return {sum ? c.cast(sum, getDType(result)) : sum};
+      return {sum ? castLike(c, sum, result) : sum};
     }
   };
 
@@ -78,7 +81,7 @@ struct Diagonal {
       if (BroadcastAxes axes = getAxes(cast<OpTy>(op), operand))
         weighed = c.reduce(Combiner::Sum, weighed,
                            getOtherAxes(getRank(weighed), *axes));
-      return c.cast(weighed, getDType(op->getOperand(operand)));
+      return castLike(c, weighed, op->getOperand(operand));
     }
   };
 
