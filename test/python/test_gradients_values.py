@@ -75,6 +75,45 @@ def test_products_with_zeros():
     assert slopes(lambda x: x.prod(1), x) == [[[12, 8, 6], [0, 8, 0], [0, 0, 0]]]
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_products_never_divide(dynamic):
+    x = np.array([[np.inf, 2, 3], [1e-200, 1e-200, 1], [0, np.inf, 2], [np.nan, 2, 3]])
+    expected = [[6, np.inf, np.inf], [1e-200, 1e-200, 0], [np.inf, 0, np.nan], [6, np.nan, np.nan]]
+    gradient = tz.jit(tz.grad(lambda x: x.prod(1).sum()), dynamic=dynamic)
+    assert_same(gradient(x), np.array(expected))
+    long = np.resize([2.0, 0.5, -1], (1, 20_001))
+    assert_same(gradient(long), long.prod() / long)
+
+
+@pytest.mark.parametrize(("size", "order", "expected"), [(3, 3, 6), (4, 3, 0), (4, 4, 24)])
+def test_higher_derivatives_of_a_product_of_zeros(size, order, expected):
+    def f(t):
+        return (t + tz.zeros(size, "float64")).prod()
+
+    for _ in range(order):
+        f = tz.grad(f)
+    assert f(0.0) == expected
+
+
+def test_the_hessian_of_a_product_has_no_diagonal():
+    x, first = np.array([1e-100, 3, np.inf]), np.array([1.0, 0, 0])
+    assert tz.jvp(tz.grad(np.prod), [x[:2]], [first[:2]])[1].tolist() == [0, 1]
+    for dynamic in False, True:
+        row_sums = tz.jit(tz.grad(lambda x: tz.grad(np.prod)(x).sum()), dynamic=dynamic)
+        assert row_sums(x).tolist() == [np.inf, np.inf, 3]
+
+
+@pytest.mark.parametrize(("extreme", "sign"), [(np.max, 1), (np.min, -1), (np.nanmax, 1)])
+def test_an_initial_value_is_one_more_element(extreme, sign):
+    def shares(x, **options):
+        return slopes(lambda x, a: extreme(x, initial=a, **options), sign * x, np.float32(0))
+
+    assert shares(floats(0, -1)) == [[0.5, 0], 0.5]
+    assert shares(floats([0, 0], [0, -1])) == [[[0.25, 0.25], [0.25, 0]], 0.25]
+    assert shares(floats([0, -1], [-1, -1]), axis=1) == [[[0.5, 0], [0, 0]], 1.5]
+    assert shares(floats(0, 5, 0), where=np.array([True, False, False])) == [[0.5, 0, 0], 0.5]
+
+
 def test_fmax_passes_over_nan():
     assert slopes(np.fmax, floats(np.nan, 1), floats(2, np.nan)) == [[0, 1], [1, 0]]
 
@@ -98,11 +137,36 @@ def test_whole_powers_of_zero_and_of_negative_numbers(exponent, first, second, s
     assert_same(actual, (floats(*first), floats(*second)), rtol=1e-6)
 
 
-def test_where_passes_on_the_nan_of_the_branch_not_taken():
-    x = floats(-1, 4)
-    naive = tz.grad(lambda x: np.where(x > 0, np.sqrt(x), 0).sum())(x)
-    guarded = tz.grad(lambda x: np.where(x > 0, np.sqrt(np.where(x > 0, x, 1)), 0).sum())(x)
-    assert_same((naive, guarded), (floats(np.nan, 0.25), floats(0, 0.25)))
+def normalize_rows(x):
+    length = np.sqrt((x * x).sum(1, keepdims=True))
+    return np.where(length > 0, x / length, 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "first", "second"),
+    [
+        (lambda x: np.where(x > 0, np.sqrt(x), 0), [-1, 0, 4], [0, 0, 0.25], [0, 0, -1 / 32]),
+        (lambda x: np.where(x == 0, 0, x * np.log(x)), [0, 1], [0, 1], [0, 1]),
+        (lambda x: np.where(x > 9, x, np.log1p(np.exp(x))), [0, 200], [0.5, 1], [0.25, 0]),
+        (lambda x: np.sqrt(np.maximum(x, 0)), [-1, 4], [0, 0.25], [0, -1 / 32]),
+        (lambda x: np.maximum(np.log(x), -9), [0, 2], [0, 0.5], [0, -0.25]),
+        (lambda x: tz.relu(np.log(x)), [0, 2], [0, 0.5], [0, -0.25]),
+        (lambda x: np.where(x.T > 0, np.sqrt(x).T, 0), [[0, 4]], [[0, 0.25]], [[0, -1 / 32]]),
+        (lambda x: np.where(x[:, 0] > 0, np.log(x).sum(1), 0), [[0], [2]], [[0], [0.5]], None),
+        (lambda x: np.where(x[::2] > 0, np.sqrt(x)[::2], 0), [0, 0, 4], [0, 0, 0.25], None),
+        (lambda x: np.nansum(np.sqrt(x)), [-1, 4], [0, 0.25], [0, -1 / 32]),
+        (normalize_rows, [[0, 0], [0, 2]], [[0, 0], [0.5, 0]], None),
+    ],
+)
+def test_what_is_not_chosen_has_no_slope(function, x, first, second):
+    x = np.float32(x)
+    assert slopes(function, x) == [first]
+    if second:
+        assert slopes(tz.grad(lambda x: function(x).sum()), x) == [second]
+
+
+def test_a_zero_that_no_choice_made_does_not_hide_an_infinite_slope():
+    assert np.isnan(tz.grad(lambda x: np.sqrt(x) * np.sqrt(x))(0.0))
 
 
 def test_repeated_indices_accumulate(jit):

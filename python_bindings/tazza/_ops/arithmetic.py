@@ -64,11 +64,6 @@ def _signbit(x: Value) -> Value:
     return compare("lt", bits, splat(0, bits))
 
 
-def _copysign(x: Value, sign: Value) -> Value:
-    magnitude = pointwise("abs", x)
-    return where(_signbit(sign), pointwise("negative", magnitude), magnitude)
-
-
 def _skip_nan(name: str, a: Value, b: Value) -> Value:
     extreme = pointwise(name, a, b)
     if not is_float(a.dtype):
@@ -91,7 +86,7 @@ maximum = binary(np.maximum, _primitive("maximum"))
 minimum = binary(np.minimum, _primitive("minimum"))
 fmax = binary(np.fmax, partial(_skip_nan, "maximum"))
 fmin = binary(np.fmin, partial(_skip_nan, "minimum"))
-copysign = binary(np.copysign, _copysign)
+copysign = binary(np.copysign, _primitive("copysign"))
 
 positive = unary(np.positive, lambda x: x)
 negative = unary(np.negative, _primitive("negative"))
@@ -124,23 +119,6 @@ _EXACT_POWERS: dict[float, Rule] = {
 }
 
 
-def _raise_to_scalar(base: Value, exponent: Value) -> Value:
-    """`base**n * base**(exponent - n)`, where n is the exponent if that is an exact one, else 0.
-
-    One factor is always 1. Selecting between the two would give the same values, but lose the
-    derivative with respect to the exponent.
-    """
-    exact = one = splat(1, base)
-    rest = exponent
-    for number, rule in _EXACT_POWERS.items():
-        n = splat(number, base)
-        applies = compare("eq", exponent, n)
-        # A rule that does not apply gets 1, where its derivative is finite.
-        exact = where(applies, rule(where(applies, base, one)), exact)
-        rest = where(applies, pointwise("subtract", exponent, n), rest)
-    return pointwise("multiply", exact, pointwise("power", base, rest))
-
-
 def _refuse_negative(exponent: ArrayLike) -> None:
     """Fails the call if an integer is raised to a negative power. Data costs a pass to check."""
     is_known = isinstance(exponent, np.ndarray | np.generic)
@@ -166,7 +144,7 @@ def power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike | None = None) ->
         return rule(base) if rule else pointwise("power", base, exponent)
 
     if is_float(base.dtype) and (isinstance(known, Symbolic) or known.rank == 0):
-        return _raise_to_scalar(base, exponent)
+        return pointwise("exact_power", base, exponent)
     return pointwise("power", base, exponent)
 
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from tazza._dtypes import BOOL, FLOAT64, INT64, UINT64, DTypeLike, as_dtype, is_float
+from tazza._dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, DTypeLike, as_dtype, is_float
 from tazza._errors import TraceError
 from tazza._ops.define import op
 from tazza._tracing import primitives
@@ -153,9 +153,20 @@ def std(
     ddof: int = 0,
     keepdims: bool = False,
 ) -> Value:
-    """The square root of `var`."""
-    x = _for_statistic(a, dtype)
-    return pointwise("sqrt", _compute_statistic("var", x, axis, keepdims, ddof=as_int(ddof)))
+    """The square root of `var`, even where that is out of range."""
+    return _compute_statistic("std", _for_statistic(a, dtype), axis, keepdims, ddof=as_int(ddof))
+
+
+@op()
+def standardize(a: ArrayLike, axis: Axes, *, epsilon: float) -> tuple[Value, ...]:
+    """`(a - mean) * inv_std`, then `mean` and `inv_std = rsqrt(var + epsilon)`, with their axes."""
+    x = _for_statistic(a, None)
+    axes = as_axis_set(axis, x.rank)
+    shapes = [x.shape, *[primitives.remove_axes(x.shape, axes)] * 2]
+    y, *statistics = primitives.emit_several(
+        "standardize", x, shapes=shapes, axes=axes, epsilon=float(epsilon)
+    )
+    return y, *(_keep_axes(statistic, x, axes, True) for statistic in statistics)
 
 
 @op()
@@ -179,6 +190,24 @@ def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None
     return primitives.scan(x, as_axis(axis or 0, x.rank))
 
 
+def _find_power_norm(magnitude: Value, order: float, axis: Axes | None, keepdims: bool) -> Value:
+    """Measures in units of the element that counts most, so that no power is out of range."""
+    axes = as_axis_set(axis, magnitude.rank)
+    x = cast(magnitude, FLOAT32) if magnitude.dtype.itemsize == 2 else magnitude
+    unit = primitives.reduce("max" if order > 0 else "min", pointwise("stop_gradient", x), axes)
+    is_positive = primitives.compare("gt", unit, primitives.splat(0, unit))
+    is_usable = pointwise("bitwise_and", is_positive, pointwise("isfinite", unit))
+    unit = primitives.where(is_usable, unit, primitives.splat(1, unit))
+    kept = tuple(i for i in range(x.rank) if i not in axes)
+    ratios = pointwise("divide", x, primitives.broadcast(unit, kept, x.shape))
+    total = primitives.reduce("sum", pointwise("power", ratios, primitives.splat(order, x)), axes)
+    root = pointwise("power", total, primitives.splat(1 / order, total))
+    # As for the Euclidean norm, the derivative at 0 is 0.
+    zero = primitives.splat(0, root)
+    root = primitives.where(primitives.compare("eq", root, zero), zero, root)
+    return _keep_axes(cast(pointwise("multiply", root, unit), magnitude.dtype), x, axes, keepdims)
+
+
 @op(np.linalg.norm)
 def norm(
     x: ArrayLike, ord: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
@@ -187,9 +216,7 @@ def norm(
     value = _for_statistic(x, None)
     count = len(as_axis_set(axis, value.rank))
     if ord is None or (ord, count) in ((2, 1), ("fro", 2)):
-        return pointwise(
-            "sqrt", _reduce("sum", pointwise("multiply", value, value), axis, keepdims)
-        )
+        return _compute_statistic("norm", value, axis, keepdims)
     if count != 1 or isinstance(ord, str):
         raise TraceError(
             f"a norm of order {ord!r} over {count} axes is not supported; write it with np.abs, "
@@ -202,9 +229,7 @@ def norm(
         is_nonzero = primitives.compare("ne", value, primitives.splat(0, value))
         return _reduce("sum", cast(is_nonzero, value.dtype), axis, keepdims)
     if math.isfinite(ord):
-        powers = pointwise("power", magnitude, primitives.splat(ord, magnitude))
-        total = _reduce("sum", powers, axis, keepdims)
-        return pointwise("power", total, primitives.splat(1 / ord, total))
+        return _find_power_norm(magnitude, ord, axis, keepdims)
     if ord == -math.inf:
         return _reduce("min", magnitude, axis, keepdims, nonempty=True)
     # The norm of no elements is 0, not the identity of max.

@@ -30,6 +30,15 @@ def _get_parameter(given: Array, default: int, x: Array) -> Array:
     return tz.full(x.shape[1:2], default, x.dtype) if given is None else given.astype(x.dtype)
 
 
+def _spread(vector: Array, x: Array) -> Array:
+    return tz.expand_dims(vector, tuple(range(1, x.ndim - 1)))
+
+
+def _get_mean_and_inv_std(moments: tuple[Array, ...], epsilon: float, x: Array) -> list[Array]:
+    mean, variance = moments
+    return [mean.astype(x.dtype), tz.rsqrt(variance.astype(np.float64) + epsilon).astype(x.dtype)]
+
+
 @tz.jit(dynamic=True, static_argnames="epsilon")
 def normalize(
     x: Array,
@@ -41,22 +50,25 @@ def normalize(
 ) -> tuple[Array, tuple[Array, ...]]:
     """The result, and the mean and variance of `x` itself if `moments` gives none."""
     wide = _widen(x)
-    y, *own = tz.batch_norm(
-        wide,
-        _get_parameter(weight, 1, wide),
-        _get_parameter(bias, 0, wide),
-        *(moment.astype(wide.dtype) for moment in moments),
-        epsilon=epsilon,
-        return_stats=True,
-    )
-    return _narrow(y, x, is_channels_last), () if moments else tuple(map(tz.stop_gradient, own))
+    scale, shift = _get_parameter(weight, 1, wide), _get_parameter(bias, 0, wide)
+    if not moments:
+        y, *own = tz.batch_norm(wide, scale, shift, epsilon=epsilon, return_stats=True)
+        return _narrow(y, x, is_channels_last), tuple(map(tz.stop_gradient, own))
+    mean, inv_std = _get_mean_and_inv_std(moments, epsilon, wide)
+    y = tz.affine_channel(wide - _spread(mean, x), inv_std * scale, shift)
+    return _narrow(y, x, is_channels_last), ()
 
 
 @_kernel
 def summarize(x: Array) -> Array:
-    """A row each for the channels' counts, means and variances. float64 keeps the counts exact."""
+    """A row each for the channels' counts, means and variances, in float64.
+
+    That keeps the counts exact, and has room for the variance of any narrower type.
+    """
     counts = tz.full(x.shape[1:2], x.shape[0] * math.prod(x.shape[2:]), np.float64)
-    return tz.stack([counts, *tz.channel_moments(_widen(x))])
+    wide = _widen(x)
+    deviation = wide.std((0, *range(2, x.ndim))).astype(np.float64)
+    return tz.stack([counts, tz.channel_moments(wide)[0], tz.square(deviation)])
 
 
 @_kernel
@@ -94,11 +106,6 @@ def update_running(
     return blend(running_mean, mean), blend(running_variance, unbiased), batches + 1
 
 
-def _get_mean_and_inv_std(moments: tuple[Array, Array], epsilon: float, x: Array) -> list[Array]:
-    mean, variance = (moment.astype(x.dtype) for moment in moments)
-    return [mean, tz.rsqrt(variance + epsilon)]
-
-
 @_kernel
 def sum_gradients(
     x: Array, dy: Array, weight: Array, bias: Array, moments: tuple[Array, Array], epsilon: float
@@ -130,10 +137,7 @@ def find_input_gradient(
     mean, inv_std = _get_mean_and_inv_std(moments, epsilon, wide)
     slope, offset = (sums[row] / count.astype(wide.dtype) for row in range(2))
 
-    def spread(vector: Array) -> Array:
-        return tz.expand_dims(vector, tuple(range(1, x.ndim - 1)))
-
     # The part of `dy` that only moves the batch's mean and variance, which normalizing undoes.
-    undone = tz.affine_channel(wide - spread(mean), inv_std * slope, offset)
-    dx = (dy - undone) * spread(inv_std * _get_parameter(weight, 1, wide))
+    undone = tz.affine_channel(wide - _spread(mean, x), inv_std * slope, offset)
+    dx = (dy - undone) * _spread(inv_std * _get_parameter(weight, 1, wide), x)
     return _narrow(dx, x, is_channels_last)

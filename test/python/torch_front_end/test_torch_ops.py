@@ -85,6 +85,10 @@ ARITHMETIC = {
     "abs sgn neg": lambda x: -x.abs(),
     "ceil floor round trunc sign": lambda x: (x.ceil(), x.floor(), x.round(), x.trunc(), x.sign()),
     "sin cos atan erf": lambda x: (x.sin(), x.cos(), x.atan(), x.erf()),
+    "tan asin acos": lambda x: (x.tan(), x.asin(), x.acos()),
+    "sinh cosh": lambda x: (x.sinh(), x.cosh()),
+    "asinh acosh atanh": lambda x: (x.asinh(), x.acosh(), x.atanh()),
+    "atan2 hypot logaddexp": lambda x, y: (x.atan2(y), x.hypot(y), x.logaddexp(y)),
     "exp expm1": lambda x: (x.exp(), x.expm1()),
     "log log1p log2 log10": lambda x: (x.log(), x.log1p(), x.log2(), x.log10()),
     "sqrt rsqrt reciprocal": lambda x: (x.sqrt(), x.rsqrt(), x.reciprocal()),
@@ -357,6 +361,26 @@ def test_a_constant_row_is_normalized_to_zeros(dtype):
     values = torch.tensor([-1e9, 3.3, 1000.1, 0.1, 1e15 / 3], dtype=dtype)
     results = run(compile_cases(cases), cases, {"rows": values[:, None].repeat(1, 768)})
     assert [name for name in cases if results[name]["results"][0].any()] == []
+    assert_all_fused(cases)
+
+
+@pytest.mark.parametrize("size", [1e30, 1e-30])
+def test_normalizing_survives_squares_beyond_float32(size):
+    def batch_norm(rows):
+        running = torch.zeros_like(rows[:, 0]), torch.ones_like(rows[:, 0])
+        return fn.batch_norm(rows.T, *running, training=True)
+
+    cases = {
+        "native_layer_norm": lambda rows: fn.layer_norm(rows, (4,)),
+        "native_group_norm": lambda rows: fn.group_norm(rows.view(2, 2, 2), 1),
+        "_native_batch_norm_legit.no_stats": lambda rows: fn.instance_norm(rows[None]),
+        "_native_batch_norm_legit_functional": batch_norm,
+        "linalg_vector_norm": lambda rows: fn.normalize(rows, eps=0),
+    }
+    rows = (torch.tensor([[1, -1, 1.5, 0], [2, 3, 5, 4]]) * size).requires_grad_()
+    actual = run(compile_cases(cases), cases, {"rows": rows})
+    exact = run(join(cases), cases, {"rows": rows.double()})
+    torch.testing.assert_close(actual, exact, rtol=1e-4, atol=0, check_dtype=False)
     assert_all_fused(cases)
 
 

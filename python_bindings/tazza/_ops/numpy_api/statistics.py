@@ -1,7 +1,7 @@
 """Reductions with NumPy's every keyword, those that skip NaN, and differences."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,16 +85,28 @@ def _find_extreme(
     x, is_max = asarray(a), op is reductions.max
     mask = _select(x, where, skip_nan)
     if initial is not None:
-        # One more element on each axis keeps an empty reduction from failing.
         axes = range(x.ndim) if axis is None else as_axes(unwrap(axis), x.ndim)
-        first, widths = asarray(initial, x.dtype), [(0, i in axes) for i in range(x.ndim)]
-        x = _fill(x, mask, first)
-        x = np.pad(x, widths, constant_values=first) if x.ndim else x
-        return (np.maximum if is_max else np.minimum)(op(x, axis, keepdims=keepdims), first)
+        first = asarray(initial, x.dtype)
+        # What cannot win takes no share of the derivative.
+        loser = (-np.inf if is_max else np.inf) if is_float(x.dtype) else first
+        x = _fill(x, mask, loser)
+        if not axes:
+            return (np.maximum if is_max else np.minimum)(x, first)
+        return op(_append_once(x, first, axes, loser), axis, keepdims=keepdims)
     if where is not True:
         raise InvalidValueError("where= needs initial=, the result if no element is selected")
     result = op(_fill(x, mask, -np.inf if is_max else np.inf), axis, keepdims=keepdims)
     return result if mask is None else result + _nan_unless(mask.any(axis, None, keepdims), result)
+
+
+def _append_once(x: Array, element: Array, axes: Sequence[int], filler: Array) -> Array:
+    """Adds a place at the end of each axis. The corner holds the element, and the rest filler."""
+    corner = broadcast_to(element, [1 if i in axes else size for i, size in enumerate(x.shape)])
+    outer, *others = sorted(axes)
+    before = [(x.shape[i] if i in others else 0, 0) for i in range(x.ndim)]
+    after = [(0, int(i in others)) for i in range(x.ndim)]
+    parts = np.pad(x, after, constant_values=filler), np.pad(corner, before, constant_values=filler)
+    return np.concatenate(parts, outer)
 
 
 def _nan_unless(condition: Array, like: Array) -> Array:
@@ -171,6 +183,12 @@ def _mean(
     return (total / mask.sum(axis, keepdims=keepdims)).astype(_get_mean_dtype(x, dtype))
 
 
+def _find_safe_scale(length: Array, is_rooted: bool) -> Array:
+    """A power of two that keeps sums of squares in range wherever the result is."""
+    down, up = (2.0**-600, 2.0**600) if is_rooted else (2.0**-100, 1.0)
+    return np.where(length > 2.0**400, down, np.where(length < 2.0**-400, up, 1.0))
+
+
 def _spread(
     op: Any,
     skip_nan: bool,
@@ -197,15 +215,25 @@ def _spread(
         return op(x, axis, dtype, ddof=ddof, keepdims=keepdims)
 
     wide, mask = x.astype(np.float64), np.ones_like(x, bool) if mask is None else mask
-    if mean is None:
-        mean = np.mean(wide, axis, keepdims=True, where=mask)
-    squares = np.square(_fill(wide - mean, mask, 0)).sum(axis, keepdims=keepdims)
-    freedom = mask.sum(axis, keepdims=keepdims) - ddof
+    scale: Array = 1.0
+    if x.dtype == np.float64:
+        magnitudes = abs(wide) if mean is None else np.maximum(abs(wide), abs(mean))
+        length = reductions.norm(_fill(magnitudes, mask, 0), None, axis, True)
+        scale = _find_safe_scale(length, is_rooted=op is reductions.std)
+    wide = wide * scale
+    mean = np.mean(wide, axis, keepdims=True, where=mask) if mean is None else mean * scale
+    squares = np.square(_fill(wide - mean, mask, 0)).sum(axis, keepdims=True)
+    freedom = mask.sum(axis, keepdims=True) - ddof
     variance = squares / np.maximum(freedom, 0)
+    if op is reductions.std:
+        # As for abs, the derivative at 0 is 0.
+        result = np.where(variance == 0, 0, np.sqrt(variance)) / scale
+    else:
+        result = variance / scale / scale
     if skip_nan and is_float(x.dtype):
-        variance += _nan_unless(freedom > 0, variance)
-    result = np.sqrt(variance) if op is reductions.std else variance
-    return result.astype(_get_mean_dtype(x, dtype))
+        result = result + _nan_unless(freedom > 0, result)
+    result = result if keepdims else result.squeeze(axis)
+    return result.astype(_get_mean_dtype(x, dtype))[()]
 
 
 replaces(np.mean)(functools.partial(_mean, False))

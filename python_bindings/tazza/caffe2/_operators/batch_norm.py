@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tazza as tz
+from tazza._ops.reductions import standardize
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import MissingInputError, RefusalError
 from tazza.caffe2._operators.common import (
@@ -98,7 +99,12 @@ def _spatial_bn(op: Definition) -> Callable[..., Any]:
             _update(channels, old, new, momentum)
             for old, new in zip(statistics[:2], (mean, unbiased), strict=True)
         ]
-        return [y, *running, *map(channels.unless_empty, (mean, tz.rsqrt(var + epsilon)))]
+        if batches > 1:
+            rstd = tz.rsqrt(var + epsilon)
+        else:
+            # The variance may be out of range where this is not.
+            rstd = standardize(x, get_other_axes(x, channels.axis), epsilon=epsilon)[2].ravel()
+        return [y, *running, *map(channels.unless_empty, (mean, rstd))]
 
     return infer if is_test else train
 

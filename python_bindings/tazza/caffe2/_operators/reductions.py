@@ -41,9 +41,7 @@ def _sum(x: Tensor, axes: Axes) -> Tensor:
 
 
 def _norm(x: Tensor, axes: Axes) -> Tensor:
-    squares = _sum(x * x, axes)
-    # Caffe2's derivative at 0 is 0.
-    return tz.where(squares == 0, 0, tz.sqrt(tz.where(squares == 0, 1, squares)))
+    return np.linalg.norm(x, None, axes)
 
 
 def _reduce(reducer: Reducer, x: Tensor, axes: Axes) -> Tensor:

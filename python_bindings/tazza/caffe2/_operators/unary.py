@@ -79,19 +79,18 @@ def _clamp(x: Tensor, low: float, high: float) -> Tensor:
     return tz.where(raised >= high, high, raised)
 
 
-def _in_float64(formula: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """For formulas whose steps would overflow, or lose digits, before the result does."""
-    return lambda x: formula(x.astype("float64")).astype(x.dtype)
-
-
 def _softplus(x: Tensor) -> Tensor:
-    is_large = x > _SOFTPLUS_LIMIT
-    return tz.where(is_large, x, tz.log1p(tz.exp(tz.where(is_large, 0, x))))
+    return tz.where(x > _SOFTPLUS_LIMIT, x, tz.log1p(tz.exp(x)))
+
+
+def _softsign(x: Tensor) -> Tensor:
+    """Far out, the two terms of a quotient's derivative would cancel."""
+    y, rest = x / (1 + abs(x)), tz.sign(x) / (1 + abs(x))
+    return tz.where(abs(x) > 1, tz.stop_gradient(y) - (rest - tz.stop_gradient(rest)), y)
 
 
 def _elu(x: Tensor, alpha: float) -> Tensor:
-    # The side that is not chosen must stay finite, or its derivative would be NaN.
-    return tz.where(x > 0, x, alpha * tz.expm1(tz.where(x > 0, 0, x)))
+    return tz.where(x > 0, x, alpha * tz.expm1(x))
 
 
 def _logit(x: Tensor, eps: float) -> Tensor:
@@ -102,11 +101,11 @@ def _logit(x: Tensor, eps: float) -> Tensor:
 _in_place = functools.partial(_define, in_place=FIRST)
 
 _define("Abs", tz.abs)
-_in_place("Cbrt", _in_float64(lambda x: tz.copysign(abs(x) ** (1 / 3), x)))
+_in_place("Cbrt", np.cbrt)
 _in_place("Ceil", tz.ceil, gradient=Gradient.REFUSED)
 _in_place("Clip", _clamp)
 _define("Cos", tz.cos)
-_define("Cosh", _in_float64(lambda x: (tz.exp(x) + tz.exp(-x)) / 2))
+_define("Cosh", np.cosh)
 _define("Cube", lambda x: x * x * x, dtypes=NUMBERS)
 _in_place("Elu", _elu)
 _define("Erf", tz.erf)
@@ -138,13 +137,13 @@ _define(
     "Sign", lambda x: tz.where(x == x, tz.sign(x), 0), dtypes=NUMBERS, gradient=Gradient.REFUSED
 )
 _define("Sin", tz.sin)
-_define("Sinh", _in_float64(lambda x: (tz.expm1(x) - tz.expm1(-x)) / 2))
+_define("Sinh", np.sinh)
 _in_place("Softplus", _softplus)
-_in_place("Softsign", lambda x: x / (1 + abs(x)))
+_in_place("Softsign", _softsign)
 _in_place("Sqr", tz.square)
 _in_place("Sqrt", tz.sqrt, dtypes=FLOATS)
 _define("Swish", lambda x: x * tz.sigmoid(x))
-_define("Tan", lambda x: tz.sin(x) / tz.cos(x))
+_define("Tan", np.tan)
 _in_place("Tanh", tz.tanh)
 _in_place("ThresholdedRelu", lambda x, alpha: tz.where(x > alpha, x, 0))
 

@@ -9,9 +9,9 @@ import torch
 from torch import fx
 
 import tazza as tz
+from tazza._ops.reductions import standardize
 from tazza.torch._rules.dtypes import Array, widen
 from tazza.torch._rules.objections import any_of, get_dtypes, has_non_floats
-from tazza.torch._rules.reductions import find_center
 from tazza.torch._rules.registry import arithmetic, aten
 
 
@@ -72,6 +72,11 @@ def _normalize_channels(
     return y, mean, var
 
 
+def _find_inv_std(x: Array, epsilon: float) -> Array:
+    """Each channel's, from the sums that normalize it. The variance may be out of range."""
+    return standardize(x, (0, *range(2, x.ndim)), epsilon=epsilon)[2].reshape(x.shape[1:2])
+
+
 @arithmetic(aten._native_batch_norm_legit_no_training.default, unless=_has_odd_dtypes)
 def frozen_batch_norm(
     x: Array,
@@ -102,9 +107,9 @@ def tracked_batch_norm(
         return *frozen_batch_norm(x, weight, bias, *running, momentum, epsilon), *running
     y, mean, var = _normalize_channels(x, weight, bias, (), epsilon)
     count = _count_samples(x)
-    latest = mean, var * count / (count - 1)
+    latest = mean, var + var / (count - 1)
     updated = (momentum * a + (1 - momentum) * b for a, b in zip(latest, running, strict=True))
-    return y, mean, tz.rsqrt(var + epsilon), *updated
+    return y, mean, _find_inv_std(x, epsilon), *updated
 
 
 def _lacks_statistics(
@@ -124,8 +129,18 @@ def untracked_batch_norm(
     _momentum: float,
     epsilon: float,
 ) -> tuple[Array, ...]:
-    y, mean, var = _normalize_channels(x, weight, bias, (), epsilon)
-    return y, mean, tz.rsqrt(var + epsilon)
+    y, mean, _ = _normalize_channels(x, weight, bias, (), epsilon)
+    return y, mean, _find_inv_std(x, epsilon)
+
+
+def _halve(x: Array, mean: Array, inv_std: Array) -> tuple[Array, Array, Array]:
+    """These standardize alike, and the distance between two halves cannot overflow."""
+    return x * 0.5, mean * 0.5, inv_std * 2
+
+
+def _restandardize(x: Array, mean: Array, inv_std: Array) -> Array:
+    x, mean, inv_std = _halve(x, mean, inv_std)
+    return (x - mean) * inv_std
 
 
 @arithmetic(aten.native_batch_norm_backward.default, unless=has_non_floats)
@@ -143,18 +158,14 @@ def batch_norm_backward(
 ) -> tuple[Array, ...]:
     if not is_training:
         mean, inv_std = running_mean, tz.rsqrt(running_var + epsilon)
+    gain = inv_std if weight is None else inv_std * weight
+    x, mean, inv_std = _halve(x, mean, inv_std)
     dweight, dbias = tz.channel_backprop_stats(x, mean, inv_std, dy)
     if is_training:
         count = _count_samples(x)
         slope = dweight * inv_std / count
         dy = dy - _spread(dbias / count, x) - (x - _spread(mean, x)) * _spread(slope, x)
-    return dy * _spread(inv_std if weight is None else inv_std * weight, x), dweight, dbias
-
-
-def _standardize(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array, Array]:
-    mean = find_center(x, axes)
-    inv_std = tz.rsqrt(x.var(axes, keepdims=True) + epsilon)
-    return (x - mean) * inv_std, mean, inv_std
+    return dy * _spread(gain, x), dweight, dbias
 
 
 def _standardize_backward(dy: Array, y: Array, inv_std: Array, axes: tuple[int, ...]) -> Array:
@@ -174,7 +185,7 @@ def _get_trailing_axes(x: Array, shape: Sequence[int]) -> tuple[int, ...]:
 def layer_norm(
     x: Array, shape: Sequence[int], weight: Array | None, bias: Array | None, epsilon: float
 ) -> tuple[Array, ...]:
-    y, mean, inv_std = _standardize(x, _get_trailing_axes(x, shape), epsilon)
+    y, mean, inv_std = standardize(x, _get_trailing_axes(x, shape), epsilon=epsilon)
     return _apply_affine(y, weight, bias), mean, inv_std
 
 
@@ -189,7 +200,7 @@ def layer_norm_backward(
     *_: object,
 ) -> tuple[Array, ...]:
     axes = _get_trailing_axes(x, shape)
-    y = (x - mean) * inv_std
+    y = _restandardize(x, mean, inv_std)
     dx = _standardize_backward(_apply_affine(dy, weight, None), y, inv_std, axes)
     rows = tuple(range(axes[0]))
     return dx, (dy * y).sum(rows), dy.sum(rows)
@@ -211,7 +222,7 @@ def group_norm(
     epsilon: float,
 ) -> tuple[Array, ...]:
     grouped = _split_channels(x, groups)
-    y, mean, inv_std = _standardize(grouped, tuple(range(2, grouped.ndim)), epsilon)
+    y, mean, inv_std = standardize(grouped, tuple(range(2, grouped.ndim)), epsilon=epsilon)
     weight, bias = (None if p is None else _spread(p, x) for p in (weight, bias))
     y = _apply_affine(y.reshape(x.shape), weight, bias)
     return y, mean.reshape(grouped.shape[:2]), inv_std.reshape(grouped.shape[:2])
@@ -234,7 +245,7 @@ def group_norm_backward(
     x, dy = _split_channels(x, groups), _split_channels(dy, groups)
     plane = tuple(range(3, x.ndim))
     mean, inv_std = _spread(mean, x), _spread(inv_std, x)
-    y = (x - mean) * inv_std
+    y = _restandardize(x, mean, inv_std)
     # Every other sum follows from those over each plane, so one pass serves them all.
     dweight, dbias = (dy * y).sum(plane, keepdims=True), dy.sum(plane, keepdims=True)
     if weight is not None:

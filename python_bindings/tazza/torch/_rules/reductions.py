@@ -9,6 +9,7 @@ import torch
 from torch._ops import OpOverload
 
 import tazza as tz
+from tazza._ops.reductions import standardize
 from tazza.torch._rules.dtypes import Array
 from tazza.torch._rules.objections import any_of, has_bools, lacks_axes
 from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic, rule
@@ -80,13 +81,10 @@ _define_extreme(aten.max.dim, tz.max, tz.argmax, -math.inf)
 _define_extreme(aten.min.dim, tz.min, tz.argmin, math.inf)
 
 
-def find_center(x: Array, axes: tuple[int, ...] | None, keepdims: bool = True) -> Array:
+def _find_center(x: Array, axes: tuple[int, ...] | None, keepdims: bool) -> Array:
     """The mean, exact for a constant. Its variance is 0, so normalizing would magnify any error."""
-    mean = x.mean(axes, np.float64, keepdims=True)
-    if x.dtype == np.float64:
-        drift = (x - mean).mean(axes, keepdims=True)
-        mean = np.where(np.isfinite(drift), mean + drift, mean)
-    return (mean if keepdims else mean.squeeze(axes)).astype(x.dtype)
+    _, mean, _ = standardize(x, tuple(range(x.ndim)) if axes is None else axes, epsilon=0)
+    return mean if keepdims else mean.squeeze(axes)
 
 
 def _has_odd_correction(
@@ -97,18 +95,17 @@ def _has_odd_correction(
 
 @float_arithmetic(aten.var.correction, unless=_has_odd_correction)
 def var(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> Array:
-    """In float64, as in eager: the squares may overflow float32 where the result does not."""
-    return tz.var(x, _as_axes(axes), np.float64, ddof=int(correction != 0), keepdims=keepdims)
+    return tz.var(x, _as_axes(axes), ddof=int(correction != 0), keepdims=keepdims)
 
 
 @float_arithmetic(aten.std.correction, unless=_has_odd_correction)
 def std(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> Array:
-    return np.sqrt(var(x, axes, correction, keepdims))
+    return tz.std(x, _as_axes(axes), ddof=int(correction != 0), keepdims=keepdims)
 
 
 @float_arithmetic(aten.var_mean.correction, unless=_has_odd_correction)
 def var_mean(x: Array, axes: _Axes, correction: float | None, keepdims: bool) -> tuple[Array, ...]:
-    return var(x, axes, correction, keepdims), find_center(x, _as_axes(axes), keepdims)
+    return var(x, axes, correction, keepdims), _find_center(x, _as_axes(axes), keepdims)
 
 
 @arithmetic(aten.logsumexp.default, unless=lacks_axes)
@@ -126,7 +123,7 @@ def _has_odd_order(x: torch.Tensor, order: float, *_: object) -> str | None:
 @float_arithmetic(aten.linalg_vector_norm.default, unless=_has_odd_order)
 def vector_norm(x: Array, order: float, axes: _Axes, keepdims: bool, _dtype: object) -> Array:
     if order == 2:
-        return np.sqrt((x * x).sum(_as_axes(axes), keepdims=keepdims))
+        return np.linalg.norm(x, None, _as_axes(axes), keepdims)
     return (tz.sum if order == 1 else tz.max)(abs(x), _as_axes(axes), keepdims=keepdims)
 
 
