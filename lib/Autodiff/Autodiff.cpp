@@ -3,7 +3,6 @@
 
 #include "Autodiff/Requests.h"
 #include "Passes.h"
-#include "Transforms/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/Prepare.h"
 #include "tazza/Dialect/Ops.h"
@@ -34,11 +33,9 @@ static LogicalResult differentiate(ModuleOp module) {
       return failure();
   if (failed(prepare(module)))
     return failure();
-  for (auto function : module.getOps<func::FuncOp>()) {
+  for (auto function : module.getOps<func::FuncOp>())
     if (failed(answerRequests(function)))
       return failure();
-    eraseDeadOps(function.front());
-  }
   return success();
 }
 

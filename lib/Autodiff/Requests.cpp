@@ -9,23 +9,41 @@
 
 #include "Autodiff/Rules.h"
 #include "Transforms/Decompose.h"
+#include "Transforms/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
+
+static LogicalResult refuseSize(Operation *op) {
+  return emitInputError(op, "passes the limit of " + Twine(kMaxOpsPerFunction) +
+                                " ops in a function, derivatives included. "
+                                "Each order multiplies their number");
+}
+
+/// What turns out to be unused does not count, so there is some room for it.
+static bool isFarPastLimit(const OpCounter &counter) {
+  return counter.getCount() > 3 * kMaxOpsPerFunction;
+}
 
 namespace {
 /// One request, and the ops that it differentiates.
 template <typename RequestOp, typename Rule>
 class Request {
 public:
-  explicit Request(RequestOp op) : op(op), b(op.getLoc(), op), c(b) {}
+  Request(RequestOp op, OpCounter &counter)
+      : op(op), counter(counter), b(op.getLoc(), op, &counter), c(b) {}
 
   LogicalResult answer();
 
 private:
   LogicalResult findActiveOps();
   LogicalResult differentiate(Operation *active);
+  LogicalResult checkProgress() {
+    if (c.hasFailed())
+      return failure();
+    return isFarPastLimit(counter) ? refuseSize(op) : success();
+  }
   void accumulate(Value value, Value derivative) {
     derivatives[value] =
         addDerivatives(c, derivatives.lookup(value), derivative);
@@ -38,6 +56,7 @@ private:
   static constexpr bool kIsReverse = std::is_same_v<RequestOp, VJPOp>;
 
   RequestOp op;
+  OpCounter &counter;
   ImplicitLocOpBuilder b;
   Composer c;
   /// The floats that depend on the variables, and the ops that make them and
@@ -70,8 +89,8 @@ LogicalResult Request<RequestOp, Rule>::findActiveOps() {
     if (isa<ChooseQParamsOp>(current))
       continue;
     if (!isa<Rule>(current) && isa<DecomposableOpInterface>(current)) {
-      FailureOr<Operation *> first = decomposeOnce(current);
-      if (failed(first))
+      FailureOr<Operation *> first = decomposeOnce(current, counter);
+      if (failed(first) || failed(checkProgress()))
         return failure();
       next = *first;
       continue;
@@ -107,15 +126,18 @@ LogicalResult Request<RequestOp, Rule>::differentiate(Operation *active) {
 
   b.setLoc(active->getLoc());
   if constexpr (kIsReverse) {
-    for (auto [position, operand] : llvm::enumerate(active->getOperands()))
+    for (auto [position, operand] : llvm::enumerate(active->getOperands())) {
       if (activeValues.contains(operand))
         accumulate(operand, rule.pullBack(c, seeds, position));
+      if (failed(checkProgress()))
+        return failure();
+    }
   } else {
     for (auto [result, tangent] :
          llvm::zip_equal(active->getResults(), rule.pushForward(c, seeds)))
       accumulate(result, tangent);
   }
-  return success();
+  return checkProgress();
 }
 
 template <typename RequestOp, typename Rule>
@@ -145,12 +167,15 @@ LogicalResult Request<RequestOp, Rule>::answer() {
 
 LogicalResult tazza::answerRequests(func::FuncOp function) {
   auto isRequest = [](Operation *op) { return isa<VJPOp, JVPOp>(op); };
+  OpCounter counter(function.front());
   for (Operation *op : llvm::filter_to_vector(
            llvm::make_pointer_range(function.getOps()), isRequest)) {
     auto reverse = dyn_cast<VJPOp>(op);
     if (failed(reverse
-                   ? Request<VJPOp, ReverseRuleOpInterface>(reverse).answer()
-                   : Request<JVPOp, ForwardRuleOpInterface>(cast<JVPOp>(op))
+                   ? Request<VJPOp, ReverseRuleOpInterface>(reverse, counter)
+                         .answer()
+                   : Request<JVPOp, ForwardRuleOpInterface>(cast<JVPOp>(op),
+                                                            counter)
                          .answer()))
       return failure();
   }
@@ -159,5 +184,9 @@ LogicalResult tazza::answerRequests(func::FuncOp function) {
     variable.replaceAllUsesWith(variable.getInput());
     variable.erase();
   }
+  eraseDeadOps(function.front());
+  // The return does not count.
+  if (std::ssize(function.front().getOperations()) > kMaxOpsPerFunction + 1)
+    return refuseSize(function);
   return success();
 }

@@ -13,7 +13,7 @@ namespace mlir::tazza {
 LogicalResult defineDerivative(func::FuncOp declaration, SymbolTable &symbols);
 
 /// Replaces each `tazza.vjp` and `tazza.jvp` of a function without calls by
-/// ordinary ops, and removes the variables.
+/// ordinary ops, and removes the variables and whatever is then unused.
 LogicalResult answerRequests(func::FuncOp function);
 
 } // namespace mlir::tazza

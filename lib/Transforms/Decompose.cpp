@@ -4,6 +4,7 @@
 #include "Transforms/Decompose.h"
 
 #include "Passes.h"
+#include "Transforms/InputRules.h"
 #include "Transforms/SizeAnalysis.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -54,11 +55,11 @@ void tazza::replaceWithCompatible(Operation *op, ArrayRef<Value> values,
         value.getType() == result.getType()
             ? value
             : tensor::CastOp::create(builder, result.getType(), value));
-  op->erase();
+  IRRewriter(builder).eraseOp(op);
 }
 
-FailureOr<Operation *> tazza::decomposeOnce(Operation *op) {
-  ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode());
+FailureOr<Operation *> tazza::decomposeOnce(Operation *op, OpCounter &counter) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode(), &counter);
   Composer composer(builder);
   SmallVector<Value> values;
   if (auto named = dyn_cast<DecomposableOpInterface>(op)) {
@@ -80,16 +81,22 @@ FailureOr<Operation *> tazza::decomposeOnce(Operation *op) {
 static LogicalResult decomposeAll(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return success();
+  OpCounter counter(function.front());
   for (Operation *op = &function.front().front(); op;) {
     if (!isa<DecomposableOpInterface>(op) && !accumulatesInHalf(op) &&
         !accumulatesNothing(op)) {
       op = op->getNextNode();
       continue;
     }
-    FailureOr<Operation *> next = decomposeOnce(op);
+    FailureOr<Operation *> next = decomposeOnce(op, counter);
     if (failed(next))
       return failure();
     op = *next;
+    if (counter.getCount() > kMaxPrimitivesPerFunction)
+      return emitInputError(function,
+                            "@" + function.getName() + " passes the limit of " +
+                                Twine(kMaxPrimitivesPerFunction) +
+                                " ops, with each formula written out");
   }
   return success();
 }

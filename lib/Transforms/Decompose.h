@@ -4,9 +4,26 @@
 #ifndef TAZZA_TRANSFORMS_DECOMPOSE_H
 #define TAZZA_TRANSFORMS_DECOMPOSE_H
 
-#include "mlir/IR/Builders.h"
+#include "mlir/IR/PatternMatch.h"
 
 namespace mlir::tazza {
+
+/// Counts a function's ops while a pass adds to it, so that the pass can stop
+/// at a limit, and not when memory runs out.
+class OpCounter final : public RewriterBase::Listener {
+public:
+  explicit OpCounter(Block &body) : count(std::ssize(body.getOperations())) {}
+
+  int64_t getCount() const { return count; }
+
+  void notifyOperationInserted(Operation *, OpBuilder::InsertPoint) override {
+    ++count;
+  }
+  void notifyOperationErased(Operation *) override { --count; }
+
+private:
+  int64_t count;
+};
 
 /// Builds the run-time checks of an op's shape rule.
 LogicalResult buildChecks(Operation *op, ImplicitLocOpBuilder &builder);
@@ -17,7 +34,7 @@ void replaceWithCompatible(Operation *op, ArrayRef<Value> values,
 
 /// Replaces a named op by its checks and its formula, which may hold named ops
 /// itself. Returns the op that now stands in its place.
-FailureOr<Operation *> decomposeOnce(Operation *op);
+FailureOr<Operation *> decomposeOnce(Operation *op, OpCounter &counter);
 
 } // namespace mlir::tazza
 

@@ -152,8 +152,8 @@ static LogicalResult verifyTensorType(Operation *op, Type type) {
                "needs ranked tensors of Tazza's element types, not ")
            << type;
   if (tensor.getRank() > kMaxRank)
-    return op->emitOpError("has rank ")
-           << tensor.getRank() << ", but the limit is " << kMaxRank;
+    return emitInputError(op, "has rank " + Twine(tensor.getRank()) +
+                                  ", but the limit is " + Twine(kMaxRank));
   ShapeRule rule(op->getLoc(), op->getName().getStringRef());
   rule.requireValid(getMixedSizes(tensor.getShape(), {}));
   return failure(rule.hasFailed());
@@ -265,8 +265,9 @@ static LogicalResult verifyFunction(func::FuncOp function) {
     return success();
   size_t count = function.front().getOperations().size() - 1;
   if (count > kMaxOpsPerFunction)
-    return function.emitOpError("has ")
-           << count << " ops, but the limit is " << kMaxOpsPerFunction;
+    return emitInputError(function, "has " + Twine(count) +
+                                        " ops, but the limit is " +
+                                        Twine(kMaxOpsPerFunction));
   return success(llvm::all_of(function.front(), [](Operation &op) {
     return succeeded(verifyInputOp(&op));
   }));

@@ -10,6 +10,8 @@
 namespace mlir::tazza {
 
 inline constexpr int64_t kMaxOpsPerFunction = 100'000;
+/// Once named ops are replaced by their formulas.
+inline constexpr int64_t kMaxPrimitivesPerFunction = 1'000'000;
 /// Of arguments, and of results.
 inline constexpr int64_t kMaxTensorsPerCall = 10'000;
 inline constexpr int64_t kMaxNesting = 256;

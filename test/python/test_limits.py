@@ -160,6 +160,36 @@ def test_a_runaway_loop_is_stopped():
         builder.add_op("tazza.negative", operands, "")
 
 
+@pytest.mark.parametrize("order", [16, 40])
+def test_nested_gradients_are_stopped(order):
+    def f(x):
+        return np.sin(x * x) * np.exp(x)
+
+    for _ in range(order):
+        f = tz.grad(f)
+    with pytest.raises(tz.InvalidValueError, match="limit of 100000 ops"):
+        f(0.5)
+
+
+def test_other_limits_that_a_gradient_passes():
+    f = np.tanh
+    for _ in range(33):
+        f = tz.grad(f)
+    with pytest.raises(tz.InvalidValueError, match="tanh has order 33"):
+        f(0.5)
+    with pytest.raises(tz.InvalidValueError, match="rank 17"):
+        tz.grad(lambda x: x[::2].sum())(np.ones((4,) + (1,) * 15))
+
+
+def test_formulas_are_stopped():
+    builder = _native.Builder("f")
+    values = [builder.add_argument(FLOAT32, [4])]
+    for _ in range(20_000):
+        values = builder.add_op("tazza.arcsin", values, "")
+    with pytest.raises(tz.InvalidValueError, match="limit of 1000000 ops"):
+        builder.finish(values).count_kernels()
+
+
 def test_huge_captured_arrays():
     rows = np.broadcast_to(np.arange(3.0), (2**40, 3))
     assert tz.jit(lambda x: (x + rows)[-1])(np.ones(3)).tolist() == [1, 2, 3]
