@@ -215,10 +215,12 @@ def _spread(
         return op(x, axis, dtype, ddof=ddof, keepdims=keepdims)
 
     wide, mask = x.astype(np.float64), np.ones_like(x, bool) if mask is None else mask
+    # A sum allows a scalar one axis.
+    axes = axis if x.ndim else None
     scale: Array = 1.0
     if x.dtype == np.float64:
         magnitudes = abs(wide) if mean is None else np.maximum(abs(wide), abs(mean))
-        length = reductions.norm(_fill(magnitudes, mask, 0), None, axis, True)
+        length = reductions.norm(_fill(magnitudes, mask, 0), None, axes, True)
         scale = _find_safe_scale(length, is_rooted=op is reductions.std)
     wide = wide * scale
     mean = np.mean(wide, axis, keepdims=True, where=mask) if mean is None else mean * scale
@@ -232,7 +234,7 @@ def _spread(
         result = variance / scale / scale
     if skip_nan and is_float(x.dtype):
         result = result + _nan_unless(freedom > 0, result)
-    result = result if keepdims else result.squeeze(axis)
+    result = result if keepdims else result.squeeze(axes)
     return result.astype(_get_mean_dtype(x, dtype))[()]
 
 
