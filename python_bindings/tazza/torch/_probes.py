@@ -123,11 +123,13 @@ def _describe(leaf: Any) -> Any:
     if isinstance(leaf, torch.Tensor):
         hints = (tuple(get_hint(n) or 0 for n in sizes) for sizes in (leaf.shape, leaf.stride()))
         return _StandIn(Layout(*hints), leaf.dtype, leaf.device)
+    if isinstance(leaf, torch.Generator):
+        return None
     return leaf.node.hint if isinstance(leaf, torch.SymInt | torch.SymFloat) else leaf
 
 
 def _run(op: OpOverload, described: Sequence[Any], tree: Any, is_short: bool) -> list[Any]:
-    """No results if the op refuses. Dynamo undoes any draws from the generators."""
+    """No results if the op refuses. It draws from a default generator, which Dynamo restores."""
     with _disable_current_modes(), no_python_dispatcher():
         try:
             leaves = [x.make(is_short) if isinstance(x, _StandIn) else x for x in described]
