@@ -246,3 +246,13 @@ def test_the_inference_check_fails_on_a_size_from_data():
             lambda lengths: [np.arange(2)],
             ensure_outputs_are_inferred=True,
         )
+
+
+def test_integers_have_gradients():
+    feed(a=int32s(2, -3), b=int32s(5, 7), seed=int32s(10))
+    net = core.Net("integers")
+    net.ReduceSum(net.Sub([net.Mul(["a", "b"]), "b"]), "y")
+    gradients = net.AddGradientOperators({"y": "seed"})
+    workspace.RunNetOnce(net)
+    assert_same(workspace.FetchBlob(gradients["a"]), [50, 70], np.int32)
+    assert_same(workspace.FetchBlob(gradients["b"]), [10, -40], np.int32)

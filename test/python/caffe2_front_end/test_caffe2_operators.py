@@ -75,6 +75,8 @@ def test_unary(kind):
 VALUES = [
     ("Clip", [X], {"min": -0.5, "max": 0.25}, X.clip(-0.5, 0.25)),
     ("Pow", [abs(X)], {"exponent": 1.5}, abs(X) ** 1.5),
+    ("Pow", [floats(-np.inf, 4)], {"exponent": 0.5}, floats(np.inf, 2)),
+    ("Pow", [floats(-np.inf, 4), floats(0.5)], {"broadcast": 1}, floats(np.inf, 2)),
     ("Pow", [abs(X), normal(4)], {"broadcast": 1}, abs(X) ** normal(4)),
     ("Scale", [X], {"scale": 3.0}, 3 * X),
     ("Add", [normal(3, 1), normal(2, 1, 4)], {}, normal(3, 1) + normal(2, 1, 4)),

@@ -73,6 +73,16 @@ def _get_forward(op: Definition) -> tuple[Schema, Definition, tuple[int, ...]]:
     return schema, forward, seeded
 
 
+def _widen_integers(schema: Schema, inputs: Sequence[Value]) -> list[Value]:
+    """Caffe2 differentiates an operator on integers by the formula for floats."""
+    data = inputs[: schema.typed_inputs]
+    check_dtypes(data, schema.dtypes)
+    floats = [dtype for dtype in FLOATS if dtype in schema.dtypes]
+    if not (data and floats and data[0].dtype.kind in "iu"):
+        return [*inputs]
+    return [*(x.astype(floats[-1]) for x in data), *inputs[len(data) :]]
+
+
 @operator(
     "Backward",
     inputs=MANY,
@@ -92,12 +102,13 @@ def _backward(op: Definition) -> Kernel:
         inputs, seeds = values[: forward.input_count], values[forward.input_count :]
         for value in inputs[: op.output_count]:
             check_dtypes([value], ANY_DTYPE)
-        return pull_back(
+        gradients = pull_back(
             lambda inputs: schema.apply(kernel, inputs),
-            inputs,
+            _widen_integers(schema, inputs),
             op.output_count,
             dict(zip(seeded, seeds, strict=True)),
         )
+        return [dx.astype(x.dtype) for dx, x in zip(gradients, inputs, strict=False)]
 
     return Kernel(build, size_inputs=kernel.size_inputs)
 

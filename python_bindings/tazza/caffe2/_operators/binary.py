@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import tazza as tz
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
@@ -130,17 +132,22 @@ for _name, _formula in ("And", tz.bitwise_and), ("Or", tz.bitwise_or), ("Xor", t
     _on_bits(f"Bitwise{_name}", _formula, dtypes=("bool", *INTEGERS))
 
 
+def _power(x: Tensor, exponent: Tensor) -> Tensor:
+    """NumPy's takes a square root for a scalar of 0.5, which is NaN at minus infinity."""
+    return np.where((x == -np.inf) & (exponent == 0.5), np.inf, x**exponent)
+
+
 @operator("Pow", inputs=(1, 2), in_place=_EITHER)
 def _pow(op: Definition) -> Callable[..., Any]:
     if op.input_count == 1:
         exponent = op.get_float("exponent")
-        return lambda x: x**exponent
+        return lambda x: _power(x, exponent)
     align, is_broadcast = _get_alignment(op), op.get_flag("broadcast")
 
     def build(x: Tensor, y: Tensor) -> Tensor:
         if not is_broadcast:
             require_same_shapes([x, y])
-        return x ** align(x, y)
+        return _power(x, align(x, y))
 
     return build
 
