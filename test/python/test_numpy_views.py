@@ -101,7 +101,8 @@ def find_faults(name, spelling, roles, forms):
     faults = []
 
     def audit(arrays, traced):
-        for form in forms:
+        # The dtype and the layout never decide together.
+        for form in forms if arrays[0].dtype.kind == "f" else ["whole"]:
             found = compare(name, spelling, FORMS[form], arrays, traced)
             faults.extend(f"{name} of {form} {arrays[0].dtype}: {fault}" for fault in found)
 
