@@ -91,6 +91,7 @@ add_library(TazzaCompiler STATIC
   Conversion/ToLinalg/Scalars.cpp
   Conversion/ToLinalg/SplitLoops.cpp
   Driver/Backend.cpp
+  Driver/Bytecode.cpp
   Driver/DeviceModules.cpp
   Driver/Error.cpp
   Driver/Interrupts.cpp

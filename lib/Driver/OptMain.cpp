@@ -4,6 +4,7 @@
 #include "Driver/OptMain.h"
 
 #include "Autodiff/Rules.h"
+#include "Driver/Bytecode.h"
 #include "Driver/Source.h"
 #include "Files/OutputFile.h"
 #include "Passes.h"
@@ -96,6 +97,8 @@ int tazza::runOptMain(int argc, char **argv) {
               tensor::TensorDialect, vector::VectorDialect>();
   registerDerivativeRules(registry);
   func::registerInlinerExtension(registry);
+  if (argc == 2 && argv[1] == kConverterArgument)
+    return asMainReturnCode(runBytecodeConverter(registry));
 
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Runs Tazza's passes on MLIR files\n", registry);

@@ -3,6 +3,7 @@
 
 #include "Driver/Source.h"
 
+#include "Driver/Bytecode.h"
 #include "Files/FileKinds.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -14,11 +15,18 @@ using namespace mlir::tazza;
 
 std::unique_ptr<llvm::MemoryBuffer>
 tazza::prepareSource(StringRef bytes, StringRef name, MLIRContext *context) {
-  if (isBytecode({bytes, name}))
-    return llvm::MemoryBuffer::getMemBufferCopy(bytes, name);
+  Location start = FileLineColLoc::get(context, name, 1, 1);
+  std::string converted;
+  if (isBytecode({bytes, name})) {
+    if (llvm::Error error = convertBytecode(bytes).moveInto(converted)) {
+      emitError(start) << "cannot read this bytecode: "
+                       << toString(std::move(error));
+      return nullptr;
+    }
+    bytes = converted;
+  }
   if (StringRef kind = files::describeKind(bytes); !kind.empty()) {
-    emitError(FileLineColLoc::get(context, name, 1, 1))
-        << "not a program: it is " << kind;
+    emitError(start) << "not a program: it is " << kind;
     return nullptr;
   }
   StringRef text = dropByteOrderMark(bytes);

@@ -10,7 +10,7 @@
 
 namespace mlir::tazza {
 
-/// Returns a copy of a file that MLIR can be given to read. Otherwise reports
+/// Returns a file's program as text that is safe to parse. Otherwise reports
 /// why not, and returns null.
 std::unique_ptr<llvm::MemoryBuffer>
 prepareSource(StringRef bytes, StringRef name, MLIRContext *context);

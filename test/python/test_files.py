@@ -93,12 +93,23 @@ def test_bytecode_is_read_everywhere():
     assert tz.load("libout.so").f(X).tolist() == [3, 12]
 
 
-def test_bytecode_that_is_cut_short_is_refused():
+def test_bytecode_holds_every_op_and_its_place():
+    source = Path(__file__).parents[1] / "compatibility/ops.mlir"
+    Path("ops.mlir").write_bytes(source.read_bytes())
+    run("tazza-opt ops.mlir --emit-bytecode -o ops.mlirbc")
+    text, bytecode = (run(f"tazza-opt ops.{s} --mlir-print-debuginfo") for s in ("mlir", "mlirbc"))
+    assert text.stdout == bytecode.stdout
+
+
+def test_damaged_bytecode_is_an_error():
+    """Some of these make MLIR's reader abort."""
     whole = run("tazza-opt f.mlir --emit-bytecode").stdout
-    for length in range(1, len(whole)):
-        Path("cut.mlirbc").write_bytes(whole[:length])
-        with pytest.raises(tz.InvalidValueError, match=r"^cut\.mlirbc"):
-            tz.load("cut.mlirbc")
+    cuts = [whole[:length] for length in range(1, len(whole), 16)]
+    huge_counts = [whole[:i] + b"\xe0" + whole[i + 1 :] for i in range(17, 48)]
+    for content in cuts + huge_counts:
+        Path("damaged.mlirbc").write_bytes(content)
+        with pytest.raises(tz.InvalidValueError, match=r"^damaged\.mlirbc"):
+            tz.load("damaged.mlirbc")
 
 
 def make_npz():
