@@ -106,19 +106,25 @@ static void fenceFloatSelects(llvm::Function &function) {
   }
 }
 
-/// The calls of thousands of kernels can lie in one block, and scheduling takes
-/// time in the square of a block's length.
+/// Whether this could be the launch of a kernel, or the store of a size.
+static bool isBookkeeping(const llvm::Instruction &instruction) {
+  if (const auto *store = dyn_cast<llvm::StoreInst>(&instruction))
+    return store->getValueOperand()->getType()->isIntegerTy(64);
+  return isa<llvm::CallInst>(instruction) &&
+         !isa<llvm::IntrinsicInst>(instruction);
+}
+
+/// The bookkeeping for thousands of tensors can lie in one block, and
+/// scheduling takes time in the square of a block's length.
 static void splitLongBlocks(llvm::Function &function) {
-  constexpr int64_t kEnoughInstructions = 512;
+  constexpr int64_t kEnoughInstructions = 256;
   SmallVector<llvm::Instruction *> starts;
   for (llvm::BasicBlock &block : function) {
     int64_t length = 0;
-    for (llvm::Instruction &call : block) {
-      if (++length < kEnoughInstructions || !isa<llvm::CallInst>(call) ||
-          isa<llvm::IntrinsicInst>(call) ||
-          cast<llvm::CallInst>(call).isInlineAsm())
+    for (llvm::Instruction &instruction : block) {
+      if (++length < kEnoughInstructions || !isBookkeeping(instruction))
         continue;
-      starts.push_back(call.getNextNode());
+      starts.push_back(instruction.getNextNode());
       length = 0;
     }
   }
@@ -206,7 +212,8 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
     return error;
   llvm::for_each(*translated, unmaskStores);
   llvm::for_each(*translated, widenOddVectors);
-  llvm::for_each(*translated, splitLongBlocks);
+  if (!translated->getTargetTriple().isNVPTX())
+    llvm::for_each(*translated, splitLongBlocks);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);

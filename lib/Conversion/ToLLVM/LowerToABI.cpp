@@ -15,6 +15,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -56,7 +57,7 @@ private:
   void lowerLaunch(gpu::LaunchFuncOp launch);
   void lowerRead(gpu::MemcpyOp copy);
   void lowerDeviceConstant(memref::GetGlobalOp constant);
-  void lowerReturn(func::ReturnOp returnOp);
+  void storePlan(func::ReturnOp returnOp);
 
   /// Splits the block, and leaves the builder where `ok` is false.
   void branchUnless(Value ok);
@@ -293,12 +294,14 @@ void FunctionLowering::lowerTasks(scf::ForallOp forall) {
     offset += getSpillSize(type);
     return LLVM::LoadOp::create(b, type, field, /*alignment=*/1);
   };
-  for (Value value : outer) {
-    Value inner = isConstant(value)
-                      ? b.clone(*value.getDefiningOp())->getResult(0)
-                      : unpack(value.getType(), takeField);
-    replaceAllUsesInRegionWith(value, inner, forall.getRegion());
-  }
+  IRMapping inner;
+  for (Value value : outer)
+    inner.map(value, isConstant(value)
+                         ? b.clone(*value.getDefiningOp())->getResult(0)
+                         : unpack(value.getType(), takeField));
+  visitUsedValuesDefinedAbove(
+      forall.getRegion(), forall.getRegion(),
+      [&](OpOperand *use) { use->set(inner.lookup(use->get())); });
   forall.getInductionVar(0).replaceAllUsesWith(
       fromLLVM(entry.getArgument(1), b.getIndexType()));
   forall.getTerminator().erase();
@@ -388,11 +391,15 @@ void FunctionLowering::lowerDeviceConstant(memref::GetGlobalOp constant) {
   symbols.erase(global);
 }
 
-void FunctionLowering::lowerReturn(func::ReturnOp returnOp) {
-  for (auto [position, size] : llvm::enumerate(returnOp.getOperands()))
+/// Each size is stored once it is known, so that few are live at a time.
+void FunctionLowering::storePlan(func::ReturnOp returnOp) {
+  OpBuilder::InsertionGuard guard(b);
+  for (auto [position, size] : llvm::enumerate(returnOp.getOperands())) {
+    b.setInsertionPointAfterValue(size);
     LLVM::StoreOp::create(b, toLLVM(size),
                           getField(plan, position * sizeof(int64_t)));
-  LLVM::ReturnOp::create(b, integer(TAZZA_OK, 32));
+  }
+  returnOp->setOperands({});
 }
 
 StringAttr FunctionLowering::run(FunctionType signature) {
@@ -410,6 +417,7 @@ StringAttr FunctionLowering::run(FunctionType signature) {
   Block &body = function.front();
   if (!device)
     addPolls(body, signature);
+  storePlan(cast<func::ReturnOp>(body.getTerminator()));
   b.setInsertionPointToStart(&body);
   bindArguments(body, signature);
   // What binds the arguments loads from tables that never change.
@@ -441,8 +449,8 @@ StringAttr FunctionLowering::run(FunctionType signature) {
       lowerRead(copy);
     else if (device && isa<memref::GetGlobalOp>(op))
       lowerDeviceConstant(cast<memref::GetGlobalOp>(op));
-    else if (auto returnOp = dyn_cast<func::ReturnOp>(op))
-      lowerReturn(returnOp);
+    else if (isa<func::ReturnOp>(op))
+      LLVM::ReturnOp::create(b, integer(TAZZA_OK, 32));
     else
       continue;
     op->erase();

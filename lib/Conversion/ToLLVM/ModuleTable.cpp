@@ -52,16 +52,21 @@ private:
   StringAttr define(StringRef name, LLVM::Linkage linkage,
                     function_ref<Value()> build);
 
-  /// Defines an array of what `build` makes of each item, and points to it.
+  /// Defines an array of what `build` makes of each item.
+  template <typename Range, typename Build>
+  StringAttr defineArray(Range &&items, Build build) {
+    return define("table", LLVM::Linkage::Private,
+                  [&] { return makeRow(llvm::map_to_vector(items, build)); });
+  }
+
   template <typename Range, typename Build>
   Value makeArray(Range &&items, Build build) {
-    return getAddress(b, define("table", LLVM::Linkage::Private, [&] {
-                        return makeRow(llvm::map_to_vector(items, build));
-                      }));
+    return getAddress(b, defineArray(items, build));
   }
 
   SymbolTable &symbols;
   ImplicitLocOpBuilder b;
+  DenseMap<ArrayRef<int64_t>, StringAttr> sizeArrays;
 };
 } // namespace
 
@@ -101,13 +106,15 @@ StringAttr TableBuilder::define(StringRef name, LLVM::Linkage linkage,
 
 Value TableBuilder::makeType(Type type) {
   auto tensor = cast<RankedTensorType>(type);
+  StringAttr sizes = sizeArrays.lookup(tensor.getShape());
+  if (!sizes)
+    sizes = sizeArrays[tensor.getShape()] =
+        defineArray(tensor.getShape(), [&](int64_t size) {
+          return makeInteger(ShapedType::isDynamic(size) ? TAZZA_DYNAMIC : size,
+                             64);
+        });
   return makeStruct({makeInteger(*getABIDType(tensor.getElementType()), 32),
-                     makeInteger(tensor.getRank(), 32),
-                     makeArray(tensor.getShape(), [&](int64_t size) {
-                       return makeInteger(
-                           ShapedType::isDynamic(size) ? TAZZA_DYNAMIC : size,
-                           64);
-                     })});
+                     makeInteger(tensor.getRank(), 32), getAddress(b, sizes)});
 }
 
 Value TableBuilder::makeVariable(const Twine &name, Type type, bool isDefined) {
