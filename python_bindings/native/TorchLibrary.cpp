@@ -5,6 +5,8 @@
 
 #include "Errors.h"
 
+#include <algorithm>
+
 using namespace tazza::python;
 
 TorchLibrary::TorchLibrary(nb::handle type, const nb::object &delegate)
@@ -53,6 +55,16 @@ uint64_t TorchLibrary::drawSeed() const {
   return nb::cast<uint64_t>(getDelegate().attr("draw_seed")());
 }
 
+nb::object TorchLibrary::LastTuple::get(std::span<const int64_t> wanted) {
+  if (!std::ranges::equal(wanted, values)) {
+    // This may collect garbage, and so let another thread in.
+    nb::object made = makeTuple(wanted);
+    values.assign(wanted.begin(), wanted.end());
+    tuple = std::move(made);
+  }
+  return tuple;
+}
+
 nb::object TorchLibrary::allocate(const ArrayView &model,
                                   const tazza_tensor &tensor) const {
   Place place = model.place;
@@ -63,6 +75,6 @@ nb::object TorchLibrary::allocate(const ArrayView &model,
   nb::object &dtype = dtypes[tensor.dtype];
   if (!dtype)
     dtype = torch.attr(tazza_dtype_name(tensor.dtype));
-  return quick(makeTuple(getSizes(tensor)), makeTuple(getStrides(tensor)),
+  return quick(sizes.get(getSizes(tensor)), strides.get(getStrides(tensor)),
                dtype);
 }

@@ -7,6 +7,7 @@
 #include "Library.h"
 
 #include <array>
+#include <vector>
 
 namespace tazza::python {
 
@@ -37,6 +38,16 @@ public:
   void refuseRecording() const;
 
 private:
+  /// Successive results tend to have one shape, so its tuples are kept.
+  class LastTuple {
+  public:
+    nb::object get(std::span<const int64_t> wanted);
+
+  private:
+    std::vector<int64_t> values;
+    nb::object tuple = nb::tuple();
+  };
+
   bool hasDerivative(nb::handle array) const;
 
   nb::object torch;
@@ -53,6 +64,8 @@ private:
   nb::object getCurrentDevice;
   /// Looked up on first use, since older versions lack some.
   mutable std::array<nb::object, TAZZA_FLOAT64 + 1> dtypes;
+  mutable LastTuple sizes;
+  mutable LastTuple strides;
 };
 
 /// The order that a call is compiled for. Results follow a tensor's, so a slice

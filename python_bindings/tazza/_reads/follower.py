@@ -187,7 +187,8 @@ class Follower:
 
     def _load_attribute(self, name: str) -> None:
         self._note_name(name)
-        self._push(self._read_attribute(*self._pop(1), name))
+        (owner,) = self._pop(1)
+        self._push(self._read_attribute(owner, name))
 
     def _load_super_attribute(self, name: str) -> None:
         self._state.escape(*self._pop(3))
@@ -263,7 +264,7 @@ class Follower:
     def _call(self, count: int) -> None:
         callee, *arguments = self._pop(count + 1)
         state, result = self._state, UNKNOWN
-        function = callee.__func__ if type(callee) is types.MethodType else callee
+        function: Any = callee.__func__ if type(callee) is types.MethodType else callee
         if is_a(callee, (types.MethodType, types.BuiltinFunctionType)):
             if state.is_lasting(callee.__self__) and sources.is_generator(callee.__self__):
                 state.draws.suspect(self._frame)

@@ -72,7 +72,7 @@ def hides_state(owner: object, method: str) -> bool:
     return not (is_guarded or sources.is_generator(owner) or is_numeric_library(kind))
 
 
-def find_getter(owner: object, name: str) -> object | None:
+def find_getter(owner: Any, name: str) -> Any:
     """What computes the attribute, unless it can be read without running Python code."""
     kind = type(owner)
     if type(getter := look_up(kind, "__getattribute__")) is not types.WrapperDescriptorType:
@@ -113,5 +113,5 @@ def get_contents(cell: types.CellType) -> Any:
 def list_items(container: Any) -> list[tuple[Any, tuple[Any, ...]]]:
     """Queries that together tell what it holds, each with its answer now."""
     base = next((kind for kind in MAPPINGS if is_a(container, kind)), None)
-    views = [base.keys(container), base.values(container)] if base else [container]
+    views: list[Any] = [base.keys(container), base.values(container)] if base else [container]
     return [(functools.partial(tuple, view), tuple(view)) for view in views]

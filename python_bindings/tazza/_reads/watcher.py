@@ -18,7 +18,7 @@ from tazza._reads.state import State
 from tazza._tracing.proxy import Proxy
 
 _Result = TypeVar("_Result")
-_Hook: TypeAlias = Callable[[FrameType, str, Any], Any]
+_Hook: TypeAlias = Callable[[FrameType, Any, Any], Any]
 
 
 def watch(
@@ -81,12 +81,12 @@ class _Watcher:
         try:
             return function()
         finally:
-            current = sys.gettrace()
+            current: object = sys.gettrace()
+            if self.open_frames or current is not self:
+                self.state.guards.give_up("a debugger hid what it reads")
             # A debugger that has started meanwhile stays.
             if current is None or current is self:
                 sys.settrace(self.outer)
-            if current is not self or self.open_frames:
-                self.state.guards.give_up("a debugger hid what it reads")
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> _Hook | None:
         outer = None
