@@ -86,13 +86,14 @@ Value Pointwise::weigh(Composer &c, Operation *op, unsigned operand,
           return {};
         return s * (x.apply<SignOp>() * y.apply<SignOp>());
       })
-      .Case([&](SqrtOp) { return s / (y + y); })
+      // Adding 0 puts -0 on the side where the function is defined.
+      .Case([&](SqrtOp) { return s / (y + y + 0); })
       // Quotients alone keep the higher orders clear of 0 times infinity.
       .Case([&](CbrtOp) { return s / (3 * y) / y; })
       .Case<ExpOp, Expm1Op>([&](auto) { return s * exp(x); })
-      .Case([&](LogOp) { return s / x; })
-      .Case([&](Log2Op) { return s * log2e / x; })
-      .Case([&](Log10Op) { return s * log10e / x; })
+      .Case([&](LogOp) { return s / (x + 0); })
+      .Case([&](Log2Op) { return s * log2e / (x + 0); })
+      .Case([&](Log10Op) { return s * log10e / (x + 0); })
       .Case([&](Log1pOp) { return s / (x + 1); })
       .Case([&](LogAddExpOp) {
         Term own = x.wrap(op->getOperand(operand));

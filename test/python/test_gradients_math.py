@@ -170,6 +170,13 @@ def test_ends_of_the_domain(name):
         assert np.transpose(actual).tolist() == [*ENDS[name].values()]
 
 
+@pytest.mark.parametrize("name", ["sqrt", "log", "log2", "log10"])
+def test_negative_zero_is_the_same_end(name):
+    paths = [[0] * order for order in ORDERS]
+    for actual in differentiate(UNARY[name][0], paths, np.float32([-0.0])):
+        assert np.ravel(actual).tolist() == ENDS[name][0]
+
+
 def test_a_high_order():
     x = np.array([0.0, 0.4, 3, 7.5])
     for name in "tanh", "sinc", "arctan":
