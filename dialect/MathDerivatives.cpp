@@ -107,11 +107,12 @@ static Term differentiateSinc(Term x, int64_t order) {
   Polynomial series;
   double inverseFactorial = 1;
   for (int degree = 0; inverseFactorial * std::pow(limit, degree) > 0x1p-60;
-       inverseFactorial /= ++degree) {
+       ++degree) {
     int64_t original = degree + order;
     if (original % 2 == 0)
       series.push_back((original % 4 ? -1 : 1) * inverseFactorial /
                        static_cast<double>(original + 1));
+    inverseFactorial /= degree + 1;
   }
   Term t = x * pi;
   Term near = evaluatePolynomial(square(t), series);

@@ -384,6 +384,14 @@ def test_normalizing_survives_squares_beyond_float32(size):
     assert_all_fused(cases)
 
 
+def test_normalizing_survives_distances_beyond_float32():
+    cases = {"native_layer_norm": lambda rows: fn.layer_norm(rows, (4,)) * 1e10}
+    rows = torch.tensor([[3e38, 2e38, 3.3e38, -3e38]], requires_grad=True)
+    actual = run(compile_cases(cases), cases, {"rows": rows})
+    exact = run(join(cases), cases, {"rows": rows.double()})
+    torch.testing.assert_close(actual, exact, rtol=1e-4, atol=0, check_dtype=False)
+
+
 def test_a_deviation_survives_squares_beyond_float32():
     cases = {"std.correction": lambda rows: rows.std(1, correction=0)}
     sizes = torch.tensor([1e20, 1e-25])

@@ -35,6 +35,7 @@ def _heaviside(x: Array, at_zero: Array) -> Array:
     return np.where(x == 0, at_zero, np.maximum(np.sign(x), 0))
 
 
+_ufunc: np.ufunc
 # The dialect has an op of the same name for each of these.
 for _ufunc in (
     *(np.log2, np.log10, np.logaddexp, np.cbrt, np.hypot, np.fmod, np.tan, np.sinh, np.cosh),
