@@ -53,7 +53,7 @@ private:
 };
 
 template <typename Work>
-tazza_status runWithoutGil(Work work) {
+tazza_status runWithoutGil(const Work &work) {
   ReleasedGil released;
   return work();
 }

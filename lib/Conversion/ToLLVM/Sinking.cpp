@@ -28,6 +28,7 @@ void tazza::sinkToFirstUses(Block &block,
       }
     };
     op->walk(claimOperands);
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
     for (size_t next = 0; next < needed.size(); ++next)
       claimOperands(ops[needed[next]]);
     llvm::sort(needed);
