@@ -59,10 +59,13 @@ static uint64_t drawSeedFor(std::span<const Leaves::Leaf> arguments) {
   return drawSeed();
 }
 
-/// Lets Ctrl-C stop `work`, which writes `outputs` unless that is null.
+/// Unless `work` is sure to be brief, Ctrl-C can stop it. It writes `outputs`,
+/// if that is not null.
 template <typename Work>
-[[gnu::noinline]] static void runWatched(GilPolicy &policy,
-                                         const Outputs *outputs, Work work) {
+[[gnu::noinline]] static void runOnHost(GilPolicy &policy, bool mayVary,
+                                        const Outputs *outputs, Work work) {
+  if (policy.hasProvedBrief() && !mayVary)
+    return check(policy.run(work));
   SignalWatch watch(/*sparesResults=*/outputs && outputs->writesInPlace());
   watch.check(policy.run(work));
 }
@@ -75,10 +78,13 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   tazza_context context = place.getContext();
   borrowTorchThreads(model, context);
   auto run = [&](GilPolicy &policy, const Outputs *outputs, auto work) {
-    if (place.isHost() && (!policy.hasProvedBrief() || hasSizesFromData))
-      return runWatched(policy, outputs, work);
     // A device can keep any call waiting, however quick the earlier ones were.
-    check(place.isHost() ? policy.run(work) : runWithoutGil(work));
+    if (!place.isHost())
+      check(runWithoutGil(work));
+    else if (policy.hasProvedQuick() && !hasSizesFromData)
+      check(work());
+    else
+      runOnHost(policy, hasSizesFromData, outputs, work);
   };
 
   StreamJoin streams(place);

@@ -80,6 +80,8 @@ public:
     return status;
   }
 
+  bool hasProvedQuick() const { return isQuick; }
+
   /// Whether the work ends before anyone could want to interrupt it.
   bool hasProvedBrief() const { return isBrief; }
 
