@@ -5,7 +5,7 @@ import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 _Value = TypeVar("_Value")
 
@@ -52,9 +52,7 @@ class cached_property(Generic[_Value]):  # noqa: N801
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> _Value:
-        found: _Value = (
-            self
-            if instance is None
-            else vars(instance).setdefault(self._compute.__name__, self._compute(instance))
-        )
+        if instance is None:
+            return cast("_Value", self)
+        found: _Value = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return found
