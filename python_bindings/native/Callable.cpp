@@ -75,6 +75,8 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   if (const auto *torch = model ? TorchLibrary::of(*model) : nullptr)
     torch->refuseRecording();
   Place place = model ? model->place : Place{device};
+  if (!model || !model->library || !model->library->hasStreams())
+    refuseBesideCapture(place);
   tazza_context context = place.getContext();
   borrowTorchThreads(model, context);
   auto run = [&](GilPolicy &policy, const Outputs *outputs, auto work) {

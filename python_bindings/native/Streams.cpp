@@ -3,6 +3,7 @@
 
 #include "Streams.h"
 
+#include "DeviceArray.h"
 #include "Errors.h"
 #include "GilPolicy.h"
 #include "Library.h"
@@ -39,6 +40,19 @@ void python::refuseSeedInCapture(Place place) {
                "a random fill without a seed cannot be captured into a CUDA "
                "graph, since every replay would repeat its values. Pass seed= "
                "an array on the device, and change that between replays");
+}
+
+void python::refuseBesideCapture(Place place) {
+  if (place.isHost() || place.stream)
+    return;
+  nb::object streams = nb::module_::import_("tazza._libraries")
+                           .attr("list_current_streams")(place.device);
+  for (nb::handle stream : streams)
+    if (isCapturing({place.device, toStream(nb::cast<intptr_t>(stream))}))
+      raiseError(TAZZA_ERROR_UNSUPPORTED,
+                 "a CUDA graph is being captured, and would miss this call, "
+                 "which has no array of PyTorch's or CuPy's. Pass one as an "
+                 "argument or as out=, or make the call before the capture");
 }
 
 void StreamJoin::addOnDevice(const ArrayView &view) {

@@ -17,6 +17,10 @@ void follow(Place place, Place other);
 /// would use a seed that is drawn now.
 void refuseSeedInCapture(Place place);
 
+/// Raises if `place` is a default stream and the caller is capturing a graph,
+/// whose replays would miss the work there.
+void refuseBesideCapture(Place place);
+
 /// Makes a call's work behave as if it ran on the stream of each of its arrays,
 /// so that each library may go on to write or free them. The host waits only to
 /// capture the call, for the streams that are outside the capture.

@@ -191,6 +191,16 @@ def _count_bytes(strides: _Sizes, dtype: DType) -> _Sizes:
     return tuple(stride * dtype.itemsize for stride in strides)
 
 
+def list_current_streams(ordinal: int) -> list[int]:
+    """Where the libraries that are in use would put this thread's work on a device."""
+    streams = []
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        streams.append(torch._C._cuda_getCurrentRawStream(ordinal))
+    if cupy := sys.modules.get("cupy"):
+        streams.append(CuPy(cupy).get_stream(ordinal))
+    return streams
+
+
 def find_library(kind: type) -> Library:
     if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
         if kind not in (torch.Tensor, torch.nn.Parameter):

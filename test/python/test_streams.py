@@ -166,6 +166,26 @@ def test_a_capture_takes_only_a_seed_that_a_replay_reads(library):
     assert out.tolist() == tz.uniform_fill(4, seed=3).tolist()
 
 
+def test_a_call_that_a_replay_would_miss_is_refused(library):
+    own = tz.range_fill(3, device="cuda")
+    for call in (lambda: tz.uniform_fill(4, device="cuda"), lambda: double(own, out=own)):
+        with capture(), pytest.raises(tz.UnsupportedError, match="would miss this call"):
+            call()
+    assert double(own).to_numpy().tolist() == [0, 2, 4]
+
+
+def test_a_capture_takes_a_closure_s_device_array_only_as_a_constant(library):
+    x, out, weights = library.empty(3).fill(1), library.empty(3), library.empty(3).fill(4)
+    frozen = tz.constant(weights)
+    weigh, weigh_frozen = tz.jit(lambda x: x * weights), tz.jit(lambda x: x * frozen)
+    weigh(x, out=library.empty(3))
+    with capture():
+        with pytest.raises(tz.UnsupportedError, match="captured into a CUDA graph"):
+            weigh(x, out=out)
+        weigh_frozen(x, out=out)
+    assert out.tolist() == [4, 4, 4]
+
+
 def test_calls_leave_no_memory_or_code_behind():
     def work():
         x = tz.range_fill((40, 50), device="cuda")
