@@ -63,10 +63,12 @@ Result Queue::releaseQuietly(void *memory) const {
   if (!memory)
     return Result::Success;
   OutsideCapture outsideCapture;
-  if (device->pool && !isBarredByCapture(stream))
+  bool isBarred = isBarredByCapture(stream);
+  if (device->pool && !isBarred)
     return driver.cuMemFreeAsync.unchecked(memory, stream);
-  // Freeing waits by itself only for memory that is not a pool's.
-  Result result = device->pool ? waitForAllStreams() : Result::Success;
+  // Freeing never waits for a pool's memory, and need not for any other.
+  Result result = isBarred ? waitForAllStreams()
+                           : driver.cuStreamSynchronize.unchecked(stream);
   return result == Result::Success ? driver.cuMemFree.unchecked(memory)
                                    : result;
 }
