@@ -181,6 +181,10 @@ class TestCuda:
         run(f"{RUN_STATS} --output ds.npy --output db.npy --device cuda:1", env=emulate(devices=2))
         assert_array_equal(np.load("db.npy"), X.sum(axis=0), strict=True)
 
+    def test_a_device_that_is_too_old_is_passed_over(self):
+        run(f"{RUN_AFFINE} --device cuda", env=emulate(devices=2, first_capability=75))
+        assert_array_equal(np.load("y.npy"), Y, strict=True)
+
     def test_empty_array(self):
         np.save("x.npy", X[:0])
         run(f"{RUN_AFFINE} --device cuda", env=emulate())

@@ -92,7 +92,23 @@ private:
 };
 } // namespace
 
+/// Where none is usable, a call on the first says why.
+static int32_t findUsableGpu() {
+  constexpr int32_t kLeastCapability = 80;
+  int32_t count;
+  check(tazza_cuda_count_devices(&count));
+  for (int32_t ordinal = 0; ordinal < count; ++ordinal) {
+    tazza_cuda_device description;
+    check(tazza_cuda_describe(ordinal, &description));
+    if (description.compute_capability >= kLeastCapability)
+      return ordinal;
+  }
+  return 0;
+}
+
 std::unique_ptr<Device> Device::open(std::optional<int32_t> cudaOrdinal) {
+  if (cudaOrdinal == kAnyGpu)
+    cudaOrdinal = findUsableGpu();
   if (cudaOrdinal)
     return std::make_unique<Gpu>(*cudaOrdinal);
   return std::make_unique<Cpu>();

@@ -15,6 +15,9 @@ namespace tazza::tools {
 /// The CPU or a GPU. Everything here throws an Error on failure.
 class Device {
 public:
+  /// Stands for the ordinal of the first CUDA device that is new enough.
+  static constexpr int32_t kAnyGpu = -1;
+
   /// Takes the ordinal of a CUDA device, or nothing for the CPU.
   static std::unique_ptr<Device> open(std::optional<int32_t> cudaOrdinal);
 

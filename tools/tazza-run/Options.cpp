@@ -5,6 +5,7 @@
 
 #include "support/Arguments.h"
 #include "support/Error.h"
+#include "tazza-run/Device.h"
 
 #include <charconv>
 
@@ -36,7 +37,7 @@ static std::optional<int32_t> parseDevice(std::string_view name) {
   if (name == "cpu")
     return std::nullopt;
   if (name == "cuda")
-    return 0;
+    return Device::kAnyGpu;
   constexpr std::string_view kPrefix = "cuda:";
   if (name.starts_with(kPrefix)) {
     int32_t ordinal = -1;
