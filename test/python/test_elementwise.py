@@ -191,6 +191,8 @@ def test_integer_powers(either_jit):
         lambda n: n ** np.array([2, -1]),
         lambda n: n ** [2, -1],
         lambda n: np.power.outer(n, n),
+        lambda n: np.power(n, n.astype("uint8"), dtype="int8"),
+        lambda n: np.power(n, np.array([255]), dtype="int8"),
     ],
 )
 def test_data_cannot_raise_integers_to_a_negative_power(either_jit, function):

@@ -119,14 +119,15 @@ _EXACT_POWERS: dict[float, Rule] = {
 }
 
 
-def _refuse_negative(exponent: ArrayLike) -> None:
-    """Fails the call if an integer is raised to a negative power. Data costs a pass to check."""
-    is_known = isinstance(exponent, np.ndarray | np.generic)
-    least = as_operand(int(np.min(exponent, initial=0)) if is_known else exponent)
+def _refuse_negative(exponent: ArrayLike, dtype: DType) -> None:
+    """Fails the call if an exponent is negative as a signed `dtype`. Data costs a pass to check."""
+    if isinstance(exponent, np.ndarray | np.generic):
+        exponent = int(np.min(exponent.astype(dtype), initial=0))
+    least = as_operand(exponent)
     if isinstance(least, Value):
-        if least.dtype.kind != "i":
+        if least.dtype.kind != "i" and np.can_cast(least.dtype, dtype):
             return
-        least = primitives.reduce("min", least, tuple(range(least.rank)))
+        least = primitives.reduce("min", cast(least, dtype), tuple(range(least.rank)))
     least = as_size(least)
     get_graph().require(0, "<=", least, "cannot raise integers to the negative power {}", least)
 
@@ -137,8 +138,8 @@ def power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike | None = None) ->
     operand = as_operand(x2)
     base, exponent = align(np.power, as_operand(x1), operand, dtype=dtype)
     known = x2.item() if isinstance(x2, np.generic) else operand
-    if not is_float(base.dtype) and 0 not in base.shape:
-        _refuse_negative(x2)
+    if base.dtype.kind == "i" and 0 not in base.shape:
+        _refuse_negative(x2, base.dtype)
     if isinstance(known, int | float):
         rule = _EXACT_POWERS.get(known)
         return rule(base) if rule else pointwise("power", base, exponent)
