@@ -39,7 +39,9 @@ def compile_graph(
         partition_fn=_part_passes,
         keep_inference_input_mutations=True,
     )
-    with EagerStrides():
+    strides = EagerStrides()
+    strides.cover_decomposed(module)
+    with strides:
         return compiler(module, example_inputs)
 
 

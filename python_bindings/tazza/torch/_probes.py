@@ -3,8 +3,8 @@
 No table could say, since each kernel chooses for itself, by version and by device.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch._dispatch.python import no_python_dispatcher
@@ -14,6 +14,9 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from tazza.torch._nodes import aten, find_order, get_hint
 from tazza.torch._rules import RULES
+
+# One of ATen's ops, or a function of PyTorch's that calls them.
+_Op: TypeAlias = Callable[..., Any]
 
 # How long an axis of a stand-in is, where the op does not mind.
 _SHORT = 4
@@ -66,7 +69,7 @@ class Prober:
         self._known: dict[str, dict[int, Layout]] = {}
 
     def find_layouts(
-        self, op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any], results: Sequence[Any]
+        self, op: _Op, args: Sequence[Any], kwargs: Mapping[str, Any], results: Sequence[Any]
     ) -> dict[int, Layout]:
         """The layouts of the results that could lie in several ways, by their positions."""
         leaves, tree = tree_flatten((args, kwargs))
@@ -103,18 +106,22 @@ def _is_alike(real: torch.Tensor, fake: torch.Tensor) -> bool:
     return units[0] == units[1] and find_order(real) is not None
 
 
-def _is_worth_running(op: OpOverload, leaves: Sequence[Any]) -> bool:
-    if op.overloadpacket in _MATMULS or torch.Tag.reduction in op.tags:
-        return False
+def _is_worth_running(op: _Op, leaves: Sequence[Any]) -> bool:
     if any(isinstance(x, torch.SymInt | torch.SymFloat) and x.node.hint is None for x in leaves):
+        return False
+    if not isinstance(op, OpOverload):
+        return True
+    if op.overloadpacket in _MATMULS or torch.Tag.reduction in op.tags:
         return False
     # Other integers, such as pivots and offsets, must fit together, and kernels take that on trust.
     takes_zeros = op in RULES or op is aten.index.Tensor or torch.Tag.pointwise in op.tags
     return takes_zeros or not any(torch.is_tensor(x) and _holds_integers(x.dtype) for x in leaves)
 
 
-def _takes_any_sizes(op: OpOverload, tensors: Sequence[torch.Tensor]) -> bool:
+def _takes_any_sizes(op: _Op, tensors: Sequence[torch.Tensor]) -> bool:
     """Fusion may spare a huge tensor its memory, and so should a probe."""
+    if not isinstance(op, OpOverload):
+        return False
     shapes = {tuple(map(get_hint, x.shape)) for x in tensors}
     return torch.Tag.pointwise in op.tags or (len(shapes) == 1 and "SymInt" not in str(op._schema))
 
@@ -128,7 +135,7 @@ def _describe(leaf: Any) -> Any:
     return leaf.node.hint if isinstance(leaf, torch.SymInt | torch.SymFloat) else leaf
 
 
-def _run(op: OpOverload, described: Sequence[Any], tree: Any, is_short: bool) -> list[Any]:
+def _run(op: _Op, described: Sequence[Any], tree: Any, is_short: bool) -> list[Any]:
     """No results if the op refuses. It draws from a default generator, which Dynamo restores."""
     with _disable_current_modes(), no_python_dispatcher():
         try:

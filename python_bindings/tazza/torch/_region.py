@@ -79,8 +79,11 @@ class Region:
         try:
             return self._function(self._model, *inputs)
         except CompileError as error:
+            # If PyTorch refuses too, the fault is this call's and not the region's.
+            results = self._run_in_pytorch(inputs)
             self.failure = str(error)
             _log.warning("%s left to PyTorch: %s", ", ".join(self.ops), self.failure)
+            return results
         except tz.Error as error:
             # Such as a subclass of Tensor. The next call may do better.
             _log.debug("one call of %s left to PyTorch: %s", ", ".join(self.ops), error)

@@ -8,7 +8,7 @@ reshape is a view or a copy.
 
 import dis
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import CodeType
 from typing import Any
 
@@ -18,6 +18,7 @@ from torch._dynamo.exc import SkipFrame
 from torch._guards import TracingContext
 from torch._ops import OpOverload
 from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -27,6 +28,8 @@ from tazza.torch._rules import bind
 from tazza.torch._translation import describe
 
 _STRIDE_QUERIES = ("stride", "is_contiguous", "dim_order")
+# A trace replaces these by other ops before a mode can see them.
+_DECOMPOSED = (functional.interpolate, functional.one_hot)
 
 
 class EagerStrides(TorchDispatchMode):
@@ -54,6 +57,26 @@ class EagerStrides(TorchDispatchMode):
             results[i] = _conform(results[i], layout)
         return tree_unflatten(results, tree)
 
+    def cover_decomposed(self, module: fx.GraphModule) -> None:
+        """Has the calls in Dynamo's graph that this mode would miss lay out their own results."""
+        for owner in module.modules():
+            if isinstance(owner, fx.GraphModule):
+                for node in owner.graph.nodes:
+                    if node.target in _DECOMPOSED:
+                        node.target = self._conform_result(node.target)
+                owner.recompile()
+
+    def _conform_result(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def conformed(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+            if not _may_mislead(tensors):
+                return result
+            layouts = self._prober.find_layouts(function, args, kwargs, [result])
+            return _conform(result, layouts[0]) if layouts else result
+
+        return conformed
+
 
 def drop_allocations(graph: fx.Graph) -> None:
     """Spares the copies that Tazza makes their targets: a region lays out each result itself."""
@@ -74,7 +97,13 @@ def _may_go_wrong(op: Any, tensors: Sequence[torch.Tensor]) -> bool:
         and op.namespace == "aten"
         and not op.is_view
         and torch.Tag.inplace_view not in op.tags
-        and all(isinstance(x, FunctionalTensor) and x.layout == torch.strided for x in tensors)
+        and _may_mislead(tensors)
+    )
+
+
+def _may_mislead(tensors: Sequence[torch.Tensor]) -> bool:
+    return (
+        all(isinstance(x, FunctionalTensor) and x.layout == torch.strided for x in tensors)
         and not any(x.is_nested or None in map(get_hint, (*x.shape, *x.stride())) for x in tensors)
         and not all(map(is_row_major, tensors))
     )
@@ -92,8 +121,7 @@ def _conform(result: torch.Tensor, layout: Layout) -> torch.Tensor:
     if is_forward and max(misplaced) > 1 and any(map(_asks_for_strides, traced_code)):
         raise SkipFrame("Dynamo may have answered this code with strides that are not eager's")
     place = torch.empty_strided(result.shape, strides, dtype=result.dtype, device=result.device)
-    copy: torch.Tensor = aten.copy.default(place, result)
-    return copy
+    return place.copy_(result)
 
 
 def _asks_for_strides(code: CodeType) -> bool:

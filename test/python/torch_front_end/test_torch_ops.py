@@ -16,6 +16,7 @@ from torch.nn import functional as fn
 from torch.utils._pytree import tree_leaves
 from torch_checks import compile_afresh, get_graphs, get_left
 
+import tazza.torch
 from tazza.torch._rules import RULES
 
 aten = torch.ops.aten
@@ -466,6 +467,8 @@ def test_padding_cannot_cut_more_than_a_dynamic_axis_has(widths, earlier):
         assert torch.equal(compiled(x), fn.pad(x, widths))
     with pytest.raises(RuntimeError, match=r"non-negative|negative output size"):
         compiled(torch.ones(4, 2))
+    # One bad call does not cost later ones their compiled code.
+    assert not any(graph.left for graph in tazza.torch.report().graphs)
 
 
 def test_an_exponent_that_rounds_to_a_half_is_no_square_root():

@@ -33,6 +33,8 @@ def rearrange(x):
         fn.pixel_shuffle(x, 2),
         fn.pixel_unshuffle(x, 2),
         fn.pad(x, (1, 1, 1, 1), "reflect"),
+        fn.interpolate(x[0], scale_factor=2),
+        checkpoint(lambda t: fn.interpolate(t[0], 9).sin(), x, use_reentrant=False),
         checkpoint(lambda t: t.roll(1, 1).sin(), x, use_reentrant=False),
     )
 
@@ -64,9 +66,17 @@ def test_results_have_eagers_strides_and_gradients(layout):
     check(rearrange, (sample(layout).requires_grad_(),), fullgraph=True)
 
 
+def test_one_hot_is_row_major():
+    check(lambda x: fn.one_hot((x > 0).long(), 2), (sample("transposed"),), fullgraph=True)
+
+
 def test_dynamic_sizes():
     calls = [(sample("channels-last", *shape),) for shape in [(2, 4, 6, 8), (3, 6, 4, 5)]]
-    graphs = check(lambda x: (x.roll(1, 2), normalize(x.mT)), *calls, dynamic=True)
+
+    def function(x):
+        return x.roll(1, 2), normalize(x.mT), fn.interpolate(x[0], x.shape[0] * 5)
+
+    graphs = check(function, *calls, dynamic=True)
     assert len(graphs) == 1
 
 
