@@ -25,7 +25,7 @@ from tazza._specializations import (
     Specializations,
 )
 from tazza._tracing.arguments import Arguments
-from tazza._tracing.array import store_results
+from tazza._tracing.array import copy_results, store_results
 from tazza._tracing.graph import active_graph
 from tazza._tracing.trace import trace
 
@@ -41,6 +41,8 @@ class Function(_native.Dispatcher[P]):
     """A function that is compiled when it is first called. See `jit`."""
 
     _cache_type: ClassVar[type[CodeCache[Any]]] = Specializations
+    # Whether a result may be a view of an argument in a trace, as that of NumPy's `reshape` is.
+    _gives_views: ClassVar = False
 
     @opaque
     def __init__(
@@ -155,13 +157,16 @@ class Function(_native.Dispatcher[P]):
         out = kwargs.pop("out", None) if self._takes_out else None
         _devices.request_device(self._settings.device, "a function that it calls")
         results = self._function(*args, **kwargs)
-        return results if out is None else store_results(results, out)
+        if out is not None:
+            return store_results(results, out)
+        return results if self._gives_views else copy_results(results)
 
 
 class ClosedFunction(Function[P]):
     """One of Tazza's own that reads only its arguments, so that its calls need check nothing."""
 
     _cache_type = ClosedSpecializations
+    _gives_views = True
 
 
 class RetracedFunction(Function[P]):

@@ -119,6 +119,31 @@ def test_methods_and_indexing(name):
     assert find_faults(name, METHODS[name], "x", FORMS) == []
 
 
+@pytest.mark.parametrize(
+    "inner",
+    [
+        tz.jit(lambda x: (x, x)),
+        tz.jit(lambda x: (x[::-1], x.real)),
+        lambda x: tz.grad(lambda y: (y.sum(), y), has_aux=True)(x),
+        lambda x: tz.jvp(lambda y: y, (x,), (x,)),
+        lambda x: tz.jvp(lambda y: (y, y), (x,), (x,), has_aux=True)[1:],
+        lambda x: tz.vjp(lambda y: (y, x), x, has_aux=True)[::2],
+        lambda x: (x + 0, *tz.vjp(lambda y: y, x)[1](x)),
+    ],
+    ids=["jit", "views", "grad", "jvp", "jvp's aux", "vjp", "pullback"],
+)
+def test_results_are_new_in_a_trace_as_they_are_outside(inner):
+    def outer(x):
+        own = x.copy()
+        first, second = inner(own)
+        first += 1
+        second *= 3
+        return np.stack([own, first, second])
+
+    x = np.arange(3.0)
+    assert tz.jit(outer)(x).tolist() == outer(x).tolist()
+
+
 def test_functions():
     faults = []
     for function, calls in CALLS.items():

@@ -18,7 +18,7 @@ from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, unwrap
 from tazza._tracing.scalars import wrap_size
 from tazza._tracing.variable import Variable
-from tazza._tree import get_leaves, replace_leaves
+from tazza._tree import get_leaves, map_leaves, replace_leaves
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -233,6 +233,11 @@ def require_traced(target: object) -> TracedArray:
             "the array with tz.zeros, tz.full or tz.asarray(...).copy()"
         )
     return target
+
+
+def copy_results(results: Any) -> Any:
+    """As outside a trace, a call's results share no memory with its arguments or each other."""
+    return map_leaves(lambda x: x.copy() if isinstance(x, TracedArray) else x, results)
 
 
 def store_results(results: Any, out: Any) -> Any:

@@ -10,7 +10,7 @@ from tazza._dtypes import DType
 from tazza._errors import DTypeError, InvalidValueError, TraceError
 from tazza._tracing import primitives, sizes
 from tazza._tracing.arguments import IMMUTABLE
-from tazza._tracing.array import TracedArray, store_results
+from tazza._tracing.array import TracedArray, copy_results, store_results
 from tazza._tracing.graph import Value
 from tazza._tracing.operands import as_operand, as_value, convert
 from tazza._tracing.proxy import Proxy, unwrap
@@ -102,7 +102,7 @@ class DifferentiableCall:
         """Calls `f`. The derivatives are with respect to the arguments at `positions`."""
         marked = {position: _mark_variables(args[position], position) for position in positions}
         self._variables = _Floats(tuple(marked.values()))
-        result = f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+        result = copy_results(f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs))
         self.aux: Any = None
         if has_aux:
             result, self.aux = _split_aux(result)
