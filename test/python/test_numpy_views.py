@@ -144,6 +144,19 @@ def test_results_are_new_in_a_trace_as_they_are_outside(inner):
     assert tz.jit(outer)(x).tolist() == outer(x).tolist()
 
 
+def test_a_write_to_a_result_spares_the_captured_array_that_it_came_from():
+    weights = np.ones(2)
+    get_weights = tz.jit(lambda: weights)
+
+    def outer(x):
+        own = get_weights()
+        own += 1
+        return x * own
+
+    assert tz.jit(outer)(np.ones(2)).tolist() == [2, 2]
+    assert weights.tolist() == [1, 1]
+
+
 def test_functions():
     faults = []
     for function, calls in CALLS.items():

@@ -237,7 +237,12 @@ def require_traced(target: object) -> TracedArray:
 
 def copy_results(results: Any) -> Any:
     """As outside a trace, a call's results share no memory with its arguments or each other."""
-    return map_leaves(lambda x: x.copy() if isinstance(x, TracedArray) else x, results)
+
+    def copy(x: Any) -> Any:
+        is_writable = type(x) is np.ndarray and x.flags.writeable
+        return x.copy("K") if is_writable or isinstance(x, TracedArray) else x
+
+    return map_leaves(copy, results)
 
 
 def store_results(results: Any, out: Any) -> Any:
