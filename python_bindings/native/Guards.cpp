@@ -61,6 +61,15 @@ static Py_ssize_t findPosition(nb::handle dict, nb::handle key) {
   return 0;
 }
 
+/// Python 3.11 has a positive number that changes whenever a dict does.
+static std::optional<uint64_t> getVersion([[maybe_unused]] PyObject *dict) {
+#if PY_VERSION_HEX < 0x030C0000
+  return reinterpret_cast<PyDictObject *>(dict)->ma_version_tag;
+#else
+  return std::nullopt;
+#endif
+}
+
 void Guards::add(Read read, nb::object source, nb::object key,
                  nb::object expected) {
   auto get = reinterpret_cast<descrgetfunc>(
@@ -70,7 +79,7 @@ void Guards::add(Read read, nb::object source, nb::object key,
     raiseError(TAZZA_ERROR_INTERNAL, "a guard has the wrong kind of source");
   Py_ssize_t position = read == Read::Item ? findPosition(source, key) : 0;
   guards.push_back({read, std::move(source), std::move(key),
-                    std::move(expected), position, get});
+                    std::move(expected), position, /*version=*/0, get});
 }
 
 std::optional<int64_t> Guards::addContents(nb::object array, int64_t maxBytes) {
@@ -78,7 +87,7 @@ std::optional<int64_t> Guards::addContents(nb::object array, int64_t maxBytes) {
   if (!contents)
     return std::nullopt;
   guards.push_back({Read::Contents, std::move(array), nb::none(), nb::none(),
-                    /*position=*/0, /*get=*/nullptr,
+                    /*position=*/0, /*version=*/0, /*get=*/nullptr,
                     std::make_unique<Contents>(std::move(*contents))});
   return guards.back().contents->countBytes();
 }
@@ -92,17 +101,27 @@ bool Guards::accepts(PyObject *found, nb::handle expected) const {
   return expected.is(missing);
 }
 
-inline bool Guards::holds(const Guard &guard) const {
+[[gnu::always_inline]] inline bool Guards::holds(Guard &guard) const {
+  if (guard.read != Read::Item)
+    return holdsOtherwise(guard);
   PyObject *source = guard.source.ptr(), *key = guard.key.ptr();
-  if (guard.read == Read::Item) {
-    // Items seldom move, and looking there first takes a third of a look-up.
-    Py_ssize_t position = guard.position;
-    PyObject *name, *item;
-    if (!PyDict_Next(source, &position, &name, &item) || name != key)
-      item = PyDict_GetItemWithError(source, key);
-    return item == guard.expected.ptr() ||
-           accepts(Py_XNewRef(item), guard.expected);
-  }
+  std::optional<uint64_t> version = getVersion(source);
+  if (version && *version == guard.version)
+    return true;
+  // Items seldom move, and looking there first takes a third of a look-up.
+  Py_ssize_t position = guard.position;
+  PyObject *name, *item;
+  if (!PyDict_Next(source, &position, &name, &item) || name != key)
+    item = PyDict_GetItemWithError(source, key);
+  if (item != guard.expected.ptr() &&
+      !accepts(Py_XNewRef(item), guard.expected))
+    return false;
+  guard.version = version.value_or(0);
+  return true;
+}
+
+bool Guards::holdsOtherwise(const Guard &guard) const {
+  PyObject *source = guard.source.ptr(), *key = guard.key.ptr();
   if (guard.read == Read::Contents)
     return guard.contents->matches(guard.source);
   PyObject *found;
@@ -125,7 +144,7 @@ inline bool Guards::holds(const Guard &guard) const {
 std::optional<size_t> Guards::findChange() {
   size_t next = 0;
   try {
-    for (const Guard &guard : guards) {
+    for (Guard &guard : guards) {
       if (!holds(guard))
         return next;
       ++next;
@@ -138,6 +157,14 @@ std::optional<size_t> Guards::findChange() {
   }
   ++numPasses;
   return std::nullopt;
+}
+
+nb::list Guards::listReplaced() {
+  nb::list replaced;
+  for (Guard &guard : guards)
+    if (guard.read != Read::Contents && !holds(guard))
+      replaced.append(guard.expected);
+  return replaced;
 }
 
 int Guards::traverse(visitproc visit, void *arg) const {
@@ -178,6 +205,7 @@ void python::bindGuards(nb::module_ &scope) {
       .def("add", &Guards::add, "read"_a, "source"_a, "key"_a.none(),
            "expected"_a.none())
       .def("add_contents", &Guards::addContents, "array"_a, "max_bytes"_a)
+      .def("list_replaced", &Guards::listReplaced)
       .def("find_change", &Guards::findChange)
       .def_prop_ro("pass_count", &Guards::countPasses);
 }

@@ -33,6 +33,8 @@ public:
   std::optional<size_t> findChange();
   /// How often there has been none.
   uint64_t countPasses() const { return numPasses; }
+  /// The earlier results of all the reads that differ now.
+  nb::list listReplaced();
 
   int traverse(visitproc visit, void *arg) const;
   void clear() { std::exchange(guards, {}); }
@@ -45,11 +47,15 @@ private:
     nb::object expected;
     /// Where a dict had the item.
     Py_ssize_t position = 0;
+    /// What the dict's version was when it last had the item.
+    uint64_t version = 0;
     descrgetfunc get = nullptr;
     std::unique_ptr<Contents> contents = nullptr;
   };
 
-  bool holds(const Guard &guard) const;
+  bool holds(Guard &guard) const;
+  /// For the reads that are not of an item.
+  bool holdsOtherwise(const Guard &guard) const;
   /// Takes over the result of a read, which is null if that failed.
   bool accepts(PyObject *found, nb::handle expected) const;
 

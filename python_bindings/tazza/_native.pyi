@@ -100,6 +100,7 @@ class Guards:
     def add_contents(self, array: object, max_bytes: int) -> int | None:
         """Copies an array on the host. Returns the bytes that took, or None if too many."""
 
+    def list_replaced(self) -> list[Any]: ...
     def find_change(self) -> int | None:
         """The number of the first guard that fails."""
 
