@@ -3,10 +3,14 @@
 Python does not show its stack of operands, so this keeps a copy of the top of it, by repeating the
 instructions that have no effects. At any other instruction the values in the copy escape, and the
 copy starts empty. So an opcode that is not listed here costs precision, but no read is missed.
+
+That is hundreds of times slower than Python. So code that runs for long is *skimmed*: each of its
+instructions is repeated just once, whether or not it will run, with its variables unknown.
 """
 
 import dis
 import inspect
+import re
 import sys
 import types
 import weakref
@@ -16,13 +20,15 @@ from typing import Any, ClassVar, NamedTuple
 from tazza._native import Read
 from tazza._reads import flow, sources
 from tazza._reads.guards import MISSING
-from tazza._reads.objects import hides_state, is_a, look_up
+from tazza._reads.objects import ATOMS, COLLECTIONS, MAPPINGS, is_a, look_up
 from tazza._reads.origins import Origin, find_origin
 from tazza._reads.state import UNKNOWN, State
 
 _TAKES_ANY = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 # These compute nothing from the attributes or the items of their arguments.
 _BLIND = callable, id, isinstance, issubclass, print, super
+# As in "{0.name}".format(x).
+_FIELD_WITH_ATTRIBUTE = re.compile(r"\{[^{}:]*\.")
 _ADDERS = frozenset(["add", "append", "appendleft", "extend"])
 
 # The copy leaves out the null that goes with a function to call.
@@ -82,6 +88,26 @@ class Follower:
         self._last, self._is_early = last._replace(successors=None), False
         self.flush()
 
+    def miss_attribute(self, error: AttributeError) -> None:
+        """The function may go on without it, and so do otherwise once it is there."""
+        if self._is_users and error.name and self._state.holds_state(error.obj):
+            self._state.read_attribute(error.obj, error.name)
+
+    def skim(self) -> None:
+        """Guards all that the code could read, if `expose_variables` hears of each frame."""
+        code = self._frame.f_code
+        targets = {x.offset for x in dis.get_instructions(code) if x.is_jump_target}
+        self.flush()
+        for offset, step in self._own_steps.items():
+            if offset in targets:
+                self.flush()
+            if offset == step.offset:
+                _SKIMMERS.get(step.repeat, step.repeat)(self, step.operand)
+        may_lack = self._is_users and "AttributeError" in code.co_names
+        # The function may yet put other objects in the places that those read.
+        for name in code.co_names:
+            self._state.read_loosely(name, may_lack=may_lack)
+
     def _require(self, is_in_step: bool) -> None:
         """From 3.12 on, another thread that runs the same code can turn the reports off."""
         if not is_in_step:
@@ -128,6 +154,9 @@ class Follower:
         for name in names:
             self._push(variables.get(name, UNKNOWN))
 
+    def _load_unknowns(self, names: tuple[str, ...] | str) -> None:
+        self._stack += [UNKNOWN] * (1 if type(names) is str else len(names))
+
     def _store_and_load(self, names: tuple[str, str]) -> None:
         (value,) = self._pop(1)
         if names[0] == names[1]:
@@ -167,6 +196,10 @@ class Follower:
         else:
             self._load_global(name)
 
+    def _load_any_name(self, name: str) -> None:
+        self._load_global(name)
+        self.flush()
+
     def _store_global(self, name: str) -> None:
         self._state.escape(*self._pop(1))
         self._state.write(Read.ITEM, self._frame.f_globals, name)
@@ -177,6 +210,10 @@ class Follower:
         package = str(self._frame.f_globals.get("__package__"))
         parent = package.rsplit(".", level - 1)[0] if level and level is not UNKNOWN else ""
         self._imported = ".".join(filter(None, [parent, name]))
+
+    def _import_loosely(self, name: str) -> None:
+        self._import(name)
+        self._state.escape(*map(sys.modules.get, (self._imported, name.partition(".")[0])))
 
     def _import_from(self, name: str) -> None:
         self.flush()
@@ -192,7 +229,16 @@ class Follower:
 
     def _load_super_attribute(self, name: str) -> None:
         self._state.escape(*self._pop(3))
-        self._push(self._state.read_attribute(UNKNOWN, name))
+        self._escape_bases()
+        self._push(self._state.read_loosely(name))
+
+    def _escape_bases(self) -> None:
+        """The attributes of `super()` are those of the classes of the first argument."""
+        code = self._frame.f_code
+        first: Any = self._frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        self._state.escape(*(first if is_a(first, type) else type(first)).__mro__)
+        if is_a(first, (*MAPPINGS, *COLLECTIONS, tuple)):
+            self._state.escape(first)
 
     def _read_attribute(self, owner: object, name: str) -> Any:
         if not self._is_users and is_a(owner, types.ModuleType):
@@ -278,10 +324,8 @@ class Follower:
         elif not any(callee is blind for blind in _BLIND):
             result = self._call_natively(callee, arguments)
         if callee is super:
-            # Its attributes are those of the classes of the first argument.
-            code = self._frame.f_code
-            first = self._frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-            state.escape(*arguments, first if is_a(first, type) else type(first))
+            state.escape(*arguments)
+            self._escape_bases()
         self._push(result)
 
     def _call_natively(self, callee: Any, arguments: list[Any]) -> Any:
@@ -289,6 +333,8 @@ class Follower:
         first, second, *_ = *arguments, UNKNOWN, UNKNOWN
         if (callee is getattr or callee is hasattr) and type(second) is str:
             state.escape(*arguments[2:])
+            if first is UNKNOWN:
+                return state.read_loosely(second, may_lack=self._is_users)
             value = self._read_attribute(first, second)
             return value if callee is getattr else UNKNOWN
         if callee is getattr or callee is hasattr or (callee is vars and count):
@@ -310,7 +356,9 @@ class Follower:
         else:
             state.escape(callee, *arguments)
             if callee is repr or callee is str or callee is format:
-                self._expose_known(arguments)
+                for value in arguments:
+                    if value is not UNKNOWN:
+                        state.expose(value)
         return UNKNOWN
 
     def _call_native_method(self, method: types.BuiltinFunctionType, arguments: list[Any]) -> Any:
@@ -321,19 +369,22 @@ class Follower:
         state.escape(*arguments)
         if name in _ADDERS:
             state.write_items(owner)
-        elif self._is_users and state.is_lasting(owner) and hides_state(owner, name):
-            state.guards.give_up(f"it calls {state.get_label(owner)}.{name}, which is native code")
         else:
+            if self._is_users:
+                state.call_native_method(method)
             state.escape(method)
-        if type(owner) is str:
-            # As in "{0.name}".format(x).
-            self._expose_known(arguments)
+        if type(owner) is str and _FIELD_WITH_ATTRIBUTE.search(owner):
+            state.expose(UNKNOWN)
         return UNKNOWN
 
-    def _expose_known(self, values: list[Any]) -> None:
-        for value in values:
-            if value is not UNKNOWN:
-                self._state.expose(value)
+
+def expose_variables(state: State, frame: types.FrameType, *, is_users: bool) -> None:
+    """All that there is to do for a frame of code that has been skimmed."""
+    code, variables = frame.f_code, frame.f_locals
+    for name in code.co_freevars if is_users else ():
+        state.read_cell(code, name, variables.get(name, MISSING))
+    if not ATOMS.issuperset(map(type, variables.values())):
+        state.escape(*variables.values())
 
 
 def _is_followed(function: Any) -> bool:
@@ -381,6 +432,21 @@ _COUNTERS: dict[Callable[[Follower, Any], None], Callable[[Follower, Any], None]
     Follower._load_cell: Follower._count_cell,
     Follower._load_global: Follower._count_global,
     Follower._load_item: Follower._count_item,
+}
+
+
+# What differs between frames is unknown, and a store may never happen.
+_SKIMMERS: dict[Callable[[Follower, Any], None], Callable[[Follower, Any], None]] = {
+    Follower._count_cell: Follower._load_unknowns,
+    Follower._drop: Follower.flush,
+    Follower._import: Follower._import_loosely,
+    Follower._load_cell: Follower._load_unknowns,
+    Follower._load_locals: Follower._load_unknowns,
+    Follower._load_name: Follower._load_any_name,
+    Follower._store_and_load: Follower.flush,
+    Follower._store_attribute: Follower.flush,
+    Follower._store_cell: Follower.flush,
+    Follower._store_global: Follower.flush,
 }
 
 

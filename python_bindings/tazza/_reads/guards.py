@@ -1,8 +1,9 @@
 """The checks that stand for what one trace read."""
 
 import functools
+import gc
 from collections.abc import Callable
-from types import CellType, FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, Final
 
 import numpy as np
@@ -42,11 +43,32 @@ class Guards:
         number = self.native.find_change()
         return None if number is None else self.obstacle or f"{self._labels[number]} has changed"
 
+    def hold_more_than(self, limit: int) -> bool:
+        """Whether their copies, and the objects that have been replaced since, take more bytes."""
+        total, seen, pending = self.byte_count, set(), self.native.list_replaced()
+        while pending and total <= limit:
+            value = pending.pop()
+            if id(value) in seen or issubclass(type(value), (type, ModuleType)):
+                continue
+            seen.add(id(value))
+            total += object.__sizeof__(value)
+            if _native.is_array(value):
+                total += getattr(value, "nbytes", 0)
+                pending.append(getattr(value, "base", None))
+            elif type(value) is FunctionType:
+                pending += value.__closure__, value.__defaults__
+            else:
+                pending += gc.get_referents(value)
+        return total > limit
+
     def add(self, read: Read, source: object, key: object, expected: object, label: str) -> None:
         if read is Read.ATTRIBUTE and (field := _FIELDS.get((type(source), key))):
             read, key = Read.DESCRIPTOR, field
         self.native.add(read, source, key, expected)
         self._labels.append(label)
+
+    def add_class(self, value: object, label: str) -> None:
+        self.add(Read.DESCRIPTOR, value, vars(object)["__class__"], type(value), label)
 
     def add_query(self, query: Callable[[], Any], label: str) -> Any:
         """Returns what it gives now."""

@@ -11,7 +11,13 @@ import numpy as np
 from tazza import _native
 from tazza._reads import sources
 from tazza._reads.guards import MISSING
-from tazza._reads.origins import Origin, find_class_origin, find_origin, is_numeric_library
+from tazza._reads.origins import (
+    Origin,
+    find_class_origin,
+    find_origin,
+    is_mutable,
+    is_numeric_library,
+)
 
 ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, range, type(...), object])
 _NUMPY_ATOMS = np.number, np.bool, np.dtype
@@ -53,6 +59,12 @@ def has_fields(value: Any) -> bool:
         return bool(vars(value)) and find_origin(value.__globals__) is Origin.USER
     is_known = is_a(value, (io.IOBase, np.ufunc)) or sources.is_generator(value)
     return not is_known and find_class_origin(type(value)) in (Origin.USER, Origin.LIBRARY)
+
+
+def can_gain_fields(value: Any) -> bool:
+    """Whether the user's code is likely to give it attributes that it lacks."""
+    kind = type(value)
+    return has_fields(value) and (is_mutable(kind) or not is_numeric_library(kind))
 
 
 def is_native_iterator(value: object) -> bool:

@@ -42,7 +42,8 @@ def get_package(namespace: Mapping[str, Any]) -> str:
 def find_origin(namespace: Mapping[str, Any]) -> Origin:
     """Whose code has these globals."""
     package = get_package(namespace)
-    if package == "tazza":
+    # The latter is that of the code which makes a named tuple.
+    if package == "tazza" or package.startswith("namedtuple_"):
         return Origin.TAZZA
     # A user's module may have the name of a standard one.
     file = str(namespace.get("__file__") or _STANDARD_FOLDER)
@@ -55,11 +56,15 @@ def is_numeric_library(kind: type) -> bool:
     return str(kind.__module__).partition(".")[0] in (*_PACKAGES, "tazza")
 
 
+def is_mutable(kind: type) -> bool:
+    return not kind.__flags__ & _IMMUTABLE_TYPE_FLAG
+
+
 def find_class_origin(kind: type) -> Origin:
     module = sys.modules.get(str(kind.__module__))
     origin = find_origin(getattr(module, "__dict__", {}))
     if origin is Origin.USER:
-        return Origin.LIBRARY if kind.__flags__ & _IMMUTABLE_TYPE_FLAG else origin
-    # `types.new_class`, and with it `make_dataclass`, leaves its own module's name on a class.
-    is_made = origin is Origin.LIBRARY and kind.__module__ in ("abc", "types")
+        return origin if is_mutable(kind) else Origin.LIBRARY
+    # `exec` and `types.new_class`, which `make_dataclass` calls, leave their module's name on it.
+    is_made = kind.__module__ in ("abc", "builtins", "types") and is_mutable(kind)
     return Origin.USER if is_made and kind.__name__ not in vars(module) else origin

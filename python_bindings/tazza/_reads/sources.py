@@ -6,7 +6,7 @@ import pickle
 import re
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, FrameType
+from types import FrameType
 from typing import Any
 
 from tazza._errors import TraceError
@@ -26,31 +26,37 @@ _CLOCKS = """
     perf_counter_ns process_time process_time_ns strftime thread_time thread_time_ns time time_ns
     date.today datetime.now datetime.today datetime.utcnow
 """
-_FILES = """
-    fromfile input listdir open scandir stat genericpath.exists numpy.genfromtxt numpy.load
-    numpy.loadtxt numpy.memmap.__new__ pathlib.Path.open pathlib.Path.stat tazza.load torch.load
+_NATIVE_FILES = "access fromfile input listdir lstat open scandir stat"
+_FILES = f"""
+    {_NATIVE_FILES} numpy.genfromtxt numpy.load numpy.loadtxt numpy.memmap.__new__ tazza.load
+    torch.load
 """
 _ENTROPY = """
     getrandom urandom Generator.seed cupy.get_random_state random.SystemRandom.getrandbits
     random.SystemRandom.randbytes random.SystemRandom.random uuid.uuid1 uuid.uuid4
 """
+# A function that puts a generator's state back can draw from it unnoticed.
+_GENERATOR_STATES = """
+    Generator.get_state Generator.initial_seed RandomState.get_state random.Random.getstate
+    torch.get_rng_state torch.initial_seed
+"""
 # What other threads and Tazza's own code do is not followed.
 _UNSEEN = """
-    threading.Thread.start concurrent.ThreadPoolExecutor.submit tazza.manual_seed
+    threading.Thread.start concurrent.ProcessPoolExecutor.submit
+    concurrent.ThreadPoolExecutor.submit multiprocessing.ApplyResult.get
+    multiprocessing.IMapIterator.next tazza.manual_seed
     tazza.Workspace.fetch_blob tazza.Workspace.fetch_int8_blob
 """
-_UNREPEATABLE = frozenset(f"{_CLOCKS} {_FILES} {_ENTROPY} {_UNSEEN}".split())
+_UNREPEATABLE = frozenset(f"{_CLOCKS} {_FILES} {_ENTROPY} {_GENERATOR_STATES} {_UNSEEN}".split())
 UNREPEATABLE_NAMES = frozenset(name.rpartition(".")[2] for name in _UNREPEATABLE)
-_QUERIES = """
-    ContextVar.get get_ident getpid get_default_dtype get_num_threads is_autocast_enabled
-    is_grad_enabled is_inference_mode_enabled
-"""
+_FILE_NAMES = frozenset(_NATIVE_FILES.split())
 
 
-def is_unrepeatable(function: BuiltinFunctionType) -> bool:
+def is_unrepeatable(function: Any) -> bool:
+    """For a native function or method."""
     if issubclass(type(function.__self__), io.IOBase):
-        return function.__name__.startswith("read")
-    return function.__qualname__ in _UNREPEATABLE
+        return str(function.__name__).startswith("read")
+    return getattr(function, "__qualname__", None) in _UNREPEATABLE
 
 
 def is_unrepeatable_call(frame: FrameType) -> bool:
@@ -61,9 +67,13 @@ def is_unrepeatable_call(frame: FrameType) -> bool:
     return not (frame.f_back and "RandomState" in frame.f_back.f_code.co_names)
 
 
-def is_query(function: BuiltinFunctionType) -> bool:
-    """Whether it only reports a setting, so that a guard can call it too."""
-    return function.__qualname__ in _QUERIES.split()
+def may_read_file(frame: FrameType) -> bool:
+    """Whether a library's frame may do so for the user, and not for Tazza."""
+    if _FILE_NAMES.isdisjoint(frame.f_code.co_names):
+        return False
+    while frame.f_back and find_origin(frame.f_globals) is Origin.LIBRARY:
+        frame = frame.f_back
+    return find_origin(frame.f_globals) is Origin.USER
 
 
 def is_unseeded(callee: object, arguments: list[Any]) -> bool:

@@ -8,9 +8,10 @@ cannot be followed, as into native code, and is then guarded for whatever may be
 import functools
 import gc
 import operator
+import os
 import types
 import weakref
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from typing import Any, Final
 
@@ -18,30 +19,33 @@ import numpy as np
 
 from tazza import _native
 from tazza._native import Read
-from tazza._reads import sources
+from tazza._reads import settings, sources
 from tazza._reads.guards import MISSING, Guards
 from tazza._reads.objects import (
     ATOMS,
     COLLECTIONS,
     MAPPINGS,
     METHODS,
+    can_gain_fields,
     find_getter,
     get_attribute,
     get_contents,
     get_dict,
     has_fields,
+    hides_state,
     is_a,
     is_atom,
     is_native_iterator,
     list_items,
     look_up,
 )
-from tazza._reads.origins import Origin, find_class_origin, find_origin
+from tazza._reads.origins import Origin, find_class_origin, find_origin, is_mutable
 
 # A value that was computed out of sight. If it is lasting, it has escaped.
 UNKNOWN: Final = object()
 
 _NUMBERS = int, float
+_DICTS = dict, Counter, defaultdict
 _CACHED_FUNCTION = type(functools.cache(id))
 # What can be read of an array apart from its elements.
 _ARRAY_PROPERTIES = frozenset(
@@ -62,6 +66,8 @@ class State:
     def __init__(self) -> None:
         self.guards = Guards()
         self.draws = sources.Draws()
+        # Those that have no guard yet, with their values before the function ran.
+        self._settings = {setting: setting.query() for setting in settings.list_settings()}
         # Each by its id. Holding the object keeps that from being reused.
         self._lasting: dict[int, tuple[object, str]] = {}
         self._escaped: set[int] = set()
@@ -79,7 +85,8 @@ class State:
         self._needs_no_search: set[int] = set()
         # An attribute of an unknown owner may be that of any object which has escaped.
         self._loose_objects: list[object] = []
-        self._loose_names: set[str] = set()
+        # With whether it matters that an object lacks the attribute.
+        self._loose_names: dict[str, bool] = {}
         self._is_reflective = False
         self._pending: list[object] = []
 
@@ -97,6 +104,8 @@ class State:
             self.keep(getattr(value, "__func__", None), label)
         elif sources.is_generator(value):
             self.draws.watch(value)
+        elif is_mutable(type(value)) and has_fields(value) and value is not os.environ:
+            self.guards.add_class(value, f"the class of {label}")
         return value
 
     def _keep_function(self, function: types.FunctionType) -> None:
@@ -151,7 +160,7 @@ class State:
     def read_attribute(self, owner: Any, name: str) -> Any:
         kind = type(owner)
         if owner is UNKNOWN:
-            return self._read_loosely(name)
+            return self.read_loosely(name)
         if is_a(owner, types.ModuleType):
             return self._read_from_module(owner, name)
         is_lasting = self.is_lasting(owner)
@@ -162,7 +171,7 @@ class State:
             return self._read_from_array(owner, name)
 
         if kind is super:
-            return self._read_loosely(name)
+            return self.read_loosely(name)
         if (getter := find_getter(owner, name)) is not None:
             # Python code is followed in its turn.
             if type(getter) is not types.FunctionType:
@@ -213,13 +222,21 @@ class State:
         elif self._claim(owner, Read.CALL, len):
             self.guards.add_query(functools.partial(len, owner), f"len({self.get_label(owner)})")
 
+    def read_query(self, query: functools.partial[object], label: str) -> None:
+        """For a call of a library's that only reports something."""
+        if self._claim(None, Read.CALL, (query.func, query.args)):
+            self.guards.add_query(query, label)
+
     def read_function(self, function: types.FunctionType) -> None:
         """Guards what a call of it depends on, apart from what its code reads."""
         if not self.is_lasting(function) or not self._claim(function, Read.CALL, None):
             return
         label = self.get_label(function)
         if find_origin(function.__globals__) is not Origin.USER:
-            # A decorator or a transform holds the user's function.
+            if settings.is_query(function):
+                self._escape_answer(function, f"{label}()")
+            # A decorator or a transform holds the user's function, and `singledispatch` several.
+            self._escape_parts([vars(function).get("registry")], f"the registry of {label}")
             held = map(get_contents, function.__closure__ or ())
             self.escape(*(self.keep(value, label) for value in held if callable(value)))
             return
@@ -230,9 +247,9 @@ class State:
                 for key in defaults if type(defaults) is dict else range(len(defaults)):
                     self.read_item(defaults, key)
 
-    def read_method(self, owner: object, name: str) -> None:
-        """For a method that Python itself has looked up, such as `__call__`."""
-        for base in type(owner).__mro__:
+    def read_method(self, kind: type, name: str) -> None:
+        """For a method that Python itself looks up, such as `__call__`."""
+        for base in kind.__mro__:
             if name in vars(base) and find_class_origin(base) is Origin.USER:
                 self._guard_class(base, name)
 
@@ -300,21 +317,34 @@ class State:
             self.guards.add_query(lambda: repr(getattr(array, name)), label)
         return UNKNOWN
 
-    def _read_loosely(self, name: str) -> Any:
-        if name not in self._loose_names:
-            self._loose_names.add(name)
+    def read_loosely(self, name: str, *, may_lack: bool = False) -> Any:
+        """Reads an attribute of an unknown owner."""
+        if name not in self._loose_names or may_lack > self._loose_names[name]:
+            self._loose_names[name] = may_lack
             for owner in [*self._loose_objects]:
                 self._read_if_present(owner, name)
         return UNKNOWN
 
     def _read_if_present(self, owner: Any, name: str) -> None:
+        if name.startswith("__") and not has_fields(owner):
+            return
         kind = owner if is_a(owner, type) else type(owner)
         is_native_container = is_a(owner, (*MAPPINGS, *COLLECTIONS, tuple))
         definition = look_up(kind, name)
-        if name in get_dict(owner) or (
-            definition is not MISSING and not (is_native_container and callable(definition))
-        ):
-            self.escape(self.read_attribute(owner, name))
+        if definition is MISSING:
+            matters = self._loose_names[name] and can_gain_fields(owner)
+        else:
+            matters = not (is_native_container and callable(definition))
+        if matters or name in get_dict(owner):
+            value = self.read_attribute(owner, name)
+            self.escape(value)
+            if is_a(value, types.BuiltinFunctionType):
+                self.call_native_method(value)
+
+    def call_native_method(self, method: types.BuiltinFunctionType) -> None:
+        owner, name = method.__self__, method.__name__
+        if self.is_lasting(owner) and hides_state(owner, name):
+            self.guards.give_up(f"it calls {self.get_label(owner)}.{name}, which is native code")
 
     # Writes
 
@@ -341,7 +371,7 @@ class State:
 
     def write_items(self, container: object) -> None:
         """For a change that reads nothing, such as an append."""
-        if type(container) not in (dict, list, set, deque):
+        if type(container) not in (*_DICTS, list, set, deque):
             self.escape(container)
         elif self.is_lasting(container) and id(container) not in self._earlier:
             self._earlier[id(container)] = list_items(container)
@@ -356,7 +386,7 @@ class State:
         elif type(holder) is list and type(key) is int and -len(holder) <= key < len(holder):
             # Writing to it makes any later read compare the whole list with what it was.
             return type(holder[key]) in _NUMBERS
-        elif type(holder) in (dict, types.MappingProxyType) and _is_simple_key(key):
+        elif type(holder) in (*_DICTS, types.MappingProxyType) and _is_simple_key(key):
             value, place = holder.get(key), (id(holder), Read.ITEM, key)
         else:
             return False
@@ -416,12 +446,15 @@ class State:
 
     def _escape(self, value: Any) -> None:
         kind = type(value)
+        if id(value) in self._escaped:
+            return
+        for setting in [x for x in self._settings if x.is_used_by(value)]:
+            earlier = self._settings.pop(setting)
+            self.guards.add(Read.CALL, setting.query, None, earlier, setting.label)
         if any(value is reflector for reflector in _REFLECTORS):
             self.expose(UNKNOWN)
         elif kind in METHODS:
             self._escape_method(value)
-        elif id(value) in self._escaped:
-            return
         elif self.is_lasting(value):
             self._escaped.add(id(value))
             self._escape_lasting(value, self.get_label(value))
@@ -429,14 +462,14 @@ class State:
             self.escape(kind)
 
     def _escape_method(self, method: Any) -> None:
+        is_native = type(getattr(method, "__func__", None)) is not types.FunctionType
+        if is_native and sources.is_unrepeatable(method):
+            self.guards.give_up(f"it calls {method.__qualname__}")
         if type(method) is types.MethodType:
             self.escape(self.keep(method.__func__, "a method"), method.__self__)
             return
-        if is_a(method, types.BuiltinFunctionType):
-            if sources.is_unrepeatable(method):
-                self.guards.give_up(f"it calls {method.__qualname__}")
-            elif sources.is_query(method) and self._claim(method.__self__, Read.CALL, method):
-                self._escape_answer(method, f"{method.__qualname__}()")
+        if settings.is_query(method) and self._claim(method.__self__, Read.CALL, method):
+            self._escape_answer(method, f"{method.__qualname__}()")
         if not is_a(method.__self__, (types.ModuleType, type)):
             is_container = is_a(method.__self__, (*MAPPINGS, *COLLECTIONS, tuple))
             (self.escape if is_container else self.expose)(method.__self__)
@@ -446,7 +479,7 @@ class State:
         if kind is types.FunctionType:
             self.read_function(value)
         elif is_a(value, (*MAPPINGS, *COLLECTIONS)):
-            for key in self._counters if kind is dict else ():
+            for key in self._counters if kind in _DICTS else ():
                 if key in value:
                     self._read_counter(value, key, f"{label}[{key!r}]")
             for query, items in self._earlier.get(id(value)) or list_items(value):
@@ -480,8 +513,12 @@ class State:
             self._escape_answer(value, label)
         elif is_native_iterator(value):
             self.guards.give_up(f"it reads the iterator {label}")
+        elif is_a(value, type):
+            self.read_method(value, "__new__")
+            if type(defaults := look_up(value, "_field_defaults")) is dict:
+                self._escape_parts(defaults.values(), f"a default of {label}")
 
-        if has_fields(value):
+        if has_fields(value) or is_a(value, types.ModuleType):
             self._loose_objects.append(value)
             for name in [*self._loose_names]:
                 self._read_if_present(value, name)

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from tazza._reads import sources
-from tazza._reads.follower import Follower
+from tazza._reads import settings, sources
+from tazza._reads.follower import Follower, expose_variables
 from tazza._reads.guards import Guards
 from tazza._reads.objects import ATOMS, is_a
 from tazza._reads.origins import Origin, find_origin
@@ -19,6 +19,9 @@ from tazza._tracing.proxy import Proxy
 
 _Result = TypeVar("_Result")
 _Hook: TypeAlias = Callable[[FrameType, Any, Any], Any]
+
+# Following this many instructions takes about a tenth of a second.
+_STEPS_UNTIL_SKIMMING = 50_000
 
 
 def watch(
@@ -64,14 +67,28 @@ def _is_plain(value: Any) -> bool:
     return kind in ATOMS or kind is type or issubclass(kind, (Proxy, np.generic, np.dtype))
 
 
+class _Progress:
+    """How far the following of one code object, with one dict of globals, has got."""
+
+    def __init__(self, frame: FrameType) -> None:
+        # Holding it keeps its id from being reused.
+        self.code = frame.f_code
+        self.steps_left = _STEPS_UNTIL_SKIMMING
+        # The last one since the code was skimmed. A generator's is reported for every item.
+        self.exposed_frame: FrameType | None = None
+
+
 class _Watcher:
     def __init__(self, state: State) -> None:
         self.state = state
-        # The ids of the code of frames that are followed, and have not been seen to end.
-        self.open_frames: list[int] = []
+        # The frames that are followed, and have not been seen to end.
+        self.open_frames: dict[FrameType, Follower] = {}
         self.is_aside = False
         self.outer: _Hook | None = sys.gettrace()
         self._origins: dict[object, Origin] = {}
+        # Holding these keeps their ids from being reused.
+        self._namespaces: list[object] = []
+        self._progress: dict[tuple[int, int], _Progress] = {}
 
     def run(self, function: Callable[[], _Result]) -> _Result:
         # Python 3.12 reports instructions only if some frame asked for them before this.
@@ -97,30 +114,53 @@ class _Watcher:
                 sys.settrace(self)
         origin = self._origins.get(name := id(frame.f_globals))
         if origin is None:
-            origin = find_origin(frame.f_globals)
-            # The globals of the user's code may be short-lived.
-            if origin is not Origin.USER:
-                self._origins[name] = origin
+            origin = self._origins[name] = find_origin(frame.f_globals)
+            self._namespaces.append(frame.f_globals)
         # Nearly all frames end here.
         if origin is Origin.TAZZA and frame.f_code.co_name not in sources.UNREPEATABLE_NAMES:
             return outer
         if self.is_aside or self.state.guards.obstacle:
             return outer
-        if origin is Origin.ASIDE:
-            self.is_aside = True
-            return _FrameHook(self, None, outer)
+        key, follower = (id(frame.f_code), name), None
+        progress = self._progress.get(key)
         try:
-            follower = self._follow(frame, origin)
+            if origin is Origin.ASIDE:
+                self._step_aside(frame)
+                return _FrameHook(self, None, outer)
+            if progress is None or progress.steps_left:
+                follower = self._follow(frame, origin)
+            elif frame is not progress.exposed_frame:
+                expose_variables(self.state, frame, is_users=origin is Origin.USER)
+                if frame.f_code.co_flags & inspect.CO_GENERATOR:
+                    progress.exposed_frame = frame
         except Exception as error:
             self.give_up(frame, error)
-            follower = None
         _refresh_locals(frame)
         if follower is None:
             return outer
-        self.open_frames.append(id(frame.f_code))
-        frame.f_trace = hook = _FrameHook(self, follower, outer)
+        self.open_frames[frame] = follower
+        progress = self._progress[key] = progress or _Progress(frame)
+        frame.f_trace = hook = _FrameHook(self, progress, outer)
         frame.f_trace_opcodes = True
         return hook
+
+    def _step_aside(self, frame: FrameType) -> None:
+        query, caller = settings.find_logger_query(frame), frame.f_back
+        if query and caller and find_origin(caller.f_globals) is Origin.USER:
+            self.state.read_query(query, "a logger's level")
+        self.is_aside = True
+
+    def skim(self, hot: FrameType) -> None:
+        """Stops following all frames of its code, since Python may silence them together."""
+        is_users = self._origins[id(hot.f_globals)] is Origin.USER
+        self.open_frames[hot].skim()
+        for frame, follower in [*self.open_frames.items()]:
+            if frame.f_code is hot.f_code and frame.f_globals is hot.f_globals:
+                follower.flush()
+                expose_variables(self.state, frame, is_users=is_users)
+                del self.open_frames[frame]
+                frame.f_trace_opcodes = False
+                frame.f_trace_lines = self.outer is not None
 
     def _follow(self, frame: FrameType, origin: Origin) -> Follower | None:
         state, code, is_users = self.state, frame.f_code, origin is Origin.USER
@@ -129,7 +169,8 @@ class _Watcher:
                 state.guards.give_up(f"it calls {code.co_qualname}")
             state.draws.hear_library(frame)
             # From 3.13 on, a frame that is not followed silences the others of its code.
-            matters = id(code) in self.open_frames
+            matters = any(other.f_code is code for other in self.open_frames)
+            matters = matters or sources.may_read_file(frame)
             if origin is Origin.TAZZA or not (
                 matters or any(map(state.holds_state, frame.f_locals.values()))
             ):
@@ -137,7 +178,7 @@ class _Watcher:
         else:
             state.open_cells(code)
             if code.co_argcount and "." in code.co_qualname and code.co_name.startswith("__"):
-                state.read_method(frame.f_locals.get(code.co_varnames[0]), code.co_name)
+                state.read_method(type(frame.f_locals.get(code.co_varnames[0])), code.co_name)
         return Follower(state, frame, is_users=is_users)
 
     def give_up(self, frame: FrameType, error: Exception) -> None:
@@ -147,32 +188,36 @@ class _Watcher:
 
 
 class _FrameHook:
-    """Hears the events of one frame. Without a follower, the frame is an aside."""
+    """Hears the events of one frame. Without progress, the frame is an aside."""
 
-    def __init__(self, watcher: _Watcher, follower: Follower | None, outer: _Hook | None) -> None:
+    def __init__(self, watcher: _Watcher, progress: _Progress | None, outer: _Hook | None) -> None:
         self._watcher = watcher
-        self._follower = follower
+        self._progress = progress
         self._outer = outer
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> _Hook | None:
-        watcher, follower = self._watcher, self._follower
+        watcher, progress = self._watcher, self._progress
         if event != "opcode" and self._outer is not None:
             self._outer = self._outer(frame, event, argument) or self._outer
         try:
-            if follower is None:
+            if progress is None:
                 if event == "return" and is_a(argument, ModuleType):
                     watcher.state.escape(argument)
-            elif watcher.state.guards.obstacle:
+            elif watcher.state.guards.obstacle or not progress.steps_left:
                 frame.f_trace_opcodes = False
             elif event == "opcode":
-                follower.step()
+                watcher.open_frames[frame].step()
+                progress.steps_left -= 1
+                if not progress.steps_left:
+                    watcher.skim(frame)
             elif event != "line":
-                follower.leave()
+                watcher.open_frames[frame].leave()
+                if event == "exception" and is_a(argument[1], AttributeError):
+                    watcher.open_frames[frame].miss_attribute(argument[1])
         except Exception as error:
             watcher.give_up(frame, error)
         if event == "return":
-            if follower is not None:
-                watcher.open_frames.pop()
+            watcher.open_frames.pop(frame, None)
             watcher.is_aside = False
             frame.f_trace = self._outer
             # A generator's frame lives on. This would also silence the callers that share its code.
