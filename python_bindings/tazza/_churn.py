@@ -10,6 +10,8 @@ from tazza._location import find_user_line
 # Code that has served this many calls was worth making.
 CALLS_THAT_REPAY = 16
 _CHANGES_UNTIL_WARNING = 8
+# A program may well have dozens of static values, and meet them all in a row.
+WEIGHT_OF_NEW_STATIC = 1 / 8
 
 
 class Churn:

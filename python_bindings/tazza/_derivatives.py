@@ -13,7 +13,7 @@ from typing import Any
 
 from tazza._arrays import capture_all
 from tazza._errors import DTypeError, InvalidValueError
-from tazza._jit import Function, Maker, RetracedFunction, jit
+from tazza._jit import Function, RetracedFunction, jit
 from tazza._layouts import snapshot
 from tazza._opaque import opaque
 from tazza._pullback import TWO_CALLS, trace_both_passes
@@ -61,7 +61,7 @@ def grad(
         call, gradients = differentiate(args, kwargs)
         return (gradients, call.aux) if has_aux else gradients
 
-    return _compile_like(f, gradient, (grad, (f, argnums, has_aux)))
+    return _compile_like(gradient, grad, f, argnums, has_aux)
 
 
 @opaque
@@ -75,7 +75,7 @@ def value_and_grad(
         call, gradients = differentiate(args, kwargs)
         return (call.result, call.aux) if has_aux else call.result, gradients
 
-    return _compile_like(f, value_and_gradient, (value_and_grad, (f, argnums, has_aux)))
+    return _compile_like(value_and_gradient, value_and_grad, f, argnums, has_aux)
 
 
 @opaque
@@ -198,15 +198,23 @@ def _push_forward(
 
 
 def _compile_like(
-    f: Callable[..., Any], derivative: Callable[..., Any], maker: Maker
+    derivative: Callable[..., Any],
+    transform: Callable[..., Any],
+    f: Callable[..., Any],
+    argnums: int | Sequence[int],
+    has_aux: bool,
 ) -> Function[...]:
     """Compiles a function that takes the arguments of `f`, with the habits of `f`."""
     functools.update_wrapper(derivative, f, updated=())
     if isinstance(f, Function):
         function = type(f)(derivative, static_argnames=f._static_names, **f._settings._asdict())
+        # So `grad(f)(x)` in a loop compiles once.
+        numbers = (*map(as_int, argnums),) if isinstance(argnums, Sequence) else as_int(argnums)
+        key = transform, numbers, bool(has_aux)
+        function._cache = f._derived_caches.setdefault(key, function._cache)
     else:
         function = RetracedFunction(derivative)
-    function._maker = maker
+    function._maker = transform, (f, argnums, has_aux)
     return function
 
 

@@ -74,7 +74,7 @@ class Function(_native.Dispatcher[P]):
             None if device is None else _devices.as_device(device),
         )
         self._cache: CodeCache[Call] = self._cache_type(function, self._settings, ONE_CALL)
-        # The code of `vjp` and `jvp` on this function, which lives as long as it does.
+        # The code of the derivatives of this function, which lives as long as it does.
         self._derived_caches: dict[Hashable, CodeCache[Any]] = {}
         self._maker: Maker = (
             functools.partial(type(self), static_argnames=names, **self._settings._asdict()),

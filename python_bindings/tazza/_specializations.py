@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from tazza import _native
-from tazza._churn import CALLS_THAT_REPAY, Churn
+from tazza._churn import CALLS_THAT_REPAY, WEIGHT_OF_NEW_STATIC, Churn
 from tazza._compile_log import Compiled, CompileLog
 from tazza._errors import TraceError
 from tazza._lazy import delaying_forks
@@ -151,7 +151,7 @@ class _Family(History, Generic[Code]):
         for specialization in reversed(self.specializations):
             guards = specialization.guards
             if guards.find_change():
-                if not room or guards.obstacle or guards.byte_count > _MAX_STALE_BYTES:
+                if not room or guards.obstacle or guards.hold_more_than(_MAX_STALE_BYTES):
                     continue
                 room -= 1
             kept.append(specialization)
@@ -211,6 +211,7 @@ class Specializations(CodeCache[Code]):
         self._churn = Churn()
         # The static leaves of the last trace, and what they held.
         self._statics: dict[int, tuple[object, Hashable]] = {}
+        self._last_guards: Guards | None = None
 
     def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Served[Code]:
         family = self._families.find_or_make(arguments.family, lambda: _Family(extents))
@@ -221,12 +222,12 @@ class Specializations(CodeCache[Code]):
                 if (change := stale.find_change()) is None:
                     return specialization.serve()
 
-        if stale and stale.native.pass_count >= CALLS_THAT_REPAY:
+        if any(x and x.native.pass_count >= CALLS_THAT_REPAY for x in (stale, self._last_guards)):
             self._churn.reset()
-        if change := self._find_changed_static(arguments) or change:
-            self._churn.add(self._function, f"is traced again on nearly every call: {change}")
+        change = self._count_change(arguments, change, is_new=not family.specializations)
 
         traced, guards = self._watch(lambda: self._trace(arguments, extents, family), arguments)
+        self._last_guards = guards
         program = self._identify(traced)
         same = (s.executable for s in family.specializations if stale and s.program == program)
         note = change or _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
@@ -245,14 +246,22 @@ class Specializations(CodeCache[Code]):
     def _identify(self, traced: Trace) -> Hashable:
         return identify_program(traced)
 
-    def _find_changed_static(self, arguments: Arguments) -> str | None:
-        """An object with its own == is keyed by its fields, so no guard hears of their changes."""
+    def _count_change(self, arguments: Arguments, change: str | None, is_new: bool) -> str | None:
+        """Warns if there have been too many. `change` is what the guards found."""
         earlier = self._statics
         self._statics = {i: (arguments.leaves[i], x) for i, x in arguments.static_values.items()}
-        for i, (leaf, value) in self._statics.items():
-            if i in earlier and earlier[i][0] is leaf and earlier[i][1] != value:
-                return f"a field of argument {arguments.names[i]!r} has changed"
-        return None
+        complaint = "is traced again on nearly every call"
+        other = [i for i, (_, x) in self._statics.items() if i in earlier and earlier[i][1] != x]
+        for i in other:
+            # An object with its own == is keyed by its fields, so no guard hears of their changes.
+            if earlier[i][0] is arguments.leaves[i]:
+                change = f"a field of argument {arguments.names[i]!r} has changed"
+        if change:
+            self._churn.add(self._function, f"{complaint}: {change}")
+        elif other and is_new:
+            cause = f"static argument {arguments.names[other[0]]!r} has ever new values"
+            self._churn.add(self._function, f"{complaint}: {cause}", WEIGHT_OF_NEW_STATIC)
+        return change
 
 
 class ClosedSpecializations(Specializations[Code]):
@@ -263,6 +272,9 @@ class ClosedSpecializations(Specializations[Code]):
 
     def _identify(self, traced: Trace) -> Hashable:
         return None
+
+    def _count_change(self, arguments: Arguments, change: str | None, is_new: bool) -> None:
+        """An op's options can be given in no other way."""
 
 
 def identify_program(traced: Trace) -> Hashable:

@@ -9,6 +9,7 @@ import copy
 import dataclasses
 import decimal
 import enum
+import filecmp
 import functools
 import gc
 import importlib
@@ -30,6 +31,7 @@ import pytest
 from numpy_oracle import assert_same
 
 import tazza as tz
+from tazza._reads import watcher
 from tazza._reads.watcher import watch
 
 X = np.array([1.0, 2.0, 3.0])
@@ -116,6 +118,7 @@ READS = [
     ("g = functools.cache(lambda: Box(k=2))", "g().k", "g().k = 3"),
     ("k = 2; g = functools.cache(lambda: k)", "g()", "k = 3; g.cache_clear()"),
     ("k = 2; g = functools.singledispatch(lambda _: k)", "g(1)", "k = 3"),
+    ("g = functools.singledispatch(lambda _: 2)", "g(1)", "g.register(int, lambda _: 3)"),
     ("k = 2; g = tz.jit(lambda x: x * k)", "g(x)", "k = 3"),
     (
         "g = tz.jit((lambda k: lambda x: x * k)(2))",
@@ -130,6 +133,15 @@ READS = [
     ("b = Box(k=2)", "(b if x.ndim else None).k", "b.k = 3"),
     ("b = Box()", "getattr(b, 'k', 2)", "b.k = 3"),
     ("b = Box()", "1 + hasattr(b, 'k')", "b.k = 3"),
+    ("s = [Box()]", "getattr(next(iter(s)), 'k', 2)", "s[0].k = 3"),
+    (
+        "b = Box(); h = lambda: b\n"
+        + block("def g()", "try: return h().k", "except AttributeError: return 2"),
+        "g()",
+        "b.k = 3",
+    ),
+    ("monkeypatch.setattr(np, 'k', 2, False); g = lambda: np", "g().k", "np.k = 3"),
+    ("b = Box(c=Box(k=2))", "float('{0.c.k}'.format(b))", "b.c.k = 3"),
     ("b = Box(k1=2)", "getattr(b, f'k{x.ndim}')", "b.k1 = 3"),
     ("b = Box(k=2)", "getattr(*(b, 'k'))", "b.k = 3"),
     ("b = Box(k=2)", "sum(vars(b).values())", "b.j = 3"),
@@ -178,6 +190,49 @@ READS = [
     (block("class C(Box)", "def __call__(s): return s.k") + "c = C(k=2)", "c()", "c.k = 3"),
     (block("class C", "def __call__(s): return 2") + "c = C()", "c()", "C.__call__ = lambda s: 3"),
     ("E = enum.Enum('E', {'A': 2, 'B': 3}); e = E.A", "e.value", "e = E.B"),
+    ("class C: k = 2\nclass D: k = 3\nc = C()", "type(c).k", "c.__class__ = D"),
+    ("class C: pass\nc = C()", "1 + isinstance(c, Box)", "c.__class__ = Box"),
+    ("class C: pass", "1 + hasattr(C(), 'k')", "C.k = 3"),
+    ("n = {}; exec('class C: k = 2', n); C = n['C']", "C().k", "C.k = 3"),
+    ("w = np.ones(3)\n" + block("class C", "def __new__(c, w=w): return +w"), "C()", "w[0] = 3"),
+    ("w = np.ones(3); N = collections.namedtuple('N', 'w', defaults=[w])", "N().w", "w[0] = 3"),
+    (
+        "class C: k = 2\n" + block("class D(C)", "k = 5", "def g(s): return super().k"),
+        "D().g()",
+        "C.k = 3",
+    ),
+    (
+        block("class C(list)", "def g(s): return super().__len__()") + "c = C()",
+        "c.g()",
+        "c.append(0)",
+    ),
+    # The settings of libraries
+    (
+        "import logging; log = logging.getLogger('c'); log.setLevel(20)",
+        "log.isEnabledFor(10)",
+        "log.setLevel(10)",
+    ),
+    (
+        "import logging; log = logging.Logger('a', 20)",
+        "log.getEffectiveLevel()",
+        "log.setLevel(10)",
+    ),
+    (
+        "from logging import getLogger",
+        "getLogger('b').level",
+        "monkeypatch.setattr(getLogger('b'), 'level', 3)",
+    ),
+    (
+        "import decimal; decimal.setcontext(decimal.Context(5))",
+        "float(decimal.Decimal(1) / 3)",
+        "decimal.setcontext(decimal.Context())",
+    ),
+    (
+        "old = np.get_printoptions(); np.set_printoptions(3)",
+        "np.get_printoptions()['precision']",
+        "np.set_printoptions(**old)",
+    ),
+    ("", "len(os.getcwd())", "monkeypatch.chdir(os.sep)"),
     # Containers
     ("d = {'k': 2}", "d['k']", "d['k'] = 3"),
     ("d = {}", "d.get('k', 2)", "d['k'] = 3"),
@@ -239,6 +294,47 @@ def test_a_change_is_seen(define, setup, read, change):
     assert not np.array_equal(before, module.f(X))
 
 
+@pytest.mark.parametrize("steps", [1, 4])
+@pytest.mark.parametrize(("setup", "read", "change"), READS)
+def test_a_change_is_seen_in_code_that_is_skimmed(define, monkeypatch, steps, setup, read, change):
+    monkeypatch.setattr(watcher, "_STEPS_UNTIL_SKIMMING", steps)
+    module = define(f"{setup}\nf = lambda x: x * ({read})")
+    module.f(X)
+    _, guards = watch(functools.partial(tz.jit(module.f).lower, X), [(module.f, "f")])
+    # All the globals include the built-in `input`.
+    assert guards.find_change() is None or "globals()" in read
+    exec(change, vars(module))
+    assert guards.find_change()
+
+
+def test_a_long_loop_is_not_followed_to_its_end(monkeypatch):
+    steps, step, early, late = [], watcher.Follower.step, Box(k=1), Box(k=2)
+    monkeypatch.setattr(watcher.Follower, "step", lambda self: steps.append(step(self)))
+    monkeypatch.setattr(watcher, "_STEPS_UNTIL_SKIMMING", 100)
+
+    def count(n):
+        return count(n - 1) + count(n - 2) if n > 1 else early.k
+
+    def function(x):
+        total = count(10) + sum(early.k for _ in range(1000))
+        for i in range(1000):
+            total += (late if i == 999 else early).k
+        return x * total
+
+    compiled = tz.jit(function)
+    assert [compiled(1.0), compiled(1.0)] == [function(1.0)] * 2
+    assert len(steps) <= 300
+    late.k = 3
+    assert compiled(1.0) == function(1.0)
+
+
+def test_a_function_that_captures_nothing_has_few_guards():
+    compiled = tz.jit(lambda x: tz.relu(np.exp(x) + 1))
+    compiled(X)
+    labels = compiled._cache._last_guards._labels
+    assert labels == ["the function", "tz", "tz.relu", "np", "np.exp"]
+
+
 @pytest.mark.parametrize(
     ("setup", "read", "change"),
     [
@@ -267,6 +363,13 @@ def test_a_change_is_seen(define, setup, read, change):
         ("b = Box(n=0, k=2)\n" + block("def g()", "b.n += 1"), "g() or g() or b.k", ""),
         ("s = [0]\n" + block("def g()", "s[0] += 1"), "g() or g() or 2", ""),
         ("d = {'n': 0}\n" + block("def g()", "d['n'] += 1"), "g() or g() or 2", ""),
+        ("d = collections.Counter(n=0)\n" + block("def g()", "d['n'] += 1"), "g() or 2", ""),
+        (
+            "import decimal\n"
+            + block("def g()", "with decimal.localcontext(prec=3): return decimal.Decimal(1) / 3"),
+            "float(g())",
+            "",
+        ),
         ("import re; p = re.compile('a')", "len(p.findall('aa'))", ""),
         ("", "np.add.reduce([1, 2]) + len('a b'.split())", ""),
         ("import logging; log = logging.getLogger('a')", "log.warning('hello') or 2", ""),
@@ -500,6 +603,31 @@ def test_a_static_value_that_changes_on_every_call_warns():
     assert results == [*range(10)]
 
 
+def test_a_static_argument_with_ever_new_values_warns():
+    scale = tz.jit(lambda x, k: x * k, static_argnames="k", optimize=False)
+    assert [scale(1.0, k) for k in range(60)] == [*range(60)]
+    with pytest.warns(RuntimeWarning, match="static argument 1 has ever new values"):
+        assert [scale(1.0, k) for k in range(60, 70)] == [*range(60, 70)]
+
+
+def test_a_static_value_that_changes_now_and_then_does_not_warn():
+    options = dataclasses.make_dataclass("Options", ["k"], unsafe_hash=True)(0)
+    scale = tz.jit(lambda x, options: x * options.k, static_argnames="options", optimize=False)
+    for options.k in range(10):
+        assert [scale(1.0, options) for _ in range(20)] == [options.k] * 20
+
+
+def test_gradients_of_one_jitted_function_share_their_code():
+    traces = []
+    f = tz.jit(lambda x, y: traces.append(0) or x * y)
+    for _ in range(3):
+        assert tz.grad(f)(2.0, 3.0) == 3
+        assert tz.grad(f, 1)(2.0, 3.0) == 2
+        assert tz.grad(f, [1])(2.0, 3.0) == (2,)
+        assert tz.value_and_grad(f)(2.0, 3.0) == (6, 3)
+    assert len(traces) == 4
+
+
 def test_state_that_changes_now_and_then_does_not_warn():
     schedule = Box()
     compiled = tz.jit(lambda x: x * schedule.rate, optimize=False)
@@ -563,7 +691,9 @@ def test_a_blob_of_caffe2s_is_fetched_on_every_call():
 
 def test_the_world_outside_is_asked_on_every_call(tmp_path):
     path, k, frames = tmp_path / "k", 0, queue.SimpleQueue()
-    frames.put(0), frames.put(1)
+    (first := tmp_path / "first").write_text("1")
+    for frame in range(4):
+        frames.put(frame)
 
     def in_thread():
         with ThreadPoolExecutor(1) as pool:
@@ -572,8 +702,11 @@ def test_the_world_outside_is_asked_on_every_call(tmp_path):
     for read in [
         lambda: float(path.read_text()),
         lambda: np.loadtxt(path),
+        lambda: filecmp.cmp(path, first),
+        lambda: len([*tmp_path.glob("k?")]),
         in_thread,
         lambda: frames.get(),
+        lambda: next(iter([frames])).get(),
         time.perf_counter,
         lambda: np.random.default_rng().random(),
         lambda: np.random.RandomState().rand(),
@@ -582,7 +715,8 @@ def test_the_world_outside_is_asked_on_every_call(tmp_path):
     ]:
         compiled, results = tz.jit(lambda x, read=read: x + read(), optimize=False), set()
         for k in range(2):
-            path.write_text(str(k))
+            path.write_text(str(10**k))
+            path.with_name("k2").touch() if k else path.with_name("k2").unlink(missing_ok=True)
             results.add(float(compiled(0.0)))
         assert len(results) == 2
 
@@ -593,6 +727,17 @@ def test_old_state_is_let_go():
     compiled(1.0), compiled(X)
     w = np.zeros(2)
     compiled(1.0), compiled(X)
+    gc.collect()
+    assert old() is None
+
+
+@pytest.mark.parametrize("wrap", [tz.constant, lambda w: Box(size=w.size, unread=w)])
+def test_a_large_object_that_was_replaced_is_let_go(wrap):
+    state = wrap(np.ones(2**18))
+    compiled, old = tz.jit(lambda x: x + state.size), weakref.ref(state)
+    compiled(1.0)
+    state = wrap(np.ones(2))
+    assert compiled(1.0) == 3
     gc.collect()
     assert old() is None
 
@@ -630,6 +775,18 @@ def test_a_draw_from_a_lasting_generator_is_refused(define, setup, draw):
     for compiled in (tz.jit(module.f), tz.jit(tz.grad(module.f))):
         with pytest.raises(tz.TraceError, match=r"<string>:2: .*tz\.uniform_fill"):
             compiled(X)
+
+
+def test_a_draw_that_is_undone_follows_its_generator():
+    def function(x):
+        state = random.getstate()
+        draw = random.random()
+        random.setstate(state)
+        return x * draw
+
+    compiled = tz.jit(function, optimize=False)
+    for _ in range(2):
+        assert compiled(1.0) == random.random()
 
 
 def test_export_refuses_a_draw(tmp_path):

@@ -33,6 +33,16 @@ def test_a_captured_tensor_is_checked(change, dtype):
         change(w)
 
 
+def test_the_default_dtype_is_checked():
+    compiled, x = tz.jit(lambda x: x * torch.ones(3)), torch.ones(3)
+    assert compiled(x).dtype == torch.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert compiled(x).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_a_module_is_checked():
     model = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.BatchNorm1d(3))
     traces = []
