@@ -370,6 +370,12 @@ def test_a_function_that_captures_nothing_has_few_guards():
             "float(g())",
             "",
         ),
+        (
+            "v = contextvars.ContextVar('v', default=2)\n"
+            + block("def g()", "token = v.set(3)", "k = v.get()", "v.reset(token)", "return k"),
+            "g()",
+            "",
+        ),
         ("import re; p = re.compile('a')", "len(p.findall('aa'))", ""),
         ("", "np.add.reduce([1, 2]) + len('a b'.split())", ""),
         ("import logging; log = logging.getLogger('a')", "log.warning('hello') or 2", ""),

@@ -5,6 +5,7 @@ read of one of its attributes or items guards just that. A value *escapes* when 
 cannot be followed, as into native code, and is then guarded for whatever may be read of it there.
 """
 
+import contextvars
 import functools
 import gc
 import operator
@@ -68,6 +69,8 @@ class State:
         self.draws = sources.Draws()
         # Those that have no guard yet, with their values before the function ran.
         self._settings = {setting: setting.query() for setting in settings.list_settings()}
+        # The function may set a context variable, and so may Tazza while it traces.
+        self._context = contextvars.copy_context()
         # Each by its id. Holding the object keeps that from being reused.
         self._lasting: dict[int, tuple[object, str]] = {}
         self._escaped: set[int] = set()
@@ -529,7 +532,7 @@ class State:
         self.escape(*(self.keep(part, label) for part in parts if type(part) not in ATOMS))
 
     def _escape_answer(self, query: Any, label: str) -> None:
-        self._escape_parts([self.guards.add_query(query, label)], label)
+        self._escape_parts([self._context.run(self.guards.add_query, query, label)], label)
 
 
 def _name_counter(holder: object, key: object) -> object:
