@@ -27,6 +27,28 @@ using namespace tazza::python;
 using namespace nb::literals;
 
 namespace {
+/// Memory that lasts for one call. The standard resource takes twice as
+/// long to hand out a piece, so it serves only what does not fit.
+class CallMemory final : public std::pmr::memory_resource {
+  static constexpr size_t kAlignment = alignof(std::max_align_t);
+
+  void *do_allocate(size_t size, size_t alignment) override {
+    if (size > stack.size() - used || alignment > kAlignment)
+      return heap.allocate(size, alignment);
+    size_t rounded = (size + kAlignment - 1) & ~(kAlignment - 1);
+    return stack.data() + std::exchange(used, used + rounded);
+  }
+  void do_deallocate(void *, size_t, size_t) override {}
+  bool do_is_equal(const memory_resource &other) const noexcept override {
+    return this == &other;
+  }
+
+  /// A call with up to a dozen tensors allocates only its results.
+  alignas(kAlignment) std::array<std::byte, 12 << 10> stack;
+  size_t used = 0;
+  std::pmr::monotonic_buffer_resource heap;
+};
+
 class Dispatcher {
 public:
   Dispatcher(nb::handle tracing, std::vector<size_t> staticPositions,
@@ -62,10 +84,8 @@ private:
   /// simply start afresh.
   static constexpr size_t kMaxEntries = 2048;
 
-  /// A call with up to a dozen tensors allocates only its results.
   struct Frame {
-    std::array<std::byte, 12 << 10> stack;
-    std::pmr::monotonic_buffer_resource memory{stack.data(), stack.size()};
+    CallMemory memory;
     Leaves leaves{&memory};
     Signature signature{leaves};
   };
