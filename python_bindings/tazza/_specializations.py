@@ -252,11 +252,11 @@ class Specializations(CodeCache[Code]):
         self._statics = {i: (arguments.leaves[i], x) for i, x in arguments.static_values.items()}
         complaint = "is traced again on nearly every call"
         other = [i for i, (_, x) in self._statics.items() if i in earlier and earlier[i][1] != x]
-        for i in other:
-            # An object with its own == is keyed by its fields, so no guard hears of their changes.
-            if earlier[i][0] is arguments.leaves[i]:
-                change = f"a field of argument {arguments.names[i]!r} has changed"
-        if change:
+        # An object with its own == is keyed by its fields, so no guard hears of their changes.
+        if edited := [i for i in other if earlier[i][0] is arguments.leaves[i]]:
+            change = f"a field of argument {arguments.names[edited[0]]!r} has changed"
+        # One change outdates the code for every shape and dtype, and counts once.
+        if change and (edited or (self._last_guards and self._last_guards.find_change())):
             self._churn.add(self._function, f"{complaint}: {change}")
         elif other and is_new:
             cause = f"static argument {arguments.names[other[0]]!r} has ever new values"

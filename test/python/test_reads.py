@@ -623,6 +623,13 @@ def test_a_static_value_that_changes_now_and_then_does_not_warn():
         assert [scale(1.0, options) for _ in range(20)] == [options.k] * 20
 
 
+def test_one_change_does_not_warn_however_many_shapes_it_outdates():
+    schedule = Box()
+    compiled = tz.jit(lambda x: x.sum() * schedule.rate, dynamic=False, optimize=False)
+    for schedule.rate in (1, 2):
+        assert [compiled(np.ones(n)) / schedule.rate for n in range(10)] == [*range(10)]
+
+
 def test_gradients_of_one_jitted_function_share_their_code():
     traces = []
     f = tz.jit(lambda x, y: traces.append(0) or x * y)
