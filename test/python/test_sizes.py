@@ -92,6 +92,14 @@ def test_ints_generalize_like_sizes():
     assert count_compiles(lambda x, k: x + k, calls) == 2
 
 
+def test_long_sums_of_ints_cancel():
+    def compute(*ks):
+        rest = sum(ks) + 7 - sum(reversed(ks[1:]))
+        return sum(ks), rest, int(rest - ks[0])
+
+    assert count_compiles(compute, [range(i, i + 500) for i in (2, 9)], dynamic=True) == 1
+
+
 def test_int_arithmetic_does_not_wrap():
     calls = [(k,) for k in (3, 2**40, -(2**63), 2**63 + 5)]
     count_compiles(lambda k: k * k // 3 % 1000, calls, dynamic=True)

@@ -22,6 +22,8 @@ from tazza._tracing.tape import Recorder, Tape, TensorType
 
 active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None)
 
+_MAX_CHAINED_TERMS = 32
+
 # The values of arith::CmpIPredicate.
 _PREDICATES = {"==": 0, "<=": 3}
 
@@ -267,6 +269,11 @@ class Graph:
                 return self._add("tazza.to_size", [tensor])[0]
             return self._add("tensor.dim", [tensor, self._get_index(axis)])[0]
 
+        if len(size.terms) > _MAX_CHAINED_TERMS:
+            # Cuts at powers of two keep the recursion shallow, and let running sums share parts.
+            cut = 2 ** ((len(size.terms) - 1).bit_length() - 1)
+            parts = size.terms[:cut], size.terms[cut:]
+            return self._apply("addi", *(Symbolic(self.sizes, part) for part in parts))
         monomial, coefficient = size.terms[-1]
         term = self._get_term(monomial, coefficient)
         if size != term:

@@ -9,6 +9,7 @@ A question returns None if no call can answer it: the size comes from a Spec, or
 
 from __future__ import annotations
 
+import bisect
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -130,15 +131,23 @@ class Symbolic:
         return hash(self.terms)
 
     def __add__(self, other: Size) -> Size:
-        return self._combine(other, (*self.terms, *_get_terms(other)))
+        # Sorting afresh at each step would make a sum of thousands of sizes take minutes.
+        fewer, more = sorted((self.terms, self._get_terms_of(other)), key=len)
+        terms = list(more)
+        for monomial, coefficient in fewer:
+            place = bisect.bisect_left(terms, (monomial,))
+            if place < len(terms) and terms[place][0] == monomial:
+                coefficient += terms.pop(place)[1]
+            if coefficient:
+                terms.insert(place, (monomial, coefficient))
+        return _from_sorted_terms(self.table, terms)
 
     def __mul__(self, other: Size) -> Size:
-        products = (
-            (tuple(sorted(left + right)), a * b)
-            for left, a in self.terms
-            for right, b in _get_terms(other)
-        )
-        return self._combine(other, products)
+        sums: dict[Monomial, int] = defaultdict(int)
+        for right, b in self._get_terms_of(other):
+            for left, a in self.terms:
+                sums[tuple(sorted(left + right))] += a * b
+        return _from_terms(self.table, sums)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -176,13 +185,10 @@ class Symbolic:
             )
         return " + ".join(terms)
 
-    def _combine(self, other: Size, terms: Iterable[tuple[Monomial, int]]) -> Size:
+    def _get_terms_of(self, other: Size) -> tuple[tuple[Monomial, int], ...]:
         if isinstance(other, Symbolic) and other.table is not self.table:
             raise TraceError("a size from another trace was kept; pass it as an argument instead")
-        sums: dict[Monomial, int] = defaultdict(int)
-        for monomial, coefficient in terms:
-            sums[monomial] += coefficient
-        return _from_terms(self.table, sums)
+        return _get_terms(other)
 
 
 Size: TypeAlias = int | Symbolic
@@ -194,8 +200,14 @@ def _get_terms(size: Size) -> tuple[tuple[Monomial, int], ...]:
 
 
 def _from_terms(table: SizeTable, terms: Mapping[Monomial, int]) -> Size:
-    kept = tuple(sorted(term for term in terms.items() if term[1]))
-    return Symbolic(table, kept) if any(monomial for monomial, _ in kept) else terms.get((), 0)
+    return _from_sorted_terms(table, sorted(term for term in terms.items() if term[1]))
+
+
+def _from_sorted_terms(table: SizeTable, terms: Sequence[tuple[Monomial, int]]) -> Size:
+    if not terms:
+        return 0
+    monomial, coefficient = terms[-1]
+    return Symbolic(table, tuple(terms)) if monomial else coefficient
 
 
 def _evaluate(size: Size, atoms: Sequence[int | None]) -> int | None:
