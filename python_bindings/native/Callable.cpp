@@ -66,7 +66,8 @@ template <typename Work>
                                         const Outputs *outputs, Work work) {
   if (policy.hasProvedBrief() && !mayVary)
     return check(policy.run(work));
-  SignalWatch watch(/*sparesResults=*/outputs && outputs->writesInPlace());
+  SignalWatch watch(/*sparesResults=*/outputs && outputs->writesInPlace(),
+                    /*holdsGil=*/policy.hasProvedQuick());
   watch.check(policy.run(work));
 }
 

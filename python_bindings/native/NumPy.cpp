@@ -85,14 +85,40 @@ nb::object python::borrowAsNumPy(const ArrayView &view) {
       view.isWritable ? NPY_ARRAY_WRITEABLE : 0, /*obj=*/nullptr));
 }
 
-nb::object python::copyOnHost(const ArrayView &view) {
+static nb::object allocateLike(nb::handle source, tazza_dtype dtype) {
   try {
-    nb::object source = borrowAsNumPy(view);
-    return own(PyArray_FromArray(
-        asArray(source), newDescriptor(view.dtype, /*isByteSwapped=*/false),
-        NPY_ARRAY_IN_ARRAY | NPY_ARRAY_ENSURECOPY));
+    return own(PyArray_NewLikeArray(
+        asArray(source), NPY_CORDER,
+        newDescriptor(dtype, /*isByteSwapped=*/false), /*subok=*/0));
   } catch (const nb::python_error &error) {
     raiseFrom(error, TAZZA_ERROR_MEMORY,
               "cannot make a dense copy of an array");
   }
+}
+
+/// NumPy's own copy is deaf to Ctrl-C, and may take many seconds.
+static void copyInPieces(nb::handle target, nb::handle source) {
+  constexpr npy_intp kMaxPieceBytes = 16 << 20;
+  if (PyArray_NBYTES(asArray(target)) <= kMaxPieceBytes) {
+    if (PyArray_CopyInto(asArray(target), asArray(source)) < 0)
+      throw nb::python_error();
+    return;
+  }
+  npy_intp length = PyArray_DIM(asArray(target), 0), half = length / 2;
+  auto copyPart = [&](nb::handle index) {
+    if (PyErr_CheckSignals() != 0)
+      throw nb::python_error();
+    copyInPieces(nb::object(target[index]), nb::object(source[index]));
+  };
+  if (length == 1)
+    return copyPart(nb::int_(0));
+  copyPart(nb::slice(half));
+  copyPart(nb::slice(half, length));
+}
+
+nb::object python::copyOnHost(const ArrayView &view) {
+  nb::object source = borrowAsNumPy(view);
+  nb::object copy = allocateLike(source, view.dtype);
+  copyInPieces(copy, source);
+  return copy;
 }

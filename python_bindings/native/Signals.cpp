@@ -3,11 +3,10 @@
 
 #include "Signals.h"
 
-#include "GilPolicy.h"
-
 #include <future>
 #include <string>
 #include <thread>
+#include <utility>
 
 using namespace tazza;
 using namespace tazza::python;
@@ -40,6 +39,8 @@ void SignalWatch::runHandlersIfDue() {
   if (dueTime != 0) {
     if (getMilliseconds() < dueTime)
       return;
+    if (std::exchange(holdsGil, false))
+      released.emplace();
     if (!isMainThread()) {
       dueTime = INT64_MAX;
       return;

@@ -5,25 +5,28 @@
 #define TAZZA_PYTHON_SIGNALS_H
 
 #include "Errors.h"
+#include "GilPolicy.h"
 
 #include <atomic>
 #include <functional>
+#include <optional>
 #include <pthread.h>
 
 namespace tazza::python {
 
 /// While it lives, this thread's long calls run Python's signal handlers now
-/// and then, and stop if one raises. They may hold the GIL or not.
+/// and then, and stop if one raises. One that holds the GIL gives it up.
 class SignalWatch {
 public:
-  explicit SignalWatch(bool sparesResults)
+  SignalWatch(bool sparesResults, bool holdsGil)
       : interrupt{isRequested, this, sparesResults},
-        outer(tazza_set_interrupt(&interrupt)) {}
+        outer(tazza_set_interrupt(&interrupt)), holdsGil(holdsGil) {}
   SignalWatch(const SignalWatch &) = delete;
   ~SignalWatch() { tazza_set_interrupt(outer); }
 
   /// Throws what a handler raised, or else the call's own error.
-  void check(tazza_status status) const {
+  void check(tazza_status status) {
+    released.reset();
     if (hasRaised)
       throw nb::python_error();
     python::check(status);
@@ -35,6 +38,8 @@ private:
 
   tazza_interrupt interrupt;
   const tazza_interrupt *outer;
+  bool holdsGil;
+  std::optional<ReleasedGil> released;
   pthread_t caller = pthread_self();
   /// In milliseconds. It is 0 until the first poll, which a short call lacks.
   int64_t dueTime = 0;

@@ -73,6 +73,58 @@ def test_work_that_was_brief_with_other_data_stops(is_checked):
         interrupt(function, np.array(HUGE))
 
 
+def test_work_that_was_quick_on_another_thread_lets_the_main_one_run():
+    script = """if True:
+        import os, threading, time
+        import numpy as np, tazza as tz
+
+        def work():
+            function = tz.jit(lambda n: tz.arange(n).max())
+            for _ in range(1000):
+                function(np.array(3))
+            is_warm.set()
+            function(np.array(2**50))
+
+        is_warm = threading.Event()
+        threading.Thread(target=work).start()
+        is_warm.wait()
+        time.sleep(0.2)
+        os._exit(0)
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_a_large_argument_is_made_dense_in_pieces():
+    x = np.broadcast_to(np.arange(2**22 + 1, dtype=">i4"), (1, 3, 2**22 + 1))
+    np.testing.assert_array_equal(tz.copy(x), x)
+
+
+def test_the_dense_copy_of_an_argument_stops():
+    script = """if True:
+        import signal
+        import numpy as np, tazza as tz
+
+        def get_peak():
+            with open("/proc/self/status") as status:
+                return int(status.read().split("VmHWM:")[1].split()[0]) * 1024
+
+        def press(*_):
+            if get_peak() > start + x.nbytes // 8:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                raise KeyboardInterrupt
+
+        x, start = np.broadcast_to(1.0, 2**28), get_peak()
+        signal.signal(signal.SIGALRM, press)
+        signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+        try:
+            tz.sum(x)
+        except KeyboardInterrupt:
+            pass
+        assert get_peak() < start + x.nbytes // 2
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
 def test_a_kernel_on_pytorchs_threads_stops():
     torch = pytest.importorskip("torch")
     interrupt(tz.jit(ENDLESS["sum"]), torch.from_numpy(X))
@@ -105,7 +157,8 @@ def test_a_call_that_has_begun_to_write_out_finishes():
 
 
 def test_a_handler_that_returns_lets_the_call_go_on():
-    seen = []
+    # Compiled now, since a slow handler would be interrupted by the next.
+    seen = [tz.sum(np.ones(2**18))]
     previous = signal.signal(signal.SIGALRM, lambda *_: seen.append(tz.sum(np.ones(2**18))))
     signal.setitimer(signal.ITIMER_REAL, 0.02, 0.05)
     try:
@@ -114,6 +167,7 @@ def test_a_handler_that_returns_lets_the_call_go_on():
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert total == 2**29 * (2**30 - 1)
+    assert len(seen) > 1
     assert set(seen) == {2**18}
 
 
