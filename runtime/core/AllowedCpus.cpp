@@ -12,8 +12,7 @@
 
 #ifdef TAZZA_WITHOUT_CUDA
 // An exported library for CPUs links without libdl, which OpenMP brings along.
-#pragma weak dlclose
-#pragma weak dlopen
+// It does without dlopen too, since a static link warns of any mention.
 #pragma weak dlsym
 #endif
 
@@ -22,7 +21,7 @@ using namespace tazza::runtime;
 /// A question would start a dormant OpenMP runtime, so none is asked in vain.
 static bool mayOpenMPBindThreads() {
 #ifdef TAZZA_WITHOUT_CUDA
-  if (!&dlopen || !&dlsym || !&dlclose)
+  if (!&dlsym)
     return false;
 #endif
   return std::ranges::any_of(
@@ -31,6 +30,7 @@ static bool mayOpenMPBindThreads() {
       getenv);
 }
 
+#ifndef TAZZA_WITHOUT_CUDA
 /// Opens the first copy of GNU OpenMP, which binds the thread that loads it and
 /// so leaves later copies one place. A wheel's copy is renamed, and not global.
 static void *openGnuOpenMP() {
@@ -45,14 +45,17 @@ static void *openGnuOpenMP() {
       static_cast<void *>(&path));
   return path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
 }
+#endif
 
 AllowedCpus::AllowedCpus() {
   if (sched_getaffinity(0, sizeof(mask), mask) != 0 || !mayOpenMPBindThreads())
     return;
+#ifndef TAZZA_WITHOUT_CUDA
   if (void *library = openGnuOpenMP()) {
     widenToPlacesOf(library);
     dlclose(library);
   }
+#endif
   widenToPlacesOf(RTLD_DEFAULT);
 }
 

@@ -46,6 +46,12 @@ def test_the_frozen_caller(caller):
     assert_passes(caller)
 
 
+def test_a_wholly_static_program_links_without_a_warning(tmp_path):
+    library = export(WEIGH, tmp_path / "frozen", "--target=x86-64")
+    flags = "-static", "-Wl,--fatal-warnings"
+    assert_passes(build(tmp_path / "caller", FROZEN / "caller.c", library, *flags))
+
+
 @pytest.mark.parametrize("cpu", ["qemu64", "Nehalem", "Haswell"])
 def test_the_default_library_runs_on_older_cpus(caller, cpu):
     assert_passes("qemu-x86_64", "-cpu", cpu, caller)
