@@ -12,6 +12,7 @@
 #include "llvm/Support/Program.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -51,7 +52,17 @@ public:
   bool exists() const { return descriptor >= 0; }
 
 private:
-  int descriptor = memfd_create("tazza", MFD_CLOEXEC);
+  /// The child replaces its standard streams, whose numbers a daemon has free.
+  static int create() {
+    int first = memfd_create("tazza", MFD_CLOEXEC);
+    if (first < 0 || first > STDERR_FILENO)
+      return first;
+    int moved = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(first);
+    return moved;
+  }
+
+  int descriptor = create();
 };
 } // namespace
 

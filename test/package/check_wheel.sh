@@ -45,7 +45,9 @@ alone python -c "
 import numpy as np
 np.save('image.npy', np.uint8([[10, 50]]))
 np.save('amount.npy', np.float32(1))"
-alone tazza-run filters.mlir --input image.npy --input amount.npy --output sharp.npy
+# The library must find the wheel's tazza-opt to read this.
+alone tazza-opt --emit-bytecode filters.mlir -o filters.mlirbc
+alone tazza-run filters.mlirbc --input image.npy --input amount.npy --output sharp.npy
 
 venv/bin/python - <<'PYTHON'
 import numpy as np

@@ -93,6 +93,13 @@ def test_bytecode_is_read_everywhere():
     assert tz.load("libout.so").f(X).tolist() == [3, 12]
 
 
+def test_bytecode_is_read_without_standard_streams():
+    run("tazza-opt f.mlir --emit-bytecode -o f.mlirbc")
+    command = '"$0" f.mlirbc --input x.npy --output y.npy <&- >&- 2>&-'
+    subprocess.run(["sh", "-c", command, TOOLS / "tazza-run"], check=True)
+    assert np.load("y.npy").tolist() == [3, 12]
+
+
 def test_bytecode_holds_every_op_and_its_place():
     source = Path(__file__).parents[1] / "compatibility/ops.mlir"
     Path("ops.mlir").write_bytes(source.read_bytes())

@@ -131,6 +131,12 @@ def test_the_tools_use_the_installed_library(prefix):
         assert run(prefix / "bin" / tool, "--version")
 
 
+def test_the_installed_library_reads_bytecode(tmp_path, prefix):
+    tool, source = prefix / "bin/tazza-opt", ROOT / "examples/sharpen/filters.mlir"
+    run(tool, source, "--emit-bytecode", "-o", tmp_path / "filters.mlirbc")
+    assert run(tool, tmp_path / "filters.mlirbc") == run(tool, source)
+
+
 def test_another_mlir_project_loads_the_dialect(tmp_path, prefix):
     project = shutil.copytree(ROOT / "test/package/dialect", tmp_path / "dialect")
     compiler = os.environ.get("CXX", "clang++-22")
