@@ -10,6 +10,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -133,6 +134,22 @@ static void splitLongBlocks(llvm::Function &function) {
     llvm::BlockAddress::get(start->getParent()->splitBasicBlock(start));
 }
 
+/// Checking the sizes of thousands of tensors makes a long chain of branches.
+/// Optimizing that takes quadratic time, and without a loop gains nothing.
+static void exemptLongChainOfChecks(llvm::Function &function) {
+  constexpr size_t kManyBlocks = 512;
+  bool isKernel = function.getReturnType()->isVoidTy();
+  if (isKernel || function.size() < kManyBlocks)
+    return;
+  SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>>
+      backEdges;
+  llvm::FindFunctionBackedges(function, backEdges);
+  if (!backEdges.empty())
+    return;
+  function.addFnAttr(llvm::Attribute::OptimizeNone);
+  function.addFnAttr(llvm::Attribute::NoInline);
+}
+
 /// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
 /// same loops as -O2 in a fraction of its time.
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
@@ -144,7 +161,11 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
   llvm::PassInstrumentationCallbacks callbacks;
   callbacks.registerShouldRunOptionalPassCallback(
-      [](StringRef, const llvm::Any &) {
+      [](StringRef pass, const llvm::Any &unit) {
+        // The other passes take linear time, and leave less code to select.
+        if (pass == llvm::InstCombinePass::name() &&
+            llvm::any_cast<const llvm::Function *>(unit)->hasOptNone())
+          return false;
         return !InterruptScope::isInterrupted();
       });
   llvm::PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
@@ -207,6 +228,7 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
   library.disableAllFunctions();
   llvm::for_each(*translated, fenceFloatSelects);
+  llvm::for_each(*translated, exemptLongChainOfChecks);
   optimize(*translated, **machine, library);
   if (llvm::Error error = checkForInterrupt())
     return error;

@@ -107,6 +107,16 @@ def test_too_many_arguments_or_results():
         tz.parse(f"func.func @f({parameters}) {{ return }}")
 
 
+def test_each_of_hundreds_of_sizes_is_checked(tmp_path):
+    spec = tz.Spec(("n",), "float32")
+    function = tz.jit(lambda *arrays: sum(arrays))
+    _, library = function.export(tmp_path / "f", *[spec] * 300, target="native", shared=True)
+    total, arrays = tz.load(library)["lambda"], [np.float32([i, 1]) for i in range(300)]
+    assert total(*arrays).tolist() == [44850, 300]
+    with pytest.raises(tz.InvalidValueError, match=r"2.*7|7.*2"):
+        total(*arrays[:-1], np.ones(7, np.float32))
+
+
 def test_many_uses_of_one_alias_are_ordinary():
     uses = "".join(f"%{i} = arith.constant #c loc(#here)\n" for i in range(999))
     text = f"""#c = 1 : index
