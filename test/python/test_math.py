@@ -229,10 +229,17 @@ def test_integer_power_wraps(run, dtype, rng):
     assert_array_equal(seventh, x**7)
 
 
-def test_negative_integer_exponents_round_toward_zero(run):
+def test_the_dialect_rounds_negative_integer_powers_toward_zero(run):
+    program = tz.parse("""
+        func.func @power(%x: tensor<7xi32>, %y: tensor<7xi32>) -> tensor<7xi32> {
+          %z = tazza.power %x, %y : tensor<7xi32>
+          return %z : tensor<7xi32>
+        }""")
     x = np.array([1, -1, -1, 2, -2, 0, -1], np.int32)
     y = np.array([-3, -3, -2, -1, -1, -1, -(2**31)], np.int32)
-    assert_array_equal(run(np.power, x, y), [1, -1, 1, 0, 0, 0, 1])
+    assert_array_equal(program.power(x, y), [1, -1, 1, 0, 0, 0, 1])
+    with pytest.raises(tz.InvalidValueError, match="negative power"):
+        run(np.power, x, y)
 
 
 @floats
