@@ -768,11 +768,23 @@ def test_a_function_that_its_state_holds_is_collected():
 # Random draws
 
 
+@pytest.fixture
+def idle_thread():
+    """Beside another thread, that a global generator has moved on does not say who drew."""
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait)
+    thread.start()
+    yield
+    done.set()
+    thread.join()
+
+
 @pytest.mark.parametrize(
     ("setup", "draw"),
     [
         ("", "np.random.rand()"),
         ("", "np.random.seed() or 1"),
+        ("", "np.random.ranf()"),
         ("from numpy.random import permutation as p", "p(3)"),
         ("", "random.random()"),
         ("", "random.choice([1, 2])"),
@@ -781,8 +793,10 @@ def test_a_function_that_its_state_holds_is_collected():
         ("b = Box(g=[np.random.RandomState(0)])", "b.g[0].rand()"),
         ("g = random.Random(0)", "(lambda g=g: g.gauss())()"),
         ("import scipy.stats", "scipy.stats.norm.rvs()"),
+        ("import statistics", "statistics.NormalDist().samples(1)[0]"),
     ],
 )
+@pytest.mark.usefixtures("idle_thread")
 def test_a_draw_from_a_lasting_generator_is_refused(define, setup, draw):
     module = define(f"{setup}\nf = lambda x: (x * ({draw})).sum()")
     for compiled in (tz.jit(module.f), tz.jit(tz.grad(module.f))):

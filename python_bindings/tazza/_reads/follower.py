@@ -311,7 +311,9 @@ class Follower:
         callee, *arguments = self._pop(count + 1)
         state, result = self._state, UNKNOWN
         function: Any = callee.__func__ if type(callee) is types.MethodType else callee
-        if is_a(callee, (types.MethodType, types.BuiltinFunctionType)):
+        if sources.uses_numpys_generator(callee):
+            state.draws.suspect(self._frame, "numpy")
+        elif is_a(callee, (types.MethodType, types.BuiltinFunctionType)):
             if state.is_lasting(callee.__self__) and sources.is_generator(callee.__self__):
                 state.draws.suspect(self._frame)
             elif is_a(callee, types.BuiltinFunctionType):

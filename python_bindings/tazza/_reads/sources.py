@@ -82,6 +82,12 @@ def is_unseeded(callee: object, arguments: list[Any]) -> bool:
     return any(callee is kind for kind in kinds if kind) and all(x is None for x in arguments)
 
 
+def uses_numpys_generator(callee: object) -> bool:
+    """Whether it is one of the few functions of `numpy.random` that are no generator's methods."""
+    functions = (_find("numpy.random", name) for name in ("ranf", "sample", "seed", "set_state"))
+    return any(callee is function for function in functions if function)
+
+
 def is_generator(value: object) -> bool:
     kinds = [
         *(_find("numpy.random", name) for name in ("Generator", "RandomState")),
@@ -122,8 +128,9 @@ class Draws:
         package, names = get_package(frame.f_globals), frame.f_code.co_names
         if package == "torch" and any(map(may_draw, names)):
             self.suspect(frame, "torch")
-        elif package == "scipy" and any("random_state" in name for name in names):
+        elif any("random" in name for name in names):
             self.suspect(frame, "numpy")
+            self.suspect(frame, "random")
 
     def refuse(self) -> None:
         # Another thread is free to use a global generator meanwhile.
