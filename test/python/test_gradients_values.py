@@ -114,6 +114,17 @@ def test_an_initial_value_is_one_more_element(extreme, sign):
     assert shares(floats(0, 5, 0), where=np.array([True, False, False])) == [[0.5, 0, 0], 0.5]
 
 
+@pytest.mark.parametrize(("extreme", "loser"), [(np.nanmax, -np.inf), (np.nanmin, np.inf)])
+def test_only_true_elements_share_a_tie_at_infinity(extreme, loser):
+    def shares(x, **options):
+        return slopes(lambda x, a: extreme(x, initial=a, **options), x, np.float32(loser))
+
+    assert shares(np.full((1, 3), loser, np.float32)) == [[[0.25] * 3], 0.25]
+    assert shares(floats(loser, 5), where=np.array([True, False])) == [[0.5, 0], 0.5]
+    assert shares(floats(1, 5), where=np.array([False, False])) == [[0, 0], 1]
+    assert slopes(extreme, floats(loser, np.nan, loser)) == [[0.5, 0, 0.5]]
+
+
 def test_fmax_passes_over_nan():
     assert slopes(np.fmax, floats(np.nan, 1), floats(2, np.nan)) == [[0, 1], [1, 0]]
 

@@ -1,6 +1,7 @@
 """Reductions with NumPy's every keyword, those that skip NaN, and differences."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -84,19 +85,37 @@ def _find_extreme(
     require_scalars(initial=initial)
     x, is_max = asarray(a), op is reductions.max
     mask = _select(x, where, skip_nan)
-    if initial is not None:
-        axes = range(x.ndim) if axis is None else as_axes(unwrap(axis), x.ndim)
-        first = asarray(initial, x.dtype)
-        # What cannot win takes no share of the derivative.
-        loser = (-np.inf if is_max else np.inf) if is_float(x.dtype) else first
-        x = _fill(x, mask, loser)
-        if not axes:
-            return (np.maximum if is_max else np.minimum)(x, first)
-        return op(_append_once(x, first, axes, loser), axis, keepdims=keepdims)
-    if where is not True:
+    if initial is None and where is not True:
         raise InvalidValueError("where= needs initial=, the result if no element is selected")
-    result = op(_fill(x, mask, -np.inf if is_max else np.inf), axis, keepdims=keepdims)
-    return result if mask is None else result + _nan_unless(mask.any(axis, None, keepdims), result)
+    if initial is None and mask is None:
+        return op(x, axis, keepdims=keepdims)
+
+    first = None if initial is None else asarray(initial, x.dtype)
+    loser = (-np.inf if is_max else np.inf) if is_float(x.dtype) else first
+    axes = range(x.ndim) if axis is None or not x.ndim else as_axes(unwrap(axis), x.ndim)
+    filled, has_filler = _fill(x, mask, loser), mask is not None
+    if first is not None and not axes:
+        filled = np.stack([filled, broadcast_to(first, x.shape)])
+        result, places = op(filled, 0), 2
+    else:
+        filled = filled if first is None else _append_once(filled, first, axes, loser)
+        has_filler |= len(axes) > 1
+        result, places = op(filled, axis, keepdims=keepdims), _count_along(filled, axes)
+    beats_filler = isinstance(initial, int | float) and abs(initial) < np.inf
+    if not has_filler or beats_filler or not is_float(x.dtype):
+        return result
+
+    # At that infinity the filler ties, and takes shares of the derivative. A factor gives them
+    # back to the true elements, and leaves the value as it is.
+    wide = np.promote_types(x.dtype, np.float32)
+    count = _count_along(x, axes) if mask is None else mask.sum(axis, wide, keepdims=keepdims)
+    count = asarray(count + (first is not None), wide)
+    factor = np.where(result == loser, np.where(count > 0, places / count, np.nan), 1)
+    return (result * factor.astype(wide)).astype(x.dtype)[()]
+
+
+def _count_along(x: Array, axes: Sequence[int]) -> Any:
+    return math.prod(x.shape[i] for i in axes)
 
 
 def _append_once(x: Array, element: Array, axes: Sequence[int], filler: Array) -> Array:
