@@ -377,6 +377,7 @@ def test_normalizing_survives_squares_beyond_float32(size):
         "_native_batch_norm_legit.no_stats": lambda rows: fn.instance_norm(rows[None]),
         "_native_batch_norm_legit_functional": batch_norm,
         "linalg_vector_norm": lambda rows: fn.normalize(rows, eps=0),
+        "hypot": lambda rows: fn.rms_norm(rows, (4,), eps=0),
     }
     rows = (torch.tensor([[1, -1, 1.5, 0], [2, 3, 5, 4]]) * size).requires_grad_()
     actual = run(compile_cases(cases), cases, {"rows": rows})

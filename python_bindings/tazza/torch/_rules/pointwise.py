@@ -188,6 +188,8 @@ def _moves_or_truncates(
     pin: bool,
     *_: object,
 ) -> str | None:
+    if not isinstance(x, torch.Tensor):
+        return "it copies a number"
     if device not in (None, x.device) or pin:
         return "it copies to another kind of memory"
     return find_lossy_conversion(x, dtype or x.dtype)
