@@ -56,7 +56,7 @@ def test_programs_cover_every_differentiable_function_and_layout():
     programs = [build(seed) for seed in range(500)]
     inputs = [x for program in programs for x in program.varied]
     source = "".join(program.write_function() for program in programs)
-    missing = set(reference.FUNCTIONS) - set(re.findall(r"tz\.(\w+)", source))
+    missing = set(reference.FUNCTIONS) - set(re.findall(r"(?:tz|np)\.(\w+)", source))
     assert missing <= set(NOT_DIFFERENTIATED.split())
     assert {x.layout for x in inputs} == set(LAYOUTS)
     assert {0, 1, 2, 3, 4} <= {len(x.shape) for x in inputs}

@@ -43,7 +43,7 @@ def test_programs_cover_every_function_dtype_and_layout():
     programs = [generate(seed)[0] for seed in range(1000, 1600)]
     inputs = [x for program in programs for x in program.inputs]
     source = "".join(program.write_function() for program in programs)
-    assert set(re.findall(r"tz\.(\w+)", source)) == set(reference.FUNCTIONS)
+    assert set(re.findall(r"(?:tz|np)\.(\w+)", source)) == set(reference.FUNCTIONS)
     assert {x.dtype for x in inputs} == {dtype.name for dtype in DTYPES}
     assert {x.layout for x in inputs} == set(LAYOUTS)
     assert {0, 1, 2, 3, 4} <= {len(x.shape) for x in inputs}

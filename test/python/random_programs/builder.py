@@ -10,7 +10,7 @@ from numpy_oracle import DTYPES, FLOATS
 from random_programs import reference
 from random_programs.arrays import LAYOUTS
 from random_programs.interval import Interval, UnpredictableError, is_float
-from random_programs.program import Input, Step
+from random_programs.program import Input, Step, make_scope
 
 # How the reference refuses an expression that is invalid, or that it cannot check.
 REFUSALS = (UnpredictableError, ArithmeticError, IndexError, TypeError, ValueError)
@@ -69,7 +69,7 @@ class Builder:
 
     def add_step(self, expression, *, is_final=False):
         """Returns the names of the results. No later step reads those of a final one."""
-        results = eval(expression, {"tz": self.library, **self.values})
+        results = eval(expression, make_scope(self.library) | self.values)
         results = [results] if isinstance(results, Interval) else results
         for result in results:
             self.require_room(result.shape)

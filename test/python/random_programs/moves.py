@@ -11,6 +11,9 @@ from random_programs.interval import is_float
 _UNARY = """negative absolute sign square floor ceil trunc rint sqrt relu relu
     isnan isinf isfinite signbit logical_not invert"""
 _MATH = "exp exp expm1 log log1p sin cos tanh erf sigmoid rsqrt reciprocal"
+_RARER_MATH = """log2 log10 cbrt tan sinh cosh sinc
+    arcsin arccos arctan arcsinh arccosh arctanh"""
+_RARER_BINARY = "arctan2 hypot logaddexp fmod"
 _ARITHMETIC = "add add add subtract subtract multiply multiply divide maximum minimum"
 _COMPARISONS = "less less_equal greater greater_equal equal not_equal"
 _OTHER_BINARY = "floor_divide remainder power fmax fmin copysign logical_and logical_or logical_xor"
@@ -47,6 +50,15 @@ def unary(b):
 
 def math_function(b):
     b.add_step(f"tz.{_choose_word(b, _MATH)}({b.pick_float()[0]})")
+
+
+def rarer_math(b):
+    name, _ = b.pick_float()
+    if b.chance(0.3):
+        operands = b.random.sample([name, b.find_partner(name)], 2)
+        b.add_step(f"np.{_choose_word(b, _RARER_BINARY)}({', '.join(operands)})")
+    else:
+        b.add_step(f"np.{_choose_word(b, _RARER_MATH)}({name})")
 
 
 def binary(b):
@@ -332,6 +344,7 @@ def random_fill(b):
 WEIGHTS = {
     unary: 7,
     math_function: 5,
+    rarer_math: 7,
     binary: 22,
     select: 4,
     cast: 6,

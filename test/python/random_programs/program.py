@@ -2,12 +2,20 @@
 
 import math
 import re
+import types
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from random_programs.arrays import make_array
 
 NAME = re.compile(r"\b[xv]\d+\b")
 _MAX_LITERAL_SIZE = 24
+
+
+def make_scope(library):
+    """Tazza has some functions only under NumPy's names. A reference stands in for both."""
+    return {"tz": library, "np": np if isinstance(library, types.ModuleType) else library}
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ class Program:
 
     def define(self, library):
         """The program as a function, whose `tz` is `library`."""
-        scope = {"tz": library}
+        scope = make_scope(library)
         exec(self.write_function(), scope)
         return scope["f"]
 

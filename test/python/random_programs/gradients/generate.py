@@ -48,13 +48,22 @@ def _beside_pole(b):
     lifted = b.choose(f"tz.add(tz.square({name}), 0.5)", f"tz.add(tz.sin({name}), 1.5)")
     (positive,) = b.add_step(lifted)
     if b.chance(0.5):
-        function = b.choose("log", "log1p", "sqrt", "rsqrt", "reciprocal")
-        b.add_step(f"tz.{function}({positive})")
+        function = b.choose(
+            "tz.log", "np.log2", "np.log10", "tz.log1p", "tz.sqrt", "tz.rsqrt", "tz.reciprocal"
+        )
+        b.add_step(f"{function}({positive})")
     elif b.chance(0.4):
         b.add_step(f"tz.power({positive}, {b.find_partner(name)})")
     else:
         function = b.choose("divide", "divide", "remainder")
         b.add_step(f"tz.{function}({b.find_partner(name)}, {positive})")
+
+
+def _within_domain(b):
+    name, _ = b.pick()
+    (inside,) = b.add_step(f"tz.multiply(tz.sin({name}), 0.9)")
+    call = b.choose("arcsin({})", "arccos({})", "arctanh({})", "arccosh(tz.add({}, 2))")
+    b.add_step(f"np.{call.format(inside)}")
 
 
 def _whole_power(b):
@@ -75,6 +84,7 @@ _WEIGHTS = {move: weight for move, weight in moves.WEIGHTS.items() if move not i
     moves.softmax: 3,
     moves.channel_op: 7,
     _beside_pole: 6,
+    _within_domain: 2,
     _whole_power: 1,
 }
 

@@ -37,11 +37,19 @@ def _measure_power_clearance(base, exponent):
 def _measure_clearance(name, operands, results):
     """How far each element is from a point at which a derivative is infinite or undefined."""
     match name:
-        case "log" | "sqrt" | "rsqrt":
+        case "log" | "log2" | "log10" | "sqrt" | "rsqrt":
             return _get_array(operands[0])
+        case "arcsin" | "arccos" | "arctanh":
+            return 1 - np.abs(_get_array(operands[0]))
+        case "arccosh":
+            return _get_array(operands[0]) - 1
+        case "tan":
+            return np.abs(np.cos(_get_array(operands[0])))
+        case "arctan2" | "hypot":
+            return np.hypot(*map(_get_array, operands))
         case "log1p":
             return _get_array(operands[0]) + 1
-        case "reciprocal" | "divide" | "remainder" | "floor_divide" | "copysign":
+        case "reciprocal" | "divide" | "remainder" | "fmod" | "floor_divide" | "cbrt" | "copysign":
             return np.abs(_get_array(operands[-1]))
         case "power":
             return _measure_power_clearance(*operands)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from random_programs.arrays import LAYOUTS
 from random_programs.builder import quiet_numpy
 from random_programs.gradients.differences import evaluate
-from random_programs.program import Input, Program
+from random_programs.program import Input, Program, make_scope
 
 # Above the seeds of a program's own inputs.
 _FIRST_TANGENT_SEED = 1000
@@ -55,7 +55,7 @@ class GradientProgram(Program):
         return "\n".join(lines)
 
     def define_derivatives(self, library):
-        scope = {"tz": library}
+        scope = make_scope(library)
         exec(self.write_derivatives(), scope)
         return scope["jvp"], scope["vjp"]
 

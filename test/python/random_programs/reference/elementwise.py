@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 
 from random_programs.interval import Interval, UnpredictableError, hull, is_float, probe
@@ -80,6 +81,24 @@ def _oscillate(function, x):
     return within_ulps(value - width, value + width, dtype, MATH_ULPS)
 
 
+def _at_points(function, *operands, floor=0):
+    """Applies any function to exact operands. Errors are in ulps of at least `floor`."""
+    operands, dtype = _resolve(np.exp if len(operands) == 1 else np.hypot, operands)
+    if not all(x.is_exact for x in operands):
+        raise UnpredictableError("a function that turns needs exact operands")
+    value = function(*(to_precise(x.low) for x in operands))
+    slack = floor * MATH_ULPS * float(ml_dtypes.finfo(dtype).eps)
+    ends = (value - slack, value + slack) if floor else (value, value)
+    return within_ulps(*ends, dtype, MATH_ULPS)
+
+
+def _sinc(array):
+    whole = np.rint(array)
+    pi = np.arccos(array.dtype.type(-1))
+    sine = np.sin(pi * (array - whole)) * (1 - 2 * (whole % 2))
+    return np.where(array == 0, 1, sine / pi / array)
+
+
 def _erf(array):
     return np.vectorize(math.erf, otypes=[np.float64])(array.astype(np.float64))
 
@@ -121,7 +140,7 @@ _MONOTONIC = """
     logical_and logical_or logical_xor logical_not
 """
 _DISCONTINUOUS = """
-    equal not_equal floor_divide remainder
+    equal not_equal floor_divide remainder fmod
     bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
 """
 
@@ -136,6 +155,10 @@ FUNCTIONS = {
     **_wrap(_read_sign, "signbit copysign"),
     **_wrap(_choose_extreme, "maximum minimum fmax fmin"),
     **_wrap(_approximate, "exp expm1 log log1p tanh"),
+    **_wrap(_approximate, "log2 log10 cbrt sinh arcsin arctan arcsinh arccosh arctanh"),
+    **_wrap(_at_points, "tan cosh arccos arctan2 hypot"),
+    "sinc": partial(_at_points, _sinc),
+    "logaddexp": partial(_at_points, np.logaddexp, floor=1),
     **_wrap(_oscillate, "sin cos"),
     # The C library's erf is itself up to an ulp off.
     "erf": lambda x: _approximate(_erf, x, MATH_ULPS + (x.dtype.itemsize == 8)),
