@@ -249,12 +249,18 @@ LogicalResult DerivativeOp::inferShapes(ShapeRule &rule, Adaptor op) {
   return rule.inferPointwise(op.getInputs());
 }
 
+/// Whether the closed form subtracts terms that may be close. The others are
+/// products, which need no wider type.
+static bool mayCancel(StringRef function, ArrayRef<int64_t> orders) {
+  if (function == "power")
+    return orders[1] > 0 && llvm::sum_of(orders) > 1;
+  return isPlanar(function) || function == "sinc" || orders[0] > 2;
+}
+
 SmallVector<Value> DerivativeOp::decompose(Composer &c) {
   StringRef function = getFunction();
   ArrayRef<int64_t> orders = getOrders();
-  // The other first derivatives cancel nothing, and training waits for them.
-  bool needsDouble =
-      llvm::sum_of(orders) > 1 || isPlanar(function) || function == "sinc";
+  bool needsDouble = mayCancel(function, orders);
   SmallVector<Term> inputs = llvm::map_to_vector(getInputs(), [&](Value input) {
     return needsDouble ? Term(c, input).toFloat64() : Term(c, c.widen(input));
   });

@@ -152,11 +152,12 @@ SmallVector<Value> NormOp::decompose(Composer &c) {
   if (!dtype.isF64())
     return {measure(dtype.isF16() ? x : x.toFloat64()).cast(dtype)};
 
-  // No type is wider, so one pass sums at three scales. The floor on the terms
-  // that shrink keeps them clear of the denormals, which are slow.
+  // No type is wider, so one pass sums at three scales. The offset of the terms
+  // that shrink is too small to count, and keeps them clear of the denormals,
+  // which are slow.
   constexpr double kScale = 0x1p600;
   Term plain = measure(x);
-  Term huge = measure(maximum(abs(x), 0x1p100) * (1 / kScale)) * kScale;
+  Term huge = measure((x + 0x1p100) * (1 / kScale)) * kScale;
   Term tiny = measure(x * kScale) * (1 / kScale);
   return {
       where(plain == kInfinity, huge, where(plain < 0x1p-450, tiny, plain))};

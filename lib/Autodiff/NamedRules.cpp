@@ -50,7 +50,8 @@ static Term pullBackBatchNorm(Composer &c, BatchNormOp op,
 
   // The gain comes last, since its product with `invStd` may be out of range.
   Term count = countElements(x, axes);
-  Term dx = dy - spread(dbias / count);
+  // A product is cheap enough to repeat, where a quotient would take a kernel.
+  Term dx = dy - spread(dbias * (1 / count));
   dx = (dx - distances * spread(dscale / count * toStandard)) * spread(gain);
   if (cotangents[1])
     dx = dx + spread(widen(cotangents[1]) / count);

@@ -20,7 +20,7 @@ using namespace mlir::tazza;
 
 /// A dynamic length takes a fixed number of steps, so its blocks must grow. Up
 /// to 2^28 factors, no step multiplies more than 16 times for each.
-static constexpr int64_t kDynamicBlocks[] = {16, 256};
+static constexpr int64_t kDynamicBlocks[] = {2, 2, 2, 2, 8, 128};
 
 /// This takes quadratic time. The factors lie along the last axis but one.
 static Value multiplyOthersDirectly(Composer &c, Value x) {
@@ -58,9 +58,9 @@ static Value multiplyOthersByBlocks(Composer &c, Value x,
   if (!length && dynamicBlocks.empty())
     return multiplyOthersDirectly(c, x);
 
-  Size block = length
-                   ? Size(2)
-                   : c.max(c.min(shape[1], dynamicBlocks.consume_front()), 1);
+  int64_t most = length ? 2 : dynamicBlocks.consume_front();
+  bool isPair = most == 2;
+  Size block = isPair ? Size(2) : c.max(c.min(shape[1], most), 1);
   Size count = c.ceilDiv(shape[1], block), whole = c.mul(count, block);
   Shape split{shape[0], count, block, shape[2]};
   Shape low(3, 0), high{0, c.sub(whole, shape[1]), 0};
@@ -69,7 +69,7 @@ static Value multiplyOthersByBlocks(Composer &c, Value x,
                                 getDynamicSizes(low), getDynamicSizes(high),
                                 getStaticSizes(low), getStaticSizes(high)),
                 split);
-  Value rest = length ? c.create<FlipOp>(blocks, ArrayRef<int64_t>{2})
+  Value rest = isPair ? c.create<FlipOp>(blocks, ArrayRef<int64_t>{2})
                       : multiplyOthersDirectly(c, blocks);
   // A further reduction would add to the work of every higher order.
   Value products = takeFirst(c, c.apply<MultiplyOp>(blocks, rest), 2, 1);
