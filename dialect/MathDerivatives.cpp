@@ -43,7 +43,7 @@ static Term getLogisticSlope(Term x) {
 
 static Recurrence getRecurrence(StringRef function, Term x) {
   if (function == "tanh")
-    return {getLogisticSlope(x + x), x.apply<TanhOp>(), -2, {1, 0, -1}, 0, 4};
+    return {x.apply<TanhSlopeOp>(), x.apply<TanhOp>(), -2, {1, 0, -1}, 0};
   if (function == "sigmoid")
     return {
         getLogisticSlope(x), (x * 0.5).apply<TanhOp>(), -1, {.5, 0, -.5}, 0};

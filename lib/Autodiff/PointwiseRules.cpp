@@ -20,6 +20,9 @@ static Value differentiateOnceMore(Composer &c, Operation *op,
   if (auto derivative = dyn_cast<DerivativeOp>(op)) {
     function = derivative.getFunction();
     orders = llvm::to_vector(derivative.getOrders());
+  } else if (isa<TanhSlopeOp>(op)) {
+    function = "tanh";
+    orders = {1};
   }
   ++orders[operand];
   return c.create<DerivativeOp>(op->getOperands(), function, orders);
@@ -55,7 +58,7 @@ Value Pointwise::weigh(Composer &c, Operation *op, unsigned operand,
           [&](auto) { return weighExtremum(c, op, operand, seed); })
       .Case<ArccosOp, ArccoshOp, ArcsinOp, ArcsinhOp, ArctanOp, Arctan2Op,
             ArctanhOp, DerivativeOp, ErfOp, ExactPowerOp, HypotOp, PowerOp,
-            SigmoidOp, SincOp, TanOp, TanhOp>([&](auto) {
+            SigmoidOp, SincOp, TanOp, TanhOp, TanhSlopeOp>([&](auto) {
         return s * x.wrap(differentiateOnceMore(c, op, operand));
       })
       .Case([&](SubtractOp) { return operand == 0 ? s : -s; })
@@ -121,5 +124,5 @@ void tazza::attachPointwiseRules(MLIRContext &context) {
             Log2Op, LogAddExpOp, LogOp, MaximumOp, MinimumOp, MultiplyOp,
             NegativeOp, PowerOp, ReluOp, RemainderOp, RoundOp, SigmoidOp,
             SignOp, SinOp, SincOp, SinhOp, SqrtOp, SubtractOp, TanOp, TanhOp,
-            VariableOp, WhereOp, tensor::CastOp>(context);
+            TanhSlopeOp, VariableOp, WhereOp, tensor::CastOp>(context);
 }

@@ -364,6 +364,11 @@ func.func @rarer_math(%x: tensor<4xf32>, %y: tensor<4xf32>)
         tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
 }
 
+func.func @tanh_slope(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = tazza.tanh_slope %x : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
 func.func @exact_power(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
   %power = tazza.exact_power %x, %y
       : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>

@@ -54,6 +54,10 @@ def test_rarer_math(ops):
     assert_same(ops.rarer_math(x, B), expected, rtol=2e-6, atol=5e-6)
 
 
+def test_tanh_slope(ops):
+    assert_same(ops.tanh_slope(A), np.cosh(A) ** -2, rtol=2e-6)
+
+
 def test_exact_power(ops):
     x = np.float32([0.3, -0.0, 1.7, 2])
     expected = np.float32([1 / x[0], -0.0, x[2] * x[2], 8])

@@ -177,6 +177,15 @@ def test_negative_zero_is_the_same_end(name):
         assert np.ravel(actual).tolist() == ENDS[name][0]
 
 
+@pytest.mark.parametrize(("dtype", "end"), [("float32", 53), ("float64", 374)])
+def test_the_slope_of_tanh_down_to_the_denormals(jit, dtype, end):
+    x = np.concatenate([np.linspace(-22, 22, 20_001), np.linspace(22, end, 2_000), [np.nan]])
+    x, limits = x.astype(dtype), np.finfo(dtype)
+    expected = (np.cosh(x.astype(np.longdouble)) ** -2).astype(dtype)
+    actual = jit(reverse(np.tanh, 0))(x)
+    np.testing.assert_allclose(actual, expected, 16 * limits.eps, limits.smallest_subnormal)
+
+
 def test_a_high_order():
     x = np.array([0.0, 0.4, 3, 7.5])
     for name in "tanh", "sinc", "arctan":

@@ -123,7 +123,8 @@ IndexForm AccessAnalysis::obscure(ArrayRef<IndexForm> operands) {
 
 int64_t tazza::countInstructions(Operation *op) {
   if (isa<math::CosOp, math::ErfOp, math::ExpM1Op, math::ExpOp, math::Log1pOp,
-          math::LogOp, math::PowFOp, math::SinOp, math::TanhOp, PhiloxOp>(op))
+          math::LogOp, math::PowFOp, math::SinOp, math::TanhOp, PhiloxOp,
+          SechSquaredOp>(op))
     return 16;
   return isa<arith::DivFOp, math::SqrtOp>(op) ? 8 : 1;
 }

@@ -77,7 +77,7 @@ static SmallVector<Slot> assignSlots(ArrayRef<memref::AllocOp> allocs) {
 static bool isHoistable(Operation *op) {
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
          isa<memref::DimOp, memref::ExtractAlignedPointerAsIndexOp,
-             NumThreadsOp, PhiloxOp>(op) ||
+             NumThreadsOp, PhiloxOp, SechSquaredOp>(op) ||
          (isa<scf::IfOp>(op) && isMemoryEffectFree(op));
 }
 

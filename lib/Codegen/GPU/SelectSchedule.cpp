@@ -43,7 +43,8 @@ static int64_t estimateCode(Operation *kernel) {
                      [](auto) { return 200; })
                  .Case<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp,
                        math::TanhOp, math::ErfOp, math::IPowIOp, arith::RemFOp,
-                       arith::DivSIOp, PhiloxOp>([](auto) { return 30; })
+                       arith::DivSIOp, PhiloxOp, SechSquaredOp>(
+                     [](auto) { return 30; })
                  .Case<arith::DivFOp, math::SqrtOp>([](auto) { return 10; })
                  .Default(int64_t(1));
   });

@@ -14,6 +14,6 @@ add_library(TazzaMath STATIC
 )
 target_include_directories(TazzaMath PUBLIC "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(TazzaMath PUBLIC
-  TazzaMLIRHeaders MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
+  TazzaDialect MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
   MLIRTransformUtils MLIRVectorDialect)
 target_precompile_headers(TazzaMath REUSE_FROM TazzaDialect)

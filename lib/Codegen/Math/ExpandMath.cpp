@@ -9,13 +9,12 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
 using namespace mlir::tazza::expansion;
-
-static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
 static bool isF32OrF64(Type type) { return type.isF32() || type.isF64(); }
 
@@ -102,6 +101,7 @@ std::optional<Expr> Expander::expandFloatOp(Operation *op,
       .Case([&](math::ExpOp) { return exp(x); })
       .Case([&](math::ExpM1Op) { return expm1(x); })
       .Case([&](math::TanhOp) { return tanh(x); })
+      .Case([&](SechSquaredOp) { return sechSquared(x); })
       .Case([&](math::ErfOp) { return erf(x); })
       .Case([&](math::LogOp) { return log(x); })
       .Case([&](math::Log1pOp) { return log1p(x); })
@@ -118,7 +118,8 @@ std::optional<Expr> Expander::expandFloatOp(Operation *op,
 
 std::optional<Expr> Expander::expand(Operation *op) {
   if (!isa_and_present<math::MathDialect>(op->getDialect()) &&
-      !isa<arith::ExtFOp, arith::TruncFOp, arith::DivFOp, arith::RemFOp>(op))
+      !isa<arith::ExtFOp, arith::TruncFOp, arith::DivFOp, arith::RemFOp,
+           SechSquaredOp>(op))
     return std::nullopt;
 
   emitter.builder.setInsertionPoint(op);

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/Math/Constants.h"
+#include "Codegen/Math/ControlFlow.h"
 #include "Codegen/Math/Functions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -123,12 +124,25 @@ Expr expm1(Expr x) {
   return select(abs(x) < std::ldexp(1.0, -format.precision), x, result);
 }
 
+/// From here on, tanh rounds to 1.
+static double getTanhLimit(Expr x) {
+  return (x.getFormat().precision + 4) * ln2 / 2;
+}
+
+namespace {
+/// tanh|x| is `u / divisor`, and 1 - tanh|x| is `2 * gap / divisor`.
+struct TanhParts {
+  Expr u;
+  Expr gap;
+  Expr divisor;
+};
+} // namespace
+
 /// With 2|x| = n ln 2 + 2r and w = r / (1 - exp(-2r)), whose series is short,
 /// tanh|x| = u / (u + 2 (w - r)), where u = (2^n - 1) w + r.
-Expr tanh(Expr x) {
+static TanhParts splitTanh(Expr x) {
   Format format = x.getFormat();
-  // From this limit on, only u counts and the quotient is 1.
-  Expr a = atMost(abs(x), (format.precision + 4) * ln2 / 2);
+  Expr a = atMost(abs(x), getTanhLimit(x));
   Whole n = roundProduct(a, 2 * log2e, format.bias);
   // As n grows r counts for less, so one part of ln 2 is enough.
   Expr r = mulAdd(n.value, -ln2 / 2, a);
@@ -136,7 +150,26 @@ Expr tanh(Expr x) {
   Expr w = mulAdd(r, mulAdd(r, even, 0.5), 0.5);
   Expr power = powerOfTwo(n.bits, format);
   Expr u = mulAdd(power - 1, w, r);
-  return copySign(u / mulAdd(w - r, 2, u), x);
+  Expr gap = w - r;
+  return {u, gap, mulAdd(gap, 2, u)};
+}
+
+Expr tanh(Expr x) {
+  TanhParts parts = splitTanh(x);
+  return copySign(parts.u / parts.divisor, x);
+}
+
+Expr sechSquared(Expr x) {
+  auto [u, gap, divisor] = splitTanh(x);
+  Expr result = gap * (u + gap) * 4 / (divisor * divisor);
+  Expr a = abs(x);
+  Expr isFar = a > getTanhLimit(x);
+  ifAnyLane(isFar, {&result}, [&] {
+    // Squaring last keeps the digits of a denormal.
+    Expr sech = exp(-a) * 2;
+    result = select(isFar, sech * sech, result);
+  });
+  return result;
 }
 
 Expr erf(Expr x) {

@@ -22,6 +22,8 @@ Expr divideByReciprocal(Expr x, Expr divisor, Expr scalar);
 Expr exp(Expr x);
 Expr expm1(Expr x);
 Expr tanh(Expr x);
+/// Within 16 ulp. It begins as tanh does, and CSE merges the copies.
+Expr sechSquared(Expr x);
 Expr erf(Expr x);
 /// 2^x on f64, with only a few bits more accuracy and range than f32 has.
 Expr shortExp2(Expr x);

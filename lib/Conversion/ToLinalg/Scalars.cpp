@@ -252,6 +252,7 @@ Value Scalars::emitOnFloats(Operation *op, ArrayRef<Value> operands) {
       .Case([&](SinOp) { return make<math::SinOp>(x); })
       .Case([&](CosOp) { return make<math::CosOp>(x); })
       .Case([&](TanhOp) { return make<math::TanhOp>(x); })
+      .Case([&](TanhSlopeOp) { return make<SechSquaredOp>(x.getType(), x); })
       .Case([&](ErfOp) { return make<math::ErfOp>(x); })
       .Case([&](CompareOp compare) {
         constexpr FloatIs predicates[] = {FloatIs::OEQ, FloatIs::UNE,

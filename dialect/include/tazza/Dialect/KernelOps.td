@@ -153,6 +153,22 @@ def Tazza_PhiloxOp : Tazza_Op<"philox", [Pure]> {
   let assemblyFormat = "operands attr-dict";
 }
 
+def Tazza_SechSquaredOp : Tazza_Op<"sech_squared", [
+    Pure, AllTypesMatch<["x", "y"]>]> {
+  let summary = "One element, or one vector, of `tazza.tanh_slope`";
+  let description = [{
+    It is expanded with the ops of the `math` dialect, which lacks it.
+
+    ```mlir
+    %y = tazza.sech_squared %x : f32
+    ```
+  }];
+  let arguments = (ins
+      AnyTypeOf<[F32, F64, VectorOfNonZeroRankOf<[F32, F64]>]>:$x);
+  let results = (outs AnyType:$y);
+  let assemblyFormat = "$x attr-dict `:` type($x)";
+}
+
 def Tazza_NumThreadsOp : Tazza_Op<"num_threads", [Pure]> {
   let summary = "How many threads share the tasks of this call";
   let description = [{

@@ -107,6 +107,10 @@ def Tazza_SinOp : Tazza_MathOp<"sin", "Sine">;
 def Tazza_CosOp : Tazza_MathOp<"cos", "Cosine">;
 def Tazza_TanhOp : Tazza_MathOp<"tanh", "Hyperbolic tangent">;
 def Tazza_ErfOp : Tazza_MathOp<"erf", "Error function">;
+def Tazza_TanhSlopeOp : Tazza_UnaryOp<"tanh_slope", "The derivative of tanh",
+  Tazza_FloatTensor, 25,
+  "Within 16 ulp over the whole range. Beside `tanh` of the same value, it "
+  "costs little more than a division.">;
 
 //===----------------------------------------------------------------------===//
 // Bits and logic
