@@ -4,6 +4,7 @@
 #include "Codegen/CPU/Lanes.h"
 #include "Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_SPLITSHUFFLESPASS
@@ -156,6 +157,26 @@ static bool isByteGather(vector::ShuffleOp op) {
          *llvm::max_element(picks) < getNumLanes(op.getV1()) && numBreaks > 4;
 }
 
+/// Given constants and then moved lanes, as a scan has, LLVM inserts the upper
+/// half into an undefined AVX register, and so waits for whatever wrote that
+/// last. Given two halves, it inserts into the constants.
+static void joinHalvesIfShifting(vector::ShuffleOp op) {
+  ArrayRef<int64_t> picks = op.getMask();
+  ArrayRef<int64_t> lower = picks.take_front(picks.size() / 2);
+  int64_t numConstants = getNumLanes(op.getV1());
+  LaneOffsets upper;
+  for (int64_t pick : picks.drop_front(lower.size()))
+    upper.push_back(pick - numConstants);
+  if (!matchPattern(op.getV1(), m_Constant()) ||
+      *llvm::max_element(lower) >= numConstants ||
+      *llvm::min_element(upper) < 0)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  op.replaceAllUsesWith(concatenate(
+      b, {shuffle(b, lower, op.getV1()), shuffle(b, upper, op.getV2())}));
+  op.erase();
+}
+
 namespace {
 struct SplitShufflesPass final
     : tazza::impl::SplitShufflesPassBase<SplitShufflesPass> {
@@ -182,6 +203,14 @@ struct SplitShufflesPass final
         return;
       op.replaceAllUsesWith(splitter.split());
       op.erase();
+    });
+    constexpr int64_t kAVXBits = 256;
+    getOperation().walk([&](vector::ShuffleOp op) {
+      VectorType type = op.getType();
+      if (vectorBits == kAVXBits && type.getRank() == 1 &&
+          type.getElementType().isIntOrFloat() &&
+          type.getNumElements() * type.getElementTypeBitWidth() == kAVXBits)
+        joinHalvesIfShifting(op);
     });
   }
 };
