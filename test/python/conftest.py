@@ -5,6 +5,7 @@ import sys
 
 import gpu_harness
 import pytest
+import reads_harness
 
 import tazza as tz
 
@@ -153,3 +154,9 @@ def pytest_runtest_protocol(item):
         # Every later test here would fail too, and xdist replaces a worker that exits.
         os._exit(1)
     return outcome
+
+
+@pytest.fixture
+def define(monkeypatch):
+    """Runs source as a module, and returns that."""
+    return functools.partial(reads_harness.define_module, monkeypatch)
