@@ -89,8 +89,11 @@ Moments Moments::build(Composer &c, Value tensor, ArrayRef<int64_t> axes,
           : ((wideMean - centre.toFloat64()) * scale.toFloat64()).cast(dtype);
   Term squares = square(centered).sum(axes) - count * drift * drift;
   squares = where(squares < 0, 0, squares);
+  // The drift refines a mean only if its own rounding, which grows with the
+  // spread, is far below the mean's.
   if (dtype.isF64())
-    mean = where(abs(drift) < kInfinity, centre + drift / scale, mean);
+    mean = where(squares < count * square(centre * scale * 0x1p-10),
+                 centre + drift / scale, mean);
   return {mean, scale, centered - spread(drift),
           squares / countElements(x, axes, ddof), epsilon};
 }

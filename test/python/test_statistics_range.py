@@ -92,3 +92,9 @@ def test_epsilon_counts_at_every_scale(dtype):
     x = np.stack([PATTERN * 2.0**-100, np.full(6, limits.max), np.zeros(6)], 1).astype(dtype)
     y = tz.batch_norm(x, np.ones(3, dtype), np.zeros(3, dtype), epsilon=0.25)
     assert_close(y.T, [(PATTERN - PATTERN.mean()) * 2.0**-99, [0] * 6, [0] * 6], dtype)
+
+
+def test_a_mean_of_whole_numbers_is_rounded_once(either_jit):
+    x = np.array([[4.0], [2], [1], [-2], [-1]])
+    mean, _ = either_jit(lambda x: tz.channel_moments(x, order="NHWC"))(x)
+    assert mean.tolist() == [0.8]

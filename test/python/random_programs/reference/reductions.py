@@ -133,12 +133,18 @@ def center(x, axis):
     return Interval(convert(distances - error, x.dtype), convert(distances + error, x.dtype))
 
 
-def _norm(x, axis=None, keepdims=False):
+def _std(x, **options):
     x = _as_float(x)
-    ends = [convert(np.square(to_precise(end)), x.dtype) for end in x.get_probes()]
-    return sqrt(
-        add_along(Interval(np.minimum.reduce(ends), np.maximum.reduce(ends)), axis, keepdims)
-    )
+    return astype(sqrt(var(widen(x), **options)), x.dtype)
+
+
+def _norm(x, axis=None, keepdims=False):
+    """The squares are taken in a wider type, and the result is rounded once."""
+    x = _as_float(x)
+    wide = astype(x, np.float64) if x.dtype == np.float32 else widen(x)
+    ends = [convert(np.square(to_precise(end)), wide.dtype) for end in wide.get_probes()]
+    squares = Interval(np.minimum.reduce(ends), np.maximum.reduce(ends))
+    return astype(sqrt(add_along(squares, axis, keepdims)), x.dtype)
 
 
 def _subtract_maximum(x, axis):
@@ -170,7 +176,7 @@ FUNCTIONS = {
     "argmin": partial(_locate, np.argmin),
     "mean": mean,
     "var": var,
-    "std": lambda x, **options: sqrt(var(x, **options)),
+    "std": _std,
     "norm": _norm,
     "softmax": _softmax,
     "log_softmax": _log_softmax,
