@@ -11,6 +11,7 @@
 
 #include "Bindings.h"
 #include "Callable.h"
+#include "Collection.h"
 #include "Dynamo.h"
 #include "Errors.h"
 #include "Guards.h"
@@ -228,25 +229,12 @@ static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *kwargs) {
   });
 }
 
-static int traverseSlot(PyObject *self, visitproc visit, void *arg) {
-  Py_VISIT(Py_TYPE(self));
-  if (!nb::inst_ready(self))
-    return 0;
-  return nb::inst_ptr<Dispatcher>(self)->traverse(visit, arg);
-}
-
-static int clearSlot(PyObject *self) {
-  if (nb::inst_ready(self))
-    nb::inst_ptr<Dispatcher>(self)->clear();
-  return 0;
-}
-
 void python::bindDispatcher(nb::module_ &scope) {
   static const PyType_Slot slots[] = {
       {Py_tp_call, reinterpret_cast<void *>(callSlot)},
       {Py_tp_descr_get, reinterpret_cast<void *>(bindAsMethod)},
-      {Py_tp_traverse, reinterpret_cast<void *>(traverseSlot)},
-      {Py_tp_clear, reinterpret_cast<void *>(clearSlot)},
+      {Py_tp_traverse, reinterpret_cast<void *>(&traverseSlot<Dispatcher>)},
+      {Py_tp_clear, reinterpret_cast<void *>(&clearSlot<Dispatcher>)},
       {0, nullptr}};
   nb::class_<Dispatcher>(scope, "Dispatcher", nb::type_slots(slots),
                          nb::is_generic())

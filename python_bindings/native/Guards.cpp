@@ -4,6 +4,7 @@
 #include "Guards.h"
 
 #include "Bindings.h"
+#include "Collection.h"
 #include "Dynamo.h"
 #include "GilPolicy.h"
 #include "NumPy.h"
@@ -176,23 +177,10 @@ int Guards::traverse(visitproc visit, void *arg) const {
   return 0;
 }
 
-static int traverseGuards(PyObject *self, visitproc visit, void *arg) {
-  Py_VISIT(Py_TYPE(self));
-  if (!nb::inst_ready(self))
-    return 0;
-  return nb::inst_ptr<Guards>(self)->traverse(visit, arg);
-}
-
-static int clearGuards(PyObject *self) {
-  if (nb::inst_ready(self))
-    nb::inst_ptr<Guards>(self)->clear();
-  return 0;
-}
-
 void python::bindGuards(nb::module_ &scope) {
   static const PyType_Slot slots[] = {
-      {Py_tp_traverse, reinterpret_cast<void *>(traverseGuards)},
-      {Py_tp_clear, reinterpret_cast<void *>(clearGuards)},
+      {Py_tp_traverse, reinterpret_cast<void *>(&traverseSlot<Guards>)},
+      {Py_tp_clear, reinterpret_cast<void *>(&clearSlot<Guards>)},
       {0, nullptr}};
   scope.def("are_same", areSame, nb::arg().none(), nb::arg().none());
   nb::enum_<Guards::Read>(scope, "Read")
