@@ -22,6 +22,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Errors.cpp
   native/Files.cpp
   native/Guards.cpp
+  native/Hooks.cpp
   native/Inputs.cpp
   native/Leaves.cpp
   native/Library.cpp

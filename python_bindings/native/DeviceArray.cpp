@@ -7,6 +7,7 @@
 #include "DLPack.h"
 #include "Errors.h"
 #include "GilPolicy.h"
+#include "Hooks.h"
 #include "Library.h"
 #include "ResultMemory.h"
 #include "Streams.h"
@@ -150,12 +151,12 @@ static DeviceArray reinterpret(const DeviceArray &self,
 }
 
 static nb::object copyTo(nb::handle array, const std::string &device) {
-  return nb::module_::import_("tazza._arrays").attr("to_device")(array, device);
+  return getHook("to_device")(array, device);
 }
 
 static nb::object reduce(nb::pointer_and_handle<DeviceArray> self) {
   return nb::make_tuple(
-      nb::module_::import_("tazza").attr("to_device"),
+      getHook("to_device"),
       nb::make_tuple(copyTo(self.h, "cpu"), self.p->view.place.getName()));
 }
 

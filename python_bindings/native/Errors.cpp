@@ -3,6 +3,8 @@
 
 #include "Errors.h"
 
+#include "Hooks.h"
+
 #include <string>
 
 using namespace tazza;
@@ -12,8 +14,7 @@ static nb::object makeError(tazza_status status, std::string_view message) {
   // A message may quote bytes of a damaged file.
   nb::object text =
       own(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
-  return nb::module_::import_("tazza._errors")
-      .attr("from_status")(status, text);
+  return getHook("from_status")(status, text);
 }
 
 [[noreturn]] static void throwError(nb::handle error) {
@@ -27,7 +28,7 @@ void python::raiseError(tazza_status status, std::string_view message) {
 
 void python::raiseFrom(const nb::python_error &cause, tazza_status status,
                        std::string_view message) {
-  nb::handle base = nb::module_::import_("tazza._errors").attr("Error");
+  nb::object base = getHook("Error");
   if (!cause.matches(PyExc_Exception) || cause.matches(base))
     throwError(cause.value());
   // PyTorch appends a C++ backtrace.

@@ -5,6 +5,7 @@
 
 #include "DeviceArray.h"
 #include "Errors.h"
+#include "Hooks.h"
 #include "Library.h"
 #include "NumPy.h"
 
@@ -21,8 +22,7 @@ nb::object python::makeDense(const ArrayView &view, AxisOrder order,
   if (view.place.isHost())
     return copyOnHost(permuted);
   permuted.place = place;
-  return nb::module_::import_("tazza._layouts")
-      .attr("make_dense")(wrapOnDevice(permuted));
+  return getHook("make_dense")(wrapOnDevice(permuted));
 }
 
 Inputs::Inputs(const tazza_function &function, Place place, Leaves &leaves)

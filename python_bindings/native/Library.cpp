@@ -5,6 +5,7 @@
 
 #include "DeviceArray.h"
 #include "Errors.h"
+#include "Hooks.h"
 #include "NumPy.h"
 #include "TorchLibrary.h"
 
@@ -69,9 +70,8 @@ void Library::noteWrite(nb::handle array) const {
 }
 
 static std::unique_ptr<Library> makeLibrary(nb::handle type) {
-  nb::module_ libraries = nb::module_::import_("tazza._libraries");
-  nb::object delegate = libraries.attr("find_library")(type);
-  if (nb::isinstance(delegate, libraries.attr("Torch")))
+  nb::object delegate = getHook("find_library")(type);
+  if (nb::isinstance(delegate, getHook("Torch")))
     return std::make_unique<TorchLibrary>(type, delegate);
   return std::make_unique<Library>(type, delegate);
 }

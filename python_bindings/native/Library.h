@@ -10,7 +10,8 @@
 namespace tazza::python {
 
 /// Serves one type of array that has `__dlpack__`. What differs between such
-/// libraries is in tazza/_libraries.py, unless every call needs it quickly.
+/// libraries is in tazza/_interop/libraries.py, unless every call needs it
+/// quickly.
 class Library {
 public:
   /// Null if the object has no `__dlpack__`. A library lives forever.

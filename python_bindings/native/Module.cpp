@@ -33,6 +33,7 @@ NB_MODULE(_native, scope) {
   bindSignature(scope);
   bindDynamo(scope);
   bindFiles(scope);
+  bindHooks(scope);
 
   scope.attr("VERSION") = TAZZA_VERSION;
   scope.attr("MAX_RANK") = TAZZA_MAX_RANK;

@@ -4,6 +4,7 @@
 #include "NumPy.h"
 
 #include "Errors.h"
+#include "Hooks.h"
 
 #include <algorithm>
 #include <array>
@@ -65,9 +66,7 @@ void python::viewNumPyArray(nb::handle array, ArrayView &view) {
 nb::handle python::getNumPyDType(tazza_dtype dtype) {
   static std::array<nb::handle, TAZZA_FLOAT64 + 1> known;
   if (!known[dtype])
-    known[dtype] = nb::module_::import_("tazza._dtypes")
-                       .attr("from_code")(dtype)
-                       .release();
+    known[dtype] = getHook("from_code")(dtype).release();
   return known[dtype];
 }
 

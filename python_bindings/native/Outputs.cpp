@@ -5,6 +5,7 @@
 
 #include "DeviceArray.h"
 #include "Errors.h"
+#include "Hooks.h"
 #include "Library.h"
 #include "ResultMemory.h"
 
@@ -139,9 +140,8 @@ static void store(const ArrayView &target, const ArrayView &result) {
     target.object[nb::ellipsis()] = result.object;
   } else {
     AxisOrder order = AxisOrder::of(target);
-    nb::module_::import_("tazza._layouts")
-        .attr("copy")(wrapOnDevice(permute(result, order)),
-                      nb::arg("out") = wrapOnDevice(permute(target, order)));
+    getHook("copy")(wrapOnDevice(permute(result, order)),
+                    nb::arg("out") = wrapOnDevice(permute(target, order)));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "DeviceArray.h"
 #include "Errors.h"
 #include "GilPolicy.h"
+#include "Hooks.h"
 #include "Library.h"
 #include "tazza/cuda.h"
 
@@ -45,8 +46,7 @@ void python::refuseSeedInCapture(Place place) {
 void python::refuseBesideCapture(Place place) {
   if (place.isHost() || place.stream)
     return;
-  nb::object streams = nb::module_::import_("tazza._libraries")
-                           .attr("list_current_streams")(place.device);
+  nb::object streams = getHook("list_current_streams")(place.device);
   for (nb::handle stream : streams)
     if (isCapturing({place.device, toStream(nb::cast<intptr_t>(stream))}))
       raiseError(TAZZA_ERROR_UNSUPPORTED,
@@ -74,6 +74,5 @@ void StreamJoin::leave() {
   }
   // What is held belongs to the default stream, which has now caught up.
   if (!held.empty())
-    nb::module_::import_("tazza._devices")
-        .attr("hold_until_done")(place.device, held);
+    getHook("hold_until_done")(place.device, held);
 }

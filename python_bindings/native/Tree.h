@@ -9,7 +9,7 @@
 namespace tazza::python {
 
 /// Whether `object` holds further arguments or results. This rule, and the
-/// order of a walk, must agree with tazza/_tree.py.
+/// order of a walk, must agree with tazza/_base/tree.py.
 inline bool isContainer(nb::handle object) {
   PyObject *pointer = object.ptr();
   if (PyTuple_Check(pointer))

@@ -12,13 +12,9 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tazza import _lazy, _native
-from tazza import _libraries as _libraries  # For the extension module, which must load no other.
-from tazza._arrays import to_device
-from tazza._constant import constant
-from tazza._derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
-from tazza._devices import devices
-from tazza._errors import (
+from tazza import _native, _pickling
+from tazza._base import lazy as _lazy
+from tazza._base.errors import (
     AxisError,
     DeviceError,
     DTypeError,
@@ -31,7 +27,12 @@ from tazza._errors import (
     TraceError,
     UnsupportedError,
 )
+from tazza._base.settings import clear_cache, get_num_threads, manual_seed, set_num_threads
+from tazza._base.spec import Spec
+from tazza._interop.devices import devices
 from tazza._jit import Function, jit
+from tazza._jit.copies import to_device
+from tazza._jit.programs import Lowered, Module, ModuleFunction, load, parse
 from tazza._native import DeviceArray
 from tazza._ops.arithmetic import (
     absolute,
@@ -152,9 +153,8 @@ from tazza._ops.shapes import (
     transpose,
     with_layout,
 )
-from tazza._programs import Lowered, Module, ModuleFunction, load, parse
-from tazza._settings import clear_cache, get_num_threads, manual_seed, set_num_threads
-from tazza._spec import Spec
+from tazza._tracing.constant import constant
+from tazza._transforms.derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
 
 __version__ = _native.VERSION
 
@@ -333,3 +333,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_pickling.publish({name: globals()[name] for name in __all__})

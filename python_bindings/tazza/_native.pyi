@@ -4,18 +4,22 @@ import enum
 import os
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, Generic, ParamSpec, TypeAlias, final, overload
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 import numpy.typing as npt
 
 _P = ParamSpec("_P")
+_Hook = TypeVar("_Hook")
 # A dtype's code and the sizes, which may be DYNAMIC.
 _Type: TypeAlias = tuple[int, list[int]]
 
 VERSION: str
 MAX_RANK: int
 DYNAMIC: int
+
+def hook(target: _Hook, /) -> _Hook:
+    """Marks a function or class that this module uses, and finds by its name."""
 
 class Builder:
     """Builds a program of one function. Tensors and sizes are named by handles."""

@@ -10,15 +10,15 @@ import numpy as np
 import numpy.typing as npt
 from numpy.random import default_rng
 
-from tazza._arrays import capture_all
-from tazza._derivatives import jvp, vjp
-from tazza._dtypes import FLOAT64
-from tazza._errors import DTypeError, InvalidValueError
-from tazza._jit import Function
+from tazza._base.dtypes import FLOAT64
+from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._base.tree import get_leaves, is_sequence, map_leaves
+from tazza._interop.arrays import capture_all
+from tazza._jit.function import Function
+from tazza._jit.specializations import Settings
 from tazza._ops.creation import astype
-from tazza._specializations import Settings
-from tazza._tracing.derivatives import holds_floats, is_array
-from tazza._tree import get_leaves, is_sequence, map_leaves
+from tazza._transforms.calls import holds_floats, is_array
+from tazza._transforms.derivatives import jvp, vjp
 
 __all__ = ["check_grads"]
 

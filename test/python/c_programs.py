@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import tazza as tz
-from tazza import _dtypes
+from tazza._base.dtypes import to_code
 
 ROOT = Path(__file__).parents[2]
 CC = os.environ.get("CC", "clang-22")
@@ -31,7 +31,7 @@ class Tensor(ctypes.Structure):
     def describe(cls, array, data=None):
         """A row-major tensor like `array`."""
         strides = [math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
-        return cls(data, _dtypes.to_code(array.dtype), array.ndim, array.shape, tuple(strides))
+        return cls(data, to_code(array.dtype), array.ndim, array.shape, tuple(strides))
 
 
 def run(*command, **options):
@@ -76,7 +76,7 @@ def call_on_arm(folder, function, arrays, dtypes, *, dynamic):
     stream, results = io.BytesIO(done.stdout), []
     for dtype in dtypes:
         tensor = Tensor.from_buffer_copy(stream.read(ctypes.sizeof(Tensor)))
-        assert tensor.dtype == _dtypes.to_code(dtype)
+        assert tensor.dtype == to_code(dtype)
         shape = tensor.sizes[: tensor.rank]
         data = stream.read(math.prod(shape) * dtype.itemsize)
         results.append(np.frombuffer(data, dtype).reshape(shape))

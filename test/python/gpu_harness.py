@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import tazza as tz
-from tazza import _dtypes, _location
-from tazza._jit import RetracedFunction
-from tazza._tracing.graph import active_graph
-from tazza._tree import get_leaves, map_leaves
+from tazza._base import dtypes, location
+from tazza._base.tree import get_leaves, map_leaves
+from tazza._ir.graph import active_graph
+from tazza._jit.function import RetracedFunction
 
 IS_REAL = os.environ.get("TAZZA_TEST_GPU") == "1"
 EMULATOR = Path(__file__).parents[2] / "build/test/simt/libcuda.so.1"
@@ -71,7 +71,7 @@ def upload(array, offset=0):
     gap = offset * array.itemsize
     memory = np.full(gap + high - low, POISON, np.uint8)
     memory[gap:] = np.frombuffer((ctypes.c_char * (high - low)).from_address(low), np.uint8)
-    start, dtype = gap + array.ctypes.data - low, _dtypes.to_code(array.dtype)
+    start, dtype = gap + array.ctypes.data - low, dtypes.to_code(array.dtype)
     return tz.to_device(memory, "cuda")._view(array.shape, array.strides, start, dtype)
 
 
@@ -101,7 +101,7 @@ def run(function, *args, offset=0):
 def redirect_calls(monkeypatch):
     """Makes every call of compiled code run on the device, though it takes and gives NumPy's."""
     # Errors still name the test's own line.
-    monkeypatch.setattr(_location, "_LIBRARIES", (*_location._LIBRARIES, __name__))
+    monkeypatch.setattr(location, "_LIBRARIES", (*location._LIBRARIES, __name__))
     for kind in (tz.Function, RetracedFunction):
         monkeypatch.setattr(kind, "__call__", _redirect_function(kind.__call__))
     # An op's shortcut would find the code that an earlier test compiled for the CPU.

@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 import re
 from pathlib import Path
 
@@ -29,6 +30,25 @@ def test_every_op_is_frozen():
     internal = re.findall(r'^def \w+\s+: \w+<"(\w+)"', kernels, flags=re.M)
     frozen = re.findall(r"\btazza\.(\w+)\b(?! =)", (FROZEN / "ops.mlir").read_text())
     assert set(declared) - set(internal) == set(frozen)
+
+
+def test_stored_pickles_open():
+    stored = json.loads((FROZEN / "pickles.json").read_text())
+    found = {key: pickle.loads(text.encode("latin-1")) for key, text in stored.items()}
+    assert len(found["names"]) > 100
+    assert all(value is getattr(tz, name) for name, value in found["names"].items())
+    assert_same(found["jit"](A), np.negative(A))
+    assert found["grad"](3.0) == 6
+    assert found["spec"] == tz.Spec(("n", 3), "float32")
+    assert_same(found["module"].negate(A), -A)
+    assert_same(found["module_function"](A), -A)
+    assert isinstance(found["error"], FileNotFoundError)
+    assert isinstance(found["error"], tz.InvalidValueError)
+
+
+def test_public_names_pickle_without_their_private_modules():
+    for name in tz.__all__:
+        assert b"tazza._" not in pickle.dumps(getattr(tz, name)), name
 
 
 def test_arithmetic(ops):

@@ -82,7 +82,7 @@ def test_every_layout(cuda, layout):
 def test_elements_that_are_not_aligned(cuda):
     x = sample(9, "int32")
     memory = tz.to_device(np.concatenate([np.zeros(1, np.uint8), x.view(np.uint8)]), cuda)
-    assert_same(fetch(tz.negative(memory._view([9], [4], 1, tz._dtypes.to_code(x.dtype)))), -x)
+    assert_same(fetch(tz.negative(memory._view([9], [4], 1, tz._base.dtypes.to_code(x.dtype)))), -x)
 
 
 def test_scalars_stay_on_the_host(cuda):
@@ -138,7 +138,7 @@ def test_out(cuda):
     column_major = tz.to_device(np.zeros((6, 6), np.float32).T, cuda)
     assert_same(fetch(tz.negative(moved, out=column_major)), -x.T)
 
-    line, code = tz.to_device(np.arange(9), cuda), tz._dtypes.to_code(np.dtype(np.int64))
+    line, code = tz.to_device(np.arange(9), cuda), tz._base.dtypes.to_code(np.dtype(np.int64))
     tz.add(line._view([8], [8], 0, code), 10, out=line._view([8], [8], 8, code))
     assert fetch(line).tolist() == [0, *range(10, 18)]
     with pytest.raises(tz.InvalidValueError, match="must be dense"):

@@ -14,7 +14,10 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch"))],
+    [
+        "README.md",
+        *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch", "extending")),
+    ],
 )
 def test_python_blocks(page):
     if page == "docs/pytorch.md":

@@ -7,7 +7,7 @@ import pytest
 from numpy_oracle import assert_same, sample, whole_numbers
 
 import tazza as tz
-from tazza._retracings import Retracings
+from tazza._jit.retracings import Retracings
 
 X, Y = whole_numbers((3, 4)), whole_numbers((3, 4), seed=1)
 

@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 import tazza as tz
-from tazza import _dtypes, _native
+from tazza import _native
+from tazza._base import dtypes
 
 REFERENCE = Path(__file__).parents[2] / "docs/ops.md"
 TENSOR = "tensor<4xf32>"
-FLOAT32 = _dtypes.to_code(np.dtype("float32"))
+FLOAT32 = dtypes.to_code(np.dtype("float32"))
 
 
 def write_function(*, attribute="1", type=TENSOR, location="unknown"):

@@ -12,8 +12,8 @@ from numpy_calls import CALLS, get_name, get_roles, is_traced, list_kinds, make_
 from numpy_oracle import assert_same, run_numpy
 
 import tazza as tz
+from tazza._base.tree import get_leaves
 from tazza._tracing.proxy import OVERRIDES
-from tazza._tree import get_leaves
 
 MIXES = int(os.environ.get("TAZZA_TEST_MIXES", "6"))
 # NumPy refuses some types that have only one meaning, such as a bool or a uint64 for a count.

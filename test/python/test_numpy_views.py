@@ -13,7 +13,7 @@ from numpy_calls import CALLS, get_name, get_roles, make_operand
 from numpy_oracle import run_numpy
 
 import tazza as tz
-from tazza._tree import get_leaves
+from tazza._base.tree import get_leaves
 
 # How an operand is taken from an array of its own.
 FORMS = {

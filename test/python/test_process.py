@@ -169,7 +169,7 @@ def test_a_fork_waits_for_each_import_that_a_first_use_makes(tmp_path):
         class Finder:
             def find_spec(self, name, *_):
                 if threading.current_thread() is worker:
-                    if not tz._lazy.delaying_forks._threads:
+                    if not tz._base.lazy.delaying_forks._threads:
                         unguarded.append(name)
                     if name == "tazza.testing":
                         is_importing.set()

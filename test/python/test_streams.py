@@ -81,7 +81,7 @@ def library(monkeypatch):
 @pytest.mark.parametrize("stride", [4, 8])
 def test_an_input_that_is_still_being_written(library, stride):
     x, view, out = library.empty(6), library.empty(3), library.empty(3)
-    view.memory = x.memory._view([3], [stride], 0, tz._dtypes.to_code(x.memory.dtype))
+    view.memory = x.memory._view([3], [stride], 0, tz._base.dtypes.to_code(x.memory.dtype))
     double(view, out=out)
 
     waits = get_emulated("synchronizations")
@@ -189,7 +189,7 @@ def test_a_capture_takes_a_closure_s_device_array_only_as_a_constant(library):
 def test_calls_leave_no_memory_or_code_behind():
     def work():
         x = tz.range_fill((40, 50), device="cuda")
-        reversed_rows = x._view(x.shape, (200, -4), 196, tz._dtypes.to_code(x.dtype))
+        reversed_rows = x._view(x.shape, (200, -4), 196, tz._base.dtypes.to_code(x.dtype))
         tz.jit(lambda x: x - x.max())(reversed_rows, out=x).to_numpy()
 
     def count_live():
@@ -219,7 +219,7 @@ def test_a_failure_of_the_driver_is_an_error():
             set_emulated("failing_call", 0)
     assert any("cuLaunchKernel" in str(error) for error in errors)
 
-    too_long = x._view([2**16], [8], 0, tz._dtypes.to_code(x.dtype))
+    too_long = x._view([2**16], [8], 0, tz._base.dtypes.to_code(x.dtype))
     with pytest.raises(tz.DeviceError):
         double(too_long).to_numpy()
     assert double(x).to_numpy().tolist() == [2, 2, 2]

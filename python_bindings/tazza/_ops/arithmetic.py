@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from tazza._dtypes import (
+from tazza._base.dtypes import (
     BOOL,
     FLOAT64,
     DType,
@@ -17,16 +17,16 @@ from tazza._dtypes import (
     is_float,
     is_integer,
 )
-from tazza._errors import DTypeError, InvalidValueError
+from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._ir import primitives, sizes
+from tazza._ir.broadcasting import broadcast_together
+from tazza._ir.graph import Value, get_graph
+from tazza._ir.operands import ArrayLike, Operand, as_operand, as_value, promote
+from tazza._ir.options import as_int, as_size
+from tazza._ir.primitives import bitcast, cast, compare, pointwise, splat, where
+from tazza._ir.sizes import Symbolic
 from tazza._ops.define import op
 from tazza._ops.ufuncs import Rule, align, binary, unary
-from tazza._tracing import primitives, sizes
-from tazza._tracing.broadcasting import broadcast_together
-from tazza._tracing.graph import Value, get_graph
-from tazza._tracing.operands import ArrayLike, Operand, as_operand, as_value, promote
-from tazza._tracing.options import as_int, as_size
-from tazza._tracing.primitives import bitcast, cast, compare, pointwise, splat, where
-from tazza._tracing.sizes import Symbolic
 
 
 def _primitive(name: str) -> Rule:

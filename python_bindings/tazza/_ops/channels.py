@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from tazza._errors import InvalidValueError
+from tazza._base.errors import InvalidValueError
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, as_value, promote_to_float
+from tazza._ir.options import as_int
+from tazza._ir.primitives import emit_several, pointwise
+from tazza._ir.sizes import Shape
 from tazza._ops.define import op
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, as_value, promote_to_float
-from tazza._tracing.options import as_int
-from tazza._tracing.primitives import emit_several, pointwise
-from tazza._tracing.sizes import Shape
 
 Order: TypeAlias = Literal["NCHW", "NHWC"]
 

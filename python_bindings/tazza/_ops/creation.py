@@ -7,17 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import FLOAT32, FLOAT64, INT64, DType, DTypeLike, as_dtype, is_float, is_integer
-from tazza._errors import InvalidValueError
+from tazza._base.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    DType,
+    DTypeLike,
+    as_dtype,
+    is_float,
+    is_integer,
+)
+from tazza._base.errors import InvalidValueError
+from tazza._ir import primitives, sizes
+from tazza._ir.broadcasting import broadcast_to
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, Operand, as_operand, as_value, convert
+from tazza._ir.options import Axes, ShapeLike, SizeLike, as_axis_set, as_shape, as_size
+from tazza._ir.primitives import cast, pointwise
+from tazza._ir.sizes import Shape, Size
 from tazza._ops.define import Result, op
-from tazza._tracing import primitives, sizes
-from tazza._tracing.broadcasting import broadcast_to
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, Operand, as_operand, as_value, convert
-from tazza._tracing.options import Axes, ShapeLike, SizeLike, as_axis_set, as_shape, as_size
-from tazza._tracing.primitives import cast, pointwise
 from tazza._tracing.proxy import OVERRIDES, Proxy
-from tazza._tracing.sizes import Shape, Size
 
 
 def _as_typed(x: ArrayLike, dtype: DTypeLike | None) -> Value:

@@ -18,20 +18,21 @@ from typing import Any, ParamSpec, Protocol, overload
 
 import numpy as np
 
-from tazza import _arrays, _devices
-from tazza._errors import TraceError
-from tazza._jit import ClosedFunction, Function
-from tazza._lazy import cached_property
-from tazza._opaque import opaque
+from tazza._base.errors import TraceError
+from tazza._base.lazy import cached_property
+from tazza._base.opaque import opaque
+from tazza._base.tree import get_leaves, map_leaves
+from tazza._interop import arrays, devices
+from tazza._ir.blame import blame
+from tazza._ir.graph import Value, active_graph
+from tazza._ir.operands import to_array
+from tazza._ir.sizes import Symbolic, specialize
+from tazza._jit.copies import to_device
+from tazza._jit.function import ClosedFunction, Function
 from tazza._reads.watcher import run_unwatched
 from tazza._tracing.arguments import is_shape
 from tazza._tracing.array import TracedArray
-from tazza._tracing.blame import blame
-from tazza._tracing.graph import Value, active_graph
-from tazza._tracing.operands import to_array
 from tazza._tracing.proxy import OVERRIDES, unwrap
-from tazza._tracing.sizes import Symbolic, specialize
-from tazza._tree import get_leaves, map_leaves
 
 P = ParamSpec("P")
 
@@ -108,7 +109,7 @@ class _Definition:
             may_move = simple is not argument or kwargs.get("device") is not None
             if role is _Role.DATA and may_move and isinstance(simple, np.ndarray) and simple.ndim:
                 device = _find_device(args, kwargs)
-                return simple if device == _devices.CPU else _arrays.to_device(simple, device)
+                return simple if device == devices.CPU else to_device(simple, device)
             return simple
 
         return self.function(
@@ -180,7 +181,7 @@ class _Definition:
             return TracedArray(value)
         owner = "a read-only view" if self._result is Result.READ_ONLY_VIEW else None
         if not isinstance(source, TracedArray):
-            is_captured = is_array or _arrays.is_foreign(source)
+            is_captured = is_array or arrays.is_foreign(source)
             return TracedArray(value, owner="a captured array" if is_captured else owner)
         if self._result is Result.VIEW_OR_COPY:
             return source._make_view_or_copy(value)
@@ -207,14 +208,14 @@ def _simplify(argument: Any, role: _Role) -> Any:
 def _to_python(leaf: Any) -> Any:
     if issubclass(type(leaf), np.ndarray | np.generic):
         return leaf.tolist()
-    if (array := _arrays.capture(leaf)) is not None:
+    if (array := arrays.capture(leaf)) is not None:
         return array.tolist()
     return tuple(leaf) if is_shape(leaf) else leaf
 
 
 def _find_device(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """Where a call outside `jit` will run, if it is sound."""
-    for leaf in filter(_arrays.is_foreign, get_leaves((args, kwargs))):
-        if (ordinal := _arrays.describe(leaf).ordinal) is not None:
-            return _devices.get_name(ordinal)
-    return _devices.as_device(kwargs.get("device") or _devices.CPU)
+    for leaf in filter(arrays.is_foreign, get_leaves((args, kwargs))):
+        if (ordinal := arrays.describe(leaf).ordinal) is not None:
+            return devices.get_name(ordinal)
+    return devices.as_device(kwargs.get("device") or devices.CPU)

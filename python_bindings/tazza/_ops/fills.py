@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tazza._devices import request_device
-from tazza._dtypes import FLOAT32, INT32, DTypeLike, as_dtype
+from tazza._base.dtypes import FLOAT32, INT32, DTypeLike, as_dtype
+from tazza._interop.devices import request_device
+from tazza._ir.attributes import Attribute
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, as_integers, as_operand, convert, get_kind
+from tazza._ir.options import ShapeLike, as_shape
+from tazza._ir.primitives import dynamic_part, emit
 from tazza._ops.define import Result, op
-from tazza._tracing.attributes import Attribute
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, as_integers, as_operand, convert, get_kind
-from tazza._tracing.options import ShapeLike, as_shape
-from tazza._tracing.primitives import dynamic_part, emit
 
 
 def place_fill(device: str | None) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tazza._dtypes import DTypeLike, as_dtype
+from tazza._base.dtypes import DTypeLike, as_dtype
+from tazza._ir.attributes import integer_list
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, as_value
+from tazza._ir.options import as_int
+from tazza._ir.primitives import emit
 from tazza._ops.define import op
-from tazza._tracing.attributes import integer_list
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, as_value
-from tazza._tracing.options import as_int
-from tazza._tracing.primitives import emit
 
 
 @op()

@@ -7,15 +7,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from tazza._errors import InvalidValueError, TraceError
+from tazza._base.errors import InvalidValueError, TraceError
+from tazza._ir import operands, primitives, sizes
+from tazza._ir.broadcasting import broadcast_to
+from tazza._ir.graph import Value, get_graph
+from tazza._ir.indexing import Selection
+from tazza._ir.operands import ArrayLike, as_value, promote
+from tazza._ir.options import ShapeLike, as_axis, as_shape, as_size
+from tazza._ir.sizes import Shape, Size
 from tazza._ops.define import Result, op
-from tazza._tracing import operands, primitives, sizes
-from tazza._tracing.broadcasting import broadcast_to
-from tazza._tracing.graph import Value, get_graph
-from tazza._tracing.indexing import Selection
-from tazza._tracing.operands import ArrayLike, as_value, promote
-from tazza._tracing.options import ShapeLike, as_axis, as_shape, as_size
-from tazza._tracing.sizes import Shape, Size
 
 _BORDER_MODES = ("edge", "reflect", "symmetric", "wrap")
 # As in the dialect. The padded size then cannot overflow.

@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from tazza._dtypes import BOOL, INT64, UINT64, integer_range, is_float, is_integer
+from tazza._base.dtypes import BOOL, INT64, UINT64, integer_range, is_float, is_integer
+from tazza._ir import primitives, sizes
+from tazza._ir.broadcasting import broadcast_together
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, Operand, as_operand, convert, promote
+from tazza._ir.primitives import Predicate, cast, compare, pointwise, splat
+from tazza._ir.sizes import Symbolic
 from tazza._ops.define import Op, Result, op
 from tazza._ops.ufuncs import align, binary, define_ufunc, unary
-from tazza._tracing import primitives, sizes
-from tazza._tracing.broadcasting import broadcast_together
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, Operand, as_operand, convert, promote
-from tazza._tracing.primitives import Predicate, cast, compare, pointwise, splat
-from tazza._tracing.sizes import Symbolic
 
 
 def _holds(predicate: Predicate, *, lhs_is_less: bool) -> bool:

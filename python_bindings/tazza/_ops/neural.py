@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tazza._dtypes import BOOL
+from tazza._base.dtypes import BOOL
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, as_value, promote_to_float
+from tazza._ir.options import Axes, as_axis_set
+from tazza._ir.primitives import pointwise
 from tazza._ops.define import op
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, as_value, promote_to_float
-from tazza._tracing.options import Axes, as_axis_set
-from tazza._tracing.primitives import pointwise
 
 
 def _normalize(name: str, x: ArrayLike, axis: Axes | None) -> Value:

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from tazza._dtypes import FLOAT32, INT32, DTypeLike, as_dtype, is_float
-from tazza._ops.define import op
-from tazza._tracing.attributes import boolean
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import (
+from tazza._base.dtypes import FLOAT32, INT32, DTypeLike, as_dtype, is_float
+from tazza._ir.attributes import boolean
+from tazza._ir.graph import Value
+from tazza._ir.operands import (
     ArrayLike,
     as_integers,
     as_operand,
@@ -20,8 +19,9 @@ from tazza._tracing.operands import (
     get_kind,
     promote_to_float,
 )
-from tazza._tracing.options import as_axis, as_int
-from tazza._tracing.primitives import emit_several, pointwise
+from tazza._ir.options import as_axis, as_int
+from tazza._ir.primitives import emit_several, pointwise
+from tazza._ops.define import op
 
 Mode: TypeAlias = Literal["onnx", "dnnlowp"]
 

@@ -7,16 +7,16 @@ too, and `manual_seed` replays the draws.
 
 from __future__ import annotations
 
-from tazza._dtypes import UINT64, DTypeLike, as_dtype
-from tazza._errors import InvalidValueError
+from tazza._base.dtypes import UINT64, DTypeLike, as_dtype
+from tazza._base.errors import InvalidValueError
+from tazza._ir import sizes
+from tazza._ir.attributes import segment_sizes
+from tazza._ir.graph import Value, get_graph
+from tazza._ir.operands import ArrayLike, as_integers, as_operand, convert
+from tazza._ir.options import ShapeLike, SizeLike, as_shape, as_size
+from tazza._ir.primitives import dynamic_part, emit
 from tazza._ops.define import Result, op
 from tazza._ops.fills import emit_fill, place_fill
-from tazza._tracing import sizes
-from tazza._tracing.attributes import segment_sizes
-from tazza._tracing.graph import Value, get_graph
-from tazza._tracing.operands import ArrayLike, as_integers, as_operand, convert
-from tazza._tracing.options import ShapeLike, SizeLike, as_shape, as_size
-from tazza._tracing.primitives import dynamic_part, emit
 
 
 def _locate_stream(seed: ArrayLike | None, stream: ArrayLike, offset: ArrayLike) -> list[Value]:

@@ -6,15 +6,15 @@ import math
 
 import numpy as np
 
-from tazza._dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, DTypeLike, as_dtype, is_float
-from tazza._errors import TraceError
+from tazza._base.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, DTypeLike, as_dtype, is_float
+from tazza._base.errors import TraceError
+from tazza._ir import primitives
+from tazza._ir.attributes import Attribute
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, as_value
+from tazza._ir.options import Axes, as_axis, as_axis_set, as_int
+from tazza._ir.primitives import Combiner, cast, pointwise
 from tazza._ops.define import op
-from tazza._tracing import primitives
-from tazza._tracing.attributes import Attribute
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, as_value
-from tazza._tracing.options import Axes, as_axis, as_axis_set, as_int
-from tazza._tracing.primitives import Combiner, cast, pointwise
 
 
 def _for_total(a: ArrayLike, dtype: DTypeLike | None) -> Value:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tazza._errors import InvalidValueError, TraceError
+from tazza._base.errors import InvalidValueError, TraceError
+from tazza._ir import broadcasting, primitives, sizes
+from tazza._ir.graph import Value, get_graph
+from tazza._ir.indexing import as_indices
+from tazza._ir.operands import ArrayLike, as_value
+from tazza._ir.options import Axes, ShapeLike, as_axes, as_axis, as_axis_set, as_shape
+from tazza._ir.sizes import Shape, Size
 from tazza._ops.define import Result, op
-from tazza._tracing import broadcasting, primitives, sizes
-from tazza._tracing.graph import Value, get_graph
-from tazza._tracing.indexing import as_indices
-from tazza._tracing.operands import ArrayLike, as_value
-from tazza._tracing.options import Axes, ShapeLike, as_axes, as_axis, as_axis_set, as_shape
-from tazza._tracing.sizes import Shape, Size
 
 
 def _reshape(x: Value, shape: Shape, order: str) -> Value:

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tazza._dtypes import DTypeLike
+from tazza._base.dtypes import DTypeLike
+from tazza._ir.broadcasting import broadcast_together
+from tazza._ir.graph import Value
+from tazza._ir.operands import ArrayLike, Operand, as_operand, convert, resolve_loop
 from tazza._ops.define import Op, op
-from tazza._tracing.broadcasting import broadcast_together
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import ArrayLike, Operand, as_operand, convert, resolve_loop
 
 # Computes a result from values of one shape, in the dtypes of NumPy's loop.
 Rule: TypeAlias = Callable[..., Any]

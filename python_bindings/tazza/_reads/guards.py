@@ -8,10 +8,11 @@ from typing import Any, Final
 
 import numpy as np
 
-from tazza import _arrays, _devices, _native
-from tazza._constant import is_constant
-from tazza._errors import Error
-from tazza._libraries import find_library
+from tazza import _native
+from tazza._base.errors import Error
+from tazza._interop import arrays
+from tazza._interop.frozen import is_constant
+from tazza._interop.libraries import find_library
 from tazza._native import Read
 
 # The result of a read that fails.
@@ -87,7 +88,7 @@ class Guards:
         try:
             if not find_library(type(array)).is_mutable:
                 return
-            if _arrays.describe(array).ordinal is None:
+            if arrays.describe(array).ordinal is None:
                 self._record(array, label)
             else:
                 self.byte_count += len(self.add_query(functools.partial(_fetch, array), label)[1])
@@ -120,5 +121,5 @@ class Guards:
 
 
 def _fetch(array: object) -> tuple[object, bytes]:
-    copy = _arrays.to_device(_arrays.detach(array), _devices.CPU)
+    copy = arrays.to_host(arrays.detach(array))
     return (copy.dtype, copy.shape), copy.tobytes()

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from tazza._errors import TraceError
-from tazza._location import Location
+from tazza._base.errors import TraceError
+from tazza._base.location import Location
 from tazza._reads.origins import Origin, find_origin, get_package
 
 # The names of PyTorch's functions and methods that draw.

@@ -1,6 +1,6 @@
 """What to write in place of NumPy's functions and methods that cannot be traced."""
 
-from tazza._errors import TraceError
+from tazza._base.errors import TraceError
 
 _OUTSIDE = "Call it outside jit, and pass its result as an argument"
 _NAMES_BY_ADVICE = {

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tazza import _arrays, _devices, _dtypes, _native
-from tazza._dtypes import DType
-from tazza._errors import InvalidValueError, TraceError
-from tazza._spec import Spec
-from tazza._tracing.layouts import ROW_MAJOR, Order
+from tazza import _native
+from tazza._base import dtypes
+from tazza._base.dtypes import DType
+from tazza._base.errors import InvalidValueError, TraceError
+from tazza._base.spec import Spec
+from tazza._base.tree import get_keys, get_leaves, get_structure, identify, replace_leaves
+from tazza._interop import arrays, devices
+from tazza._ir.layouts import ROW_MAJOR, Order
+from tazza._ir.sizes import INT64_MIN, Bounds
 from tazza._tracing.proxy import Proxy
-from tazza._tracing.sizes import INT64_MIN, Bounds
-from tazza._tree import get_keys, get_leaves, get_structure, identify, replace_leaves
 
 # Compiled code gets an int's low 64 bits, which serves both int64 and uint64.
 INT_BOUNDS = Bounds(INT64_MIN, 2**64 - 1)
@@ -112,10 +114,10 @@ class Arguments:
     def _add_targets(self, targets: Sequence[Any]) -> None:
         orders = [ROW_MAJOR] * len(targets)
         for i, target in enumerate(targets):
-            if _arrays.is_foreign(target):
-                kind = _arrays.describe(target)
+            if arrays.is_foreign(target):
+                kind = arrays.describe(target)
                 if kind.ordinal is not None:
-                    self.devices.setdefault(_devices.get_name(kind.ordinal), "out=")
+                    self.devices.setdefault(devices.get_name(kind.ordinal), "out=")
                 if _lends_order(target, kind):
                     orders[i] = kind.order
         if any(orders) or any(source.lends_order for source in self.inputs):
@@ -134,11 +136,11 @@ class Arguments:
         elif _native.is_array(leaf):
             self._add_array(name, leaf)
         elif isinstance(leaf, np.generic) and not isinstance(leaf, np.character):
-            self._add_input(Kind.NUMPY_SCALAR, _dtypes.as_dtype(leaf.dtype))
+            self._add_input(Kind.NUMPY_SCALAR, dtypes.as_dtype(leaf.dtype))
         elif type(leaf) is float:
-            self._add_input(Kind.FLOAT, _dtypes.FLOAT64)
+            self._add_input(Kind.FLOAT, dtypes.FLOAT64)
         elif type(leaf) is int and INT_BOUNDS.low <= leaf <= INT_BOUNDS.high:
-            self._add_input(Kind.INT, _dtypes.INT64)
+            self._add_input(Kind.INT, dtypes.INT64)
             self.extents.append(leaf)
             self.is_int.append(True)
         elif isinstance(leaf, IMMUTABLE) or is_shape(leaf):
@@ -160,9 +162,9 @@ class Arguments:
         self._add_shaped(source, spec.shape)
 
     def _add_array(self, name: int | str, array: object) -> None:
-        kind = _arrays.describe(array)
+        kind = arrays.describe(array)
         if not kind.is_host_scalar:
-            self.devices.setdefault(_devices.get_name(kind.ordinal), f"argument {name!r}")
+            self.devices.setdefault(devices.get_name(kind.ordinal), f"argument {name!r}")
         source = Input(
             len(self.leaves),
             Kind.ARRAY,
@@ -197,7 +199,7 @@ def is_shape(leaf: Any) -> bool:
     return issubclass(type(leaf), tuple) and all(type(size) is int for size in leaf)
 
 
-def _lends_order(array: object, kind: _arrays.ArrayType) -> bool:
+def _lends_order(array: object, kind: arrays.ArrayType) -> bool:
     return list(kind.order) != sorted(kind.order) and _native.is_tensor(array)
 
 

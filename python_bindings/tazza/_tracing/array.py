@@ -8,17 +8,17 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from tazza._dtypes import BOOL, DType, DTypeLike, as_dtype
-from tazza._errors import DTypeError, InvalidValueError, TraceError
-from tazza._tracing import primitives, sizes
+from tazza._base.dtypes import BOOL, DType, DTypeLike, as_dtype
+from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.tree import get_leaves, map_leaves, replace_leaves
+from tazza._ir import primitives, sizes
+from tazza._ir.broadcasting import broadcast_to
+from tazza._ir.graph import Value
+from tazza._ir.operands import as_value
 from tazza._tracing.advice import get_advice
-from tazza._tracing.broadcasting import broadcast_to
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, unwrap
 from tazza._tracing.scalars import wrap_size
 from tazza._tracing.variable import Variable
-from tazza._tree import get_leaves, map_leaves, replace_leaves
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:

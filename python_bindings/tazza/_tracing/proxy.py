@@ -1,27 +1,30 @@
 """What all traced values share: NumPy hands its functions over to them."""
 
-import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from tazza._errors import TraceError
-from tazza._lazy import delaying_forks
+from tazza._base.errors import TraceError
+from tazza._base.tree import map_leaves
+from tazza._ir.graph import Value
+from tazza._ir.sizes import Symbolic
 from tazza._tracing.advice import report_unsupported
-from tazza._tracing.graph import Value
-from tazza._tracing.sizes import Symbolic
-from tazza._tree import map_leaves
 
 # What stands in for each of NumPy's functions, ufuncs and their methods. The ops add themselves.
 OVERRIDES: dict[Callable[..., Any], Callable[..., Any]] = {}
+_loaders: list[Callable[[], object]] = []
+
+
+def defer_overrides(load: Callable[[], object]) -> None:
+    """Has `load`, which adds more of them, called whenever a trace asks for one that is lacking."""
+    _loaders.append(load)
 
 
 def find_override(function: Callable[..., Any]) -> Callable[..., Any] | None:
     if function not in OVERRIDES:
-        # At the top, these would slow `import tazza`.
-        with delaying_forks:
-            importlib.import_module("tazza._ops.numpy_api.rare")
+        for load in _loaders:
+            load()
     return OVERRIDES.get(function)
 
 

@@ -8,13 +8,13 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from tazza._dtypes import BOOL, FLOAT64
-from tazza._errors import TraceError
-from tazza._tracing import sizes
-from tazza._tracing.graph import Value, get_graph, require_active
-from tazza._tracing.operands import as_operand, convert
+from tazza._base.dtypes import BOOL, FLOAT64
+from tazza._base.errors import TraceError
+from tazza._ir import sizes
+from tazza._ir.graph import Value, get_graph, require_active
+from tazza._ir.operands import as_operand, convert
+from tazza._ir.sizes import Size, Symbolic, decide, is_equal, is_less, specialize
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, Proxy, unwrap
-from tazza._tracing.sizes import Size, Symbolic, decide, is_equal, is_less, specialize
 
 _Method: TypeAlias = Callable[[Any, Any], Any]
 _SizeRule: TypeAlias = Callable[[Size, Size], Any]

@@ -8,23 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from tazza import _arrays, _devices, _native
-from tazza._devices import Placement, active_placement
-from tazza._errors import InternalError, TraceError
-from tazza._lazy import cached_property, delaying_forks
+from tazza import _native
+from tazza._base.errors import InternalError, TraceError
+from tazza._base.lazy import cached_property, delaying_forks
+from tazza._base.tree import map_leaves
+from tazza._interop import arrays, devices
+from tazza._interop.devices import Placement, active_placement
+from tazza._ir import primitives, sizes
+from tazza._ir.graph import Graph, Value
+from tazza._ir.layouts import ROW_MAJOR, Order
+from tazza._ir.operands import as_value
+from tazza._ir.recordings import Output, Recording
+from tazza._ir.sizes import Size, SizeTable, Symbolic
+from tazza._ir.tape import Tape
 from tazza._native import Form
-from tazza._tracing import primitives, sizes
 from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind
 from tazza._tracing.array import TracedArray
-from tazza._tracing.graph import Graph, Value
-from tazza._tracing.layouts import ROW_MAJOR, Order
-from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import Proxy, unwrap
-from tazza._tracing.recordings import Output, Recording
 from tazza._tracing.scalars import TracedInt, TracedNumber
-from tazza._tracing.sizes import Size, SizeTable, Symbolic
-from tazza._tracing.tape import Tape
-from tazza._tree import map_leaves
 
 
 class Trace:
@@ -92,7 +93,7 @@ class Trace:
     def compile(self, optimize: bool) -> _native.Executable:
         if self.ordinal is not None:
             self.program.keep_on_host(self.symbol, self.host_arguments)
-        return self.program.compile(_devices.get_target(self.ordinal), optimize)
+        return self.program.compile(devices.get_target(self.ordinal), optimize)
 
     def bind(self, executable: _native.Executable) -> _native.Callable:
         sources = [(source.leaf, source.order) for source in self.inputs]
@@ -234,7 +235,7 @@ class _Tracer:
                 f"cannot return a {type(leaf).__name__}. Return arrays, numbers, and tuples, lists "
                 "and dicts of them"
             )
-        value = as_value(unwrap(_arrays.capture_all(leaf)))
+        value = as_value(unwrap(arrays.capture_all(leaf)))
         order = self._choose_order(value)
         self._results.append(
             (primitives.transpose(value, order) if order else value, Output(form, order))

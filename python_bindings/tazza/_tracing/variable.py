@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tazza._errors import TraceError
-from tazza._location import Location, find_user_line
-from tazza._tracing import indexing
-from tazza._tracing.blame import blame
-from tazza._tracing.graph import Value, require_active
+from tazza._base.errors import TraceError
+from tazza._base.location import Location, find_user_line
+from tazza._ir import indexing
+from tazza._ir.blame import blame
+from tazza._ir.graph import Value, require_active
 from tazza._tracing.proxy import Proxy, unwrap
 
 

@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import tazza as tz
-from tazza._lazy import cached_property
 from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError, blame
 from tazza.caffe2._instances import Instance, Read, instantiate
@@ -21,6 +20,7 @@ from tazza.caffe2._registry import check_dtypes
 from tazza.caffe2._tracing import TracedBlobs, infer
 from tazza.caffe2._values import Value, hide_strings, place, to_sizes
 from tazza.caffe2.proto.caffe2_pb2 import NetDef
+from tazza.extend import cached_property
 
 _MAX_SHARED_FUNCTIONS = 512
 

@@ -12,12 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tazza.caffe2._aliases import Aliases
+from tazza.caffe2._arguments import make_argument
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
 from tazza.caffe2._instances import get_schema, label
 from tazza.caffe2._registry import Gradient
 from tazza.caffe2.proto.caffe2_pb2 import OperatorDef
-from tazza.caffe2.python.utils import MakeArgument
 
 
 class BackwardPass:
@@ -168,7 +168,7 @@ class BackwardPass:
         self, like: OperatorDef, kind: str, inputs: list[str], outputs: list[str], **arguments: Any
     ) -> OperatorDef:
         op = _make_op(like, kind, inputs, outputs)
-        op.arg.extend(itertools.starmap(MakeArgument, arguments.items()))
+        op.arg.extend(itertools.starmap(make_argument, arguments.items()))
         op.is_gradient_op = True
         self.ops.append(op)
         return op
@@ -181,7 +181,7 @@ class BackwardPass:
         op.arg.extend(like.arg)
         # A gradient of a gradient has these arguments once for each order.
         order = 1 + sum(argument.name.startswith("forward_type") for argument in like.arg)
-        op.arg.extend(MakeArgument(f"{name}_{order}", value) for name, value in arguments.items())
+        op.arg.extend(make_argument(f"{name}_{order}", value) for name, value in arguments.items())
         if like.engine:
             op.engine = like.engine
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tazza as tz
-from tazza import _native
 from tazza.caffe2._aliases import Blobs
 from tazza.caffe2._errors import RefusalError, blame, get_reason
 from tazza.caffe2._instances import Instance, Read, instantiate, require_supported
@@ -16,6 +15,7 @@ from tazza.caffe2._tracing import TracedBlobs
 from tazza.caffe2._values import DATA_TYPES, STRING, Int8Tensor, Value, describe, is_tensor
 from tazza.caffe2._workspace import Workspace
 from tazza.caffe2.proto.caffe2_pb2 import NetDef
+from tazza.extend import write_file
 
 
 def _parse_input(text: str) -> tuple[str, tz.Spec]:
@@ -139,7 +139,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.output in (None, Path("-")):
         sys.stdout.write(text)
     else:
-        _native.write_file(options.output, text.encode())
+        write_file(options.output, text.encode())
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from tazza import _native
 from tazza.caffe2._errors import RefusalError
 from tazza.caffe2.proto.caffe2_pb2 import NetDef
+from tazza.extend import describe_file
 
 # A binary net's tags are among these, which tell what form a damaged file was meant to have.
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x19]")
@@ -43,7 +43,7 @@ def _parse_either(path: Path) -> NetDef:
             reasons[parse] = "it holds no operators"
         except (DecodeError, text_format.ParseError, RecursionError) as error:
             reasons[parse] = str(error)
-    if kind := _native.describe_file(data):
+    if kind := describe_file(data):
         raise RefusalError(f"{path} is not a NetDef: it is {kind}")
     reason = reasons[_parse_binary if _CONTROL_CHARACTER.search(data) else _parse_text]
     raise RefusalError(f"{path} is damaged, or is not a NetDef: {reason}")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tazza._lazy import delaying_forks
+from tazza.extend import delaying_forks
 from tazza.torch._report import Graph, Report, report
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import default_partition
 from torch._guards import TracingContext
 
-from tazza._errors import InvalidValueError
+from tazza import InvalidValueError
 from tazza.torch import _layouts
 from tazza.torch._partition import partition
 from tazza.torch._report import GraphReport

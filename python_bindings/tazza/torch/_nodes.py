@@ -9,7 +9,7 @@ from torch import fx
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
-from tazza import _native
+from tazza.extend import MAX_RANK
 from tazza.torch._rules import DTYPES, RULES, bind
 
 aten = torch.ops.aten
@@ -162,7 +162,7 @@ def _find_objections_to(tensor: torch.Tensor) -> Iterator[str]:
         yield f"Tazza has no {tensor.dtype}"
     if tensor.layout != torch.strided or tensor.is_nested:
         yield "a tensor is sparse, nested or opaque"
-    if tensor.ndim > _native.MAX_RANK:
-        yield f"a tensor has more than {_native.MAX_RANK} axes"
+    if tensor.ndim > MAX_RANK:
+        yield f"a tensor has more than {MAX_RANK} axes"
     if None in map(get_hint, tensor.shape):
         yield "a size depends on data"

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.lazy import LazyModuleMixin
 
-from tazza._errors import DTypeError, InvalidValueError, UnsupportedError
+from tazza import DTypeError, InvalidValueError, UnsupportedError
 from tazza.torch import _batch_norm_kernels as kernels
 
 _STATE = ("weight", "bias", "running_mean", "running_var", "num_batches_tracked")

@@ -9,10 +9,7 @@ from torch import fx
 from torch._ops import OpOverload
 
 import tazza as tz
-from tazza._jit import Function
-from tazza._specializations import ONE_CALL, ClosedSpecializations
-from tazza._tracing.arguments import Arguments
-from tazza._tracing.trace import Trace, trace
+from tazza.extend import jit_closed
 from tazza.torch._nodes import Order, find_order
 from tazza.torch._rules import RULES, bind, convert, round_to_half, to_numpy
 
@@ -39,24 +36,14 @@ class CompileError(Exception):
     """Says why a function could not be traced or compiled."""
 
 
-def compile_lazily(function: Callable[..., Any], types: Sequence[Any]) -> Function[...]:
+def compile_lazily(function: Callable[..., Any], types: Sequence[Any]) -> tz.Function[...]:
     """As `jit`, but leaves to run time just the sizes that these types of its arguments do."""
     sizes = (size for t in types for size in (t.shape if isinstance(t, TensorType) else [t]))
-    is_dynamic = [isinstance(size, str) for size in sizes]
-
-    class Cache(ClosedSpecializations[Any]):
-        def find_or_compile(self, arguments: Arguments) -> Any:
-            try:
-                return super().find_or_compile(arguments)
-            except Exception as error:
-                raise CompileError(f"{type(error).__name__}: {error}") from error
-
-        def _trace(self, arguments: Arguments, *_: object) -> Trace:
-            return trace(function, arguments, is_dynamic)
-
-    compiled = Function(function)
-    compiled._cache = Cache(function, compiled._settings, ONE_CALL)
-    return compiled
+    return jit_closed(
+        function,
+        dynamic=[isinstance(size, str) for size in sizes],
+        on_failure=lambda error: CompileError(f"{type(error).__name__}: {error}"),
+    )
 
 
 class Translator:

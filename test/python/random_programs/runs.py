@@ -5,7 +5,7 @@ import numpy as np
 
 import tazza as tz
 from random_programs.arrays import allocate_guarded
-from tazza._tree import get_leaves
+from tazza._base.tree import get_leaves
 
 CPU_PIPELINES = ("tuned", "plain")
 

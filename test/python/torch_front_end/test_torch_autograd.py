@@ -270,7 +270,7 @@ def test_new_sizes_compile_nothing_new(compiles):
 def test_the_backward_pass_sees_the_draws_of_the_forward_pass(reentrant, is_seeded, monkeypatch):
     from torch.utils.checkpoint import checkpoint
 
-    monkeypatch.setattr("tazza._settings._is_seeded_manually", is_seeded)
+    monkeypatch.setattr("tazza._base.settings._is_seeded_manually", is_seeded)
 
     def layer(x):
         return add_noise(x).square()
@@ -284,7 +284,7 @@ def test_the_backward_pass_sees_the_draws_of_the_forward_pass(reentrant, is_seed
 
 @pytest.mark.parametrize("library", [torch, tz])
 def test_either_manual_seed_replays_the_draws(library, monkeypatch):
-    monkeypatch.setattr("tazza._settings._is_seeded_manually", False)
+    monkeypatch.setattr("tazza._base.settings._is_seeded_manually", False)
 
     def draw(seed):
         library.manual_seed(seed)

@@ -4,6 +4,17 @@ Each is a formula over the ops, mostly written as NumPy code on proxies. Importi
 registers what it defines. `rare` lists those that wait until they are needed.
 """
 
+from tazza._base.lazy import delaying_forks
 from tazza._ops.numpy_api import copies, keywords, statistics
+from tazza._tracing.proxy import defer_overrides
 
 __all__ = ["copies", "keywords", "statistics"]
+
+
+def _load_rare() -> None:
+    # At the top, these would slow `import tazza`.
+    with delaying_forks:
+        import tazza._ops.numpy_api.rare  # noqa: F401
+
+
+defer_overrides(_load_rare)

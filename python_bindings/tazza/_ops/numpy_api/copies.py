@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import DTypeLike
-from tazza._errors import InvalidValueError, TraceError
+from tazza._base.dtypes import DTypeLike
+from tazza._base.errors import InvalidValueError, TraceError
+from tazza._ir.options import Axes, ShapeLike
 from tazza._ops import arithmetic, creation, shapes
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.registry import Array, replaces
-from tazza._tracing.options import Axes, ShapeLike
 from tazza._tracing.proxy import OVERRIDES, unwrap
 
 

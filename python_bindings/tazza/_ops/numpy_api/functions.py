@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import FLOAT64, is_float
+from tazza._base.dtypes import FLOAT64, is_float
+from tazza._ir.graph import Value
+from tazza._ir.operands import as_value
+from tazza._ir.primitives import cast, pointwise
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.keywords import complete_ufunc
 from tazza._ops.numpy_api.registry import Array, as_floats, replaces
 from tazza._ops.ufuncs import Rule, binary, unary
 from tazza._tracing.array import TracedArray
-from tazza._tracing.graph import Value
-from tazza._tracing.operands import as_value
-from tazza._tracing.primitives import cast, pointwise
 from tazza._tracing.proxy import unwrap
 from tazza._tracing.scalars import TracedNumber
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._ir import indexing
+from tazza._ir.operands import as_value
 
 # The modules that define ufuncs come first, since this one completes them.
 from tazza._ops import arithmetic, creation, logic, shapes  # noqa: F401
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.registry import Array, as_mask, replaces
-from tazza._tracing import indexing
 from tazza._tracing.array import require_traced
-from tazza._tracing.operands import as_value
 from tazza._tracing.proxy import OVERRIDES, unwrap
 
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import is_float
-from tazza._errors import InvalidValueError
+from tazza._base.dtypes import is_float
+from tazza._base.errors import InvalidValueError
+from tazza._ir.graph import get_graph
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.registry import Array, replaces
 from tazza._tracing.advice import report_unsupported
-from tazza._tracing.graph import get_graph
 from tazza._tracing.proxy import unwrap
 
 

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import FLOAT64, INT64
-from tazza._errors import InvalidValueError
+from tazza._base.dtypes import FLOAT64, INT64
+from tazza._base.errors import InvalidValueError
+from tazza._ir import primitives, sizes
+from tazza._ir.broadcasting import broadcast_shapes, broadcast_to
+from tazza._ir.graph import Value, get_graph
+from tazza._ir.operands import ArrayLike, as_integers, as_value
+from tazza._ir.options import Axes, ShapeLike, as_axes, as_axis, as_int, as_shape, as_size
+from tazza._ir.primitives import replace_axis, reshape
+from tazza._ir.sizes import Size, Symbolic
 from tazza._ops.creation import asarray
 from tazza._ops.define import Result, op
 from tazza._ops.numpy_api.registry import Array, replaces
-from tazza._tracing import primitives, sizes
-from tazza._tracing.broadcasting import broadcast_shapes, broadcast_to
-from tazza._tracing.graph import Value, get_graph
-from tazza._tracing.operands import ArrayLike, as_integers, as_value
-from tazza._tracing.options import Axes, ShapeLike, as_axes, as_axis, as_int, as_shape, as_size
-from tazza._tracing.primitives import replace_axis, reshape
 from tazza._tracing.proxy import unwrap
 from tazza._tracing.scalars import wrap_size
-from tazza._tracing.sizes import Size, Symbolic
 
 # No memory holds more, and a sum that is near this is far from wrapping.
 _MAX_REPEATS = 2**62

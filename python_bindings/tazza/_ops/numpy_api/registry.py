@@ -8,15 +8,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from tazza._dtypes import BOOL
-from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.dtypes import BOOL
+from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.tree import get_leaves
+from tazza._ir.blame import blame
+from tazza._ops.checks import require_at_most
 from tazza._ops.creation import asarray
 from tazza._tracing.array import store_results
-from tazza._tracing.blame import blame
-from tazza._tracing.graph import get_graph
-from tazza._tracing.options import as_size
-from tazza._tracing.proxy import OVERRIDES, unwrap
-from tazza._tree import get_leaves
+from tazza._tracing.proxy import OVERRIDES
 
 # A proxy or, among the arguments, anything that NumPy takes for an array.
 Array: TypeAlias = Any
@@ -75,12 +74,6 @@ def require_scalars(**options: Array) -> None:
     for name, option in options.items():
         if option.__class__ not in (NoneType, int, float) and (array := asarray(option)).ndim:
             raise InvalidValueError(f"{name} must be one number, not {array!r}")
-
-
-def require_at_most(low: Any, high: Any, message: str) -> None:
-    """Fails unless `low <= high`, which are sizes or integer data, and which `{}`s stand for."""
-    sizes = as_size(unwrap(low)), as_size(unwrap(high))
-    get_graph().require(sizes[0], "<=", sizes[1], message, *sizes[: message.count("{}")])
 
 
 def refuse_any(flags: Array, message: str) -> None:

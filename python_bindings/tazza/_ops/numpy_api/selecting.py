@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import BOOL, FLOAT64, DTypeLike
-from tazza._errors import DTypeError, InvalidValueError
+from tazza._base.dtypes import BOOL, FLOAT64, DTypeLike
+from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._ir.options import as_axis
+from tazza._ir.positions import Mask
 from tazza._ops import logic
+from tazza._ops.checks import require_at_most
 from tazza._ops.creation import arange, asarray, zeros
 from tazza._ops.numpy_api.registry import (
     Array,
     as_floats,
     replaces,
-    require_at_most,
     require_scalars,
 )
 from tazza._tracing.array import TracedArray, require_traced
-from tazza._tracing.options import as_axis
-from tazza._tracing.positions import Mask
 from tazza._tracing.proxy import unwrap
 
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tazza._dtypes import BOOL, DTypeLike, is_float
-from tazza._errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.dtypes import BOOL, DTypeLike, is_float
+from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._ir.options import Axes, as_axes, as_axis
 from tazza._ops import reductions
+from tazza._ops.checks import require_at_most
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.registry import (
     Array,
@@ -18,12 +20,10 @@ from tazza._ops.numpy_api.registry import (
     as_mask,
     refuse_any,
     replaces,
-    require_at_most,
     require_scalars,
 )
 from tazza._ops.shapes import broadcast_to
 from tazza._tracing.array import require_traced
-from tazza._tracing.options import Axes, as_axes, as_axis
 from tazza._tracing.proxy import unwrap
 
 

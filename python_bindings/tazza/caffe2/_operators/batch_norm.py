@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import tazza as tz
-from tazza._ops.reductions import standardize
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import MissingInputError, RefusalError
 from tazza.caffe2._operators.common import (
@@ -18,6 +17,7 @@ from tazza.caffe2._operators.common import (
 )
 from tazza.caffe2._registry import FLOAT, Gradient, check_dtypes, operator
 from tazza.caffe2._values import Tensor, Value, is_tensor
+from tazza.extend import standardize
 
 
 class _Channels:

@@ -6,7 +6,6 @@ from typing import Any
 import tazza as tz
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
-from tazza.caffe2._operators import dialect
 from tazza.caffe2._operators.backward import derive_gradient
 from tazza.caffe2._operators.common import (
     along,
@@ -18,6 +17,7 @@ from tazza.caffe2._operators.common import (
 )
 from tazza.caffe2._registry import ANY_DTYPE, FIRST, FLOAT, Gradient, check_dtypes, define, operator
 from tazza.caffe2._values import Tensor, Value
+from tazza.extend import emit
 
 
 @operator("ChannelStats", outputs=2, gradient=Gradient.REFUSED)
@@ -71,10 +71,15 @@ def _affine_channel_gradient(op: Definition) -> Callable[..., Any]:
     if (op.input_count, op.output_count) != ((3, 3) if is_learnable else (2, 1)):
         raise RefusalError("it has 3 inputs and 3 outputs when it is learnable, and else 2 and 1")
     if not is_learnable:
-        return lambda dy, scale: dialect.affine_channel_gradient(dy, scale.ravel(), order=order)
+        return lambda dy, scale: emit(
+            "affine_channel_gradient", dy, scale.ravel(), shapes=[dy.shape], order=order
+        )
 
     def build(dy: Tensor, x: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
-        dx, dscale, dbias = dialect.affine_channel_gradient(dy, scale.ravel(), x, order=order)
+        shapes = [dy.shape, scale.size, scale.size]
+        dx, dscale, dbias = emit(
+            "affine_channel_gradient", dy, scale.ravel(), x, shapes=shapes, order=order
+        )
         return dx, dscale.reshape(scale.shape), dbias.reshape(scale.shape)
 
     return build
@@ -105,7 +110,8 @@ def _integral_image_gradient(x: Value, dy: Value) -> Tensor:
     check_dtypes([x], ANY_DTYPE)
     check_dtypes([dy], FLOAT)
     require_rank(x, 4, 4)
-    return dialect.integral_image_gradient(x.astype(dy.dtype), dy)
+    # Caffe2's formula, which is not the derivative.
+    return emit("caffe2_integral_image_gradient", x.astype(dy.dtype), dy, shapes=[x.shape])[0]
 
 
 define("IntegralImage", _integral_image)

@@ -6,11 +6,11 @@ from typing import Any
 import tazza as tz
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
-from tazza.caffe2._operators import dialect
 from tazza.caffe2._operators.channels import get_group
 from tazza.caffe2._operators.common import require_rank
 from tazza.caffe2._registry import Gradient, operator
 from tazza.caffe2._values import Int8Tensor, QuantizationParameters, Tensor, Value, describe
+from tazza.extend import require
 
 _QUANTIZES: dict[str, Any] = {"inputs": (1, 2), "typed_inputs": 1, "gradient": Gradient.REFUSED}
 _READS_BYTES: dict[str, Any] = {"typed_inputs": 0, "gradient": Gradient.REFUSED}
@@ -98,7 +98,7 @@ def _int8_shuffle(op: Definition) -> Callable[..., Any]:
         require_rank(q.data, 4, 4)
         scale, zero_point = get_parameters()
         same = (q.scale == scale) & (q.zero_point == zero_point)
-        dialect.require(same, "Y_scale and Y_zero_point must equal those of the input")
+        require(same, "Y_scale and Y_zero_point must equal those of the input")
         return Int8Tensor(tz.channel_shuffle(q.data, group, order="NHWC"), scale, zero_point)
 
     return build

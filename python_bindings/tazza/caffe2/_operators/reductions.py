@@ -9,7 +9,6 @@ import numpy as np
 import tazza as tz
 from tazza.caffe2._definition import Definition
 from tazza.caffe2._errors import RefusalError
-from tazza.caffe2._operators import dialect
 from tazza.caffe2._operators.backward import derive_gradient, pull_back
 from tazza.caffe2._operators.common import (
     divide,
@@ -31,6 +30,7 @@ from tazza.caffe2._registry import (
     operator,
 )
 from tazza.caffe2._values import Tensor, Value
+from tazza.extend import require
 
 Axes: TypeAlias = tuple[int, ...]
 Reducer: TypeAlias = Callable[[Tensor, Axes], Tensor]
@@ -133,7 +133,7 @@ class _EndReduction:
         lines = [1 if i == axis else size for i, size in enumerate(x.shape)]
         require_shape([lengths.size], [math.prod(lines)], "lengths, flattened,")
         fits = (lengths >= 0) & (lengths <= tz.asarray(x.shape[axis]))
-        dialect.require(tz.all(fits), "a length is negative, or longer than the axis")
+        require(tz.all(fits), "a length is negative, or longer than the axis")
         positions = tz.arange(x.shape[axis]).reshape((-1, *[1] * (x.ndim - axis - 1)))
         return positions < lengths.reshape(lines)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import tazza as tz
-from tazza._dtypes import as_dtype
+from tazza.extend import as_dtype
 
 # A traced array.
 Array: TypeAlias = Any

@@ -9,7 +9,7 @@ import torch
 from torch import fx
 
 import tazza as tz
-from tazza._ops.reductions import standardize
+from tazza.extend import standardize
 from tazza.torch._rules.dtypes import Array, widen
 from tazza.torch._rules.objections import any_of, get_dtypes, has_non_floats
 from tazza.torch._rules.registry import arithmetic, aten

@@ -9,7 +9,7 @@ import torch
 from torch._ops import OpOverload
 
 import tazza as tz
-from tazza._ops.reductions import standardize
+from tazza.extend import standardize
 from tazza.torch._rules.dtypes import Array
 from tazza.torch._rules.objections import any_of, has_bools, lacks_axes
 from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic, rule

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import tazza as tz
-from tazza._ops.numpy_api.registry import require_at_most
+from tazza.extend import require_at_most
 from tazza.torch._rules.dtypes import Array
 from tazza.torch._rules.objections import lacks_axes
 from tazza.torch._rules.registry import arithmetic, aten, rule, view

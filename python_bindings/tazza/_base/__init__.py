@@ -1,0 +1,1 @@
+"""Errors, dtypes, trees and settings, which every other layer uses."""

@@ -1,0 +1,1 @@
+"""The arrays of other libraries, and the devices that they are on."""

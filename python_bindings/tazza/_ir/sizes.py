@@ -1,0 +1,362 @@
+"""Integers that are known only at run time, and what a trace assumes about them.
+
+A symbolic size is a polynomial over atoms, so sizes that are equal mostly look equal. Where a trace
+needs to know more, it asks about the call that is being traced, and records the answer as a guard.
+The compiled code then serves just those calls for which every guard holds.
+
+A question returns None if no call can answer it: the size comes from a Spec, or depends on data.
+"""
+
+from __future__ import annotations
+
+import bisect
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Final, Literal, NamedTuple, TypeAlias
+
+from tazza._base.errors import TraceError
+
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+
+# The atoms that are multiplied, as ascending indices into a SizeTable.
+Monomial: TypeAlias = tuple[int, ...]
+Operation: TypeAlias = Literal["floordiv", "mod", "min", "max"]
+
+_OPERATIONS: dict[Operation, Callable[[int, int], int]] = {
+    "floordiv": operator.floordiv,
+    "mod": operator.mod,
+    "min": min,
+    "max": max,
+}
+
+
+class Bounds(NamedTuple):
+    low: int
+    high: int
+
+
+INT64_BOUNDS = Bounds(INT64_MIN, INT64_MAX)
+AXIS_BOUNDS = Bounds(0, INT64_MAX)
+
+
+class Derivation(NamedTuple):
+    operation: Operation
+    lhs: Size
+    rhs: Size
+
+
+class Atom(NamedTuple):
+    """A symbol, or the result of an operation that polynomials lack."""
+
+    name: str
+    bounds: Bounds
+    derivation: Derivation | None
+
+
+class _Guard(NamedTuple):
+    size: Symbolic
+    question: Callable[[int, int], bool]
+    answer: bool
+
+
+class SizeTable:
+    """The atoms and guards of one trace."""
+
+    def __init__(self) -> None:
+        self.atoms: list[Atom] = []
+        # Each atom's value in the call that is being traced.
+        self.hints: list[int | None] = []
+        self._derived: dict[Derivation, Symbolic] = {}
+        self._guards: set[_Guard] = set()
+
+    def add_symbol(self, name: str, bounds: Bounds, hint: int | None) -> Symbolic:
+        return self._add(Atom(name, bounds, None), hint)
+
+    def derive(self, derivation: Derivation, bounds: Bounds) -> Symbolic:
+        if derivation not in self._derived:
+            hint = _compute(derivation, self.hints)
+            self._derived[derivation] = self._add(
+                Atom(f"#{len(self.atoms)}", bounds, derivation), hint
+            )
+        return self._derived[derivation]
+
+    def ask(self, size: Symbolic, question: Callable[[int, int], bool]) -> bool | None:
+        """Answers `question(size, 0)` for the call that is being traced, and guards the answer."""
+        hint = _evaluate(size, self.hints)
+        if hint is None:
+            return None
+        answer = question(hint, 0)
+        self._guards.add(_Guard(size, question, answer))
+        return answer
+
+    def admits(self, symbols: Iterable[int]) -> bool:
+        """Whether the guards hold when the symbols that have hints take these values instead."""
+        if not self._guards:
+            return True
+        symbols = iter(symbols)
+        values: list[int | None] = []
+        try:
+            for atom, hint in zip(self.atoms, self.hints, strict=True):
+                if atom.derivation:
+                    values.append(_compute(atom.derivation, values))
+                else:
+                    values.append(None if hint is None else next(symbols))
+        except ZeroDivisionError:
+            return False
+        return all(
+            (value := _evaluate(size, values)) is not None and question(value, 0) == answer
+            for size, question, answer in self._guards
+        )
+
+    def _add(self, atom: Atom, hint: int | None) -> Symbolic:
+        self.atoms.append(atom)
+        self.hints.append(hint)
+        return Symbolic(self, (((len(self.atoms) - 1,), 1),))
+
+
+class Symbolic:
+    """A polynomial that is not constant. `==` compares its form, and asks nothing."""
+
+    __slots__ = ("table", "terms")
+
+    def __init__(self, table: SizeTable, terms: tuple[tuple[Monomial, int], ...]) -> None:
+        self.table: Final = table
+        self.terms: Final = terms
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Symbolic and (self.table, self.terms) == (other.table, other.terms)
+
+    def __hash__(self) -> int:
+        return hash(self.terms)
+
+    def __add__(self, other: Size) -> Size:
+        # Sorting afresh at each step would make a sum of thousands of sizes take minutes.
+        fewer, more = sorted((self.terms, self._get_terms_of(other)), key=len)
+        terms = list(more)
+        for monomial, coefficient in fewer:
+            place = bisect.bisect_left(terms, (monomial,))
+            if place < len(terms) and terms[place][0] == monomial:
+                coefficient += terms.pop(place)[1]
+            if coefficient:
+                terms.insert(place, (monomial, coefficient))
+        return _from_sorted_terms(self.table, terms)
+
+    def __mul__(self, other: Size) -> Size:
+        sums: dict[Monomial, int] = defaultdict(int)
+        for right, b in self._get_terms_of(other):
+            for left, a in self.terms:
+                sums[tuple(sorted(left + right))] += a * b
+        return _from_terms(self.table, sums)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return other + -self
+
+    def __floordiv__(self, other: Size) -> Size:
+        return _divide("floordiv", self, other)
+
+    def __rfloordiv__(self, other: Size) -> Size:
+        return _divide("floordiv", other, self)
+
+    def __mod__(self, other: Size) -> Size:
+        return _divide("mod", self, other)
+
+    def __rmod__(self, other: Size) -> Size:
+        return _divide("mod", other, self)
+
+    def __repr__(self) -> str:
+        """For messages: the value in the call that is being traced, else the formula."""
+        if (hint := _evaluate(self, self.table.hints)) is not None:
+            return str(hint)
+        terms = []
+        for monomial, coefficient in reversed(self.terms):
+            names = [self.table.atoms[atom].name for atom in monomial]
+            terms.append(
+                "*".join(names if coefficient == 1 and names else [f"{coefficient}", *names])
+            )
+        return " + ".join(terms)
+
+    def _get_terms_of(self, other: Size) -> tuple[tuple[Monomial, int], ...]:
+        if isinstance(other, Symbolic) and other.table is not self.table:
+            raise TraceError("a size from another trace was kept; pass it as an argument instead")
+        return _get_terms(other)
+
+
+Size: TypeAlias = int | Symbolic
+Shape: TypeAlias = tuple[Size, ...]
+
+
+def _get_terms(size: Size) -> tuple[tuple[Monomial, int], ...]:
+    return size.terms if isinstance(size, Symbolic) else (((), size),)
+
+
+def _from_terms(table: SizeTable, terms: Mapping[Monomial, int]) -> Size:
+    return _from_sorted_terms(table, sorted(term for term in terms.items() if term[1]))
+
+
+def _from_sorted_terms(table: SizeTable, terms: Sequence[tuple[Monomial, int]]) -> Size:
+    if not terms:
+        return 0
+    monomial, coefficient = terms[-1]
+    return Symbolic(table, tuple(terms)) if monomial else coefficient
+
+
+def _evaluate(size: Size, atoms: Sequence[int | None]) -> int | None:
+    total = 0
+    for monomial, term in _get_terms(size):
+        for atom in monomial:
+            if (value := atoms[atom]) is None:
+                return None
+            term *= value
+        total += term
+    return total
+
+
+def _compute(derivation: Derivation, atoms: Sequence[int | None]) -> int | None:
+    lhs, rhs = _evaluate(derivation.lhs, atoms), _evaluate(derivation.rhs, atoms)
+    return None if lhs is None or rhs is None else _OPERATIONS[derivation.operation](lhs, rhs)
+
+
+def get_bounds(size: Size) -> Bounds:
+    """Limits that hold in every call."""
+    if isinstance(size, int):
+        return Bounds(size, size)
+    low = high = 0
+    for monomial, coefficient in size.terms:
+        term = Bounds(coefficient, coefficient)
+        for atom in monomial:
+            corners = [a * b for a in term for b in size.table.atoms[atom].bounds]
+            term = Bounds(min(corners), max(corners))
+        low, high = low + term.low, high + term.high
+    return Bounds(low, high)
+
+
+# Questions
+
+
+def is_equal(lhs: Size, rhs: Size) -> bool | None:
+    difference = lhs - rhs
+    if isinstance(difference, int):
+        return difference == 0
+    low, high = get_bounds(difference)
+    return low <= 0 <= high and difference.table.ask(difference, operator.eq)
+
+
+def is_less(lhs: Size, rhs: Size) -> bool | None:
+    difference = lhs - rhs
+    low, high = get_bounds(difference)
+    if isinstance(difference, int) or high < 0 or low >= 0:
+        return high < 0
+    return difference.table.ask(difference, operator.lt)
+
+
+def is_outside(size: Size, low: int, high: int) -> bool | None:
+    below, above = is_less(size, low), is_less(high, size)
+    return None if below is None else below or above
+
+
+def decide(answer: bool | None) -> bool:
+    """The answer to a question that the trace cannot go on without."""
+    if answer is None:
+        raise _report_unknown()
+    return answer
+
+
+def specialize(size: Size) -> int:
+    """The value in the call that is being traced, to which the trace is now restricted."""
+    if isinstance(size, int):
+        return size
+    hint = _evaluate(size, size.table.hints)
+    if hint is None:
+        raise _report_unknown()
+    is_equal(size, hint)
+    return hint
+
+
+def fit_int64(size: Size) -> Size:
+    """The size, made static if need be: compiled arithmetic wraps, and Python's does not."""
+    return specialize(size) if is_outside(size, INT64_MIN, INT64_MAX) else size
+
+
+def _report_unknown() -> TraceError:
+    return TraceError(
+        "this needs the value of a size that is known only at run time. Make that size static, or "
+        "do without int(), len(), range() and branches on it; tz.arange, tz.zeros and x.shape[0] "
+        "all work on dynamic sizes"
+    )
+
+
+# Operations
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    result: Size = 1
+    for size in sizes:
+        result = result * size
+    return result
+
+
+def minimum(lhs: Size, rhs: Size) -> Size:
+    low, high = get_bounds(lhs - rhs)
+    if high <= 0 or low >= 0:
+        return lhs if high <= 0 else rhs
+    return _derive("min", lhs, rhs, Bounds(*map(min, get_bounds(lhs), get_bounds(rhs))))
+
+
+def maximum(lhs: Size, rhs: Size) -> Size:
+    low, high = get_bounds(lhs - rhs)
+    if high <= 0 or low >= 0:
+        return rhs if high <= 0 else lhs
+    return _derive("max", lhs, rhs, Bounds(*map(max, get_bounds(lhs), get_bounds(rhs))))
+
+
+def divide_exactly(dividend: Size, divisor: Size) -> Size | None:
+    """The quotient, if the divisor is one term that divides each of the dividend's."""
+    if isinstance(dividend, int) or divisor == 0 or len(_get_terms(divisor)) != 1:
+        return None
+    ((factors, scale),) = _get_terms(divisor)
+    quotient: dict[Monomial, int] = {}
+    for monomial, coefficient in dividend.terms:
+        rest = list(monomial)
+        for atom in factors:
+            if atom not in rest:
+                return None
+            rest.remove(atom)
+        if coefficient % scale:
+            return None
+        quotient[tuple(rest)] = coefficient // scale
+    return _from_terms(dividend.table, quotient)
+
+
+def _divide(operation: Operation, dividend: Size, divisor: Size) -> Size:
+    if decide(is_equal(divisor, 0)):
+        raise ZeroDivisionError("integer division or modulo by zero")
+    # With a positive divisor, no division in compiled code can trap.
+    if decide(is_less(divisor, 0)):
+        result = _divide(operation, -dividend, -divisor)
+        return result if operation == "floordiv" else -result
+    if (quotient := divide_exactly(dividend, divisor)) is not None:
+        return quotient if operation == "floordiv" else 0
+    low, high = get_bounds(dividend)
+    if operation == "mod":
+        return _derive(operation, dividend, divisor, Bounds(0, get_bounds(divisor).high - 1))
+    return _derive(operation, dividend, divisor, Bounds(min(low, 0), max(high, 0)))
+
+
+def _derive(operation: Operation, lhs: Size, rhs: Size, bounds: Bounds) -> Size:
+    if any(is_outside(size, INT64_MIN, INT64_MAX) for size in (lhs, rhs)):
+        lhs, rhs = specialize(lhs), specialize(rhs)
+    for size in (lhs, rhs):
+        if isinstance(size, Symbolic):
+            fitted = Bounds(max(bounds.low, INT64_MIN), min(bounds.high, INT64_MAX))
+            return size.table.derive(Derivation(operation, lhs, rhs), fitted)
+    return _OPERATIONS[operation](specialize(lhs), specialize(rhs))

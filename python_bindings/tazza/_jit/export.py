@@ -1,0 +1,147 @@
+"""Compiles a function ahead of time, into a C header and a library."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tazza import _native
+from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.spec import Spec
+from tazza._base.tree import is_container, map_leaves
+from tazza._interop import arrays
+from tazza._ir.graph import get_graph
+from tazza._ir.operands import as_value
+from tazza._reads.watcher import watch
+from tazza._tracing.arguments import IMMUTABLE, Arguments
+from tazza._tracing.array import TracedArray
+from tazza._tracing.proxy import Proxy
+from tazza._tracing.trace import Trace, trace
+
+# Every later chip runs its code too.
+_OLDEST_GPU = "cuda:sm_80"
+
+
+def export(
+    function: Callable[..., Any],
+    path: str | os.PathLike[str],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    *,
+    static: Collection[int | str],
+    device: str | None,
+    shared: bool,
+    target: str | Sequence[str] | None,
+) -> tuple[Path, Path]:
+    """See `Function.export`."""
+    stem, targets = _check_path(path), _check_targets(target)
+    kwargs, names = _name_arguments(function, args, kwargs)
+    arguments = Arguments(args, kwargs, static)
+    specs = _find_specs(arguments, static)
+    # A library holds what the function reads now, but it must not repeat a random draw.
+    roots = [(function, "the function"), *arguments.list_static_objects()]
+    traced, _ = watch(lambda: _trace_on_specs(function, arguments, specs, device), roots)
+    for position, (leaf, spec) in enumerate(specs.items()):
+        sizes = [size if isinstance(size, str) else None for size in spec.shape]
+        label = names[leaf].encode(errors="replace")
+        traced.program.name_argument(traced.symbol, position, label, sizes)
+    if not targets and traced.ordinal is not None:
+        targets = [_OLDEST_GPU]
+    traced.program.export(os.fsencode(stem), targets, bool(shared))
+    folder, name = Path(stem).parent, Path(stem).name
+    return folder / f"{name}.h", folder / f"lib{name}.{'so' if shared else 'a'}"
+
+
+def _check_path(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise DTypeError(f"export takes a path such as 'out/name' first, not {path!r}")
+    stem = os.fsdecode(path)
+    if "\0" in stem:
+        raise InvalidValueError(f"the path {stem!r} holds a null character")
+    return stem
+
+
+def _check_targets(target: object) -> list[str]:
+    if target is None:
+        return []
+    targets = target if isinstance(target, Sequence) and not isinstance(target, str) else [target]
+    if not targets or not all(isinstance(t, str) and t and t.isprintable() for t in targets):
+        raise DTypeError(
+            f"target is a name such as 'x86-64-v3', or a list of them, not {target!r}. If it is "
+            "the function's own parameter, pass it by position"
+        )
+    return [*map(str, targets)]
+
+
+def _name_arguments(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The keywords in the order of the function's parameters, and then a name for each leaf."""
+    try:
+        signature = inspect.signature(function)
+        positional = signature.bind_partial(*args).arguments
+        kwargs = {key: kwargs[key] for key in (*signature.parameters, *kwargs) if key in kwargs}
+    except (TypeError, ValueError):
+        # There is no signature, or else the call is wrong and tracing will say how.
+        positional = {"argument": args}
+    return kwargs, [*_name_leaves("", dict(positional)), *_name_leaves("", kwargs)]
+
+
+def _name_leaves(name: str, tree: Any) -> Iterator[str]:
+    if not is_container(tree):
+        yield name
+        return
+    keys = tree if type(tree) is dict else getattr(tree, "_fields", range(len(tree)))
+    for key, child in zip(keys, tree.values() if type(tree) is dict else tree, strict=True):
+        yield from _name_leaves(f"{name}_{key}" if name else str(key), child)
+
+
+def _find_specs(arguments: Arguments, static: Collection[int | str]) -> dict[int, Spec]:
+    """The Specs, by the numbers of their leaves."""
+    specs = {i: leaf for i, leaf in enumerate(arguments.leaves) if isinstance(leaf, Spec)}
+    for leaf in specs:
+        if arguments.names[leaf] in static:
+            raise TraceError(
+                f"argument {arguments.names[leaf]!r} is static, so it needs a value, not a Spec"
+            )
+    return specs
+
+
+def _trace_on_specs(
+    function: Callable[..., Any], arguments: Arguments, specs: dict[int, Spec], device: str | None
+) -> Trace:
+    """Traces a function of the Specs alone, in which the other arguments are constants."""
+
+    def call(*parameters: Proxy) -> Any:
+        get_graph().has_fresh_seeds = False
+        leaves = {
+            i: TracedArray(as_value(arrays.capture_all(leaf)), owner="an argument")
+            for i, leaf in enumerate(arguments.leaves)
+            if _native.is_array(leaf)
+        }
+        args, kwargs = arguments.substitute(leaves | dict(zip(specs, parameters, strict=True)))
+        return map_leaves(_as_result, function(*args, **kwargs))
+
+    parameters = Arguments(tuple(specs.values()), {}, static=())
+    name = str(getattr(function, "__name__", "")).strip("<>")
+    vary = [False] * len(parameters.extents)
+    return trace(call, parameters, vary, device, symbol=name if name.isidentifier() else "main")
+
+
+def _as_result(leaf: Any) -> Any:
+    """A call hands back what is not traced as it is, which a C function cannot."""
+    if isinstance(leaf, TracedArray):
+        # The C interface has only row-major tensors.
+        return TracedArray(leaf._unwrap().with_layout(None))
+    if leaf is None or isinstance(leaf, Proxy):
+        return leaf
+    if isinstance(leaf, int | float):
+        return TracedArray(as_value(leaf))
+    if isinstance(leaf, (*IMMUTABLE, complex)):
+        raise TraceError(
+            f"an exported function returns arrays and numbers, not a {type(leaf).__name__}"
+        )
+    return leaf

@@ -1,0 +1,265 @@
+"""The `jit` decorator."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
+
+from tazza import _native
+from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._base.lazy import delaying_forks
+from tazza._base.opaque import opaque
+from tazza._interop import devices
+from tazza._ir.graph import active_graph
+from tazza._jit.programs import Lowered
+from tazza._jit.recipes import ONE_CALL, Call
+from tazza._jit.retracings import Retracings
+from tazza._jit.specializations import (
+    ClosedSpecializations,
+    CodeCache,
+    Served,
+    Settings,
+    Specializations,
+)
+from tazza._tracing.arguments import Arguments
+from tazza._tracing.array import copy_results, store_results
+from tazza._tracing.trace import trace
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+P = ParamSpec("P")
+# A call that makes a function again, and its arguments, for pickling.
+Maker: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+class Function(_native.Dispatcher[P]):
+    """A function that is compiled when it is first called. See `jit`."""
+
+    _cache_type: ClassVar[type[CodeCache[Any]]] = Specializations
+    # Whether a result may be a view of an argument in a trace, as that of NumPy's `reshape` is.
+    _gives_views: ClassVar = False
+
+    @opaque
+    def __init__(
+        self,
+        function: Callable[P, Any],
+        *,
+        static_argnames: str | Iterable[str] = (),
+        dynamic: bool | None = None,
+        optimize: bool = True,
+        device: str | None = None,
+    ) -> None:
+        if not callable(function):
+            raise DTypeError(f"jit needs a function, not {type(function).__name__}")
+        names = frozenset(
+            [static_argnames] if isinstance(static_argnames, str) else static_argnames
+        )
+        parameters = _get_parameters(function)
+        positions = _find_positions(parameters, names)
+        self._takes_out = all(parameter.name != "out" for parameter in parameters)
+        super().__init__(active_graph, positions, names, self._takes_out)
+        functools.update_wrapper(self, function, updated=())
+
+        self._function: Callable[..., Any] = function
+        self._static_names = names
+        self._static = frozenset[int | str]((*positions, *names))
+        self._settings = Settings(
+            None if dynamic is None else bool(dynamic),
+            bool(optimize),
+            None if device is None else devices.as_device(device),
+        )
+        self._cache: CodeCache[Call] = self._cache_type(function, self._settings, ONE_CALL)
+        # The code of the derivatives of this function, which lives as long as it does.
+        self._derived_caches: dict[Hashable, CodeCache[Any]] = {}
+        self._maker: Maker = (
+            functools.partial(type(self), static_argnames=names, **self._settings._asdict()),
+            (function,),
+        )
+
+    @property
+    def compile_count(self) -> int:
+        """How many times a call has run the compiler. Code from the disk cache does not count."""
+        return self._cache.compile_count
+
+    def lower(self, *args: Any, target: str | None = None, **kwargs: Any) -> Lowered:
+        """Traces the function, so that its program can be inspected, and runs nothing.
+
+        A `Spec` may stand for any array. `target`, such as "x86-64-v3" or "cuda:sm_90", need not be
+        at hand, and then the arrays may be anywhere. The default is what a call would use.
+        """
+        arguments = Arguments(args, kwargs, self._static)
+        if target is not None:
+            arguments.devices.clear()
+        vary = [bool(self._settings.dynamic)] * len(arguments.extents)
+        traced = trace(self._function, arguments, vary, self._settings.device)
+        if target is None:
+            target = devices.get_target(traced.ordinal)
+        if str(target).startswith("cuda"):
+            traced.program.keep_on_host(traced.symbol, traced.host_arguments)
+        return Lowered(traced.program, target=target, optimize=self._settings.optimize)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *args: Any,
+        shared: bool = False,
+        target: str | Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> tuple[Path, Path]:
+        """Writes a C header and a library that need neither Tazza nor Python. Returns their paths.
+
+        Each `Spec` among the arguments becomes a parameter, in the order of the function's own,
+        with containers flattened. Every other argument becomes a constant.
+
+        Args:
+            path: "DIR/NAME" gives DIR/NAME.h and DIR/libNAME.a.
+            shared: Gives DIR/libNAME.so instead, which `load` takes. It needs the system's linker.
+            target: "native", "aarch64", a GPU such as "cuda:sm_90", or one or more levels of
+                x86-64. The default has code for "x86-64", "x86-64-v3" and "x86-64-v4", and picks
+                one at run time; for a function on a GPU, it is "cuda:sm_80".
+        """
+        # At the top, this would slow `import tazza`.
+        with delaying_forks:
+            from tazza._jit.export import export
+
+        return export(
+            self._function,
+            path,
+            args,
+            kwargs,
+            static=self._static,
+            device=self._settings.device,
+            shared=shared,
+            target=target,
+        )
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A decorated function pickles by name, as Python's own do. Compiled code stays behind."""
+        name = getattr(self, "__qualname__", "")
+        found: object = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else self._maker
+
+    def __repr__(self) -> str:
+        return f"<tazza.Function of {self._function!r}>"
+
+    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Served[Call]:
+        out = kwargs.pop("out", None) if self._takes_out else None
+        return self._cache.find_or_compile(Arguments(args, kwargs, self._static, out))
+
+    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        out = kwargs.pop("out", None) if self._takes_out else None
+        devices.request_device(self._settings.device, "a function that it calls")
+        results = self._function(*args, **kwargs)
+        if out is not None:
+            return store_results(results, out)
+        return results if self._gives_views else copy_results(results)
+
+
+class ClosedFunction(Function[P]):
+    """One of Tazza's own that reads only its arguments, so that its calls need check nothing."""
+
+    _cache_type = ClosedSpecializations
+    _gives_views = True
+
+
+class RetracedFunction(Function[P]):
+    """Runs its Python on every call, as an undecorated function would, and compiles what is new."""
+
+    _cache_type = Retracings
+
+    @opaque
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if active_graph.get() is not None:
+            return self._inline(args, kwargs)
+        out = kwargs.pop("out", None) if self._takes_out else None
+        arguments = Arguments(args, kwargs, self._static, out)
+        return self._cache.find_or_compile(arguments).code(arguments.leaves, out)
+
+
+class _Decorator(Protocol):
+    def __call__(self, function: Callable[P, Any], /) -> Function[P]: ...
+
+
+@overload
+def jit(
+    f: Callable[P, Any],
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    optimize: bool = True,
+    device: str | None = None,
+) -> Function[P]: ...
+@overload
+def jit(
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    optimize: bool = True,
+    device: str | None = None,
+) -> _Decorator: ...
+def jit(
+    f: Callable[..., Any] | None = None,
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    optimize: bool = True,
+    device: str | None = None,
+) -> Any:
+    """Compiles a function of arrays, written as for NumPy, into fused kernels.
+
+    The function is traced: it runs on proxies, which record what is done to them. Each later call
+    checks the globals, closures, attributes and captured arrays that it read, and traces it again
+    if one has changed. `constant` spares an array that check.
+
+    Arguments and results are arrays, scalars, and tuples, lists and dicts of them. A float is a
+    run-time value, an int is treated like a size, and bools, strings and None are static. A call
+    also takes `out=`, an array or a tuple of them, unless `f` has a parameter of that name.
+
+    An array is anything with DLPack or the buffer protocol. A call runs on the device of its
+    arrays, and returns arrays of their library: NumPy, PyTorch, CuPy or JAX. On a GPU, its work
+    joins that library's current stream, and the call does not wait for it. A call on PyTorch
+    tensors that require gradients joins autograd, with a compiled backward pass.
+
+    Args:
+        f: The function. Without it, this returns a decorator.
+        static_argnames: Parameters whose values, which must be hashable, are compiled in.
+        dynamic: True leaves sizes to run time, and False compiles for each shape. None compiles
+            for the first sizes seen, and leaves those that then change to run time.
+        optimize: False selects plain loops, without vectors or threads. It is for CPUs only.
+        device: "cpu", "cuda" or "cuda:N". Calls run there even if they take no array, and refuse
+            arrays that are elsewhere.
+
+    >>> @jit
+    ... def normalize(x):
+    ...     return (x - x.mean()) / x.std()
+    """
+    decorate = functools.partial(
+        Function, static_argnames=static_argnames, dynamic=dynamic, optimize=optimize, device=device
+    )
+    return decorate if f is None else decorate(f)
+
+
+def _get_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        # Some built-in functions have no signature.
+        return []
+    return list(parameters)
+
+
+def _find_positions(parameters: list[inspect.Parameter], names: frozenset[str]) -> list[int]:
+    """The positions at which the named parameters can be passed."""
+    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    known = {p.name for p in parameters if p.kind in (*positional, p.KEYWORD_ONLY)}
+    if names - known and all(p.kind is not p.VAR_KEYWORD for p in parameters):
+        unknown = ", ".join(sorted(map(repr, names - known)))
+        raise InvalidValueError(f"static_argnames has {unknown}, but there is no such parameter")
+    return [i for i, p in enumerate(parameters) if p.kind in positional and p.name in names]

@@ -1,0 +1,235 @@
+"""Programs in the tazza dialect: looking at traced ones, and running stored ones."""
+
+import contextvars
+import os
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tazza import _native
+from tazza._base import dtypes
+from tazza._base.dtypes import DType
+from tazza._base.errors import (
+    DTypeError,
+    IntegerOverflowError,
+    InvalidValueError,
+    MissingFileError,
+    TraceError,
+)
+from tazza._base.lazy import delaying_forks
+from tazza._base.opaque import opaque
+from tazza._interop import devices
+from tazza._interop.devices import Placement
+from tazza._ir.graph import active_graph
+from tazza._native import Form
+from tazza._tracing.arguments import Arguments
+from tazza._tracing.proxy import Proxy
+
+
+class Lowered:
+    """A traced function, as `Function.lower` returns it."""
+
+    def __init__(self, program: _native.Program, *, target: str | None, optimize: bool) -> None:
+        self._program = program
+        self._target = target
+        self._optimize = optimize
+
+    def text(self, stage: str = "tazza") -> str:
+        """The program at a stage of compilation: "tazza", "linalg", "loops", "llvm" or "asm".
+
+        For a GPU there is "ptx" too.
+        """
+        return self._program.text(stage, self._target, self._optimize)
+
+    @property
+    def kernel_count(self) -> int:
+        """How many loop nests over full-size data the program compiles to."""
+        return self._program.count_kernels()
+
+
+class _Text:
+    """The text of a module, with the code that has been compiled from it."""
+
+    def __init__(self, text: bytes, name: bytes, optimize: bool, device: str | None) -> None:
+        self.device = None if device is None else devices.as_device(device)
+        self._text = text
+        self._name = name
+        self._optimize = optimize
+        self._executables: dict[object, _native.Executable] = {}
+
+    def compile(
+        self, ordinal: int | None, function: str = "", on_host: tuple[int, ...] = ()
+    ) -> _native.Executable:
+        """The code for a device, which takes the arguments `on_host` of `function` by value."""
+        target = devices.get_target(ordinal)
+        choice = (function, on_host) if on_host and ordinal is not None else None
+        if (target, choice) not in self._executables:
+            program = _native.Program.parse(self._text, self._name)
+            if choice:
+                program.keep_on_host(*choice)
+            self._executables[target, choice] = program.compile(target, self._optimize)
+        return self._executables[target, choice]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Text, (self._text, self._name, self._optimize, self.device)
+
+
+class _Library:
+    """An exported library, whose code is for one kind of device."""
+
+    def __init__(self, path: bytes, device: str | None) -> None:
+        self._path = path
+        self._executable = _native.Executable.open(path)
+        kind = devices.ANY_CUDA if self._executable.is_for_gpu else devices.CPU
+        self.device = kind if device is None else devices.as_device(device)
+        if not self.device.startswith(kind):
+            raise InvalidValueError(f"{os.fsdecode(path)} has code for {kind}, not {self.device}")
+
+    def compile(
+        self, ordinal: int | None, function: str = "", on_host: tuple[int, ...] = ()
+    ) -> _native.Executable:
+        return self._executable
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Library, (self._path, self.device)
+
+
+_Source: TypeAlias = _Text | _Library
+
+
+class _Entry(_native.Dispatcher[...]):
+    """Finds the code of one function for the device of each call."""
+
+    def __init__(self, source: _Source, index: int, name: str, result_count: int) -> None:
+        super().__init__(active_graph, (), frozenset(), True)
+        self._source = source
+        self._index = index
+        self._name = name
+        self._result_count = result_count
+
+    def _specialize(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[_native.Callable, None]:
+        arguments = Arguments(args, {}, (), kwargs["out"])
+        placement = Placement(self._source.device, "the module", arguments.devices)
+        on_host = tuple(source.leaf for source in arguments.inputs if source.is_host_scalar)
+        code = _native.Callable(
+            self._source.compile(placement.ordinal, self._name, on_host),
+            self._index,
+            placement.ordinal,
+            inputs=[(leaf, ()) for leaf in range(len(args))],
+            results=[(Form.ARRAY, ())] * self._result_count,
+            result_tree=... if self._result_count == 1 else (...,) * self._result_count,
+        )
+        return code, None
+
+    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # Its arguments are constants, so its results are too.
+        return contextvars.Context().run(self, *args, **kwargs)
+
+
+class ModuleFunction:
+    """A function of a `Module`. It returns its one result, or else a tuple, and takes `out=`."""
+
+    def __init__(self, source: _Source, index: int) -> None:
+        executable = source.compile(devices.get_ordinal(source.device))
+        self.__name__, arguments, results = executable.functions[index]
+        self._dtypes = [dtypes.from_code(code) for code, _ in arguments]
+        self._entry = _Entry(source, index, self.__name__, len(results))
+
+    @opaque
+    def __call__(self, *args: Any, out: Any = None) -> Any:
+        if len(args) != len(self._dtypes):
+            raise DTypeError(
+                f"function '{self.__name__}' takes {len(self._dtypes)} arguments, not {len(args)}"
+            )
+        return self._entry(*map(_as_array, args, self._dtypes), out=out)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModuleFunction, (self._entry._source, self._entry._index)
+
+    def __repr__(self) -> str:
+        return f"<tazza.ModuleFunction {self.__name__}>"
+
+
+class Module:
+    """A compiled module. Its public functions are its attributes, and its items by name."""
+
+    def __init__(self, source: _Source) -> None:
+        count = len(source.compile(devices.get_ordinal(source.device)).functions)
+        functions = (ModuleFunction(source, i) for i in range(count))
+        self._functions = {function.__name__: function for function in functions}
+
+    def __getitem__(self, name: str) -> ModuleFunction:
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> ModuleFunction:
+        functions: dict[str, ModuleFunction] = vars(self).get("_functions", {})
+        if name not in functions:
+            raise AttributeError(f"the module has no function '{name}', only {list(functions)}")
+        return functions[name]
+
+    def __dir__(self) -> list[str]:
+        return list(self._functions)
+
+    def __repr__(self) -> str:
+        return f"<tazza.Module of {', '.join(self._functions)}>"
+
+
+def parse(text: str, *, optimize: bool = True, device: str | None = None) -> Module:
+    """Compiles MLIR text. A call of one of its functions runs on the device of its arrays.
+
+    Args:
+        text: A module of functions in the tazza dialect.
+        optimize: False selects plain loops, without vectors or threads. It is for CPUs only.
+        device: "cpu", "cuda" or "cuda:N". Calls run there even if they take no array, and refuse
+            arrays that are elsewhere.
+    """
+    return Module(_Text(text.encode(errors="replace"), b"<text>", optimize, device))
+
+
+def load(
+    path: str | os.PathLike[str], *, optimize: bool = True, device: str | None = None
+) -> Module:
+    """Compiles MLIR text or bytecode, with the options of `parse`, or loads an exported library.
+
+    Only a name that ends in .so, or as in .so.1, is taken for a library. That is code which runs in
+    this process, so load only one that you trust.
+    """
+    # At the top, this would be a quarter of the time that `import tazza` takes.
+    with delaying_forks:
+        from pathlib import Path
+
+    file = Path(path)
+    try:
+        content = file.read_bytes()
+    except FileNotFoundError:
+        raise MissingFileError(f"there is no file {file}") from None
+    if content.startswith(b"!<arch>\n"):
+        raise InvalidValueError(
+            f"{file} is a static library, which only a linker can use; export with shared=True"
+        )
+    # The name decides, so that what looks like a model can never run code of its own.
+    if re.search(r"\.so(\.[0-9]+)*\Z", file.name):
+        return Module(_Library(os.fsencode(file.absolute()), device))
+    return Module(_Text(content, os.fsencode(path), optimize, device))
+
+
+def _as_array(argument: Any, dtype: DType) -> Any:
+    """Gives a Python number its parameter's dtype, unless that is of a lower kind."""
+    if _native.is_array(argument):
+        return argument
+    if isinstance(argument, Proxy):
+        raise TraceError("a module's functions cannot be traced; call them outside jit")
+    if isinstance(argument, np.generic):
+        return np.asarray(argument)
+    if type(argument) not in (bool, int, float):
+        raise DTypeError(f"an argument is a {type(argument).__name__}, not an array or a number")
+    if np.result_type(dtype, type(argument)()) != dtype:
+        raise DTypeError(f"cannot pass the {type(argument).__name__} {argument} as {dtype}")
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(argument, dtype)
+    except OverflowError as error:
+        raise IntegerOverflowError(str(error)) from None

@@ -1,0 +1,92 @@
+"""Keeps the code of functions that are not from `jit`, and so are traced on every call."""
+
+import inspect
+import re
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from tazza._jit.churn import Churn
+from tazza._jit.compile_log import Compiled
+from tazza._jit.recipes import Code, Recipe
+from tazza._jit.specializations import (
+    MAX_FAMILIES,
+    CodeCache,
+    History,
+    RecentItems,
+    Served,
+    Settings,
+    identify_program,
+)
+from tazza._tracing.arguments import Arguments
+from tazza._tracing.trace import Trace
+
+# These hold the arrays that they captured, so they are few.
+_MAX_EXECUTABLES = 64
+
+
+class _Programs(History):
+    """The programs of calls that differ only in their extents and data."""
+
+    def __init__(self, extents: Sequence[int]) -> None:
+        super().__init__(extents)
+        self.churn = Churn()
+        self.compile_count = 0
+        self._function: Callable[[], object] = lambda: None
+        self._outline = 0
+
+    def add_new(self, function: Callable[..., Any], traced: Trace) -> None:
+        """A run of programs that differ only in their constants has captured what changes."""
+        self.compile_count += 1
+        outline = hash(re.sub(r"dense<[^>]*>|%\w+", "", traced.program.text("tazza", None, True)))
+        if outline != self._outline:
+            self.churn.reset()
+        else:
+            # Closures that share their source may be meant to differ, so they get more leeway.
+            self.churn.add(
+                function,
+                "is compiled again on every call: a global, an attribute or a closure that it "
+                "reads has changed",
+                weight=1 if function is self._function() else 0.5,
+            )
+        self._outline = outline
+        if inspect.isfunction(function):
+            self._function = weakref.ref(function)
+
+
+class Retracings(CodeCache[Code]):
+    """Traces for every call, and compiles only a program that has not been seen.
+
+    Functions with the same source share their code, so a lambda that is made afresh in each turn
+    of a loop compiles once. Each also holds on to what it has used, which others cannot crowd out.
+    """
+
+    _shared_histories: ClassVar = RecentItems[_Programs](MAX_FAMILIES)
+    _shared_executables: ClassVar = RecentItems[Compiled](_MAX_EXECUTABLES)
+
+    def __init__(
+        self, function: Callable[..., Any], settings: Settings, recipe: Recipe[Code]
+    ) -> None:
+        super().__init__(function, settings, recipe)
+        self._histories = RecentItems[_Programs](MAX_FAMILIES, self._shared_histories)
+        self._executables = RecentItems[Compiled](_MAX_EXECUTABLES, self._shared_executables)
+
+    def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Served[Code]:
+        function = inspect.unwrap(self._function)
+        source = getattr(function, "__code__", None)
+        history = self._histories.find_or_make(
+            (source, arguments.family), lambda: _Programs(extents)
+        )
+        traced = self._trace(arguments, extents, history)
+
+        def compile_new() -> Compiled:
+            history.add_new(function, traced)
+            note = "it is not from jit, so it is traced on every call, and this program is new"
+            return self._compile(arguments, traced, note)
+
+        count = history.compile_count
+        key = source, self._recipe, self._settings.optimize, identify_program(traced)
+        executable = self._executables.find_or_make(key, compile_new)
+        if history.compile_count == count:
+            history.churn.reset()
+        return Served(self._recipe.bind(traced, executable))

@@ -1,0 +1,30 @@
+"""Makes a call fail, before it writes any result, on what only its sizes or data can tell."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tazza._base.dtypes import BOOL, INT64
+from tazza._ir.graph import get_graph
+from tazza._ir.operands import ArrayLike, as_value
+from tazza._ir.options import as_size
+from tazza._ir.primitives import cast
+from tazza._ops.define import op
+from tazza._tracing.proxy import unwrap
+
+
+@op()
+def require(condition: ArrayLike, message: str) -> tuple[()]:
+    """Fails the call with `InvalidValueError`, unless a bool of rank 0 is true."""
+    holds = cast(cast(as_value(condition), BOOL), INT64)
+    get_graph().require(as_size(holds), "==", 1, message.replace("{}", "{ }"))
+    return ()
+
+
+def require_at_most(low: Any, high: Any, message: str) -> None:
+    """Fails the traced call unless `low <= high`, which are sizes or integer data of rank 0.
+
+    The first `{}` in the message stands for `low`, and the second for `high`.
+    """
+    sizes = as_size(unwrap(low)), as_size(unwrap(high))
+    get_graph().require(sizes[0], "<=", sizes[1], message, *sizes[: message.count("{}")])
