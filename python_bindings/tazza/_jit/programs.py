@@ -26,6 +26,8 @@ from tazza._native import Form
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.proxy import Proxy
 
+_ARCHIVE_MAGIC = b"!<arch>\n"
+
 
 class Lowered:
     """A traced function, as `Function.lower` returns it."""
@@ -202,16 +204,20 @@ def load(
         from pathlib import Path
 
     file = Path(path)
+    # The name decides, so that what looks like a model can never run code of its own.
+    is_library = re.search(r"\.so(\.[0-9]+)*\Z", file.name)
     try:
-        content = file.read_bytes()
+        with file.open("rb") as stream:
+            content = stream.read(len(_ARCHIVE_MAGIC))
+            if not is_library and content != _ARCHIVE_MAGIC:
+                content += stream.read()
     except FileNotFoundError:
         raise MissingFileError(f"there is no file {file}") from None
-    if content.startswith(b"!<arch>\n"):
+    if content == _ARCHIVE_MAGIC:
         raise InvalidValueError(
             f"{file} is a static library, which only a linker can use; export with shared=True"
         )
-    # The name decides, so that what looks like a model can never run code of its own.
-    if re.search(r"\.so(\.[0-9]+)*\Z", file.name):
+    if is_library:
         return Module(_Library(os.fsencode(file.absolute()), device))
     return Module(_Text(content, os.fsencode(path), optimize, device))
 
