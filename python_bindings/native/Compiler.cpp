@@ -100,7 +100,7 @@ public:
     })));
   }
 
-  /// `sizeNames` has an entry for each of the argument's axes.
+  /// `sizeNames` has an entry for each of the argument's axes, or is empty.
   void nameArgument(const char *function, int32_t argument,
                     const nb::bytes &name,
                     const std::vector<std::optional<std::string>> &sizeNames) {
@@ -110,8 +110,9 @@ public:
     for (const std::optional<std::string> &size : sizeNames)
       sizes.push_back(size ? size->c_str() : nullptr);
     check(runWithoutGil(lock([&](tazza_program *program) {
-      return tazza_program_name_argument(program, function, argument,
-                                         argumentName, sizes.data());
+      return tazza_program_name_argument(
+          program, function, argument, argumentName,
+          sizes.empty() ? nullptr : sizes.data());
     })));
   }
 

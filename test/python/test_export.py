@@ -1,12 +1,15 @@
 """`export`, seen through `load`."""
 
+import os
 import pickle
 import re
 import shutil
+import tracemalloc
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from c_programs import compile_module
 from numpy_oracle import assert_same, sample
 
 import tazza as tz
@@ -28,6 +31,35 @@ def ship(tmp_path):
 
 def get_parameters(header):
     return re.findall(r"tazza_tensor \*(\w+)", header.read_text())
+
+
+def test_lowered_text_compiles_to_the_same_header(tmp_path):
+    @tz.jit
+    def rescale(x, layers, *, shift):
+        return x * layers[0]["w"] + shift, x.sum(1)
+
+    layers, scalar = [{"w": tz.Spec(("c",), "float32")}], tz.Spec((), "float32")
+    arguments = {"shift": scalar, "layers": layers}
+    header, _ = rescale.export(tmp_path / "a/k", ROWS, target="x86-64", **arguments)
+    text = rescale.lower(ROWS, **arguments).text("tazza")
+    assert "tazza.check" not in text.partition("tazza.broadcast")[0]
+    done = compile_module(text, tmp_path / "b/k", "--target=x86-64")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "b/k.h").read_text() == header.read_text()
+    assert get_parameters(header)[:3] == ["x", "layers_0_w", "shift"]
+
+
+def test_load_reads_only_the_start_of_a_library(tmp_path):
+    _, library = tz.jit(abs).export(tmp_path / "k", VECTOR, shared=True, target="x86-64")
+    os.truncate(library, 1 << 28)
+    tracemalloc.start()
+    try:
+        module = tz.load(library)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 1 << 24
+    assert_same(module.abs(np.float32([-2])), np.float32([2]))
 
 
 def test_the_default_targets(tmp_path):

@@ -121,7 +121,7 @@ def test_named_sizes():
     compiled = tz.parse(low.text()).flatten
     a, b = sample((4, 3, 5)), sample((4, 1, 5))
     assert_same(compiled(a, b), flatten.__wrapped__(a, b))
-    with pytest.raises(tz.InvalidValueError, match="named 'n' differ: 4 and 2"):
+    with pytest.raises(tz.InvalidValueError, match="'n' is 4 in argument 0, but 2 in argument 1"):
         compiled(a, b[:2])
     with pytest.raises(tz.InvalidValueError, match="cannot broadcast"):
         compiled(a, sample((4, 1, 1)))

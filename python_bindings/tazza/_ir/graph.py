@@ -110,14 +110,9 @@ class Graph:
         static = [size if isinstance(size, int) else _native.DYNAMIC for size in shape]
         handle = self._builder.add_argument(dtypes.to_code(dtype), static)
         for axis, size in enumerate(shape):
-            if size in self._sources:
-                other = self._add_unknown_size(handle, axis)
-                # In a message, these would stand for a value.
-                name = repr(size).replace("{}", "{ }")
-                message = f"sizes named '{name}' differ: {{}} and {{}}"
-                self.require(size, "==", other, message, size, other)
-            elif isinstance(size, Symbolic):
-                self._sources[size] = handle, axis
+            # Only a size with a name recurs, and the compiler checks those.
+            if isinstance(size, Symbolic):
+                self._sources.setdefault(size, (handle, axis))
         return Value(self, handle, dtype, shape)
 
     def add_constant(self, array: np.ndarray[Any, Any]) -> Value:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import inspect
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from tazza import _native
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.spec import Spec
-from tazza._base.tree import is_container, map_leaves
+from tazza._base.tree import map_leaves
 from tazza._interop import arrays
 from tazza._ir.graph import get_graph
 from tazza._ir.operands import as_value
+from tazza._jit.names import add_names, find_names
 from tazza._reads.watcher import watch
 from tazza._tracing.arguments import IMMUTABLE, Arguments
 from tazza._tracing.array import TracedArray
@@ -38,16 +38,13 @@ def export(
 ) -> tuple[Path, Path]:
     """See `Function.export`."""
     stem, targets = _check_path(path), _check_targets(target)
-    kwargs, names = _name_arguments(function, args, kwargs)
+    kwargs, names = find_names(function, args, kwargs)
     arguments = Arguments(args, kwargs, static)
     specs = _find_specs(arguments, static)
     # A library holds what the function reads now, but it must not repeat a random draw.
     roots = [(function, "the function"), *arguments.list_static_objects()]
     traced, _ = watch(lambda: _trace_on_specs(function, arguments, specs, device), roots)
-    for position, (leaf, spec) in enumerate(specs.items()):
-        sizes = [size if isinstance(size, str) else None for size in spec.shape]
-        label = names[leaf].encode(errors="replace")
-        traced.program.name_argument(traced.symbol, position, label, sizes)
+    add_names(traced, [(names[leaf], spec) for leaf, spec in specs.items()])
     if not targets and traced.ordinal is not None:
         targets = [_OLDEST_GPU]
     traced.program.export(os.fsencode(stem), targets, bool(shared))
@@ -74,29 +71,6 @@ def _check_targets(target: object) -> list[str]:
             "the function's own parameter, pass it by position"
         )
     return [*map(str, targets)]
-
-
-def _name_arguments(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """The keywords in the order of the function's parameters, and then a name for each leaf."""
-    try:
-        signature = inspect.signature(function)
-        positional = signature.bind_partial(*args).arguments
-        kwargs = {key: kwargs[key] for key in (*signature.parameters, *kwargs) if key in kwargs}
-    except (TypeError, ValueError):
-        # There is no signature, or else the call is wrong and tracing will say how.
-        positional = {"argument": args}
-    return kwargs, [*_name_leaves("", dict(positional)), *_name_leaves("", kwargs)]
-
-
-def _name_leaves(name: str, tree: Any) -> Iterator[str]:
-    if not is_container(tree):
-        yield name
-        return
-    keys = tree if type(tree) is dict else getattr(tree, "_fields", range(len(tree)))
-    for key, child in zip(keys, tree.values() if type(tree) is dict else tree, strict=True):
-        yield from _name_leaves(f"{name}_{key}" if name else str(key), child)
 
 
 def _find_specs(arguments: Arguments, static: Collection[int | str]) -> dict[int, Spec]:

@@ -15,6 +15,7 @@ from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
 from tazza._interop import devices
 from tazza._ir.graph import active_graph
+from tazza._jit.names import add_names, find_names
 from tazza._jit.programs import Lowered
 from tazza._jit.recipes import ONE_CALL, Call
 from tazza._jit.retracings import Retracings
@@ -92,11 +93,13 @@ class Function(_native.Dispatcher[P]):
         A `Spec` may stand for any array. `target`, such as "x86-64-v3" or "cuda:sm_90", need not be
         at hand, and then the arrays may be anywhere. The default is what a call would use.
         """
+        kwargs, names = find_names(self._function, args, kwargs)
         arguments = Arguments(args, kwargs, self._static)
         if target is not None:
             arguments.devices.clear()
         vary = [bool(self._settings.dynamic)] * len(arguments.extents)
         traced = trace(self._function, arguments, vary, self._settings.device)
+        add_names(traced, [(names[x.leaf], arguments.leaves[x.leaf]) for x in traced.inputs])
         if target is None:
             target = devices.get_target(traced.ordinal)
         if str(target).startswith("cuda"):

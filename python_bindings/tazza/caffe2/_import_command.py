@@ -105,27 +105,27 @@ def convert(
     _check_blobs(instances, arguments, [*constants])
     labels: list[str] = []
 
-    def function(*values: Value) -> list[Value]:
+    def function(blob: dict[str, Value]) -> list[Value]:
         blobs = TracedBlobs({}, constants, constants.aliases)
-        for blob, value in zip(arguments, values, strict=True):
-            blobs.feed(blob, value)
+        for name, value in blob.items():
+            blobs.feed(name, value)
         for instance in instances:
             _apply(blobs, instance)
         returned = []
-        for blob in results:
-            if blob not in blobs:
-                raise RefusalError(f"the net has no blob {blob!r} to return")
-            returned.append(value := blobs.read(Read(blob)))
+        for name in results:
+            if name not in blobs:
+                raise RefusalError(f"the net has no blob {name!r} to return")
+            returned.append(value := blobs.read(Read(name)))
             if isinstance(value, Int8Tensor):
-                labels.extend(f"{blob}.{part}" for part in value._fields)
+                labels.extend(f"{name}.{part}" for part in value._fields)
             elif is_tensor(value):
-                labels.append(blob)
+                labels.append(name)
             else:
-                raise RefusalError(f"cannot return {blob!r}, which holds {describe(value)}")
+                raise RefusalError(f"cannot return {name!r}, which holds {describe(value)}")
         return returned
 
     function.__name__ = re.sub(r"\W", "_", net.name, flags=re.ASCII)
-    text = tz.jit(function).lower(*(spec for _, spec in inputs)).text("tazza")
+    text = tz.jit(function).lower(dict(inputs)).text("tazza")
     return f"// Arguments: {arguments}\n// Results: {labels}\n{text}"
 
 
