@@ -15,12 +15,14 @@ endforeach()
 add_custom_target(TazzaDialectGenerated DEPENDS ${generated_files})
 
 add_library(TazzaDialect STATIC
+  Annotations.cpp
   ChannelOps.cpp
   Composer.cpp
   DerivativeOps.cpp
   Dialect.cpp
   FillOps.cpp
   FunctionOps.cpp
+  HostOps.cpp
   ImageOps.cpp
   IndexingOps.cpp
   KernelOps.cpp
@@ -39,5 +41,6 @@ add_dependencies(TazzaDialect TazzaDialectGenerated)
 target_include_directories(TazzaDialect PUBLIC include)
 target_include_directories(TazzaDialect SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/include")
 target_link_libraries(TazzaDialect PUBLIC
-  TazzaMLIRHeaders MLIRArithDialect MLIRLinalgDialect MLIRTensorDialect)
+  TazzaMLIRHeaders MLIRArithDialect MLIRFunctionInterfaces MLIRLinalgDialect MLIRSCFDialect
+  MLIRTensorDialect)
 target_precompile_headers(TazzaDialect PRIVATE "${PROJECT_SOURCE_DIR}/cmake/Precompiled.h")

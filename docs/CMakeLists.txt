@@ -3,7 +3,7 @@
 
 set(here "${CMAKE_CURRENT_BINARY_DIR}")
 tazza_tablegen(${here}/ops.raw ../dialect/include/tazza/Dialect/Ops.td -gen-dialect-doc -dialect=tazza)
-tazza_tablegen(${here}/passes.raw ../lib/Passes.td -gen-pass-doc)
+tazza_tablegen(${here}/passes.raw Passes.td -gen-pass-doc "-I${PROJECT_SOURCE_DIR}/lib")
 
 foreach(page ops passes)
   add_custom_command(OUTPUT ${here}/${page}.md

@@ -1,165 +1,23 @@
-add_subdirectory(Codegen/Math)
+# Each folder is a library, and may use only those above it.
+
+include(Layers)
+
 add_subdirectory(Files)
-
-set(generated "${CMAKE_CURRENT_BINARY_DIR}/include")
-tazza_tablegen(${generated}/Passes.h.inc Passes.td -gen-pass-decls -name Tazza)
-add_custom_target(TazzaPassesGenerated DEPENDS ${generated}/Passes.h.inc)
-
-add_library(TazzaCompiler STATIC
-  Autodiff/Autodiff.cpp
-  Autodiff/Declarations.cpp
-  Autodiff/IndexingRules.cpp
-  Autodiff/Masks.cpp
-  Autodiff/NamedRules.cpp
-  Autodiff/PointwiseRules.cpp
-  Autodiff/ReductionRules.cpp
-  Autodiff/Requests.cpp
-  Autodiff/Rules.cpp
-  Autodiff/SplitBackward.cpp
-  Codegen/CPU/Accumulator.cpp
-  Codegen/CPU/ChainPrefetch.cpp
-  Codegen/CPU/ChainSharing.cpp
-  Codegen/CPU/ChainTotals.cpp
-  Codegen/CPU/EmitLoops.cpp
-  Codegen/CPU/EmitMap.cpp
-  Codegen/CPU/EmitRagged.cpp
-  Codegen/CPU/EmitReduction.cpp
-  Codegen/CPU/EmitScan.cpp
-  Codegen/CPU/EmitScatter.cpp
-  Codegen/CPU/EmulateMasks.cpp
-  Codegen/CPU/ExpandAccumulators.cpp
-  Codegen/CPU/ExpandIndexedKernels.cpp
-  Codegen/CPU/LaneAccess.cpp
-  Codegen/CPU/Lanes.cpp
-  Codegen/CPU/LoopBuilder.cpp
-  Codegen/CPU/LoopNest.cpp
-  Codegen/CPU/RandomLanes.cpp
-  Codegen/CPU/RowChains.cpp
-  Codegen/CPU/SelectSchedule.cpp
-  Codegen/CPU/SplitShuffles.cpp
-  Codegen/CPU/TaskBuilder.cpp
-  Codegen/CPU/TaskStack.cpp
-  Codegen/CPU/TileForCache.cpp
-  Codegen/CPU/Vectorizer.cpp
-  Codegen/CPU/WrappedRows.cpp
-  Codegen/Common/AccessAnalysis.cpp
-  Codegen/Common/AssignBuffers.cpp
-  Codegen/Common/Buffers.cpp
-  Codegen/Common/ControlFlowBuilder.cpp
-  Codegen/Common/ExpandMathPass.cpp
-  Codegen/Common/IndexedKernels.cpp
-  Codegen/Common/Kernels.cpp
-  Codegen/Common/LoopOrder.cpp
-  Codegen/Common/Philox.cpp
-  Codegen/Common/PlanWorkspace.cpp
-  Codegen/Common/Polls.cpp
-  Codegen/GPU/Accesses.cpp
-  Codegen/GPU/Chunk.cpp
-  Codegen/GPU/EmitColumnScan.cpp
-  Codegen/GPU/EmitLaunches.cpp
-  Codegen/GPU/EmitMap.cpp
-  Codegen/GPU/EmitRagged.cpp
-  Codegen/GPU/EmitReduction.cpp
-  Codegen/GPU/EmitRowGroup.cpp
-  Codegen/GPU/EmitRowScan.cpp
-  Codegen/GPU/EmitScatter.cpp
-  Codegen/GPU/EmitTiledMap.cpp
-  Codegen/GPU/Host.cpp
-  Codegen/GPU/Index.cpp
-  Codegen/GPU/Launch.cpp
-  Codegen/GPU/OutlineKernels.cpp
-  Codegen/GPU/PlaceOnHost.cpp
-  Codegen/GPU/RandomWords.cpp
-  Codegen/GPU/Reductions.cpp
-  Codegen/GPU/RowGroups.cpp
-  Codegen/GPU/SelectSchedule.cpp
-  Codegen/GPU/Space.cpp
-  Codegen/GPU/SplitScans.cpp
-  Codegen/GPU/Team.cpp
-  Conversion/ToLLVM/DeviceCode.cpp
-  Conversion/ToLLVM/FinishLLVM.cpp
-  Conversion/ToLLVM/LowerToABI.cpp
-  Conversion/ToLLVM/ModuleTable.cpp
-  Conversion/ToLLVM/Sinking.cpp
-  Conversion/ToLinalg/ElementBuilder.cpp
-  Conversion/ToLinalg/FuseToLinalg.cpp
-  Conversion/ToLinalg/FusionPlan.cpp
-  Conversion/ToLinalg/KernelBuilder.cpp
-  Conversion/ToLinalg/KernelCount.cpp
-  Conversion/ToLinalg/Memory.cpp
-  Conversion/ToLinalg/ReshapeIndices.cpp
-  Conversion/ToLinalg/Scalars.cpp
-  Conversion/ToLinalg/SplitLoops.cpp
-  Driver/Backend.cpp
-  Driver/Bytecode.cpp
-  Driver/DeviceModules.cpp
-  Driver/Error.cpp
-  Driver/Interrupts.cpp
-  Driver/OptMain.cpp
-  Driver/Program.cpp
-  Driver/ProgramBuilder.cpp
-  Driver/Source.cpp
-  Driver/Target.cpp
-  Driver/UnmaskStores.cpp
-  Driver/WidenOddVectors.cpp
-  Driver/WidenProducts.cpp
-  Export/EntryPoints.cpp
-  Export/Export.cpp
-  Export/Header.cpp
-  Export/Interface.cpp
-  Export/Linker.cpp
-  Pipelines.cpp
-  Support/ABI.cpp
-  Support/Chips.cpp
-  Transforms/CheckShapes.cpp
-  Transforms/Decompose.cpp
-  Transforms/InputRules.cpp
-  Transforms/NamedSizes.cpp
-  Transforms/Prepare.cpp
-  Transforms/Simplify.cpp
-  Transforms/SizeAnalysis.cpp
-  Transforms/SplitJoins.cpp
-  Transforms/SplitShapeFunction.cpp
-  Transforms/StorageOrder.cpp
-)
-add_dependencies(TazzaCompiler TazzaPassesGenerated)
-target_include_directories(TazzaCompiler PUBLIC . "${PROJECT_SOURCE_DIR}/runtime/include")
-target_include_directories(TazzaCompiler SYSTEM PUBLIC "${generated}")
-target_precompile_headers(TazzaCompiler REUSE_FROM TazzaDialect)
-target_link_libraries(TazzaCompiler PUBLIC
-  TazzaDialect
-  TazzaMath
-  $<LINK_ONLY:TazzaFiles>
-  MLIRAffineToStandard
-  MLIRAffineTransforms
-  MLIRArithToLLVM
-  MLIRArithTransforms
-  MLIRBuiltinToLLVMIRTranslation
-  MLIRControlFlowToLLVM
-  MLIRFuncInlinerExtension
-  MLIRGPUToNVVMTransforms
-  MLIRGPUTransforms
-  MLIRLLVMToLLVMIRTranslation
-  MLIRLinalgTransforms
-  MLIRMathToLLVM
-  MLIRMemRefToLLVM
-  MLIRNVVMToLLVMIRTranslation
-  MLIROptLib
-  MLIRReconcileUnrealizedCasts
-  MLIRSCFToControlFlow
-  MLIRTargetLLVMIRExport
-  MLIRTransforms
-  MLIRUBToLLVM
-  MLIRVectorToLLVM
-  LLVMAArch64CodeGen
-  LLVMAArch64Desc
-  LLVMAArch64Info
-  LLVMNVPTXCodeGen
-  LLVMNVPTXDesc
-  LLVMNVPTXInfo
-  LLVMObject
-  LLVMPasses
-  LLVMX86CodeGen
-  LLVMX86Desc
-  LLVMX86Info
-)
+add_subdirectory(Support)
+add_subdirectory(Target)
+add_subdirectory(Transforms)
+add_subdirectory(Requests)
+add_subdirectory(Fusion)
+add_subdirectory(Dispatch)
+add_subdirectory(Codegen/Analysis)
+add_subdirectory(Codegen/Math)
+add_subdirectory(Codegen/Common)
+add_subdirectory(Codegen/Reference)
+add_subdirectory(Codegen/CPU)
+add_subdirectory(Codegen/GPU)
+add_subdirectory(Codegen/Host)
+add_subdirectory(Backend)
+add_subdirectory(Driver)
+add_subdirectory(Export)
+add_subdirectory(JIT)
+add_subdirectory(CAPI)

@@ -3,12 +3,11 @@
 
 #include "Driver/OptMain.h"
 
-#include "Autodiff/Rules.h"
 #include "Driver/Bytecode.h"
+#include "Driver/Pipelines.h"
 #include "Driver/Source.h"
 #include "Files/OutputFile.h"
-#include "Passes.h"
-#include "Pipelines.h"
+#include "Requests/Rules.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -85,8 +84,7 @@ static LogicalResult run(StringRef inputName, StringRef outputName,
 
 int tazza::runOptMain(int argc, char **argv) {
   registerUpstreamPasses();
-  registerTazzaPasses();
-  registerPipelines();
+  registerPassesAndPipelines();
 
   DialectRegistry registry;
   registry

@@ -4,7 +4,7 @@
 #ifndef TAZZA_DRIVER_PROGRAM_H
 #define TAZZA_DRIVER_PROGRAM_H
 
-#include "Driver/Target.h"
+#include "Target/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/MemoryBuffer.h"

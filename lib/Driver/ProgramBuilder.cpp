@@ -3,8 +3,8 @@
 
 #include "Driver/ProgramBuilder.h"
 
-#include "Driver/Error.h"
 #include "Support/ABI.h"
+#include "Support/Error.h"
 #include "Transforms/InputRules.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Verifier.h"

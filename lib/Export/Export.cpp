@@ -7,13 +7,13 @@
 
 #include "Export/Export.h"
 
-#include "Driver/Backend.h"
-#include "Driver/Error.h"
-#include "Driver/Interrupts.h"
+#include "Backend/Backend.h"
 #include "Export/EntryPoints.h"
 #include "Export/Header.h"
 #include "Export/Linker.h"
 #include "Files/OutputFile.h"
+#include "Support/Error.h"
+#include "Support/Interrupts.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"

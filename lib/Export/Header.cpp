@@ -3,9 +3,9 @@
 
 #include "Export/Header.h"
 
-#include "Passes.h"
 #include "Support/ABI.h"
 #include "Transforms/NamedSizes.h"
+#include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -4,8 +4,8 @@
 #ifndef TAZZA_EXPORT_HEADER_H
 #define TAZZA_EXPORT_HEADER_H
 
-#include "Driver/Target.h"
 #include "Export/Interface.h"
+#include "Target/Target.h"
 
 namespace mlir::tazza {
 

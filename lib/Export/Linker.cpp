@@ -3,8 +3,8 @@
 
 #include "Export/Linker.h"
 
-#include "Driver/Error.h"
 #include "Files/OutputFile.h"
+#include "Support/Error.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Errno.h"

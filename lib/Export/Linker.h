@@ -4,7 +4,7 @@
 #ifndef TAZZA_EXPORT_LINKER_H
 #define TAZZA_EXPORT_LINKER_H
 
-#include "Driver/Target.h"
+#include "Target/Target.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/SmallVector.h"
 

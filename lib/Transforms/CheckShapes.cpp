@@ -1,15 +1,15 @@
 //===- CheckShapes.cpp - Makes rules on dynamic sizes explicit ------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Passes.h"
-#include "Transforms/FunctionEdits.h"
+#include "Support/FunctionEdits.h"
+#include "Transforms/Passes.h"
 #include "Transforms/SizeAnalysis.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_CHECKSHAPESPASS
-#include "Passes.h.inc"
+#include "Transforms/Passes.h.inc"
 } // namespace mlir::tazza
 
 using namespace mlir;

@@ -3,15 +3,15 @@
 
 #include "Transforms/Decompose.h"
 
-#include "Passes.h"
 #include "Transforms/InputRules.h"
+#include "Transforms/Passes.h"
 #include "Transforms/SizeAnalysis.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_DECOMPOSEPASS
-#include "Passes.h.inc"
+#include "Transforms/Passes.h.inc"
 } // namespace mlir::tazza
 
 using namespace mlir;

@@ -3,8 +3,8 @@
 
 #include "Transforms/InputRules.h"
 
-#include "Passes.h"
 #include "Support/ABI.h"
+#include "Support/FunctionEdits.h"
 #include "Transforms/NamedSizes.h"
 #include "mlir/IR/Matchers.h"
 #include "tazza/Dialect/Ops.h"

@@ -8,10 +8,6 @@
 
 namespace mlir::tazza {
 
-/// On an argument: its name, and a name or "" for each of its sizes.
-inline constexpr StringLiteral kArgumentNameAttr = "tazza.name";
-inline constexpr StringLiteral kSizeNamesAttr = "tazza.sizes";
-
 LogicalResult verifyNames(func::FuncOp function);
 
 /// These two are empty for what has no name.

@@ -3,16 +3,17 @@
 
 #include "Transforms/Prepare.h"
 
-#include "Passes.h"
+#include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NamedSizes.h"
+#include "Transforms/Passes.h"
 #include "Transforms/SplitJoins.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_PREPAREPASS
-#include "Passes.h.inc"
+#include "Transforms/Passes.h.inc"
 } // namespace mlir::tazza
 
 using namespace mlir;

@@ -1,7 +1,8 @@
 //===- Simplify.cpp - Folds primitives and merges equal ones --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Passes.h"
+#include "Support/FunctionEdits.h"
+#include "Transforms/Passes.h"
 #include "Transforms/StorageOrder.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -10,7 +11,7 @@
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_SIMPLIFYPASS
-#include "Passes.h.inc"
+#include "Transforms/Passes.h.inc"
 } // namespace mlir::tazza
 
 using namespace mlir;

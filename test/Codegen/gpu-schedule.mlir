@@ -32,7 +32,7 @@ func.func @transposes_are_tiled(%x: tensor<?x?x?xf32>) -> tensor<?x?x?xf32> {
 // -----
 
 // CHECK-LABEL: func.func @passes_over_a_row_form_a_group(
-// CHECK-COUNT-4: tazza.row_group = 0 : i64, tazza.row_loops = 1
+// CHECK-COUNT-4: row_group = 1, row_loops = 1
 func.func @passes_over_a_row_form_a_group(%x: tensor<?x1024xf32>) -> tensor<?x1024xf32> {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (tensor<?x1024xf32>) -> tensor<?x1024xf32>
   return %y : tensor<?x1024xf32>
@@ -41,7 +41,7 @@ func.func @passes_over_a_row_form_a_group(%x: tensor<?x1024xf32>) -> tensor<?x10
 // -----
 
 // CHECK-LABEL: func.func @long_rows_do_not(
-//   CHECK-NOT:   tazza.row_group
+//   CHECK-NOT:   row_group
 func.func @long_rows_do_not(%x: tensor<2x1000000xf32>) -> tensor<2x1000000xf32> {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (tensor<2x1000000xf32>) -> tensor<2x1000000xf32>
   return %y : tensor<2x1000000xf32>

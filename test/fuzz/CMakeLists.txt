@@ -21,8 +21,8 @@ add_executable(npy-fuzzer NpyFuzzer.cpp
 )
 
 add_executable(cache-fuzzer CacheFuzzer.cpp
-  "${root}/runtime/jit/CacheEntry.cpp"
-  "${root}/runtime/jit/DiskCache.cpp"
+  "${root}/lib/JIT/CacheEntry.cpp"
+  "${root}/lib/JIT/DiskCache.cpp"
 )
 target_link_libraries(cache-fuzzer PRIVATE TazzaMLIRHeaders LLVMSupport)
 

@@ -1,7 +1,7 @@
 //===- CacheFuzzer.cpp - A changed entry is a miss ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "jit/DiskCache.h"
+#include "JIT/DiskCache.h"
 
 #include <filesystem>
 #include <fstream>

@@ -26,7 +26,8 @@ def ops():
 
 def test_every_op_is_frozen():
     declared = re.findall(r"^### `tazza\.(\w+)`", (ROOT / "docs/ops.md").read_text(), flags=re.M)
-    kernels = (ROOT / "dialect/include/tazza/Dialect/KernelOps.td").read_text()
+    folder = ROOT / "dialect/include/tazza/Dialect"
+    kernels = (folder / "KernelOps.td").read_text() + (folder / "HostOps.td").read_text()
     internal = re.findall(r'^def \w+\s+: \w+<"(\w+)"', kernels, flags=re.M)
     frozen = re.findall(r"\btazza\.(\w+)\b(?! =)", (FROZEN / "ops.mlir").read_text())
     assert set(declared) - set(internal) == set(frozen)

@@ -3,7 +3,7 @@
 
 #include "Codegen/CPU/LaneAccess.h"
 
-#include "Codegen/Common/Buffers.h"
+#include "Dispatch/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::tazza;

@@ -4,7 +4,7 @@
 #ifndef TAZZA_CODEGEN_CPU_LANEACCESS_H
 #define TAZZA_CODEGEN_CPU_LANEACCESS_H
 
-#include "Codegen/Common/AccessAnalysis.h"
+#include "Codegen/Analysis/AccessAnalysis.h"
 
 namespace mlir::tazza {
 

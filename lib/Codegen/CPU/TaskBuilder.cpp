@@ -3,7 +3,7 @@
 
 #include "Codegen/CPU/TaskBuilder.h"
 
-#include "Codegen/Common/Buffers.h"
+#include "Dispatch/Buffers.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tazza/Dialect/Ops.h"
 

@@ -3,7 +3,7 @@
 
 #include "Codegen/Common/IndexedKernels.h"
 
-#include "Codegen/Common/Buffers.h"
+#include "Dispatch/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;

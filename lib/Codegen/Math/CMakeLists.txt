@@ -1,19 +1,20 @@
-add_library(TazzaMath STATIC
+tazza_add_layer(TazzaCodegenMath
   ControlFlow.cpp
   Division.cpp
   DoubleWord.cpp
   ExpandMath.cpp
+  ExpandMathPass.cpp
   Exponential.cpp
   Expr.cpp
   Halves.cpp
   Logarithm.cpp
+  Philox.cpp
   Power.cpp
   Remainder.cpp
   Rounding.cpp
   Trigonometric.cpp
+
+  USES TazzaSupport
+  LINKS MLIRGPUDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect MLIRTransformUtils
+    MLIRVectorDialect
 )
-target_include_directories(TazzaMath PUBLIC "${PROJECT_SOURCE_DIR}/lib")
-target_link_libraries(TazzaMath PUBLIC
-  TazzaDialect MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
-  MLIRTransformUtils MLIRVectorDialect)
-target_precompile_headers(TazzaMath REUSE_FROM TazzaDialect)

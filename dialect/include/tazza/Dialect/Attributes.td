@@ -77,6 +77,9 @@ def Tazza_GPUScheduleAttr : AttrDef<Tazza_Dialect, "GPUSchedule"> {
     If `tile` is not empty, a block takes that many steps of the last loops, and
     inputs that are laid out in another order pass through shared memory.
 
+    Neighbouring nests with one `row_group` other than 0 share a launch, in
+    which the first `row_loops` loops of each number the rows.
+
     ```mlir
     #tazza.gpu_schedule<loops = [[0], [1], [2, 3]], lanes = 4, unroll = 2,
                         threads = 256, tile = []>
@@ -84,7 +87,9 @@ def Tazza_GPUScheduleAttr : AttrDef<Tazza_Dialect, "GPUSchedule"> {
   }];
   let parameters = (ins "::mlir::ArrayAttr":$loops, "int64_t":$lanes,
                         "int64_t":$unroll, "int64_t":$threads,
-                        "::mlir::ArrayAttr":$tile);
+                        "::mlir::ArrayAttr":$tile,
+                        DefaultValuedParameter<"int64_t", "0">:$row_group,
+                        DefaultValuedParameter<"int64_t", "0">:$row_loops);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

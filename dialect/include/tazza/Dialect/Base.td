@@ -26,6 +26,9 @@ def Tazza_Dialect : Dialect {
     "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
   ];
   let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
 }
 
@@ -64,8 +67,12 @@ class Tazza_OneOfStrAttr<list<string> choices> : StringBasedAttr<
 // Ops
 //===----------------------------------------------------------------------===//
 
+def Tazza_NoStrayAttributes : NativeOpTrait<"NoStrayAttributes"> {
+  let cppNamespace = "::mlir::tazza";
+}
+
 class Tazza_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Tazza_Dialect, mnemonic, traits>;
+    : Op<Tazza_Dialect, mnemonic, traits # [Tazza_NoStrayAttributes]>;
 
 // An op on tensors. Its one `inferShapes` function serves as its verifier, its
 // type inference and the source of its run-time checks. It is not speculatable,

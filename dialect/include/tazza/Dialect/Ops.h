@@ -8,8 +8,10 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "tazza/Dialect/Annotations.h"
 #include "tazza/Dialect/Composer.h"
 #include "tazza/Dialect/ShapeRule.h"
 
@@ -18,6 +20,11 @@
 
 #define GET_ATTRDEF_CLASSES
 #include "tazza/Dialect/Attributes.h.inc"
+
+namespace mlir::tazza {
+/// The type of the memory that a dispatch lends its kernel.
+MemRefType getScratchType(MLIRContext *context);
+} // namespace mlir::tazza
 
 #define GET_OP_CLASSES
 #include "tazza/Dialect/Ops.h.inc"

@@ -1,0 +1,260 @@
+//===- Backend.cpp - From the LLVM dialect to machine code ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Backend/Backend.h"
+
+#include "Backend/UnmaskStores.h"
+#include "Backend/WidenOddVectors.h"
+#include "Support/Error.h"
+#include "Support/Interrupts.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/PassInstrumentation.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/ADCE.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/LowerExpectIntrinsic.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+void tazza::initializeBackend() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+}
+
+namespace {
+/// LLVM's own handler prints, and exits on an error.
+struct ErrorRecorder final : llvm::DiagnosticHandler {
+  explicit ErrorRecorder(std::string &text) : text(text) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    if (info.getSeverity() == llvm::DS_Error) {
+      llvm::raw_string_ostream os(text);
+      llvm::DiagnosticPrinterRawOStream printer(os);
+      info.print(printer);
+    }
+    return true;
+  }
+
+  std::string &text;
+};
+} // namespace
+
+static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createMachine(const Target &target) {
+  initializeBackend();
+  llvm::Triple triple(target.triple);
+  std::string error;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!backend)
+    return makeError(TAZZA_ERROR_UNSUPPORTED, error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.cpu, target.features, options,
+                                   llvm::Reloc::PIC_, llvm::CodeModel::Small));
+}
+
+/// LLVM 22 merges a float select into the next as if both were maxima, which
+/// loses their different handling of NaN. A fence, which emits no code, keeps
+/// them apart.
+static void fenceFloatSelects(llvm::Function &function) {
+  for (llvm::Instruction &select : llvm::instructions(function)) {
+    if (!isa<llvm::SelectInst>(select) ||
+        !select.getType()->isFPOrFPVectorTy() ||
+        llvm::none_of(select.users(),
+                      llvm::IsaPred<llvm::FCmpInst, llvm::SelectInst>))
+      continue;
+    llvm::Value *fenced = llvm::IRBuilder<>(select.getNextNode())
+                              .CreateArithmeticFence(&select, select.getType());
+    select.replaceUsesWithIf(
+        fenced, [&](llvm::Use &use) { return use.getUser() != fenced; });
+  }
+}
+
+/// Whether this could be the launch of a kernel, or the store of a size.
+static bool isBookkeeping(const llvm::Instruction &instruction) {
+  if (const auto *store = dyn_cast<llvm::StoreInst>(&instruction))
+    return store->getValueOperand()->getType()->isIntegerTy(64);
+  return isa<llvm::CallInst>(instruction) &&
+         !isa<llvm::IntrinsicInst>(instruction);
+}
+
+/// The bookkeeping for thousands of tensors can lie in one block, and
+/// scheduling takes time in the square of a block's length.
+static void splitLongBlocks(llvm::Function &function) {
+  constexpr int64_t kEnoughInstructions = 256;
+  SmallVector<llvm::Instruction *> starts;
+  for (llvm::BasicBlock &block : function) {
+    int64_t length = 0;
+    for (llvm::Instruction &instruction : block) {
+      if (++length < kEnoughInstructions || !isBookkeeping(instruction))
+        continue;
+      starts.push_back(instruction.getNextNode());
+      length = 0;
+    }
+  }
+  // LLVM would merge them again, unless their addresses are taken.
+  for (llvm::Instruction *start : llvm::reverse(starts))
+    llvm::BlockAddress::get(start->getParent()->splitBasicBlock(start));
+}
+
+/// Checking the sizes of thousands of tensors makes a long chain of branches.
+/// Optimizing that takes quadratic time, and without a loop gains nothing.
+static void exemptLongChainOfChecks(llvm::Function &function) {
+  constexpr size_t kManyBlocks = 512;
+  bool isKernel = function.getReturnType()->isVoidTy();
+  if (isKernel || function.size() < kManyBlocks)
+    return;
+  SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>>
+      backEdges;
+  llvm::FindFunctionBackedges(function, backEdges);
+  if (!backEdges.empty())
+    return;
+  function.addFnAttr(llvm::Attribute::OptimizeNone);
+  function.addFnAttr(llvm::Attribute::NoInline);
+}
+
+/// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
+/// same loops as -O2 in a fraction of its time.
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                     const llvm::TargetLibraryInfoImpl &library) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback(
+      [](StringRef pass, const llvm::Any &unit) {
+        // The other passes take linear time, and leave less code to select.
+        if (pass == llvm::InstCombinePass::name() &&
+            llvm::any_cast<const llvm::Function *>(unit)->hasOptNone())
+          return false;
+        return !InterruptScope::isInterrupted();
+      });
+  llvm::PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
+  builder.registerModuleAnalyses(modules);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  llvm::LoopPassManager loopPasses;
+  loopPasses.addPass(llvm::LoopRotatePass());
+  loopPasses.addPass(llvm::LICMPass(llvm::LICMOptions()));
+
+  llvm::FunctionPassManager passes;
+  passes.addPass(llvm::LowerExpectIntrinsicPass());
+  passes.addPass(llvm::SROAPass(llvm::SROAOptions::ModifyCFG));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::InstCombinePass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  passes.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(loopPasses),
+                                                       /*UseMemorySSA=*/true));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::ADCEPass());
+  llvm::createModuleToFunctionPassAdaptor(std::move(passes))
+      .run(module, modules);
+}
+
+llvm::Expected<std::string>
+tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
+  llvm::Expected<std::unique_ptr<llvm::TargetMachine>> machine =
+      createMachine(target);
+  if (!machine)
+    return machine.takeError();
+
+  std::string backendError;
+  llvm::LLVMContext llvmContext;
+  llvmContext.setDiagnosticHandler(
+      std::make_unique<ErrorRecorder>(backendError));
+  llvmContext.setOptPassGate(getInterruptGate());
+
+  ErrorCollector errors(module.getContext());
+  registerBuiltinDialectTranslation(*module.getContext());
+  registerLLVMDialectTranslation(*module.getContext());
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, llvmContext, "tazza");
+  if (!translated)
+    return errors.take(TAZZA_ERROR_INTERNAL);
+  translated->setTargetTriple((*machine)->getTargetTriple());
+  translated->setDataLayout((*machine)->createDataLayout());
+  for (llvm::Function &function : *translated) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    // LLVM would otherwise split 512-bit vectors on Intel CPUs.
+    if (translated->getTargetTriple().isX86())
+      function.addFnAttr("prefer-vector-width",
+                         std::to_string(target.vectorBits));
+  }
+
+  // No library is linked, so no pass may introduce a call to one.
+  llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
+  library.disableAllFunctions();
+  llvm::for_each(*translated, fenceFloatSelects);
+  llvm::for_each(*translated, exemptLongChainOfChecks);
+  optimize(*translated, **machine, library);
+  if (llvm::Error error = checkForInterrupt())
+    return error;
+  llvm::for_each(*translated, unmaskStores);
+  llvm::for_each(*translated, widenOddVectors);
+  if (!translated->getTargetTriple().isNVPTX())
+    llvm::for_each(*translated, splitLongBlocks);
+
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream os(bytes);
+  if (output == BackendOutput::LLVMIR) {
+    os << *translated;
+  } else {
+    llvm::legacy::PassManager passes;
+    passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+    if ((*machine)->addPassesToEmitFile(
+            passes, os, /*DwoOut=*/nullptr,
+            output == BackendOutput::Object
+                ? llvm::CodeGenFileType::ObjectFile
+                : llvm::CodeGenFileType::AssemblyFile))
+      return makeError(TAZZA_ERROR_INTERNAL, "LLVM cannot emit this output");
+    passes.run(*translated);
+  }
+  if (llvm::Error error = checkForInterrupt())
+    return error;
+  if (!backendError.empty())
+    return makeError(TAZZA_ERROR_INTERNAL, backendError);
+  return std::string(bytes);
+}

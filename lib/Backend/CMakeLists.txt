@@ -1,0 +1,12 @@
+tazza_add_layer(TazzaBackend
+  Backend.cpp
+  DeviceModules.cpp
+  UnmaskStores.cpp
+  WidenOddVectors.cpp
+  WidenProducts.cpp
+
+  USES TazzaCodegenHost
+  LINKS MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
+    MLIRTargetLLVMIRExport LLVMAArch64CodeGen LLVMAArch64Desc LLVMAArch64Info LLVMNVPTXCodeGen
+    LLVMNVPTXDesc LLVMNVPTXInfo LLVMPasses LLVMX86CodeGen LLVMX86Desc LLVMX86Info
+)

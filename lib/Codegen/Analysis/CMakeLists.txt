@@ -1,0 +1,7 @@
+tazza_add_layer(TazzaCodegenAnalysis
+  AccessAnalysis.cpp
+  LoopOrder.cpp
+
+  USES TazzaDispatch
+  LINKS MLIRMathDialect
+)

@@ -1,0 +1,29 @@
+//===- LoopOrder.h - A kernel's loops, in memory order ----------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_ANALYSIS_LOOPORDER_H
+#define TAZZA_CODEGEN_ANALYSIS_LOOPORDER_H
+
+#include "Codegen/Analysis/AccessAnalysis.h"
+
+namespace mlir::tazza {
+
+/// The dimensions that are collapsed into one loop.
+struct DimGroup {
+  /// A step of the loop is a step of its innermost dimension.
+  unsigned getStepDim() const { return dims.back(); }
+
+  SmallVector<int64_t, 4> dims;
+  /// Unknown if dynamic, or if 0, for which any schedule will do.
+  Size extent;
+  bool isParallel;
+};
+
+/// Orders the dimensions that are not of size 1 from the outermost in, and
+/// collapses neighbours wherever every access allows.
+SmallVector<DimGroup> orderLoops(linalg::LinalgOp kernel,
+                                 const AccessAnalysis &analysis);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_ANALYSIS_LOOPORDER_H

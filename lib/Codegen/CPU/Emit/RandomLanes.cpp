@@ -1,0 +1,92 @@
+//===- RandomLanes.cpp - Random words, a vector at a time -----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// The generator hides its latency only on several times as many lanes as the
+// rest of a kernel needs. So it fills a batch of words on the task's stack, and
+// vectors load from there for as long as their positions stay inside it.
+
+#include "Codegen/CPU/Emit/RandomLanes.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// The generator's state for more words would not fit in registers.
+static constexpr int64_t kMaxBatch = 128;
+static constexpr int64_t kMinBatch = 2 * kWordsPerBlock;
+
+/// Reserves the number of the batch that a task holds, which starts as none.
+static Value allocateBatchNumber(ImplicitLocOpBuilder &b) {
+  Value slot = allocateInTask(b, 1, b.getIndexType());
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfterValue(slot);
+  Value none = arith::ConstantIndexOp::create(b, -1);
+  memref::StoreOp::create(b, none, slot, SizeBuilder(b).materialize(0));
+  return slot;
+}
+
+/// The `count` words from position `first` on. Batches start at multiples of
+/// their size, which is no less than `count`.
+static Value emitConsecutive(ImplicitLocOpBuilder &b,
+                             const PhiloxStream &stream, Value first,
+                             int64_t count, int64_t batchSize, bool isHot) {
+  // Batches take turns in a ring of two. The start of the ring is repeated past
+  // its end, so words that span two batches are always side by side.
+  int64_t ringSize = 2 * batchSize;
+  Value ring = allocateInTask(b, ringSize + count, b.getI32Type());
+  Value held = allocateBatchNumber(b);
+
+  SizeBuilder math(b);
+  Size firstBatch = math.div(first, batchSize);
+  Size numSpanned =
+      math.ceilDiv(math.add(math.rem(first, batchSize), count), batchSize);
+  Value zero = math.materialize(0);
+  Value heldBatch = memref::LoadOp::create(b, held, zero);
+  Size isHeld = math.equal(heldBatch, firstBatch);
+  SmallVector<Value> bounds =
+      math.materialize({math.add(firstBatch, math.select(isHeld, 1, 0)),
+                        math.add(firstBatch, numSpanned), 1});
+  auto loop = scf::ForOp::create(b, bounds[0], bounds[1], bounds[2]);
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(loop.getBody());
+    Value batch = loop.getInductionVar();
+    memref::StoreOp::create(b, batch, held, zero);
+    int64_t numBlocks = batchSize / kWordsPerBlock;
+    Value block = arith::IndexCastOp::create(
+        b, b.getI64Type(), math.materialize(math.mul(batch, numBlocks)));
+    Value words = emitPhiloxBatch(b, stream, block, numBlocks, isHot);
+    Size begin = math.mul(math.rem(batch, 2), batchSize);
+    vector::StoreOp::create(b, words, ring, math.materialize(begin));
+    // For the second of the two, this changes nothing.
+    vector::StoreOp::create(b, sliceLanes(b, words, 0, count), ring,
+                            math.materialize(math.sub(ringSize, begin)));
+  }
+  return vector::LoadOp::create(b, VectorType::get(count, b.getI32Type()), ring,
+                                math.materialize(math.rem(first, ringSize)));
+}
+
+Value tazza::emitRandomLanes(ImplicitLocOpBuilder &b,
+                             const PhiloxStream &stream, const Lanes &position,
+                             int64_t numLanes, bool isHot) {
+  int64_t wanted = isHot ? std::min(numLanes * kWordsPerBlock, kMaxBatch) : 0;
+  int64_t batchSize =
+      llvm::PowerOf2Ceil(std::max({numLanes, wanted, kMinBatch}));
+  if (!position.offsets.empty()) {
+    int64_t least = *llvm::min_element(position.offsets);
+    int64_t count = *llvm::max_element(position.offsets) - least + 1;
+    if (count <= batchSize) {
+      // Not SizeBuilder's sum, whose constants saturate: positions wrap.
+      Value first = b.createOrFold<arith::AddIOp>(
+          position.scalar, arith::ConstantIndexOp::create(b, least));
+      SmallVector<int64_t> picks = llvm::map_to_vector(
+          position.offsets, [&](int64_t offset) { return offset - least; });
+      return shuffle(
+          b, picks, emitConsecutive(b, stream, first, count, batchSize, isHot));
+    }
+  }
+  return emitPhiloxWord(b, stream, LaneBuilder(b, numLanes).toVector(position));
+}

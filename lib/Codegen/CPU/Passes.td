@@ -1,0 +1,69 @@
+//===- Passes.td - Passes for CPUs -------------------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_CPU_PASSES_TD
+#define TAZZA_CODEGEN_CPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def TileForCachePass : Pass<"tazza-tile-for-cache", "func::FuncOp"> {
+  let summary = "Take a few rows at a time through several kernels";
+  let description = [{
+    Where kernels need of each other only their own row or channel, as the
+    passes of a softmax or a batch norm do, one `scf.forall` runs them all on
+    each tile of rows. Later passes then find their data in the cache, and the
+    temporaries between them shrink to a tile.
+  }];
+  let dependentDialects = [
+    "TazzaDialect", "memref::MemRefDialect", "scf::SCFDialect"
+  ];
+}
+
+def SelectCPUSchedulePass : Pass<"tazza-select-cpu-schedule", "func::FuncOp"> {
+  let summary = "Decide each kernel's loops, vectors and tasks";
+  let description = [{
+    Records a `#tazza.cpu_schedule` on each kernel, chosen from its sizes and
+    strides alone.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">
+  ];
+  let dependentDialects = ["TazzaDialect"];
+}
+
+def EmitCPULoopsPass : Pass<"tazza-emit-cpu-loops", "func::FuncOp"> {
+  let summary = "Carry out each kernel's schedule";
+  let description = [{
+    A kernel becomes an `scf.forall` of tasks, each a nest of loops over
+    explicit vectors.
+  }];
+  let dependentDialects = [
+    "memref::MemRefDialect", "scf::SCFDialect", "vector::VectorDialect"
+  ];
+}
+
+def EmulateMasksPass : Pass<"tazza-emulate-masks", "func::FuncOp"> {
+  let summary = "Turn masked accesses that the CPU lacks into loops";
+  let description = [{
+    LLVM would make a branch for each lane, and take seconds over a long vector.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">
+  ];
+  let dependentDialects = ["memref::MemRefDialect", "scf::SCFDialect"];
+}
+
+def SplitShufflesPass : Pass<"tazza-split-shuffles", "func::FuncOp"> {
+  let summary = "Break wide shuffles into shuffles of two registers";
+  let description = [{
+    Where a shuffle draws on more than two registers, LLVM moves single lanes.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">
+  ];
+}
+
+#endif // TAZZA_CODEGEN_CPU_PASSES_TD

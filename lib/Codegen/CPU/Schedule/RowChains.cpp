@@ -1,0 +1,255 @@
+//===- RowChains.cpp - Kernels that share only their own rows -------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/Schedule/RowChains.h"
+
+#include "Codegen/Analysis/AccessAnalysis.h"
+#include "Dispatch/Buffers.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// These bound a task's code and its totals on the stack, and keep the search
+/// linear.
+static constexpr size_t kMaxMembers = 16;
+static constexpr size_t kMaxOutputs = 32;
+static constexpr size_t kMaxPassedOver = 16;
+
+namespace {
+using Dims = SmallVector<unsigned, 4>;
+
+/// The axes of a buffer that are not of size 1, as a kernel sees them.
+struct Axes {
+  Shape sizes;
+  Dims dims;
+};
+
+/// A buffer that a member writes, and which of its axes number the rows.
+struct Written {
+  Shape sizes;
+  Dims rowAxes;
+};
+
+class ChainBuilder {
+public:
+  bool add(linalg::GenericOp kernel, const Dims &rowDims);
+  /// The dimensions of a kernel that line up with the rows that it reads.
+  std::optional<Dims> findRowDims(linalg::GenericOp kernel) const;
+  bool reads(Operation *op) const;
+
+  RowChain chain;
+  /// The buffers that are complete only after the chain.
+  DenseSet<Value> late;
+
+private:
+  std::optional<Dims> findRowDims(const Axes &read,
+                                  const Written &buffer) const;
+  bool suitsTiles(linalg::GenericOp kernel, const Dims &rowDims);
+
+  /// Of the first member: the sizes along a row, and whether it is rows that
+  /// lie side by side in memory.
+  Shape rowShape;
+  std::optional<bool> areRowsInnermost;
+  DenseMap<Value, Written> written;
+};
+} // namespace
+
+static Axes getAxes(linalg::GenericOp kernel, OpOperand &operand) {
+  Axes axes;
+  for (auto [size, index] :
+       llvm::zip_equal(getBufferShape(operand.get()),
+                       kernel.getMatchingIndexingMap(&operand).getResults())) {
+    if (size.is(1))
+      continue;
+    axes.sizes.push_back(size);
+    axes.dims.push_back(cast<AffineDimExpr>(index).getPosition());
+  }
+  return axes;
+}
+
+template <typename Buffers>
+static bool usesAny(Operation *op, const Buffers &buffers) {
+  return op
+      ->walk([&](Operation *inner) {
+        for (Value operand : inner->getOperands())
+          if (buffers.contains(getViewedBuffer(operand)))
+            return WalkResult::interrupt();
+        return WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+bool ChainBuilder::reads(Operation *op) const { return usesAny(op, written); }
+
+std::optional<Dims> ChainBuilder::findRowDims(const Axes &read,
+                                              const Written &buffer) const {
+  if (read.sizes == buffer.sizes)
+    return llvm::map_to_vector<4>(
+        buffer.rowAxes, [&](unsigned axis) { return read.dims[axis]; });
+
+  // One of the two may have split the rows' axis, and left the others alone.
+  ArrayRef<Size> sizes = buffer.sizes, viewed = read.sizes;
+  size_t before = buffer.rowAxes.front(), count = buffer.rowAxes.size();
+  if (!llvm::equal(buffer.rowAxes, llvm::seq(before, before + count)))
+    return std::nullopt;
+  size_t after = sizes.size() - before - count;
+  if (viewed.size() <= before + after ||
+      viewed.take_front(before) != sizes.take_front(before) ||
+      viewed.take_back(after) != sizes.take_back(after))
+    return std::nullopt;
+  // Were the other axes empty, the two might differ in their number of rows.
+  ArrayRef<Size> rows = viewed.drop_front(before).drop_back(after);
+  auto isKnown = [&](const RowChain::Member &member) {
+    Shape extents = getExtents(member.kernel);
+    return llvm::equal(rows, llvm::map_range(member.rowDims, [&](unsigned dim) {
+                         return extents[dim];
+                       }));
+  };
+  if (before + after > 0 && llvm::none_of(chain.members, isKnown) &&
+      SizeBuilder().product(rows) != SizeBuilder().product(chain.rows))
+    return std::nullopt;
+  return Dims(ArrayRef(read.dims).slice(before, rows.size()));
+}
+
+std::optional<Dims> ChainBuilder::findRowDims(linalg::GenericOp kernel) const {
+  for (Operation &op : *kernel.getBody())
+    if (reads(&op))
+      return std::nullopt;
+  std::optional<Dims> rowDims;
+  for (OpOperand *input : kernel.getDpsInputOperands()) {
+    auto buffer = written.find(getViewedBuffer(input->get()));
+    if (buffer == written.end())
+      continue;
+    std::optional<Dims> found =
+        findRowDims(getAxes(kernel, *input), buffer->second);
+    if (!found || (rowDims && found != rowDims))
+      return std::nullopt;
+    rowDims = found;
+  }
+  return rowDims;
+}
+
+/// The dimension along which an access moves least, if it moves along all.
+static std::optional<unsigned> findInnermostDim(const Access &access,
+                                                ArrayRef<unsigned> dims) {
+  ArrayRef<Stride> strides = access.offset.strides;
+  if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
+    return std::nullopt;
+  return *llvm::min_element(dims, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(strides[lhs].estimate(), rhs) <
+           std::pair(strides[rhs].estimate(), lhs);
+  });
+}
+
+/// Tiles are shaped for the first member. Another must have rows of about that
+/// length, and walk through memory the same way.
+bool ChainBuilder::suitsTiles(linalg::GenericOp kernel, const Dims &rowDims) {
+  constexpr int64_t kMaxGrowth = 4;
+  AccessAnalysis analysis(kernel);
+  SmallVector<unsigned> dims = getLongDims(analysis.getExtents());
+  Shape shape;
+  for (unsigned dim : dims)
+    if (!llvm::is_contained(rowDims, dim))
+      shape.push_back(analysis.getExtents()[dim]);
+  if (chain.members.empty())
+    rowShape = shape;
+  if (shape.empty())
+    return true;
+  SizeBuilder constants;
+  if (shape != rowShape &&
+      !constants
+           .lessEqual(constants.product(shape),
+                      constants.mul(constants.product(rowShape), kMaxGrowth))
+           .is(1))
+    return false;
+
+  std::optional<unsigned> common;
+  for (const Access &access : analysis.getAccesses()) {
+    std::optional<unsigned> innermost = findInnermostDim(access, dims);
+    if (innermost && common && innermost != common)
+      return false;
+    common = innermost ? innermost : common;
+  }
+  bool isAcrossRows = common && llvm::is_contained(rowDims, *common);
+  if (!areRowsInnermost)
+    areRowsInnermost = isAcrossRows;
+  return !common || areRowsInnermost == isAcrossRows;
+}
+
+bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
+  Shape extents = getExtents(kernel);
+  Shape rows = llvm::map_to_vector<4>(
+      rowDims, [&](unsigned dim) { return extents[dim]; });
+  if (chain.members.size() == kMaxMembers ||
+      written.size() + late.size() + kernel.getOutputs().size() > kMaxOutputs ||
+      (rows.size() > 1 && chain.rows.size() > 1 && rows != chain.rows) ||
+      DenseSet<unsigned>(llvm::from_range, rowDims).size() != rowDims.size() ||
+      !suitsTiles(kernel, rowDims))
+    return false;
+  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
+  size_t numReduced = llvm::count_if(rowDims, [&](unsigned dim) {
+    return iterators[dim] != utils::IteratorType::parallel;
+  });
+  bool crossesRows = numReduced > 0;
+  if (crossesRows && (numReduced < rowDims.size() ||
+                      getLongDims(extents).size() == numReduced))
+    return false;
+
+  for (OpOperand &output : kernel.getDpsInitsMutable()) {
+    if (crossesRows && getCombiner(kernel, output)) {
+      late.insert(getViewedBuffer(output.get()));
+      continue;
+    }
+    Axes axes = getAxes(kernel, output);
+    Dims rowAxes = llvm::map_to_vector<4>(rowDims, [&](unsigned dim) {
+      return static_cast<unsigned>(llvm::find(axes.dims, dim) -
+                                   axes.dims.begin());
+    });
+    written[getViewedBuffer(output.get())] = {axes.sizes, rowAxes};
+  }
+  if (rows.size() > chain.rows.size())
+    chain.rows = rows;
+  chain.members.push_back({kernel, rowDims, crossesRows});
+  return true;
+}
+
+RowChain tazza::findRowChain(linalg::GenericOp first) {
+  SmallVector<utils::IteratorType> iterators = first.getIteratorTypesArray();
+  Dims rowDims;
+  for (unsigned dim : getLongDims(getExtents(first)))
+    if (iterators[dim] == utils::IteratorType::parallel)
+      rowDims.push_back(dim);
+  ChainBuilder builder;
+  if (countReductions(first) == 0 || rowDims.empty() ||
+      !builder.add(first, rowDims))
+    return {};
+
+  // A kernel that has no need of the chain stays ahead of it.
+  SmallVector<Operation *> waiting;
+  size_t numPassedOver = 0;
+  for (Operation *op = first->getNextNode();
+       op && numPassedOver < kMaxPassedOver; op = op->getNextNode()) {
+    // Nothing may move past a read by the host, or past another chain.
+    if (isa<memref::LoadOp, memref::SubViewOp, scf::ForallOp>(op))
+      break;
+    if (!isNest(op))
+      continue;
+    bool isLate = usesAny(op, builder.late);
+    auto kernel = dyn_cast<linalg::GenericOp>(op);
+    std::optional<Dims> dims =
+        kernel && !isLate ? builder.findRowDims(kernel) : std::nullopt;
+    if (dims && builder.add(kernel, *dims)) {
+      builder.chain.deferred = waiting;
+      continue;
+    }
+    ++numPassedOver;
+    if (!isLate && !builder.reads(op))
+      continue;
+    waiting.push_back(op);
+    for (Value output : cast<DestinationStyleOpInterface>(op).getDpsInits())
+      builder.late.insert(getViewedBuffer(output));
+  }
+  return builder.chain;
+}

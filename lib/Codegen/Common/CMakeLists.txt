@@ -1,0 +1,7 @@
+tazza_add_layer(TazzaCodegenCommon
+  ControlFlowBuilder.cpp
+  Floats.cpp
+  IndexedKernels.cpp
+
+  USES TazzaDispatch
+)

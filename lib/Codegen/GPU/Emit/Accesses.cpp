@@ -1,0 +1,120 @@
+//===- Accesses.cpp - A thread's loads and stores -------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/GPU/Emit/Accesses.h"
+
+#include "Dispatch/Buffers.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::tazza::simt {
+
+namespace {
+/// What one instruction moves.
+struct Run {
+  /// Which of its elements is at `offset`, if any is.
+  std::optional<int64_t> find(const Index &offset) const {
+    uint64_t distance = uint64_t(offset.getConstant()) - start.getConstant();
+    if (distance < uint64_t(length) && offset.hasTermsOf(start))
+      return distance;
+    return std::nullopt;
+  }
+
+  Index start;
+  int64_t length;
+};
+} // namespace
+
+static bool assumeAligned(Launch &launch, Value buffer, const Run &run) {
+  // Nothing is assumed for an access that is sure to stay narrow.
+  ArrayRef<Index::Term> terms = run.start.getTerms();
+  auto mayBeAligned = [&](const Index::Term &term) {
+    return term.coefficient.factor % run.length == 0 ||
+           (!term.coefficient.sizes.empty() && !launch.isSafe());
+  };
+  return llvm::all_of(terms, mayBeAligned) && launch.assumeAligned(buffer) &&
+         llvm::all_of(terms, [&](const Index::Term &term) {
+           return launch.assumeMultiple(term.coefficient, run.length);
+         });
+}
+
+static SmallVector<Run> findRuns(Launch &launch, Value buffer,
+                                 ArrayRef<Index> offsets) {
+  auto getRunAround = [&](const Index &offset) -> Run {
+    for (int64_t length = kWideBytes / getElementBytes(buffer); length > 1;
+         length /= 2) {
+      Run run{offset - (offset.getConstant() & (length - 1)), length};
+      llvm::SmallBitVector isWanted(length);
+      for (const Index &other : offsets)
+        if (std::optional<int64_t> element = run.find(other))
+          isWanted.set(*element);
+      if (isWanted.all() && assumeAligned(launch, buffer, run))
+        return run;
+    }
+    return {offset, 1};
+  };
+  SmallVector<Run> runs;
+  for (const Index &offset : offsets)
+    if (llvm::none_of(runs, [&](const Run &run) { return run.find(offset); }))
+      runs.push_back(getRunAround(offset));
+  return runs;
+}
+
+static SmallVector<Value> loadRun(Launch &launch, Value view, const Run &run,
+                                  Size guard) {
+  ImplicitLocOpBuilder &b = launch.b;
+  Value start = launch.math.materialize(launch.evaluate(run.start));
+  if (run.length == 1 && guard.is(1))
+    return {memref::LoadOp::create(b, view, start)};
+  auto type = VectorType::get(run.length, getElementTypeOrSelf(view));
+  llvm::Align alignment(run.length * getElementBytes(view));
+  Value loaded;
+  if (guard.is(1)) {
+    loaded = vector::LoadOp::create(b, type, view, start, /*nontemporal=*/false,
+                                    alignment);
+  } else {
+    // LLVM would move the load's users into a branch, where they wait for it.
+    Value mask = vector::BroadcastOp::create(
+        b, type.clone(b.getI1Type()), launch.math.materializeCondition(guard));
+    loaded = vector::MaskedLoadOp::create(
+        b, type, view, start, mask,
+        arith::ConstantOp::create(b, b.getZeroAttr(type)), alignment);
+  }
+  return vector::ToElementsOp::create(b, loaded).getElements();
+}
+
+SmallVector<Value> load(Launch &launch, Value buffer, ArrayRef<Index> offsets,
+                        Size guard) {
+  Value view = launch.getView(buffer);
+  SmallVector<Value> elements(offsets.size());
+  for (const Run &run : findRuns(launch, buffer, offsets)) {
+    SmallVector<Value> loaded = loadRun(launch, view, run, guard);
+    for (auto [element, offset] : llvm::zip_equal(elements, offsets))
+      if (std::optional<int64_t> position = run.find(offset))
+        element = loaded[*position];
+  }
+  return elements;
+}
+
+void store(Launch &launch, ArrayRef<Value> elements, Value buffer,
+           ArrayRef<Index> offsets) {
+  ImplicitLocOpBuilder &b = launch.b;
+  Value view = launch.getView(buffer);
+  for (const Run &run : findRuns(launch, buffer, offsets)) {
+    Value start = launch.math.materialize(launch.evaluate(run.start));
+    SmallVector<Value> stored(run.length);
+    for (auto [element, offset] : llvm::zip_equal(elements, offsets))
+      if (std::optional<int64_t> position = run.find(offset))
+        stored[*position] = element;
+    if (run.length == 1) {
+      memref::StoreOp::create(b, stored.front(), view, start);
+      continue;
+    }
+    Value wide = vector::FromElementsOp::create(
+        b, VectorType::get(run.length, getElementTypeOrSelf(view)), stored);
+    vector::StoreOp::create(b, wide, view, start)
+        .setAlignment(run.length * getElementBytes(view));
+  }
+}
+
+} // namespace mlir::tazza::simt

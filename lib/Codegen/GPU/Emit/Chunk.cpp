@@ -1,0 +1,335 @@
+//===- Chunk.cpp - A kernel's body at a thread's lanes --------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/GPU/Emit/Chunk.h"
+
+#include "Codegen/GPU/Emit/Accesses.h"
+#include "Codegen/GPU/Emit/RandomWords.h"
+#include "Dispatch/Buffers.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::tazza::simt {
+
+static Index linearize(ArrayRef<Index> indices, Value buffer) {
+  Index offset;
+  for (auto [index, size] : llvm::zip_equal(indices, getBufferShape(buffer)))
+    offset = offset * (Stride(1) * size) + index;
+  return offset;
+}
+
+/// The most that an index into some tensor can be. What it is computed from are
+/// such indices too, so they are not negative.
+static int64_t findBound(Value index) {
+  if (std::optional<int64_t> constant = Size(index).getConstant())
+    return *constant;
+  Operation *op = index.getDefiningOp();
+  if (auto loop = dyn_cast_if_present<linalg::IndexOp>(op))
+    return getBound(
+        getExtents(op->getParentOfType<linalg::LinalgOp>())[loop.getDim()]);
+  if (!op || op->getNumOperands() != 2)
+    return kUnbounded;
+
+  SizeBuilder constants;
+  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
+  Size right = rhs, bound;
+  if (isa<arith::AddIOp>(op))
+    bound = constants.add(findBound(lhs), findBound(rhs));
+  else if (isa<arith::RemUIOp>(op))
+    bound = constants.sub(right, 1);
+  else if (isa<arith::DivUIOp>(op) && right.getConstant())
+    bound = constants.div(findBound(lhs), right);
+  else if (isa<arith::MulIOp>(op) && right.getStatic() > 0)
+    bound = constants.mul(findBound(lhs), right);
+  return bound.getConstant().value_or(kUnbounded);
+}
+
+/// Calls `visit` with the start and length of each run of equal items.
+template <typename Range, typename Visit>
+static void forEachRun(const Range &items, Visit visit) {
+  for (size_t begin = 0, end = 0; begin < items.size(); begin = end) {
+    while (end < items.size() && items[end] == items[begin])
+      ++end;
+    visit(begin, end - begin);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// LaneEvaluator
+//===----------------------------------------------------------------------===//
+
+bool LaneEvaluator::isBound(Value value) const {
+  return scalars.contains(value) || indices.contains(value);
+}
+
+bool LaneEvaluator::isFromHost(Value value) const {
+  return value.getParentBlock() != block &&
+         (!parent || parent->isFromHost(value));
+}
+
+Value LaneEvaluator::getScalar(Value value, int64_t lane) {
+  if (value.getParentBlock() != block)
+    return parent ? parent->getScalar(value, firstLane + lane) : value;
+  if (auto known = scalars.find(value); known != scalars.end())
+    return known->second[lane];
+  return launch.math.materialize(launch.evaluate(getIndex(value, lane)));
+}
+
+Index LaneEvaluator::getIndex(Value value, int64_t lane) {
+  if (value.getParentBlock() != block)
+    return parent ? parent->getIndex(value, firstLane + lane)
+                  : Index::fromHost(value);
+  if (auto known = indices.find(value); known != indices.end())
+    return known->second[lane];
+  return Index::fromThread(getScalar(value, lane));
+}
+
+std::optional<Index> LaneEvaluator::computeIndex(Operation *op, int64_t lane) {
+  if (op->getNumOperands() != 2 || !op->getResult(0).getType().isIndex())
+    return std::nullopt;
+  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
+  if (isa<arith::AddIOp>(op))
+    return getIndex(lhs, lane) + getIndex(rhs, lane);
+  if (isa<arith::SubIOp>(op))
+    return getIndex(lhs, lane) - getIndex(rhs, lane);
+  if (isa<arith::MulIOp>(op) && isFromHost(lhs))
+    std::swap(lhs, rhs);
+  if (!isa<arith::MulIOp, arith::DivUIOp, arith::RemUIOp>(op) ||
+      !isFromHost(rhs))
+    return std::nullopt;
+
+  Index index = getIndex(lhs, lane);
+  Stride size = Stride(1) * rhs;
+  if (isa<arith::MulIOp>(op))
+    return index * size;
+  Index quotient = launch.divide(index, size, findBound(lhs));
+  return isa<arith::DivUIOp>(op) ? quotient : index - quotient * size;
+}
+
+SmallVector<Value> LaneEvaluator::getOperands(Operation *op, int64_t lane) {
+  using Is = arith::CmpIPredicate;
+  auto compare = dyn_cast<arith::CmpIOp>(op);
+  if (!compare || !compare.getLhs().getType().isIndex() ||
+      !llvm::is_contained({Is::slt, Is::sle}, compare.getPredicate()))
+    return llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return getScalar(operand, lane);
+    });
+
+  // Lanes that no aligned boundary can part get the same operands.
+  int64_t slack = compare.getPredicate() == Is::sle;
+  Index gap = getIndex(compare.getLhs(), lane) -
+              getIndex(compare.getRhs(), lane) - slack;
+  int64_t step = gap.getCommonFactor();
+  return launch.math.materialize(
+      {launch.evaluate(gap.floorDivide(step) * step), Size(-slack)});
+}
+
+/// A thread waits for a load in a branch before it starts the next, so a short
+/// branch that merely guards loads, as padding and joining do, is taken
+/// regardless.
+static bool shouldFlatten(scf::IfOp ifOp) {
+  constexpr size_t kMaxOps = 32;
+  size_t numOps = 0;
+  bool loads = false;
+  ifOp.walk([&](Operation *op) {
+    numOps +=
+        isa<math::MathDialect, TazzaDialect>(op->getDialect()) ? kMaxOps : 1;
+    loads |= isa<memref::LoadOp>(op);
+  });
+  return loads && numOps <= kMaxOps;
+}
+
+static Value negate(ImplicitLocOpBuilder &b, Value condition) {
+  return b.createOrFold<arith::XOrIOp>(condition,
+                                       SizeBuilder(b).materializeCondition(1));
+}
+
+void LaneEvaluator::narrowGuards(Size condition) {
+  forEachRun(Shape(guards), [&](int64_t begin, int64_t count) {
+    std::fill_n(&guards[begin], count,
+                launch.math.both(guards[begin], condition));
+  });
+}
+
+SmallVector<Value> LaneEvaluator::loadLanes(Value buffer,
+                                            ArrayRef<Index> offsets) {
+  SmallVector<Value> elements;
+  forEachRun(guards, [&](int64_t begin, int64_t count) {
+    elements.append(
+        load(launch, buffer, offsets.slice(begin, count), guards[begin]));
+  });
+  return elements;
+}
+
+SmallVector<Value> LaneEvaluator::emitIf(scf::IfOp ifOp) {
+  SmallVector<Value> conditions, results;
+  for (int64_t lane : llvm::seq(numLanes))
+    conditions.push_back(getScalar(ifOp.getCondition(), lane));
+  bool isFlat = shouldFlatten(ifOp);
+  forEachRun(conditions, [&](int64_t begin, int64_t count) {
+    Value condition = conditions[begin];
+    auto take = [&](Block *side, bool outcome) {
+      LaneEvaluator inner(launch, side, count);
+      inner.parent = this;
+      inner.firstLane = begin;
+      inner.guards = Shape(ArrayRef(guards).slice(begin, count));
+      if (isFlat)
+        inner.narrowGuards(outcome ? condition : negate(launch.b, condition));
+      return inner.evaluateYield();
+    };
+    auto onTrue = [&] { return take(ifOp.thenBlock(), true); };
+    auto onFalse = [&] { return take(ifOp.elseBlock(), false); };
+    if (!isFlat)
+      return results.append(launch.choose(condition, onTrue, onFalse));
+    SmallVector<Value> taken = onTrue();
+    for (auto [value, other] : llvm::zip_equal(taken, onFalse()))
+      results.push_back(
+          arith::SelectOp::create(launch.b, condition, value, other));
+  });
+  return results;
+}
+
+void LaneEvaluator::emit(Operation *op) {
+  Value result = op->getResult(0);
+  if (auto ifOp = dyn_cast<scf::IfOp>(op))
+    return bind(result, emitIf(ifOp));
+
+  SmallVector<Index> lanes;
+  if (auto read = dyn_cast<memref::LoadOp>(op)) {
+    for (int64_t lane : llvm::seq(numLanes))
+      lanes.push_back(linearize(
+          llvm::map_to_vector(read.getIndices(),
+                              [&](Value at) { return getIndex(at, lane); }),
+          read.getMemRef()));
+    return bind(result, loadLanes(read.getMemRef(), lanes));
+  }
+  if (auto random = dyn_cast<PhiloxOp>(op)) {
+    for (int64_t lane : llvm::seq(numLanes))
+      lanes.push_back(getIndex(random.getPosition(), lane));
+    PhiloxStream stream{getScalar(random.getSeed(), 0),
+                        getScalar(random.getStream(), 0), random.getDraw()};
+    return bind(result, emitRandomWords(launch, stream, lanes));
+  }
+  for (int64_t lane : llvm::seq(numLanes))
+    if (std::optional<Index> index = computeIndex(op, lane))
+      lanes.push_back(*index);
+  if (!lanes.empty())
+    return bind(result, lanes);
+
+  SmallVector<SmallVector<Value>> operands;
+  SmallVector<Value> results;
+  for (int64_t lane : llvm::seq(numLanes)) {
+    operands.push_back(getOperands(op, lane));
+    int64_t first = llvm::find(operands, operands.back()) - operands.begin();
+    results.push_back(
+        first < lane ? results[first]
+                     : clone(launch.b, op, result.getType(), operands.back())
+                           ->getResult(0));
+  }
+  bind(result, results);
+}
+
+SmallVector<Operation *>
+LaneEvaluator::findNeeds(ValueRange values,
+                         SetVector<BlockArgument> &arguments) {
+  DenseSet<Operation *> needed;
+  auto need = [&](Value value) {
+    if (value.getParentBlock() != block || isBound(value))
+      return;
+    if (Operation *op = value.getDefiningOp())
+      needed.insert(op);
+    else
+      arguments.insert(cast<BlockArgument>(value));
+  };
+  llvm::for_each(values, need);
+  SmallVector<Operation *> ops;
+  for (Operation &op : llvm::reverse(*block)) {
+    if (!needed.contains(&op))
+      continue;
+    ops.push_back(&op);
+    op.walk(
+        [&](Operation *user) { llvm::for_each(user->getOperands(), need); });
+  }
+  std::reverse(ops.begin(), ops.end());
+  return ops;
+}
+
+SmallVector<Value> LaneEvaluator::evaluate(Value value) {
+  SetVector<BlockArgument> arguments;
+  for (Operation *op : findNeeds(value, arguments))
+    emit(op);
+  return llvm::map_to_vector(llvm::seq(numLanes), [&](int64_t lane) {
+    return getScalar(value, lane);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Chunk
+//===----------------------------------------------------------------------===//
+
+Chunk::Chunk(Launch &launch, linalg::LinalgOp kernel, Points somePoints)
+    : LaneEvaluator(launch, kernel.getBlock(), somePoints.size()),
+      kernel(kernel), points(std::move(somePoints)) {
+  guards = llvm::map_to_vector<4>(points, std::mem_fn(&Point::isValid));
+  for (auto index : block->getOps<linalg::IndexOp>())
+    bind(index, llvm::map_to_vector(points, [&](const Point &point) {
+           return point.indices[index.getDim()];
+         }));
+}
+
+SmallVector<Index> Chunk::getOffsets(OpOperand &operand) const {
+  AffineMap map = linalg::LinalgOp(kernel).getMatchingIndexingMap(&operand);
+  return llvm::map_to_vector(points, [&](const Point &point) {
+    auto getIndex = [&](AffineExpr index) {
+      auto dim = dyn_cast<AffineDimExpr>(index);
+      return dim ? point.indices[dim.getPosition()] : Index();
+    };
+    return linearize(llvm::map_to_vector(map.getResults(), getIndex),
+                     operand.get());
+  });
+}
+
+void Chunk::loadFor(ValueRange values) {
+  SetVector<BlockArgument> arguments;
+  findNeeds(values, arguments);
+  for (OpOperand *input : kernel.getDpsInputOperands())
+    if (BlockArgument element = kernel.getMatchingBlockArgument(input);
+        arguments.contains(element))
+      bind(element, loadLanes(input->get(), getOffsets(*input)));
+}
+
+SmallVector<Value> Chunk::evaluateTerms(Value term, Value identity) {
+  SmallVector<Value> terms = evaluate(term);
+  for (auto [value, point] : llvm::zip_equal(terms, points))
+    if (!point.isActive.is(1))
+      value = arith::SelectOp::create(
+          launch.b, launch.math.materializeCondition(point.isActive), value,
+          identity);
+  return terms;
+}
+
+void Chunk::store(ArrayRef<Value> elements, Value buffer,
+                  ArrayRef<Index> offsets) {
+  auto conditions = llvm::map_to_vector(points, std::mem_fn(&Point::isActive));
+  forEachRun(conditions, [&](int64_t begin, int64_t count) {
+    launch.when(conditions[begin], [&] {
+      simt::store(launch, elements.slice(begin, count), buffer,
+                  offsets.slice(begin, count));
+    });
+  });
+}
+
+void Chunk::storeOutputs() {
+  for (OpOperand &output : kernel.getDpsInitsMutable())
+    if (!getCombiner(kernel, output))
+      store(evaluate(kernel.getMatchingYieldValue(&output)->get()),
+            output.get(), getOffsets(output));
+}
+
+void Chunk::activateAll() {
+  for (Point &point : points)
+    point.isActive = 1;
+}
+
+} // namespace mlir::tazza::simt

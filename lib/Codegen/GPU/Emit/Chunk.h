@@ -1,0 +1,99 @@
+//===- Chunk.h - A kernel's body at a thread's lanes ------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_GPU_EMIT_CHUNK_H
+#define TAZZA_CODEGEN_GPU_EMIT_CHUNK_H
+
+#include "Codegen/GPU/Emit/Space.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::tazza::simt {
+
+/// Evaluates a block once for each of a thread's lanes, as far as it is asked
+/// to. Lanes share the work that comes out the same, and loads that they make
+/// side by side.
+class LaneEvaluator {
+public:
+  LaneEvaluator(Launch &launch, Block *block, int64_t numLanes)
+      : launch(launch), block(block), guards(numLanes, 1), numLanes(numLanes) {}
+
+  void bind(Value value, ArrayRef<Value> lanes) {
+    scalars[value].assign(lanes);
+  }
+  void bind(Value value, ArrayRef<Index> lanes) {
+    indices[value].assign(lanes);
+  }
+
+  /// Emits what `value` needs and has not been emitted, and returns its lanes.
+  SmallVector<Value> evaluate(Value value);
+  SmallVector<Value> evaluateYield() {
+    return evaluate(block->getTerminator()->getOperand(0));
+  }
+  SmallVector<Value> loadLanes(Value buffer, ArrayRef<Index> offsets);
+
+protected:
+  /// The ops that `values` need and have not been emitted, in order, and the
+  /// block's arguments among those needs.
+  SmallVector<Operation *> findNeeds(ValueRange values,
+                                     SetVector<BlockArgument> &arguments);
+  void emit(Operation *op);
+
+  Launch &launch;
+  Block *block;
+  /// Whether each lane may load: not so in a branch that it does not take, but
+  /// that is evaluated regardless.
+  Shape guards;
+
+private:
+  bool isBound(Value value) const;
+  bool isFromHost(Value value) const;
+  Value getScalar(Value value, int64_t lane);
+  Index getIndex(Value value, int64_t lane);
+  std::optional<Index> computeIndex(Operation *op, int64_t lane);
+  SmallVector<Value> getOperands(Operation *op, int64_t lane);
+  void narrowGuards(Size condition);
+  SmallVector<Value> emitIf(scf::IfOp ifOp);
+
+  int64_t numLanes;
+  DenseMap<Value, SmallVector<Value, 4>> scalars;
+  DenseMap<Value, SmallVector<Index, 0>> indices;
+  /// Inside a branch: what surrounds it, and which of those lanes take it.
+  LaneEvaluator *parent = nullptr;
+  int64_t firstLane = 0;
+};
+
+/// Does the same for a structured op, with its loads and stores.
+class Chunk : public LaneEvaluator {
+public:
+  Chunk(Launch &launch, linalg::LinalgOp kernel, Points points);
+
+  /// Loads the operands that `values` need, and must precede their evaluation.
+  /// Loading for several chunks first keeps more bytes in flight.
+  void loadFor(ValueRange values);
+
+  /// Evaluates terms, giving `identity` for the inactive lanes.
+  SmallVector<Value> evaluateTerms(Value term, Value identity);
+
+  SmallVector<Index> getOffsets(OpOperand &operand) const;
+  /// Stores the active lanes.
+  void store(ArrayRef<Value> elements, Value buffer, ArrayRef<Index> offsets);
+  /// Evaluates and stores the outputs that are not reductions.
+  void storeOutputs();
+
+  /// Counts every lane as active. One that was not then stores what another
+  /// does, which is right where values depend on the point alone.
+  void activateAll();
+
+private:
+  linalg::LinalgOp kernel;
+  Points points;
+};
+
+/// The values that a kernel's body yields.
+inline ValueRange getYielded(linalg::LinalgOp kernel) {
+  return kernel.getBlock()->getTerminator()->getOperands();
+}
+
+} // namespace mlir::tazza::simt
+
+#endif // TAZZA_CODEGEN_GPU_EMIT_CHUNK_H

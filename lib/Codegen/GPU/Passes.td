@@ -1,0 +1,50 @@
+//===- Passes.td - Passes for GPUs -------------------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_GPU_PASSES_TD
+#define TAZZA_CODEGEN_GPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SplitScansPass : Pass<"tazza-split-scans", "func::FuncOp"> {
+  let summary = "Break up scans along more axes than one GPU kernel takes";
+  let description = [{
+    A kernel sums along one axis, or along the innermost and one more.
+  }];
+  let dependentDialects = ["memref::MemRefDialect"];
+}
+
+def SelectGPUSchedulePass : Pass<"tazza-select-gpu-schedule", "func::FuncOp"> {
+  let summary = "Decide how each kernel is spread over threads";
+  let description = [{
+    Records a `#tazza.gpu_schedule` on each kernel, chosen from its sizes and
+    strides alone. Kernels that pass over the same rows in turn, and can share a
+    launch, get the same `tazza.row_group`.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
+def EmitGPULaunchesPass : Pass<"tazza-emit-gpu-launches", "func::FuncOp"> {
+  let summary = "Carry out each kernel's GPU schedule";
+  let description = [{
+    A kernel becomes a `gpu.launch` with wide accesses, and one that makes no
+    assumption about addresses or sizes. The host gives one of them no blocks.
+  }];
+  let dependentDialects = [
+    "gpu::GPUDialect", "memref::MemRefDialect", "NVVM::NVVMDialect",
+    "scf::SCFDialect", "vector::VectorDialect"
+  ];
+}
+
+def OutlineKernelsPass : Pass<"tazza-outline-kernels", "ModuleOp"> {
+  let summary = "Move each launch's body to a GPU module of its own";
+  let description = [{
+    The driver then compiles only the kernels that are launched.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_80"}], "The GPU to compile for">
+  ];
+  let dependentDialects = ["gpu::GPUDialect", "NVVM::NVVMDialect"];
+}
+
+#endif // TAZZA_CODEGEN_GPU_PASSES_TD

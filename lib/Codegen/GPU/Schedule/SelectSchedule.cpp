@@ -1,0 +1,356 @@
+//===- SelectSchedule.cpp - Decides how threads share a kernel ------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Analysis/LoopOrder.h"
+#include "Codegen/GPU/Emit/Emitters.h"
+#include "Codegen/GPU/Passes.h"
+#include "Codegen/GPU/Schedule/RowGroups.h"
+#include "Codegen/Math/Philox.h"
+#include "Dispatch/Buffers.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_SELECTGPUSCHEDULEPASS
+#include "Codegen/GPU/Passes.h.inc"
+} // namespace mlir::tazza
+
+namespace mlir::tazza::simt {
+
+static constexpr int64_t kBlockSize = 256;
+/// The bytes that each thread must have in flight for memory to stay busy.
+static constexpr int64_t kMapBytes = 32;
+static constexpr int64_t kSerialBytes = 64;
+/// The instructions that a thread's copies of the body may take, lest they
+/// spill registers and be slow to compile.
+static constexpr int64_t kMaxCode = 1200;
+/// The chunks that keep every thread of a large GPU busy.
+static constexpr int64_t kFullGrid = 1 << 18;
+/// Chunks at a time; fewer where each is kept until it is stored.
+static constexpr int64_t kMaxUnroll = 8;
+static constexpr int64_t kMaxStoringUnroll = 4;
+/// Totals in a thread's registers, and then in shared memory.
+static constexpr int64_t kMaxTotals = 16;
+
+/// About how many instructions a point takes.
+static int64_t estimateCode(Operation *kernel) {
+  int64_t total = 0;
+  kernel->getRegion(0).walk([&](Operation *op) {
+    total += TypeSwitch<Operation *, int64_t>(op)
+                 .Case<math::SinOp, math::CosOp, math::PowFOp>(
+                     [](auto) { return 200; })
+                 .Case<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp,
+                       math::TanhOp, math::ErfOp, math::IPowIOp, arith::RemFOp,
+                       arith::DivSIOp, PhiloxOp, SechSquaredOp>(
+                     [](auto) { return 30; })
+                 .Case<arith::DivFOp, math::SqrtOp>([](auto) { return 10; })
+                 .Default(int64_t(1));
+  });
+  return total;
+}
+
+namespace {
+class Scheduler {
+public:
+  explicit Scheduler(linalg::LinalgOp kernel)
+      : kernel(kernel), analysis(kernel), loops(orderLoops(kernel, analysis)),
+        code(estimateCode(kernel)) {
+    measureAccesses();
+  }
+
+  void scheduleAlone();
+  /// Gives the kernels of a RowGroup one layout, and parts their loops where
+  /// the rows end.
+  static void scheduleGroup(const RowGroup &group, int64_t number);
+  void record();
+
+private:
+  void measureAccesses();
+  /// Returns how many loops lie outside `dim`.
+  size_t partLoopsAt(unsigned dim);
+  void chooseLanes(bool mustDivide);
+  void chooseUnroll(int64_t bytesInFlight, int64_t most);
+  void scheduleMap();
+  void fitLanesToShuffles();
+  bool chooseTile();
+  void scheduleReduction();
+  void scheduleScan();
+  void schedulePlanes();
+
+  /// The product of the loops' extents; unknown if one is dynamic.
+  static Size getExtent(ArrayRef<DimGroup> some) {
+    return SizeBuilder().product(
+        llvm::map_to_vector(some, std::mem_fn(&DimGroup::extent)));
+  }
+  static void moveLoop(DimGroup *loop, DimGroup *end) {
+    std::rotate(loop, loop + 1, end);
+  }
+
+  linalg::LinalgOp kernel;
+  AccessAnalysis analysis;
+  SmallVector<DimGroup> loops;
+  int64_t code;
+  /// Of the tensors that span every loop: the largest element, and the bytes
+  /// that a point loads.
+  int64_t widestBytes = 1, loadedBytes = 0;
+  int64_t lanes = 1, unroll = 1, threads = kBlockSize;
+  SmallVector<int64_t> tile;
+  int64_t rowGroup = 0, rowLoops = 0;
+};
+} // namespace
+
+void Scheduler::measureAccesses() {
+  for (const Access &access : analysis.getAccesses()) {
+    if (!llvm::all_of(loops, [&](const DimGroup &loop) {
+          return access.offset.dependsOn(loop.getStepDim());
+        }))
+      continue;
+    widestBytes = std::max(widestBytes, getElementBytes(access.element));
+    loadedBytes += access.isStore ? 0 : getElementBytes(access.element);
+  }
+}
+
+/// More lanes would split a thread's widest access, and a warp's would have
+/// gaps.
+void Scheduler::chooseLanes(bool mustDivide) {
+  int64_t least = analysis.getRandomPositions().empty() ? 1 : kWordsPerBlock;
+  lanes = std::max(kWideBytes / widestBytes, least);
+  while (lanes > least && lanes * code > kMaxCode)
+    lanes /= 2;
+  if (std::optional<int64_t> extent = loops.back().extent.getConstant();
+      extent && mustDivide)
+    lanes = std::gcd(lanes, *extent);
+}
+
+void Scheduler::chooseUnroll(int64_t bytesInFlight, int64_t most) {
+  while (2 * unroll <= most && unroll * lanes * loadedBytes < bytesInFlight &&
+         2 * unroll * lanes * code <= kMaxCode)
+    unroll *= 2;
+}
+
+/// Where small elements are dealt out to a few groups, a thread takes whole
+/// rounds, so that it loads words and permutes them in registers.
+void Scheduler::fitLanesToShuffles() {
+  constexpr int64_t kWordBytes = 4;
+  if (widestBytes >= kWordBytes)
+    return;
+  Shape rounds{loops.back().extent};
+  for (auto remainder : kernel.getBlock()->getOps<arith::RemUIOp>())
+    if (auto index = remainder.getLhs().getDefiningOp<linalg::IndexOp>();
+        index && index.getDim() == loops.back().getStepDim())
+      rounds.push_back(remainder.getRhs());
+  for (Size round : rounds) {
+    if (round.getConstant().value_or(kMinCoalesced) >= kMinCoalesced)
+      continue;
+    int64_t whole = round.getStatic() * kWordBytes / widestBytes;
+    if (whole > 0 && lanes % whole != 0 && whole * code <= kMaxCode)
+      lanes = whole;
+  }
+}
+
+bool Scheduler::chooseTile() {
+  constexpr int64_t kSmallSide = 32, kLargeSide = 64;
+  Size inner = loops.back().extent;
+  if (inner.getConstant().value_or(kMinCoalesced) < kMinCoalesced)
+    return false;
+  for (DimGroup &outer : llvm::drop_end(loops)) {
+    auto countLoads = [&](int64_t side) {
+      return findTransposedLoads(analysis, outer.getStepDim(),
+                                 loops.back().getStepDim(), {side, side})
+          .size();
+    };
+    if (countLoads(kSmallSide) == 0)
+      continue;
+    int64_t side = countLoads(kLargeSide) == countLoads(kSmallSide)
+                       ? kLargeSide
+                       : kSmallSide;
+    int64_t height = std::min(outer.extent.getConstant().value_or(side), side);
+    int64_t width = height < kSmallSide
+                        ? llvm::bit_floor<uint64_t>(side * side / (height | 1))
+                        : side;
+    tile = {height, std::min(inner.getConstant().value_or(width), width)};
+    moveLoop(&outer, &loops.back());
+    return true;
+  }
+  return false;
+}
+
+void Scheduler::scheduleMap() {
+  chooseLanes(/*mustDivide=*/false);
+  if (chooseTile())
+    return chooseUnroll(kMapBytes, kMaxStoringUnroll);
+  fitLanesToShuffles();
+  int64_t numChunks = llvm::divideCeil(
+      getExtent(loops).getConstant().value_or(INT64_MAX), lanes);
+  chooseUnroll(kMapBytes,
+               std::min<int64_t>(numChunks / kFullGrid, kMaxStoringUnroll));
+  threads = std::clamp<int64_t>(
+      llvm::PowerOf2Ceil(std::min(numChunks, threads)), kWarpSize, threads);
+}
+
+void Scheduler::scheduleReduction() {
+  chooseLanes(/*mustDivide=*/true);
+  while (loops.back().isParallel && lanes > 1 &&
+         lanes * countReductions(kernel) > kMaxTotals)
+    lanes /= 2;
+  Size numTerms = getExtent(llvm::filter_to_vector(
+      loops, [](const DimGroup &loop) { return !loop.isParallel; }));
+  int64_t numChunks = numTerms.getConstant().value_or(INT64_MAX) /
+                      (loops.back().isParallel ? 1 : lanes);
+  chooseUnroll(kSerialBytes, std::min<int64_t>(numChunks, kMaxUnroll));
+}
+
+/// A thread takes a few columns, a team apart, and a few rows at a time.
+void Scheduler::schedulePlanes() {
+  constexpr int64_t kPointsInFlight = 8;
+  // Where the width is unknown, more columns would leave small planes idle.
+  lanes =
+      loops.back().extent.getConstant() ? kPointsInFlight : kPointsInFlight / 2;
+  while (lanes > 1 && lanes * code > kMaxCode)
+    lanes /= 2;
+  if (std::optional<int64_t> width = loops.back().extent.getConstant()) {
+    int64_t team =
+        std::clamp<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(*width, lanes)),
+                            kWarpSize, threads);
+    int64_t stripes = llvm::divideCeil(*width, team * lanes);
+    lanes = llvm::divideCeil(*width, team * stripes);
+  }
+  while (2 * unroll * lanes <= kPointsInFlight &&
+         2 * unroll * lanes * code <= kMaxCode)
+    unroll *= 2;
+}
+
+void Scheduler::scheduleScan() {
+  constexpr int64_t kMaxScanLanes = 8;
+  auto isScanned = [](const DimGroup &loop) { return !loop.isParallel; };
+  size_t numScanned = llvm::count_if(loops, isScanned);
+  if (numScanned == 0)
+    return;
+  if (numScanned == 2)
+    return schedulePlanes();
+
+  DimGroup *scanned = llvm::find_if(loops, isScanned);
+  Size inside = getExtent(ArrayRef(scanned + 1, loops.end()));
+  bool isNarrow = !inside.is(1) &&
+                  inside.getConstant().value_or(INT64_MAX) < kMinCoalesced &&
+                  scanned->extent.getConstant().value_or(INT64_MAX) > kWarpSize;
+  if (isNarrow)
+    moveLoop(scanned, loops.end());
+  else
+    chooseLanes(/*mustDivide=*/true);
+  // A thread adds its lanes one after another, which takes roundings.
+  lanes = std::min(lanes, kMaxScanLanes);
+  chooseUnroll(kSerialBytes, kMaxStoringUnroll);
+}
+
+void Scheduler::scheduleAlone() {
+  if (loops.empty())
+    threads = kWarpSize;
+  else if (isa<ScanKernelOp>(kernel))
+    scheduleScan();
+  else if (countReductions(kernel) > 0)
+    scheduleReduction();
+  else
+    scheduleMap();
+}
+
+size_t Scheduler::partLoopsAt(unsigned dim) {
+  DimGroup *loop = llvm::find_if(
+      loops, [&](const DimGroup &group) { return group.getStepDim() >= dim; });
+  if (loop == loops.end() || loop->dims.front() >= dim)
+    return loop - loops.begin();
+  DimGroup inner = *loop;
+  loop->dims.truncate(llvm::find(loop->dims, dim) - loop->dims.begin());
+  inner.dims.erase(inner.dims.begin(), llvm::find(inner.dims, dim));
+  for (DimGroup *part : {loop, &inner})
+    part->extent =
+        SizeBuilder().product(selectAxes(analysis.getExtents(), part->dims));
+  return loops.insert(loop + 1, inner) - loops.begin();
+}
+
+void Scheduler::scheduleGroup(const RowGroup &group, int64_t number) {
+  SmallVector<Scheduler, 0> members;
+  int64_t lanes = kWideBytes, unroll = kMaxUnroll;
+  std::optional<int64_t> length;
+  for (auto [kernel, firstColumnDim] : group.members) {
+    Scheduler &member = members.emplace_back(kernel);
+    size_t numRowLoops = member.partLoopsAt(firstColumnDim);
+    member.rowGroup = number;
+    member.rowLoops = numRowLoops;
+    if (numRowLoops == member.loops.size())
+      continue;
+    length =
+        getExtent(ArrayRef(member.loops).drop_front(numRowLoops)).getConstant();
+    member.chooseLanes(/*mustDivide=*/true);
+    member.chooseUnroll(
+        kSerialBytes,
+        std::min(length.value_or(INT64_MAX) / member.lanes, kMaxUnroll));
+    lanes = std::min(lanes, member.lanes);
+    unroll = std::min(unroll, member.unroll);
+  }
+  for (Scheduler &member : members) {
+    member.lanes = lanes;
+    member.unroll = unroll;
+    // A team of unknown size takes more registers, so its blocks are smaller.
+    // Those of long rows are larger, so that the rows under way fit the cache.
+    if (!length)
+      member.threads /= 2;
+    else if (*length > member.threads * lanes * unroll)
+      member.threads *= 2;
+    member.record();
+  }
+}
+
+void Scheduler::record() {
+  Builder builder(kernel.getContext());
+  SmallVector<Attribute> nest;
+  for (const DimGroup &loop : loops)
+    nest.push_back(builder.getI64ArrayAttr(loop.dims));
+  kernel->setAttr(
+      kScheduleAttr,
+      GPUScheduleAttr::get(kernel.getContext(), builder.getArrayAttr(nest),
+                           lanes, unroll, threads,
+                           builder.getI64ArrayAttr(tile), rowGroup, rowLoops));
+}
+
+/// A kernel that stores at positions from data keeps its loops as they are.
+static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
+  constexpr int64_t kRaggedLanes = 4;
+  Builder builder(kernel->getContext());
+  SmallVector<Attribute> loops;
+  for (int64_t dim : llvm::seq(kernel->getRegion(0).getNumArguments()))
+    loops.push_back(builder.getI64ArrayAttr(dim));
+  bool isRagged = isa<RaggedKernelOp>(kernel);
+  return GPUScheduleAttr::get(
+      kernel->getContext(), builder.getArrayAttr(loops),
+      isRagged ? kRaggedLanes : 1, isRagged ? kMaxStoringUnroll : 1, kBlockSize,
+      builder.getI64ArrayAttr({}), /*row_group=*/0, /*row_loops=*/0);
+}
+
+namespace {
+struct SelectGPUSchedulePass final
+    : impl::SelectGPUSchedulePassBase<SelectGPUSchedulePass> {
+  void runOnOperation() override {
+    SmallVector<Operation *> nests = getBufferNests(getOperation());
+    for (Operation *nest : nests)
+      nest->removeAttr(kScheduleAttr);
+    for (auto [number, group] : llvm::enumerate(findRowGroups(getOperation())))
+      Scheduler::scheduleGroup(group, number + 1);
+    for (Operation *kernel : nests) {
+      if (kernel->hasAttr(kScheduleAttr))
+        continue;
+      if (auto structured = dyn_cast<linalg::LinalgOp>(kernel)) {
+        Scheduler scheduler(structured);
+        scheduler.scheduleAlone();
+        scheduler.record();
+      } else {
+        kernel->setAttr(kScheduleAttr, scheduleIndexed(kernel));
+      }
+    }
+  }
+};
+} // namespace
+
+} // namespace mlir::tazza::simt

@@ -1,0 +1,182 @@
+//===- ModuleTable.cpp - The table of a module's functions ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Host/ModuleTable.h"
+
+#include "Support/ABI.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static Value getAddress(ImplicitLocOpBuilder &b, StringAttr symbol) {
+  auto pointer = LLVM::LLVMPointerType::get(b.getContext());
+  if (!symbol)
+    return LLVM::ZeroOp::create(b, pointer);
+  return LLVM::AddressOfOp::create(b, pointer, symbol);
+}
+
+Value tazza::createString(ImplicitLocOpBuilder &b, SymbolTable &symbols,
+                          StringRef text) {
+  StringAttr bytes = b.getStringAttr(text.str() + '\0');
+  OpBuilder detached(b.getContext());
+  auto global = LLVM::GlobalOp::create(
+      detached, b.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+      /*isConstant=*/true, LLVM::Linkage::Private, "text", bytes);
+  return getAddress(b, symbols.insert(global));
+}
+
+namespace {
+/// Builds constants that are laid out as the C structs of abi.h.
+class TableBuilder {
+public:
+  explicit TableBuilder(SymbolTable &symbols)
+      : symbols(symbols),
+        b(symbols.getOp()->getLoc(), symbols.getOp()->getContext()) {}
+
+  void defineModule(ArrayRef<FunctionEntry> entries, const DeviceCode *device);
+
+private:
+  Value makeInteger(int64_t value, unsigned width) {
+    return LLVM::ConstantOp::create(b, b.getIntegerType(width), value);
+  }
+  Value makeStruct(ArrayRef<Value> fields);
+  Value makeRow(ArrayRef<Value> items);
+  Value makeType(Type type);
+  Value makeFunction(const FunctionEntry &entry, StringAttr deviceCode);
+  Value makeDeviceCode(const DeviceCode &device);
+  Value makeVariable(const Twine &name, Type type, bool isDefined);
+
+  /// Defines a global, whose value `build` makes.
+  StringAttr define(StringRef name, LLVM::Linkage linkage,
+                    function_ref<Value()> build);
+
+  /// Defines an array of what `build` makes of each item.
+  template <typename Range, typename Build>
+  StringAttr defineArray(Range &&items, Build build) {
+    return define("table", LLVM::Linkage::Private,
+                  [&] { return makeRow(llvm::map_to_vector(items, build)); });
+  }
+
+  template <typename Range, typename Build>
+  Value makeArray(Range &&items, Build build) {
+    return getAddress(b, defineArray(items, build));
+  }
+
+  SymbolTable &symbols;
+  ImplicitLocOpBuilder b;
+  DenseMap<ArrayRef<int64_t>, StringAttr> sizeArrays;
+};
+} // namespace
+
+Value TableBuilder::makeStruct(ArrayRef<Value> fields) {
+  Value result = LLVM::ZeroOp::create(
+      b, LLVM::LLVMStructType::getLiteral(
+             b.getContext(), llvm::to_vector(ValueRange(fields).getTypes())));
+  for (auto [position, field] : llvm::enumerate(fields))
+    result = LLVM::InsertValueOp::create(b, result, field, position);
+  return result;
+}
+
+/// A struct of equal fields has an array's layout, and so has a struct of such
+/// structs. LLVM copies all of a struct for each field that is inserted.
+Value TableBuilder::makeRow(ArrayRef<Value> items) {
+  constexpr size_t kMaxFields = 32;
+  if (items.size() <= kMaxFields)
+    return makeStruct(items);
+  size_t half = items.size() / 2;
+  return makeStruct(
+      {makeRow(items.take_front(half)), makeRow(items.drop_front(half))});
+}
+
+StringAttr TableBuilder::define(StringRef name, LLVM::Linkage linkage,
+                                function_ref<Value()> build) {
+  OpBuilder::InsertionGuard guard(b);
+  auto *initializer = new Block;
+  b.setInsertionPointToEnd(initializer);
+  Value value = build();
+  LLVM::ReturnOp::create(b, value);
+  b.clearInsertionPoint();
+  auto global = LLVM::GlobalOp::create(b, value.getType(), /*isConstant=*/true,
+                                       linkage, name, Attribute());
+  global.getInitializerRegion().push_back(initializer);
+  return symbols.insert(global);
+}
+
+Value TableBuilder::makeType(Type type) {
+  auto tensor = cast<RankedTensorType>(type);
+  StringAttr sizes = sizeArrays.lookup(tensor.getShape());
+  if (!sizes)
+    sizes = sizeArrays[tensor.getShape()] =
+        defineArray(tensor.getShape(), [&](int64_t size) {
+          return makeInteger(ShapedType::isDynamic(size) ? TAZZA_DYNAMIC : size,
+                             64);
+        });
+  return makeStruct({makeInteger(*getABIDType(tensor.getElementType()), 32),
+                     makeInteger(tensor.getRank(), 32), getAddress(b, sizes)});
+}
+
+Value TableBuilder::makeVariable(const Twine &name, Type type, bool isDefined) {
+  OpBuilder detached(b.getContext());
+  return getAddress(
+      b, symbols.insert(LLVM::GlobalOp::create(
+             detached, b.getLoc(), type, /*isConstant=*/!isDefined,
+             isDefined ? LLVM::Linkage::Internal : LLVM::Linkage::External,
+             name.str(), isDefined ? b.getZeroAttr(type) : Attribute())));
+}
+
+Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
+  auto makeKernel = [&](std::pair<StringAttr, StringAttr> kernel) {
+    return makeStruct({createString(b, symbols, kernel.second),
+                       makeVariable(getPTXSymbol(kernel.first), b.getI8Type(),
+                                    /*isDefined=*/false)});
+  };
+  return makeStruct(
+      {makeInteger(device.chip.computeCapability, 32),
+       makeInteger(device.chip.driverVersion, 32),
+       makeInteger(device.kernels.size(), 64),
+       makeArray(device.kernels, makeKernel),
+       makeInteger(device.constants.size(), 64),
+       createString(b, symbols, device.constants),
+       makeVariable("state", b.getI64Type(), /*isDefined=*/true)});
+}
+
+Value TableBuilder::makeFunction(const FunctionEntry &entry,
+                                 StringAttr deviceCode) {
+  std::string isOnHost(entry.signature.getNumInputs(), '\0');
+  for (int32_t position : entry.hostArguments)
+    if (position >= 0 && position < std::ssize(isOnHost))
+      isOnHost[position] = 1;
+  SmallVector<Type> types(entry.signature.getInputs());
+  llvm::append_range(types, entry.signature.getResults());
+  return makeStruct(
+      {createString(b, symbols, entry.name),
+       makeInteger(entry.signature.getNumInputs(), 32),
+       makeInteger(entry.signature.getNumResults(), 32),
+       makeArray(types, [&](Type type) { return makeType(type); }),
+       makeInteger(entry.planSize, 64), getAddress(b, entry.shapes),
+       getAddress(b, entry.run), getAddress(b, deviceCode),
+       deviceCode ? createString(b, symbols, isOnHost) : getAddress(b, {})});
+}
+
+void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries,
+                                const DeviceCode *device) {
+  StringAttr deviceCode;
+  if (device)
+    deviceCode = define("device_code", LLVM::Linkage::Private,
+                        [&] { return makeDeviceCode(*device); });
+  define(TAZZA_MODULE_SYMBOL, LLVM::Linkage::External, [&] {
+    return makeStruct({makeInteger(TAZZA_ABI_VERSION, 32),
+                       makeInteger(entries.size(), 32),
+                       makeArray(entries, [&](const FunctionEntry &entry) {
+                         return makeFunction(entry, deviceCode);
+                       })});
+  });
+}
+
+void tazza::defineModuleTable(SymbolTable &symbols,
+                              ArrayRef<FunctionEntry> entries,
+                              const DeviceCode *device) {
+  TableBuilder(symbols).defineModule(entries, device);
+}

@@ -1,0 +1,34 @@
+//===- ModuleTable.h - The table of a module's functions --------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_HOST_MODULETABLE_H
+#define TAZZA_CODEGEN_HOST_MODULETABLE_H
+
+#include "Codegen/Host/DeviceCode.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::tazza {
+
+/// What goes into one tazza_function.
+struct FunctionEntry {
+  StringAttr name;
+  FunctionType signature;
+  int64_t planSize;
+  /// Null if there is no shape function.
+  StringAttr shapes;
+  StringAttr run;
+  ArrayRef<int32_t> hostArguments;
+};
+
+/// Defines TAZZA_MODULE_SYMBOL. The entries' code must be `llvm.func`s.
+/// `device` is null if they run on the CPU.
+void defineModuleTable(SymbolTable &symbols, ArrayRef<FunctionEntry> entries,
+                       const DeviceCode *device);
+
+/// Defines a constant C string, and returns its address.
+Value createString(ImplicitLocOpBuilder &b, SymbolTable &symbols,
+                   StringRef text);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_HOST_MODULETABLE_H

@@ -1,0 +1,27 @@
+//===- Passes.td - Passes that expand math -----------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_MATH_PASSES_TD
+#define TAZZA_CODEGEN_MATH_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ExpandMathPass : Pass<"tazza-expand-math", "ModuleOp"> {
+  let summary = "Expand math, half conversions and Philox to arithmetic";
+  let options = [
+    Option<"hasFMA", "fma", "bool", "false",
+           "The target has fused multiply-add">,
+    Option<"hasRounding", "rounding", "bool", "false",
+           "The target has floor, ceil and round">,
+    Option<"hasF16Conversion", "f16-conversion", "bool", "false",
+           "The target converts between f16 and f32">,
+    Option<"hasScaling", "scaling", "bool", "false",
+           "The target multiplies by a power of two given as an integer">
+  ];
+  let dependentDialects = [
+    "arith::ArithDialect", "LLVM::LLVMDialect", "math::MathDialect",
+    "memref::MemRefDialect", "scf::SCFDialect", "vector::VectorDialect"
+  ];
+}
+
+#endif // TAZZA_CODEGEN_MATH_PASSES_TD

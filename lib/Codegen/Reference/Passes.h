@@ -1,0 +1,20 @@
+//===- Passes.h - Passes that make plain loops ------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_REFERENCE_PASSES_H
+#define TAZZA_CODEGEN_REFERENCE_PASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Codegen/Reference/Passes.h.inc"
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_REFERENCE_PASSES_H

@@ -1,0 +1,26 @@
+//===- Passes.td - Passes that make plain loops ------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_REFERENCE_PASSES_TD
+#define TAZZA_CODEGEN_REFERENCE_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "func::FuncOp"> {
+  let summary = "Make sums and scans accurate in plain loops";
+  let description = [{
+    Float32 sums accumulate in float64 buffers, and a scan becomes one loop nest
+    an axis.
+  }];
+  let dependentDialects = ["affine::AffineDialect", "memref::MemRefDialect"];
+}
+
+def ExpandIndexedKernelsPass
+    : Pass<"tazza-expand-indexed-kernels", "func::FuncOp"> {
+  let summary = "Turn indexed kernels into plain loops, and skip empty nests";
+  let dependentDialects = [
+    "linalg::LinalgDialect", "memref::MemRefDialect", "scf::SCFDialect"
+  ];
+}
+
+#endif // TAZZA_CODEGEN_REFERENCE_PASSES_TD

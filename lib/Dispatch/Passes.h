@@ -1,0 +1,20 @@
+//===- Passes.h - Passes that make the host program -------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DISPATCH_PASSES_H
+#define TAZZA_DISPATCH_PASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Dispatch/Passes.h.inc"
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_DISPATCH_PASSES_H

@@ -1,0 +1,172 @@
+//===- PlaceOnHost.cpp - Keeps scalar work off the device -----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Dispatch/Buffers.h"
+#include "Dispatch/Nests.h"
+#include "Dispatch/Passes.h"
+#include "Transforms/InputRules.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_PLACEONHOSTPASS
+#include "Dispatch/Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+namespace {
+class Placement {
+public:
+  explicit Placement(func::FuncOp function)
+      : function(function), rewriter(function.getContext()) {}
+
+  void run();
+
+private:
+  Value findScalar(Value buffer) const {
+    return scalars.lookup(getViewedBuffer(buffer));
+  }
+  void useScalars(Operation *kernel);
+  bool computeOnHost(linalg::GenericOp kernel);
+  void readFromDevice(memref::LoadOp load);
+
+  func::FuncOp function;
+  IRRewriter rewriter;
+  /// The buffers of one element that are not on the device, and that element.
+  DenseMap<Value, Value> scalars;
+};
+} // namespace
+
+void Placement::useScalars(Operation *kernel) {
+  kernel->walk([&](memref::LoadOp load) {
+    if (Value scalar = findScalar(load.getMemRef()))
+      rewriter.replaceOp(load, scalar);
+  });
+  auto structured = dyn_cast<linalg::LinalgOp>(kernel);
+  for (OpOperand *input :
+       cast<DestinationStyleOpInterface>(kernel).getDpsInputOperands()) {
+    Value scalar = findScalar(input->get());
+    if (scalar && structured) {
+      structured.getMatchingBlockArgument(input).replaceAllUsesWith(scalar);
+    } else if (scalar) {
+      // Positions have to be in memory.
+      ImplicitLocOpBuilder b(kernel->getLoc(), kernel);
+      input->set(
+          allocateBuffer(b, getBufferShape(input->get()), scalar.getType()));
+      createFillNest(b, scalar, input->get());
+    }
+  }
+}
+
+/// Takes over a kernel of one point that reads nothing, and writes no result.
+bool Placement::computeOnHost(linalg::GenericOp kernel) {
+  if (llvm::count(kernel.getStaticLoopRanges(), 1) != kernel.getNumLoops() ||
+      llvm::any_of(kernel.getDpsInputOperands(),
+                   [&](OpOperand *input) {
+                     return kernel.payloadUsesValueFromOperand(input);
+                   }) ||
+      llvm::any_of(kernel.getOutputs(),
+                   [](Value output) {
+                     return isa<BlockArgument>(getViewedBuffer(output));
+                   }) ||
+      kernel.walk([](memref::LoadOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    return false;
+
+  IRMapping values;
+  for (OpOperand &output : kernel.getDpsInitsMutable()) {
+    if (linalg::FillOp fill = findFill(output.get())) {
+      values.map(kernel.getMatchingBlockArgument(&output), fill.value());
+      fill.erase();
+    }
+  }
+  ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    if (isa<linalg::IndexOp>(op))
+      values.map(op.getResult(0), arith::ConstantIndexOp::create(b, 0));
+    else
+      b.clone(op, values);
+  }
+  for (OpOperand &output : kernel.getDpsInitsMutable())
+    scalars[getViewedBuffer(output.get())] =
+        values.lookupOrDefault(kernel.getMatchingYieldValue(&output)->get());
+  kernel.erase();
+  return true;
+}
+
+void Placement::readFromDevice(memref::LoadOp load) {
+  if (Value scalar = findScalar(load.getMemRef()))
+    return rewriter.replaceOp(load, scalar);
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  Value copy = memref::AllocaOp::create(b, load.getMemRefType());
+  gpu::MemcpyOp::create(b, /*asyncToken=*/Type(), ValueRange(), copy,
+                        load.getMemRef());
+  load.getMemrefMutable().assign(copy);
+}
+
+static void hoist(Operation *op, Operation *kernel) {
+  op->moveBefore(kernel);
+  IRRewriter rewriter(op);
+  SmallVector<Value> folded;
+  if (succeeded(rewriter.tryFold(op, folded)) && !folded.empty())
+    rewriter.replaceOp(op, folded);
+}
+
+/// Moves to the host the integer arithmetic that is the same at every point.
+/// Threads then find sizes, and divisors above all, among their parameters.
+static void hoistIntegerInvariants(Operation *kernel) {
+  Region &body = kernel->getRegion(0);
+  body.walk([&](Operation *op) {
+    auto isInteger = [](Type type) { return type.isIntOrIndex(); };
+    if (isa<arith::ArithDialect>(op->getDialect()) &&
+        llvm::all_of(op->getOperandTypes(), isInteger) &&
+        llvm::all_of(op->getResultTypes(), isInteger) &&
+        areValuesDefinedAbove(op->getOperands(), body))
+      hoist(op, kernel);
+  });
+}
+
+void Placement::run() {
+  Block &body = function.front();
+  SmallVector<Operation *> work =
+      llvm::filter_to_vector(llvm::make_pointer_range(body), [](Operation *op) {
+        return isa<memref::LoadOp>(op) || isBufferNest(op);
+      });
+  rewriter.setInsertionPointToStart(&body);
+  if (auto list =
+          function->getAttrOfType<DenseI32ArrayAttr>(kHostArgumentsAttr))
+    for (int32_t position : list.asArrayRef())
+      scalars[body.getArgument(position)] = memref::LoadOp::create(
+          rewriter, function.getLoc(), body.getArgument(position));
+
+  for (Operation *op : work) {
+    if (auto load = dyn_cast<memref::LoadOp>(op)) {
+      readFromDevice(load);
+      continue;
+    }
+    useScalars(op);
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (!generic || !computeOnHost(generic))
+      hoistIntegerInvariants(op);
+  }
+}
+
+namespace {
+struct PlaceOnHostPass final
+    : tazza::impl::PlaceOnHostPassBase<PlaceOnHostPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    Attribute positions = function->getAttr(kHostArgumentsAttr);
+    if (positions && failed(verifyHostArguments(function, positions)))
+      return signalPassFailure();
+    if (!function.isExternal())
+      Placement(function).run();
+  }
+};
+} // namespace

@@ -1,0 +1,13 @@
+tazza_add_layer(TazzaDriver
+  Bytecode.cpp
+  OptMain.cpp
+  Pipelines.cpp
+  Program.cpp
+  ProgramBuilder.cpp
+  Source.cpp
+
+  USES TazzaBackend TazzaCodegenCPU TazzaCodegenGPU TazzaCodegenReference TazzaFiles TazzaFusion
+    TazzaRequests
+  LINKS MLIRAffineTransforms MLIRBytecodeWriter MLIRFuncInlinerExtension MLIRLinalgTransforms
+    MLIROptLib MLIRReconcileUnrealizedCasts LLVMObject
+)

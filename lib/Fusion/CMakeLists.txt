@@ -1,0 +1,14 @@
+tazza_add_layer(TazzaFusion
+  ElementBuilder.cpp
+  FuseToLinalg.cpp
+  FusionPlan.cpp
+  KernelBuilder.cpp
+  KernelCount.cpp
+  Memory.cpp
+  ReshapeIndices.cpp
+  Scalars.cpp
+  SplitLoops.cpp
+
+  USES TazzaTransforms
+  LINKS MLIRMathDialect MLIRSCFDialect
+)

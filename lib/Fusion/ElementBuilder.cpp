@@ -1,0 +1,304 @@
+//===- ElementBuilder.cpp - Builds a kernel's body ------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// A kernel's body comes from asking for one element of each result. An index
+// transform passes the question on with other indices, a pointwise op asks its
+// operands, and a value in memory answers with a load.
+
+#include "Fusion/ElementBuilder.h"
+
+#include "Fusion/Scalars.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "tazza/Dialect/Ops.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+ElementBuilder::ElementBuilder(ImplicitLocOpBuilder &outside,
+                               const KernelPlan &plan, Memory &memory,
+                               SizeAnalysis &sizes, ArrayRef<LoopSplit> splits)
+    : outside(outside), plan(plan), memory(memory), sizes(sizes),
+      b(outside.getLoc(), outside.getContext()) {
+  b.setInsertionPointToEnd(body.get());
+  if (plan.getIndexedStore()) {
+    for (Size size : plan.domain) {
+      Value index = body->addArgument(b.getIndexType(), b.getLoc());
+      loopIndices.push_back(size.is(1) ? Size(0) : index);
+    }
+    return;
+  }
+  loops.emplace(*body, b.getLoc(), sizes, plan.domain, splits);
+  loopIndices = loops->getDomainIndices();
+  if (ScanOp scan = plan.scan)
+    for (int64_t axis : scan.getAxes())
+      loops->keepWhole(axis);
+}
+
+Shape ElementBuilder::resolve(ArrayRef<int64_t> staticSizes,
+                              ValueRange dynamicSizes) {
+  return llvm::map_to_vector<4>(getMixedSizes(staticSizes, dynamicSizes),
+                                [&](Size size) { return sizes.resolve(size); });
+}
+
+Value ElementBuilder::getElement(Value tensor, const Indices &indices) {
+  for (const auto &scope : scopes)
+    if (auto known = scope.find(tensor); known != scope.end())
+      for (const auto &[position, element] : known->second)
+        if (position == indices)
+          return element;
+  Value element = memory.contains(tensor)
+                      ? load(tensor, indices)
+                      : compute(tensor.getDefiningOp(), indices);
+  scopes.back()[tensor].emplace_back(indices, element);
+  return element;
+}
+
+/// Makes `tensor` an operand, if loops run through all of it. Else gives null.
+Value ElementBuilder::loadOperand(Value tensor, const Shape &shape,
+                                  const Indices &indices) {
+  if (!loops)
+    return {};
+  Shape viewed;
+  SmallVector<AffineExpr> results;
+  for (auto [size, index] : llvm::zip_equal(shape, indices)) {
+    if (size.is(1)) {
+      viewed.push_back(1);
+      results.push_back(b.getAffineConstantExpr(0));
+      continue;
+    }
+    std::optional<Loops> found = loops->findLoops(index, size);
+    if (!found)
+      return {};
+    for (unsigned loop : *found) {
+      viewed.push_back(loops->getExtents()[loop]);
+      results.push_back(b.getAffineDimExpr(loop));
+    }
+  }
+  inputs.push_back(memory.getAs(tensor, viewed));
+  maps.push_back(
+      AffineMap::get(loops->getExtents().size(), 0, results, b.getContext()));
+  return body->addArgument(getDType(inputs.back()), b.getLoc());
+}
+
+Value ElementBuilder::load(Value tensor, Indices indices) {
+  Shape shape = sizes.getShape(tensor);
+  Value stored = loadOperand(tensor, shape, indices);
+  if (stored)
+    return loadFromStorage(b, stored, getDType(tensor));
+
+  // Memory is flat, so an offset that a reshape divided can serve whole.
+  for (const auto &divided : llvm::reverse(reshapes.getDivided())) {
+    size_t count = divided.indices.size();
+    size_t first = llvm::find(indices, divided.indices[0]) - indices.begin();
+    if (ArrayRef(indices).drop_front(first).take_front(count) !=
+            ArrayRef(divided.indices) ||
+        ArrayRef(shape).slice(first, count) != ArrayRef(divided.shape))
+      continue;
+    indices.erase(&indices[first + 1], indices.begin() + first + count);
+    shape.erase(&shape[first + 1], shape.begin() + first + count);
+    indices[first] = divided.offset;
+    shape[first] = SizeBuilder(outside).product(divided.shape);
+  }
+  stored = tensor::ExtractOp::create(b, memory.getAs(tensor, shape),
+                                     math.materialize(indices));
+  return loadFromStorage(b, stored, getDType(tensor));
+}
+
+Value ElementBuilder::branch(Size condition, Type dtype,
+                             function_ref<Value()> onTrue,
+                             function_ref<Value()> onFalse) {
+  if (condition.getConstant())
+    return condition.is(0) ? onFalse() : onTrue();
+  auto ifOp = scf::IfOp::create(b, getScalarType(dtype), condition.getValue(),
+                                /*withElseRegion=*/true);
+  auto fill = [&](Block *block, function_ref<Value()> side) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(block);
+    scopes.emplace_back();
+    reshapes.inBranch([&] { scf::YieldOp::create(b, side()); });
+    scopes.pop_back();
+  };
+  fill(ifOp.thenBlock(), onTrue);
+  fill(ifOp.elseBlock(), onFalse);
+  return ifOp.getResult(0);
+}
+
+Value ElementBuilder::compute(SliceOp op, Indices indices) {
+  Shape offsets = resolve(op.getStaticOffsets(), op.getOffsets());
+  for (auto [index, offset, step, size, whole] :
+       llvm::zip_equal(indices, offsets, op.getSteps(), sizes.getShape(op),
+                       sizes.getShape(op.getInput()))) {
+    Size original = index;
+    index = math.add(math.mul(index, step), offset);
+    if (step == 1 && size != whole && size.getStatic() > 1 &&
+        offset.getConstant() && !index.getConstant())
+      reshapes.noteSlice(index, original, offset.getStatic(), size.getStatic());
+  }
+  return getElement(op.getInput(), indices);
+}
+
+Value ElementBuilder::compute(PadOp op, Indices indices) {
+  Shape shape = sizes.getShape(op.getInput());
+  Shape low = resolve(op.getStaticLow(), op.getLow());
+  Shape high = resolve(op.getStaticHigh(), op.getHigh());
+  Value fill = getElement(op.getValue(), {});
+
+  // One branch an axis, so that a vector needs a mask only for its own axis.
+  auto enter = [&](auto &self, size_t axis) -> Value {
+    if (axis == shape.size())
+      return getElement(op.getInput(), indices);
+    Size index = indices[axis] = math.sub(indices[axis], low[axis]);
+    Size inside = low[axis].is(0) ? Size(1) : math.lessEqual(0, index);
+    if (!high[axis].is(0))
+      inside = math.both(inside, math.less(index, shape[axis]));
+    return branch(
+        inside, getDType(op), [&] { return self(self, axis + 1); },
+        [&] { return fill; });
+  };
+  return enter(enter, 0);
+}
+
+Value ElementBuilder::computeJoined(ValueRange parts, int64_t axis,
+                                    Indices indices) {
+  if (parts.size() == 1)
+    return getElement(parts.front(), indices);
+  ValueRange front = parts.take_front(parts.size() / 2);
+  Size middle = 0;
+  for (Value part : front)
+    middle = SizeBuilder(outside).add(middle, sizes.getShape(part)[axis]);
+  return branch(
+      math.less(indices[axis], middle), getDType(parts.front()),
+      [&] { return computeJoined(front, axis, indices); },
+      [&] {
+        indices[axis] = math.sub(indices[axis], middle);
+        return computeJoined(parts.drop_front(front.size()), axis, indices);
+      });
+}
+
+Value ElementBuilder::computeStacked(ValueRange parts, Size which,
+                                     const Indices &indices) {
+  if (parts.size() == 1)
+    return getElement(parts.front(), indices);
+  int64_t half = std::ssize(parts) / 2;
+  Size isInFront = math.less(which, half);
+  Value element = branch(
+      isInFront, getDType(parts.front()),
+      [&] { return computeStacked(parts.take_front(half), which, indices); },
+      [&] {
+        return computeStacked(parts.drop_front(half), math.sub(which, half),
+                              indices);
+      });
+  if (!isInFront.getConstant())
+    element.getDefiningOp()->setAttr(kSpeculatableAttr, b.getUnitAttr());
+  return element;
+}
+
+Value ElementBuilder::compute(ConcatenateOp op, Indices indices) {
+  Size &index = indices[op.getAxis()];
+  auto haveLength = [&](Size length) {
+    return llvm::all_of(op.getInputs(), [&](Value part) {
+      return sizes.getShape(part)[op.getAxis()] == length;
+    });
+  };
+  if (haveLength(1)) {
+    Size which = std::exchange(index, 0);
+    return computeStacked(op.getInputs(), which, indices);
+  }
+  // A shuffle's groups may be the very parts.
+  for (const auto &merged : reshapes.getMerged()) {
+    if (merged.offset == index && merged.shape.size() == 2 &&
+        haveLength(merged.shape[1])) {
+      index = merged.indices[1];
+      return computeStacked(op.getInputs(), merged.indices[0], indices);
+    }
+  }
+  return computeJoined(op.getInputs(), op.getAxis(), indices);
+}
+
+Value ElementBuilder::compute(GatherOp op, const Indices &indices) {
+  const Size *begin = indices.begin() + op.getAxis();
+  const Size *end = begin + getRank(op.getIndices());
+  Value picked = getElement(op.getIndices(), Indices(begin, end));
+  Size index = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), picked);
+  Size last =
+      SizeBuilder(outside).sub(sizes.getShape(op.getInput())[op.getAxis()], 1);
+
+  Indices inputIndices(indices.begin(), begin);
+  inputIndices.push_back(math.max(math.min(index, last), 0));
+  inputIndices.append(end, indices.end());
+  return getElement(op.getInput(), inputIndices);
+}
+
+Value ElementBuilder::compute(RandomBitsOp op, const Indices &indices) {
+  Value seed = getElement(op.getSeed(), {});
+  Value stream = getElement(op.getStream(), {});
+  Size offset = b.createOrFold<arith::IndexCastOp>(
+      b.getIndexType(), getElement(op.getOffset(), {}));
+  // Not math.add, whose constants saturate: positions wrap.
+  Value index = math.materialize(math.linearize(indices, sizes.getShape(op)));
+  Value position =
+      b.createOrFold<arith::AddIOp>(index, math.materialize(offset));
+  return PhiloxOp::create(b, seed, stream, position, op.getDraw());
+}
+
+Value ElementBuilder::compute(Operation *op, const Indices &indices) {
+  auto toData = [&](Size size) {
+    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(),
+                                              math.materialize(size));
+  };
+  auto getInput = [&](const Indices &at) {
+    return getElement(op->getOperand(0), at);
+  };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case<SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp>(
+          [&](auto typed) { return compute(typed, indices); })
+      .Case([&](ReshapeOp reshape) {
+        return getInput(reshapes.map(indices, sizes.getShape(reshape),
+                                     sizes.getShape(reshape.getInput())));
+      })
+      .Case([&](tensor::CastOp) { return getInput(indices); })
+      .Case([&](BroadcastOp broadcast) {
+        return getInput(selectAxes(indices, broadcast.getAxes()));
+      })
+      .Case([&](TransposeOp transpose) {
+        return getInput(Indices(applyPermutation(
+            indices, invertPermutationVector(transpose.getPermutation()))));
+      })
+      .Case([&](FlipOp flip) {
+        Shape shape = sizes.getShape(flip);
+        Indices flipped = indices;
+        for (int64_t axis : flip.getAxes())
+          flipped[axis] = math.sub(math.sub(shape[axis], 1), indices[axis]);
+        return getInput(flipped);
+      })
+      .Case([&](IotaOp iota) {
+        return toData(math.linearize(indices, sizes.getShape(iota)));
+      })
+      .Case([&](FromSizeOp from) {
+        return toData(sizes.resolve(from.getSize()));
+      })
+      .Case([&](ConstantOp constant) {
+        auto stored =
+            convertToStorage(cast<DenseElementsAttr>(constant.getValue()));
+        Value element = arith::ConstantOp::create(
+            b, cast<TypedAttr>(stored.getSplatValue<Attribute>()));
+        return loadFromStorage(b, element, getDType(constant));
+      })
+      .Case([&](ScanOp) { return PrefixSumOp::create(b, getInput(indices)); })
+      .Default([&](Operation *) {
+        if (auto where = dyn_cast<WhereOp>(op); where && where.getRare()) {
+          Value condition = getElement(where.getCondition(), indices);
+          Value usual = getElement(where.getOnFalse(), indices);
+          return branch(
+              condition, getDType(where),
+              [&] { return getElement(where.getOnTrue(), indices); },
+              [&] { return usual; });
+        }
+        SmallVector<Value> operands;
+        for (Value operand : op->getOperands())
+          operands.push_back(getElement(operand, indices));
+        return emitPointwise(b, op, operands);
+      });
+}

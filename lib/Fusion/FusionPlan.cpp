@@ -1,0 +1,418 @@
+//===- FusionPlan.cpp - Groups primitives into kernels --------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// Ops are visited from consumers to producers. Each learns the places that need
+// it, a place being a kernel and the index transforms on the way to its loops.
+// An op is either computed in each such place, or written to memory by a kernel
+// that it joins or starts.
+
+#include "Fusion/FusionPlan.h"
+
+#include "Fusion/Memory.h"
+
+#include <queue>
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+// Costs are per element, in additions.
+static constexpr unsigned kLoadCost = 6;
+/// About what it costs to write a value to memory and read it back.
+static constexpr unsigned kRecomputeBudget = 48;
+/// What may be repeated for each element that a value is broadcast to.
+static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
+static constexpr unsigned kRandomBitsCost = 30;
+static constexpr unsigned kMaxCost = 1 << 16;
+/// A transposed store leaves at least so many elements together.
+static constexpr int64_t kMinStoredRun = 16;
+
+// These bound a kernel's compile time, stack use and streams of memory, and
+// keep planning linear in the length of the program.
+static constexpr unsigned kMaxKernelWeight = 400;
+static constexpr unsigned kMaxDepth = 500;
+static constexpr unsigned kMaxKernelInputs = 64;
+static constexpr unsigned kMaxKernelResults = 16;
+static constexpr unsigned kMaxSources = 8;
+static constexpr unsigned kMaxCandidates = 32;
+static constexpr unsigned kMaxSearch = 256;
+
+namespace {
+using KernelId = unsigned;
+/// Names a sequence of index transforms.
+using PathId = unsigned;
+using Place = std::pair<KernelId, PathId>;
+using Sources = llvm::SmallSetVector<Value, 4>;
+
+constexpr PathId kIdentity = 0;
+
+struct Node {
+  /// The cost of computing an element from what is surely in memory.
+  unsigned cost = 0;
+  /// The longest chain of ops that this takes, up to what is surely in memory.
+  unsigned depth = 0;
+  /// Some of the full-size tensors that this takes.
+  Sources sources;
+  /// Whether it takes any tensor at all, unlike a constant or a count.
+  bool readsMemory = false;
+  bool mustBeInMemory = false;
+  llvm::SmallSetVector<Place, 2> places;
+  /// Not empty for a transposed store; see `KernelPlan::factors`.
+  SmallVector<Shape, 0> factors;
+};
+
+struct Kernel {
+  KernelPlan plan;
+  Sources sources;
+  unsigned weight = 0;
+  /// What it would load, if no further op were computed in it.
+  DenseSet<Value> inputs;
+  /// The kernels that read its results.
+  llvm::SmallSetVector<KernelId, 4> readers;
+};
+
+class Planner {
+public:
+  Planner(function_ref<bool(Value)> isInMemory, SizeAnalysis &sizes)
+      : isInMemory(isInMemory), sizes(sizes) {}
+
+  SmallVector<KernelPlan, 0> run(ArrayRef<Value> wanted);
+
+private:
+  void collect(ArrayRef<Value> wanted);
+  void estimate(Operation *op);
+  void assign(Operation *op);
+  void computeIn(Operation *op, Place place);
+  void readIn(Value value, Place place);
+  bool isInput(Value value) const;
+  bool hasRoom(KernelId id, Operation *op) const;
+  bool shouldRecompute(Operation *op, const Node &node) const;
+  SmallVector<Shape, 0> findFactors(TransposeOp op);
+  KernelId findKernel(Operation *op, const Node &node);
+  bool canJoin(Operation *op, const Node &node, const Shape &domain,
+               KernelId id) const;
+  bool feedsThroughOthers(const Node &node, KernelId id) const;
+  SmallVector<KernelPlan, 0> takeInOrder();
+
+  function_ref<bool(Value)> isInMemory;
+  SizeAnalysis &sizes;
+  /// Producers come ahead of their consumers.
+  SmallVector<Operation *> ops;
+  DenseMap<Value, Node> nodes;
+  SmallVector<Kernel, 0> kernels;
+  DenseMap<std::pair<PathId, OpOperand *>, PathId> paths;
+};
+} // namespace
+
+static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+/// Such an op takes its elements first, then their positions.
+static bool isIndexedStore(Operation *op) {
+  return isa<JoinRowsOp, ScatterAddOp>(op);
+}
+
+/// Whether an op's loops run over its first operand, and not over its result.
+static bool changesDomain(Operation *op) {
+  return isa<ReduceOp>(op) || isIndexedStore(op);
+}
+
+Operation *KernelPlan::getIndexedStore() const {
+  Operation *first = results.empty() ? nullptr : results[0].getDefiningOp();
+  return first && isIndexedStore(first) ? first : nullptr;
+}
+
+/// Whether an op reads its operands at the position that it is itself read at.
+static bool keepsPosition(Operation *op) {
+  return isa<PointwiseOpInterface, ReduceOp, ScanOp, tensor::CastOp>(op);
+}
+
+/// Whether each element of `operand` serves many of the op's.
+static bool isRepeated(Operation *op, Value operand) {
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return operand == gather.getIndices() && getRank(gather.getInput()) > 1;
+  return isa<BroadcastOp, RandomBitsOp>(op);
+}
+
+static unsigned getOwnCost(Operation *op) {
+  if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
+    return pointwise.getCost();
+  if (isa<RandomBitsOp>(op))
+    return kRandomBitsCost;
+  return isa<ConstantOp, ReshapeOp, tensor::CastOp>(op) ? 0 : 1;
+}
+
+void Planner::collect(ArrayRef<Value> wanted) {
+  // Each entry is an op and the next operand to look at.
+  SmallVector<std::pair<Operation *, unsigned>> stack;
+  auto reach = [&](Value value) {
+    if (isTensor(value) && !isInMemory(value) &&
+        nodes.try_emplace(value).second)
+      stack.emplace_back(value.getDefiningOp(), 0);
+  };
+  for (Value value : wanted) {
+    reach(value);
+    while (!stack.empty()) {
+      auto &[op, next] = stack.back();
+      if (next < op->getNumOperands()) {
+        reach(op->getOperand(next++));
+        continue;
+      }
+      ops.push_back(op);
+      stack.pop_back();
+    }
+    if (auto node = nodes.find(value); node != nodes.end())
+      node->second.mustBeInMemory = true;
+  }
+}
+
+void Planner::estimate(Operation *op) {
+  Node &node = nodes.find(op->getResult(0))->second;
+  node.cost = getOwnCost(op);
+  node.mustBeInMemory |= changesDomain(op);
+  if (isa<RandomBitsOp>(op))
+    node.sources.insert(op->getResult(0));
+  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
+    auto found = nodes.find(operand);
+    Node *input = found == nodes.end() ? nullptr : &found->second;
+    auto bringToMemory = [&] {
+      if (input)
+        nodes.find(Memory::getViewed(operand))->second.mustBeInMemory = true;
+    };
+    if (isIndexedStore(op) && operand == op->getOperand(1))
+      bringToMemory();
+    if (input && input->depth >= kMaxDepth)
+      bringToMemory();
+    else if (input && !input->mustBeInMemory)
+      node.depth = std::max(node.depth, input->depth + 1);
+    node.readsMemory |= isInput(operand);
+    // What is repeated is small, and a scalar is hoisted out of the loops.
+    if (isRepeated(op, operand)) {
+      if (input && getRank(operand) && input->cost > kBroadcastBudget)
+        bringToMemory();
+      continue;
+    }
+    bool loaded =
+        !input || input->mustBeInMemory || isa<ScanOp>(operand.getDefiningOp());
+    node.cost =
+        std::min(node.cost + (loaded ? kLoadCost : input->cost), kMaxCost);
+    if (loaded)
+      node.sources.insert(operand);
+    if (input && !changesDomain(operand.getDefiningOp()))
+      for (Value source : input->sources)
+        if (node.sources.size() < kMaxSources)
+          node.sources.insert(source);
+  }
+}
+
+bool Planner::isInput(Value value) const {
+  auto node = nodes.find(value);
+  if (node == nodes.end())
+    return isTensor(value);
+  return node->second.readsMemory || node->second.mustBeInMemory;
+}
+
+bool Planner::hasRoom(KernelId id, Operation *op) const {
+  const Kernel &kernel = kernels[id];
+  size_t numNew = llvm::count_if(op->getOperands(), [&](Value operand) {
+    return isInput(operand) && !kernel.inputs.contains(operand);
+  });
+  // One new input takes the place of the op's result.
+  return kernel.weight < kMaxKernelWeight &&
+         (numNew <= 1 || kernel.inputs.size() + numNew <= kMaxKernelInputs);
+}
+
+bool Planner::shouldRecompute(Operation *op, const Node &node) const {
+  if (node.mustBeInMemory ||
+      (node.places.size() - 1) * node.cost > kRecomputeBudget)
+    return false;
+  return node.cost <= kBroadcastBudget ||
+         llvm::all_of(node.places,
+                      [&](Place place) { return hasRoom(place.first, op); });
+}
+
+void Planner::computeIn(Operation *op, Place place) {
+  auto [id, path] = place;
+  kernels[id].weight += 1 + getOwnCost(op) / 8;
+  kernels[id].inputs.erase(op->getResult(0));
+  for (OpOperand &operand : op->getOpOperands()) {
+    PathId inputPath = path;
+    if (!keepsPosition(op))
+      inputPath =
+          paths.try_emplace({path, &operand}, paths.size() + 1).first->second;
+    readIn(operand.get(), {id, inputPath});
+  }
+}
+
+void Planner::readIn(Value value, Place place) {
+  if (isInput(value))
+    kernels[place.first].inputs.insert(value);
+  if (auto node = nodes.find(value); node != nodes.end())
+    node->second.places.insert(place);
+}
+
+/// Whether kernel `id` needs, by way of some other kernel, the node's value.
+bool Planner::feedsThroughOthers(const Node &node, KernelId id) const {
+  llvm::SmallSetVector<KernelId, 16> reached;
+  for (Place place : node.places)
+    if (place.first != id)
+      reached.insert(place.first);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (reached[next] == id || next == kMaxSearch)
+      return true;
+    reached.insert_range(kernels[reached[next]].readers);
+  }
+  return false;
+}
+
+bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
+                      KernelId id) const {
+  const Kernel &kernel = kernels[id];
+  const KernelPlan &plan = kernel.plan;
+  if (plan.domain != domain || !hasRoom(id, op) ||
+      plan.results.size() == kMaxKernelResults || plan.getIndexedStore() ||
+      isIndexedStore(op))
+    return false;
+
+  auto reduce = dyn_cast<ReduceOp>(op);
+  bool isTransposed = !node.factors.empty();
+  if ((reduce || isa<ScanOp>(op) || isTransposed) && plan.scan)
+    return false;
+  if (!plan.factors.empty() &&
+      (isa<ScanOp>(op) || (isTransposed && node.factors != plan.factors)))
+    return false;
+  if (!plan.reducedAxes.empty() &&
+      (isa<ScanOp>(op) || (reduce && reduce.getAxes() != plan.reducedAxes)))
+    return false;
+
+  // Inside its kernel, only the current element of a value is at hand.
+  bool isReadHere = false;
+  for (auto [reader, path] : node.places) {
+    if (reader == id && (reduce || path != kIdentity))
+      return false;
+    isReadHere |= reader == id;
+  }
+  bool savesTraffic =
+      isReadHere || llvm::any_of(node.sources, [&](Value source) {
+        return kernel.sources.contains(source);
+      });
+  return savesTraffic && !feedsThroughOthers(node, id);
+}
+
+/// How the reshape ahead of a transpose splits each dimension. Empty unless it
+/// only splits, and the transpose keeps long runs of elements together.
+SmallVector<Shape, 0> Planner::findFactors(TransposeOp op) {
+  Shape shape = sizes.getShape(op.getInput());
+  int64_t numMoved = std::ssize(shape);
+  while (numMoved > 0 && op.getPermutation()[numMoved - 1] == numMoved - 1)
+    --numMoved;
+  Size run = SizeBuilder().product(ArrayRef(shape).drop_front(numMoved));
+  if (run.getConstant().value_or(kMinStoredRun) < kMinStoredRun)
+    return {};
+
+  llvm::erase(shape, Size(1));
+  ArrayRef<Size> rest = shape;
+  SmallVector<Shape, 0> factors;
+  for (Size size : sizes.getShape(Memory::getViewed(op.getInput()))) {
+    size_t count = 0;
+    while (!sizes.haveSameProduct(size, rest.take_front(count)))
+      if (++count > rest.size())
+        return {};
+    factors.emplace_back(rest.take_front(count));
+    rest = rest.drop_front(count);
+  }
+  return rest.empty() ? factors : SmallVector<Shape, 0>();
+}
+
+KernelId Planner::findKernel(Operation *op, const Node &node) {
+  Value spanned = changesDomain(op) ? op->getOperand(0) : op->getResult(0);
+  if (!node.factors.empty())
+    spanned = Memory::getViewed(op->getOperand(0));
+  Shape domain = sizes.getShape(spanned);
+  llvm::SmallSetVector<KernelId, kMaxCandidates> candidates;
+  for (Place place : node.places)
+    if (candidates.size() < kMaxCandidates)
+      candidates.insert(place.first);
+  for (KernelId id = kernels.size(); id && candidates.size() < kMaxCandidates;)
+    candidates.insert(--id);
+  for (KernelId id : candidates)
+    if (canJoin(op, node, domain, id))
+      return id;
+  kernels.emplace_back().plan.domain = domain;
+  return kernels.size() - 1;
+}
+
+void Planner::assign(Operation *op) {
+  Value value = op->getResult(0);
+  Node &node = nodes.find(value)->second;
+  auto scan = dyn_cast<ScanOp>(op);
+  bool isView = Memory::getViewed(value) != value;
+  if (isView || (!scan && shouldRecompute(op, node))) {
+    for (Place place : node.places)
+      computeIn(op, place);
+    return;
+  }
+
+  // What is only stored can share the loops of the value that it rearranges.
+  auto transpose = dyn_cast<TransposeOp>(op);
+  if (transpose && node.places.empty())
+    node.factors = findFactors(transpose);
+  KernelId id = findKernel(op, node);
+  Kernel &kernel = kernels[id];
+  bool isReadElsewhere = false;
+  for (Place place : node.places) {
+    if (place.first == id)
+      continue;
+    kernel.readers.insert(place.first);
+    isReadElsewhere = true;
+  }
+  if (node.mustBeInMemory || isReadElsewhere)
+    kernel.plan.results.insert(kernel.plan.results.begin(), value);
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    kernel.plan.reducedAxes = reduce.getAxes();
+  if (scan)
+    kernel.plan.scan = scan;
+  kernel.sources.insert_range(node.sources);
+  if (node.factors.empty())
+    return computeIn(op, {id, kIdentity});
+  kernel.plan.transposedStores.push_back(transpose);
+  kernel.plan.factors = node.factors;
+  readIn(Memory::getViewed(transpose.getInput()), {id, kIdentity});
+}
+
+SmallVector<KernelPlan, 0> Planner::takeInOrder() {
+  SmallVector<unsigned> numPending(kernels.size());
+  for (const Kernel &kernel : kernels)
+    for (KernelId reader : kernel.readers)
+      ++numPending[reader];
+  // The kernel made last is the earliest in the program, so a heap of ids keeps
+  // close to the program's order, and lifetimes short.
+  std::priority_queue<KernelId> ready;
+  for (auto [id, count] : llvm::enumerate(numPending))
+    if (count == 0)
+      ready.push(id);
+
+  SmallVector<KernelPlan, 0> plans;
+  while (!ready.empty()) {
+    Kernel &kernel = kernels[ready.top()];
+    ready.pop();
+    plans.push_back(std::move(kernel.plan));
+    for (KernelId reader : kernel.readers)
+      if (--numPending[reader] == 0)
+        ready.push(reader);
+  }
+  return plans;
+}
+
+SmallVector<KernelPlan, 0> Planner::run(ArrayRef<Value> wanted) {
+  collect(wanted);
+  for (Operation *op : ops)
+    estimate(op);
+  for (Operation *op : llvm::reverse(ops))
+    assign(op);
+  return takeInOrder();
+}
+
+SmallVector<KernelPlan, 0>
+tazza::planKernels(ArrayRef<Value> wanted, function_ref<bool(Value)> isInMemory,
+                   SizeAnalysis &sizes) {
+  return Planner(isInMemory, sizes).run(wanted);
+}

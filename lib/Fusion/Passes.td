@@ -1,0 +1,21 @@
+//===- Passes.td - Passes that fuse primitives -------------*- tablegen -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_FUSION_PASSES_TD
+#define TAZZA_FUSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def FuseToLinalgPass : Pass<"tazza-fuse-to-linalg", "func::FuncOp"> {
+  let summary = "Group primitives into kernels, and build each in linalg";
+  let description = [{
+    A kernel is a `linalg.generic` or a `tazza.scan_kernel`. Tensors take their
+    storage types: signless, with `i8` for bools and `i16` for half types.
+  }];
+  let dependentDialects = [
+    "TazzaDialect", "linalg::LinalgDialect", "math::MathDialect",
+    "scf::SCFDialect"
+  ];
+}
+
+#endif // TAZZA_FUSION_PASSES_TD

@@ -1,0 +1,75 @@
+//===- CacheKey.cpp - What decides an object's bytes ----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "JIT/CacheKey.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "llvm/Object/ELFTypes.h"
+#include "llvm/Support/HashBuilder.h"
+
+using namespace llvm;
+using namespace tazza;
+
+using ELFT = object::ELF64LE;
+
+/// The start of this library in memory. The linker defines it.
+[[gnu::visibility("hidden")]] extern const ELFT::Ehdr
+    libraryHeader asm("__ehdr_start");
+
+/// Reads the ID from memory, because the file may have been upgraded since.
+static ArrayRef<uint8_t> getBuildID() {
+  auto start = reinterpret_cast<uintptr_t>(&libraryHeader);
+  ArrayRef segments(
+      reinterpret_cast<const ELFT::Phdr *>(start + libraryHeader.e_phoff),
+      libraryHeader.e_phnum);
+  for (const ELFT::Phdr &segment : segments) {
+    if (segment.p_type != ELF::PT_NOTE)
+      continue;
+    uintptr_t at = start + segment.p_vaddr, end = at + segment.p_memsz;
+    while (at < end) {
+      const auto &header = *reinterpret_cast<const ELFT::Nhdr *>(at);
+      ELFT::Note note(header);
+      if (note.getType() == ELF::NT_GNU_BUILD_ID &&
+          note.getName() == ELF::ELF_NOTE_GNU)
+        return note.getDesc(segment.p_align);
+      at += header.getSize(segment.p_align);
+    }
+  }
+  return {};
+}
+
+namespace {
+class HashingStream final : public raw_ostream {
+public:
+  explicit HashingStream(BLAKE3 &hasher)
+      : raw_ostream(/*unbuffered=*/true), hasher(hasher) {}
+
+private:
+  void write_impl(const char *data, size_t size) override {
+    hasher.update(StringRef(data, size));
+    position += size;
+  }
+  uint64_t current_pos() const override { return position; }
+
+  BLAKE3 &hasher;
+  uint64_t position = 0;
+};
+} // namespace
+
+std::optional<jit::CacheKey>
+jit::getCacheKey(mlir::ModuleOp module,
+                 const mlir::tazza::CompileOptions &options) {
+  ArrayRef<uint8_t> build = getBuildID();
+  // These bindings stop compiling when a field is added, so none is forgotten.
+  const auto &[target, plain] = options;
+  const auto &[triple, cpu, features, chip, vectorBits, hasFMA, hasRounding,
+               hasF16Conversion, hasScaling, runsHere] = target;
+  BLAKE3 hasher;
+  HashBuilder<BLAKE3, endianness::little>(hasher).add(
+      build, plain, triple, cpu, features, chip, vectorBits, hasFMA,
+      hasRounding, hasF16Conversion, hasScaling);
+  HashingStream stream(hasher);
+  if (build.empty() || failed(mlir::writeBytecodeToFile(module, stream)))
+    return std::nullopt;
+  return hasher.final();
+}

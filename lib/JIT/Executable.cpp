@@ -1,0 +1,74 @@
+//===- Executable.cpp - An object loaded into this process ----------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "JIT/Executable.h"
+
+#include "llvm/ExecutionEngine/Orc/Core.h"
+#include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
+#include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
+
+#include <mutex>
+
+using namespace llvm;
+using namespace tazza::jit;
+
+namespace {
+/// Just ORC's linker: objects arrive compiled, and have no initializers.
+struct Linker {
+  explicit Linker(std::unique_ptr<orc::ExecutorProcessControl> process)
+      : session(std::move(process)), layer(session) {
+    session.setErrorReporter(
+        [this](Error error) { cause = toString(std::move(error)); });
+  }
+
+  orc::ExecutionSession session;
+  orc::ObjectLinkingLayer layer;
+  uint64_t numLoaded = 0;
+  /// Why linking last failed. A failed lookup says only that it did.
+  std::string cause;
+};
+} // namespace
+
+/// Guards the linker. Callers delay forks, so a child never finds it busy.
+static std::mutex linkerMutex;
+
+/// The linker is never destroyed, since other threads may run code at exit.
+static Expected<Linker &> getLinker() {
+  static Linker *linker = nullptr;
+  if (linker)
+    return *linker;
+  auto process = orc::SelfExecutorProcessControl::Create(
+      /*SSP=*/nullptr, std::make_unique<orc::InPlaceTaskDispatcher>());
+  if (!process)
+    return process.takeError();
+  linker = new Linker(std::move(*process));
+  return *linker;
+}
+
+Expected<std::unique_ptr<Executable>>
+Executable::load(std::unique_ptr<MemoryBuffer> object) {
+  // Declared ahead of the lock, because its destructor takes it.
+  std::unique_ptr<Executable> executable;
+  std::lock_guard lock(linkerMutex);
+  Expected<Linker &> linker = getLinker();
+  if (!linker)
+    return linker.takeError();
+
+  orc::JITDylib &library =
+      linker->session.createBareJITDylib(std::to_string(linker->numLoaded++));
+  executable.reset(new Executable(library));
+  if (Error error = linker->layer.add(library, std::move(object)))
+    return error;
+  auto symbol = linker->session.lookup({&library}, TAZZA_MODULE_SYMBOL);
+  if (!symbol)
+    return joinErrors(symbol.takeError(), createStringError(linker->cause));
+  executable->module = symbol->getAddress().toPtr<const tazza_module *>();
+  return executable;
+}
+
+Executable::~Executable() {
+  std::lock_guard lock(linkerMutex);
+  orc::ExecutionSession &session = library.getExecutionSession();
+  consumeError(session.removeJITDylib(library));
+  session.getSymbolStringPool()->clearDeadEntries();
+}

@@ -1,0 +1,14 @@
+tazza_add_layer(TazzaRequests
+  Autodiff.cpp
+  Declarations.cpp
+  IndexingRules.cpp
+  Masks.cpp
+  NamedRules.cpp
+  PointwiseRules.cpp
+  ReductionRules.cpp
+  Requests.cpp
+  Rules.cpp
+  SplitBackward.cpp
+
+  USES TazzaTransforms
+)

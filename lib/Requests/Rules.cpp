@@ -1,0 +1,31 @@
+//===- Rules.cpp - Each op's derivatives ----------------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Requests/Rules.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+void tazza::registerDerivativeRules(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, TazzaDialect *) {
+    attachPointwiseRules(*context);
+    attachIndexingRules(*context);
+    attachReductionRules(*context);
+    attachNamedRules(*context);
+  });
+}
+
+Value tazza::isChosen(Composer &c, Value x, Value extremum) {
+  Value isEqual = c.compare(Predicate::EQ, x, extremum);
+  return c.apply<BitwiseOrOp>(isEqual, c.create<IsNanOp>(x));
+}
+
+Value tazza::getZerosLike(Composer &c, Value tensor) {
+  return c.broadcastLike(c.scalar(0, getDType(tensor)), {}, tensor);
+}
+
+Value tazza::castLike(Composer &c, Value derivative, Value primal) {
+  return mapUnderMask(c, derivative, [&](Value unmasked) {
+    return c.cast(unmasked, getDType(primal));
+  });
+}

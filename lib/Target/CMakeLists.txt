@@ -1,0 +1,7 @@
+tazza_add_layer(TazzaTarget
+  Chips.cpp
+  Target.cpp
+
+  USES TazzaSupport
+  LINKS LLVMTargetParser
+)

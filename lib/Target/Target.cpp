@@ -1,0 +1,130 @@
+//===- Target.cpp - The machine that code is made for ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Target/Target.h"
+
+#include "Support/Error.h"
+#include "Target/Chips.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+using Features = llvm::StringMap<bool>;
+
+static const Features &getHostFeatures() {
+  static const Features features = llvm::sys::getHostCPUFeatures();
+  return features;
+}
+
+static Target describe(StringRef cpu, const Features &features) {
+  Target target;
+  target.triple = "x86_64-unknown-linux-gnu";
+  target.cpu = cpu;
+  target.runsHere = true;
+
+  llvm::SubtargetFeatures list;
+  SmallVector<StringRef> names(features.keys());
+  llvm::sort(names);
+  for (StringRef name : names) {
+    bool enabled = features.lookup(name);
+    list.AddFeature(name, enabled);
+    // The host does not report what every x86-64 has.
+    auto host = getHostFeatures().find(name);
+    if (enabled && host != getHostFeatures().end() && !host->second)
+      target.runsHere = false;
+  }
+  target.features = list.getString();
+
+  if (features.lookup("avx512bw") && features.lookup("avx512vl"))
+    target.vectorBits = 512;
+  else if (features.lookup("avx2"))
+    target.vectorBits = 256;
+  target.hasFMA = features.lookup("fma");
+  target.hasRounding = features.lookup("sse4.1");
+  target.hasF16Conversion = features.lookup("f16c");
+  target.hasScaling = features.lookup("avx512vl");
+  return target;
+}
+
+static llvm::Expected<Target> describeLevel(StringRef name, StringRef source) {
+  if (!llvm::is_contained(kLevels, name))
+    return makeError(
+        TAZZA_ERROR_VALUE,
+        "unknown " + source + " '" + name + "': choose native, " +
+            llvm::join(ArrayRef(kLevels), ", ") +
+            (source == "target" ? ", aarch64, or a GPU as in cuda:sm_90" : ""));
+  SmallVector<StringRef> names;
+  llvm::X86::getFeaturesForCPU(name, names);
+  Features features;
+  for (StringRef feature : names) {
+    features[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, features);
+  }
+  return describe(name, features);
+}
+
+static llvm::Expected<Target> describeGPU(StringRef chip) {
+  if (!Chip::lookUp(chip))
+    return makeError(TAZZA_ERROR_VALUE, "unknown target 'cuda:" + chip +
+                                            "': choose a chip among " +
+                                            Chip::listNames());
+  // The host only works out sizes, so any x86-64 will do.
+  llvm::Expected<Target> target = describeLevel(kLevels[0], "target");
+  if (target)
+    target->chip = chip;
+  return target;
+}
+
+static Target describeArm() {
+  Target target;
+  target.triple = "aarch64-unknown-linux-gnu";
+  target.cpu = "generic";
+  target.features = "+neon";
+  target.hasFMA = target.hasRounding = target.hasF16Conversion = true;
+  return target;
+}
+
+std::string Target::getName() const {
+  if (!chip.empty())
+    return "cuda:" + chip;
+  return isArm() ? "aarch64" : cpu;
+}
+
+bool Target::isArm() const { return llvm::Triple(triple).isAArch64(); }
+
+Target Target::getDevice() const {
+  Target device;
+  device.triple = kGPUTriple;
+  device.cpu = chip;
+  device.features = Chip::lookUp(chip)->ptxVersion;
+  return device;
+}
+
+llvm::Expected<Target> Target::lookUp(StringRef name) {
+  if (name.consume_front("cuda:"))
+    return describeGPU(name);
+  if (name == "aarch64")
+    return describeArm();
+  if (!name.empty() && name != "native")
+    return describeLevel(name, "target");
+
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  if (host.getArch() != llvm::Triple::x86_64)
+    return makeError(TAZZA_ERROR_UNSUPPORTED,
+                     "cannot compile for this machine, " + host.str());
+  StringRef cap = std::getenv("TAZZA_TARGET");
+  if (!cap.empty() && cap != "native") {
+    // A cap above this machine's level caps nothing.
+    llvm::Expected<Target> capped = describeLevel(cap, "TAZZA_TARGET");
+    if (!capped || capped->runsHere)
+      return capped;
+  }
+  static const Target native =
+      describe(llvm::sys::getHostCPUName(), getHostFeatures());
+  return native;
+}
