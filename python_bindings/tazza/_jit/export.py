@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -31,6 +32,7 @@ def export(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     *,
+    signature: inspect.Signature | None,
     static: Collection[int | str],
     device: str | None,
     shared: bool,
@@ -38,7 +40,7 @@ def export(
 ) -> tuple[Path, Path]:
     """See `Function.export`."""
     stem, targets = _check_path(path), _check_targets(target)
-    kwargs, names = find_names(function, args, kwargs)
+    kwargs, names = find_names(signature, args, kwargs)
     arguments = Arguments(args, kwargs, static)
     specs = _find_specs(arguments, static)
     # A library holds what the function reads now, but it must not repeat a random draw.

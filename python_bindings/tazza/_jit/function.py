@@ -60,7 +60,8 @@ class Function(_native.Dispatcher[P]):
         names = frozenset(
             [static_argnames] if isinstance(static_argnames, str) else static_argnames
         )
-        parameters = _get_parameters(function)
+        self._signature = _find_signature(function)
+        parameters = [*self._signature.parameters.values()] if self._signature else []
         positions = _find_positions(parameters, names)
         self._takes_out = all(parameter.name != "out" for parameter in parameters)
         super().__init__(active_graph, positions, names, self._takes_out)
@@ -93,7 +94,7 @@ class Function(_native.Dispatcher[P]):
         A `Spec` may stand for any array. `target`, such as "x86-64-v3" or "cuda:sm_90", need not be
         at hand, and then the arrays may be anywhere. The default is what a call would use.
         """
-        kwargs, names = find_names(self._function, args, kwargs)
+        kwargs, names = find_names(self._signature, args, kwargs)
         arguments = Arguments(args, kwargs, self._static)
         if target is not None:
             arguments.devices.clear()
@@ -135,6 +136,7 @@ class Function(_native.Dispatcher[P]):
             path,
             args,
             kwargs,
+            signature=self._signature,
             static=self._static,
             device=self._settings.device,
             shared=shared,
@@ -249,13 +251,12 @@ def jit(
     return decorate if f is None else decorate(f)
 
 
-def _get_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def _find_signature(function: Callable[..., Any]) -> inspect.Signature | None:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        return inspect.signature(function)
     except ValueError:
-        # Some built-in functions have no signature.
-        return []
-    return list(parameters)
+        # Some built-in functions have none.
+        return None
 
 
 def _find_positions(parameters: list[inspect.Parameter], names: frozenset[str]) -> list[int]:

@@ -1,7 +1,8 @@
 """Gives a program's arguments, and their sizes, the names that a C header shows."""
 
+import contextlib
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tazza._base.spec import Spec
@@ -10,17 +11,16 @@ from tazza._tracing.trace import Trace
 
 
 def find_names(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[dict[str, Any], list[str]]:
-    """The keywords in the order of the function's parameters, and then a name for each leaf."""
-    try:
-        signature = inspect.signature(function)
-        positional = signature.bind_partial(*args).arguments
+    """The keywords in the order of a function's parameters, and then a name for each leaf."""
+    positional: dict[str, Any] = {"argument": args}
+    if signature is not None:
         kwargs = {key: kwargs[key] for key in (*signature.parameters, *kwargs) if key in kwargs}
-    except (TypeError, ValueError):
-        # There is no signature, or else the call is wrong and tracing will say how.
-        positional = {"argument": args}
-    return kwargs, [*_name_leaves("", dict(positional)), *_name_leaves("", kwargs)]
+        # If the call is wrong, tracing will say how.
+        with contextlib.suppress(TypeError):
+            positional = signature.bind_partial(*args).arguments
+    return kwargs, [*_name_leaves("", positional), *_name_leaves("", kwargs)]
 
 
 def _name_leaves(name: str, tree: Any) -> Iterator[str]:
