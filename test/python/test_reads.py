@@ -489,3 +489,30 @@ def test_a_debugger_that_takes_over_hides_no_change():
     compiled = tz.jit(function)
     for k in (2, 3):
         assert compiled(1.0) == k
+
+
+def test_what_an_operand_with_numpys_operators_reads_is_checked():
+    class Scale(np.lib.mixins.NDArrayOperatorsMixin):
+        factor = 2.0
+
+        def __array_ufunc__(self, ufunc, method, _, other):
+            return ufunc(self.factor, other)
+
+    scale, x = Scale(), np.arange(3.0)
+    function = tz.jit(lambda x: scale * x)
+    assert function(x).tolist() == [0, 2, 4]
+    scale.factor = 3.0
+    assert function(x).tolist() == [0, 3, 6]
+
+
+def test_what_an_option_of_a_numpy_function_reads_is_checked():
+    chosen = [0]
+
+    class Axis:
+        def __index__(self):
+            return chosen[0]
+
+    function, x = tz.jit(lambda x: x.sum(Axis())), np.ones((2, 3))
+    assert function(x).tolist() == [2, 2, 2]
+    chosen[0] = 1
+    assert function(x).tolist() == [3, 3]

@@ -72,6 +72,7 @@ def as_dtype(like: DTypeLike) -> DType:
 
 
 @_native.hook
+@functools.cache
 def from_code(code: int) -> DType:
     return as_dtype(_NAMES[code])
 

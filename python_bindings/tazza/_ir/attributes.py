@@ -38,6 +38,9 @@ def segment_sizes(*counts: int) -> Verbatim:
 
 
 def format_dictionary(attributes: Mapping[str, Attribute]) -> str:
+    """Empty if there are none, which spares the builder its parser."""
+    if not attributes:
+        return ""
     entries = (
         name if value is True else f"{name} = {_format(value)}"
         for name, value in attributes.items()

@@ -25,15 +25,16 @@ def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
 
 
 def broadcast_to(x: Value, shape: Shape) -> Value:
-    mismatch = f"shape {x.shape} cannot be broadcast to {shape}"
+    if x.shape == shape:
+        return x
     if x.rank > len(shape):
-        raise InvalidValueError(mismatch)
+        raise _report_mismatch(x, shape)
     kept: dict[int, Size] = {}
     needs_check = False
     for axis, size in enumerate(x.shape, len(shape) - x.rank):
         matches = size == shape[axis] or (size != 1 and is_equal(size, shape[axis]))
         if matches is False and not is_equal(size, 1):
-            raise InvalidValueError(mismatch)
+            raise _report_mismatch(x, shape)
         if matches is not False:
             kept[axis] = size
             needs_check |= matches is None
@@ -47,9 +48,15 @@ def broadcast_together(*values: Value) -> list[Value]:
     return [broadcast_to(value, shape) for value in values]
 
 
+def _report_mismatch(x: Value, shape: Shape) -> InvalidValueError:
+    return InvalidValueError(f"shape {x.shape} cannot be broadcast to {shape}")
+
+
 def _merge(lhs: Size, rhs: Size) -> Size | None:
-    if lhs == 1 or rhs == 1:
-        return rhs if lhs == 1 else lhs
+    if lhs == 1:
+        return rhs
+    if rhs in (1, lhs):
+        return lhs
     if is_equal(lhs, rhs) is not False:
         return rhs if isinstance(rhs, int) else lhs
     if is_equal(lhs, 1):

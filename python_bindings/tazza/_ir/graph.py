@@ -80,6 +80,7 @@ class Graph:
         self._sources: dict[Size, tuple[int, int | None]] = {}
         self._indices: dict[Size, int] = {}
         self._replayed_seeds: Iterator[int] | None = None
+        self._is_line_fixed = False
 
     def run(self, function: Callable[[], Any]) -> Any:
         """Calls `function` with this as the active graph."""
@@ -93,6 +94,16 @@ class Graph:
             raise
         finally:
             active_graph.reset(token)
+
+    def run_on_one_line(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Calls `function`, all of whose ops get the user's present line, which is found once."""
+        outer, self._is_line_fixed = self._is_line_fixed, False
+        self._locate()
+        self._is_line_fixed = True
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._is_line_fixed = outer
 
     def finish(self, results: Sequence[Value]) -> _native.Program:
         return self._builder.finish([self._get_handle(result) for result in results])
@@ -222,6 +233,8 @@ class Graph:
             self._add("tazza.check", operands, kind=attributes.enum("error", kind), message=message)
 
     def _locate(self) -> None:
+        if self._is_line_fixed:
+            return
         # An op that is called outside jit serves many call sites, so it has no line of its own.
         if location := find_user_line(inside=Graph.run.__code__):
             self._builder.locate(os.fsencode(location.file), location.line)
@@ -234,7 +247,7 @@ class Graph:
         if names is not None and len(names) != len(static):
             raise InvalidValueError(f"a result has rank {len(static)}, and so not shape {names}")
         shape: list[Size] = [*static]
-        for axis, size in enumerate(static):
+        for axis, size in enumerate(static if _native.DYNAMIC in static else ()):
             if size == _native.DYNAMIC:
                 shape[axis] = self._add_unknown_size(handle, axis) if names is None else names[axis]
         return Value(self, handle, dtypes.from_code(code), tuple(shape))

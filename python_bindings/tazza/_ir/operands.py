@@ -4,6 +4,7 @@ Python's ints and floats are weak: they take the dtype of the array that they me
 which dtype results, and sees only dtypes.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -74,19 +75,25 @@ def resolve_loop(
     ufunc: np.ufunc, operands: Sequence[Operand], dtype: DTypeLike | None = None
 ) -> list[DType]:
     """The dtypes to which `ufunc` converts its operands."""
-    kinds = [get_kind(operand) for operand in operands]
+    kinds: list[Any] = [get_kind(operand) for operand in operands]
     if all(kind is int for kind in kinds) and dtype is None:
         kinds = [INT64] * len(kinds)
     result = None if dtype is None else dtypes.as_dtype(dtype)
     try:
-        loop = ufunc.resolve_dtypes(
-            (*kinds, *[None] * ufunc.nout),
-            signature=(*[None] * ufunc.nin, *[result] * ufunc.nout),
-        )
+        loop = _ask_for_loop(ufunc, result, *kinds)
     except TypeError as error:
         name = ufunc.__name__
         raise DTypeError(f"{name} does not take {_list_kinds(operands)}: {error}") from None
-    return [dtypes.as_dtype(dtype) for dtype in loop[: ufunc.nin]]
+    return [dtypes.as_dtype(dtype) for dtype in loop]
+
+
+# The types tell float64 from Python's float, which it equals.
+@functools.lru_cache(1024, typed=True)
+def _ask_for_loop(ufunc: np.ufunc, result: DType | None, *kinds: Any) -> Sequence[DType]:
+    loop = ufunc.resolve_dtypes(
+        (*kinds, *[None] * ufunc.nout), signature=(*[None] * ufunc.nin, *[result] * ufunc.nout)
+    )
+    return loop[: ufunc.nin]
 
 
 def convert(operand: Operand, dtype: DType) -> Value:

@@ -260,6 +260,9 @@ def is_less(lhs: Size, rhs: Size) -> bool | None:
 
 
 def is_outside(size: Size, low: int, high: int) -> bool | None:
+    least, most = get_bounds(size)
+    if low <= least and most <= high:
+        return False
     below, above = is_less(size, low), is_less(high, size)
     return None if below is None else below or above
 

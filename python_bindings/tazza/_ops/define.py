@@ -21,10 +21,11 @@ import numpy as np
 from tazza._base.errors import TraceError
 from tazza._base.lazy import cached_property
 from tazza._base.opaque import opaque
+from tazza._base.signatures import Binder
 from tazza._base.tree import get_leaves, map_leaves
 from tazza._interop import arrays, devices
 from tazza._ir.blame import blame
-from tazza._ir.graph import Value, active_graph
+from tazza._ir.graph import Value, active_graph, get_graph
 from tazza._ir.operands import to_array
 from tazza._ir.sizes import Symbolic, specialize
 from tazza._jit.copies import to_device
@@ -100,7 +101,9 @@ class _Definition:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if active_graph.get() is not None:
-            return self.function(*args, **kwargs)
+            if "out" in kwargs:
+                return self.function(*args, **kwargs)
+            return run_unwatched(self._trace, args, kwargs)
         roles = self._roles
 
         def prepare(argument: Any, role: _Role) -> Any:
@@ -119,12 +122,12 @@ class _Definition:
         )
 
     @cached_property
-    def _signature(self) -> inspect.Signature:
-        return inspect.signature(self._body)
+    def _binder(self) -> Binder:
+        return Binder(self._body)
 
     @cached_property
     def _roles(self) -> dict[str, _Role]:
-        return {name: _get_role(p) for name, p in self._signature.parameters.items()}
+        return {name: _get_role(p) for name, p in self._binder.signature.parameters.items()}
 
     @cached_property
     def function(self) -> Function[...]:
@@ -137,17 +140,17 @@ class _Definition:
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
-            bound = self._signature.bind(*args, **kwargs)
+            names = self._binder.name_positionals(args, kwargs)
         except TypeError as error:
             supported = ", ".join(self._roles)
             raise TraceError(
                 f"{self._body.__name__}: {error}. It takes {supported}, and out by keyword"
             ) from None
-        source = next(iter(bound.arguments.values()), None)
-        for name, argument in bound.arguments.items():
-            bound.arguments[name] = self._read(name, unwrap(argument))
+        source = args[0] if args else next((kwargs[x] for x in self._roles if x in kwargs), None)
+        positional = [*map(self._read, names, args)]
+        keywords = {name: self._read(name, argument) for name, argument in kwargs.items()}
         with blame(self._body.__name__):
-            results = self._body(*bound.args, **bound.kwargs)
+            results = get_graph().run_on_one_line(self._body, *positional, **keywords)
         return map_leaves(lambda value: self._wrap(value, source), results)
 
     def _read(self, name: str, argument: Any) -> Any:
@@ -159,7 +162,7 @@ class _Definition:
                 )
             return specialize(leaf) if isinstance(leaf, Symbolic) else leaf
 
-        role = self._roles[name]
+        argument, role = unwrap(argument), self._roles[name]
         if role in (_Role.DATA, _Role.DATA_LIST):
             return argument
         argument = _simplify(argument, role)

@@ -42,8 +42,9 @@ def get_package(namespace: Mapping[str, Any]) -> str:
 def find_origin(namespace: Mapping[str, Any]) -> Origin:
     """Whose code has these globals."""
     package = get_package(namespace)
-    # The latter is that of the code which makes a named tuple.
-    if package == "tazza" or package.startswith("namedtuple_"):
+    # The others make named tuples, and hand a proxy's operators on to the ufuncs.
+    is_glue = package.startswith("namedtuple_") or namespace.get("__name__") == "numpy.lib.mixins"
+    if package == "tazza" or is_glue:
         return Origin.TAZZA
     # A user's module may have the name of a standard one.
     file = str(namespace.get("__file__") or _STANDARD_FOLDER)

@@ -47,13 +47,14 @@ def run_unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
     The hook stays if an argument could call the user's code, or if a debugger needs it too.
     """
     hook = sys.gettrace()
-    if type(hook) is not _Watcher or hook.outer is not None or not _is_plain(arguments):
-        return function(*arguments)
-    sys.settrace(None)
-    try:
-        return function(*arguments)
-    finally:
-        sys.settrace(hook)
+    if type(hook) is _Watcher and hook.outer is None:
+        sys.settrace(None)
+        try:
+            if _is_plain(arguments):
+                return function(*arguments)
+        finally:
+            sys.settrace(hook)
+    return function(*arguments)
 
 
 def _is_plain(value: Any) -> bool:

@@ -66,7 +66,7 @@ class MissingAttributeError(TraceError, AttributeError):
 
 def unwrap(tree: Any) -> Any:
     """`tree` with values and sizes in place of its proxies, those inside slices included."""
-    return map_leaves(_unwrap_leaf, tree)
+    return tree._unwrap() if isinstance(tree, Proxy) else map_leaves(_unwrap_leaf, tree)
 
 
 def _unwrap_leaf(leaf: Any) -> Any:

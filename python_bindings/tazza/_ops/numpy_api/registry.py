@@ -10,10 +10,12 @@ import numpy as np
 
 from tazza._base.dtypes import BOOL
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.signatures import Binder
 from tazza._base.tree import get_leaves
 from tazza._ir.blame import blame
 from tazza._ops.checks import require_at_most
 from tazza._ops.creation import asarray
+from tazza._reads.watcher import run_unwatched
 from tazza._tracing.array import store_results
 from tazza._tracing.proxy import OVERRIDES
 
@@ -21,9 +23,9 @@ from tazza._tracing.proxy import OVERRIDES
 Array: TypeAlias = Any
 _Formula = TypeVar("_Formula", bound=Callable[..., Any])
 
-_get_signature = functools.cache(inspect.signature)
+_get_binder = functools.cache(Binder)
 # NumPy's own functions pass this on for an option that they were not given.
-_OMITTED = _get_signature(np.nansum).parameters["keepdims"].default
+_OMITTED = inspect.signature(np.nansum).parameters["keepdims"].default
 
 
 def replaces(*functions: Callable[..., Any]) -> Callable[[_Formula], _Formula]:
@@ -41,13 +43,23 @@ def replaces(*functions: Callable[..., Any]) -> Callable[[_Formula], _Formula]:
 
 
 def _call(name: str, formula: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    signature = _get_signature(formula)
     kwargs = {key: value for key, value in kwargs.items() if value is not _OMITTED}
+    return run_unwatched(functools.partial(_apply, name, formula), args, kwargs)
+
+
+def _apply(
+    name: str, formula: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    binder = _get_binder(formula)
     try:
-        out = signature.bind(*args, **kwargs).arguments.get("out")
+        names = binder.name_positionals(args, kwargs)
     except TypeError as error:
-        supported = ", ".join(signature.parameters)
+        supported = ", ".join(binder.signature.parameters)
         raise TraceError(f"{name}: {error}. Under jit, it takes {supported}") from None
+    if "out" in names:
+        out = args[names.index("out")]
+    else:
+        out = kwargs.get("out") if "out" in binder.signature.parameters else None
     with blame(name):
         result = formula(*args, **kwargs)
         if out is None:
