@@ -119,11 +119,22 @@ static int32_t countDevices() {
   return count;
 }
 
-static int32_t getComputeCapability(int32_t device) {
-  tazza_cuda_device description;
-  check(
-      runWithoutGil([&] { return tazza_cuda_describe(device, &description); }));
-  return description.compute_capability;
+static bool isUsable(int32_t device) {
+  int32_t answer;
+  check(runWithoutGil([&] { return tazza_cuda_is_usable(device, &answer); }));
+  return answer;
+}
+
+static int32_t chooseDevice() {
+  int32_t device;
+  check(runWithoutGil([&] { return tazza_cuda_choose_device(&device); }));
+  return device;
+}
+
+static const char *chooseTarget(int32_t device) {
+  const char *name;
+  check(runWithoutGil([&] { return tazza_cuda_choose_target(device, &name); }));
+  return name;
 }
 
 static void waitForDefaultStream(int32_t device) {
@@ -141,6 +152,8 @@ void python::bindArrays(nb::module_ &scope) {
   scope.def("allocate_like", allocateLike);
   scope.def("borrow_on_device", borrowOnDevice);
   scope.def("count_devices", countDevices);
-  scope.def("get_compute_capability", getComputeCapability);
+  scope.def("is_usable_device", isUsable);
+  scope.def("choose_device", chooseDevice);
+  scope.def("choose_target", chooseTarget);
   scope.def("wait_for_default_stream", waitForDefaultStream);
 }

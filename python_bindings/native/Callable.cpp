@@ -4,10 +4,10 @@
 #include "Callable.h"
 
 #include "Bindings.h"
+#include "CallPhase.h"
 #include "Inputs.h"
 #include "ResultMemory.h"
 #include "Seeds.h"
-#include "Signals.h"
 #include "TorchLibrary.h"
 #include "TorchThreads.h"
 #include "Tree.h"
@@ -17,6 +17,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <exception>
 
 using namespace tazza;
 using namespace tazza::python;
@@ -59,17 +60,27 @@ static uint64_t drawSeedFor(std::span<const Leaves::Leaf> arguments) {
   return drawSeed();
 }
 
-/// Unless `work` is sure to be brief, Ctrl-C can stop it. It writes `outputs`,
-/// if that is not null.
+namespace {
+/// A tazza_provider for `work`, whose exception must not cross the runtime.
 template <typename Work>
-[[gnu::noinline]] static void runOnHost(GilPolicy &policy, bool mayVary,
-                                        const Outputs *outputs, Work work) {
-  if (policy.hasProvedBrief() && !mayVary)
-    return check(policy.run(work));
-  SignalWatch watch(/*sparesResults=*/outputs && outputs->writesInPlace(),
-                    /*holdsGil=*/policy.hasProvedQuick());
-  watch.check(policy.run(work));
-}
+struct Provider {
+  static tazza_status provide(void *self, tazza_tensor *) {
+    auto &provider = *static_cast<Provider *>(self);
+    try {
+      provider.work();
+      return TAZZA_OK;
+    } catch (const std::exception &) {
+      provider.failure = std::current_exception();
+      return TAZZA_ERROR_VALUE;
+    } catch (...) {
+      sleepUntilExit();
+    }
+  }
+
+  Work work;
+  std::exception_ptr failure = nullptr;
+};
+} // namespace
 
 nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   const ArrayView *model = leaves.findModel(device);
@@ -80,15 +91,6 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
     refuseBesideCapture(place);
   tazza_context context = place.getContext();
   borrowTorchThreads(model, context);
-  auto run = [&](GilPolicy &policy, const Outputs *outputs, auto work) {
-    // A device can keep any call waiting, however quick the earlier ones were.
-    if (!place.isHost())
-      check(runWithoutGil(work));
-    else if (policy.hasProvedQuick() && !hasSizesFromData)
-      check(work());
-    else
-      runOnHost(policy, hasSizesFromData, outputs, work);
-  };
 
   StreamJoin streams(place);
   std::span<const Leaves::Leaf> given = leaves.getArguments();
@@ -108,25 +110,33 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
     streams.add(*target);
 
   std::pmr::vector<tazza_tensor> tensors(results.size(), leaves.getMemory());
-  std::pmr::vector<int64_t> plan(function->plan_size, leaves.getMemory());
-  auto prepare = [&] {
-    return tazza_prepare(function, &context, arguments.getTensors(),
-                         tensors.data(), plan.data());
-  };
-  if (function->shapes)
-    run(history.prepare, /*outputs=*/nullptr, prepare);
-  else
-    check(prepare());
-
   Outputs outputs(leaves, place, model, results);
-  outputs.provide(tensors, arguments.getViews(), streams);
-  // A result's size may depend on data, which the history does not cover.
-  if (std::ranges::any_of(tensors, isLarge))
-    history.execute.reset();
-  run(history.execute, &outputs, [&] {
-    return tazza_execute(function, &context, arguments.getTensors(),
-                         tensors.data(), plan.data());
-  });
+  CallPhase phase;
+  auto begin = [&](GilPolicy &policy, bool sparesResults) {
+    if (place.isHost())
+      phase.beginOnHost(policy, hasSizesFromData, sparesResults);
+    else
+      phase.beginOnDevice();
+  };
+  auto makeResults = [&] {
+    phase.end(TAZZA_OK);
+    outputs.provide(tensors, arguments.getViews(), streams);
+    // A result's size may depend on data, which the history does not cover.
+    if (std::ranges::any_of(tensors, isLarge))
+      history.run.reset();
+    begin(history.run, /*sparesResults=*/outputs.writesInPlace());
+  };
+  Provider<decltype(makeResults)> provider = {makeResults};
+
+  if (function->shapes)
+    begin(history.shapes, /*sparesResults=*/false);
+  tazza_status status =
+      tazza_call_with_provider(function, &context, arguments.getTensors(),
+                               tensors.data(), provider.provide, &provider);
+  phase.end(status);
+  if (provider.failure)
+    std::rethrow_exception(provider.failure);
+  check(status);
   streams.leave();
 
   size_t next = 0;

@@ -12,8 +12,8 @@ namespace tazza::python {
 
 /// What is learnt from calls whose arguments have one signature.
 struct CallHistory {
-  GilPolicy prepare;
-  GilPolicy execute;
+  GilPolicy shapes;
+  GilPolicy run;
 };
 
 class Callable {

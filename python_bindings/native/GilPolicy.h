@@ -58,26 +58,17 @@ tazza_status runWithoutGil(const Work &work) {
   return work();
 }
 
-/// Runs a recurring piece of work without the GIL, until it has proved quicker
-/// than handing the GIL over. Sizes would not tell: a sum over a broadcast
-/// reads and writes next to nothing, and may take seconds.
+/// Has a recurring piece of work run without the GIL, until it has proved
+/// quicker than handing the GIL over. Sizes would not tell: a sum over a
+/// broadcast reads and writes next to nothing, and may take seconds.
 class GilPolicy {
 public:
-  template <typename Work>
-  tazza_status run(Work work) {
-    if (isQuick)
-      return work();
-    tazza_status status;
-    Clock::duration elapsed;
-    {
-      ReleasedGil released;
-      Clock::time_point start = Clock::now();
-      status = work();
-      elapsed = Clock::now() - start;
-    }
+  using Clock = std::chrono::steady_clock;
+
+  /// Learns from a run without the GIL.
+  void record(tazza_status status, Clock::duration elapsed) {
     isQuick = status == TAZZA_OK && elapsed < kQuick;
     isBrief = status == TAZZA_OK && elapsed < kBrief;
-    return status;
   }
 
   bool hasProvedQuick() const { return isQuick; }
@@ -89,7 +80,6 @@ public:
   void reset() { isQuick = false; }
 
 private:
-  using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::microseconds kQuick{5};
   static constexpr std::chrono::milliseconds kBrief{5};
 

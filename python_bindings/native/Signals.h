@@ -24,12 +24,11 @@ public:
   SignalWatch(const SignalWatch &) = delete;
   ~SignalWatch() { tazza_set_interrupt(outer); }
 
-  /// Throws what a handler raised, or else the call's own error.
-  void check(tazza_status status) {
+  /// Takes back the GIL, if this gave it up. Returns whether a handler raised,
+  /// whose exception is then Python's current one.
+  bool finish() {
     released.reset();
-    if (hasRaised)
-      throw nb::python_error();
-    python::check(status);
+    return hasRaised;
   }
 
 private:

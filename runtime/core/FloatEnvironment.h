@@ -13,17 +13,22 @@ namespace tazza::runtime {
 /// otherwise a result would depend on which thread computed it.
 class DefaultFloatEnvironment {
 public:
-  DefaultFloatEnvironment() : saved(read()) {
+  DefaultFloatEnvironment() { enter(); }
+  ~DefaultFloatEnvironment() { leave(); }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment &) = delete;
+  DefaultFloatEnvironment &operator=(const DefaultFloatEnvironment &) = delete;
+
+  /// Gives the thread its own modes back. `enter` must follow.
+  void leave() const {
+    if (!isDefault(saved))
+      write(saved);
+  }
+  void enter() {
+    saved = read();
     // Reading the register is cheap; writing it stalls the pipeline.
     if (!isDefault(saved))
       write(kDefault);
   }
-  ~DefaultFloatEnvironment() {
-    if (!isDefault(saved))
-      write(saved);
-  }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment &) = delete;
-  DefaultFloatEnvironment &operator=(const DefaultFloatEnvironment &) = delete;
 
 private:
   // <fenv.h> would need libm, and does not cover flush-to-zero.

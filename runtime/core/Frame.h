@@ -35,6 +35,14 @@ public:
                : code(this, arguments, results, plan);
   }
 
+  /// Gives the thread back to the application for as long as `provide` runs.
+  tazza_status callProvider(tazza_provider provide, void *user,
+                            tazza_tensor *results) {
+    tazza_status status = callInOwnModes(provide, user, results);
+    interruption.restart(getInterrupt());
+    return status;
+  }
+
   /// Assumes that results are being written, until the code says otherwise.
   void expectWrites() { mustFinish = interruption.sparesResults(); }
 
@@ -45,6 +53,15 @@ public:
   tazza_status checkPlacement(const tazza_tensor *arguments,
                               const tazza_tensor *results) const {
     return TAZZA_OK;
+  }
+
+protected:
+  tazza_status callInOwnModes(tazza_provider provide, void *user,
+                              tazza_tensor *results) {
+    floatEnvironment.leave();
+    tazza_status status = provide(user, results);
+    floatEnvironment.enter();
+    return status;
   }
 
 private:

@@ -26,10 +26,16 @@ public:
   explicit Interruption(const tazza_interrupt *interrupt)
       : interrupt(interrupt) {}
 
+  /// Heeds `next` from now on. No other thread may be asking.
+  void restart(const tazza_interrupt *next) {
+    interrupt = next;
+    wasRequested.store(false, std::memory_order_relaxed);
+  }
+
   bool isPossible() const { return interrupt; }
   bool sparesResults() const { return interrupt && interrupt->spares_results; }
 
-  /// Once true, it stays so.
+  /// Once true, it stays so until a restart.
   bool isRequested() {
     if (wasRequested.load(std::memory_order_relaxed))
       return true;

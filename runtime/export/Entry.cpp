@@ -65,14 +65,14 @@ static tazza_status withTensors(Modules modules, int32_t number,
   if (!function.device_code)
     if (tazza_status status = packPaddedRows(function, frame, given, tensors))
       return status;
-  return body(function, frame, tensors, tensors + function.num_arguments);
+  return body(function, tensors, tensors + function.num_arguments);
 }
 
 extern "C" tazza_status TAZZA_ENTRY(call)(Modules modules, int32_t number,
                                           const tazza_context *context,
                                           Tensors given) {
-  auto call = [&](const tazza_function &function, Frame &,
-                  tazza_tensor *arguments, tazza_tensor *results) {
+  auto call = [&](const tazza_function &function, tazza_tensor *arguments,
+                  tazza_tensor *results) {
     return tazza_call(&function, context, arguments, results);
   };
   return withTensors(modules, number, context, given, call);
@@ -81,18 +81,10 @@ extern "C" tazza_status TAZZA_ENTRY(call)(Modules modules, int32_t number,
 extern "C" tazza_status TAZZA_ENTRY(shapes)(Modules modules, int32_t number,
                                             const tazza_context *context,
                                             Tensors given) {
-  auto describe = [&](const tazza_function &function, Frame &frame,
-                      tazza_tensor *arguments,
+  auto describe = [&](const tazza_function &function, tazza_tensor *arguments,
                       tazza_tensor *results) -> tazza_status {
-    constexpr int64_t kSmallPlanSize = 64;
-    int64_t smallPlan[kSmallPlanSize], *plan = smallPlan;
-    if (function.plan_size > kSmallPlanSize)
-      plan = static_cast<int64_t *>(
-          frame.allocateOnHost(function.plan_size * sizeof(int64_t)));
-    if (!plan)
-      return TAZZA_ERROR_MEMORY;
-    if (tazza_status status =
-            tazza_prepare(&function, context, arguments, results, plan))
+    if (tazza_status status = tazza_prepare(&function, context, arguments,
+                                            results, /*plan=*/nullptr))
       return status;
     for (int32_t i = 0; i < function.num_results; ++i)
       *given[function.num_arguments + i] = results[i];

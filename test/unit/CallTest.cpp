@@ -75,6 +75,16 @@ protected:
     return tazza_execute(&function, nullptr, &x, results, plan);
   }
 
+  template <typename Provide>
+  tazza_status callWith(Provide provide) {
+    return tazza_call_with_provider(
+        &function, nullptr, &x, results,
+        [](void *user, tazza_tensor *results) -> tazza_status {
+          return (*static_cast<Provide *>(user))(results);
+        },
+        &provide);
+  }
+
   void expectRefusal(const std::string &message,
                      tazza_status status = TAZZA_ERROR_VALUE) {
     std::array before = memory;
@@ -127,6 +137,47 @@ TEST_F(Call, HoldsALargePlan) {
     return TAZZA_OK;
   };
   EXPECT_EQ(call(), TAZZA_OK);
+  EXPECT_EQ(callWith([](tazza_tensor *) { return TAZZA_OK; }), TAZZA_OK);
+  results[1] = {};
+  EXPECT_EQ(tazza_prepare(&function, nullptr, &x, results, nullptr), TAZZA_OK);
+  EXPECT_EQ(results[1].sizes[0], 2);
+}
+
+TEST_F(Call, HasItsResultsProvided) {
+  results[0] = results[1] = {};
+  auto provide = [&](tazza_tensor *results) {
+    EXPECT_THAT(std::vector(results[0].sizes, results[0].sizes + 2),
+                ElementsAre(2, 3));
+    results[0].data = &memory[6];
+    results[1].data = &memory[12];
+    return TAZZA_OK;
+  };
+  ASSERT_EQ(callWith(provide), TAZZA_OK);
+  EXPECT_THAT(memory,
+              ElementsAre(1, 2, 3, 4, 5, 6, -1, -2, -3, -4, -5, -6, 6, 15));
+}
+
+TEST_F(Call, EndsWhereItsProviderFails) {
+  std::array before = memory;
+  EXPECT_EQ(callWith([](tazza_tensor *) { return 77; }), 77);
+  results[1].data = nullptr;
+  EXPECT_EQ(callWith([](tazza_tensor *) { return TAZZA_OK; }),
+            TAZZA_ERROR_VALUE);
+  EXPECT_THAT(tazza_last_error(), HasSubstr("its data is null"));
+  EXPECT_EQ(memory, before);
+}
+
+TEST_F(Call, AsksForNoResultsAfterAFailedCheck) {
+  auto provide = [](tazza_tensor *) {
+    ADD_FAILURE();
+    return TAZZA_OK;
+  };
+  function.shapes = [](tazza_frame *, const tazza_tensor *,
+                       const tazza_tensor *,
+                       int64_t *) -> tazza_status { return TAZZA_ERROR_INDEX; };
+  EXPECT_EQ(callWith(provide), TAZZA_ERROR_INDEX);
+  x.dtype = TAZZA_INT32;
+  EXPECT_EQ(callWith(provide), TAZZA_ERROR_TYPE);
 }
 
 TEST_F(Call, AcceptsEmptyTensorsWithAnyDataAndStrides) {
@@ -311,6 +362,62 @@ TEST(Frame, RefusesAMisalignedAllocator) {
   EXPECT_THAT(context.live, testing::IsEmpty());
 }
 
+static int numFound;
+
+/// A function without tensors whose `shapes` stores a value for `run`, where it
+/// may. `run` counts the times that it finds one.
+static tazza_function makeHandover() {
+  numFound = 0;
+  tazza_function function = {};
+  function.plan_size = 1;
+  function.shapes = [](tazza_frame *frame, const tazza_tensor *,
+                       const tazza_tensor *results,
+                       int64_t *plan) -> tazza_status {
+    auto *value = static_cast<int *>(frame->allocate(frame, sizeof(int)));
+    *value = 42;
+    *plan = results ? 0 : reinterpret_cast<int64_t>(value);
+    return TAZZA_OK;
+  };
+  function.run = [](tazza_frame *, const tazza_tensor *, const tazza_tensor *,
+                    int64_t *plan) -> tazza_status {
+    numFound += *plan && *reinterpret_cast<int *>(*plan) == 42;
+    return TAZZA_OK;
+  };
+  return function;
+}
+
+TEST(Frame, KeepsWhatShapesStoredForRun) {
+  tazza_function function = makeHandover();
+  TrackingContext context;
+  tazza_tensor unused;
+  ASSERT_EQ(tazza_call(&function, &context, nullptr, &unused), TAZZA_OK);
+  EXPECT_EQ(numFound, 1);
+
+  auto provide = [](void *user, tazza_tensor *) -> tazza_status {
+    EXPECT_EQ(static_cast<TrackingContext *>(user)->live.size(), 1u);
+    return TAZZA_OK;
+  };
+  ASSERT_EQ(tazza_call_with_provider(&function, &context, nullptr, &unused,
+                                     provide, &context),
+            TAZZA_OK);
+  EXPECT_EQ(numFound, 2);
+
+  auto refuse = [](void *, tazza_tensor *) { return 77; };
+  ASSERT_EQ(tazza_call_with_provider(&function, &context, nullptr, &unused,
+                                     refuse, nullptr),
+            77);
+  EXPECT_EQ(numFound, 2);
+  EXPECT_THAT(context.live, testing::IsEmpty());
+}
+
+TEST(Frame, TellsShapesThatRunGetsAnotherEvenWithoutResults) {
+  tazza_function function = makeHandover();
+  int64_t plan = -1;
+  ASSERT_EQ(tazza_prepare(&function, nullptr, nullptr, nullptr, &plan),
+            TAZZA_OK);
+  EXPECT_EQ(plan, 0);
+}
+
 static bool roundsToNearest() {
   volatile float tiny = 1e-30f;
   return 1.0f + tiny == 1.0f;
@@ -349,6 +456,31 @@ TEST(Frame, SetsAsideTheCallersFloatingPointModes) {
     withFrame(nullptr, expectDefaultModesInTasks);
     EXPECT_FALSE(roundsToNearest());
     EXPECT_FALSE(keepsDenormals());
+  }).join();
+}
+
+TEST(Frame, GivesAProviderTheCallersFloatingPointModes) {
+  tazza_function function = {};
+  function.run = [](tazza_frame *frame, const tazza_tensor *,
+                    const tazza_tensor *, int64_t *) -> tazza_status {
+    expectDefaultModesInTasks(frame);
+    return TAZZA_OK;
+  };
+  auto change = [](void *, tazza_tensor *) -> tazza_status {
+    flushToZeroAndRoundUp();
+    return TAZZA_OK;
+  };
+  auto observe = [](void *, tazza_tensor *) -> tazza_status {
+    EXPECT_FALSE(roundsToNearest());
+    return TAZZA_OK;
+  };
+  std::thread([&] {
+    for (tazza_provider provide : {+change, +observe}) {
+      EXPECT_EQ(tazza_call_with_provider(&function, nullptr, nullptr, nullptr,
+                                         provide, nullptr),
+                TAZZA_OK);
+      EXPECT_FALSE(roundsToNearest());
+    }
   }).join();
 }
 

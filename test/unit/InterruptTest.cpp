@@ -72,3 +72,51 @@ TEST(Interrupt, SparesResultsButNotScratch) {
   EXPECT_EQ(call<runTasksOnResults>(/*sparesResults=*/true), TAZZA_OK);
   EXPECT_EQ(numDone, 1000);
 }
+
+namespace {
+/// A call whose `shapes` and `run` each poll once.
+struct ProvidedCall {
+  /// Each part of the call is made under its own interrupt.
+  tazza_status make(const tazza_interrupt *inShapes,
+                    const tazza_interrupt *inRun) {
+    tazza_function function = {};
+    function.shapes =
+        function.run = [](tazza_frame *frame, const tazza_tensor *,
+                          const tazza_tensor *, int64_t *) -> tazza_status {
+      frame->allocate(frame, 64);
+      poll(frame, TAZZA_POLL);
+      return TAZZA_OK;
+    };
+    auto provide = [](void *user, tazza_tensor *) -> tazza_status {
+      auto &self = *static_cast<ProvidedCall *>(user);
+      self.wasAsked = true;
+      tazza_set_interrupt(self.next);
+      return TAZZA_OK;
+    };
+    next = inRun;
+    tazza_set_interrupt(inShapes);
+    tazza_status status = tazza_call_with_provider(&function, nullptr, nullptr,
+                                                   nullptr, provide, this);
+    tazza_set_interrupt(nullptr);
+    return status;
+  }
+
+  const tazza_interrupt *next = nullptr;
+  bool wasAsked = false;
+};
+} // namespace
+
+static int32_t alwaysStop(void *) { return true; }
+static constexpr tazza_interrupt kStop = {alwaysStop, nullptr, false};
+static constexpr tazza_interrupt kStopButSpare = {alwaysStop, nullptr, true};
+
+TEST(Interrupt, StopsShapesBeforeAnyResultIsProvided) {
+  ProvidedCall call;
+  EXPECT_EQ(call.make(&kStopButSpare, nullptr), TAZZA_INTERRUPTED);
+  EXPECT_FALSE(call.wasAsked);
+}
+
+TEST(Interrupt, IsTheOneThatTheProviderLeaves) {
+  EXPECT_EQ(ProvidedCall().make(nullptr, &kStop), TAZZA_INTERRUPTED);
+  EXPECT_EQ(ProvidedCall().make(nullptr, &kStopButSpare), TAZZA_OK);
+}

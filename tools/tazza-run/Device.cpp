@@ -45,6 +45,7 @@ public:
   explicit Gpu(int32_t ordinal) {
     context.device = ordinal;
     check(tazza_cuda_describe(ordinal, &description));
+    check(tazza_cuda_choose_target(ordinal, &target));
   }
 
   ~Gpu() override {
@@ -52,10 +53,7 @@ public:
       tazza_cuda_release(&context, block);
   }
 
-  /// Later chips run the code of earlier ones.
-  const char *getTarget() const override {
-    return description.compute_capability >= 90 ? "cuda:sm_90" : "cuda:sm_80";
-  }
+  const char *getTarget() const override { return target; }
   const tazza_context *getContext() const override { return &context; }
   std::string describe() const override {
     return std::string("on ") + description.name;
@@ -87,28 +85,15 @@ public:
 private:
   tazza_context context = {};
   tazza_cuda_device description = {};
+  const char *target = nullptr;
   std::vector<void *> memory;
   Cpu host;
 };
 } // namespace
 
-/// Where none is usable, a call on the first says why.
-static int32_t findUsableGpu() {
-  constexpr int32_t kLeastCapability = 80;
-  int32_t count;
-  check(tazza_cuda_count_devices(&count));
-  for (int32_t ordinal = 0; ordinal < count; ++ordinal) {
-    tazza_cuda_device description;
-    check(tazza_cuda_describe(ordinal, &description));
-    if (description.compute_capability >= kLeastCapability)
-      return ordinal;
-  }
-  return 0;
-}
-
 std::unique_ptr<Device> Device::open(std::optional<int32_t> cudaOrdinal) {
   if (cudaOrdinal == kAnyGpu)
-    cudaOrdinal = findUsableGpu();
+    check(tazza_cuda_choose_device(&*cudaOrdinal));
   if (cudaOrdinal)
     return std::make_unique<Gpu>(*cudaOrdinal);
   return std::make_unique<Cpu>();

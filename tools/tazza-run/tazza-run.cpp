@@ -11,9 +11,11 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 #include <iomanip>
 #include <iostream>
 #include <memory>
+#include <utility>
 
 using namespace tazza::tools;
 
@@ -21,13 +23,13 @@ using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
 namespace {
-/// One function with its arguments read and its results allocated.
+/// One function with its arguments read.
 class Call {
 public:
   Call(const tazza_function &function, Device &device,
        std::span<const std::string> inputPaths)
       : function(function), device(device), inputPaths(inputPaths),
-        results(function.num_results), plan(function.plan_size) {
+        results(function.num_results) {
     for (const std::string &path : inputPaths)
       arrays.push_back(readArray(path));
     for (npy::Array &array : arrays) {
@@ -35,16 +37,16 @@ public:
       arguments.push_back(staysOnHost ? array.asTensor()
                                       : device.copyFromHost(array.asTensor()));
     }
-    check(tazza_prepare(&function, device.getContext(), arguments.data(),
-                        results.data(), plan.data()));
-    for (tazza_tensor &result : results)
-      device.allocate(result);
   }
 
   /// Returns once the results are complete.
   void execute() {
-    check(tazza_execute(&function, device.getContext(), arguments.data(),
-                        results.data(), plan.data()));
+    tazza_status status = tazza_call_with_provider(
+        &function, device.getContext(), arguments.data(), results.data(),
+        provideResults, this);
+    if (failure)
+      std::rethrow_exception(failure);
+    check(status);
     device.synchronize();
   }
 
@@ -56,6 +58,20 @@ public:
   }
 
 private:
+  /// Every call has the same arguments, so the first one's memory fits all.
+  static tazza_status provideResults(void *self, tazza_tensor *) {
+    auto &call = *static_cast<Call *>(self);
+    try {
+      if (!std::exchange(call.hasResults, true))
+        for (tazza_tensor &result : call.results)
+          call.device.allocate(result);
+      return TAZZA_OK;
+    } catch (...) {
+      call.failure = std::current_exception();
+      return TAZZA_ERROR_MEMORY;
+    }
+  }
+
   /// The runtime knows arguments only by number, so notes add their files.
   void check(tazza_status status) const {
     if (status == TAZZA_OK)
@@ -74,7 +90,9 @@ private:
   std::vector<npy::Array> arrays;
   std::vector<tazza_tensor> arguments;
   std::vector<tazza_tensor> results;
-  std::vector<int64_t> plan;
+  bool hasResults = false;
+  /// What `provideResults` could not throw through the runtime.
+  std::exception_ptr failure;
 };
 } // namespace
 

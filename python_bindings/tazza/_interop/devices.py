@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 CPU = "cpu"
 # Whichever CUDA device the rest of the call is on, or else the first that is usable.
 ANY_CUDA = "cuda"
-_LEAST_CAPABILITY = 80
 
 
 def devices() -> list[str]:
@@ -30,21 +29,20 @@ def devices() -> list[str]:
     This loads the CUDA driver, if there is one. A GPU that is too old is left out, and so are all
     if the driver is.
     """
-    return [CPU, *map(get_name, _find_usable_gpus())]
-
-
-def _find_usable_gpus() -> list[int]:
     try:
-        capabilities = [_native.get_compute_capability(i) for i in range(_native.count_devices())]
+        usable = [i for i in range(_native.count_devices()) if _native.is_usable_device(i)]
     except Error:
-        return []
-    return [i for i, capability in enumerate(capabilities) if capability >= _LEAST_CAPABILITY]
+        usable = []
+    return [CPU, *map(get_name, usable)]
 
 
 @functools.cache
 def _find_default_gpu() -> int:
-    """Where none is usable, a call on the first says why."""
-    return min(_find_usable_gpus(), default=0)
+    try:
+        return _native.choose_device()
+    except Error:
+        # A call on the first says why it cannot be used.
+        return 0
 
 
 def as_device(device: object) -> str:
@@ -68,10 +66,8 @@ def get_ordinal(name: str | None) -> int | None:
 
 @functools.cache
 def get_target(ordinal: int | None) -> str | None:
-    """What to compile for. Newer chips run the code of these two."""
-    if ordinal is None:
-        return None
-    return "cuda:sm_90" if _native.get_compute_capability(ordinal) >= 90 else "cuda:sm_80"
+    """What to compile for."""
+    return None if ordinal is None else _native.choose_target(ordinal)
 
 
 class Placement:

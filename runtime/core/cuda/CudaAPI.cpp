@@ -26,6 +26,41 @@ tazza_status tazza_cuda_describe(int32_t device,
   return describeDevice(device, *description);
 }
 
+tazza_status tazza_cuda_is_usable(int32_t device, int32_t *answer) {
+  constexpr int32_t kLeastCapability = 80;
+  tazza_cuda_device description;
+  tazza_status status = describeDevice(device, description);
+  *answer = !status && description.compute_capability >= kLeastCapability;
+  return status;
+}
+
+tazza_status tazza_cuda_choose_device(int32_t *device) {
+  *device = 0;
+  int32_t count;
+  if (tazza_status status = tazza_cuda_count_devices(&count))
+    return status;
+  for (int32_t ordinal = 0; ordinal < count; ++ordinal) {
+    int32_t isUsable;
+    if (tazza_status status = tazza_cuda_is_usable(ordinal, &isUsable))
+      return status;
+    if (isUsable) {
+      *device = ordinal;
+      break;
+    }
+  }
+  return TAZZA_OK;
+}
+
+tazza_status tazza_cuda_choose_target(int32_t device, const char **target) {
+  *target = nullptr;
+  tazza_cuda_device description;
+  if (tazza_status status = describeDevice(device, description))
+    return status;
+  // Later chips run the code of earlier ones.
+  *target = description.compute_capability >= 90 ? "cuda:sm_90" : "cuda:sm_80";
+  return TAZZA_OK;
+}
+
 tazza_status tazza_cuda_allocate(const tazza_context *context, uint64_t bytes,
                                  void **memory) {
   *memory = nullptr;

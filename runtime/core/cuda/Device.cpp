@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 using namespace tazza::runtime;
 using namespace tazza::runtime::cuda;
@@ -29,10 +30,10 @@ Result CurrentContext::enter(Context *context) {
   return result;
 }
 
-CurrentContext::~CurrentContext() {
+void CurrentContext::leave() {
   // This fails only once the driver has shut down.
   Context *popped;
-  if (isPushed)
+  if (std::exchange(isPushed, false))
     driver.cuCtxPopCurrent.unchecked(&popped);
 }
 

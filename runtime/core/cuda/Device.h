@@ -38,12 +38,13 @@ Result waitForAllStreams();
 class CurrentContext {
 public:
   CurrentContext() = default;
-  ~CurrentContext();
+  ~CurrentContext() { leave(); }
   CurrentContext(const CurrentContext &) = delete;
   CurrentContext &operator=(const CurrentContext &) = delete;
 
-  /// May be called once. It records no message.
+  /// May be called again only after `leave`. It records no message.
   Result enter(Context *context);
+  void leave();
 
 private:
   bool isPushed = false;

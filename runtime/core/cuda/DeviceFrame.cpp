@@ -35,6 +35,16 @@ tazza_status DeviceFrame::open(const tazza_context *context) {
   return TAZZA_OK;
 }
 
+tazza_status DeviceFrame::callProvider(tazza_provider provide, void *user,
+                                       tazza_tensor *results) {
+  // A library's allocator takes the current context for its current device.
+  queue.leaveContext();
+  tazza_status status = callInOwnModes(provide, user, results);
+  // Even a call that ends here has scratch memory to release.
+  tazza_status entered = queue.enterContext();
+  return entered ? entered : status;
+}
+
 tazza_status DeviceFrame::close(tazza_status status) {
   if (status == TAZZA_ERROR_MEMORY && allocationFailure)
     status = allocationFailure;

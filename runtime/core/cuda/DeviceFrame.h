@@ -23,6 +23,10 @@ public:
   tazza_status checkPlacement(const tazza_tensor *arguments,
                               const tazza_tensor *results) const;
 
+  /// As a Frame's, but the code goes on heeding no interrupt.
+  tazza_status callProvider(tazza_provider provide, void *user,
+                            tazza_tensor *results);
+
   /// Queues the release of the scratch memory. Returns the status of a call
   /// whose code returned `status`.
   tazza_status close(tazza_status status);

@@ -16,6 +16,10 @@ tazza_status Queue::open(const tazza_context *context) {
   if (tazza_status status = openDevice(context ? context->device : 0, device))
     return status;
   stream = context ? static_cast<Stream *>(context->stream) : nullptr;
+  return enterContext();
+}
+
+tazza_status Queue::enterContext() {
   return check(current.enter(device->context), "entering the device's context");
 }
 

@@ -17,6 +17,10 @@ public:
   /// Must succeed before any other use. `context` may be null.
   tazza_status open(const tazza_context *context);
 
+  /// Gives the thread its own CUDA context back, until `enterContext`.
+  void leaveContext() { current.leave(); }
+  tazza_status enterContext();
+
   const Device &getDevice() const { return *device; }
   Stream *getStream() const { return stream; }
 

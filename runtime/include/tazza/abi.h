@@ -106,10 +106,16 @@ typedef struct tazza_function {
   int64_t plan_size;
   /** Makes every check that `run` relies on, and writes the plan: the results'
    *  dynamic sizes in order, then values that only `run` reads. It may read
-   *  the arguments' data and ignores `results`. Null if it has no work. */
+   *  the arguments' data and run kernels. Null if it has no work.
+   *
+   *  It never looks into `results`, which is null exactly where `run`, if it is
+   *  called at all, follows on the same frame. Only then may the plan point at
+   *  values in the frame's memory. Otherwise `run` computes them again. */
   tazza_code shapes;
-  /** Computes the results. On a CPU it fails only for lack of memory, and then
-   *  before it writes anything. On a GPU, the driver may fail it too. */
+  /** Computes the results, for the arguments that `shapes` saw. One plan may
+   *  serve many runs on other frames, so it must stay valid for them. On a CPU
+   *  this fails only for lack of memory, and then before it writes any result.
+   *  On a GPU, the driver may fail it too. */
   tazza_code run;
   /** Null for a CPU function. A CUDA function's tensors are on its device,
    *  except the arguments, all of rank 0, for which `on_host` is nonzero. */

@@ -29,6 +29,17 @@ typedef struct tazza_cuda_device {
 TAZZA_API tazza_status tazza_cuda_describe(int32_t device,
                                            tazza_cuda_device *description);
 
+/** Whether a device is new enough to run compiled code. */
+TAZZA_API tazza_status tazza_cuda_is_usable(int32_t device, int32_t *answer);
+
+/** The first usable device. Where there is none it is 0, on which a call says
+ *  why. */
+TAZZA_API tazza_status tazza_cuda_choose_device(int32_t *device);
+
+/** What to compile for a device, as in "cuda:sm_90". The text is static. */
+TAZZA_API tazza_status tazza_cuda_choose_target(int32_t device,
+                                                const char **target);
+
 /** Memory for the work that is queued from now on. 0 bytes give null. */
 TAZZA_API tazza_status tazza_cuda_allocate(const tazza_context *context,
                                            uint64_t bytes, void **memory);

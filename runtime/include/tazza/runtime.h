@@ -24,14 +24,17 @@ TAZZA_API int32_t tazza_dtype_size(tazza_dtype dtype);
 
 /** Checks the arguments, then sets the dtype, rank, sizes and strides of each
  *  result and fills `plan`, which holds function->plan_size values. The byte
- *  size of every result then fits in int64_t. `context` may be null. */
+ *  size of every result then fits in int64_t. `context` may be null, and so may
+ *  `plan` if only the shapes are wanted. */
 TAZZA_API tazza_status tazza_prepare(const tazza_function *function,
                                      const tazza_context *context,
                                      const tazza_tensor *arguments,
                                      tazza_tensor *results, int64_t *plan);
 
 /** Runs a call that tazza_prepare accepted, once the caller has pointed each
- *  result at memory that overlaps no argument and no other result. */
+ *  result at memory that overlaps no argument and no other result. The
+ *  arguments must not have changed. Values that a size or a check depended on
+ *  are computed again, which the calls in one step avoid. */
 TAZZA_API tazza_status tazza_execute(const tazza_function *function,
                                      const tazza_context *context,
                                      const tazza_tensor *arguments,
@@ -45,6 +48,26 @@ TAZZA_API tazza_status tazza_call(const tazza_function *function,
                                   const tazza_context *context,
                                   const tazza_tensor *arguments,
                                   const tazza_tensor *results);
+
+/** Points the `data` of each result at memory that overlaps no argument and no
+ *  other result. The call has set the other members, and left that one as it
+ *  was. Any status but TAZZA_OK ends the call, which returns it and records no
+ *  message.
+ *
+ *  It runs on the calling thread, in that thread's own floating-point modes and
+ *  CUDA context, and may call anything. The rest of the call heeds the
+ *  interrupt that it leaves the thread with. It must return, and not unwind. */
+typedef tazza_status (*tazza_provider)(void *user, tazza_tensor *results);
+
+/** As tazza_call, for results whose shapes the caller does not know. Once every
+ *  check has passed, it describes them as tazza_prepare does, calls `provide`
+ *  once, and computes them. */
+TAZZA_API tazza_status tazza_call_with_provider(const tazza_function *function,
+                                                const tazza_context *context,
+                                                const tazza_tensor *arguments,
+                                                tazza_tensor *results,
+                                                tazza_provider provide,
+                                                void *user);
 
 /** Lets an application stop a call or a compile that is under way. */
 typedef struct tazza_interrupt {

@@ -55,6 +55,66 @@ static tazza_context makeStream() {
 // Calls
 //===----------------------------------------------------------------------===//
 
+static Context *getCurrentContext() {
+  Context *context = nullptr;
+  EXPECT_EQ(cuCtxGetCurrent(&context), Result::Success);
+  return context;
+}
+
+FORKED_TEST(CudaCall, KeepsScratchButNotItsContextWhileResultsAreProvided) {
+  tazza_simt_set("devices", 2);
+  Program program(makeIncrement());
+  program.function.plan_size = 2;
+  program.function.shapes = [](tazza_frame *frame, const tazza_tensor *x,
+                               const tazza_tensor *results, int64_t *plan) {
+    EXPECT_EQ(results, nullptr);
+    void *stored = frame->allocate(frame, 4 * x->sizes[0]);
+    plan[0] = x->sizes[0];
+    plan[1] = reinterpret_cast<int64_t>(stored);
+    return launch(frame, 1, plan[0], x->data, stored);
+  };
+  program.function.run = [](tazza_frame *frame, const tazza_tensor *,
+                            const tazza_tensor *y, int64_t *plan) {
+    return launch(frame, 1, plan[0], reinterpret_cast<void *>(plan[1]),
+                  y->data);
+  };
+  auto provide = [](void *context, tazza_tensor *y) {
+    EXPECT_EQ(getCurrentContext(), getPrimaryContext(1));
+    return tazza_cuda_allocate(static_cast<tazza_context *>(context),
+                               4 * y->sizes[0], &y->data);
+  };
+  tazza_context context = makeStream();
+  tazza_tensor x = upload({1, 2, 3}, &context), y = {};
+  cuCtxPushCurrent_v2(getPrimaryContext(1));
+  ASSERT_OK(tazza_call_with_provider(&program.function, &context, &x, &y,
+                                     provide, &context));
+  EXPECT_EQ(getCurrentContext(), getPrimaryContext(1));
+  EXPECT_THAT(download(y, &context), ElementsAre(3, 4, 5));
+
+  int64_t numLive = tazza_simt_get("live_allocations");
+  auto refuse = [](void *, tazza_tensor *) { return 77; };
+  EXPECT_EQ(tazza_call_with_provider(&program.function, &context, &x, &y,
+                                     refuse, nullptr),
+            77);
+  ASSERT_OK(tazza_cuda_synchronize(&context));
+  EXPECT_EQ(tazza_simt_get("live_allocations"), numLive);
+}
+
+FORKED_TEST(CudaChoice, PassesOverADeviceThatIsTooOld) {
+  tazza_simt_set("devices", 2);
+  tazza_simt_set("first_capability", 75);
+  int32_t device, isUsable;
+  ASSERT_OK(tazza_cuda_is_usable(0, &isUsable));
+  EXPECT_FALSE(isUsable);
+  ASSERT_OK(tazza_cuda_choose_device(&device));
+  EXPECT_EQ(device, 1);
+  const char *target;
+  ASSERT_OK(tazza_cuda_choose_target(device, &target));
+  EXPECT_STREQ(target, "cuda:sm_90");
+  EXPECT_FAILS(tazza_cuda_choose_target(2, &target), TAZZA_ERROR_UNSUPPORTED,
+               "there is no CUDA device 2");
+}
+
 FORKED_TEST(CudaCall, LoadsOnceAndNeverWaits) {
   Program program(makeIncrement());
   tazza_tensor x = upload({1, 2, 3}), y = upload({0, 0, 0});
