@@ -35,7 +35,7 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
   if (name == kGradAttr || name == kVJPAttr || name == kJVPAttr ||
       name == kWithRespectToAttr || name == kHostArgumentsAttr)
     return require(isFunction, "on a function");
-  if (name == "tazza.fused" || name == "tazza.unsplit_sizes")
+  if (name == "tazza.unsplit_sizes")
     return success();
   if (name == kSignatureAttr) {
     auto type = dyn_cast<TypeAttr>(value);

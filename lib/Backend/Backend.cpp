@@ -7,16 +7,16 @@
 #include "Backend/WidenOddVectors.h"
 #include "Support/Error.h"
 #include "Support/Interrupts.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
@@ -56,6 +56,12 @@ void tazza::initializeBackend() {
   });
 }
 
+void tazza::registerTranslations(DialectRegistry &registry) {
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
 namespace {
 /// LLVM's own handler prints, and exits on an error.
 struct ErrorRecorder final : llvm::DiagnosticHandler {
@@ -75,7 +81,7 @@ struct ErrorRecorder final : llvm::DiagnosticHandler {
 } // namespace
 
 static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
-createMachine(const Target &target) {
+createMachine(const Target &target, bool isOptimized) {
   initializeBackend();
   llvm::Triple triple(target.triple);
   std::string error;
@@ -87,7 +93,9 @@ createMachine(const Target &target) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(
       backend->createTargetMachine(triple, target.cpu, target.features, options,
-                                   llvm::Reloc::PIC_, llvm::CodeModel::Small));
+                                   llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                   isOptimized ? llvm::CodeGenOptLevel::Default
+                                               : llvm::CodeGenOptLevel::None));
 }
 
 /// LLVM 22 merges a float select into the next as if both were maxima, which
@@ -107,49 +115,6 @@ static void fenceFloatSelects(llvm::Function &function) {
   }
 }
 
-/// Whether this could be the launch of a kernel, or the store of a size.
-static bool isBookkeeping(const llvm::Instruction &instruction) {
-  if (const auto *store = dyn_cast<llvm::StoreInst>(&instruction))
-    return store->getValueOperand()->getType()->isIntegerTy(64);
-  return isa<llvm::CallInst>(instruction) &&
-         !isa<llvm::IntrinsicInst>(instruction);
-}
-
-/// The bookkeeping for thousands of tensors can lie in one block, and
-/// scheduling takes time in the square of a block's length.
-static void splitLongBlocks(llvm::Function &function) {
-  constexpr int64_t kEnoughInstructions = 256;
-  SmallVector<llvm::Instruction *> starts;
-  for (llvm::BasicBlock &block : function) {
-    int64_t length = 0;
-    for (llvm::Instruction &instruction : block) {
-      if (++length < kEnoughInstructions || !isBookkeeping(instruction))
-        continue;
-      starts.push_back(instruction.getNextNode());
-      length = 0;
-    }
-  }
-  // LLVM would merge them again, unless their addresses are taken.
-  for (llvm::Instruction *start : llvm::reverse(starts))
-    llvm::BlockAddress::get(start->getParent()->splitBasicBlock(start));
-}
-
-/// Checking the sizes of thousands of tensors makes a long chain of branches.
-/// Optimizing that takes quadratic time, and without a loop gains nothing.
-static void exemptLongChainOfChecks(llvm::Function &function) {
-  constexpr size_t kManyBlocks = 512;
-  bool isKernel = function.getReturnType()->isVoidTy();
-  if (isKernel || function.size() < kManyBlocks)
-    return;
-  SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>>
-      backEdges;
-  llvm::FindFunctionBackedges(function, backEdges);
-  if (!backEdges.empty())
-    return;
-  function.addFnAttr(llvm::Attribute::OptimizeNone);
-  function.addFnAttr(llvm::Attribute::NoInline);
-}
-
 /// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
 /// same loops as -O2 in a fraction of its time.
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
@@ -161,11 +126,7 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
   llvm::PassInstrumentationCallbacks callbacks;
   callbacks.registerShouldRunOptionalPassCallback(
-      [](StringRef pass, const llvm::Any &unit) {
-        // The other passes take linear time, and leave less code to select.
-        if (pass == llvm::InstCombinePass::name() &&
-            llvm::any_cast<const llvm::Function *>(unit)->hasOptNone())
-          return false;
+      [](StringRef, const llvm::Any &) {
         return !InterruptScope::isInterrupted();
       });
   llvm::PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
@@ -194,8 +155,12 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
 
 llvm::Expected<std::string>
 tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
+  bool isOptimized =
+      llvm::any_of(module.getOps<LLVM::LLVMFuncOp>(), [](auto function) {
+        return !function.isExternal() && !function.getOptimizeNone();
+      });
   llvm::Expected<std::unique_ptr<llvm::TargetMachine>> machine =
-      createMachine(target);
+      createMachine(target, isOptimized);
   if (!machine)
     return machine.takeError();
 
@@ -206,8 +171,6 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvmContext.setOptPassGate(getInterruptGate());
 
   ErrorCollector errors(module.getContext());
-  registerBuiltinDialectTranslation(*module.getContext());
-  registerLLVMDialectTranslation(*module.getContext());
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, llvmContext, "tazza");
   if (!translated)
@@ -228,14 +191,12 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
   library.disableAllFunctions();
   llvm::for_each(*translated, fenceFloatSelects);
-  llvm::for_each(*translated, exemptLongChainOfChecks);
-  optimize(*translated, **machine, library);
+  if (isOptimized)
+    optimize(*translated, **machine, library);
   if (llvm::Error error = checkForInterrupt())
     return error;
   llvm::for_each(*translated, unmaskStores);
   llvm::for_each(*translated, widenOddVectors);
-  if (!translated->getTargetTriple().isNVPTX())
-    llvm::for_each(*translated, splitLongBlocks);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);

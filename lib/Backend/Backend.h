@@ -14,6 +14,9 @@ enum class BackendOutput { LLVMIR, Assembly, Object };
 /// Registers LLVM's code generators, once.
 void initializeBackend();
 
+/// What a context needs for `runBackend`.
+void registerTranslations(DialectRegistry &registry);
+
 /// Translates and optimizes a module, and returns the bytes of `output`.
 llvm::Expected<std::string> runBackend(ModuleOp module, const Target &target,
                                        BackendOutput output);

@@ -8,7 +8,6 @@
 #include "Support/Error.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -30,7 +29,6 @@ llvm::Expected<std::string> tazza::compileDeviceModules(ModuleOp module,
                                                         BackendOutput output) {
   if (target.chip.empty())
     return std::string();
-  registerNVVMDialectTranslation(*module.getContext());
   SymbolTable symbols(module);
   Target device = target.getDevice();
   std::string all;
@@ -50,11 +48,13 @@ llvm::Expected<std::string> tazza::compileDeviceModules(ModuleOp module,
       all += all.empty() ? StringRef(*text) : dropHeader(*text);
       auto global =
           symbols.lookup<LLVM::GlobalOp>(getPTXSymbol(kernel.getName()));
+      if (!global)
+        return makeError(TAZZA_ERROR_VALUE,
+                         "nothing launches the GPU module " + kernel.getName());
       auto bytes = StringAttr::get(module.getContext(), *text + '\0');
       global.setGlobalType(LLVM::LLVMArrayType::get(
           IntegerType::get(module.getContext(), 8), bytes.size()));
       global.setValueAttr(bytes);
-      global.setLinkage(LLVM::Linkage::Private);
     }
     symbols.erase(kernel);
   }

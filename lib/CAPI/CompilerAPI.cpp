@@ -8,7 +8,7 @@
 #include "Driver/OptMain.h"
 #include "Driver/ProgramBuilder.h"
 #include "Export/Export.h"
-#include "JIT/CacheKey.h"
+#include "JIT/Compilation.h"
 #include "JIT/DiskCache.h"
 #include "JIT/Executable.h"
 #include "JIT/SharedLibrary.h"
@@ -189,38 +189,27 @@ tazza_status tazza_program_export(tazza_program *program, const char *path,
 // Executables and their cache
 //===----------------------------------------------------------------------===//
 
-static Error compile(Program &program, const CompileOptions &options,
-                     tazza_executable **executable) {
+static Error load(Program &program, const CompileOptions &options,
+                  tazza_executable **executable) {
   if (!options.target.runsHere)
     return makeError(TAZZA_ERROR_UNSUPPORTED, "this CPU cannot run code for " +
                                                   options.target.getName());
 
-  std::string path = DiskCache::getPath();
-  std::optional<DiskCache> cache =
-      path.empty() ? std::nullopt : expectedToOptional(DiskCache::open(path));
-  std::optional<tazza::jit::CacheKey> key =
-      cache ? tazza::jit::getCacheKey(program.getModule(), options)
-            : std::nullopt;
-  std::unique_ptr<llvm::MemoryBuffer> object =
-      key ? cache->load(*key) : nullptr;
-  bool wasCached = object != nullptr;
-  if (!wasCached) {
-    if (Error error = program.compile(options).moveInto(object))
-      return error;
-    if (key)
-      cache->store(*key, object->getBuffer());
-  }
-  return with(Executable::load(std::move(object)),
+  Expected<tazza::jit::Compilation> code =
+      tazza::jit::compile(program, options);
+  if (!code)
+    return code.takeError();
+  return with(Executable::load(code->objects),
               [&](std::unique_ptr<Executable> loaded) {
                 *executable = new tazza_executable{
-                    loaded->getModule(), std::move(loaded), wasCached};
+                    loaded->getModule(), std::move(loaded), code->wasCached};
               });
 }
 
 tazza_status tazza_compile(tazza_program *program, const tazza_options *options,
                            tazza_executable **executable) {
   return runWithOptions(options, [&](const CompileOptions &converted) {
-    return compile(*program->program, converted, executable);
+    return load(*program->program, converted, executable);
   });
 }
 

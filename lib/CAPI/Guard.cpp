@@ -4,6 +4,7 @@
 #include "CAPI/Guard.h"
 
 #include "Support/Error.h"
+#include "Support/Threads.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/ProgramStack.h"
 
@@ -29,9 +30,6 @@ jit::ForkDelay::ForkDelay() { pthread_rwlock_rdlock(&forkLock); }
 
 jit::ForkDelay::~ForkDelay() { pthread_rwlock_unlock(&forkLock); }
 
-/// Half of a default stack, so that ordinary threads do their own work.
-static constexpr size_t kStackNeeded = size_t{4} << 20;
-
 namespace {
 struct Stack {
   Stack() {
@@ -45,7 +43,7 @@ struct Stack {
   /// There is no telling on a fiber, which lies outside its thread's stack.
   bool hasRoom() const {
     uintptr_t room = getStackPointer() - reinterpret_cast<uintptr_t>(bottom);
-    return kStackNeeded <= room && room <= size;
+    return mlir::tazza::kCompileStackBytes <= room && room <= size;
   }
 
   void *bottom = nullptr;
@@ -53,28 +51,15 @@ struct Stack {
 };
 } // namespace
 
-/// llvm::thread would abort if there were no thread to be had.
 static Error runOnNewThread(function_ref<Error()> work) {
   std::optional<Error> outcome;
   auto run = [&] { outcome.emplace(work()); };
-  auto start = [](void *argument) -> void * {
-    (*static_cast<decltype(run) *>(argument))();
-    return nullptr;
-  };
-
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 2 * kStackNeeded);
-  pthread_t thread;
-  int code = pthread_create(&thread, &attributes, start, &run);
-  pthread_attr_destroy(&attributes);
-  if (code != 0)
+  if (int code = mlir::tazza::CompileThread(run).getFailure())
     return mlir::tazza::makeError(
         TAZZA_ERROR_MEMORY,
         "this thread's stack is too small to compile on, and no other thread "
         "can be started: " +
             sys::StrError(code));
-  pthread_join(thread, /*result=*/nullptr);
   return std::move(*outcome);
 }
 

@@ -1,4 +1,4 @@
-//===- AssignBuffers.cpp - Gives each kernel result a buffer --------------===//
+//===- AssignBuffers.cpp - Gives each tensor a buffer ---------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Dispatch/Buffers.h"
@@ -35,12 +35,17 @@ public:
 
 private:
   void addArguments(func::ReturnOp returnOp);
+  void chooseDestinations(func::ReturnOp returnOp);
   LogicalResult convert(Operation *op);
-  LogicalResult convertKernel(DestinationStyleOpInterface kernel);
+  void convertNest(DestinationStyleOpInterface nest);
+  Value convertOutput(DestinationStyleOpInterface nest, OpOperand &init);
   void convertConstant(arith::ConstantOp constant);
   void convertReturn(func::ReturnOp returnOp);
   void convertExtract(tensor::ExtractOp extract);
-  Value getInput(Value tensor);
+  Value getBuffer(Value tensor);
+  Value getInput(OpOperand &input);
+  Shape getShape(Value tensor);
+  void copy(Value tensor, Value buffer);
 
   func::FuncOp function;
   SymbolTable &symbols;
@@ -48,8 +53,10 @@ private:
   DenseMap<Value, Value> buffers;
   /// The argument for each tensor that the function returns.
   SmallVector<Value> results;
-  /// The kernel results that are written straight to such an argument.
+  /// The results of nests that are written straight to such an argument.
   DenseMap<Value, Value> destinations;
+  /// The outputs that nests update where they lie.
+  DenseSet<OpOperand *> inPlace;
 };
 } // namespace
 
@@ -59,18 +66,30 @@ static Value skipViews(Value tensor) {
   return tensor;
 }
 
-static Shape getShapeOf(tensor::EmptyOp empty) {
-  return getMixedSizes(empty.getType().getShape(), empty.getDynamicSizes());
+/// Whether `init` is the last use of a temporary, and the nest's only one.
+static bool diesAt(OpOperand &init) {
+  Operation *nest = init.getOwner();
+  SmallVector<Value> aliases{skipViews(init.get())};
+  if (!isNest(aliases.front().getDefiningOp()))
+    return false;
+  while (!aliases.empty()) {
+    for (OpOperand &use : aliases.pop_back_val().getUses()) {
+      Operation *user =
+          nest->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      if (isa<tensor::ReshapeOp>(user))
+        aliases.push_back(user->getResult(0));
+      else if (&use != &init && !isa<tensor::DimOp>(user) &&
+               !user->isBeforeInBlock(nest))
+        return false;
+    }
+  }
+  return true;
 }
 
 void BufferAssignment::addArguments(func::ReturnOp returnOp) {
   Block &body = function.front();
   b.setInsertionPointToStart(&body);
   for (Value old : llvm::to_vector(body.getArguments())) {
-    if (!isTensor(old.getType())) {
-      old.replaceAllUsesWith(body.addArgument(old.getType(), old.getLoc()));
-      continue;
-    }
     Value buffer = body.addArgument(getBufferType(old), old.getLoc());
     Shape shape = getBufferShape(buffer);
     for (auto [axis, size] : llvm::enumerate(shape))
@@ -78,22 +97,84 @@ void BufferAssignment::addArguments(func::ReturnOp returnOp) {
         size = Size(memref::DimOp::create(b, buffer, axis));
     buffers[old] = viewBuffer(b, buffer, shape);
   }
-  for (Value tensor : returnOp.getOperands()) {
-    if (!isTensor(tensor.getType()))
-      continue;
+  for (Value tensor : returnOp.getOperands())
     results.push_back(body.addArgument(getBufferType(tensor), tensor.getLoc()));
-    if (isNest(skipViews(tensor).getDefiningOp()))
-      destinations.try_emplace(skipViews(tensor), results.back());
+}
+
+/// A result is written only after the last check, and after the last read that
+/// a size may come from. What is computed before that is copied.
+void BufferAssignment::chooseDestinations(func::ReturnOp returnOp) {
+  DenseSet<Operation *> lateNests;
+  bool isLate = true;
+  for (Operation &op : llvm::reverse(function.front())) {
+    isLate &= !isa<CheckOp, tensor::ExtractOp>(op);
+    if (!isNest(&op))
+      continue;
+    if (isLate)
+      lateNests.insert(&op);
+    for (OpOperand &init :
+         cast<DestinationStyleOpInterface>(op).getDpsInitsMutable())
+      if (diesAt(init))
+        inPlace.insert(&init);
+  }
+
+  for (auto [tensor, result] : llvm::zip(returnOp.getOperands(), results)) {
+    // A chain of updates starts in the result, if it starts late enough.
+    Value version = skipViews(tensor);
+    while (lateNests.contains(version.getDefiningOp()) &&
+           destinations.try_emplace(version, result).second) {
+      OpOperand *init =
+          version.getDefiningOp<DestinationStyleOpInterface>().getTiedOpOperand(
+              cast<OpResult>(version));
+      version = skipViews(init->get());
+      if (!lateNests.contains(version.getDefiningOp()))
+        inPlace.erase(init);
+      if (!inPlace.contains(init))
+        break;
+    }
   }
 }
 
-Value BufferAssignment::getInput(Value tensor) {
-  auto empty = tensor.getDefiningOp<tensor::EmptyOp>();
-  if (!empty)
-    return buffers.lookup_or(tensor, tensor);
+Shape BufferAssignment::getShape(Value tensor) {
+  while (auto fill = tensor.getDefiningOp<linalg::FillOp>())
+    tensor = fill.output();
+  if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
+    return getMixedSizes(empty.getType().getShape(), empty.getDynamicSizes());
+  return getBufferShape(buffers.lookup(tensor));
+}
 
-  // It only lends its sizes to a kernel, so all of it is one element.
-  Shape shape = getShapeOf(empty);
+/// Gives `buffer` the contents of `tensor`, if it has any.
+void BufferAssignment::copy(Value tensor, Value buffer) {
+  if (tensor.getDefiningOp<tensor::EmptyOp>() ||
+      llvm::is_contained(getBufferShape(buffer), Size(0)))
+    return;
+  if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
+    createFillNest(b, fill.value(), buffer);
+  else
+    linalg::makeMemRefCopyOp(b, b.getLoc(), buffers.lookup(tensor), buffer);
+}
+
+/// Empty and filled tensors take memory only once something reads them.
+Value BufferAssignment::getBuffer(Value tensor) {
+  if (!buffers.contains(tensor)) {
+    Value buffer =
+        allocateBuffer(b, getShape(tensor), getElementTypeOrSelf(tensor));
+    copy(tensor, buffer);
+    buffers[tensor] = buffer;
+  }
+  return buffers.lookup(tensor);
+}
+
+Value BufferAssignment::getInput(OpOperand &input) {
+  Value tensor = input.get();
+  if (!isTensor(tensor.getType()))
+    return tensor;
+  if (!tensor.getDefiningOp<tensor::EmptyOp>() ||
+      !isa<linalg::LinalgOp>(input.getOwner()))
+    return getBuffer(tensor);
+
+  // It only lends its sizes to a nest, so all of it is one element.
+  Shape shape = getShape(tensor);
   Type element = getElementTypeOrSelf(tensor);
   SmallVector<int64_t> strides(shape.size(), 0);
   auto type =
@@ -108,42 +189,49 @@ Value BufferAssignment::getInput(Value tensor) {
 void BufferAssignment::convertExtract(tensor::ExtractOp extract) {
   IRRewriter rewriter(extract);
   rewriter.replaceOpWithNewOp<memref::LoadOp>(
-      extract, buffers.lookup(extract.getTensor()), extract.getIndices());
+      extract, getBuffer(extract.getTensor()), extract.getIndices());
 }
 
-LogicalResult
-BufferAssignment::convertKernel(DestinationStyleOpInterface kernel) {
-  auto structured = dyn_cast<linalg::LinalgOp>(*kernel);
-  bool hasWork =
-      !structured || !llvm::is_contained(structured.getStaticLoopRanges(), 0);
-  SmallVector<Value> operands;
-  for (Value input : kernel.getDpsInputs())
-    operands.push_back(getInput(input));
-  for (auto [init, result] :
-       llvm::zip_equal(kernel.getDpsInits(), kernel->getResults())) {
-    auto fill = init.getDefiningOp<linalg::FillOp>();
-    auto empty = (fill ? fill.output() : init).getDefiningOp<tensor::EmptyOp>();
-    if (!empty)
-      return kernel.emitOpError("must write to fresh tensors");
-    Shape shape = getShapeOf(empty);
-    Value destination = destinations.lookup(result);
-    Value buffer = destination
-                       ? viewBuffer(b, destination, shape)
-                       : allocateBuffer(b, shape, getElementTypeOrSelf(result));
-    if (fill && hasWork)
-      linalg::FillOp::create(b, fill.value(), buffer);
-    else if (fill && !llvm::is_contained(shape, Size(0))) // It has no terms.
-      createFillNest(b, fill.value(), buffer);
-    operands.push_back(buffers[result] = buffer);
-  }
-  if (!hasWork)
-    return success();
+static bool hasWork(Operation *nest) {
+  auto structured = dyn_cast<linalg::LinalgOp>(nest);
+  return !structured ||
+         !llvm::is_contained(structured.getStaticLoopRanges(), 0);
+}
 
-  Operation *converted =
-      cloneWithoutRegions(b, kernel, /*newResultTypes=*/{}, operands);
-  converted->getRegion(0).takeBody(kernel->getRegion(0));
-  converted->walk([&](tensor::ExtractOp extract) { convertExtract(extract); });
-  return success();
+Value BufferAssignment::convertOutput(DestinationStyleOpInterface nest,
+                                      OpOperand &init) {
+  if (inPlace.contains(&init))
+    return buffers.lookup(init.get());
+  Shape shape = getShape(init.get());
+  Value destination = destinations.lookup(nest.getTiedOpResult(&init));
+  Value buffer =
+      destination ? viewBuffer(b, destination, shape)
+                  : allocateBuffer(b, shape, getElementTypeOrSelf(init.get()));
+  // A reduction starts from its fill without a pass of its own.
+  auto fill = init.get().getDefiningOp<linalg::FillOp>();
+  auto generic = dyn_cast<linalg::GenericOp>(*nest);
+  if (fill && generic && hasWork(nest) && getCombiner(generic, init))
+    linalg::FillOp::create(b, fill.value(), buffer);
+  else
+    copy(init.get(), buffer);
+  return buffer;
+}
+
+void BufferAssignment::convertNest(DestinationStyleOpInterface nest) {
+  nest->walk([&](tensor::ExtractOp extract) { convertExtract(extract); });
+  SmallVector<Value> operands;
+  for (OpOperand &operand : nest->getOpOperands()) {
+    if (!nest.isDpsInit(&operand)) {
+      operands.push_back(getInput(operand));
+      continue;
+    }
+    operands.push_back(convertOutput(nest, operand));
+    buffers[nest.getTiedOpResult(&operand)] = operands.back();
+  }
+  if (hasWork(nest))
+    cloneWithoutRegions(b, nest, /*newResultTypes=*/{}, operands)
+        ->getRegion(0)
+        .takeBody(nest->getRegion(0));
 }
 
 void BufferAssignment::convertConstant(arith::ConstantOp constant) {
@@ -157,38 +245,37 @@ void BufferAssignment::convertConstant(arith::ConstantOp constant) {
 }
 
 void BufferAssignment::convertReturn(func::ReturnOp returnOp) {
-  if (results.empty())
-    return;
-  // Arguments, constants and repeated results are the only copies.
+  SmallVector<Size> sizes;
   for (auto [tensor, result] :
        llvm::zip_equal(returnOp.getOperands(), results)) {
-    if (destinations.lookup(skipViews(tensor)) == result)
-      continue;
-    Value source = buffers.lookup(tensor);
-    if (llvm::is_contained(getBufferType(tensor).getShape(), 0))
-      continue;
-    linalg::makeMemRefCopyOp(b, b.getLoc(), source,
-                             viewBuffer(b, result, getBufferShape(source)));
+    Shape shape = getShape(tensor);
+    for (auto [axis, size] : llvm::enumerate(shape))
+      if (getBufferType(tensor).isDynamicDim(axis))
+        sizes.push_back(size);
+    if (destinations.lookup(skipViews(tensor)) != result)
+      copy(tensor, viewBuffer(b, result, shape));
   }
-  returnOp->setOperands({});
+  returnOp->setOperands(SizeBuilder(b).materialize(sizes));
 }
 
 LogicalResult BufferAssignment::convert(Operation *op) {
   b.setInsertionPoint(op);
   b.setLoc(op->getLoc());
-  if (isNest(op))
-    return convertKernel(cast<DestinationStyleOpInterface>(op));
-
-  if (auto reshape = dyn_cast<tensor::ReshapeOp>(op)) {
+  if (isNest(op)) {
+    convertNest(cast<DestinationStyleOpInterface>(op));
+  } else if (auto reshape = dyn_cast<tensor::ReshapeOp>(op)) {
     auto list = reshape.getShape().getDefiningOp<tensor::FromElementsOp>();
     if (!list)
       return op->emitOpError("must list its sizes");
-    buffers[reshape] = viewBuffer(b, buffers.lookup(reshape.getSource()),
-                                  llvm::to_vector_of<Size>(list.getElements()));
+    Value source = getBuffer(reshape.getSource());
+    buffers[reshape] =
+        viewBuffer(b, source, llvm::to_vector_of<Size>(list.getElements()));
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
-    Shape shape = getBufferShape(buffers.lookup(dim.getSource()));
-    dim.replaceAllUsesWith(
-        SizeBuilder(b).materialize(shape[*dim.getConstantIndex()]));
+    Shape shape = getShape(dim.getSource());
+    std::optional<int64_t> axis = dim.getConstantIndex();
+    if (!axis || *axis < 0 || *axis >= std::ssize(shape))
+      return op->emitOpError("needs a constant axis below its tensor's rank");
+    dim.replaceAllUsesWith(SizeBuilder(b).materialize(shape[*axis]));
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     convertExtract(extract);
   } else if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
@@ -213,9 +300,14 @@ LogicalResult BufferAssignment::run() {
   if (ops.empty() && llvm::none_of(body.getArgumentTypes(), isTensor))
     return success();
 
+  if (!llvm::all_of(llvm::concat<const Type>(function.getArgumentTypes(),
+                                             function.getResultTypes()),
+                    llvm::IsaPred<RankedTensorType>))
+    return function.emitOpError("must take and return ranked tensors");
   unsigned numArguments = body.getNumArguments();
   auto returnOp = cast<func::ReturnOp>(body.getTerminator());
   addArguments(returnOp);
+  chooseDestinations(returnOp);
   SmallVector<Operation *> replaced;
   for (Operation *op : ops) {
     if (!isa<tensor::ExtractOp, func::ReturnOp>(op))
@@ -226,9 +318,7 @@ LogicalResult BufferAssignment::run() {
   for (Operation *op : llvm::reverse(replaced))
     op->erase();
   body.eraseArguments(0, numArguments);
-  function.setType(
-      b.getFunctionType(body.getArgumentTypes(), returnOp.getOperandTypes()));
-  function.removeArgAttrsAttr();
+  updateType(function);
   function.removeResAttrsAttr();
   return success();
 }
@@ -239,7 +329,7 @@ struct AssignBuffersPass final
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kFusedAttr) &&
+      if (function->hasAttr(kSignatureAttr) &&
           failed(BufferAssignment(function, symbols).run()))
         return signalPassFailure();
   }

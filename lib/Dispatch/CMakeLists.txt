@@ -1,9 +1,15 @@
 tazza_add_layer(TazzaDispatch
   AssignBuffers.cpp
   Buffers.cpp
+  KernelOutliner.cpp
+  LowerDispatches.cpp
   Nests.cpp
+  OutlineDispatches.cpp
+  Packing.cpp
   PlaceOnHost.cpp
   PlanWorkspace.cpp
+  RowChains.cpp
+  Slices.cpp
   SplitShapeFunction.cpp
 
   USES TazzaTransforms

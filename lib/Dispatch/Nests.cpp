@@ -4,7 +4,7 @@
 #include "Dispatch/Nests.h"
 
 #include "Dispatch/Buffers.h"
-#include "tazza/Dialect/Ops.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -19,21 +19,34 @@ bool tazza::isBufferNest(Operation *op) {
          cast<DestinationStyleOpInterface>(op).hasPureBufferSemantics();
 }
 
-SmallVector<Operation *> tazza::getBufferNests(func::FuncOp function) {
-  SmallVector<Operation *> kernels;
-  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+SmallVector<Operation *> tazza::getBufferNests(Operation *function) {
+  SmallVector<Operation *> nests;
+  function->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isBufferNest(op))
-      kernels.push_back(op);
+      nests.push_back(op);
     return isNest(op) ? WalkResult::skip() : WalkResult::advance();
   });
-  return kernels;
+  return nests;
 }
 
-Shape tazza::getExtents(linalg::LinalgOp kernel) {
-  Shape extents(kernel.getNumLoops());
-  for (OpOperand &operand : kernel->getOpOperands())
+LogicalResult
+tazza::transformKernels(ModuleOp module,
+                        function_ref<LogicalResult(KernelOp)> transform) {
+  for (auto function : module.getOps<func::FuncOp>())
+    for (Operation &op : function.getOps())
+      if (isNest(&op) || isa<ShapeRuleOpInterface>(op))
+        return op.emitOpError("must first go through --tazza-to-dispatches");
+  for (auto kernel : module.getOps<KernelOp>())
+    if (!kernel.isExternal() && failed(transform(kernel)))
+      return failure();
+  return success();
+}
+
+Shape tazza::getExtents(linalg::LinalgOp nest) {
+  Shape extents(nest.getNumLoops());
+  for (OpOperand &operand : nest->getOpOperands())
     for (auto [index, size] :
-         llvm::zip_equal(kernel.getMatchingIndexingMap(&operand).getResults(),
+         llvm::zip_equal(nest.getMatchingIndexingMap(&operand).getResults(),
                          getBufferShape(operand.get())))
       if (auto dim = dyn_cast<AffineDimExpr>(index))
         extents[dim.getPosition()] = size;
@@ -46,14 +59,14 @@ SmallVector<unsigned> tazza::getLongDims(ArrayRef<Size> extents) {
       [&](unsigned dim) { return !extents[dim].is(1); });
 }
 
-Operation *tazza::getCombiner(linalg::LinalgOp kernel, OpOperand &output) {
-  Value total = kernel.getMatchingBlockArgument(&output);
+Operation *tazza::getCombiner(linalg::LinalgOp nest, OpOperand &output) {
+  Value total = nest.getMatchingBlockArgument(&output);
   return total.use_empty() ? nullptr : *total.user_begin();
 }
 
-int64_t tazza::countReductions(linalg::LinalgOp kernel) {
-  return llvm::count_if(kernel.getDpsInitsMutable(), [&](OpOperand &output) {
-    return getCombiner(kernel, output) != nullptr;
+int64_t tazza::countReductions(linalg::LinalgOp nest) {
+  return llvm::count_if(nest.getDpsInitsMutable(), [&](OpOperand &output) {
+    return getCombiner(nest, output) != nullptr;
   });
 }
 

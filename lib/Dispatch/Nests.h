@@ -4,30 +4,34 @@
 #ifndef TAZZA_DISPATCH_NESTS_H
 #define TAZZA_DISPATCH_NESTS_H
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "tazza/Dialect/Size.h"
+#include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 
-/// Whether `op` is a kernel, as opposed to the fill ahead of one.
+/// Whether `op` is a loop nest, as opposed to the fill ahead of one.
 bool isNest(Operation *op);
 bool isBufferNest(Operation *op);
-SmallVector<Operation *> getBufferNests(func::FuncOp function);
+SmallVector<Operation *> getBufferNests(Operation *function);
 
-/// The sizes of a kernel's dimensions.
-Shape getExtents(linalg::LinalgOp kernel);
+/// Applies `transform` to each kernel that has a body. It fails on a nest that
+/// lies outside them, which the pass would otherwise skip in silence.
+LogicalResult transformKernels(ModuleOp module,
+                               function_ref<LogicalResult(KernelOp)> transform);
+
+/// The sizes of a nest's dimensions.
+Shape getExtents(linalg::LinalgOp nest);
 
 /// The dimensions whose size is not 1.
 SmallVector<unsigned> getLongDims(ArrayRef<Size> extents);
 
 /// The op that combines a reduction's total with a term, its operands in that
 /// order. Null if `output` is no reduction.
-Operation *getCombiner(linalg::LinalgOp kernel, OpOperand &output);
+Operation *getCombiner(linalg::LinalgOp nest, OpOperand &output);
 
-int64_t countReductions(linalg::LinalgOp kernel);
+int64_t countReductions(linalg::LinalgOp nest);
 
-/// Builds a kernel that stores `scalar` throughout `buffer`.
+/// Builds a nest that stores `scalar` throughout `buffer`.
 void createFillNest(ImplicitLocOpBuilder &b, Value scalar, Value buffer);
 
 } // namespace mlir::tazza

@@ -7,10 +7,12 @@
 include "mlir/Pass/PassBase.td"
 
 def AssignBuffersPass : Pass<"tazza-assign-buffers", "ModuleOp"> {
-  let summary = "Give each kernel result a buffer";
+  let summary = "Give each tensor of a host program a buffer";
   let description = [{
-    Results become trailing arguments, which kernels write directly. No kernel
-    works in place, so this takes no analysis and makes no copy.
+    Results become trailing arguments, which the nests after the last check
+    write directly, and the function returns their dynamic sizes. A nest that
+    updates a temporary does so in place if that is its last use, and on a copy
+    otherwise.
   }];
   let dependentDialects = ["memref::MemRefDialect"];
 }
@@ -27,23 +29,44 @@ def PlaceOnHostPass : Pass<"tazza-place-on-host", "func::FuncOp"> {
   ];
 }
 
-def PlanWorkspacePass : Pass<"tazza-plan-workspace", "func::FuncOp"> {
-  let summary = "Place temporaries in one allocation";
+def OutlineDispatchesPass : Pass<"tazza-outline-dispatches", "ModuleOp"> {
+  let summary = "Move nests to kernels, and merge the equal ones";
   let description = [{
-    The allocation precedes every kernel, so running out of memory leaves the
-    results untouched. Temporaries whose lifetimes are apart share space.
+    Nests that need of each other only their own row, as the passes of a softmax
+    do, share a `tazza.kernel`, which takes in the temporaries between them. Any
+    other nest is a kernel by itself. A `tazza.dispatch` takes their place.
+  }];
+  let dependentDialects = ["TazzaDialect", "memref::MemRefDialect"];
+}
+
+def PlanWorkspacePass : Pass<"tazza-plan-workspace", "func::FuncOp"> {
+  let summary = "Pack temporaries into one allocation, by their lifetimes";
+  let description = [{
+    Only sizes that come from data, or follow a check on it, need a further
+    allocation. Each precedes the first write of a result, so running out of
+    memory leaves the results untouched.
   }];
   let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
 }
 
 def SplitShapeFunctionPass : Pass<"tazza-split-shape-function", "ModuleOp"> {
-  let summary = "Separate checking and sizing from computing";
+  let summary = "Cut a host program in two, after its last check";
   let description = [{
-    Moves each function's checks into a shape function, which returns the
-    dynamic sizes of the results, then the sizes that depend on data. The
-    function takes the latter as extra arguments, and can no longer fail.
+    The first part becomes the shape function. It returns the dynamic sizes of
+    the results, then what it loaded or allocated that the second part needs.
+    That takes those as extra arguments, so nothing is computed twice.
   }];
-  let dependentDialects = ["TazzaDialect"];
+}
+
+def LowerDispatchesPass : Pass<"tazza-lower-dispatches", "ModuleOp"> {
+  let summary = "Turn kernels into functions, and dispatches into calls";
+  let description = [{
+    A kernel's temporaries are packed into the scratch that it is lent, and a
+    second function gives the size of that.
+  }];
+  let dependentDialects = [
+    "TazzaDialect", "func::FuncDialect", "memref::MemRefDialect"
+  ];
 }
 
 #endif // TAZZA_DISPATCH_PASSES_TD

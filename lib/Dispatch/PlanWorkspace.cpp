@@ -2,12 +2,10 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Dispatch/Buffers.h"
+#include "Dispatch/Packing.h"
 #include "Dispatch/Passes.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tazza/Dialect/Ops.h"
-#include "tazza/abi.h"
+
+#include <map>
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_PLANWORKSPACEPASS
@@ -17,125 +15,54 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-/// Sizes saturate here, where no allocation succeeds and no sum overflows.
-static constexpr int64_t kMaxBytes = int64_t(1) << 61;
+/// The sizes of an allocation that may be read from data, or be sound only once
+/// a check has passed.
+static SmallVector<void *> getOpenSizes(memref::AllocOp alloc) {
+  SmallVector<void *> sizes;
+  for (Value size : alloc.getDynamicSizes())
+    if (Operation *op = size.getDefiningOp();
+        !isa_and_present<ScratchSizeOp>(op) || op->getNumOperands() > 0)
+      sizes.push_back(size.getAsOpaquePointer());
+  return sizes;
+}
 
-namespace {
-/// A part of the workspace, which temporaries take in turn.
-struct Slot {
-  /// Its size is `staticBytes` times these.
-  SmallVector<Value> dynamicSizes;
-  int64_t staticBytes = 0;
-  Operation *lastUser = nullptr;
-  SmallVector<memref::AllocOp> tenants;
-};
-} // namespace
-
-static Operation *findLastUser(memref::AllocOp alloc) {
-  Operation *last = alloc;
-  SmallVector<Value> aliases{alloc};
-  while (!aliases.empty()) {
-    for (Operation *user : aliases.pop_back_val().getUsers()) {
-      if (isa<ViewLikeOpInterface>(user))
-        aliases.push_back(user->getResult(0));
-      user = alloc->getBlock()->findAncestorOpInBlock(*user);
-      if (last->isBeforeInBlock(user))
-        last = user;
+/// Loads and checks part a host program into phases. A phase allocates only for
+/// the temporaries whose sizes no earlier one has seen, and does so before its
+/// first effect.
+static LogicalResult planWorkspace(Block &body) {
+  llvm::MapVector<Operation *, SmallVector<memref::AllocOp>> tenants;
+  std::map<SmallVector<void *>, Operation *> anchors;
+  Operation *anchor = nullptr;
+  for (Operation &op : body) {
+    if (isa<memref::LoadOp, CheckOp>(op))
+      anchor = nullptr;
+    else if (!anchor && !isMemoryEffectFree(&op))
+      anchor = &op;
+    if (auto alloc = dyn_cast<memref::AllocOp>(op)) {
+      anchors.try_emplace({}, anchor);
+      auto found = anchors.try_emplace(getOpenSizes(alloc), anchor).first;
+      tenants[found->second].push_back(alloc);
     }
   }
-  return last;
-}
 
-static SmallVector<Slot> assignSlots(ArrayRef<memref::AllocOp> allocs) {
-  SmallVector<Slot> slots;
-  for (memref::AllocOp alloc : allocs) {
-    SmallVector<Value> dynamicSizes(alloc.getDynamicSizes());
-    int64_t staticBytes = alloc.getType().getElementTypeBitWidth() / 8;
-    for (int64_t size : alloc.getType().getShape())
-      if (ShapedType::isStatic(size))
-        staticBytes = SizeBuilder().mul(staticBytes, size).getStatic();
-
-    Slot *best = nullptr;
-    auto getMisfit = [&](const Slot &slot) {
-      return std::abs(slot.staticBytes - staticBytes);
-    };
-    for (Slot &slot : slots)
-      if (slot.lastUser->isBeforeInBlock(alloc) &&
-          slot.dynamicSizes == dynamicSizes &&
-          (!best || getMisfit(slot) < getMisfit(*best)))
-        best = &slot;
-    if (!best)
-      best = &slots.emplace_back();
-    best->dynamicSizes = dynamicSizes;
-    best->staticBytes = std::max(best->staticBytes, staticBytes);
-    best->lastUser = findLastUser(alloc);
-    best->tenants.push_back(alloc);
-  }
-  return slots;
-}
-
-static bool isHoistable(Operation *op) {
-  return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-         isa<memref::DimOp, memref::ExtractAlignedPointerAsIndexOp,
-             NumThreadsOp, PhiloxOp, SechSquaredOp>(op) ||
-         (isa<scf::IfOp>(op) && isMemoryEffectFree(op));
-}
-
-/// Plans a run of ops whose sizes can all be computed ahead of it.
-static void planPhase(ArrayRef<Operation *> ops) {
-  SmallVector<memref::AllocOp> allocs;
-  for (Operation *op : ops)
-    if (auto alloc = dyn_cast<memref::AllocOp>(op))
-      allocs.push_back(alloc);
-  if (allocs.empty())
-    return;
-  SmallVector<Slot> slots = assignSlots(allocs);
-
-  Operation *first = *llvm::find_if_not(ops, isHoistable);
-  for (Operation *op : ops)
-    if (isHoistable(op))
-      op->moveBefore(first);
-
-  ImplicitLocOpBuilder b(allocs.front().getLoc(), first);
-  SizeBuilder math(b);
-  SmallVector<Value> offsets;
-  Size total = 0;
-  for (const Slot &slot : slots) {
-    offsets.push_back(math.materialize(total));
-    Size count = math.product(llvm::to_vector_of<Size>(slot.dynamicSizes));
-    Size bytes = math.min(math.mul(count, slot.staticBytes), kMaxBytes);
-    bytes = math.mul(math.ceilDiv(bytes, TAZZA_ALIGNMENT), TAZZA_ALIGNMENT);
-    total = math.min(math.add(total, bytes), kMaxBytes);
-  }
-
-  Value workspace = allocateBuffer(b, total, b.getI8Type());
-  IRRewriter rewriter(b);
-  for (auto [slot, offset] : llvm::zip_equal(slots, offsets)) {
-    for (memref::AllocOp alloc : slot.tenants) {
-      rewriter.setInsertionPoint(alloc);
-      rewriter.replaceOpWithNewOp<memref::ViewOp>(
-          alloc, alloc.getType(), workspace, offset, alloc.getDynamicSizes());
-    }
-  }
+  // An anchor may be a tenant of an earlier phase, so the later ones go first.
+  Packer packer(body);
+  for (auto &[start, allocs] : llvm::reverse(tenants))
+    if (failed(
+            packer.pack(start, allocs, [](ImplicitLocOpBuilder &b, Size bytes) {
+              return allocateBuffer(b, bytes, b.getI8Type());
+            })))
+      return failure();
+  return success();
 }
 
 namespace {
 struct PlanWorkspacePass final
     : tazza::impl::PlanWorkspacePassBase<PlanWorkspacePass> {
   void runOnOperation() override {
-    if (getOperation().isExternal())
-      return;
-    // Only a shape function has more than one phase: there, later sizes depend
-    // on data, or are sound only once a check has passed.
-    SmallVector<SmallVector<Operation *>> phases(1);
-    for (Operation &op : getOperation().front()) {
-      if (isa<memref::LoadOp, CheckOp>(op))
-        phases.emplace_back();
-      else
-        phases.back().push_back(&op);
-    }
-    for (ArrayRef<Operation *> phase : phases)
-      planPhase(phase);
+    func::FuncOp function = getOperation();
+    if (!function.isExternal() && failed(planWorkspace(function.front())))
+      signalPassFailure();
   }
 };
 } // namespace

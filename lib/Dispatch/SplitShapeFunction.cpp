@@ -1,11 +1,12 @@
-//===- SplitShapeFunction.cpp - Separates checks from work ----------------===//
+//===- SplitShapeFunction.cpp - Separates checks from results -------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Dispatch/Passes.h"
+#include "Dispatch/Slices.h"
 #include "Support/FunctionEdits.h"
-#include "Transforms/SizeAnalysis.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
-#include "tazza/Dialect/Ops.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_SPLITSHAPEFUNCTIONPASS
@@ -15,64 +16,97 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static bool needsShapeFunction(func::FuncOp function) {
-  auto isDynamic = [](Type type) {
-    return !cast<ShapedType>(type).hasStaticShape();
-  };
-  return llvm::any_of(function.getResultTypes(), isDynamic) ||
-         llvm::any_of(function.front(),
-                      [](Operation &op) { return isa<CheckOp, ToSizeOp>(op); });
+/// The first op after all checks, and after the reads that size the results.
+static Operation *findBoundary(Block &body) {
+  DenseSet<Operation *> sizing(
+      llvm::from_range,
+      getSlice(body.back().getOperands(), [](Operation *) { return true; }));
+  for (Operation &op : llvm::reverse(body))
+    if (isa<CheckOp>(op) || (sizing.contains(&op) && !isMemoryEffectFree(&op)))
+      return op.getNextNode();
+  return &body.front();
 }
 
-/// Records on divisions what the checks have shown of them, before those go.
-static void markExactDivisions(func::FuncOp function) {
-  for (CheckOp check : function.getOps<CheckOp>()) {
-    for (auto [lhs, rhs] : getEqualities(check.getCondition())) {
-      auto remainder = lhs.getDefiningOp<arith::RemUIOp>();
-      if (!remainder || !Size(rhs).is(0))
-        continue;
-      for (Operation *user : remainder.getLhs().getUsers())
-        if (auto quotient = dyn_cast<arith::DivUIOp>(user);
-            quotient &&
-            llvm::equal(quotient->getOperands(), remainder->getOperands()))
-          quotient.setIsExact(true);
-    }
-  }
+/// The values of `from` that the ops of `to` use.
+static SetVector<Value> findUsed(Block &from, Block &to) {
+  SetVector<Value> used;
+  to.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (operand.getParentBlock() == &from)
+        used.insert(operand);
+  });
+  return used;
 }
 
-static void split(func::FuncOp function, SymbolTable &symbols) {
-  IRMapping toShapes;
-  func::FuncOp shapes = function.clone(toShapes);
-  shapes.setName((function.getName() + ".shapes").str());
+/// Ends the shape function with the sizes that `rest` returns.
+static void moveSizes(Block &rest, Block &shapes) {
+  Operation *end = rest.getTerminator();
+  auto isInRest = [&](Operation *op) { return op->getBlock() == &rest; };
+  for (Operation *op : getSlice(end->getOperands(), isInRest))
+    op->moveBefore(&shapes, shapes.end());
+  OpBuilder::atBlockEnd(&shapes).clone(*end);
+  end->setOperands({});
+}
+
+/// Gives `rest` what it uses of the shape function's. Arithmetic and views are
+/// repeated. What was loaded or allocated is handed over, and so is never
+/// computed a second time.
+static void handOver(Block &shapes, Block &rest) {
+  SetVector<Value> used = findUsed(shapes, rest);
+  IRMapping mapping;
+  for (BlockArgument argument : shapes.getArguments())
+    mapping.map(argument, rest.getArgument(argument.getArgNumber()));
+  SmallVector<Operation *> repeated =
+      getSlice(used.getArrayRef(), [&](Operation *op) {
+        if (isMemoryEffectFree(op))
+          return true;
+        Operation &end = shapes.back();
+        end.insertOperands(end.getNumOperands(), op->getResults());
+        for (Value result : op->getResults())
+          mapping.map(result, rest.addArgument(result.getType(), op->getLoc()));
+        return false;
+      });
+  auto builder = OpBuilder::atBlockBegin(&rest);
+  for (Operation *op : repeated)
+    builder.clone(*op, mapping);
+  for (Value value : used)
+    value.replaceUsesWithIf(mapping.lookup(value), [&](OpOperand &use) {
+      return rest.findAncestorOpInBlock(*use.getOwner());
+    });
+}
+
+static LogicalResult split(func::FuncOp function, FunctionType signature,
+                           SymbolTable &symbols) {
+  Block &rest = function.front();
+  if (rest.getOps<CheckOp>().empty() && function.getNumResults() == 0)
+    return success();
+
+  Builder builder(function);
+  auto shapes = func::FuncOp::create(
+      function.getLoc(), (function.getName() + ".shapes").str(),
+      builder.getFunctionType(
+          function.getArgumentTypes().take_front(signature.getNumInputs()),
+          {}));
   shapes.setPrivate();
-  shapes.removeResAttrsAttr();
   StringAttr name = symbols.insert(shapes, function->getIterator());
   function->setAttr(kShapeFunctionAttr, FlatSymbolRefAttr::get(name));
-  function.removeArgAttrsAttr();
 
-  Operation *shapesReturn = shapes.front().getTerminator();
-  ImplicitLocOpBuilder builder(shapesReturn->getLoc(), shapesReturn);
-  SmallVector<Value> plan;
-  for (Value result : shapesReturn->getOperands())
-    llvm::append_range(plan,
-                       getDynamicSizes(Composer(builder).getShape(result)));
-
-  markExactDivisions(function);
-  // Sizes that depend on data are handed over, not computed again: a second
-  // fusion might round a sum differently, and overrun the results.
-  Block &body = function.front();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
-    if (isa<ToSizeOp>(op) && !op.use_empty()) {
-      Value size = op.getResult(0);
-      plan.push_back(toShapes.lookup(size));
-      size.replaceAllUsesWith(body.addArgument(size.getType(), op.getLoc()));
-    }
-    if (isa<CheckOp>(op) || isOpTriviallyDead(&op))
-      op.erase();
-  }
-  shapesReturn->setOperands(plan);
+  Block &first = *shapes.addEntryBlock();
+  first.getOperations().splice(first.end(), rest.getOperations(), rest.begin(),
+                               findBoundary(rest)->getIterator());
+  moveSizes(rest, first);
+  for (Value used : findUsed(rest, first))
+    if (cast<BlockArgument>(used).getArgNumber() >= signature.getNumInputs())
+      return function.emitOpError("uses a result before it is checked");
+  for (BlockArgument argument : first.getArguments())
+    replaceAllUsesInRegionWith(rest.getArgument(argument.getArgNumber()),
+                               argument, shapes.getBody());
+  eraseDeadOps(rest);
+  handOver(first, rest);
+  eraseDeadOps(first);
   updateType(shapes);
   updateType(function);
+  return success();
 }
 
 namespace {
@@ -81,17 +115,19 @@ struct SplitShapeFunctionPass final
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (!function.isPublic() || function->hasAttr(kSignatureAttr))
+      if (!function.isPublic() || function->hasAttr(kShapeFunctionAttr))
         continue;
-      FunctionType signature = function.getFunctionType();
-      if (!llvm::all_of(signature.getResults(),
-                        llvm::IsaPred<RankedTensorType>)) {
-        function.emitOpError("must return ranked tensors");
+      FunctionType signature = getSignature(function);
+      if (!signature || !function.getBody().hasOneBlock() ||
+          function.getNumArguments() !=
+              signature.getNumInputs() + signature.getNumResults() ||
+          !llvm::all_of(function.getArgumentTypes(),
+                        llvm::IsaPred<MemRefType>)) {
+        function.emitOpError("must first go through --tazza-assign-buffers");
         return signalPassFailure();
       }
-      if (needsShapeFunction(function))
-        split(function, symbols);
-      function->setAttr(kSignatureAttr, TypeAttr::get(signature));
+      if (failed(split(function, signature, symbols)))
+        return signalPassFailure();
     }
   }
 };

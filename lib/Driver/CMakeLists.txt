@@ -1,5 +1,7 @@
 tazza_add_layer(TazzaDriver
   Bytecode.cpp
+  Compile.cpp
+  Digest.cpp
   OptMain.cpp
   Pipelines.cpp
   Program.cpp

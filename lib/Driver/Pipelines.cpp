@@ -11,6 +11,8 @@
 #include "Dispatch/Passes.h"
 #include "Fusion/Passes.h"
 #include "Requests/Passes.h"
+#include "Support/Error.h"
+#include "Support/Interrupts.h"
 #include "Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Linalg/Passes.h"
@@ -19,7 +21,7 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-void tazza::buildToPrimitivesPipeline(OpPassManager &passes) {
+static void addPrimitivesPasses(OpPassManager &passes) {
   passes.addPass(createAutodiffPass());
   passes.addPass(createPreparePass());
   passes.addNestedPass<func::FuncOp>(createDecomposePass());
@@ -28,54 +30,95 @@ void tazza::buildToPrimitivesPipeline(OpPassManager &passes) {
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
 }
 
-void tazza::buildToLinalgPipeline(OpPassManager &passes) {
-  buildToPrimitivesPipeline(passes);
-  passes.addPass(createSplitShapeFunctionPass());
+static void addLinalgPasses(OpPassManager &passes) {
   passes.addNestedPass<func::FuncOp>(createFuseToLinalgPass());
   passes.addPass(createCSEPass());
 }
 
-void tazza::buildPlainLoopsPipeline(OpPassManager &passes) {
+static void addDispatchPasses(OpPassManager &passes, const Target &target) {
   passes.addPass(createAssignBuffersPass());
-  OpPassManager &functions = passes.nest<func::FuncOp>();
-  functions.addPass(createExpandAccumulatorsPass());
-  functions.addPass(createPlanWorkspacePass());
-  functions.addPass(createExpandIndexedKernelsPass());
-  functions.addPass(createConvertLinalgToAffineLoopsPass());
+  if (target.isGPU())
+    passes.addNestedPass<func::FuncOp>(createPlaceOnHostPass());
+  passes.addPass(createOutlineDispatchesPass());
+  passes.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
+  passes.addPass(createSplitShapeFunctionPass());
 }
 
-void tazza::buildTunedLoopsPipeline(OpPassManager &passes,
-                                    const Target &target) {
-  passes.addPass(createAssignBuffersPass());
+static void addPlainLoopsPasses(OpPassManager &passes) {
+  passes.addPass(createExpandAccumulatorsPass());
+  passes.addPass(createExpandIndexedKernelsPass());
+  passes.addPass(createConvertLinalgToAffineLoopsPass());
+  passes.addPass(createLowerDispatchesPass());
+}
+
+static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(createTileForCachePass());
+  passes.addPass(createSelectCPUSchedulePass({target.vectorBits}));
+  passes.addPass(createEmitCPULoopsPass());
+  passes.addPass(createLowerDispatchesPass());
   OpPassManager &functions = passes.nest<func::FuncOp>();
-  functions.addPass(createTileForCachePass());
-  functions.addPass(createSelectCPUSchedulePass({target.vectorBits}));
-  functions.addPass(createEmitCPULoopsPass());
   functions.addPass(createEmulateMasksPass({target.vectorBits}));
   functions.addPass(createSplitShufflesPass({target.vectorBits}));
-  functions.addPass(createPlanWorkspacePass());
   functions.addPass(createCSEPass());
 }
 
-void tazza::buildGPUKernelsPipeline(OpPassManager &passes,
-                                    const Target &target) {
-  passes.addPass(createAssignBuffersPass());
-  OpPassManager &functions = passes.nest<func::FuncOp>();
-  functions.addPass(createPlaceOnHostPass());
-  functions.addPass(createSplitScansPass());
-  functions.addPass(createSelectGPUSchedulePass());
-  functions.addPass(createEmitGPULaunchesPass());
-  functions.addPass(createPlanWorkspacePass());
-  functions.addPass(createCSEPass());
+static void addLaunchPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(createSplitScansPass());
+  passes.addPass(createSelectGPUSchedulePass());
+  passes.addPass(createEmitGPULaunchesPass());
+  passes.addPass(createLowerDispatchesPass());
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
   passes.addPass(createOutlineKernelsPass({target.chip}));
 }
 
-void tazza::buildToLLVMPipeline(OpPassManager &passes, const Target &target) {
+static void addLLVMPasses(OpPassManager &passes, const Target &target) {
   passes.addPass(
       createExpandMathPass({target.hasFMA, target.hasRounding,
                             target.hasF16Conversion, target.hasScaling}));
   passes.addPass(createLowerToABIPass());
   passes.addPass(createFinishLLVMPass());
+}
+
+void tazza::buildPipeline(OpPassManager &passes, Stage from, Stage to,
+                          const CompileOptions &options) {
+  auto reaches = [&](Stage stage) { return from < stage && stage <= to; };
+  const Target &target = options.target;
+  if (reaches(Stage::Primitives))
+    addPrimitivesPasses(passes);
+  if (reaches(Stage::Linalg))
+    addLinalgPasses(passes);
+  if (reaches(Stage::Dispatches))
+    addDispatchPasses(passes, target);
+  if (reaches(Stage::Loops)) {
+    if (target.isGPU())
+      addLaunchPasses(passes, target);
+    else if (options.plain)
+      addPlainLoopsPasses(passes);
+    else
+      addTunedLoopsPasses(passes, target);
+  }
+  if (reaches(Stage::LLVM))
+    addLLVMPasses(passes, target);
+}
+
+llvm::Error tazza::runPipeline(ModuleOp module, Stage from, Stage to,
+                               const CompileOptions &options) {
+  if (options.target.isGPU() && options.plain)
+    return makeError(TAZZA_ERROR_VALUE,
+                     "the plain pipeline is for CPUs alone, not for " +
+                         options.target.chip);
+  PassManager passes(module.getContext());
+  // The input is verified, and each further check costs as much as a pass.
+  passes.enableVerifier(std::getenv("TAZZA_VERIFY") != nullptr);
+  heedInterrupts(passes);
+  buildPipeline(passes, from, to, options);
+
+  ErrorCollector errors(module.getContext());
+  LogicalResult outcome = passes.run(module);
+  if (llvm::Error error = checkForInterrupt())
+    return error;
+  return failed(outcome) ? errors.take(TAZZA_ERROR_INTERNAL)
+                         : llvm::Error::success();
 }
 
 namespace {
@@ -85,12 +128,7 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
       return llvm::createStringError("use --tazza-gpu-pipeline for a GPU");
     return Target::lookUp(target);
   }
-  void buildLoops(OpPassManager &passes, const Target &found) const {
-    if (plain)
-      buildPlainLoopsPipeline(passes);
-    else
-      buildTunedLoopsPipeline(passes, found);
-  }
+  bool isPlain() const { return plain; }
 
   Option<std::string> target{
       *this, "target", llvm::cl::init("native"),
@@ -103,31 +141,35 @@ struct GPUPipelineOptions : PassPipelineOptions<GPUPipelineOptions> {
   llvm::Expected<Target> getTarget() const {
     return Target::lookUp("cuda:" + chip);
   }
-  static void buildLoops(OpPassManager &passes, const Target &found) {
-    buildGPUKernelsPipeline(passes, found);
-  }
+  static bool isPlain() { return false; }
 
   Option<std::string> chip{*this, "chip", llvm::cl::init("sm_80"),
                            llvm::cl::desc("sm_80, sm_90 or a later GPU")};
+};
+
+struct DispatchPipelineOptions : PassPipelineOptions<DispatchPipelineOptions> {
+  llvm::Expected<Target> getTarget() const {
+    return Target::lookUp(gpu ? "cuda:sm_80" : "x86-64");
+  }
+  static bool isPlain() { return false; }
+
+  Option<bool> gpu{*this, "gpu", llvm::cl::desc("The kernels are for a GPU")};
 };
 } // namespace
 
 /// PassPipelineRegistration has no way to refuse a target.
 template <typename Options>
 static void registerTargetPipeline(StringRef name, StringRef description,
-                                   bool toLLVM) {
-  auto build = [toLLVM](OpPassManager &passes, StringRef text,
-                        function_ref<LogicalResult(const Twine &)> fail) {
+                                   Stage last) {
+  auto build = [last](OpPassManager &passes, StringRef text,
+                      function_ref<LogicalResult(const Twine &)> fail) {
     Options options;
     if (failed(options.parseFromString(text)))
       return failure();
     llvm::Expected<Target> target = options.getTarget();
     if (!target)
       return fail(toString(target.takeError()));
-    buildToLinalgPipeline(passes);
-    options.buildLoops(passes, *target);
-    if (toLLVM)
-      buildToLLVMPipeline(passes, *target);
+    buildPipeline(passes, Stage::Source, last, {*target, options.isPlain()});
     return success();
   };
   registerPassPipeline(
@@ -154,23 +196,29 @@ void tazza::registerPassesAndPipelines() {
         passes.addPass(createAutodiffPass());
         passes.addNestedPass<func::FuncOp>(createDecomposePass());
       });
-  PassPipelineRegistration<>("tazza-to-linalg",
-                             "Lower to fused kernels in linalg",
-                             buildToLinalgPipeline);
+  PassPipelineRegistration<>(
+      "tazza-to-linalg", "Lower to fused nests in linalg",
+      [](OpPassManager &passes) {
+        buildPipeline(passes, Stage::Source, Stage::Linalg, {});
+      });
+  registerTargetPipeline<DispatchPipelineOptions>(
+      "tazza-to-dispatches", "Lower to host programs and their kernels",
+      Stage::Dispatches);
   PassPipelineRegistration<>("tazza-to-affine", "Lower to plain affine loops",
                              [](OpPassManager &passes) {
-                               buildToLinalgPipeline(passes);
-                               buildPlainLoopsPipeline(passes);
+                               buildPipeline(passes, Stage::Source,
+                                             Stage::Loops,
+                                             {{}, /*plain=*/true});
                              });
   registerTargetPipeline<CPUPipelineOptions>(
       "tazza-to-cpu-loops", "Lower to parallel loops over vectors",
-      /*toLLVM=*/false);
+      Stage::Loops);
   registerTargetPipeline<CPUPipelineOptions>(
       "tazza-cpu-pipeline", "Lower to the LLVM dialect, for a CPU",
-      /*toLLVM=*/true);
+      Stage::LLVM);
   registerTargetPipeline<GPUPipelineOptions>(
-      "tazza-to-gpu", "Lower to launches of GPU modules", /*toLLVM=*/false);
+      "tazza-to-gpu", "Lower to launches of GPU modules", Stage::Loops);
   registerTargetPipeline<GPUPipelineOptions>(
       "tazza-gpu-pipeline", "Lower to the LLVM and NVVM dialects, for a GPU",
-      /*toLLVM=*/true);
+      Stage::LLVM);
 }

@@ -9,24 +9,35 @@
 
 namespace mlir::tazza {
 
-/// From the tazza dialect to its primitives, checked and simplified.
-void buildToPrimitivesPipeline(OpPassManager &passes);
+struct CompileOptions {
+  Target target;
+  /// Plain affine loops, in place of the tuned pipeline.
+  bool plain = false;
+};
 
-/// From the tazza dialect to fused kernels on tensors. It leaves alone what has
-/// been through it before.
-void buildToLinalgPipeline(OpPassManager &passes);
+/// How far a program has come.
+enum class Stage : uint8_t {
+  /// The tazza dialect, as front ends write it.
+  Source,
+  /// Its primitives, checked and simplified.
+  Primitives,
+  /// Host programs with fused nests on tensors.
+  Linalg,
+  /// Host programs that dispatch kernels on a planned workspace.
+  Dispatches,
+  /// Kernels as functions of loops, or of launches of GPU modules.
+  Loops,
+  /// The LLVM and NVVM dialects, with the C ABI.
+  LLVM
+};
 
-/// From kernels to scalar affine loops on one thread.
-void buildPlainLoopsPipeline(OpPassManager &passes);
+/// Adds the passes from one stage to another.
+void buildPipeline(OpPassManager &passes, Stage from, Stage to,
+                   const CompileOptions &options);
 
-/// From kernels to parallel loops over vectors.
-void buildTunedLoopsPipeline(OpPassManager &passes, const Target &target);
-
-/// From kernels to launches of GPU modules.
-void buildGPUKernelsPipeline(OpPassManager &passes, const Target &target);
-
-/// From loops or launches to the LLVM dialect, with the C ABI.
-void buildToLLVMPipeline(OpPassManager &passes, const Target &target);
+/// Runs those passes.
+llvm::Error runPipeline(ModuleOp module, Stage from, Stage to,
+                        const CompileOptions &options);
 
 void registerPassesAndPipelines();
 

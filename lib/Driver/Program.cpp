@@ -4,18 +4,14 @@
 #include "Driver/Program.h"
 
 #include "Backend/DeviceModules.h"
-#include "Driver/Pipelines.h"
 #include "Driver/Source.h"
 #include "Fusion/KernelCount.h"
 #include "Requests/Rules.h"
 #include "Requests/SplitBackward.h"
 #include "Support/Error.h"
-#include "Support/Interrupts.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NamedSizes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Pass/PassManager.h"
 #include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
@@ -24,6 +20,7 @@ using namespace mlir::tazza;
 std::unique_ptr<MLIRContext> tazza::createContext() {
   DialectRegistry registry;
   registerDerivativeRules(registry);
+  registerTranslations(registry);
   auto context =
       std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->loadDialect<TazzaDialect, func::FuncDialect>();
@@ -43,37 +40,9 @@ llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
 
 llvm::Expected<OwningOpRef<ModuleOp>>
 Program::lower(Stage stage, const CompileOptions &options) {
-  bool isForGPU = !options.target.chip.empty();
-  if (isForGPU && options.plain)
-    return makeError(TAZZA_ERROR_VALUE,
-                     "the plain pipeline is for CPUs alone, not for " +
-                         options.target.chip);
-  PassManager passes(context.get());
-  // The input is verified, and each further check costs as much as a pass.
-  passes.enableVerifier(std::getenv("TAZZA_VERIFY") != nullptr);
-  heedInterrupts(passes);
-  if (stage == Stage::Primitives)
-    buildToPrimitivesPipeline(passes);
-  else
-    buildToLinalgPipeline(passes);
-  if (stage > Stage::Linalg) {
-    if (isForGPU)
-      buildGPUKernelsPipeline(passes, options.target);
-    else if (options.plain)
-      buildPlainLoopsPipeline(passes);
-    else
-      buildTunedLoopsPipeline(passes, options.target);
-  }
-  if (stage == Stage::LLVM)
-    buildToLLVMPipeline(passes, options.target);
-
-  ErrorCollector errors(context.get());
   OwningOpRef<ModuleOp> lowered = module->clone();
-  LogicalResult outcome = passes.run(*lowered);
-  if (llvm::Error error = checkForInterrupt())
+  if (llvm::Error error = runPipeline(*lowered, Stage::Source, stage, options))
     return error;
-  if (failed(outcome))
-    return errors.take(TAZZA_ERROR_INTERNAL);
   return lowered;
 }
 
@@ -90,13 +59,15 @@ llvm::Expected<std::string> Program::print(StringRef stage,
     return printModule(*module);
   auto last = llvm::StringSwitch<std::optional<Stage>>(stage)
                   .Case("linalg", Stage::Linalg)
+                  .Case("dispatches", Stage::Dispatches)
                   .Case("loops", Stage::Loops)
                   .Cases({"llvm", "asm", "ptx"}, Stage::LLVM)
                   .Default(std::nullopt);
   if (!last)
-    return makeError(TAZZA_ERROR_VALUE,
-                     "unknown stage '" + stage +
-                         "': choose tazza, linalg, loops, llvm, asm or ptx");
+    return makeError(
+        TAZZA_ERROR_VALUE,
+        "unknown stage '" + stage +
+            "': choose tazza, linalg, dispatches, loops, llvm, asm or ptx");
   if (stage == "ptx" && options.target.chip.empty())
     return makeError(TAZZA_ERROR_VALUE,
                      "the stage 'ptx' needs a GPU target, as in cuda:sm_90");
@@ -182,23 +153,12 @@ llvm::Expected<int64_t> Program::countKernels() {
   return countFullSizeKernels(**lowered);
 }
 
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-Program::compile(const CompileOptions &options, StringRef symbol) {
-  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::LLVM, options);
+llvm::Expected<ObjectList> Program::compile(const CompileOptions &options,
+                                            KernelCache *cache,
+                                            StringRef symbol) {
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered =
+      lower(Stage::Dispatches, options);
   if (!lowered)
     return lowered.takeError();
-  if (!symbol.empty()) {
-    auto table = (*lowered)->lookupSymbol<LLVM::GlobalOp>(TAZZA_MODULE_SYMBOL);
-    table.setSymName(symbol);
-    table.setVisibility_(LLVM::Visibility::Hidden);
-  }
-  if (llvm::Error error = compileDeviceModules(**lowered, options.target,
-                                               BackendOutput::Assembly)
-                              .takeError())
-    return error;
-  llvm::Expected<std::string> object =
-      runBackend(**lowered, options.target, BackendOutput::Object);
-  if (!object)
-    return object.takeError();
-  return llvm::MemoryBuffer::getMemBufferCopy(*object);
+  return compileDispatches(**lowered, options, cache, symbol);
 }

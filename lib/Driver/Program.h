@@ -4,21 +4,14 @@
 #ifndef TAZZA_DRIVER_PROGRAM_H
 #define TAZZA_DRIVER_PROGRAM_H
 
-#include "Target/Target.h"
+#include "Driver/Compile.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::tazza {
 
 /// A context with the dialects that programs are written in.
 std::unique_ptr<MLIRContext> createContext();
-
-struct CompileOptions {
-  Target target;
-  /// Plain affine loops, in place of the tuned pipeline.
-  bool plain = false;
-};
 
 /// A verified module. It has a context of its own, so programs compile
 /// concurrently and dropping one frees all that it used.
@@ -32,7 +25,8 @@ public:
 
   ModuleOp getModule() const { return *module; }
 
-  /// The stages are "tazza", "linalg", "loops", "llvm", "asm" and "ptx".
+  /// The stages are "tazza", "linalg", "dispatches", "loops", "llvm", "asm" and
+  /// "ptx".
   llvm::Expected<std::string> print(StringRef stage,
                                     const CompileOptions &options);
 
@@ -49,12 +43,10 @@ public:
 
   llvm::Expected<int64_t> countKernels();
 
-  /// A relocatable object that needs no symbol from outside. A `symbol` takes
-  /// the place of TAZZA_MODULE_SYMBOL, and is hidden from other libraries.
-  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-  compile(const CompileOptions &options, StringRef symbol = {});
+  /// See `compileDispatches`.
+  llvm::Expected<ObjectList> compile(const CompileOptions &options,
+                                     KernelCache *cache, StringRef symbol = {});
 
-  enum class Stage { Primitives, Linalg, Loops, LLVM };
   llvm::Expected<OwningOpRef<ModuleOp>> lower(Stage stage,
                                               const CompileOptions &options);
 

@@ -1,7 +1,7 @@
 //===- Export.cpp - Makes a C library of a program ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// A library holds the JIT's object for each target, the entry points, and the
+// A library holds the JIT's objects for each target, the entry points, and the
 // runtime. Every library has the same runtime object, so a program that links
 // several takes only the first, and has one pool of threads.
 
@@ -16,6 +16,7 @@
 #include "Support/Interrupts.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -82,11 +83,14 @@ compileObjects(Program &program, const Interface &interface,
   for (const Target &target : targets) {
     std::string &symbol = modules[getLevel(target)];
     symbol = interface.prefix + ".module." + std::to_string(getLevel(target));
-    auto object = program.compile({target}, symbol);
-    if (!object)
-      return object.takeError();
-    objects.push_back({"kernels" + std::to_string(getLevel(target)) + ".o",
-                       (*object)->getBuffer().str()});
+    llvm::Expected<ObjectList> code =
+        program.compile({target}, /*cache=*/nullptr, symbol);
+    if (!code)
+      return code.takeError();
+    for (auto [number, bytes] : llvm::enumerate(*code))
+      objects.push_back(
+          {llvm::formatv("code{0}.{1}.o", getLevel(target), number),
+           std::move(bytes)});
   }
 
   // The entry points run on any CPU, if only to refuse it.
@@ -153,7 +157,7 @@ llvm::Error tazza::exportLibrary(Program &program, StringRef path,
       return error;
 
   // Derivatives are defined by now, and only public functions are left.
-  auto prepared = program.lower(Program::Stage::Primitives, {});
+  auto prepared = program.lower(Stage::Primitives, {});
   if (!prepared)
     return prepared.takeError();
   Interface interface(**prepared, name);

@@ -24,7 +24,7 @@ static RankedTensorType getStorageTensorType(Value tensor) {
 namespace {
 /// Tensor ops are lowered on demand, where their data is first needed: at a
 /// `tazza.to_size` or at the return. Every check that guards them precedes
-/// that.
+/// that, and what is in memory by then is not computed again.
 class FunctionLowering {
 public:
   explicit FunctionLowering(func::FuncOp function)
@@ -49,10 +49,7 @@ private:
 } // namespace
 
 void FunctionLowering::bringToMemory(ValueRange values) {
-  SmallVector<Value> wanted;
-  for (Value value : values)
-    if (isa<TensorType>(value.getType()))
-      wanted.push_back(Memory::getViewed(value));
+  SmallVector<Value> wanted = llvm::map_to_vector(values, Memory::getViewed);
   auto isInMemory = [&](Value value) { return memory.contains(value); };
   for (const KernelPlan &plan : planKernels(wanted, isInMemory, sizes))
     for (auto [value, tensor] : llvm::zip_equal(
@@ -74,11 +71,8 @@ void FunctionLowering::lower(ToSizeOp op) {
 
 void FunctionLowering::lower(func::ReturnOp op) {
   bringToMemory(op.getOperands());
-  for (OpOperand &operand : op->getOpOperands()) {
-    Value result = operand.get();
-    if (isa<TensorType>(result.getType()))
-      operand.set(memory.get(result, getStorageTensorType(result)));
-  }
+  for (OpOperand &result : op->getOpOperands())
+    result.set(memory.get(result.get(), getStorageTensorType(result.get())));
 }
 
 LogicalResult FunctionLowering::run() {
@@ -86,16 +80,20 @@ LogicalResult FunctionLowering::run() {
     if (isa<DecomposableOpInterface, VJPOp, JVPOp>(op))
       return op->emitOpError("must first go through --tazza-decompose");
 
+  FunctionType signature = function.getFunctionType();
+  for (Type type :
+       llvm::concat<const Type>(signature.getInputs(), signature.getResults()))
+    if (!isa<RankedTensorType>(type))
+      return function.emitOpError("must take and return ranked tensors, not ")
+             << type;
+
   // The old arguments stay until the ops that use them are gone.
   Block &body = function.front();
   unsigned numArguments = body.getNumArguments();
   for (unsigned i = 0; i < numArguments; ++i) {
     Value old = body.getArgument(i);
-    bool isTensor = isa<TensorType>(old.getType());
-    Value added = body.addArgument(
-        isTensor ? getStorageTensorType(old) : old.getType(), old.getLoc());
-    if (isTensor)
-      memory.addArgument(old, added);
+    memory.addArgument(
+        old, body.addArgument(getStorageTensorType(old), old.getLoc()));
   }
 
   for (Operation *op : ops) {
@@ -113,7 +111,7 @@ LogicalResult FunctionLowering::run() {
     body.getArgument(i).replaceAllUsesWith(body.getArgument(numArguments + i));
   body.eraseArguments(0, numArguments);
   updateType(function);
-  function->setAttr(kFusedAttr, builder.getUnitAttr());
+  function->setAttr(kSignatureAttr, TypeAttr::get(signature));
   return success();
 }
 
@@ -122,7 +120,7 @@ struct FuseToLinalgPass final
     : tazza::impl::FuseToLinalgPassBase<FuseToLinalgPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!function.isExternal() && !function->hasAttr(kFusedAttr) &&
+    if (!function.isExternal() && !function->hasAttr(kSignatureAttr) &&
         failed(FunctionLowering(function).run()))
       signalPassFailure();
   }

@@ -55,6 +55,8 @@ struct Node {
   /// Whether it takes any tensor at all, unlike a constant or a count.
   bool readsMemory = false;
   bool mustBeInMemory = false;
+  /// Whether a kernel that is not being planned yet will need it.
+  bool isNeededLater = false;
   llvm::SmallSetVector<Place, 2> places;
   /// Not empty for a transposed store; see `KernelPlan::factors`.
   SmallVector<Shape, 0> factors;
@@ -168,6 +170,12 @@ void Planner::estimate(Operation *op) {
   Node &node = nodes.find(op->getResult(0))->second;
   node.cost = getOwnCost(op);
   node.mustBeInMemory |= changesDomain(op);
+  node.isNeededLater = llvm::any_of(op->getUsers(), [&](Operation *user) {
+    if (user->getNumResults() == 0)
+      return true;
+    Value made = user->getResult(0);
+    return isTensor(made) && !nodes.contains(made) && !isInMemory(made);
+  });
   if (isa<RandomBitsOp>(op))
     node.sources.insert(op->getResult(0));
   for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
@@ -221,8 +229,8 @@ bool Planner::hasRoom(KernelId id, Operation *op) const {
 }
 
 bool Planner::shouldRecompute(Operation *op, const Node &node) const {
-  if (node.mustBeInMemory ||
-      (node.places.size() - 1) * node.cost > kRecomputeBudget)
+  size_t numRepeats = node.places.size() + node.isNeededLater - 1;
+  if (node.mustBeInMemory || numRepeats * node.cost > kRecomputeBudget)
     return false;
   return node.cost <= kBroadcastBudget ||
          llvm::all_of(node.places,
@@ -348,6 +356,9 @@ void Planner::assign(Operation *op) {
   if (isView || (!scan && shouldRecompute(op, node))) {
     for (Place place : node.places)
       computeIn(op, place);
+    for (Value operand : op->getOperands())
+      if (auto input = nodes.find(operand); input != nodes.end())
+        input->second.isNeededLater |= node.isNeededLater;
     return;
   }
 
@@ -364,7 +375,7 @@ void Planner::assign(Operation *op) {
     kernel.readers.insert(place.first);
     isReadElsewhere = true;
   }
-  if (node.mustBeInMemory || isReadElsewhere)
+  if (node.mustBeInMemory || node.isNeededLater || isReadElsewhere)
     kernel.plan.results.insert(kernel.plan.results.begin(), value);
   if (auto reduce = dyn_cast<ReduceOp>(op))
     kernel.plan.reducedAxes = reduce.getAxes();

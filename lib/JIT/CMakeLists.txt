@@ -1,6 +1,6 @@
 tazza_add_layer(TazzaJIT
   CacheEntry.cpp
-  CacheKey.cpp
+  Compilation.cpp
   DiskCache.cpp
   Executable.cpp
   SharedLibrary.cpp

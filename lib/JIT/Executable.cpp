@@ -46,7 +46,7 @@ static Expected<Linker &> getLinker() {
 }
 
 Expected<std::unique_ptr<Executable>>
-Executable::load(std::unique_ptr<MemoryBuffer> object) {
+Executable::load(ArrayRef<std::string> objects) {
   // Declared ahead of the lock, because its destructor takes it.
   std::unique_ptr<Executable> executable;
   std::lock_guard lock(linkerMutex);
@@ -57,8 +57,10 @@ Executable::load(std::unique_ptr<MemoryBuffer> object) {
   orc::JITDylib &library =
       linker->session.createBareJITDylib(std::to_string(linker->numLoaded++));
   executable.reset(new Executable(library));
-  if (Error error = linker->layer.add(library, std::move(object)))
-    return error;
+  for (const std::string &object : objects)
+    if (Error error =
+            linker->layer.add(library, MemoryBuffer::getMemBufferCopy(object)))
+      return error;
   auto symbol = linker->session.lookup({&library}, TAZZA_MODULE_SYMBOL);
   if (!symbol)
     return joinErrors(symbol.takeError(), createStringError(linker->cause));

@@ -5,8 +5,8 @@
 #define TAZZA_JIT_EXECUTABLE_H
 
 #include "tazza/abi.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 namespace llvm::orc {
 class JITDylib;
@@ -14,11 +14,11 @@ class JITDylib;
 
 namespace tazza::jit {
 
-/// Owns the memory of one linked object. The object may use no outside symbol.
+/// Owns the memory of linked objects, which may use no outside symbol.
 class Executable {
 public:
   static llvm::Expected<std::unique_ptr<Executable>>
-  load(std::unique_ptr<llvm::MemoryBuffer> object);
+  load(llvm::ArrayRef<std::string> objects);
 
   Executable(const Executable &) = delete;
   Executable &operator=(const Executable &) = delete;

@@ -2,6 +2,7 @@ tazza_add_layer(TazzaSupport
   ABI.cpp
   Error.cpp
   Interrupts.cpp
+  Threads.cpp
 
   USES TazzaDialect TazzaRuntimeHeaders
   LINKS MLIRFuncDialect MLIRPass LLVMCore

@@ -4,6 +4,7 @@
 #include "Support/Error.h"
 
 #include "Support/ABI.h"
+#include "llvm/Support/Threading.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -11,13 +12,17 @@ using namespace mlir::tazza;
 char StatusError::ID;
 
 ErrorCollector::ErrorCollector(MLIRContext *context)
-    : handler(context, [this](Diagnostic &diagnostic) {
-        if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
-            !text.empty())
-          return;
-        text = formatLocation(diagnostic.getLocation()) + diagnostic.str();
-        if (std::optional<ErrorKind> kind = getErrorKind(diagnostic))
-          status = getStatus(*kind);
+    : handler(context, [this,
+                        owner = llvm::get_threadid()](Diagnostic &diagnostic) {
+        if (llvm::get_threadid() != owner)
+          return failure();
+        if (diagnostic.getSeverity() == DiagnosticSeverity::Error &&
+            text.empty()) {
+          text = formatLocation(diagnostic.getLocation()) + diagnostic.str();
+          if (std::optional<ErrorKind> kind = getErrorKind(diagnostic))
+            status = getStatus(*kind);
+        }
+        return success();
       }) {}
 
 llvm::Error ErrorCollector::take(tazza_status fallback) {

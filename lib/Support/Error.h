@@ -33,7 +33,7 @@ inline llvm::Error makeError(tazza_status status, const Twine &text) {
   return llvm::make_error<StatusError>(status, text);
 }
 
-/// Keeps a context's diagnostics from being printed while it lives, and turns
+/// Keeps this thread's diagnostics from being printed while it lives, and turns
 /// the first error among them into a StatusError.
 class ErrorCollector {
 public:

@@ -5,11 +5,9 @@
 #define TAZZA_SUPPORT_FUNCTIONEDITS_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "tazza/Dialect/Annotations.h"
 
 namespace mlir::tazza {
-
-/// On a function whose primitives have become kernels.
-inline constexpr StringLiteral kFusedAttr = "tazza.fused";
 
 /// Erases the ops of a block that have no effect and no use.
 inline void eraseDeadOps(Block &block) {
@@ -18,12 +16,21 @@ inline void eraseDeadOps(Block &block) {
       op.erase();
 }
 
-/// Sets a function's type from its arguments and from what it returns.
+/// Sets a function's type from its arguments and from what it returns. The
+/// arguments that stay first keep their attributes.
 inline void updateType(func::FuncOp function) {
   Block &body = function.front();
-  function.setType(FunctionType::get(function.getContext(),
-                                     body.getArgumentTypes(),
-                                     body.back().getOperandTypes()));
+  function_interface_impl::setFunctionType(
+      function,
+      FunctionType::get(function.getContext(), body.getArgumentTypes(),
+                        body.back().getOperandTypes()));
+}
+
+/// The type that a host program had in the tazza dialect. Null for any other
+/// function.
+inline FunctionType getSignature(Operation *function) {
+  auto type = function->getAttrOfType<TypeAttr>(kSignatureAttr);
+  return type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
 }
 
 } // namespace mlir::tazza

@@ -28,6 +28,10 @@ bool InterruptScope::isInterrupted() {
   return scope->wasInterrupted;
 }
 
+const tazza_interrupt *InterruptScope::getInterrupt() {
+  return innermostScope ? innermostScope->interrupt : nullptr;
+}
+
 llvm::Error tazza::checkForInterrupt() {
   if (InterruptScope::isInterrupted())
     return makeError(TAZZA_INTERRUPTED, "the compile was interrupted");

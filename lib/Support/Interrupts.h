@@ -30,6 +30,9 @@ public:
   /// Whether this thread's scope has been interrupted. If so, it stays so.
   static bool isInterrupted();
 
+  /// For another thread that takes part in this one's compile. May be null.
+  static const tazza_interrupt *getInterrupt();
+
 private:
   const tazza_interrupt *interrupt;
   InterruptScope *outer;

@@ -22,6 +22,7 @@ struct Target {
   /// For messages and headers.
   std::string getName() const;
   bool isArm() const;
+  bool isGPU() const { return !chip.empty(); }
 
   /// What LLVM compiles the kernels of a GPU target for. The target itself
   /// describes the host.

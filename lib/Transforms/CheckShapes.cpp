@@ -35,7 +35,7 @@ struct CheckShapesPass final
     : tazza::impl::CheckShapesPassBase<CheckShapesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function.isExternal() || function->hasAttr(kFusedAttr))
+    if (function.isExternal() || function->hasAttr(kSignatureAttr))
       return;
     auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
     SizeAnalysis sizes(function, SizeAnalysis::Requirements::Check);

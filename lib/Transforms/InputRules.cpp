@@ -4,7 +4,6 @@
 #include "Transforms/InputRules.h"
 
 #include "Support/ABI.h"
-#include "Support/FunctionEdits.h"
 #include "Transforms/NamedSizes.h"
 #include "mlir/IR/Matchers.h"
 #include "tazza/Dialect/Ops.h"
@@ -232,7 +231,7 @@ LogicalResult tazza::verifyHostArguments(FunctionOpInterface function,
 }
 
 static LogicalResult verifyFunction(func::FuncOp function) {
-  if (function->hasAttr(kSignatureAttr) || function->hasAttr(kFusedAttr) ||
+  if (function->hasAttr(kSignatureAttr) ||
       function->hasAttr(kShapeFunctionAttr))
     return function.emitOpError("has been lowered already");
   int64_t numKinds = llvm::count_if(kDerivativeKinds, [&](StringRef kind) {

@@ -3,7 +3,6 @@
 
 #include "Transforms/Prepare.h"
 
-#include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NamedSizes.h"
 #include "Transforms/Passes.h"
@@ -74,7 +73,7 @@ static LogicalResult adoptConstants(func::FuncOp function) {
 LogicalResult tazza::prepare(ModuleOp module) {
   auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
   if (llvm::any_of(functions, [](func::FuncOp function) {
-        return function->hasAttr(kFusedAttr);
+        return function->hasAttr(kSignatureAttr);
       }))
     return success();
   if (failed(verifyInput(module)))

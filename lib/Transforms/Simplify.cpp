@@ -1,7 +1,6 @@
 //===- Simplify.cpp - Folds primitives and merges equal ones --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Support/FunctionEdits.h"
 #include "Transforms/Passes.h"
 #include "Transforms/StorageOrder.h"
 #include "mlir/IR/Dominance.h"
@@ -21,7 +20,7 @@ namespace {
 struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function->hasAttr(kFusedAttr))
+    if (function->hasAttr(kSignatureAttr))
       return;
     MLIRContext *context = &getContext();
     RewritePatternSet patterns(context);

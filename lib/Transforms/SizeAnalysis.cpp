@@ -111,7 +111,8 @@ bool SizeAnalysis::haveSameProduct(ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
       constants[side] = SizeBuilder().mul(constants[side], size);
     else if (isa_and_present<arith::MulIOp>(op))
       pending.append({{op->getOperand(0), side}, {op->getOperand(1), side}});
-    else if (quotient && quotient.getIsExact())
+    else if (quotient &&
+             exactDivisions.contains({quotient.getLhs(), quotient.getRhs()}))
       pending.append({{quotient.getLhs(), side}, {quotient.getRhs(), !side}});
     else
       values[side].push_back(size.getValue());
@@ -152,8 +153,12 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Rule rule(*this, builder, op);
   if (auto check = dyn_cast<CheckOp>(op)) {
-    for (auto [lhs, rhs] : getEqualities(check.getCondition()))
+    for (auto [lhs, rhs] : getEqualities(check.getCondition())) {
+      if (auto remainder = lhs.getDefiningOp<arith::RemUIOp>();
+          remainder && Size(rhs).is(0))
+        exactDivisions.insert({remainder.getLhs(), remainder.getRhs()});
       unify(lhs, rhs);
+    }
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     Size size = getShape(dim.getSource())[*dim.getConstantIndex()];
     dim.replaceAllUsesWith(rule.materialize(size));

@@ -49,6 +49,8 @@ private:
   /// A union-find forest. Constants are always roots.
   DenseMap<Value, Size> parents;
   SmallVector<Shape> validShapes;
+  /// The dividends and divisors that the checks so far show to leave nothing.
+  DenseSet<std::pair<Value, Value>> exactDivisions;
 };
 
 /// The pairs of sizes that are equal wherever `condition` holds.

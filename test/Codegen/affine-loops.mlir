@@ -1,7 +1,7 @@
 // RUN: tazza-opt %s --split-input-file --tazza-to-affine | FileCheck %s --implicit-check-not=vector --implicit-check-not=linalg. --implicit-check-not=tensor.
 // RUN: tazza-opt %s --split-input-file --tazza-decompose --tazza-to-linalg --tazza-to-affine | FileCheck %s
 
-// CHECK-LABEL: func.func @map(
+// CHECK-LABEL: func.func private @map.kernel0(
 //  CHECK-NEXT:   affine.for %{{.+}} = 0 to 2
 //  CHECK-NEXT:     affine.for %{{.+}} = 0 to 3
 //       CHECK:       arith.mulf
@@ -14,7 +14,7 @@ func.func @map(%x: tensor<2x3xf32>, %p: tensor<3xf32>) -> tensor<2x3xf32> {
 
 // -----
 
-// CHECK-LABEL: func.func @sum(
+// CHECK-LABEL: func.func private @sum.kernel0(
 //       CHECK:   arith.addf {{.*}} : f64
 //       CHECK:   arith.truncf
 func.func @sum(%x: tensor<100xf32>) -> tensor<f32> {
@@ -24,7 +24,7 @@ func.func @sum(%x: tensor<100xf32>) -> tensor<f32> {
 
 // -----
 
-// CHECK-LABEL: func.func @scan(
+// CHECK-LABEL: func.func private @scan.kernel0(
 //       CHECK:   affine.for %{{.+}} = 1 to 5
 //  CHECK-NEXT:     affine.for %{{.+}} = 0 to 7
 //       CHECK:       arith.addf {{.*}} : f64

@@ -2,7 +2,7 @@
 
 // The arithmetic that formulas come down to, for each vector.
 
-// CHECK-LABEL: func.func @constant_bound(
+// CHECK-LABEL: func.func private @constant_bound.kernel0(
 //       CHECK:   %[[ABOVE:.+]] = arith.cmpf ogt
 //  CHECK-NEXT:   arith.select %[[ABOVE]]
 //   CHECK-NOT:   arith.cmpf uno
@@ -17,7 +17,7 @@ func.func @constant_bound(%x: tensor<64xf32>) -> tensor<64xf32> {
 
 // Only a constant exponent is expanded to products.
 
-// CHECK-LABEL: func.func @slope_of_cube(
+// CHECK-LABEL: func.func private @slope_of_cube.kernel0(
 //       CHECK:   %[[TWO:.+]] = arith.constant dense<2.0{{.*}}> : vector
 //       CHECK:   math.powf %{{.+}}, %[[TWO]]
 func.func private @cube(%x: tensor<64xf32>) -> tensor<64xf32> {
@@ -31,7 +31,7 @@ func.func private @slope_of_cube(tensor<64xf32>, tensor<64xf32>) -> tensor<64xf3
 
 // -----
 
-// CHECK-LABEL: func.func @range_by_integers(
+// CHECK-LABEL: func.func private @range_by_integers.kernel0(
 //   CHECK-NOT:   arith.{{maximumf|minimumf|cmpf}} {{.*}} : vector<{{[0-9][0-9]}}xf32>
 //   CHECK-DAG:   arith.maxui {{.*}} : vector<{{[0-9][0-9]}}xi32>
 //   CHECK-DAG:   arith.maxsi {{.*}} : vector<{{[0-9][0-9]}}xi32>
@@ -45,7 +45,7 @@ func.func @range_by_integers(%x: tensor<4096xf32>) -> (tensor<f32>, tensor<i32>)
 // 32 blocks at once take 18 products, since the first two rounds are half
 // scalar. The tails of the distribution are behind a branch.
 
-//    CHECK-LABEL: func.func @gaussian(
+//    CHECK-LABEL: func.func private @gaussian.kernel0(
 // CHECK-COUNT-18:   arith.muli {{.*}} : vector<32xi64>
 //      CHECK-NOT:   arith.muli {{.*}} : vector
 //          CHECK:   vector.store {{.*}} vector<128xi32>
@@ -62,7 +62,7 @@ func.func @gaussian(%p: tensor<f32>, %n: tensor<ui64>) -> tensor<4096xf32> {
 
 // The three further words of a redraw each take a loop over the rounds.
 
-//    CHECK-LABEL: func.func @redraws_are_small(
+//    CHECK-LABEL: func.func private @redraws_are_small.kernel0(
 // CHECK-COUNT-18:   arith.muli {{.*}} : vector<32xi64>
 //          CHECK:   vector.reduction <or>
 //  CHECK-COUNT-3:   scf.for {{.*}} -> (vector<{{.+}}xi64>, {{.*}}, i64, i64)

@@ -3,7 +3,7 @@
 
 // AVX2 has no masked access to bytes. Only a loop shorter than a vector needs one.
 
-// CHECK-LABEL: func.func @bytes(
+// CHECK-LABEL: func.func private @bytes.kernel0(
 //       CHECK:   vector.load {{.*}} vector<64xi8>
 //       CHECK:   } else {
 //       CHECK:     scf.for

@@ -1,8 +1,8 @@
-// RUN: tazza-opt %s --split-input-file --tazza-to-linalg --tazza-assign-buffers --tazza-place-on-host --tazza-split-scans --tazza-select-gpu-schedule | FileCheck %s
+// RUN: tazza-opt %s --split-input-file --tazza-to-dispatches=gpu --tazza-split-scans --tazza-select-gpu-schedule | FileCheck %s
 
 !Maps = tensor<?x?x?x?xf32>
 
-// CHECK-LABEL: func.func @a_chunk_is_16_bytes(
+// CHECK-LABEL: tazza.kernel private @a_chunk_is_16_bytes.kernel0(
 //       CHECK:   loops = {{\[}}[0], [1], [2, 3]], lanes = 4, unroll = 2, threads = 256, tile = []
 func.func @a_chunk_is_16_bytes(%x: !Maps, %p: tensor<?xf32>) -> !Maps {
   %y = tazza.affine_channel %x, %p, %p : (!Maps, tensor<?xf32>, tensor<?xf32>) -> !Maps
@@ -13,7 +13,7 @@ func.func @a_chunk_is_16_bytes(%x: !Maps, %p: tensor<?xf32>) -> !Maps {
 
 !Bytes = tensor<?x240xui8>
 
-// CHECK-LABEL: func.func @bytes_are_dealt_in_whole_rounds(
+// CHECK-LABEL: tazza.kernel private @bytes_are_dealt_in_whole_rounds.kernel0(
 //       CHECK:   lanes = 12
 func.func @bytes_are_dealt_in_whole_rounds(%x: !Bytes) -> !Bytes {
   %y = tazza.channel_shuffle %x {groups = 3, order = "NHWC"} : (!Bytes) -> !Bytes
@@ -22,7 +22,7 @@ func.func @bytes_are_dealt_in_whole_rounds(%x: !Bytes) -> !Bytes {
 
 // -----
 
-// CHECK-LABEL: func.func @transposes_are_tiled(
+// CHECK-LABEL: tazza.kernel private @transposes_are_tiled.kernel0(
 //       CHECK:   loops = {{\[}}[1], [0], [2]], {{.*}} tile = [64, 64]
 func.func @transposes_are_tiled(%x: tensor<?x?x?xf32>) -> tensor<?x?x?xf32> {
   %y = tazza.transpose %x by [2, 1, 0] : tensor<?x?x?xf32> -> tensor<?x?x?xf32>
@@ -31,7 +31,7 @@ func.func @transposes_are_tiled(%x: tensor<?x?x?xf32>) -> tensor<?x?x?xf32> {
 
 // -----
 
-// CHECK-LABEL: func.func @passes_over_a_row_form_a_group(
+// CHECK-LABEL: tazza.kernel private @passes_over_a_row_form_a_group.kernel0(
 // CHECK-COUNT-4: row_group = 1, row_loops = 1
 func.func @passes_over_a_row_form_a_group(%x: tensor<?x1024xf32>) -> tensor<?x1024xf32> {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (tensor<?x1024xf32>) -> tensor<?x1024xf32>
@@ -40,7 +40,7 @@ func.func @passes_over_a_row_form_a_group(%x: tensor<?x1024xf32>) -> tensor<?x10
 
 // -----
 
-// CHECK-LABEL: func.func @long_rows_do_not(
+// CHECK-LABEL: tazza.kernel private @long_rows_do_not.kernel0(
 //   CHECK-NOT:   row_group
 func.func @long_rows_do_not(%x: tensor<2x1000000xf32>) -> tensor<2x1000000xf32> {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (tensor<2x1000000xf32>) -> tensor<2x1000000xf32>
@@ -49,7 +49,7 @@ func.func @long_rows_do_not(%x: tensor<2x1000000xf32>) -> tensor<2x1000000xf32> 
 
 // -----
 
-// CHECK-LABEL: func.func @two_axes_take_one_scan(
+// CHECK-LABEL: tazza.kernel private @two_axes_take_one_scan.kernel0(
 //       CHECK:   tazza.scan_kernel along [0, 1]
 //   CHECK-NOT:   tazza.scan_kernel
 func.func @two_axes_take_one_scan(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
@@ -59,7 +59,7 @@ func.func @two_axes_take_one_scan(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 
 // -----
 
-// CHECK-LABEL: func.func @unless_neither_is_innermost(
+// CHECK-LABEL: tazza.kernel private @unless_neither_is_innermost.kernel0(
 //       CHECK:   tazza.scan_kernel along [0]
 //       CHECK:   tazza.scan_kernel along [1]
 func.func @unless_neither_is_innermost(%x: tensor<?x?x3xf32>) -> tensor<?x?x3xf32> {

@@ -1,11 +1,11 @@
-// RUN: tazza-opt %s --split-input-file --tazza-to-linalg --tazza-assign-buffers --tazza-tile-for-cache | FileCheck %s --implicit-check-not=scf.forall
+// RUN: tazza-opt %s --split-input-file --tazza-to-dispatches --tazza-tile-for-cache | FileCheck %s --implicit-check-not=scf.forall
 
 !Rows = tensor<8192x1024xf32>
 
 // Four rows go through every pass, and the temporaries shrink to them. The
 // powers are computed once, by the pass that fetches the next tile.
 
-// CHECK-LABEL: func.func @softmax(
+// CHECK-LABEL: tazza.kernel private @softmax.kernel0(
 //   CHECK-NOT:   memref.alloc() : memref<8192
 //       CHECK:   scf.forall
 //       CHECK:     scf.for
@@ -26,7 +26,7 @@ func.func @softmax(%x: !Rows) -> !Rows {
 !Maps = tensor<32x240x28x28xf32>
 !Channels = tensor<240xf32>
 
-// CHECK-LABEL: func.func @one_channel_at_a_time(
+// CHECK-LABEL: tazza.kernel private @one_channel_at_a_time.kernel0(
 //       CHECK:   scf.forall
 // CHECK-COUNT-3:     linalg.generic {{.*}} memref<32x1x28x28xf32
 //       CHECK:   return
@@ -41,7 +41,7 @@ func.func @one_channel_at_a_time(%x: !Maps, %p: !Channels) -> !Maps {
 
 // A sum across rows has a fixed number of parts, whatever the threads.
 
-// CHECK-LABEL: func.func @total_across_rows(
+// CHECK-LABEL: tazza.kernel private @total_across_rows.kernel0(
 //   CHECK-NOT:   tazza.num_threads
 //       CHECK:   %[[PARTS:.+]] = memref.alloc() : memref<64x1024xf64>
 //       CHECK:   scf.forall (%{{.+}}) in (64)
@@ -58,7 +58,7 @@ func.func @total_across_rows(%x: !Rows) -> tensor<1024xf32> {
 
 // Two tiles would leave threads idle, and fit no cache.
 
-// CHECK-LABEL: func.func @few_long_rows(
+// CHECK-LABEL: tazza.kernel private @few_long_rows.kernel0(
 func.func @few_long_rows(%x: !Rows) -> !Rows {
   %y = tazza.softmax %x {axes = array<i64: 1>} : (!Rows) -> !Rows
   return %y : !Rows
@@ -70,7 +70,7 @@ func.func @few_long_rows(%x: !Rows) -> !Rows {
 
 // A tile of rows would read this input down its columns.
 
-// CHECK-LABEL: func.func @transposed_input(
+// CHECK-LABEL: tazza.kernel private @transposed_input.kernel0(
 func.func @transposed_input(%x: !Square, %y: !Square) -> !Square {
   %most = tazza.reduce <max> %x along [1] : !Square -> tensor<4096xf32>
   %spread = tazza.broadcast %most along [0] to [4096, 4096] : tensor<4096xf32> -> !Square

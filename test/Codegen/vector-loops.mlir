@@ -6,7 +6,7 @@
 // Parameters are loaded once a row. The last vector overlaps the one before, so
 // only rows shorter than a vector are masked.
 
-// CHECK-LABEL: func.func @map(
+// CHECK-LABEL: func.func private @map.kernel0(
 //   CHECK-NOT:   memref.alloc
 //       CHECK:   scf.forall
 //       CHECK:     scf.if
@@ -20,7 +20,7 @@
 //       CHECK:     } else {
 //       CHECK:       vector.maskedload
 //       CHECK:       vector.maskedstore
-//  AVX2-LABEL: func.func @map(
+//  AVX2-LABEL: func.func private @map.kernel0(
 //        AVX2:   vector.load {{.*}} vector<16xf32>
 func.func @map(%x: !Maps, %p: tensor<?xf32>) -> !Maps {
   %y = tazza.affine_channel %x, %p, %p : (!Maps, tensor<?xf32>, tensor<?xf32>) -> !Maps
@@ -34,7 +34,7 @@ func.func @map(%x: !Maps, %p: tensor<?xf32>) -> !Maps {
 
 // Short chains in float32 registers feed float64 totals.
 
-// CHECK-LABEL: func.func @two_sums(
+// CHECK-LABEL: func.func private @two_sums.kernel0(
 //   CHECK-NOT:   linalg.fill
 //       CHECK:   scf.forall (%{{.+}}) in (64)
 //       CHECK:     scf.for {{.*}} -> (vector<16xf32>, vector<16xf32>)
@@ -51,8 +51,8 @@ func.func @two_sums(%x: !Maps, %p: !Channels, %dy: !Maps) -> (!Channels, !Channe
 
 // One result still makes many tasks, whose totals one more task combines.
 
-// CHECK-LABEL: func.func @one_long_sum(
-//       CHECK:   memref.alloc() : memref<8192xi8>
+// CHECK-LABEL: func.func private @one_long_sum.kernel0(
+//       CHECK:   memref.view {{.*}} to memref<1024xf64>
 //       CHECK:   scf.forall (%{{.+}}) in (64)
 //       CHECK:   scf.forall (%{{.+}}) in (1)
 func.func @one_long_sum(%x: tensor<16777216xf32>) -> tensor<f32> {
@@ -66,8 +66,7 @@ func.func @one_long_sum(%x: tensor<16777216xf32>) -> tensor<f32> {
 // of rows, for tasks of the next to start from. Only a row's first vector meets
 // the padding.
 
-// CHECK-LABEL: func.func @scan(
-//       CHECK:   tazza.num_threads
+// CHECK-LABEL: func.func private @scan.kernel0(
 //       CHECK:   scf.forall
 //   CHECK-NOT:     vector.shuffle {{.*}} vector<16xf32>
 //       CHECK:   scf.forall
@@ -77,6 +76,7 @@ func.func @one_long_sum(%x: tensor<16777216xf32>) -> tensor<f32> {
 //       CHECK:     vector.shuffle {{.*}} [3, 16, 17, 18, 7, 20,
 //   CHECK-NOT:   scf.forall (
 //       CHECK:   return
+//       CHECK: tazza.num_threads
 func.func @scan(%x: tensor<3x1080x1920xf32>) -> tensor<3x1081x1921xf32> {
   %y = tazza.integral_image %x : (tensor<3x1080x1920xf32>) -> tensor<3x1081x1921xf32>
   return %y : tensor<3x1081x1921xf32>
@@ -86,7 +86,7 @@ func.func @scan(%x: tensor<3x1080x1920xf32>) -> tensor<3x1081x1921xf32> {
 
 // A short stride is a wide load and a shuffle.
 
-// CHECK-LABEL: func.func @every_other(
+// CHECK-LABEL: func.func private @every_other.kernel0(
 //       CHECK:   vector.load {{.*}} vector<31xf32>
 //       CHECK:   vector.shuffle {{.*}} [0, 2, 4,
 func.func @every_other(%x: tensor<128xf32>) -> tensor<64xf32> {
@@ -98,7 +98,7 @@ func.func @every_other(%x: tensor<128xf32>) -> tensor<64xf32> {
 
 // A transpose moves squares through registers and the stack.
 
-// CHECK-LABEL: func.func @transpose(
+// CHECK-LABEL: func.func private @transpose.kernel0(
 //       CHECK:   memref.alloca
 // CHECK-COUNT-16:   vector.load {{.*}} vector<16xf32>
 // CHECK-COUNT-64:   vector.shuffle
@@ -113,7 +113,7 @@ func.func @transpose(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 // Bytes are shuffled in registers, by words and then within 128 bits, whatever
 // the size of a group.
 
-// CHECK-LABEL: func.func @shuffle_bytes(
+// CHECK-LABEL: func.func private @shuffle_bytes.kernel0(
 //       CHECK:   vector.bitcast {{.*}} to vector<{{[0-9]+}}xi32>
 //       CHECK:   vector.shuffle {{.*}} vector<64xi8>
 //   CHECK-NOT:   vector.scatter
@@ -126,7 +126,7 @@ func.func @shuffle_bytes(%x: tensor<?x?xui8>) -> tensor<?x?xui8> {
 
 // Arithmetic after a shuffle splits the channels' loop, and so does not divide.
 
-// CHECK-LABEL: func.func @shuffle_between_maps(
+// CHECK-LABEL: func.func private @shuffle_between_maps.kernel0(
 //   CHECK-NOT:   arith.{{div|rem}}ui {{.*}} vector
 //       CHECK:   return
 func.func @shuffle_between_maps(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
@@ -140,7 +140,7 @@ func.func @shuffle_between_maps(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 
 // A maximum of floats is one of integers.
 
-// CHECK-LABEL: func.func @maximum(
+// CHECK-LABEL: func.func private @maximum.kernel0(
 //   CHECK-NOT:   arith.maximumf
 //       CHECK:   arith.maxsi {{.*}} vector<16xi32>
 //   CHECK-NOT:   arith.maximumf

@@ -5,7 +5,7 @@
 
 // CHECK-DAG: llvm.func internal @tazza.scale.shapes({{.*}}) -> i32
 // CHECK-DAG: llvm.func internal @tazza.scale({{.*}}) -> i32
-// CHECK-DAG: llvm.func internal @tazza.scale.task(%{{.+}}: !llvm.ptr, %{{.+}}: i64)
+// CHECK-DAG: llvm.func internal @tazza.scale.kernel0.task(%{{.+}}: !llvm.ptr, %{{.+}}: i64)
 // CHECK-DAG: 'tazza.affine_channel' op has {} channels
 // CHECK-DAG: llvm.mlir.global external constant @tazza_compiled_module
 

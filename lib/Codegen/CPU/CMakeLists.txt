@@ -19,9 +19,9 @@ tazza_add_layer(TazzaCodegenCPU
   Schedule/ChainPrefetch.cpp
   Schedule/ChainSharing.cpp
   Schedule/ChainTotals.cpp
-  Schedule/RowChains.cpp
   Schedule/SelectSchedule.cpp
   Schedule/TileForCache.cpp
+  Schedule/TiledChains.cpp
   TaskBuilder.cpp
 
   USES TazzaCodegenAnalysis TazzaCodegenCommon TazzaCodegenMath TazzaTarget

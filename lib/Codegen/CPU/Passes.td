@@ -6,7 +6,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def TileForCachePass : Pass<"tazza-tile-for-cache", "func::FuncOp"> {
+def TileForCachePass : Pass<"tazza-tile-for-cache", "ModuleOp"> {
   let summary = "Take a few rows at a time through several kernels";
   let description = [{
     Where kernels need of each other only their own row or channel, as the
@@ -19,7 +19,7 @@ def TileForCachePass : Pass<"tazza-tile-for-cache", "func::FuncOp"> {
   ];
 }
 
-def SelectCPUSchedulePass : Pass<"tazza-select-cpu-schedule", "func::FuncOp"> {
+def SelectCPUSchedulePass : Pass<"tazza-select-cpu-schedule", "ModuleOp"> {
   let summary = "Decide each kernel's loops, vectors and tasks";
   let description = [{
     Records a `#tazza.cpu_schedule` on each kernel, chosen from its sizes and
@@ -32,7 +32,7 @@ def SelectCPUSchedulePass : Pass<"tazza-select-cpu-schedule", "func::FuncOp"> {
   let dependentDialects = ["TazzaDialect"];
 }
 
-def EmitCPULoopsPass : Pass<"tazza-emit-cpu-loops", "func::FuncOp"> {
+def EmitCPULoopsPass : Pass<"tazza-emit-cpu-loops", "ModuleOp"> {
   let summary = "Carry out each kernel's schedule";
   let description = [{
     A kernel becomes an `scf.forall` of tasks, each a nest of loops over

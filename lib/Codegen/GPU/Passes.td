@@ -6,7 +6,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def SplitScansPass : Pass<"tazza-split-scans", "func::FuncOp"> {
+def SplitScansPass : Pass<"tazza-split-scans", "ModuleOp"> {
   let summary = "Break up scans along more axes than one GPU kernel takes";
   let description = [{
     A kernel sums along one axis, or along the innermost and one more.
@@ -14,17 +14,17 @@ def SplitScansPass : Pass<"tazza-split-scans", "func::FuncOp"> {
   let dependentDialects = ["memref::MemRefDialect"];
 }
 
-def SelectGPUSchedulePass : Pass<"tazza-select-gpu-schedule", "func::FuncOp"> {
+def SelectGPUSchedulePass : Pass<"tazza-select-gpu-schedule", "ModuleOp"> {
   let summary = "Decide how each kernel is spread over threads";
   let description = [{
     Records a `#tazza.gpu_schedule` on each kernel, chosen from its sizes and
     strides alone. Kernels that pass over the same rows in turn, and can share a
-    launch, get the same `tazza.row_group`.
+    launch, get the same `row_group`.
   }];
   let dependentDialects = ["TazzaDialect"];
 }
 
-def EmitGPULaunchesPass : Pass<"tazza-emit-gpu-launches", "func::FuncOp"> {
+def EmitGPULaunchesPass : Pass<"tazza-emit-gpu-launches", "ModuleOp"> {
   let summary = "Carry out each kernel's GPU schedule";
   let description = [{
     A kernel becomes a `gpu.launch` with wide accesses, and one that makes no

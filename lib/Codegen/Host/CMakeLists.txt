@@ -1,6 +1,9 @@
 tazza_add_layer(TazzaCodegenHost
+  BodyLowering.cpp
+  CodeBuilder.cpp
   DeviceCode.cpp
   FinishLLVM.cpp
+  HostPrograms.cpp
   LowerToABI.cpp
   ModuleTable.cpp
   Polls.cpp

@@ -3,15 +3,12 @@
 
 #include "Codegen/Host/DeviceCode.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "tazza/abi.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-int64_t DeviceCode::addKernel(StringAttr module, StringAttr name) {
-  kernels.emplace_back(module, name);
-  return kernels.size() - 1;
-}
 
 int64_t DeviceCode::addConstant(memref::GlobalOp global) {
   size_t offset = llvm::alignTo(constants.size(), TAZZA_ALIGNMENT);
@@ -24,6 +21,30 @@ int64_t DeviceCode::addConstant(memref::GlobalOp global) {
   return offset;
 }
 
-std::string tazza::getPTXSymbol(StringRef module) {
-  return (module + ".ptx").str();
+std::string tazza::getCodeSymbol(StringRef function) {
+  return ("tazza." + function).str();
+}
+
+std::string tazza::getLaunchName(StringRef function, int64_t number) {
+  return getCodeSymbol(function) + ".launch" + std::to_string(number);
+}
+
+std::string tazza::getPTXSymbol(StringRef launch) {
+  return (launch + ".ptx").str();
+}
+
+std::string tazza::getEntrySymbol(StringRef launch) {
+  return (launch + ".entry").str();
+}
+
+void tazza::declareLaunches(ModuleOp module, StringRef kernel, int64_t count) {
+  auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  for (int64_t number : llvm::seq(count)) {
+    std::string launch = getLaunchName(kernel, number);
+    for (const std::string &name :
+         {getPTXSymbol(launch), getEntrySymbol(launch)})
+      LLVM::GlobalOp::create(b, b.getI8Type(), /*isConstant=*/true,
+                             LLVM::Linkage::External, name, Attribute())
+          .setVisibility_(LLVM::Visibility::Hidden);
+  }
 }

@@ -6,6 +6,7 @@
 
 #include "Target/Chips.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::tazza {
 
@@ -13,20 +14,28 @@ namespace mlir::tazza {
 struct DeviceCode {
   explicit DeviceCode(const Chip &chip) : chip(chip) {}
 
-  /// Returns the kernel's number.
-  int64_t addKernel(StringAttr module, StringAttr name);
   /// Returns where in `constants` the global's data lies.
   int64_t addConstant(memref::GlobalOp global);
 
   const Chip &chip;
-  /// The `gpu.module` and the name of each kernel.
-  SmallVector<std::pair<StringAttr, StringAttr>> kernels;
+  /// The names of all launches, each of which has a `gpu.module` to itself.
+  SmallVector<std::string> launches;
   std::string constants;
 };
 
-/// The global that the table declares for a `gpu.module`'s PTX, and that the
-/// back end defines.
-std::string getPTXSymbol(StringRef module);
+/// The symbol of the code that a function becomes. Its prefix keeps users'
+/// names from those that mean something to LLVM.
+std::string getCodeSymbol(StringRef function);
+
+std::string getLaunchName(StringRef function, int64_t number);
+
+/// The strings that hold a launch's PTX, which the back end fills in, and the
+/// name of its entry point.
+std::string getPTXSymbol(StringRef launch);
+std::string getEntrySymbol(StringRef launch);
+
+/// Declares those strings for a kernel that is compiled elsewhere.
+void declareLaunches(ModuleOp module, StringRef kernel, int64_t count);
 
 } // namespace mlir::tazza
 

@@ -46,7 +46,7 @@ private:
   Value makeType(Type type);
   Value makeFunction(const FunctionEntry &entry, StringAttr deviceCode);
   Value makeDeviceCode(const DeviceCode &device);
-  Value makeVariable(const Twine &name, Type type, bool isDefined);
+  Value makeState();
 
   /// Defines a global, whose value `build` makes.
   StringAttr define(StringRef name, LLVM::Linkage linkage,
@@ -117,29 +117,26 @@ Value TableBuilder::makeType(Type type) {
                      makeInteger(tensor.getRank(), 32), getAddress(b, sizes)});
 }
 
-Value TableBuilder::makeVariable(const Twine &name, Type type, bool isDefined) {
+Value TableBuilder::makeState() {
   OpBuilder detached(b.getContext());
+  Type word = b.getI64Type();
   return getAddress(
       b, symbols.insert(LLVM::GlobalOp::create(
-             detached, b.getLoc(), type, /*isConstant=*/!isDefined,
-             isDefined ? LLVM::Linkage::Internal : LLVM::Linkage::External,
-             name.str(), isDefined ? b.getZeroAttr(type) : Attribute())));
+             detached, b.getLoc(), word, /*isConstant=*/false,
+             LLVM::Linkage::Internal, "state", b.getZeroAttr(word))));
 }
 
 Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
-  auto makeKernel = [&](std::pair<StringAttr, StringAttr> kernel) {
-    return makeStruct({createString(b, symbols, kernel.second),
-                       makeVariable(getPTXSymbol(kernel.first), b.getI8Type(),
-                                    /*isDefined=*/false)});
+  auto makeKernel = [&](StringRef launch) {
+    return makeStruct({getAddress(b, b.getStringAttr(getEntrySymbol(launch))),
+                       getAddress(b, b.getStringAttr(getPTXSymbol(launch)))});
   };
-  return makeStruct(
-      {makeInteger(device.chip.computeCapability, 32),
-       makeInteger(device.chip.driverVersion, 32),
-       makeInteger(device.kernels.size(), 64),
-       makeArray(device.kernels, makeKernel),
-       makeInteger(device.constants.size(), 64),
-       createString(b, symbols, device.constants),
-       makeVariable("state", b.getI64Type(), /*isDefined=*/true)});
+  return makeStruct({makeInteger(device.chip.computeCapability, 32),
+                     makeInteger(device.chip.driverVersion, 32),
+                     makeInteger(device.launches.size(), 64),
+                     makeArray(device.launches, makeKernel),
+                     makeInteger(device.constants.size(), 64),
+                     createString(b, symbols, device.constants), makeState()});
 }
 
 Value TableBuilder::makeFunction(const FunctionEntry &entry,

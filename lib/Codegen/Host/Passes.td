@@ -11,9 +11,12 @@ def LowerToABIPass : Pass<"tazza-lower-to-abi", "ModuleOp"> {
   let description = [{
     Arguments are read from `tazza_tensor`s. Allocations, parallel loops,
     launches and failed checks call the `tazza_frame`. The module gains its
-    function table.
+    function table, unless it holds a kernel alone.
   }];
-  let dependentDialects = ["cf::ControlFlowDialect", "LLVM::LLVMDialect"];
+  let dependentDialects = [
+    "TazzaDialect", "cf::ControlFlowDialect", "LLVM::LLVMDialect",
+    "memref::MemRefDialect", "scf::SCFDialect"
+  ];
 }
 
 def FinishLLVMPass : Pass<"tazza-finish-llvm", "ModuleOp"> {

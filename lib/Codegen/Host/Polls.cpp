@@ -8,8 +8,10 @@
 #include "Codegen/Host/Polls.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "tazza/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -87,7 +89,8 @@ namespace {
 /// Counts the work of one function or task.
 class WorkCounter {
 public:
-  WorkCounter(ImplicitLocOpBuilder &b, Block &entry, PollBuilder buildPoll)
+  WorkCounter(ImplicitLocOpBuilder &b, Block &entry,
+              function_ref<void()> buildPoll)
       : b(b), entry(entry), buildPoll(buildPoll) {}
 
   void run() { count(entry, /*repeats=*/false); }
@@ -102,7 +105,7 @@ private:
 
   ImplicitLocOpBuilder &b;
   Block &entry;
-  PollBuilder buildPoll;
+  function_ref<void()> buildPoll;
   /// Holds the work that is left until the next poll.
   Value credit;
 };
@@ -123,7 +126,7 @@ void WorkCounter::pay(Value work) {
       b, LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::slt, left, integer(0)),
       LLVM::ConstantOp::create(b, b.getI1Type(), int64_t{0}));
   b.setInsertionPointToStart(scf::IfOp::create(b, isSpent).thenBlock());
-  buildPoll(TAZZA_POLL);
+  buildPoll();
   LLVM::StoreOp::create(b, integer(kOpsPerPoll), credit);
 }
 
@@ -167,35 +170,28 @@ void WorkCounter::count(Block &block, bool repeats) {
 }
 
 void tazza::insertPolls(ImplicitLocOpBuilder &b, Block &body,
-                        PollBuilder buildPoll) {
+                        function_ref<void()> buildPoll) {
   OpBuilder::InsertionGuard guard(b);
   WorkCounter(b, body, buildPoll).run();
 }
 
-static Operation *findFirstWriter(Block &body, ValueRange results) {
+static bool mayWrite(Operation *op) {
+  auto known = dyn_cast<MemoryEffectOpInterface>(op);
+  return known ? known.hasEffect<MemoryEffects::Write>()
+               : !isa<memref::PrefetchOp>(op) && !isMemoryEffectFree(op);
+}
+
+Operation *tazza::findFirstWriter(Block &body, ValueRange buffers) {
   Operation *first = body.getTerminator();
-  SmallVector<Value> aliases(results);
+  SmallVector<Value> aliases(buffers);
   while (!aliases.empty()) {
     for (Operation *user : aliases.pop_back_val().getUsers()) {
       llvm::copy_if(user->getResults(), std::back_inserter(aliases),
                     [](Value made) { return isa<MemRefType>(made.getType()); });
       Operation *outermost = body.findAncestorOpInBlock(*user);
-      if (!isMemoryEffectFree(user) && outermost->isBeforeInBlock(first))
+      if (mayWrite(user) && outermost->isBeforeInBlock(first))
         first = outermost;
     }
   }
   return first;
-}
-
-void tazza::announceWrites(ImplicitLocOpBuilder &b, Block &body,
-                           ValueRange results, PollBuilder buildPoll) {
-  Operation *writer = findFirstWriter(body, results);
-  if (std::all_of(body.begin(), writer->getIterator(),
-                  [](Operation &op) { return boundWork(&op) < kMuchWork; }))
-    return;
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(&body);
-  buildPoll(TAZZA_POLL_SCRATCH_FOLLOWS);
-  b.setInsertionPoint(writer);
-  buildPoll(TAZZA_POLL_RESULTS_FOLLOW);
 }

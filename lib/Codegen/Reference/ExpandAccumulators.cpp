@@ -7,6 +7,7 @@
 #include "Codegen/Common/Floats.h"
 #include "Codegen/Reference/Passes.h"
 #include "Dispatch/Buffers.h"
+#include "Dispatch/Nests.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -128,16 +129,21 @@ static void expandScan(ScanKernelOp scan) {
   after.erase();
 }
 
+static LogicalResult expandAccumulators(KernelOp kernel) {
+  for (auto nest : kernel.getOps<linalg::GenericOp>())
+    for (OpOperand &init : nest.getDpsInitsMutable())
+      widenSum(nest, init);
+  for (auto scan : llvm::make_early_inc_range(kernel.getOps<ScanKernelOp>()))
+    expandScan(scan);
+  return success();
+}
+
 namespace {
 struct ExpandAccumulatorsPass final
     : tazza::impl::ExpandAccumulatorsPassBase<ExpandAccumulatorsPass> {
   void runOnOperation() override {
-    for (auto kernel : getOperation().getOps<linalg::GenericOp>())
-      for (OpOperand &init : kernel.getDpsInitsMutable())
-        widenSum(kernel, init);
-    for (auto scan :
-         llvm::make_early_inc_range(getOperation().getOps<ScanKernelOp>()))
-      expandScan(scan);
+    if (failed(transformKernels(getOperation(), expandAccumulators)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -4,6 +4,7 @@
 #include "Codegen/Common/IndexedKernels.h"
 #include "Codegen/Reference/Passes.h"
 #include "Dispatch/Buffers.h"
+#include "Dispatch/Nests.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -34,7 +35,7 @@ static void skipIfEmpty(Operation *loops, ValueRange buffers) {
   loops->moveBefore(guard.thenYield());
 }
 
-static void skipEmptyLoops(func::FuncOp function) {
+static void skipEmptyLoops(KernelOp function) {
   for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
     if (isa<linalg::LinalgOp>(op))
       skipIfEmpty(&op, op.getOperands());
@@ -98,7 +99,7 @@ static void expand(ScatterKernelOp kernel) {
 }
 
 template <typename OpTy>
-static void expandAll(func::FuncOp function) {
+static void expandAll(KernelOp function) {
   for (auto kernel : llvm::make_early_inc_range(function.getOps<OpTy>())) {
     if (!isa<MemRefType>(kernel.getOutput().getType()))
       continue;
@@ -107,13 +108,19 @@ static void expandAll(func::FuncOp function) {
   }
 }
 
+static LogicalResult expandIndexedNests(KernelOp kernel) {
+  skipEmptyLoops(kernel);
+  expandAll<RaggedKernelOp>(kernel);
+  expandAll<ScatterKernelOp>(kernel);
+  return success();
+}
+
 namespace {
 struct ExpandIndexedKernelsPass final
     : tazza::impl::ExpandIndexedKernelsPassBase<ExpandIndexedKernelsPass> {
   void runOnOperation() override {
-    skipEmptyLoops(getOperation());
-    expandAll<RaggedKernelOp>(getOperation());
-    expandAll<ScatterKernelOp>(getOperation());
+    if (failed(transformKernels(getOperation(), expandIndexedNests)))
+      signalPassFailure();
   }
 };
 } // namespace

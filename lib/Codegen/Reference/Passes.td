@@ -6,7 +6,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "func::FuncOp"> {
+def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "ModuleOp"> {
   let summary = "Make sums and scans accurate in plain loops";
   let description = [{
     Float32 sums accumulate in float64 buffers, and a scan becomes one loop nest
@@ -16,7 +16,7 @@ def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "func::FuncOp"> {
 }
 
 def ExpandIndexedKernelsPass
-    : Pass<"tazza-expand-indexed-kernels", "func::FuncOp"> {
+    : Pass<"tazza-expand-indexed-kernels", "ModuleOp"> {
   let summary = "Turn indexed kernels into plain loops, and skip empty nests";
   let dependentDialects = [
     "linalg::LinalgDialect", "memref::MemRefDialect", "scf::SCFDialect"

@@ -53,41 +53,44 @@ static void markLong(Operation *tasks) {
   tasks->setAttr(kLongTasksAttr, UnitAttr::get(tasks->getContext()));
 }
 
+static LogicalResult emitLoops(KernelOp kernel) {
+  // The loops so far are over tiles, of which a task takes any number.
+  llvm::for_each(kernel.getOps<scf::ForallOp>(), markLong);
+  for (Operation *nest : getBufferNests(kernel)) {
+    auto schedule = nest->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
+    if (!schedule)
+      return nest->emitOpError("has no schedule");
+    bool hasLongTasks = mayMakeLongTasks(nest);
+    // Emitters build just ahead of the nest, and may erase what lay there.
+    OpBuilder b(nest);
+    Operation *start = arith::ConstantIndexOp::create(b, nest->getLoc(), 0);
+    if (auto ragged = dyn_cast<RaggedKernelOp>(nest))
+      emitRagged(ragged, schedule);
+    else if (auto scatter = dyn_cast<ScatterKernelOp>(nest))
+      emitScatter(scatter, schedule);
+    else
+      emit(cast<linalg::LinalgOp>(nest), schedule);
+    for (Operation *op = start; op != nest; op = op->getNextNode())
+      if (hasLongTasks && isa<scf::ForallOp>(op))
+        markLong(op);
+    start->erase();
+    nest->erase();
+  }
+  llvm::for_each(llvm::to_vector(kernel.getOps<scf::ForallOp>()), limitStack);
+  // Loops index the dense buffers, and have no use for windows onto them.
+  kernel.walk([](memref::SubViewOp window) {
+    if (window.use_empty())
+      window.erase();
+  });
+  return success();
+}
+
 namespace {
 struct EmitCPULoopsPass final
     : tazza::impl::EmitCPULoopsPassBase<EmitCPULoopsPass> {
   void runOnOperation() override {
-    // The loops so far are over tiles, of which a task takes any number.
-    llvm::for_each(getOperation().getOps<scf::ForallOp>(), markLong);
-    for (Operation *kernel : getBufferNests(getOperation())) {
-      auto schedule = kernel->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
-      if (!schedule) {
-        kernel->emitOpError("has no schedule");
-        return signalPassFailure();
-      }
-      bool hasLongTasks = mayMakeLongTasks(kernel);
-      // Emitters build just ahead of the kernel, and may erase what lay there.
-      OpBuilder b(kernel);
-      Operation *start = arith::ConstantIndexOp::create(b, kernel->getLoc(), 0);
-      if (auto ragged = dyn_cast<RaggedKernelOp>(kernel))
-        emitRagged(ragged, schedule);
-      else if (auto scatter = dyn_cast<ScatterKernelOp>(kernel))
-        emitScatter(scatter, schedule);
-      else
-        emit(cast<linalg::LinalgOp>(kernel), schedule);
-      for (Operation *op = start; op != kernel; op = op->getNextNode())
-        if (hasLongTasks && isa<scf::ForallOp>(op))
-          markLong(op);
-      start->erase();
-      kernel->erase();
-    }
-    llvm::for_each(llvm::to_vector(getOperation().getOps<scf::ForallOp>()),
-                   limitStack);
-    // Loops index the dense buffers, and have no use for windows onto them.
-    getOperation().walk([](memref::SubViewOp window) {
-      if (window.use_empty())
-        window.erase();
-    });
+    if (failed(transformKernels(getOperation(), emitLoops)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -4,7 +4,7 @@
 #ifndef TAZZA_CODEGEN_CPU_SCHEDULE_CHAINSHARING_H
 #define TAZZA_CODEGEN_CPU_SCHEDULE_CHAINSHARING_H
 
-#include "Codegen/CPU/Schedule/RowChains.h"
+#include "Dispatch/RowChains.h"
 
 namespace mlir::tazza {
 

@@ -288,6 +288,16 @@ static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
                               /*transposed=*/false, kTaskSize, kPrefetchBytes);
 }
 
+static LogicalResult selectSchedules(KernelOp kernel, unsigned vectorBits) {
+  for (Operation *nest : getBufferNests(kernel)) {
+    auto structured = dyn_cast<linalg::LinalgOp>(nest);
+    nest->setAttr(kScheduleAttr, structured
+                                     ? Scheduler(structured, vectorBits).run()
+                                     : scheduleIndexed(nest, vectorBits));
+  }
+  return success();
+}
+
 namespace {
 struct SelectCPUSchedulePass final
     : tazza::impl::SelectCPUSchedulePassBase<SelectCPUSchedulePass> {
@@ -301,12 +311,10 @@ struct SelectCPUSchedulePass final
           << vectorBits.getValue();
       return signalPassFailure();
     }
-    for (Operation *kernel : getBufferNests(getOperation())) {
-      auto structured = dyn_cast<linalg::LinalgOp>(kernel);
-      kernel->setAttr(kScheduleAttr,
-                      structured ? Scheduler(structured, vectorBits).run()
-                                 : scheduleIndexed(kernel, vectorBits));
-    }
+    if (failed(transformKernels(getOperation(), [&](KernelOp kernel) {
+          return selectSchedules(kernel, vectorBits);
+        })))
+      signalPassFailure();
   }
 };
 } // namespace

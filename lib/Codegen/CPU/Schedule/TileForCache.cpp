@@ -7,6 +7,7 @@
 #include "Codegen/CPU/Schedule/ChainPrefetch.h"
 #include "Codegen/CPU/Schedule/ChainSharing.h"
 #include "Codegen/CPU/Schedule/ChainTotals.h"
+#include "Codegen/CPU/Schedule/TiledChains.h"
 #include "Codegen/CPU/TaskBuilder.h"
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -101,14 +102,6 @@ static Shape getForOperand(linalg::GenericOp kernel, OpOperand &operand,
         auto dim = dyn_cast<AffineDimExpr>(index);
         return dim ? values[dim.getPosition()] : ofUnitAxis;
       });
-}
-
-/// Whether the chain passes over its rows more than once.
-static bool isWorthTiling(const RowChain &chain) {
-  return llvm::count_if(chain.members, [](const RowChain::Member &member) {
-           return getLongDims(getExtents(member.kernel)).size() >
-                  member.rowDims.size();
-         }) > 1;
 }
 
 /// At most `budget` steps. Tiles that are all alike keep their sizes static.
@@ -399,22 +392,25 @@ bool ChainTiler::run() {
   return true;
 }
 
+static LogicalResult tileChains(KernelOp kernel) {
+  DenseSet<Operation *> taken;
+  for (Operation *op : getBufferNests(kernel)) {
+    if (taken.contains(op) || !isa<linalg::GenericOp>(op) || isInTask(op))
+      continue;
+    RowChain chain = findChainToTile(cast<linalg::GenericOp>(op));
+    if (!chain.members.empty() && ChainTiler(chain).run())
+      for (const RowChain::Member &member : chain.members)
+        taken.insert(member.kernel);
+  }
+  return success();
+}
+
 namespace {
 struct TileForCachePass final
     : tazza::impl::TileForCachePassBase<TileForCachePass> {
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (function.isExternal())
-      return;
-    DenseSet<Operation *> taken;
-    for (Operation *op : getBufferNests(function)) {
-      if (taken.contains(op) || !isa<linalg::GenericOp>(op) || isInTask(op))
-        continue;
-      RowChain chain = findRowChain(cast<linalg::GenericOp>(op));
-      if (isWorthTiling(chain) && ChainTiler(chain).run())
-        for (const RowChain::Member &member : chain.members)
-          taken.insert(member.kernel);
-    }
+    if (failed(transformKernels(getOperation(), tileChains)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -109,35 +109,38 @@ static void emitGroup(ArrayRef<Operation *> kernels) {
       emitAlone(kernel, isLong);
 }
 
+static LogicalResult emitLaunches(KernelOp kernel) {
+  SmallVector<Operation *> nests = getBufferNests(kernel);
+  for (Operation *nest : nests)
+    if (failed(verifySchedule(nest)))
+      return failure();
+  for (ArrayRef<Operation *> rest = nests; !rest.empty();) {
+    int64_t group = getSchedule(rest.front()).getRowGroup();
+    ArrayRef<Operation *> members = rest.take_while([&](Operation *nest) {
+      return group && getSchedule(nest).getRowGroup() == group;
+    });
+    if (members.empty())
+      emitAlone(rest.front(), 1);
+    else
+      emitGroup(members);
+    rest = rest.drop_front(std::max<size_t>(members.size(), 1));
+  }
+
+  // Every result has been written, even of no terms, so the fills can go, and
+  // with them the temporaries that stayed in registers.
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(*kernel.getBody())))
+    if (isBufferNest(&op) || isa<linalg::FillOp>(op) || isOpTriviallyDead(&op))
+      op.erase();
+  return success();
+}
+
 namespace {
 struct EmitGPULaunchesPass final
     : impl::EmitGPULaunchesPassBase<EmitGPULaunchesPass> {
   void runOnOperation() override {
-    if (getOperation().isExternal())
-      return;
-    SmallVector<Operation *> kernels = getBufferNests(getOperation());
-    for (Operation *kernel : kernels)
-      if (failed(verifySchedule(kernel)))
-        return signalPassFailure();
-    for (ArrayRef<Operation *> rest = kernels; !rest.empty();) {
-      int64_t group = getSchedule(rest.front()).getRowGroup();
-      ArrayRef<Operation *> members = rest.take_while([&](Operation *kernel) {
-        return group && getSchedule(kernel).getRowGroup() == group;
-      });
-      if (members.empty())
-        emitAlone(rest.front(), 1);
-      else
-        emitGroup(members);
-      rest = rest.drop_front(std::max<size_t>(members.size(), 1));
-    }
-
-    // Every result has been written, even of no terms, so the fills can go, and
-    // with them the temporaries that stayed in registers.
-    for (Operation &op :
-         llvm::make_early_inc_range(llvm::reverse(getOperation().front())))
-      if (isBufferNest(&op) || isa<linalg::FillOp>(op) ||
-          isOpTriviallyDead(&op))
-        op.erase();
+    if (failed(transformKernels(getOperation(), emitLaunches)))
+      signalPassFailure();
   }
 };
 } // namespace

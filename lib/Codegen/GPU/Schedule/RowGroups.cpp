@@ -5,7 +5,6 @@
 
 #include "Codegen/Analysis/LoopOrder.h"
 #include "Dispatch/Buffers.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::tazza::simt {
@@ -104,21 +103,23 @@ bool GroupBuilder::add(linalg::GenericOp kernel) {
   return true;
 }
 
-SmallVector<RowGroup> findRowGroups(func::FuncOp function) {
+SmallVector<RowGroup> findRowGroups(KernelOp function) {
   SmallVector<RowGroup> groups;
   std::optional<GroupBuilder> open;
-  for (Operation &op : function.getOps()) {
-    // A group runs where its last kernel stood, too late for a copy before it.
-    if (!isBufferNest(&op) && !isa<gpu::MemcpyOp, func::ReturnOp>(op))
-      continue;
-    auto kernel = dyn_cast<linalg::GenericOp>(op);
-    if (open && kernel && open->add(kernel))
-      continue;
+  auto close = [&] {
     if (open && open->group.members.size() > 1)
       groups.push_back(open->group);
-    if (!kernel || !open.emplace().start(kernel))
+    open.reset();
+  };
+  for (Operation *op : getBufferNests(function)) {
+    auto nest = dyn_cast<linalg::GenericOp>(op);
+    if (open && nest && open->add(nest))
+      continue;
+    close();
+    if (!nest || !open.emplace().start(nest))
       open.reset();
   }
+  close();
   return groups;
 }
 

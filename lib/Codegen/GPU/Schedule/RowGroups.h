@@ -24,7 +24,7 @@ struct RowGroup {
   SmallVector<Member> members;
 };
 
-SmallVector<RowGroup> findRowGroups(func::FuncOp function);
+SmallVector<RowGroup> findRowGroups(KernelOp function);
 
 } // namespace mlir::tazza::simt
 

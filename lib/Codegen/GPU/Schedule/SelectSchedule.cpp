@@ -329,26 +329,32 @@ static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
       builder.getI64ArrayAttr({}), /*row_group=*/0, /*row_loops=*/0);
 }
 
+static LogicalResult selectSchedules(KernelOp kernel) {
+  SmallVector<Operation *> nests = getBufferNests(kernel);
+  for (Operation *nest : nests)
+    nest->removeAttr(kScheduleAttr);
+  for (auto [number, group] : llvm::enumerate(findRowGroups(kernel)))
+    Scheduler::scheduleGroup(group, number + 1);
+  for (Operation *nest : nests) {
+    if (nest->hasAttr(kScheduleAttr))
+      continue;
+    if (auto structured = dyn_cast<linalg::LinalgOp>(nest)) {
+      Scheduler scheduler(structured);
+      scheduler.scheduleAlone();
+      scheduler.record();
+    } else {
+      nest->setAttr(kScheduleAttr, scheduleIndexed(nest));
+    }
+  }
+  return success();
+}
+
 namespace {
 struct SelectGPUSchedulePass final
     : impl::SelectGPUSchedulePassBase<SelectGPUSchedulePass> {
   void runOnOperation() override {
-    SmallVector<Operation *> nests = getBufferNests(getOperation());
-    for (Operation *nest : nests)
-      nest->removeAttr(kScheduleAttr);
-    for (auto [number, group] : llvm::enumerate(findRowGroups(getOperation())))
-      Scheduler::scheduleGroup(group, number + 1);
-    for (Operation *kernel : nests) {
-      if (kernel->hasAttr(kScheduleAttr))
-        continue;
-      if (auto structured = dyn_cast<linalg::LinalgOp>(kernel)) {
-        Scheduler scheduler(structured);
-        scheduler.scheduleAlone();
-        scheduler.record();
-      } else {
-        kernel->setAttr(kScheduleAttr, scheduleIndexed(kernel));
-      }
-    }
+    if (failed(transformKernels(getOperation(), selectSchedules)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -81,12 +81,18 @@ static void splitScan(ScanKernelOp scan) {
     peelAxis(scan, axes);
 }
 
+static LogicalResult splitScans(KernelOp kernel) {
+  for (Operation *nest : getBufferNests(kernel))
+    if (auto scan = dyn_cast<ScanKernelOp>(nest))
+      splitScan(scan);
+  return success();
+}
+
 namespace {
 struct SplitScansPass final : tazza::impl::SplitScansPassBase<SplitScansPass> {
   void runOnOperation() override {
-    for (Operation *kernel : getBufferNests(getOperation()))
-      if (auto scan = dyn_cast<ScanKernelOp>(kernel))
-        splitScan(scan);
+    if (failed(transformKernels(getOperation(), splitScans)))
+      signalPassFailure();
   }
 };
 } // namespace

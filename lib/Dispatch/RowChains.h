@@ -1,14 +1,14 @@
-//===- RowChains.h - Kernels that share only their own rows -----*- C++ -*-===//
+//===- RowChains.h - Nests that share only their own rows -------*- C++ -*-===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef TAZZA_CODEGEN_CPU_SCHEDULE_ROWCHAINS_H
-#define TAZZA_CODEGEN_CPU_SCHEDULE_ROWCHAINS_H
+#ifndef TAZZA_DISPATCH_ROWCHAINS_H
+#define TAZZA_DISPATCH_ROWCHAINS_H
 
 #include "Dispatch/Nests.h"
 
 namespace mlir::tazza {
 
-/// A reduction, and the kernels after it that need of each other no more than
+/// A reduction, and the nests after it that need of each other no more than
 /// their own row. A row is whatever one of the reduction's results is made
 /// from: for a batch norm, a channel.
 struct RowChain {
@@ -23,14 +23,15 @@ struct RowChain {
   SmallVector<Member> members;
   /// How the rows are arranged, but for sizes of 1.
   Shape rows;
-  /// Kernels among the members that depend on them, and have to run after all.
+  /// Nests among the members that depend on them, and have to run after all.
   SmallVector<Operation *> deferred;
 };
 
 /// Finds the chain that starts at `first`, which need not be in one: the result
-/// then has no member.
-RowChain findRowChain(linalg::GenericOp first);
+/// then has no member. `accept` is asked last about each member, in order.
+RowChain findRowChain(linalg::GenericOp first,
+                      function_ref<bool(const RowChain::Member &)> accept);
 
 } // namespace mlir::tazza
 
-#endif // TAZZA_CODEGEN_CPU_SCHEDULE_ROWCHAINS_H
+#endif // TAZZA_DISPATCH_ROWCHAINS_H

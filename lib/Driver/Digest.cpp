@@ -1,14 +1,15 @@
-//===- CacheKey.cpp - What decides an object's bytes ----------------------===//
+//===- Digest.cpp - What decides an object's bytes ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "JIT/CacheKey.h"
+#include "Driver/Digest.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/IR/AsmState.h"
 #include "llvm/Object/ELFTypes.h"
 #include "llvm/Support/HashBuilder.h"
 
 using namespace llvm;
-using namespace tazza;
+using namespace mlir::tazza;
 
 using ELFT = object::ELF64LE;
 
@@ -56,20 +57,39 @@ private:
 };
 } // namespace
 
-std::optional<jit::CacheKey>
-jit::getCacheKey(mlir::ModuleOp module,
-                 const mlir::tazza::CompileOptions &options) {
-  ArrayRef<uint8_t> build = getBuildID();
+bool mlir::tazza::hasBuildID() { return !getBuildID().empty(); }
+
+static Digest digest(const CompileOptions &options,
+                     function_ref<void(raw_ostream &)> write) {
   // These bindings stop compiling when a field is added, so none is forgotten.
   const auto &[target, plain] = options;
   const auto &[triple, cpu, features, chip, vectorBits, hasFMA, hasRounding,
                hasF16Conversion, hasScaling, runsHere] = target;
   BLAKE3 hasher;
   HashBuilder<BLAKE3, endianness::little>(hasher).add(
-      build, plain, triple, cpu, features, chip, vectorBits, hasFMA,
+      getBuildID(), plain, triple, cpu, features, chip, vectorBits, hasFMA,
       hasRounding, hasF16Conversion, hasScaling);
   HashingStream stream(hasher);
-  if (build.empty() || failed(mlir::writeBytecodeToFile(module, stream)))
-    return std::nullopt;
+  write(stream);
   return hasher.final();
+}
+
+Digest mlir::tazza::getDigest(ModuleOp program, const CompileOptions &options) {
+  return digest(options, [&](raw_ostream &os) {
+    // Writing fails only for a version that the caller asks for.
+    (void)writeBytecodeToFile(program, os);
+  });
+}
+
+Digest mlir::tazza::getDigest(KernelOp kernel, const CompileOptions &options) {
+  // Bytecode cannot leave the locations out.
+  return digest(options, [&](raw_ostream &os) {
+    AsmState state(kernel, OpPrintingFlags()
+                               .useLocalScope()
+                               .assumeVerified()
+                               .printGenericOpForm());
+    os << kernel.getFunctionType() << kernel.getArgAttrsAttr();
+    for (Operation &op : kernel.getOps())
+      op.print(os, state);
+  });
 }

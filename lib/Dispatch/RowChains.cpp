@@ -1,9 +1,8 @@
-//===- RowChains.cpp - Kernels that share only their own rows -------------===//
+//===- RowChains.cpp - Nests that share only their own rows ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Codegen/CPU/Schedule/RowChains.h"
+#include "Dispatch/RowChains.h"
 
-#include "Codegen/Analysis/AccessAnalysis.h"
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -34,6 +33,9 @@ struct Written {
 
 class ChainBuilder {
 public:
+  explicit ChainBuilder(function_ref<bool(const RowChain::Member &)> accept)
+      : accept(accept) {}
+
   bool add(linalg::GenericOp kernel, const Dims &rowDims);
   /// The dimensions of a kernel that line up with the rows that it reads.
   std::optional<Dims> findRowDims(linalg::GenericOp kernel) const;
@@ -46,12 +48,11 @@ public:
 private:
   std::optional<Dims> findRowDims(const Axes &read,
                                   const Written &buffer) const;
-  bool suitsTiles(linalg::GenericOp kernel, const Dims &rowDims);
+  bool hasLikeRows(const Shape &extents, const Dims &rowDims);
 
-  /// Of the first member: the sizes along a row, and whether it is rows that
-  /// lie side by side in memory.
+  function_ref<bool(const RowChain::Member &)> accept;
+  /// The sizes along a row of the first member.
   Shape rowShape;
-  std::optional<bool> areRowsInnermost;
   DenseMap<Value, Written> written;
 };
 } // namespace
@@ -85,7 +86,7 @@ bool ChainBuilder::reads(Operation *op) const { return usesAny(op, written); }
 
 std::optional<Dims> ChainBuilder::findRowDims(const Axes &read,
                                               const Written &buffer) const {
-  if (read.sizes == buffer.sizes)
+  if (read.sizes == buffer.sizes || buffer.rowAxes.empty())
     return llvm::map_to_vector<4>(
         buffer.rowAxes, [&](unsigned axis) { return read.dims[axis]; });
 
@@ -131,51 +132,22 @@ std::optional<Dims> ChainBuilder::findRowDims(linalg::GenericOp kernel) const {
   return rowDims;
 }
 
-/// The dimension along which an access moves least, if it moves along all.
-static std::optional<unsigned> findInnermostDim(const Access &access,
-                                                ArrayRef<unsigned> dims) {
-  ArrayRef<Stride> strides = access.offset.strides;
-  if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
-    return std::nullopt;
-  return *llvm::min_element(dims, [&](unsigned lhs, unsigned rhs) {
-    return std::pair(strides[lhs].estimate(), rhs) <
-           std::pair(strides[rhs].estimate(), lhs);
-  });
-}
-
-/// Tiles are shaped for the first member. Another must have rows of about that
-/// length, and walk through memory the same way.
-bool ChainBuilder::suitsTiles(linalg::GenericOp kernel, const Dims &rowDims) {
+/// Tiles are shaped for the first member, so another must have rows of about
+/// that length.
+bool ChainBuilder::hasLikeRows(const Shape &extents, const Dims &rowDims) {
   constexpr int64_t kMaxGrowth = 4;
-  AccessAnalysis analysis(kernel);
-  SmallVector<unsigned> dims = getLongDims(analysis.getExtents());
   Shape shape;
-  for (unsigned dim : dims)
+  for (unsigned dim : getLongDims(extents))
     if (!llvm::is_contained(rowDims, dim))
-      shape.push_back(analysis.getExtents()[dim]);
+      shape.push_back(extents[dim]);
   if (chain.members.empty())
     rowShape = shape;
-  if (shape.empty())
-    return true;
   SizeBuilder constants;
-  if (shape != rowShape &&
-      !constants
-           .lessEqual(constants.product(shape),
-                      constants.mul(constants.product(rowShape), kMaxGrowth))
-           .is(1))
-    return false;
-
-  std::optional<unsigned> common;
-  for (const Access &access : analysis.getAccesses()) {
-    std::optional<unsigned> innermost = findInnermostDim(access, dims);
-    if (innermost && common && innermost != common)
-      return false;
-    common = innermost ? innermost : common;
-  }
-  bool isAcrossRows = common && llvm::is_contained(rowDims, *common);
-  if (!areRowsInnermost)
-    areRowsInnermost = isAcrossRows;
-  return !common || areRowsInnermost == isAcrossRows;
+  return shape.empty() || shape == rowShape ||
+         constants
+             .lessEqual(constants.product(shape),
+                        constants.mul(constants.product(rowShape), kMaxGrowth))
+             .is(1);
 }
 
 bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
@@ -186,7 +158,7 @@ bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
       written.size() + late.size() + kernel.getOutputs().size() > kMaxOutputs ||
       (rows.size() > 1 && chain.rows.size() > 1 && rows != chain.rows) ||
       DenseSet<unsigned>(llvm::from_range, rowDims).size() != rowDims.size() ||
-      !suitsTiles(kernel, rowDims))
+      !hasLikeRows(extents, rowDims))
     return false;
   SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
   size_t numReduced = llvm::count_if(rowDims, [&](unsigned dim) {
@@ -195,6 +167,9 @@ bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
   bool crossesRows = numReduced > 0;
   if (crossesRows && (numReduced < rowDims.size() ||
                       getLongDims(extents).size() == numReduced))
+    return false;
+  RowChain::Member member{kernel, rowDims, crossesRows};
+  if (!accept(member))
     return false;
 
   for (OpOperand &output : kernel.getDpsInitsMutable()) {
@@ -211,31 +186,48 @@ bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
   }
   if (rows.size() > chain.rows.size())
     chain.rows = rows;
-  chain.members.push_back({kernel, rowDims, crossesRows});
+  chain.members.push_back(member);
   return true;
 }
 
-RowChain tazza::findRowChain(linalg::GenericOp first) {
+RowChain
+tazza::findRowChain(linalg::GenericOp first,
+                    function_ref<bool(const RowChain::Member &)> accept) {
   SmallVector<utils::IteratorType> iterators = first.getIteratorTypesArray();
   Dims rowDims;
   for (unsigned dim : getLongDims(getExtents(first)))
     if (iterators[dim] == utils::IteratorType::parallel)
       rowDims.push_back(dim);
-  ChainBuilder builder;
-  if (countReductions(first) == 0 || rowDims.empty() ||
-      !builder.add(first, rowDims))
+  ChainBuilder builder(accept);
+  if (countReductions(first) == 0 || !builder.add(first, rowDims))
     return {};
+  DenseSet<Value> touched;
+  auto touch = [&](Operation *nest) {
+    nest->walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands())
+        if (isa<MemRefType>(operand.getType()))
+          touched.insert(getViewedBuffer(operand));
+    });
+  };
+  touch(first);
 
-  // A kernel that has no need of the chain stays ahead of it.
+  // A nest that has no need of the chain stays ahead of it.
   SmallVector<Operation *> waiting;
   size_t numPassedOver = 0;
   for (Operation *op = first->getNextNode();
        op && numPassedOver < kMaxPassedOver; op = op->getNextNode()) {
     // Nothing may move past a read by the host, or past another chain.
-    if (isa<memref::LoadOp, memref::SubViewOp, scf::ForallOp>(op))
+    if (isa<memref::LoadOp, memref::SubViewOp, scf::ForallOp, DispatchOp>(op))
       break;
     if (!isNest(op))
       continue;
+    // Nor may it move past an update in place.
+    OperandRange outputs = cast<DestinationStyleOpInterface>(op).getDpsInits();
+    if (llvm::any_of(outputs, [&](Value output) {
+          return touched.contains(getViewedBuffer(output));
+        }))
+      break;
+    touch(op);
     bool isLate = usesAny(op, builder.late);
     auto kernel = dyn_cast<linalg::GenericOp>(op);
     std::optional<Dims> dims =
@@ -248,7 +240,7 @@ RowChain tazza::findRowChain(linalg::GenericOp first) {
     if (!isLate && !builder.reads(op))
       continue;
     waiting.push_back(op);
-    for (Value output : cast<DestinationStyleOpInterface>(op).getDpsInits())
+    for (Value output : outputs)
       builder.late.insert(getViewedBuffer(output));
   }
   return builder.chain;

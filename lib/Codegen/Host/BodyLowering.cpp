@@ -1,0 +1,273 @@
+//===- BodyLowering.cpp - Lowers the ops that need the frame --------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Host/BodyLowering.h"
+
+#include "Codegen/Host/ModuleTable.h"
+#include "Codegen/Host/Polls.h"
+#include "Codegen/Host/Sinking.h"
+#include "Dispatch/Buffers.h"
+#include "Support/ABI.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+BodyLowering::BodyLowering(func::FuncOp function, LLVM::LLVMFuncOp code,
+                           ModuleLowering &module)
+    : CodeBuilder(code, module.symbols, module.types), body(function.front()),
+      module(module) {
+  b.setInsertionPointToStart(&body);
+}
+
+void BodyLowering::poll(Value kind) {
+  callFrame(offsetof(tazza_frame, parallel_for), Type(),
+            {LLVM::ZeroOp::create(b, pointer),
+             LLVM::IntToPtrOp::create(b, pointer, kind), integer(0)});
+}
+
+void BodyLowering::requireOK(Value status) {
+  statuses.insert(status.getDefiningOp());
+}
+
+void BodyLowering::addLoopPolls() {
+  LLVM::LLVMFuncOp helper;
+  insertPolls(b, code.front(), [&] {
+    if (!helper) {
+      // Its convention leaves the loops around a poll all their registers.
+      helper = defineHelper(".poll", pointer);
+      helper.setCConv(LLVM::CConv::PreserveMost);
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(&helper.front());
+      llvm::SaveAndRestore<Value> ownFrame(frame, helper.getArgument(0));
+      poll(integer(TAZZA_POLL));
+      LLVM::ReturnOp::create(b, ValueRange());
+    }
+    LLVM::CallOp::create(b, helper, frame).setCConv(helper.getCConv());
+  });
+}
+
+/// Most kernels need no scratch, which only their own code can tell.
+void BodyLowering::lowerAlloc(memref::AllocOp alloc) {
+  Shape shape = getBufferShape(alloc);
+  SizeBuilder math(b);
+  Size bytes = math.mul(math.product(shape), getElementBytes(alloc));
+  Value null = LLVM::ZeroOp::create(b, pointer), ok = integer(TAZZA_OK, 32);
+  auto branch = scf::IfOp::create(
+      b, TypeRange{pointer, ok.getType()},
+      math.materializeCondition(math.equal(bytes, 0)), /*withElseRegion=*/true);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b, ValueRange{null, ok});
+  b.setInsertionPointToStart(branch.elseBlock());
+  Value memory = callFrame(offsetof(tazza_frame, allocate), pointer,
+                           toLLVM(math.materialize(bytes)));
+  Value hasFailed =
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, memory, null);
+  Value status =
+      LLVM::SelectOp::create(b, hasFailed, integer(TAZZA_ERROR_MEMORY, 32), ok);
+  scf::YieldOp::create(b, ValueRange{memory, status});
+  b.setInsertionPointAfter(branch);
+  requireOK(branch.getResult(1));
+  alloc.replaceAllUsesWith(
+      wrapMemory(branch.getResult(0), alloc.getType().getElementType(), shape));
+}
+
+LogicalResult BodyLowering::lowerCall(func::CallOp call) {
+  Callee callee = module.callees.lookup(call.getCalleeAttr().getAttr());
+  if (!callee.code)
+    return call.emitOpError("can call only a kernel");
+  tazza_poll kind =
+      call == firstWriter ? TAZZA_POLL_RESULTS_FOLLOW : TAZZA_POLL;
+  SmallVector<Value> operands{
+      frame, integer(module.device ? callee.firstLaunch : kind)};
+  for (Value operand : call.getOperands())
+    pack(operand, operands);
+  Value result = LLVM::CallOp::create(b, callee.code, operands).getResult();
+  if (call.getNumResults() > 0)
+    call.getResult(0).replaceAllUsesWith(fromLLVM(result, call.getType(0)));
+  else if (result)
+    requireOK(result);
+  return success();
+}
+
+LogicalResult BodyLowering::lowerTasks(scf::ForallOp forall) {
+  if (forall.getRank() != 1 || !forall.isNormalized() ||
+      forall.getNumResults() > 0)
+    return forall.emitOpError("must count its tasks from 0, along one axis");
+  LLVM::LLVMFuncOp task = defineHelper(".task", {pointer, b.getI64Type()});
+  SetVector<Value> outer;
+  getUsedValuesDefinedAbove(forall.getRegion(), outer);
+  auto isConstant = [](Value value) {
+    return matchPattern(value, m_Constant());
+  };
+
+  SmallVector<Value> fields;
+  for (Value value : llvm::make_filter_range(outer, std::not_fn(isConstant)))
+    pack(value, fields);
+  Value closure = spill(fields);
+  Value address = LLVM::AddressOfOp::create(b, task);
+  Value count = getValueOrCreateConstantIndexOp(b, b.getLoc(),
+                                                forall.getMixedUpperBound()[0]);
+  if (Size(count).is(1))
+    LLVM::CallOp::create(b, task, ValueRange{closure, integer(0)});
+  else
+    callFrame(offsetof(tazza_frame, parallel_for), Type(),
+              {address, closure, toLLVM(count)});
+
+  Block &entry = task.front();
+  b.setInsertionPointToStart(&entry);
+  int64_t offset = 0;
+  auto takeField = [&](Type type) -> Value {
+    Value field = getField(entry.getArgument(0), offset);
+    offset += getSpillSize(type);
+    return LLVM::LoadOp::create(b, type, field, /*alignment=*/1);
+  };
+  IRMapping inner;
+  for (Value value : outer)
+    inner.map(value, isConstant(value)
+                         ? b.clone(*value.getDefiningOp())->getResult(0)
+                         : unpack(value.getType(), takeField));
+  visitUsedValuesDefinedAbove(
+      forall.getRegion(), forall.getRegion(),
+      [&](OpOperand *use) { use->set(inner.lookup(use->get())); });
+  forall.getInductionVar(0).replaceAllUsesWith(
+      fromLLVM(entry.getArgument(1), b.getIndexType()));
+  forall.getTerminator().erase();
+  entry.getOperations().splice(entry.end(), forall.getBody()->getOperations());
+  b.setInsertionPointToEnd(&entry);
+  LLVM::ReturnOp::create(b, ValueRange());
+  return success();
+}
+
+void BodyLowering::lowerLaunch(gpu::LaunchFuncOp launch) {
+  SmallVector<Value> parameters = launch.getKernelOperands();
+  for (Value &parameter : parameters)
+    if (isa<MemRefType>(parameter.getType()))
+      parameter = getAddress(parameter);
+  Value number = LLVM::AddOp::create(b, firstLaunch, integer(numLaunches++));
+  requireOK(callFrame(offsetof(tazza_frame, launch), b.getI32Type(),
+                      {number, toLLVM(launch.getGridSizeX()),
+                       toLLVM(launch.getBlockSizeX()), spill(parameters),
+                       integer(parameters.size())}));
+}
+
+void BodyLowering::lowerRead(gpu::MemcpyOp copy) {
+  SizeBuilder math(b);
+  Size bytes = math.mul(math.product(getBufferShape(copy.getDst())),
+                        getElementBytes(copy.getDst()));
+  requireOK(callFrame(offsetof(tazza_frame, read), b.getI32Type(),
+                      {getAddress(copy.getDst()), getAddress(copy.getSrc()),
+                       toLLVM(math.materialize(bytes))}));
+}
+
+void BodyLowering::lowerDeviceConstant(memref::GetGlobalOp constant) {
+  auto global = symbols.lookup<memref::GlobalOp>(constant.getName());
+  Value address =
+      getField(load(pointer, frame, offsetof(tazza_frame, constants)),
+               module.device->addConstant(global));
+  constant.replaceAllUsesWith(wrapMemory(
+      address, constant.getType().getElementType(), getBufferShape(constant)));
+  symbols.erase(global);
+}
+
+LogicalResult BodyLowering::lower(Operation *op) {
+  b.setInsertionPoint(op);
+  b.setLoc(op->getLoc());
+  if (auto dim = dyn_cast<memref::DimOp>(op)) {
+    std::optional<int64_t> axis = dim.getConstantIndex();
+    Shape shape = getBufferShape(dim.getSource());
+    if (!axis || *axis < 0 || *axis >= std::ssize(shape) ||
+        !shape[*axis].isKnown())
+      return success();
+    dim.replaceAllUsesWith(SizeBuilder(b).materialize(shape[*axis]));
+  } else if (auto read = dyn_cast<memref::LoadOp>(op);
+             read && read.getIndices().empty() &&
+             read.getMemRefType().getLayout().isIdentity()) {
+    Value element = load(types.convertType(read.getType()),
+                         getAddress(read.getMemRef()), 0);
+    read.replaceAllUsesWith(fromLLVM(element, read.getType()));
+  } else if (auto alloc = dyn_cast<memref::AllocOp>(op)) {
+    lowerAlloc(alloc);
+  } else if (auto call = dyn_cast<func::CallOp>(op)) {
+    if (failed(lowerCall(call)))
+      return failure();
+  } else if (auto forall = dyn_cast<scf::ForallOp>(op)) {
+    if (failed(lowerTasks(forall)))
+      return failure();
+  } else if (auto count = dyn_cast<NumThreadsOp>(op)) {
+    count.replaceAllUsesWith(fromLLVM(
+        callFrame(offsetof(tazza_frame, count_threads), b.getI64Type(), {}),
+        count.getType()));
+  } else if (isa<gpu::LaunchFuncOp>(op) && firstLaunch) {
+    lowerLaunch(cast<gpu::LaunchFuncOp>(op));
+  } else if (isa<gpu::MemcpyOp>(op) && module.device) {
+    lowerRead(cast<gpu::MemcpyOp>(op));
+  } else if (isa<memref::GetGlobalOp>(op) && module.device) {
+    lowerDeviceConstant(cast<memref::GetGlobalOp>(op));
+  } else {
+    return success();
+  }
+  op->erase();
+  return success();
+}
+
+void BodyLowering::branchUnless(Value ok) {
+  Block *before = b.getInsertionBlock();
+  Block *after = before->splitBlock(b.getInsertionPoint());
+  Block *failure = b.createBlock(after);
+  b.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(b, ok, after, failure);
+  b.setInsertionPointToEnd(failure);
+}
+
+LogicalResult BodyLowering::addExits() {
+  // From the end, each split moves only the ops up to the last one.
+  auto ops = llvm::to_vector(llvm::make_pointer_range(code.front()));
+  for (Operation *op : llvm::reverse(ops)) {
+    auto check = dyn_cast<CheckOp>(op);
+    if (!check && !statuses.contains(op))
+      continue;
+    if (!code.getFunctionType().getReturnType().isInteger(32))
+      return op->emitError("only a host program can fail");
+    b.setInsertionPointAfter(op);
+    b.setLoc(op->getLoc());
+    if (!check) {
+      Value status = op->getResults().back();
+      branchUnless(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
+                                        integer(TAZZA_OK, 32)));
+      LLVM::ReturnOp::create(b, status);
+      continue;
+    }
+    branchUnless(check.getCondition());
+    // Braces in a file's name must not pass for a hole in the message.
+    std::string place = formatLocation(check.getLoc());
+    std::string text =
+        llvm::join(llvm::split(place, "{}"), "{ }") + check.getMessage().str();
+    callFrame(offsetof(tazza_frame, fail), Type(),
+              {createString(b, symbols, text), spill(check.getValues()),
+               integer(check.getValues().size())});
+    LLVM::ReturnOp::create(b, integer(getStatus(check.getKind()), 32));
+    check.erase();
+  }
+  return success();
+}
+
+LogicalResult BodyLowering::run() {
+  Block &entry = code.front();
+  entry.getOperations().splice(entry.end(), body.getOperations());
+  if (!module.device)
+    addLoopPolls();
+  for (Operation &op : llvm::make_early_inc_range(entry))
+    if (failed(lower(&op)))
+      return failure();
+  sinkToFirstUses(entry, [&](Operation *op) {
+    return invariants.contains(op) ||
+           (op->getNumResults() > 0 && op->getNumRegions() == 0 &&
+            isMemoryEffectFree(op));
+  });
+  return addExits();
+}

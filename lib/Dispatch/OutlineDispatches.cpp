@@ -1,0 +1,162 @@
+//===- OutlineDispatches.cpp - Makes kernels of nests ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Dispatch/Buffers.h"
+#include "Dispatch/KernelOutliner.h"
+#include "Dispatch/Passes.h"
+#include "Dispatch/RowChains.h"
+#include "Support/FunctionEdits.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_OUTLINEDISPATCHESPASS
+#include "Dispatch/Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// A nest that a program holds so many times belongs to a repeated layer.
+static constexpr int64_t kManyCopies = 4;
+/// A single row stays in a cache between passes only up to this length.
+static constexpr int64_t kMaxLoneRow = 1 << 15;
+
+/// Equal for ops that are equal but for their operands and locations.
+static llvm::hash_code hashStructure(Operation *root) {
+  llvm::hash_code hash = hash_value(TypeRange(root->getOperandTypes()));
+  root->walk([&](Operation *op) {
+    hash =
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                     op, OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
+/// Every place in the source that the nests come from.
+static Location fuseLocations(ArrayRef<Operation *> nests) {
+  SetVector<Location> locations;
+  for (Operation *nest : nests)
+    nest->walk<WalkOrder::PreOrder>(
+        [&](Operation *op) { locations.insert(op->getLoc()); });
+  return FusedLoc::get(nests.front()->getContext(), locations.getArrayRef());
+}
+
+namespace {
+class DispatchOutliner {
+public:
+  explicit DispatchOutliner(ModuleOp module) : symbols(module) {}
+
+  LogicalResult run(func::FuncOp function);
+
+private:
+  RowChain findChain(Operation *first);
+  DispatchOp dispatch(ArrayRef<Operation *> nests);
+  KernelOp merge(OwningOpRef<KernelOp> kernel, func::FuncOp user);
+  Value getScratchSize(ImplicitLocOpBuilder &b, KernelOp kernel,
+                       ArrayRef<Value> scalars);
+
+  SymbolTable symbols;
+  DenseMap<llvm::hash_code, SmallVector<KernelOp, 1>> kernels;
+  /// The nests that are still in the host program, with their hashes.
+  DenseMap<Operation *, llvm::hash_code> pending;
+  DenseMap<llvm::hash_code, int64_t> numCopies;
+  DenseMap<std::pair<Operation *, llvm::hash_code>, ScratchSizeOp> scratchSizes;
+  int64_t numKernels = 0;
+};
+} // namespace
+
+/// A chain ends where the program starts to repeat itself. Otherwise it would
+/// end at another point of each layer, and no two kernels would be equal.
+RowChain DispatchOutliner::findChain(Operation *first) {
+  auto generic = dyn_cast<linalg::GenericOp>(first);
+  if (!generic)
+    return {};
+  DenseSet<llvm::hash_code> taken;
+  bool hasEnded = false;
+  return findRowChain(generic, [&](const RowChain::Member &member) {
+    Size points = SizeBuilder().product(getExtents(member.kernel));
+    if (member.rowDims.empty() && points.getConstant() > kMaxLoneRow)
+      return false;
+    llvm::hash_code hash = pending.lookup(member.kernel);
+    hasEnded |= !taken.insert(hash).second && numCopies[hash] >= kManyCopies;
+    return !hasEnded;
+  });
+}
+
+KernelOp DispatchOutliner::merge(OwningOpRef<KernelOp> kernel,
+                                 func::FuncOp user) {
+  SmallVector<KernelOp, 1> &alike = kernels[hashStructure(*kernel)];
+  for (KernelOp other : alike)
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &other.getRegion(), &kernel->getRegion(),
+            OperationEquivalence::IgnoreLocations))
+      return other;
+  kernel->setSymName((user.getName() + ".kernel" + Twine(numKernels++)).str());
+  alike.push_back(kernel.release());
+  symbols.insert(alike.back(), user->getIterator());
+  return alike.back();
+}
+
+Value DispatchOutliner::getScratchSize(ImplicitLocOpBuilder &b, KernelOp kernel,
+                                       ArrayRef<Value> scalars) {
+  ScratchSizeOp &size = scratchSizes[{kernel, hash_value(scalars)}];
+  if (!size || !llvm::equal(size.getScalars(), scalars))
+    size = ScratchSizeOp::create(b, kernel.getSymName(), scalars);
+  return size;
+}
+
+/// The dispatch stands where the last of the nests did.
+DispatchOp DispatchOutliner::dispatch(ArrayRef<Operation *> nests) {
+  auto function = cast<func::FuncOp>(nests.back()->getParentOp());
+  ImplicitLocOpBuilder b(fuseLocations(nests), nests.back()->getNextNode());
+  for (Operation *nest : nests)
+    pending.erase(nest);
+  OutlinedKernel outlined = outlineKernel(nests);
+  KernelOp kernel = merge(std::move(outlined.kernel), function);
+  Value scratch = allocateBuffer(
+      b, Size(getScratchSize(b, kernel, outlined.scalars)), b.getI8Type());
+  return DispatchOp::create(b, kernel.getSymName(), outlined.scalars,
+                            outlined.inputs, outlined.outputs, scratch);
+}
+
+LogicalResult DispatchOutliner::run(func::FuncOp function) {
+  Block &body = function.front();
+  SmallVector<Operation *> nests =
+      llvm::filter_to_vector(llvm::make_pointer_range(body), isNest);
+  numKernels = 0;
+  numCopies.clear();
+  scratchSizes.clear();
+  for (Operation *nest : nests) {
+    if (!isBufferNest(nest))
+      return nest->emitOpError("must first go through --tazza-assign-buffers");
+    ++numCopies[pending[nest] = hashStructure(nest)];
+  }
+  for (Operation *nest : nests) {
+    if (!pending.contains(nest))
+      continue;
+    RowChain chain = findChain(nest);
+    SmallVector<Operation *> members =
+        llvm::map_to_vector(chain.members, [](RowChain::Member member) {
+          return member.kernel.getOperation();
+        });
+    Operation *last = dispatch(members.empty() ? ArrayRef(nest) : members);
+    for (Operation *deferred : llvm::reverse(chain.deferred))
+      deferred->moveAfter(last);
+  }
+  eraseDeadOps(body);
+  return success();
+}
+
+namespace {
+struct OutlineDispatchesPass final
+    : tazza::impl::OutlineDispatchesPassBase<OutlineDispatchesPass> {
+  void runOnOperation() override {
+    DispatchOutliner outliner(getOperation());
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (!function.isExternal() && failed(outliner.run(function)))
+        return signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,156 @@
+//===- Compile.cpp - From dispatches to objects ---------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Driver/Compile.h"
+
+#include "Backend/DeviceModules.h"
+#include "Codegen/Host/DeviceCode.h"
+#include "Support/Error.h"
+#include "Support/Threads.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "tazza/runtime.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Object/ObjectFile.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+namespace {
+/// A kernel in a module of its own.
+struct Unit {
+  OwningOpRef<ModuleOp> module;
+  Digest key;
+  std::string name;
+  int64_t numOps = 0;
+  std::optional<std::string> object;
+};
+} // namespace
+
+/// Leaves declarations in the kernels' places. Each is named for its digest, so
+/// that its object serves any program that has the same kernel.
+static SmallVector<Unit, 0> detachKernels(ModuleOp module,
+                                          const CompileOptions &options) {
+  constexpr size_t kNameBytes = 16;
+  SmallVector<Unit, 0> units;
+  DenseMap<StringAttr, StringAttr> newNames;
+  DenseSet<StringAttr> known;
+  for (KernelOp kernel :
+       llvm::make_early_inc_range(module.getOps<KernelOp>())) {
+    Digest key = getDigest(kernel, options);
+    auto name = StringAttr::get(
+        module.getContext(),
+        "kernel." + llvm::toHex(ArrayRef(key).take_front(kNameBytes), true));
+    newNames[kernel.getSymNameAttr()] = name;
+    if (!known.insert(name).second) {
+      kernel.erase();
+      continue;
+    }
+    kernel.setSymNameAttr(name);
+    OpBuilder(kernel).cloneWithoutRegions(kernel).setPrivate();
+    kernel.setPublic();
+    kernel->remove();
+    units.push_back(
+        {ModuleOp::create(kernel.getLoc()), key, name.str(), 0, {}});
+    units.back().module->push_back(kernel);
+    kernel.walk([&](Operation *) { ++units.back().numOps; });
+  }
+  module.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op).Case<DispatchOp, ScratchSizeOp>([&](auto use) {
+      use.setKernel(newNames.at(use.getKernelAttr().getAttr()));
+    });
+  });
+  return units;
+}
+
+/// Threads that share a context cannot load dialects into it.
+static void loadDialects(MLIRContext *context, const CompileOptions &options) {
+  OpPassManager passes;
+  buildPipeline(passes, Stage::Dispatches, Stage::LLVM, options);
+  DialectRegistry registry;
+  passes.getDependentDialects(registry);
+  context->appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    context->getOrLoadDialect(name);
+}
+
+static llvm::Expected<std::string> compileModule(ModuleOp module,
+                                                 const CompileOptions &options,
+                                                 StringRef symbol) {
+  if (llvm::Error error =
+          runPipeline(module, Stage::Dispatches, Stage::LLVM, options))
+    return error;
+  if (!symbol.empty()) {
+    auto table = module.lookupSymbol<LLVM::GlobalOp>(TAZZA_MODULE_SYMBOL);
+    table.setSymName(symbol);
+    table.setVisibility_(LLVM::Visibility::Hidden);
+  }
+  if (llvm::Error error =
+          compileDeviceModules(module, options.target, BackendOutput::Assembly)
+              .takeError())
+    return error;
+  return runBackend(module, options.target, BackendOutput::Object);
+}
+
+static llvm::Expected<int64_t> countLaunches(StringRef object) {
+  auto file = llvm::object::ObjectFile::createObjectFile({object, "kernel"});
+  if (!file)
+    return file.takeError();
+  std::string suffix = getPTXSymbol("");
+  return llvm::count_if((*file)->symbols(), [&](const auto &symbol) {
+    std::optional<StringRef> name = expectedToOptional(symbol.getName());
+    return name && name->ends_with(suffix);
+  });
+}
+
+llvm::Expected<ObjectList>
+tazza::compileDispatches(ModuleOp module, const CompileOptions &options,
+                         KernelCache *cache, StringRef symbol) {
+  SmallVector<Unit, 0> units = detachKernels(module, options);
+  SmallVector<Unit *> missing;
+  for (Unit &unit : units)
+    if (!cache || !(unit.object = cache->load(unit.key)))
+      missing.push_back(&unit);
+  // The largest go first, so that the threads end together.
+  llvm::sort(missing, [](const Unit *lhs, const Unit *rhs) {
+    return std::pair(rhs->numOps, lhs) < std::pair(lhs->numOps, rhs);
+  });
+
+  ObjectList objects(1);
+  auto compileHost = [&] {
+    return compileModule(module, options, symbol).moveInto(objects.front());
+  };
+  auto compileKernel = [&](Unit &unit) -> llvm::Error {
+    if (llvm::Error error =
+            compileModule(*unit.module, options, {}).moveInto(unit.object))
+      return error;
+    unit.module = nullptr;
+    if (cache)
+      cache->store(unit.key, *unit.object);
+    return llvm::Error::success();
+  };
+
+  // A GPU's host programs list the kernels' launches, and so come after them.
+  size_t numHosts = options.target.isGPU() ? 0 : 1;
+  loadDialects(module.getContext(), options);
+  if (llvm::Error error =
+          runJobs(module.getContext(), numHosts + missing.size(),
+                  tazza_get_num_threads(), [&](size_t job) {
+                    return job < numHosts
+                               ? compileHost()
+                               : compileKernel(*missing[job - numHosts]);
+                  }))
+    return error;
+  if (options.target.isGPU()) {
+    for (const Unit &unit : units) {
+      llvm::Expected<int64_t> count = countLaunches(*unit.object);
+      if (!count)
+        return count.takeError();
+      declareLaunches(module, unit.name, *count);
+    }
+    if (llvm::Error error = compileHost())
+      return error;
+  }
+  for (Unit &unit : units)
+    objects.push_back(std::move(*unit.object));
+  return objects;
+}

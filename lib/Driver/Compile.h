@@ -1,0 +1,33 @@
+//===- Compile.h - From dispatches to objects -------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_DRIVER_COMPILE_H
+#define TAZZA_DRIVER_COMPILE_H
+
+#include "Driver/Digest.h"
+
+namespace mlir::tazza {
+
+/// Keeps kernels' objects from one compile to the next. Threads share it.
+class KernelCache {
+public:
+  virtual ~KernelCache() = default;
+  virtual std::optional<std::string> load(const Digest &key) = 0;
+  virtual void store(const Digest &key, StringRef object) = 0;
+};
+
+/// Relocatable objects that together need no symbol from outside. The first has
+/// the host programs, and each other a kernel.
+using ObjectList = SmallVector<std::string, 0>;
+
+/// Takes a module apart, and compiles each kernel alone, on all cores. `cache`
+/// may be null. A `symbol` takes the place of TAZZA_MODULE_SYMBOL, and is
+/// hidden from other libraries.
+llvm::Expected<ObjectList> compileDispatches(ModuleOp module,
+                                             const CompileOptions &options,
+                                             KernelCache *cache,
+                                             StringRef symbol);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_DRIVER_COMPILE_H
