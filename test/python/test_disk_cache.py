@@ -36,6 +36,11 @@ def compiles(scale=2, **options):
     return function.compile_count == 1
 
 
+def list_entries(folder):
+    """Those of one compile: its kernel's, then the program's, which holds that kernel too."""
+    return sorted(folder.iterdir(), key=lambda entry: entry.stat().st_size)
+
+
 def start(script=SCRIPT, **variables):
     command, environment = [sys.executable, "-c", script], {**os.environ, **variables}
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
@@ -49,14 +54,40 @@ def finish(process):
 
 def test_a_second_compile_is_a_hit_and_all_is_private(folder):
     assert [compiles(), compiles()] == [True, False]
-    (entry,) = folder.iterdir()
-    modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder.parent, folder, entry)]
-    assert modes == [0o700, 0o700, 0o600]
+    paths = folder.parent, folder, *folder.iterdir()
+    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o700, 0o600, 0o600]
+
+
+def test_an_edit_compiles_only_the_kernels_that_it_changes(folder):
+    def count_new_entries(scales):
+        def layers(x):
+            for scale in scales:
+                x = np.cumsum(x * scale)
+            return x
+
+        before = {*folder.glob("*")}
+        np.testing.assert_allclose(tz.jit(layers)(X), layers(X), rtol=1e-6)
+        return len({*folder.iterdir()} - before)
+
+    # The program has an entry too.
+    assert count_new_entries([2, 3, 4, 2, 3, 4]) == 3 + 1
+    assert count_new_entries([2, 3, 4, 2, 5, 4]) == 1 + 1
+    assert count_new_entries([4, 5]) == 0 + 1
+
+
+def test_a_kernel_that_is_lost_or_damaged_is_compiled_again(folder):
+    compiles()
+    kernel, program = list_entries(folder)
+    program.unlink()
+    flip_a_bit(kernel)
+    assert compiles()
+    kernel.unlink()
+    assert not compiles()
 
 
 def test_processes_fill_one_cache_together(folder):
     assert "1" in [*map(finish, [start() for _ in range(8)])]
-    assert len([*folder.iterdir()]) == 1
+    assert len([*folder.iterdir()]) == 2
     assert finish(start()) == "0"
 
 
@@ -145,7 +176,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_an_entry_that_cannot_be_trusted_is_replaced(folder, damage):
     compiles()
-    DAMAGE[damage](*folder.iterdir())
+    DAMAGE[damage](list_entries(folder)[-1])
     assert [compiles(), compiles()] == [True, False]
 
 
@@ -154,7 +185,7 @@ def test_a_folder_that_others_control_is_not_used(folder, mode):
     compiles()
     folder.chmod(mode) if mode else give_away(folder)
     assert [compiles(), compiles(3)] == [True, True]
-    assert len([*folder.iterdir()]) == 1
+    assert len([*folder.iterdir()]) == 2
     with pytest.raises(tz.UnsupportedError, match="another user"):
         tz.clear_cache()
 
@@ -208,12 +239,12 @@ def test_the_default_folder_follows_xdg(tmp_path, monkeypatch):
     for base, expected in (str(tmp_path / "xdg"), "xdg"), ("relative", ".cache"):
         monkeypatch.setenv("XDG_CACHE_HOME", base)
         assert compiles()
-        assert len([*(tmp_path / expected / "tazza").iterdir()]) == 1
+        assert len([*(tmp_path / expected / "tazza").iterdir()]) == 2
 
 
 def test_the_least_recently_used_make_room(folder):
     compiles()
-    (entry,) = folder.iterdir()
+    kernel, entry = list_entries(folder)
     entry.unlink()
     # Entries that start with the same digit share 16 MiB. A killed writer left the oldest.
     names = [f"{entry.name[0]}{age:063}.tazza" for age in range(6)]
@@ -223,7 +254,7 @@ def test_the_least_recently_used_make_room(folder):
         os.truncate(folder / name, 5 << 20)
         os.utime(folder / name, (1000 - age, 1000 - age))
     assert compiles()
-    kept = {path.name for path in folder.iterdir()}
+    kept = {path.name for path in folder.iterdir()} - {kernel.name}
     assert kept == {entry.name, *names[:3], f"{entry.name[0]}-notes.txt"}
 
     os.utime(entry, (0, 0))
@@ -235,7 +266,7 @@ def test_clearing_deletes_only_the_files_of_the_cache(folder):
     tz.clear_cache()
     assert not folder.exists()
     compiles()
-    (entry,) = folder.iterdir()
+    entry = list_entries(folder)[-1]
     others = {folder / name for name in ("model.tazza", f"{entry.name}.bak", entry.stem)}
     for path in (*others, folder / f"{entry.name}-123"):
         path.touch()

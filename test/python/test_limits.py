@@ -142,15 +142,32 @@ def test_the_builder_takes_any_operands():
     tensor = builder.add_argument(FLOAT32, [4])
     (size,) = builder.add_op("arith.constant", [], "{value = 1 : index}")
     names = re.findall(r"^#+ `(tazza\.\w+)`", REFERENCE.read_text(), flags=re.M)
-    attributes = """{axes = array<i64: 0>, axis = 0, dtype = f32, groups = 1,
-        static_sizes = array<i64: 4>, permutation = array<i64: 0>,
-        combiner = #tazza.combiner<sum>, predicate = #tazza.predicate<eq>}"""
+    known = [
+        "axes = array<i64: 0>",
+        "axis = 0",
+        "dtype = f32",
+        "groups = 1",
+        "static_sizes = array<i64: 4>",
+        "permutation = array<i64: 0>",
+        "combiner = #tazza.combiner<sum>",
+        "predicate = #tazza.predicate<eq>",
+    ]
+
+    def add(name, operands, attributes):
+        try:
+            builder.add_op(name, operands, "{" + ", ".join(attributes) + "}")
+        except tz.DTypeError as error:
+            stray = re.search(r"has no attribute '(\w+)'", str(error))
+            if not stray:
+                raise
+            add(name, operands, [a for a in attributes if a.split()[0] != stray[1]])
+
     accepted = set()
     for name in *names, "arith.addi", "arith.select", "tensor.dim", "tensor.concat":
         for count in range(4):
             for operands in itertools.product([tensor, size], repeat=count):
                 try:
-                    builder.add_op(name, operands, attributes)
+                    add(name, operands, known)
                     accepted.add((name, *operands))
                 except (tz.InvalidValueError, tz.DTypeError):
                     pass

@@ -171,7 +171,6 @@ void BodyLowering::lowerDeviceConstant(memref::GetGlobalOp constant) {
                module.device->addConstant(global));
   constant.replaceAllUsesWith(wrapMemory(
       address, constant.getType().getElementType(), getBufferShape(constant)));
-  symbols.erase(global);
 }
 
 LogicalResult BodyLowering::lower(Operation *op) {
