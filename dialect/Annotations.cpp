@@ -45,6 +45,13 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
   if (name == kShapeFunctionAttr)
     return require(isFunction && isa<FlatSymbolRefAttr>(value),
                    "a symbol, on a function");
+  if (name == "tazza.initializes") {
+    auto list = dyn_cast<ArrayAttr>(value);
+    return require(
+        isFunction && list &&
+            llvm::all_of(list, llvm::IsaPred<DenseResourceElementsAttr>),
+        "a list of resources, on a function");
+  }
   if (name == kDeviceAttr)
     return require(isa<ModuleOp>(op), "on a module");
   if (name == kScheduleAttr)

@@ -9,10 +9,12 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 LogicalResult ConstantOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  auto value = dyn_cast<DenseIntOrFPElementsAttr>(op.getValue());
-  if (!value)
+  ElementsAttr value = op.getValue();
+  if (!isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(value))
     return rule.fail({"needs a dense value"});
-  Shape shape(value.getType().getShape());
+  if (!value.getShapedType().hasStaticShape())
+    return rule.fail({"needs static sizes"});
+  Shape shape(value.getShapedType().getShape());
   rule.requireValid(shape);
   rule.addResult(shape, value.getElementType());
   return success();

@@ -21,6 +21,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Dynamo.cpp
   native/Errors.cpp
   native/Files.cpp
+  native/FrozenMemory.cpp
   native/Guards.cpp
   native/Hooks.cpp
   native/Inputs.cpp

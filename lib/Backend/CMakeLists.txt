@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaBackend
   Backend.cpp
   DeviceModules.cpp
+  ExternalConstants.cpp
   UnmaskStores.cpp
   WidenOddVectors.cpp
   WidenProducts.cpp

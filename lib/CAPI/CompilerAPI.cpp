@@ -39,6 +39,8 @@ struct tazza_executable {
   /// Null for an exported library, which stays loaded.
   std::unique_ptr<Executable> owner;
   bool wasCached;
+  /// Kept only if it could serve other constants.
+  std::shared_ptr<const tazza::jit::Code> code = nullptr;
 };
 
 struct tazza_builder {
@@ -145,6 +147,14 @@ tazza_status tazza_program_text(tazza_program *program,
   });
 }
 
+tazza_status tazza_program_outline(tazza_program *program, const char **text) {
+  return run([&] {
+    program->text = program->program->printOutline();
+    *text = program->text.c_str();
+    return Error::success();
+  });
+}
+
 tazza_status tazza_program_count_kernels(tazza_program *program,
                                          int64_t *count) {
   return run([&] { return program->program->countKernels().moveInto(*count); });
@@ -190,26 +200,38 @@ tazza_status tazza_program_export(tazza_program *program, const char *path,
 //===----------------------------------------------------------------------===//
 
 static Error load(Program &program, const CompileOptions &options,
+                  const tazza_executable *earlier,
                   tazza_executable **executable) {
   if (!options.target.runsHere)
     return makeError(TAZZA_ERROR_UNSUPPORTED, "this CPU cannot run code for " +
                                                   options.target.getName());
 
-  Expected<tazza::jit::Compilation> code =
-      tazza::jit::compile(program, options);
-  if (!code)
-    return code.takeError();
-  return with(Executable::load(code->objects),
+  Expected<tazza::jit::Compilation> compiled =
+      tazza::jit::compile(program, options, earlier ? earlier->code : nullptr);
+  if (!compiled)
+    return compiled.takeError();
+  auto constants = compiled->code->initializer.run(program.getConstants());
+  if (!constants)
+    return constants.takeError();
+  return with(Executable::load(compiled->code->objects, *constants),
               [&](std::unique_ptr<Executable> loaded) {
                 *executable = new tazza_executable{
-                    loaded->getModule(), std::move(loaded), code->wasCached};
+                    loaded->getModule(), std::move(loaded), compiled->wasCached,
+                    constants->empty() ? nullptr : compiled->code};
               });
 }
 
 tazza_status tazza_compile(tazza_program *program, const tazza_options *options,
                            tazza_executable **executable) {
+  return tazza_recompile(program, options, /*earlier=*/nullptr, executable);
+}
+
+tazza_status tazza_recompile(tazza_program *program,
+                             const tazza_options *options,
+                             const tazza_executable *earlier,
+                             tazza_executable **executable) {
   return runWithOptions(options, [&](const CompileOptions &converted) {
-    return load(*program->program, converted, executable);
+    return load(*program->program, converted, earlier, executable);
   });
 }
 
@@ -284,6 +306,20 @@ tazza_status tazza_builder_add_constant(tazza_builder *builder,
                                         const void *data, tazza_value *value) {
   return run([&] {
     return builder->builder.addConstant(*type, data).moveInto(*value);
+  });
+}
+
+tazza_status tazza_builder_lend_constant(tazza_builder *builder,
+                                         const tazza_type *type,
+                                         const void *data,
+                                         void (*release)(void *owner),
+                                         void *owner, tazza_value *value) {
+  std::shared_ptr<const void> lent(data, [release, owner](const void *) {
+    if (release)
+      release(owner);
+  });
+  return run([&] {
+    return builder->builder.lendConstant(*type, lent).moveInto(*value);
   });
 }
 

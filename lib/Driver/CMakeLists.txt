@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaDriver
   Bytecode.cpp
   Compile.cpp
+  ConstantStore.cpp
   Digest.cpp
   OptMain.cpp
   Pipelines.cpp

@@ -4,6 +4,7 @@
 #include "Driver/Compile.h"
 
 #include "Backend/DeviceModules.h"
+#include "Backend/ExternalConstants.h"
 #include "Codegen/Host/DeviceCode.h"
 #include "Support/Error.h"
 #include "Support/Threads.h"
@@ -79,6 +80,7 @@ static llvm::Expected<std::string> compileModule(ModuleOp module,
   if (llvm::Error error =
           runPipeline(module, Stage::Dispatches, Stage::LLVM, options))
     return error;
+  externalizeConstants(module, symbol);
   if (!symbol.empty()) {
     auto table = module.lookupSymbol<LLVM::GlobalOp>(TAZZA_MODULE_SYMBOL);
     table.setSymName(symbol);

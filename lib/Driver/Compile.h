@@ -16,8 +16,8 @@ public:
   virtual void store(const Digest &key, StringRef object) = 0;
 };
 
-/// Relocatable objects that together need no symbol from outside. The first has
-/// the host programs, and each other a kernel.
+/// Relocatable objects that together need only constants from outside. The
+/// first has the host programs, which name those, and each other a kernel.
 using ObjectList = SmallVector<std::string, 0>;
 
 /// Takes a module apart, and compiles each kernel alone, on all cores. `cache`

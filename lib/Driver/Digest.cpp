@@ -76,8 +76,10 @@ static Digest digest(const CompileOptions &options,
 
 Digest mlir::tazza::getDigest(ModuleOp program, const CompileOptions &options) {
   return digest(options, [&](raw_ostream &os) {
+    BytecodeWriterConfig config;
+    config.setElideResourceDataFlag();
     // Writing fails only for a version that the caller asks for.
-    (void)writeBytecodeToFile(program, os);
+    (void)writeBytecodeToFile(program, os, config);
   });
 }
 

@@ -16,7 +16,8 @@ using Digest = llvm::BLAKE3Result<>;
 /// Whether digests tell builds apart. The library may have lost its build ID.
 bool hasBuildID();
 
-/// It covers the module's locations, which error messages embed.
+/// It covers the module's locations, which error messages embed, and the names
+/// and types of its resources, but not their data.
 Digest getDigest(ModuleOp program, const CompileOptions &options);
 
 /// It leaves out the kernel's name and locations.

@@ -4,11 +4,13 @@
 #include "Driver/Program.h"
 
 #include "Backend/DeviceModules.h"
+#include "Backend/ExternalConstants.h"
 #include "Driver/Source.h"
 #include "Fusion/KernelCount.h"
 #include "Requests/Rules.h"
 #include "Requests/SplitBackward.h"
 #include "Support/Error.h"
+#include "Transforms/HoistConstants.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NamedSizes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -28,6 +30,12 @@ std::unique_ptr<MLIRContext> tazza::createContext() {
   return context;
 }
 
+Program::Program(std::unique_ptr<MLIRContext> context,
+                 OwningOpRef<ModuleOp> module)
+    : context(std::move(context)), module(std::move(module)) {
+  constants.adopt(getModule());
+}
+
 llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
                                                         StringRef name) {
   std::unique_ptr<MLIRContext> context = createContext();
@@ -35,28 +43,39 @@ llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
   OwningOpRef<ModuleOp> module = readSource(text, name, context.get());
   if (!module || failed(verifyInput(*module)))
     return errors.take(TAZZA_ERROR_VALUE);
+  if (llvm::Error error = detachConstants(*module))
+    return error;
   return std::make_unique<Program>(std::move(context), std::move(module));
 }
 
 llvm::Expected<OwningOpRef<ModuleOp>>
 Program::lower(Stage stage, const CompileOptions &options) {
   OwningOpRef<ModuleOp> lowered = module->clone();
-  if (llvm::Error error = runPipeline(*lowered, Stage::Source, stage, options))
+  if (llvm::Error error = runPipeline(*lowered, start, stage, options))
     return error;
   return lowered;
 }
 
-static std::string printModule(ModuleOp module) {
+static std::string printModule(ModuleOp module, OpPrintingFlags flags = {}) {
   std::string text;
   llvm::raw_string_ostream os(text);
-  module.print(os);
+  module.print(os, flags);
   return text;
+}
+
+static std::string printWithData(OwningOpRef<ModuleOp> module) {
+  inlineShortConstants(*module);
+  return printModule(*module);
+}
+
+std::string Program::printOutline() const {
+  return printModule(*module, OpPrintingFlags().elideLargeResourceString(0));
 }
 
 llvm::Expected<std::string> Program::print(StringRef stage,
                                            const CompileOptions &options) {
   if (stage == "tazza")
-    return printModule(*module);
+    return printWithData(module->clone());
   auto last = llvm::StringSwitch<std::optional<Stage>>(stage)
                   .Case("linalg", Stage::Linalg)
                   .Case("dispatches", Stage::Dispatches)
@@ -76,7 +95,8 @@ llvm::Expected<std::string> Program::print(StringRef stage,
   if (!lowered)
     return lowered.takeError();
   if (last != Stage::LLVM)
-    return printModule(**lowered);
+    return printWithData(std::move(*lowered));
+  externalizeConstants(**lowered);
   BackendOutput output =
       stage == "llvm" ? BackendOutput::LLVMIR : BackendOutput::Assembly;
   llvm::Expected<std::string> device =
@@ -146,8 +166,36 @@ llvm::Error Program::splitBackward(int64_t numForwardArguments,
   return llvm::Error::success();
 }
 
+llvm::Expected<HoistedProgram> Program::hoistConstants() {
+  Stage stage = std::max(start, Stage::Primitives);
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(stage, {});
+  if (!lowered)
+    return lowered.takeError();
+  func::FuncOp initializer;
+  if (stage == Stage::Primitives && !constants.empty())
+    initializer = tazza::hoistConstants(**lowered);
+  HoistedProgram parts;
+  parts.rest.reset(new Program(*this, std::move(*lowered), stage));
+  if (!initializer)
+    return parts;
+
+  for (auto resource :
+       cast<ArrayAttr>(initializer->removeAttr(kInitializesAttr))
+           .getAsRange<DenseResourceElementsAttr>())
+    parts.outcomes.push_back(getResourceName(resource));
+  parts.initializer.reset(
+      new Program(*this, ModuleOp::create(initializer.getLoc()), stage));
+  initializer->remove();
+  parts.initializer->getModule().push_back(initializer);
+  return parts;
+}
+
 llvm::Expected<int64_t> Program::countKernels() {
-  llvm::Expected<OwningOpRef<ModuleOp>> lowered = lower(Stage::Linalg, {});
+  llvm::Expected<HoistedProgram> parts = hoistConstants();
+  if (!parts)
+    return parts.takeError();
+  llvm::Expected<OwningOpRef<ModuleOp>> lowered =
+      parts->rest->lower(Stage::Linalg, {});
   if (!lowered)
     return lowered.takeError();
   return countFullSizeKernels(**lowered);

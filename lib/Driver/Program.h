@@ -5,6 +5,7 @@
 #define TAZZA_DRIVER_PROGRAM_H
 
 #include "Driver/Compile.h"
+#include "Driver/ConstantStore.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
@@ -13,6 +14,17 @@ namespace mlir::tazza {
 /// A context with the dialects that programs are written in.
 std::unique_ptr<MLIRContext> createContext();
 
+class Program;
+
+/// A program in two parts, which share its context.
+struct HoistedProgram {
+  /// The work that depends only on constants, if that is worth setting apart.
+  std::unique_ptr<Program> initializer;
+  /// The resources of the rest that are the initializer's results.
+  SmallVector<std::string, 0> outcomes;
+  std::unique_ptr<Program> rest;
+};
+
 /// A verified module. It has a context of its own, so programs compile
 /// concurrently and dropping one frees all that it used.
 class Program {
@@ -20,15 +32,18 @@ public:
   static llvm::Expected<std::unique_ptr<Program>> parse(StringRef text,
                                                         StringRef name);
 
-  Program(std::unique_ptr<MLIRContext> context, OwningOpRef<ModuleOp> module)
-      : context(std::move(context)), module(std::move(module)) {}
+  Program(std::unique_ptr<MLIRContext> context, OwningOpRef<ModuleOp> module);
 
   ModuleOp getModule() const { return *module; }
+  const ConstantStore &getConstants() const { return constants; }
 
   /// The stages are "tazza", "linalg", "dispatches", "loops", "llvm", "asm" and
   /// "ptx".
   llvm::Expected<std::string> print(StringRef stage,
                                     const CompileOptions &options);
+
+  /// See tazza_program_outline.
+  std::string printOutline() const;
 
   /// See tazza_program_keep_on_host.
   llvm::Error keepOnHost(StringRef name, ArrayRef<int32_t> arguments);
@@ -43,6 +58,9 @@ public:
 
   llvm::Expected<int64_t> countKernels();
 
+  /// See --tazza-hoist-constants.
+  llvm::Expected<HoistedProgram> hoistConstants();
+
   /// See `compileDispatches`.
   llvm::Expected<ObjectList> compile(const CompileOptions &options,
                                      KernelCache *cache, StringRef symbol = {});
@@ -51,8 +69,13 @@ public:
                                               const CompileOptions &options);
 
 private:
-  std::unique_ptr<MLIRContext> context;
+  Program(const Program &whole, OwningOpRef<ModuleOp> part, Stage start)
+      : context(whole.context), module(std::move(part)), start(start) {}
+
+  std::shared_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
+  Stage start = Stage::Source;
+  ConstantStore constants;
 };
 
 } // namespace mlir::tazza

@@ -4,6 +4,7 @@
 #include "Driver/ProgramBuilder.h"
 
 #include "Support/ABI.h"
+#include "Support/Constants.h"
 #include "Support/Error.h"
 #include "Transforms/InputRules.h"
 #include "mlir/AsmParser/AsmParser.h"
@@ -12,9 +13,6 @@
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-/// LLVM holds about five copies, and cannot survive running out of memory.
-static constexpr size_t kMaxConstantBytes = size_t{256} << 20;
 
 ProgramBuilder::ProgramBuilder(StringRef functionName)
     : context(createContext()), location(UnknownLoc::get(context.get())) {
@@ -99,8 +97,8 @@ ProgramBuilder::addArgument(const tazza_type &type) {
   return values.size() - 1;
 }
 
-llvm::Expected<ProgramBuilder::ValueId>
-ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
+llvm::Expected<RankedTensorType>
+ProgramBuilder::checkConstant(const tazza_type &type, const void *data) const {
   llvm::Expected<RankedTensorType> tensor = convertType(type);
   if (!tensor)
     return tensor.takeError();
@@ -110,29 +108,59 @@ ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
     return makeError(TAZZA_ERROR_VALUE, "a constant needs data");
   if (llvm::Error error = checkRoomForOp())
     return error;
+  return tensor;
+}
 
-  unsigned bits = tensor->getElementTypeBitWidth();
-  size_t width = llvm::divideCeil(bits, 8);
-  ArrayRef bytes(static_cast<const char *>(data),
-                 tensor->getNumElements() * width);
-  if (!bytes.empty() && bytes.drop_front(width) == bytes.drop_back(width))
-    bytes = bytes.take_front(width);
-  if (bytes.size() > kMaxConstantBytes - numConstantBytes)
-    return makeError(TAZZA_ERROR_VALUE,
-                     formatLocation(location) + "constants take more than " +
-                         Twine(kMaxConstantBytes >> 20) +
-                         " MiB; pass large arrays as arguments");
-  numConstantBytes += bytes.size();
-
-  auto isTrue = [](char byte) { return byte != 0; };
-  DenseElementsAttr value =
-      bits == 1 ? DenseElementsAttr::get(
-                      *tensor, ArrayRef(llvm::map_to_vector(bytes, isTrue)))
-                : DenseElementsAttr::getFromRawBuffer(*tensor, bytes);
+ProgramBuilder::ValueId ProgramBuilder::appendConstant(ElementsAttr value) {
   auto builder = OpBuilder::atBlockEnd(&function.front());
   values.push_back(ConstantOp::create(builder, location, value));
   ++numOps;
   return values.size() - 1;
+}
+
+ElementsAttr ProgramBuilder::addResource(RankedTensorType type,
+                                         AsmResourceBlob blob) {
+  auto [entry, isNew] =
+      resources.try_emplace({blob.getData().data(), blob.getData().size()});
+  if (isNew)
+    entry->second = DenseResourceElementsAttr::get(
+        type, "constant" + std::to_string(resources.size() - 1),
+        std::move(blob));
+  return DenseResourceElementsAttr::get(type, entry->second.getRawHandle());
+}
+
+llvm::Expected<ProgramBuilder::ValueId>
+ProgramBuilder::addConstant(const tazza_type &type, const void *data) {
+  llvm::Expected<RankedTensorType> tensor = checkConstant(type, data);
+  if (!tensor)
+    return tensor.takeError();
+  ArrayRef bytes(static_cast<const char *>(data), getStoredSize(*tensor));
+  size_t width = llvm::divideCeil(tensor->getElementTypeBitWidth(), 8);
+  if (bytes.empty() || bytes.drop_front(width) == bytes.drop_back(width))
+    return appendConstant(readElements(*tensor, bytes.take_front(width)));
+  llvm::Expected<AsmResourceBlob> copy = copyToBlob(bytes);
+  if (!copy)
+    return copy.takeError();
+  return appendConstant(addResource(*tensor, std::move(*copy)));
+}
+
+llvm::Expected<ProgramBuilder::ValueId>
+ProgramBuilder::lendConstant(const tazza_type &type,
+                             std::shared_ptr<const void> data) {
+  llvm::Expected<RankedTensorType> tensor = checkConstant(type, data.get());
+  if (!tensor)
+    return tensor.takeError();
+  ArrayRef bytes(static_cast<const char *>(data.get()), getStoredSize(*tensor));
+  if (bytes.empty())
+    return appendConstant(readElements(*tensor, bytes));
+  size_t width = llvm::divideCeil(tensor->getElementTypeBitWidth(), 8);
+  if (!llvm::isAddrAligned(llvm::Align(width), bytes.data()))
+    return makeError(TAZZA_ERROR_VALUE,
+                     "a lent constant must be aligned to its elements");
+  auto keep = [data = std::move(data)](void *, size_t, size_t) {};
+  return appendConstant(
+      addResource(*tensor, UnmanagedAsmResourceBlob::allocateWithAlign(
+                               bytes, width, std::move(keep))));
 }
 
 static bool isBuildable(RegisteredOperationName name) {

@@ -22,6 +22,9 @@ public:
 
   llvm::Expected<ValueId> addArgument(const tazza_type &type);
   llvm::Expected<ValueId> addConstant(const tazza_type &type, const void *data);
+  /// See tazza_builder_lend_constant.
+  llvm::Expected<ValueId> lendConstant(const tazza_type &type,
+                                       std::shared_ptr<const void> data);
 
   /// Returns the first result, and how many there are.
   llvm::Expected<std::pair<ValueId, int32_t>>
@@ -37,6 +40,10 @@ private:
   llvm::Expected<RankedTensorType> convertType(const tazza_type &type) const;
   llvm::Expected<SmallVector<Value>> lookUp(ArrayRef<ValueId> ids) const;
   llvm::Expected<std::pair<ValueId, int32_t>> append(OperationState &state);
+  llvm::Expected<RankedTensorType> checkConstant(const tazza_type &type,
+                                                 const void *data) const;
+  ValueId appendConstant(ElementsAttr value);
+  ElementsAttr addResource(RankedTensorType type, AsmResourceBlob blob);
 
   std::unique_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
@@ -44,7 +51,9 @@ private:
   Location location;
   SmallVector<Value> values;
   int64_t numOps = 0;
-  size_t numConstantBytes = 0;
+  /// By the address and size of their data.
+  DenseMap<std::pair<const char *, size_t>, DenseResourceElementsAttr>
+      resources;
 };
 
 } // namespace mlir::tazza

@@ -1,10 +1,11 @@
 tazza_add_layer(TazzaExport
+  DataObject.cpp
   EntryPoints.cpp
   Export.cpp
   Header.cpp
   Interface.cpp
   Linker.cpp
 
-  USES TazzaDriver
+  USES TazzaJIT
   LINKS LLVMObject
 )

@@ -1,17 +1,20 @@
 //===- Export.cpp - Makes a C library of a program ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// A library holds the JIT's objects for each target, the entry points, and the
-// runtime. Every library has the same runtime object, so a program that links
-// several takes only the first, and has one pool of threads.
+// A library holds the JIT's objects for each target, the constants that they
+// share, the entry points, and the runtime. Every library has the same runtime
+// object, so a program that links several takes only the first, and has one
+// pool of threads.
 
 #include "Export/Export.h"
 
 #include "Backend/Backend.h"
+#include "Export/DataObject.h"
 #include "Export/EntryPoints.h"
 #include "Export/Header.h"
 #include "Export/Linker.h"
 #include "Files/OutputFile.h"
+#include "JIT/Initializer.h"
 #include "Support/Error.h"
 #include "Support/Interrupts.h"
 #include "llvm/Object/ArchiveWriter.h"
@@ -63,9 +66,20 @@ static llvm::Expected<Targets> findTargets(ArrayRef<StringRef> names) {
   return targets;
 }
 
+/// The program's constants, and the outcomes of the work on them alone.
+static llvm::Expected<ConstantStore>
+computeConstants(const Program &program, const HoistedProgram &parts) {
+  auto initializer = ::tazza::jit::Initializer::compile(
+      parts, /*target=*/nullptr, /*cache=*/nullptr);
+  if (!initializer)
+    return initializer.takeError();
+  return initializer->run(program.getConstants());
+}
+
 static llvm::Expected<Objects>
-compileObjects(Program &program, const Interface &interface,
-               ArrayRef<Target> targets, bool isShared, const ExportKit &kit) {
+compileObjects(Program &program, const ConstantStore &store,
+               const Interface &interface, ArrayRef<Target> targets,
+               bool isShared, const ExportKit &kit) {
   const Target &first = targets.front();
   bool isForGPU = !first.chip.empty();
   StringRef runtime = isForGPU        ? kit.cudaRuntime
@@ -79,6 +93,7 @@ compileObjects(Program &program, const Interface &interface,
                          "(on Debian, libstdc++-12-dev-arm64-cross)");
 
   Objects objects;
+  std::vector<BoundConstant> constants;
   SmallVector<std::string, TAZZA_NUM_LEVELS> modules(TAZZA_NUM_LEVELS);
   for (const Target &target : targets) {
     std::string &symbol = modules[getLevel(target)];
@@ -87,11 +102,17 @@ compileObjects(Program &program, const Interface &interface,
         program.compile({target}, /*cache=*/nullptr, symbol);
     if (!code)
       return code.takeError();
+    llvm::Expected<std::vector<BoundConstant>> read = store.bind(code->front());
+    if (!read)
+      return read.takeError();
+    llvm::append_range(constants, *read);
     for (auto [number, bytes] : llvm::enumerate(*code))
       objects.push_back(
           {llvm::formatv("code{0}.{1}.o", getLevel(target), number),
            std::move(bytes)});
   }
+  if (!constants.empty())
+    objects.push_back({"data.o", writeDataObject(constants, first)});
 
   // The entry points run on any CPU, if only to refuse it.
   OwningOpRef<ModuleOp> entryPoints = defineEntryPoints(
@@ -108,31 +129,29 @@ compileObjects(Program &program, const Interface &interface,
   return objects;
 }
 
-static llvm::Expected<std::string> makeArchive(const Objects &objects) {
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+makeArchive(const Objects &objects) {
   std::vector<llvm::NewArchiveMember> members;
   for (const Object &object : objects)
     members.emplace_back(llvm::MemoryBufferRef(object.bytes, object.name));
-  auto archive = llvm::writeArchiveToBuffer(
+  return llvm::writeArchiveToBuffer(
       members, llvm::SymtabWritingMode::NormalSymtab,
       llvm::object::Archive::K_GNU, /*Deterministic=*/true, /*Thin=*/false,
       [](llvm::Error warning) { consumeError(std::move(warning)); });
-  if (!archive)
-    return archive.takeError();
-  return (*archive)->getBuffer().str();
 }
 
 /// Replaces both files or neither.
-static llvm::Error publish(const Object &header, const Object &library,
-                           bool isShared) {
-  files::OutputFile headerFile(header.name), libraryFile(library.name);
+static llvm::Error publish(const Object &header, const std::string &libraryName,
+                           StringRef library, bool isShared) {
+  files::OutputFile headerFile(header.name), libraryFile(libraryName);
   if (std::error_code error = headerFile.write(header.bytes))
     return checkWritten(header.name, error);
-  if (std::error_code error = libraryFile.write(library.bytes, isShared))
-    return checkWritten(library.name, error);
+  if (std::error_code error = libraryFile.write(library, isShared))
+    return checkWritten(libraryName, error);
   if (llvm::Error error = checkForInterrupt())
     return error;
   if (std::error_code error = libraryFile.install())
-    return checkWritten(library.name, error);
+    return checkWritten(libraryName, error);
   if (std::error_code error = headerFile.install())
     return checkWritten(header.name, error);
   libraryFile.keep();
@@ -140,9 +159,9 @@ static llvm::Error publish(const Object &header, const Object &library,
   return llvm::Error::success();
 }
 
-llvm::Error tazza::exportLibrary(Program &program, StringRef path,
-                                 const ExportOptions &options,
-                                 const ExportKit &kit) {
+llvm::Error mlir::tazza::exportLibrary(Program &program, StringRef path,
+                                       const ExportOptions &options,
+                                       const ExportKit &kit) {
   StringRef folder = llvm::sys::path::parent_path(path);
   StringRef name = llvm::sys::path::filename(path);
   if (name.empty() || name == "." || name == ".." || name == "/")
@@ -157,15 +176,18 @@ llvm::Error tazza::exportLibrary(Program &program, StringRef path,
       return error;
 
   // Derivatives are defined by now, and only public functions are left.
-  auto prepared = program.lower(Stage::Primitives, {});
-  if (!prepared)
-    return prepared.takeError();
-  Interface interface(**prepared, name);
+  llvm::Expected<HoistedProgram> parts = program.hoistConstants();
+  if (!parts)
+    return parts.takeError();
+  Interface interface(parts->rest->getModule(), name);
   if (interface.functions.empty())
     return makeError(TAZZA_ERROR_VALUE,
                      "there is no public function to export");
-  llvm::Expected<Objects> objects =
-      compileObjects(program, interface, targets, options.shared, kit);
+  llvm::Expected<ConstantStore> constants = computeConstants(program, *parts);
+  if (!constants)
+    return constants.takeError();
+  llvm::Expected<Objects> objects = compileObjects(
+      *parts->rest, *constants, interface, targets, options.shared, kit);
   if (!objects)
     return objects.takeError();
 
@@ -175,11 +197,12 @@ llvm::Error tazza::exportLibrary(Program &program, StringRef path,
           folder, /*IgnoreExisting=*/true, llvm::sys::fs::all_all))
     return checkWritten(folder, error);
   std::string library = ("lib" + name + (linker ? ".so" : ".a")).str();
-  llvm::Expected<std::string> bytes =
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> bytes =
       linker ? linker->link(library, *objects, folder) : makeArchive(*objects);
   if (!bytes)
     return bytes.takeError();
   return publish({(folder + "/" + name + ".h").str(),
                   printHeader(interface, targets, kit.types)},
-                 {(folder + "/" + library).str(), *bytes}, options.shared);
+                 (folder + "/" + library).str(), (*bytes)->getBuffer(),
+                 options.shared);
 }

@@ -45,7 +45,7 @@ llvm::Expected<Linker> Linker::find(const Target &target) {
           "a static library, which needs none");
 }
 
-llvm::Expected<std::string>
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 Linker::link(StringRef name, ArrayRef<Object> objects, StringRef parent) const {
   // An absolute path cannot pass for an option.
   SmallString<128> pattern({parent, "/.tazza-XXXXXX"});
@@ -74,7 +74,7 @@ Linker::link(StringRef name, ArrayRef<Object> objects, StringRef parent) const {
                                 /*SecondsToWait=*/0, /*MemoryLimit=*/0,
                                 &cause) == 0) {
     if (auto linked = llvm::MemoryBuffer::getFile(library))
-      return (*linked)->getBuffer().str();
+      return std::move(*linked);
     cause = "it wrote no library";
   }
   if (auto output = llvm::MemoryBuffer::getFile(log))

@@ -7,6 +7,7 @@
 #include "Target/Target.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::tazza {
 
@@ -22,8 +23,8 @@ public:
 
   /// Returns the bytes of the library `name`. It is made in a private folder
   /// inside `parent`, which vanishes again.
-  llvm::Expected<std::string> link(StringRef name, ArrayRef<Object> objects,
-                                   StringRef parent) const;
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+  link(StringRef name, ArrayRef<Object> objects, StringRef parent) const;
 
 private:
   explicit Linker(SmallVector<std::string> command)

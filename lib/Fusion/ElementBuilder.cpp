@@ -281,7 +281,7 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
       })
       .Case([&](ConstantOp constant) {
         auto stored =
-            convertToStorage(cast<DenseElementsAttr>(constant.getValue()));
+            cast<SplatElementsAttr>(convertToStorage(constant.getValue()));
         Value element = arith::ConstantOp::create(
             b, cast<TypedAttr>(stored.getSplatValue<Attribute>()));
         return loadFromStorage(b, element, getDType(constant));

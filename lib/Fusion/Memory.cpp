@@ -18,7 +18,7 @@ bool Memory::contains(Value value) const {
   value = getViewed(value);
   auto constant = value.getDefiningOp<ConstantOp>();
   return tensors.contains(value) ||
-         (constant && !constant.getValue().isSplat());
+         (constant && !isa<SplatElementsAttr>(constant.getValue()));
 }
 
 Value Memory::get(Value value, RankedTensorType type) {
@@ -29,9 +29,7 @@ Value Memory::getAs(Value value, ArrayRef<Size> shape, RankedTensorType type) {
   Value viewed = getViewed(value);
   if (!tensors.contains(viewed)) {
     auto elements = viewed.getDefiningOp<ConstantOp>().getValue();
-    add(viewed,
-        arith::ConstantOp::create(
-            builder, convertToStorage(cast<DenseElementsAttr>(elements))));
+    add(viewed, arith::ConstantOp::create(builder, convertToStorage(elements)));
   }
   Value tensor = tensors.lookup(viewed);
   if (!type)

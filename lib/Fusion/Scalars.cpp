@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -44,8 +45,12 @@ Value tazza::convertToStorage(ImplicitLocOpBuilder &b, Value scalar) {
   return arith::ExtUIOp::create(b, b.getI8Type(), scalar);
 }
 
-DenseElementsAttr tazza::convertToStorage(DenseElementsAttr value) {
-  Type storage = getStorageType(value.getElementType());
+ElementsAttr tazza::convertToStorage(ElementsAttr elements) {
+  Type storage = getStorageType(elements.getElementType());
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements))
+    return DenseResourceElementsAttr::get(resource.getType().clone(storage),
+                                          resource.getRawHandle());
+  auto value = cast<DenseElementsAttr>(elements);
   if (!value.getElementType().isInteger(1))
     return value.bitcast(storage);
   return value.mapValues(storage, [](const APInt &bit) { return bit.zext(8); });

@@ -19,7 +19,7 @@ Value loadFromStorage(ImplicitLocOpBuilder &b, Value stored, Type dtype);
 Value convertToStorage(ImplicitLocOpBuilder &b, Value scalar);
 
 /// The same constant, in storage types.
-DenseElementsAttr convertToStorage(DenseElementsAttr value);
+ElementsAttr convertToStorage(ElementsAttr elements);
 
 /// Computes one element of a pointwise op from its operands' elements.
 Value emitPointwise(ImplicitLocOpBuilder &b, Operation *op,

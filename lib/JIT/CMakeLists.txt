@@ -3,8 +3,9 @@ tazza_add_layer(TazzaJIT
   Compilation.cpp
   DiskCache.cpp
   Executable.cpp
+  Initializer.cpp
   SharedLibrary.cpp
 
-  USES TazzaDriver
+  USES TazzaDriver TazzaRuntimeCore
   LINKS LLVMJITLink LLVMOrcJIT
 )

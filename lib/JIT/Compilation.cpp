@@ -11,8 +11,9 @@
 
 using namespace llvm;
 using namespace tazza::jit;
+using mlir::tazza::CompileOptions;
 using mlir::tazza::Digest;
-using mlir::tazza::ObjectList;
+using mlir::tazza::Program;
 
 namespace {
 class SharedCache final : public mlir::tazza::KernelCache {
@@ -35,50 +36,74 @@ private:
 };
 } // namespace
 
-static std::string joinObjects(const ObjectList &objects) {
+static std::string serialize(const Code &code) {
   std::string bytes;
   raw_string_ostream os(bytes);
-  for (const std::string &object : objects) {
-    encodeULEB128(object.size(), os);
-    os << object;
+  for (const auto *list :
+       {&code.objects, &code.initializer.objects, &code.initializer.outcomes}) {
+    encodeULEB128(list->size(), os);
+    for (const std::string &item : *list) {
+      encodeULEB128(item.size(), os);
+      os << item;
+    }
   }
   return bytes;
 }
 
-static std::optional<ObjectList> splitObjects(StringRef bytes) {
+static std::shared_ptr<Code> deserialize(const Digest &key, StringRef bytes) {
   DataExtractor data(bytes, /*IsLittleEndian=*/true, /*AddressSize=*/8);
   DataExtractor::Cursor cursor(0);
-  ObjectList objects;
-  while (cursor && !data.eof(cursor)) {
-    uint64_t size = data.getULEB128(cursor);
-    objects.emplace_back(data.getBytes(cursor, size));
+  auto code = std::make_shared<Code>();
+  code->key = key;
+  for (auto *list : {&code->objects, &code->initializer.objects,
+                     &code->initializer.outcomes}) {
+    for (uint64_t left = data.getULEB128(cursor); cursor && left > 0; --left) {
+      uint64_t size = data.getULEB128(cursor);
+      list->emplace_back(data.getBytes(cursor, size));
+    }
   }
-  if (errorToBool(cursor.takeError()))
-    return std::nullopt;
-  return objects;
+  if (errorToBool(cursor.takeError()) || code->objects.empty())
+    return nullptr;
+  return code;
 }
 
-Expected<Compilation>
-tazza::jit::compile(mlir::tazza::Program &program,
-                    const mlir::tazza::CompileOptions &options) {
+static Error compileInto(Code &code, Program &program,
+                         const CompileOptions &options, SharedCache *cache) {
+  // The plain pipeline is an oracle, and so does the work where it is written.
+  if (options.plain || program.getConstants().empty())
+    return program.compile(options, cache).moveInto(code.objects);
+  Expected<mlir::tazza::HoistedProgram> parts = program.hoistConstants();
+  if (!parts)
+    return parts.takeError();
+  if (Error error = parts->rest->compile(options, cache).moveInto(code.objects))
+    return error;
+  return Initializer::compile(*parts, &options.target, cache)
+      .moveInto(code.initializer);
+}
+
+Expected<Compilation> tazza::jit::compile(Program &program,
+                                          const CompileOptions &options,
+                                          std::shared_ptr<const Code> earlier) {
   std::optional<SharedCache> cache;
   if (std::string path = DiskCache::getPath();
       !path.empty() && mlir::tazza::hasBuildID())
     if (auto disk = expectedToOptional(DiskCache::open(path)))
       cache.emplace(std::move(*disk));
 
-  Digest key{};
-  if (cache) {
-    key = getDigest(program.getModule(), options);
-    if (std::optional<std::string> entry = cache->load(key))
-      if (std::optional<ObjectList> objects = splitObjects(*entry))
-        return Compilation{std::move(*objects), /*wasCached=*/true};
-  }
-  Expected<ObjectList> objects =
-      program.compile(options, cache ? &*cache : nullptr);
-  if (!objects)
-    return objects.takeError();
+  Digest key = getDigest(program.getModule(), options);
+  if (earlier && earlier->key == key)
+    return Compilation{std::move(earlier), /*wasCached=*/true};
   if (cache)
-    cache->store(key, joinObjects(*objects));
-  return Compilation{std::move(*objects)};
+    if (std::optional<std::string> entry = cache->load(key))
+      if (std::shared_ptr<Code> code = deserialize(key, *entry))
+        return Compilation{std::move(code), /*wasCached=*/true};
+
+  auto code = std::make_shared<Code>();
+  code->key = key;
+  if (Error error =
+          compileInto(*code, program, options, cache ? &*cache : nullptr))
+    return error;
+  if (cache)
+    cache->store(key, serialize(*code));
+  return Compilation{std::move(code)};
 }

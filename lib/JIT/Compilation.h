@@ -4,20 +4,29 @@
 #ifndef TAZZA_JIT_COMPILATION_H
 #define TAZZA_JIT_COMPILATION_H
 
-#include "Driver/Program.h"
+#include "JIT/Initializer.h"
 
 namespace tazza::jit {
 
-struct Compilation {
+/// All that a compile makes. It serves any values of the program's constants.
+struct Code {
+  mlir::tazza::Digest key;
   mlir::tazza::ObjectList objects;
-  /// Whether the cache had the whole program, so that no pass ran.
+  Initializer initializer;
+};
+
+struct Compilation {
+  std::shared_ptr<const Code> code;
+  /// Whether the whole program's code was there already, so that no pass ran.
   bool wasCached = false;
 };
 
 /// The cache has an entry for each program, and one for each kernel, which
-/// serves every other program that holds it.
+/// serves every other program that holds it. `earlier`, which may be null, is
+/// tried ahead of the cache.
 llvm::Expected<Compilation> compile(mlir::tazza::Program &program,
-                                    const mlir::tazza::CompileOptions &options);
+                                    const mlir::tazza::CompileOptions &options,
+                                    std::shared_ptr<const Code> earlier);
 
 } // namespace tazza::jit
 

@@ -3,6 +3,7 @@
 
 #include "JIT/Executable.h"
 
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
@@ -46,7 +47,12 @@ static Expected<Linker &> getLinker() {
 }
 
 Expected<std::unique_ptr<Executable>>
-Executable::load(ArrayRef<std::string> objects) {
+Executable::load(ArrayRef<std::string> objects,
+                 const mlir::tazza::ConstantStore &store) {
+  auto constants = store.bind(objects.front());
+  if (!constants)
+    return constants.takeError();
+
   // Declared ahead of the lock, because its destructor takes it.
   std::unique_ptr<Executable> executable;
   std::lock_guard lock(linkerMutex);
@@ -57,6 +63,14 @@ Executable::load(ArrayRef<std::string> objects) {
   orc::JITDylib &library =
       linker->session.createBareJITDylib(std::to_string(linker->numLoaded++));
   executable.reset(new Executable(library));
+  executable->constants = std::move(*constants);
+  orc::SymbolMap addresses;
+  for (const auto &[symbol, data] : executable->constants)
+    addresses[linker->session.intern(symbol)] = {
+        orc::ExecutorAddr::fromPtr(data->getData().data()),
+        JITSymbolFlags::Exported};
+  if (Error error = library.define(orc::absoluteSymbols(std::move(addresses))))
+    return error;
   for (const std::string &object : objects)
     if (Error error =
             linker->layer.add(library, MemoryBuffer::getMemBufferCopy(object)))

@@ -4,6 +4,7 @@
 #ifndef TAZZA_JIT_EXECUTABLE_H
 #define TAZZA_JIT_EXECUTABLE_H
 
+#include "Driver/ConstantStore.h"
 #include "tazza/abi.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
@@ -14,11 +15,12 @@ class JITDylib;
 
 namespace tazza::jit {
 
-/// Owns the memory of linked objects, which may use no outside symbol.
+/// Owns the memory of linked objects, and shares the constants that they read.
 class Executable {
 public:
   static llvm::Expected<std::unique_ptr<Executable>>
-  load(llvm::ArrayRef<std::string> objects);
+  load(llvm::ArrayRef<std::string> objects,
+       const mlir::tazza::ConstantStore &store);
 
   Executable(const Executable &) = delete;
   Executable &operator=(const Executable &) = delete;
@@ -30,6 +32,7 @@ private:
   explicit Executable(llvm::orc::JITDylib &library) : library(library) {}
 
   llvm::orc::JITDylib &library;
+  std::vector<mlir::tazza::BoundConstant> constants;
   const tazza_module *module = nullptr;
 };
 

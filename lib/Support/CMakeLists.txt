@@ -1,5 +1,6 @@
 tazza_add_layer(TazzaSupport
   ABI.cpp
+  Constants.cpp
   Error.cpp
   Interrupts.cpp
   Threads.cpp

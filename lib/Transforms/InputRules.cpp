@@ -4,6 +4,7 @@
 #include "Transforms/InputRules.h"
 
 #include "Support/ABI.h"
+#include "Support/Constants.h"
 #include "Transforms/NamedSizes.h"
 #include "mlir/IR/Matchers.h"
 #include "tazza/Dialect/Ops.h"
@@ -197,9 +198,13 @@ LogicalResult tazza::verifyInputOp(Operation *op) {
            func::CallOp>(op))
     return op->emitOpError("cannot be part of a Tazza program, which holds "
                            "tazza ops, calls and arithmetic on sizes");
-  return success(llvm::all_of(op->getResultTypes(), [&](Type type) {
-    return succeeded(verifyTensorType(op, type));
-  }));
+  for (Type type : op->getResultTypes())
+    if (failed(verifyTensorType(op, type)))
+      return failure();
+  DenseResourceElementsAttr resource;
+  if (matchPattern(op, m_Constant(&resource)))
+    return verifyResource(op, resource);
+  return success();
 }
 
 static constexpr StringLiteral kDerivativeKinds[] = {kGradAttr, kVJPAttr,

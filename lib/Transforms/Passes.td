@@ -42,4 +42,23 @@ def SimplifyPass : Pass<"tazza-simplify", "func::FuncOp"> {
   }];
 }
 
+def HoistConstantsPass : Pass<"tazza-hoist-constants", "ModuleOp"> {
+  let summary = "Set apart the primitives that depend only on constants";
+  let description = [{
+    Moves them to a new function, and leaves a `dense_resource` without data in
+    place of each result. `tazza.initializes` lists those on the function, which
+    the compiler runs once to fill them.
+
+    No result is larger than the resources that it comes from, so broadcasts,
+    fills and widening casts stay. Results that would together take more memory
+    than they free stay too, unless they are costly and at most twice the size
+    of their resources. Checks stay, and so do ops that take indices.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+  let options = [
+    Option<"minBytes", "min-bytes", "uint64_t", "16384",
+           "Do nothing unless the work reads so many bytes of resources">
+  ];
+}
+
 #endif // TAZZA_TRANSFORMS_PASSES_TD

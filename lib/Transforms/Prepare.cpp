@@ -61,8 +61,8 @@ static LogicalResult adoptConstants(func::FuncOp function) {
        llvm::make_early_inc_range(function.getOps<arith::ConstantOp>())) {
     if (!isa<TensorType>(constant.getType()))
       continue;
-    auto value = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
-    if (!value)
+    auto value = cast<ElementsAttr>(constant.getValue());
+    if (!isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(value))
       return emitInputError(constant, "needs a dense value");
     rewriter.setInsertionPoint(constant);
     rewriter.replaceOpWithNewOp<ConstantOp>(constant, value);

@@ -40,7 +40,7 @@ static bool isReadInOrder(Value tensor) {
   while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
     tensor = reshape.getInput();
   if (auto constant = tensor.getDefiningOp<ConstantOp>())
-    return !cast<ElementsAttr>(constant.getValue()).isSplat();
+    return !isa<SplatElementsAttr>(constant.getValue());
   return isa<BlockArgument>(tensor) || tensor.getDefiningOp<RandomBitsOp>();
 }
 

@@ -18,6 +18,7 @@ void bindGuards(nanobind::module_ &scope);
 void bindSignature(nanobind::module_ &scope);
 void bindDynamo(nanobind::module_ &scope);
 void bindFiles(nanobind::module_ &scope);
+void bindFrozenMemory(nanobind::module_ &scope);
 void bindHooks(nanobind::module_ &scope);
 
 } // namespace tazza::python

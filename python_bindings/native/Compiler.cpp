@@ -4,6 +4,7 @@
 #include "Bindings.h"
 #include "Errors.h"
 #include "Executable.h"
+#include "FrozenMemory.h"
 #include "GilPolicy.h"
 #include "NumPy.h"
 #include "Signals.h"
@@ -41,8 +42,11 @@ public:
   using Handle = std::shared_ptr<tazza_program>;
 
   explicit Program(Handle program) : program(std::move(program)) {}
-  explicit Program(tazza_program *program)
-      : program(program, tazza_program_destroy) {}
+  Program(tazza_program *program, nb::tuple lentArrays)
+      : program(program, tazza_program_destroy),
+        lentArrays(std::move(lentArrays)) {}
+
+  nb::tuple getLentArrays() const { return lentArrays; }
 
   static std::unique_ptr<Program> parse(const nb::bytes &text,
                                         const nb::bytes &name) {
@@ -61,7 +65,7 @@ public:
   std::string getText(const std::string &stage, const Target &target,
                       bool optimize) {
     auto copy = std::make_shared<std::string>();
-    auto print = lock([=](tazza_program *program) {
+    runCompiler(lock([=](tazza_program *program) {
       tazza_options options = getOptions(target, optimize);
       const char *text;
       tazza_status status =
@@ -69,13 +73,20 @@ public:
       if (status == TAZZA_OK)
         *copy = text;
       return status;
-    });
-    // This stage runs no pass, and `grad` asks for it on every call.
-    if (stage == "tazza")
-      check(runWithoutGil(print));
-    else
-      runCompiler(print);
+    }));
     return std::move(*copy);
+  }
+
+  std::string getOutline() {
+    std::string copy;
+    check(runWithoutGil(lock([&](tazza_program *program) {
+      const char *text;
+      tazza_status status = tazza_program_outline(program, &text);
+      if (status == TAZZA_OK)
+        copy = text;
+      return status;
+    })));
+    return copy;
   }
 
   int64_t countKernels() {
@@ -131,12 +142,14 @@ public:
     }));
   }
 
-  Executable compile(const Target &target, bool optimize) {
+  Executable compile(const Target &target, bool optimize,
+                     const std::optional<Executable> &earlier) {
     auto compiled = std::make_shared<std::optional<Executable>>();
     runCompiler(lock([=](tazza_program *program) {
       tazza_options options = getOptions(target, optimize);
       tazza_executable *executable;
-      tazza_status status = tazza_compile(program, &options, &executable);
+      tazza_status status = tazza_recompile(
+          program, &options, earlier ? earlier->get() : nullptr, &executable);
       if (status == TAZZA_OK)
         compiled->emplace(executable);
       return status;
@@ -161,6 +174,7 @@ private:
   }
 
   Handle program;
+  nb::tuple lentArrays;
   std::shared_ptr<std::mutex> mutex;
   /// The process that `mutex` was made in.
   pid_t process = 0;
@@ -188,11 +202,23 @@ public:
       raiseError(TAZZA_ERROR_INTERNAL, "a constant must be a NumPy array");
     ArrayView view;
     viewNumPyArray(array, view);
+    const FrozenMemory *frozen =
+        view.rank > 0 && isDense(view) ? FrozenMemory::of(array) : nullptr;
     if (!isDense(view))
       viewNumPyArray(copyOnHost(view), view);
     tazza_type type{view.dtype, view.rank, view.sizes};
     tazza_value value;
-    check(tazza_builder_add_constant(builder.get(), &type, view.data, &value));
+    if (!frozen) {
+      check(
+          tazza_builder_add_constant(builder.get(), &type, view.data, &value));
+      return value;
+    }
+    check(tazza_builder_lend_constant(
+        builder.get(), &type, view.data,
+        [](void *owner) { delete static_cast<FrozenMemory *>(owner); },
+        new FrozenMemory(*frozen), &value));
+    lentArrays[nb::make_tuple(reinterpret_cast<uintptr_t>(view.data),
+                              PyArray_NBYTES(asArray(array)))] = array;
     return value;
   }
 
@@ -219,11 +245,13 @@ public:
     tazza_program *program;
     check(tazza_builder_finish(builder.get(), results.data(), results.size(),
                                &program));
-    return std::make_unique<Program>(program);
+    return std::make_unique<Program>(program, nb::tuple(lentArrays.values()));
   }
 
 private:
   std::unique_ptr<tazza_builder, decltype(&tazza_builder_destroy)> builder;
+  /// By their addresses and sizes, in the order of their first uses.
+  nb::dict lentArrays;
 };
 } // namespace
 
@@ -272,12 +300,15 @@ void python::bindCompiler(nb::module_ &scope) {
       .def_static("parse", &Program::parse)
       .def("text", &Program::getText, "stage"_a, "target"_a.none(),
            "optimize"_a)
+      .def("outline", &Program::getOutline)
+      .def_prop_ro("lent_arrays", &Program::getLentArrays)
       .def("count_kernels", &Program::countKernels)
       .def("split_backward", &Program::splitBackward)
       .def("keep_on_host", &Program::keepOnHost)
       .def("name_argument", &Program::nameArgument)
       .def("export", &Program::exportTo)
-      .def("compile", &Program::compile, "target"_a.none(), "optimize"_a);
+      .def("compile", &Program::compile, "target"_a.none(), "optimize"_a,
+           "earlier"_a = nb::none());
   nb::class_<Builder>(scope, "Builder")
       .def(nb::init<const char *>())
       .def("locate", &Builder::locate)

@@ -85,9 +85,11 @@ std::optional<Contents> Contents::record(nb::handle array, int64_t maxBytes) {
   for (; !axes.empty() && axes.back().stride == length; axes.pop_back())
     length *= axes.back().size;
 
-  contents.bytes.reserve(total);
+  if (axes.empty())
+    contents.origin = memory.data;
+  char *next = contents.bytes.emplace(total).getData();
   auto append = [&](const char *run) {
-    contents.bytes.insert(contents.bytes.end(), run, run + length);
+    next = std::copy_n(run, length, next);
     return true;
   };
   contents.forEachRun(memory.data, 0, append);
@@ -99,10 +101,22 @@ bool Contents::matches(nb::handle array) const {
   if (!memory.dtype.is(dtype) || !std::ranges::equal(memory.sizes, sizes) ||
       !std::ranges::equal(memory.strides, strides))
     return false;
-  const char *expected = bytes.data();
+  const char *expected = bytes ? bytes->getData() : nullptr;
   auto compare = [&](const char *run) {
     return std::memcmp(run, std::exchange(expected, expected + runLength),
                        runLength) == 0;
   };
   return forEachRun(memory.data, 0, compare);
+}
+
+nb::object Contents::findCopy(nb::handle array) const {
+  HostMemory memory(array);
+  auto offset = reinterpret_cast<uintptr_t>(memory.data) -
+                reinterpret_cast<uintptr_t>(origin);
+  size_t size = PyArray_NBYTES(asArray(array));
+  if (!bytes || !PyArray_IS_C_CONTIGUOUS(asArray(array)) ||
+      offset > bytes->getSize() || size > bytes->getSize() - offset ||
+      std::memcmp(memory.data, bytes->getData() + offset, size) != 0)
+    return nb::none();
+  return bytes->view(memory.dtype, memory.sizes, offset);
 }

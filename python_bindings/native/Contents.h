@@ -4,7 +4,7 @@
 #ifndef TAZZA_PYTHON_CONTENTS_H
 #define TAZZA_PYTHON_CONTENTS_H
 
-#include "Errors.h"
+#include "FrozenMemory.h"
 
 #include <cstdint>
 #include <optional>
@@ -21,7 +21,13 @@ public:
 
   /// Whether `array` has the same dtype, layout and bits.
   bool matches(nb::handle array) const;
-  int64_t countBytes() const { return std::ssize(bytes); }
+  int64_t countBytes() const { return bytes ? bytes->getSize() : 0; }
+
+  /// Where the array's bytes lay, if they were all in a row, and else null.
+  const char *getOrigin() const { return origin; }
+  /// A frozen array on the copy, if `array` is a row-major NumPy array that
+  /// lies within those bytes, and they have not changed. Otherwise None.
+  nb::object findCopy(nb::handle array) const;
 
 private:
   struct Axis {
@@ -39,7 +45,8 @@ private:
   /// The elements are runs of adjacent bytes, one for each index of the axes.
   std::vector<Axis> axes;
   int64_t runLength = 0;
-  std::vector<char> bytes;
+  std::optional<FrozenMemory> bytes;
+  const char *origin = nullptr;
 };
 
 } // namespace tazza::python

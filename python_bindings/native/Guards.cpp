@@ -90,7 +90,18 @@ std::optional<int64_t> Guards::addContents(nb::object array, int64_t maxBytes) {
   guards.push_back({Read::Contents, std::move(array), nb::none(), nb::none(),
                     /*position=*/0, /*version=*/0, /*get=*/nullptr,
                     std::make_unique<Contents>(std::move(*contents))});
-  return guards.back().contents->countBytes();
+  const Contents *added = guards.back().contents.get();
+  if (added->getOrigin())
+    copies.try_emplace(added->getOrigin(), added);
+  return added->countBytes();
+}
+
+nb::object Guards::findCopy(nb::handle array) const {
+  if (!isArray(array) || PyDataType_REFCHK(PyArray_DESCR(asArray(array))))
+    return nb::none();
+  auto nearest = copies.lower_bound(PyArray_BYTES(asArray(array)));
+  return nearest == copies.end() ? nb::none()
+                                 : nearest->second->findCopy(array);
 }
 
 bool Guards::accepts(PyObject *found, nb::handle expected) const {
@@ -193,6 +204,7 @@ void python::bindGuards(nb::module_ &scope) {
       .def("add", &Guards::add, "read"_a, "source"_a, "key"_a.none(),
            "expected"_a.none())
       .def("add_contents", &Guards::addContents, "array"_a, "max_bytes"_a)
+      .def("find_copy", &Guards::findCopy)
       .def("list_replaced", &Guards::listReplaced)
       .def("find_change", &Guards::findChange)
       .def_prop_ro("pass_count", &Guards::countPasses);

@@ -6,6 +6,7 @@
 
 #include "Contents.h"
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -27,6 +28,8 @@ public:
   void add(Read read, nb::object source, nb::object key, nb::object expected);
   /// Returns how many bytes it keeps, unless that would be over `maxBytes`.
   std::optional<int64_t> addContents(nb::object array, int64_t maxBytes);
+  /// See Contents::findCopy.
+  nb::object findCopy(nb::handle array) const;
 
   /// The number of the first read whose result differs now. This may run
   /// Python code.
@@ -37,7 +40,10 @@ public:
   nb::list listReplaced();
 
   int traverse(visitproc visit, void *arg) const;
-  void clear() { std::exchange(guards, {}); }
+  void clear() {
+    copies.clear();
+    std::exchange(guards, {});
+  }
 
 private:
   struct Guard {
@@ -61,6 +67,8 @@ private:
 
   nb::object missing;
   std::vector<Guard> guards;
+  /// By their origins, from the highest.
+  std::map<const char *, const Contents *, std::greater<>> copies;
   uint64_t numPasses = 0;
 };
 

@@ -33,6 +33,7 @@ NB_MODULE(_native, scope) {
   bindSignature(scope);
   bindDynamo(scope);
   bindFiles(scope);
+  bindFrozenMemory(scope);
   bindHooks(scope);
 
   scope.attr("VERSION") = TAZZA_VERSION;

@@ -21,13 +21,24 @@ DYNAMIC: int
 def hook(target: _Hook, /) -> _Hook:
     """Marks a function or class that this module uses, and finds by its name."""
 
+class FrozenMemory:
+    """The base of an array that nothing can write to."""
+
+def freeze(array: npt.NDArray[Any], /) -> npt.NDArray[Any]:
+    """A row-major copy on frozen memory, in native byte order."""
+
+def have_same_bytes(first: npt.NDArray[Any], second: npt.NDArray[Any], /) -> bool:
+    """Both must be row-major."""
+
 class Builder:
     """Builds a program of one function. Tensors and sizes are named by handles."""
 
     def __init__(self, function_name: str, /) -> None: ...
     def locate(self, file: bytes, line: int, /) -> None: ...
     def add_argument(self, dtype: int, sizes: Sequence[int], /) -> int: ...
-    def add_constant(self, array: npt.NDArray[Any], /) -> int: ...
+    def add_constant(self, array: npt.NDArray[Any], /) -> int:
+        """A frozen, row-major array that has axes is lent, and any other is copied."""
+
     def add_op(self, name: str, operands: Sequence[int], attributes: str, /) -> list[int]: ...
     def get_type(self, handle: int, /) -> _Type: ...
     def finish(self, results: Sequence[int], /) -> Program: ...
@@ -38,6 +49,13 @@ class Program:
     @staticmethod
     def parse(text: bytes, name: bytes, /) -> Program: ...
     def text(self, stage: str, target: str | None, optimize: bool) -> str: ...
+    def outline(self) -> str:
+        """Its text, with only a name for each array."""
+
+    @property
+    def lent_arrays(self) -> tuple[npt.NDArray[Any], ...]:
+        """In the order of their names in the outline."""
+
     def count_kernels(self) -> int: ...
     def split_backward(self, forward_arguments: int, forward_results: int, /) -> None: ...
     def keep_on_host(self, function: str, arguments: Sequence[int], /) -> None: ...
@@ -47,7 +65,10 @@ class Program:
         """`size_names` has an entry for each axis, or none at all."""
 
     def export(self, path: bytes, targets: Sequence[str], shared: bool, /) -> None: ...
-    def compile(self, target: str | None, optimize: bool) -> Executable: ...
+    def compile(
+        self, target: str | None, optimize: bool, earlier: Executable | None = None
+    ) -> Executable:
+        """Takes the code of `earlier` if the programs differ only in what their arrays hold."""
 
 class Executable:
     @staticmethod
@@ -105,6 +126,9 @@ class Guards:
     def add(self, read: Read, source: object, key: object, expected: object) -> None: ...
     def add_contents(self, array: object, max_bytes: int) -> int | None:
         """Copies an array on the host. Returns the bytes that took, or None if too many."""
+
+    def find_copy(self, array: npt.NDArray[Any], /) -> npt.NDArray[Any] | None:
+        """A frozen view of one of those copies that equals a row-major array, if there is one."""
 
     def list_replaced(self) -> list[Any]: ...
     def find_change(self) -> int | None:

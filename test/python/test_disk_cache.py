@@ -100,11 +100,11 @@ def test_threads_fill_and_clear_one_cache_together():
     assert False in (compiles(0), compiles(0))
 
 
-def test_constants_and_options_are_part_of_the_key():
+def test_numbers_and_options_are_part_of_the_key_but_arrays_are_not():
     table = np.ones(40, np.float32)
     assert compiles(table)
     table[-1] = np.nextafter(table[-1], 2)
-    assert compiles(table)
+    assert not compiles(table)
     assert [compiles(0.0), compiles(-0.0), compiles(0.0, optimize=False)] == [True] * 3
     assert not compiles(table)
 

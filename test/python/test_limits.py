@@ -225,8 +225,7 @@ def test_huge_captured_arrays():
     table = np.zeros(2**28 + 1, np.uint8)
     assert tz.jit(lambda i: tz.take(table, i) + 1)(np.int64(-1)) == 1
     table[0] = 1
-    with pytest.raises(tz.InvalidValueError, match="pass large arrays as arguments"):
-        tz.jit(lambda i: tz.take(table, i))(np.int64(0))
+    assert tz.jit(lambda i: tz.take(table, i))(np.array([0, -1])).tolist() == [1, 0]
 
 
 def test_a_huge_workspace():

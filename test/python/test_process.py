@@ -131,16 +131,16 @@ def test_a_fork_while_another_thread_computes_a_lazy_attribute():
         import numpy as np, tazza as tz
         from tazza import _native
 
-        print_text = _native.Program.text
+        print_outline = _native.Program.outline
         is_inside, may_go_on = threading.Event(), threading.Event()
 
         def stall(*args):
             if threading.current_thread() is not threading.main_thread():
                 is_inside.set()
                 may_go_on.wait()
-            return print_text(*args)
+            return print_outline(*args)
 
-        _native.Program.text = stall
+        _native.Program.outline = stall
         threading.Thread(target=tz.grad(np.sin), args=[0.0]).start()
         is_inside.wait()
         if os.fork() == 0:

@@ -54,3 +54,14 @@ add_custom_target(check-unit
   COMMENT "Running the unit tests"
   USES_TERMINAL
 )
+
+# The builds for sanitizers have no compiler.
+if(TARGET Tazza)
+  add_executable(tazza-constants-test ConstantsTest.c)
+  target_link_libraries(tazza-constants-test PRIVATE Tazza)
+  target_compile_definitions(tazza-constants-test PRIVATE _POSIX_C_SOURCE=200112L)
+  set_target_properties(tazza-constants-test PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_custom_target(check-constants COMMAND tazza-constants-test)
+  add_dependencies(check-unit check-constants)
+endif()

@@ -164,13 +164,13 @@ void BodyLowering::lowerRead(gpu::MemcpyOp copy) {
                        toLLVM(math.materialize(bytes))}));
 }
 
-void BodyLowering::lowerDeviceConstant(memref::GetGlobalOp constant) {
-  auto global = symbols.lookup<memref::GlobalOp>(constant.getName());
-  Value address =
-      getField(load(pointer, frame, offsetof(tazza_frame, constants)),
-               module.device->addConstant(global));
+LogicalResult BodyLowering::lowerConstant(memref::GetGlobalOp constant) {
+  Value address = module.constants.getAddress(*this, constant);
+  if (!address)
+    return constant.emitOpError("needs a constant with a dense value");
   constant.replaceAllUsesWith(wrapMemory(
       address, constant.getType().getElementType(), getBufferShape(constant)));
+  return success();
 }
 
 LogicalResult BodyLowering::lower(Operation *op) {
@@ -205,8 +205,9 @@ LogicalResult BodyLowering::lower(Operation *op) {
     lowerLaunch(cast<gpu::LaunchFuncOp>(op));
   } else if (isa<gpu::MemcpyOp>(op) && module.device) {
     lowerRead(cast<gpu::MemcpyOp>(op));
-  } else if (isa<memref::GetGlobalOp>(op) && module.device) {
-    lowerDeviceConstant(cast<memref::GetGlobalOp>(op));
+  } else if (auto constant = dyn_cast<memref::GetGlobalOp>(op)) {
+    if (failed(lowerConstant(constant)))
+      return failure();
   } else {
     return success();
   }

@@ -5,6 +5,7 @@
 #define TAZZA_CODEGEN_HOST_BODYLOWERING_H
 
 #include "Codegen/Host/CodeBuilder.h"
+#include "Codegen/Host/ConstantPool.h"
 #include "Codegen/Host/DeviceCode.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -31,6 +32,7 @@ struct ModuleLowering {
   const LLVMTypeConverter &types;
   /// Null for a CPU.
   DeviceCode *device;
+  ConstantPool constants{symbols, /*isOnDevice=*/device != nullptr};
   DenseMap<StringAttr, Callee> callees{0};
 };
 
@@ -62,7 +64,7 @@ private:
   LogicalResult lowerTasks(scf::ForallOp forall);
   void lowerLaunch(gpu::LaunchFuncOp launch);
   void lowerRead(gpu::MemcpyOp copy);
-  void lowerDeviceConstant(memref::GetGlobalOp constant);
+  LogicalResult lowerConstant(memref::GetGlobalOp constant);
   void addLoopPolls();
   LogicalResult addExits();
   /// Splits the block, and leaves the builder where `ok` is false.

@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaCodegenHost
   BodyLowering.cpp
   CodeBuilder.cpp
+  ConstantPool.cpp
   DeviceCode.cpp
   FinishLLVM.cpp
   HostPrograms.cpp

@@ -5,21 +5,9 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "tazza/abi.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-int64_t DeviceCode::addConstant(memref::GlobalOp global) {
-  size_t offset = llvm::alignTo(constants.size(), TAZZA_ALIGNMENT);
-  constants.resize(offset);
-  auto elements = cast<DenseElementsAttr>(global.getInitialValueAttr());
-  ArrayRef<char> bytes = elements.getRawData();
-  for (int64_t copies = elements.isSplat() ? elements.size() : 1; copies > 0;
-       --copies)
-    constants.append(bytes.begin(), bytes.end());
-  return offset;
-}
 
 std::string tazza::getCodeSymbol(StringRef function) {
   return ("tazza." + function).str();

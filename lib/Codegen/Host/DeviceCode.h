@@ -14,13 +14,12 @@ namespace mlir::tazza {
 struct DeviceCode {
   explicit DeviceCode(const Chip &chip) : chip(chip) {}
 
-  /// Returns where in `constants` the global's data lies.
-  int64_t addConstant(memref::GlobalOp global);
-
   const Chip &chip;
   /// The names of all launches, each of which has a `gpu.module` to itself.
   SmallVector<std::string> launches;
-  std::string constants;
+  /// The global that holds all constants, if there are any.
+  StringAttr constants;
+  int64_t constantsSize = 0;
 };
 
 /// The symbol of the code that a function becomes. Its prefix keeps users'

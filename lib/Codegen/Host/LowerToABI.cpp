@@ -193,6 +193,11 @@ static LogicalResult lowerToABI(ModuleOp op) {
       hosts.empty() && !callees.empty() && callees.front().isPublic();
   for (func::FuncOp function : functions)
     symbols.erase(function);
+  module.constants.eraseUnusedGlobals();
+  if (device) {
+    device->constants = module.constants.defineBlock();
+    device->constantsSize = module.constants.getBlockSize();
+  }
   if (!isKernelAlone)
     defineModuleTable(symbols, entries, device.get());
   return success();

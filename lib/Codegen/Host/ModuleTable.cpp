@@ -135,8 +135,8 @@ Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
                      makeInteger(device.chip.driverVersion, 32),
                      makeInteger(device.launches.size(), 64),
                      makeArray(device.launches, makeKernel),
-                     makeInteger(device.constants.size(), 64),
-                     createString(b, symbols, device.constants), makeState()});
+                     makeInteger(device.constantsSize, 64),
+                     getAddress(b, device.constants), makeState()});
 }
 
 Value TableBuilder::makeFunction(const FunctionEntry &entry,

@@ -17,6 +17,7 @@ from tazza._base.errors import InvalidValueError, OutOfRangeError, TraceError
 from tazza._base.location import find_user_line
 from tazza._ir import attributes, sizes
 from tazza._ir.attributes import Attribute, Verbatim
+from tazza._ir.constants import Constants
 from tazza._ir.layouts import Layouts, Order
 from tazza._ir.sizes import Bounds, Derivation, Monomial, Shape, Size, SizeTable, Symbolic
 from tazza._ir.tape import Recorder, Tape, TensorType
@@ -76,6 +77,7 @@ class Graph:
         # Whether the program's caller supplies them.
         self.has_fresh_seeds = True
         self._builder = _native.Builder(name) if tape is None else Recorder(name, tape)
+        self._constants = Constants()
         # Where each symbol is read: an axis of a tensor, or the data of a scalar.
         self._sources: dict[Size, tuple[int, int | None]] = {}
         self._indices: dict[Size, int] = {}
@@ -129,13 +131,11 @@ class Graph:
     def add_constant(self, array: np.ndarray[Any, Any]) -> Value:
         dtype = dtypes.as_dtype(array.dtype)
         self._locate()
-        if 0 not in array.strides or array.size <= 1:
-            return Value(self, self._builder.add_constant(array), dtype, array.shape)
-        # A broadcast array may be far larger than its memory.
-        axes = tuple(axis for axis, stride in enumerate(array.strides) if stride)
-        stored = self.add_constant(array[(*(slice(None) if s else 0 for s in array.strides), ...)])
-        entries: dict[str, Attribute] = {"axes": axes, "static_sizes": array.shape}
-        return self.add_op("broadcast", [stored], [array.shape], entries)[0]
+        stored, steps = self._constants.split(array)
+        value = Value(self, self._builder.add_constant(stored), dtype, stored.shape)
+        for name, shape, entries in steps:
+            (value,) = self.add_op(name, [value], [shape], entries)
+        return value
 
     def add_op(
         self,

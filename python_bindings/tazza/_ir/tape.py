@@ -12,6 +12,7 @@ import numpy as np
 
 from tazza import _native
 from tazza._base import dtypes
+from tazza._interop.frozen import is_constant
 
 # A dtype's code and the sizes, which may be DYNAMIC.
 TensorType: TypeAlias = tuple[int, Sequence[int]]
@@ -86,7 +87,8 @@ class Recorder:
 
     def add_constant(self, array: np.ndarray[Any, Any]) -> int:
         handle = self._builder.add_constant(array)
-        self._tape.steps.append(_Step(self._location, array.copy(), (), [handle]))
+        kept = array if is_constant(array) else array.copy()
+        self._tape.steps.append(_Step(self._location, kept, (), [handle]))
         self._tape.sources[handle] = Sources()
         return handle
 

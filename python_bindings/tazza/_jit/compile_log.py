@@ -82,7 +82,8 @@ class CompileLog:
             parts = [reason, note, _describe_freedom(arguments, traced.is_dynamic)]
             if problem := _native.check_cache():
                 parts.append(f"the disk cache is not used: {problem}")
-            verb = "loaded from the disk cache" if executable.was_cached else "compiled"
+            source = "the disk cache" if traced.earlier is None else "its earlier code"
+            verb = f"loaded from {source}" if executable.was_cached else "compiled"
             name = getattr(traced.function, "__qualname__", traced.symbol)
             sink(
                 f"{find_user_line()}: {name} {verb} for {devices.get_name(traced.ordinal)} in "

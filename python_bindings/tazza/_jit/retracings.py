@@ -4,8 +4,9 @@ import inspect
 import re
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from tazza._ir.constants import Contents
 from tazza._jit.churn import Churn
 from tazza._jit.compile_log import Compiled
 from tazza._jit.recipes import Code, Recipe
@@ -25,6 +26,11 @@ from tazza._tracing.trace import Trace
 _MAX_EXECUTABLES = 64
 
 
+class _Loaded(NamedTuple):
+    executable: Compiled
+    constants: tuple[Contents, ...]
+
+
 class _Programs(History):
     """The programs of calls that differ only in their extents and data."""
 
@@ -38,7 +44,7 @@ class _Programs(History):
     def add_new(self, function: Callable[..., Any], traced: Trace) -> None:
         """A run of programs that differ only in their constants has captured what changes."""
         self.compile_count += 1
-        outline = hash(re.sub(r"dense<[^>]*>|%\w+", "", traced.program.text("tazza", None, True)))
+        outline = hash(re.sub(r"dense<[^>]*>|%\w+", "", traced.program.outline()))
         if outline != self._outline:
             self.churn.reset()
         else:
@@ -62,14 +68,14 @@ class Retracings(CodeCache[Code]):
     """
 
     _shared_histories: ClassVar = RecentItems[_Programs](MAX_FAMILIES)
-    _shared_executables: ClassVar = RecentItems[Compiled](_MAX_EXECUTABLES)
+    _shared_executables: ClassVar = RecentItems[_Loaded](_MAX_EXECUTABLES)
 
     def __init__(
         self, function: Callable[..., Any], settings: Settings, recipe: Recipe[Code]
     ) -> None:
         super().__init__(function, settings, recipe)
         self._histories = RecentItems[_Programs](MAX_FAMILIES, self._shared_histories)
-        self._executables = RecentItems[Compiled](_MAX_EXECUTABLES, self._shared_executables)
+        self._executables = RecentItems[_Loaded](_MAX_EXECUTABLES, self._shared_executables)
 
     def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Served[Code]:
         function = inspect.unwrap(self._function)
@@ -79,14 +85,22 @@ class Retracings(CodeCache[Code]):
         )
         traced = self._trace(arguments, extents, history)
 
-        def compile_new() -> Compiled:
+        constants = traced.constants
+
+        def compile_new() -> _Loaded:
             history.add_new(function, traced)
             note = "it is not from jit, so it is traced on every call, and this program is new"
-            return self._compile(arguments, traced, note)
+            return _Loaded(self._compile(arguments, traced, note), constants)
 
         count = history.compile_count
         key = source, self._recipe, self._settings.optimize, identify_program(traced)
-        executable = self._executables.find_or_make(key, compile_new)
+        executable, loaded_constants = self._executables.find_or_make(key, compile_new)
+        if loaded_constants != constants:
+            traced.earlier = executable
+            executable = self._compile(arguments, traced, "an array that it captures has changed")
+            self._executables.replace(key, _Loaded(executable, constants))
+            if not executable.was_cached:
+                history.add_new(function, traced)
         if history.compile_count == count:
             history.churn.reset()
         return Served(self._recipe.bind(traced, executable))

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from tazza import _native
 from tazza._base.errors import TraceError
+from tazza._ir.constants import Contents
 from tazza._ir.sizes import SizeTable
 from tazza._jit.churn import CALLS_THAT_REPAY, WEIGHT_OF_NEW_STATIC, Churn
 from tazza._jit.compile_log import Compiled, CompileLog
@@ -49,10 +50,18 @@ class RecentItems(Generic[_Item]):
         item = self._items.pop(key, None)
         if item is None:
             item = self._shared.find_or_make(key, make) if self._shared else make()
+        self._add(key, item)
+        return item
+
+    def replace(self, key: Hashable, item: _Item) -> None:
+        self._add(key, item)
+        if self._shared:
+            self._shared.replace(key, item)
+
+    def _add(self, key: Hashable, item: _Item) -> None:
         self._items[key] = item
         if len(self._items) > self._capacity:
             self._items.popitem(last=False)
-        return item
 
 
 class Served(NamedTuple, Generic[Code]):
@@ -70,6 +79,7 @@ class _Specialization(NamedTuple, Generic[Code]):
     guards: Guards
     executable: Compiled
     program: Hashable
+    constants: tuple[Contents, ...]
 
     def serve(self) -> Served[Code]:
         return Served(self.code, self.guards.native)
@@ -193,15 +203,19 @@ class Specializations(CodeCache[Code]):
 
         traced, guards = self._watch(lambda: self._trace(arguments, extents, family), arguments)
         self._last_guards = guards
-        program = self._identify(traced)
-        same = (s.executable for s in family.specializations if stale and s.program == program)
+        program, constants = self._identify(traced), traced.constants
+        alike = [s for s in family.specializations if stale and s.program == program]
+        same = (s.executable for s in alike if s.constants == constants)
+        traced.earlier = alike[-1].executable if alike else None
         note = change or _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
         executable = next(same, None) or self._compile(arguments, traced, note)
         code = self._recipe.bind(traced, executable)
         fixed = [None if free else n for n, free in zip(extents, traced.is_dynamic, strict=True)]
         if stale:
             family.forget_stale()
-        specialization = _Specialization(fixed, traced.sizes, code, guards, executable, program)
+        specialization = _Specialization(
+            fixed, traced.sizes, code, guards, executable, program, constants
+        )
         family.specializations.append(specialization)
         return specialization.serve()
 
@@ -243,7 +257,7 @@ class ClosedSpecializations(Specializations[Code]):
 
 
 def identify_program(traced: Trace) -> Hashable:
-    """Equal for traces that can share their machine code."""
+    """Equal for traces that can share their machine code, whatever their arrays hold."""
     place = traced.ordinal, *traced.host_arguments
     # Code that joins autograd knows the layouts too, and which inputs have derivatives.
     interface = traced.recording and (*traced.inputs, *traced.results)

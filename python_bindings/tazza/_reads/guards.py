@@ -7,6 +7,7 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any, Final
 
 import numpy as np
+import numpy.typing as npt
 
 from tazza import _native
 from tazza._base.errors import Error
@@ -18,7 +19,7 @@ from tazza._native import Read
 # The result of a read that fails.
 MISSING: Final = object()
 
-# As much as a function may capture.
+# To compare more on each call would take longer than to trace again.
 _MAX_BYTES = 256 << 20
 # Every function has such guards, and nothing can override these descriptors.
 _FIELDS: dict[tuple[type, object], object] = {
@@ -43,6 +44,10 @@ class Guards:
         """Says what is not as it was, if anything."""
         number = self.native.find_change()
         return None if number is None else self.obstacle or f"{self._labels[number]} has changed"
+
+    def find_copy(self, array: npt.NDArray[Any]) -> npt.NDArray[Any] | None:
+        """What they have recorded of a row-major array, which compiled code can share."""
+        return self.native.find_copy(array)
 
     def hold_more_than(self, limit: int) -> bool:
         """Whether their copies, and the objects that have been replaced since, take more bytes."""

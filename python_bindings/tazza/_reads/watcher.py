@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from tazza._interop.frozen import finding_copies
 from tazza._reads import settings, sources
 from tazza._reads.follower import Follower, expose_variables
 from tazza._reads.guards import Guards
@@ -34,8 +35,9 @@ def watch(
     state = State()
     state.keep(os.environ, "os.environ")
     state.escape(*(state.keep(root, label) for root, label in roots))
-    # At a debugger's prompt, hooks are otherwise off.
-    result: _Result = sys.call_tracing(_Watcher(state).run, (run,))
+    with finding_copies(state.guards.find_copy):
+        # At a debugger's prompt, hooks are otherwise off.
+        result: _Result = sys.call_tracing(_Watcher(state).run, (run,))
     state.draws.refuse()
     state.guards.finish()
     return result, state.guards

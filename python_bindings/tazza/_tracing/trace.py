@@ -15,6 +15,7 @@ from tazza._base.tree import map_leaves
 from tazza._interop import arrays, devices
 from tazza._interop.devices import Placement, active_placement
 from tazza._ir import primitives, sizes
+from tazza._ir.constants import Contents
 from tazza._ir.graph import Graph, Value
 from tazza._ir.layouts import ROW_MAJOR, Order
 from tazza._ir.operands import as_value
@@ -64,15 +65,21 @@ class Trace:
         self.result_tree = result_tree
         # There is one if an argument has a derivative in PyTorch.
         self.recording: Recording | None = None
+        # What a trace with the same fingerprint was compiled to. Its code may serve again.
+        self.earlier: object = None
 
     @cached_property
     def fingerprint(self) -> bytes:
-        """Equal for traces that built the same program. It is kept when that is rewritten."""
+        """Equal for programs that differ only in `constants`. It is kept through a rewrite."""
         # At the top, this would slow `import tazza`.
         with delaying_forks:
             from hashlib import sha256
 
-        return sha256(self.program.text("tazza", None, True).encode()).digest()
+        return sha256(self.program.outline().encode()).digest()
+
+    @property
+    def constants(self) -> tuple[Contents, ...]:
+        return tuple(map(Contents, self.program.lent_arrays))
 
     def split_backward(self, forward_arguments: int, forward_results: int) -> None:
         """Rewrites the program into a forward and a backward function."""
@@ -93,7 +100,8 @@ class Trace:
     def compile(self, optimize: bool) -> _native.Executable:
         if self.ordinal is not None:
             self.program.keep_on_host(self.symbol, self.host_arguments)
-        return self.program.compile(devices.get_target(self.ordinal), optimize)
+        earlier = self.earlier if isinstance(self.earlier, _native.Executable) else None
+        return self.program.compile(devices.get_target(self.ordinal), optimize, earlier)
 
     def bind(self, executable: _native.Executable) -> _native.Callable:
         sources = [(source.leaf, source.order) for source in self.inputs]

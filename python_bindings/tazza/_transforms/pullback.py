@@ -60,7 +60,7 @@ class Passes:
     def __init__(self, traced: Trace, code: Any) -> None:
         self._function = traced.function
         self._is_dynamic = traced.is_dynamic
-        self._fingerprint = traced.fingerprint
+        self._program = traced.fingerprint, traced.constants
         self._leaves = [source.leaf for source in traced.inputs]
         self._seed_count = traced.seed_count
         bind = _bind_apart if traced.recording is None else _bind_to_autograd
@@ -79,7 +79,8 @@ class Passes:
 
     def is_current(self, arguments: Arguments) -> bool:
         """Whether the function would build the same program now."""
-        return trace(self._function, arguments, self._is_dynamic).fingerprint == self._fingerprint
+        traced = trace(self._function, arguments, self._is_dynamic)
+        return (traced.fingerprint, traced.constants) == self._program
 
 
 class _Output:

@@ -55,12 +55,21 @@ class Plan:
     """The code of a recorded function, whose inputs at the bits of `varying` have derivatives."""
 
     def __init__(
-        self, recording: Recording, ordinal: int | None, optimize: bool, varying: int
+        self,
+        recording: Recording,
+        ordinal: int | None,
+        optimize: bool,
+        varying: int,
+        earlier: object = None,
     ) -> None:
         self._recording = recording
         self._ordinal = ordinal
         self._optimize = optimize
         self._varying = varying
+        # Until it has its own, that of a plan which may differ only in its constants.
+        self._executable: _native.Executable | None = (
+            earlier._executable if isinstance(earlier, Plan) else None
+        )
         self._derivatives: dict[Hashable, Differentiable] = {}
         self.input_count = len(recording.orders)
         self.output_count = len(recording.outputs)
@@ -163,8 +172,10 @@ class Plan:
     def _compile(self, program: _native.Program, symbols: Sequence[str]) -> _native.Executable:
         for symbol in () if self._ordinal is None else symbols:
             program.keep_on_host(symbol, self._recording.host_arguments)
-        executable = program.compile(devices.get_target(self._ordinal), self._optimize)
-        self.was_cached = executable.was_cached
+        executable = program.compile(
+            devices.get_target(self._ordinal), self._optimize, self._executable
+        )
+        self._executable, self.was_cached = executable, executable.was_cached
         return executable
 
     def _bind(
@@ -255,7 +266,7 @@ class AutogradCall:
 
 def _compile_call(traced: Trace, optimize: bool) -> Plan:
     assert traced.recording is not None
-    return Plan(traced.recording, traced.ordinal, optimize, traced.varying)
+    return Plan(traced.recording, traced.ordinal, optimize, traced.varying, traced.earlier)
 
 
 def _bind_call(traced: Trace, plan: Plan) -> Call:

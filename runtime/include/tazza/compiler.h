@@ -52,6 +52,11 @@ TAZZA_API tazza_status tazza_program_text(tazza_program *program,
                                           const tazza_options *options,
                                           const char *stage, const char **text);
 
+/** As the stage "tazza", with only a name for each constant whose values are
+ *  not compiled into the code. */
+TAZZA_API tazza_status tazza_program_outline(tazza_program *program,
+                                             const char **text);
+
 /** Counts the loop nests over full-size data that the program compiles to. */
 TAZZA_API tazza_status tazza_program_count_kernels(tazza_program *program,
                                                    int64_t *count);
@@ -97,6 +102,14 @@ TAZZA_API tazza_status tazza_compile(tazza_program *program,
                                      const tazza_options *options,
                                      tazza_executable **executable);
 
+/** As tazza_compile. If the program differs from that of `earlier` only in the
+ *  values of constants, it takes that code, whether or not there is a cache.
+ *  `earlier` may be null, and stays as it is. */
+TAZZA_API tazza_status tazza_recompile(tazza_program *program,
+                                       const tazza_options *options,
+                                       const tazza_executable *earlier,
+                                       tazza_executable **executable);
+
 /** Loads a shared library that tazza_program_export wrote. */
 TAZZA_API tazza_status tazza_executable_open(const char *path,
                                              tazza_executable **executable);
@@ -105,8 +118,8 @@ TAZZA_API tazza_status tazza_executable_open(const char *path,
 TAZZA_API const tazza_module *
 tazza_executable_module(const tazza_executable *executable);
 
-/** Nonzero if the code came from the disk cache, and the compiler did not run.
- */
+/** Nonzero if the code came from the disk cache or from an earlier executable,
+ *  and the compiler did not run. */
 TAZZA_API int32_t
 tazza_executable_was_cached(const tazza_executable *executable);
 
@@ -139,11 +152,22 @@ TAZZA_API tazza_status tazza_builder_add_argument(tazza_builder *builder,
                                                   const tazza_type *type,
                                                   tazza_value *value);
 
-/** Appends a constant, copying its dense, row-major `data`. */
+/** Appends a constant, copying its dense, row-major `data`. If its elements are
+ *  all equal, that value is compiled into the code. */
 TAZZA_API tazza_status tazza_builder_add_constant(tazza_builder *builder,
                                                   const tazza_type *type,
                                                   const void *data,
                                                   tazza_value *value);
+
+/** Appends a constant on the caller's own `data`, aligned to its elements. Its
+ *  values are never compiled into the code, so others of the same type find
+ *  that in the cache. The data must not change until `release`, if it is not
+ *  null, is called with `owner`. That happens once, even after a failure, on
+ *  whichever thread drops the last builder, program or executable that needs
+ *  the data. It must not fork, or call these functions. */
+TAZZA_API tazza_status tazza_builder_lend_constant(
+    tazza_builder *builder, const tazza_type *type, const void *data,
+    void (*release)(void *owner), void *owner, tazza_value *value);
 
 /** Appends and verifies an op, whose results are the `*num_results` values
  *  from `*first_result` on. `attributes` is a dictionary in MLIR's syntax, or

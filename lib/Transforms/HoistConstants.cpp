@@ -1,0 +1,260 @@
+//===- HoistConstants.cpp - Sets apart work on constants alone ------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// An outcome is a value that depends only on constants, and that is stored in
+// place of the ops which compute it. Resources that meet in such ops form a
+// group, whose outcomes are weighed together against the memory that they free.
+
+#include "Transforms/HoistConstants.h"
+
+#include "Support/Constants.h"
+#include "Support/FunctionEdits.h"
+#include "Transforms/InputRules.h"
+#include "Transforms/Passes.h"
+#include "mlir/IR/IRMapping.h"
+#include "tazza/Dialect/Ops.h"
+#include "llvm/ADT/IntEqClasses.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_HOISTCONSTANTSPASS
+#include "Transforms/Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// Per element, in additions. Cheaper work is hardly slower than a load.
+static constexpr unsigned kCostly = 8;
+/// How many times the size of its resources a group's costly outcomes may have.
+static constexpr uint64_t kMaxGrowth = 2;
+
+/// Whether the op is harmless whatever its operands hold. One that takes
+/// indices is not: it relies on a check, which stays behind.
+static bool isTotal(Operation *op) {
+  return isa<PointwiseOpInterface, BroadcastOp, ConcatenateOp, ConstantOp,
+             FlipOp, IotaOp, PadOp, ReduceOp, ReshapeOp, ScanOp, SliceOp,
+             TransposeOp>(op) &&
+         op->getNumResults() == 1 &&
+         cast<ShapedType>(op->getResult(0).getType()).hasStaticShape();
+}
+
+static uint64_t getSize(Value tensor) {
+  return getStoredSize(cast<ShapedType>(tensor.getType()));
+}
+
+namespace {
+/// What is known of a value that depends only on constants.
+struct Node {
+  /// The number of some resource that it depends on. A fill has none.
+  std::optional<unsigned> resource;
+  /// The most bytes that it can take without repeating its resources' data.
+  uint64_t room = 0;
+  unsigned cost = 0;
+};
+
+struct Group {
+  enum class Policy { Everything, Costly, Nothing };
+
+  /// Falls back on a stricter policy if the outcomes take too much memory.
+  bool tighten() {
+    bool isFirst = policy == Policy::Everything;
+    if (outcomeBytes <= (isFirst ? bytes - keptBytes : bytes * kMaxGrowth))
+      return false;
+    policy = isFirst ? Policy::Costly : Policy::Nothing;
+    return true;
+  }
+
+  Policy policy = Policy::Everything;
+  /// The size of its resources, and of those that are still read afterwards.
+  uint64_t bytes = 0;
+  uint64_t keptBytes = 0;
+  uint64_t outcomeBytes = 0;
+};
+
+class OutcomeAnalysis {
+public:
+  explicit OutcomeAnalysis(ArrayRef<Operation *> ops);
+
+  /// In the order of the program.
+  ArrayRef<Value> getOutcomes() const { return outcomes; }
+  /// The size of the resources of the groups that have outcomes.
+  uint64_t countBytesRead() const;
+
+private:
+  void visit(Operation *op);
+  Node describe(DenseResourceElementsAttr resource);
+  bool isOutcome(Operation *op, const Node &node) const;
+  void findOutcomes(ArrayRef<Operation *> ops);
+
+  DenseMap<Value, Node> nodes;
+  DenseMap<AsmDialectResourceHandle, unsigned> numbers;
+  SmallVector<uint64_t> resourceSizes;
+  /// The group of each resource.
+  llvm::IntEqClasses classes;
+  SmallVector<Group> groups;
+  SmallVector<Value> outcomes;
+};
+} // namespace
+
+OutcomeAnalysis::OutcomeAnalysis(ArrayRef<Operation *> ops) {
+  for (Operation *op : ops)
+    visit(op);
+  classes.compress();
+  groups.resize(classes.getNumClasses());
+  for (auto [number, size] : llvm::enumerate(resourceSizes))
+    groups[classes[number]].bytes += size;
+  do
+    findOutcomes(ops);
+  while (llvm::count_if(groups, std::mem_fn(&Group::tighten)) > 0);
+}
+
+Node OutcomeAnalysis::describe(DenseResourceElementsAttr resource) {
+  uint64_t size = getStoredSize(resource.getType());
+  auto [entry, isNew] =
+      numbers.try_emplace(resource.getRawHandle(), numbers.size());
+  if (isNew) {
+    resourceSizes.push_back(size);
+    classes.grow(numbers.size());
+  }
+  return {entry->second, size};
+}
+
+void OutcomeAnalysis::visit(Operation *op) {
+  auto isKnown = [&](Value operand) { return nodes.contains(operand); };
+  if (!isTotal(op) || !llvm::all_of(op->getOperands(), isKnown))
+    return;
+  Node node;
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    if (auto data = dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
+      node = describe(data);
+  for (Value operand : op->getOperands()) {
+    Node input = nodes.lookup(operand);
+    if (input.resource)
+      node.resource = classes.join(*input.resource,
+                                   node.resource.value_or(*input.resource));
+    node.room = isa<ConcatenateOp>(op)
+                    ? llvm::SaturatingAdd(node.room, input.room)
+                    : std::max(node.room, input.room);
+    if (!isa<BroadcastOp>(op))
+      node.cost = std::max(node.cost, input.cost);
+  }
+  if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
+    node.cost += pointwise.getCost();
+  if (isa<ReduceOp, ScanOp>(op))
+    node.cost += kCostly;
+  nodes[op->getResult(0)] = node;
+}
+
+bool OutcomeAnalysis::isOutcome(Operation *op, const Node &node) const {
+  uint64_t size = getSize(op->getResult(0));
+  if (isa<BroadcastOp, ConstantOp, ReshapeOp>(op) || !node.resource ||
+      size == 0 || size > node.room || outcomes.size() == kMaxTensorsPerCall)
+    return false;
+  Group::Policy policy = groups[classes[*node.resource]].policy;
+  return policy == Group::Policy::Everything ||
+         (policy == Group::Policy::Costly && node.cost >= kCostly);
+}
+
+void OutcomeAnalysis::findOutcomes(ArrayRef<Operation *> ops) {
+  outcomes.clear();
+  for (Group &group : groups)
+    group.keptBytes = group.outcomeBytes = 0;
+  DenseSet<Value> needed;
+  DenseSet<unsigned> kept;
+  for (Operation *op : llvm::reverse(ops)) {
+    Value value = op->getNumResults() == 1 ? op->getResult(0) : Value();
+    auto found = nodes.find(value);
+    if (found != nodes.end() && !needed.contains(value))
+      continue;
+    Node node = found == nodes.end() ? Node() : found->second;
+    if (node.resource) {
+      Group &group = groups[classes[*node.resource]];
+      if (isOutcome(op, node)) {
+        outcomes.push_back(value);
+        group.outcomeBytes =
+            llvm::SaturatingAdd(group.outcomeBytes, getSize(value));
+        continue;
+      }
+      if (isa<ConstantOp>(op) && kept.insert(*node.resource).second)
+        group.keptBytes += resourceSizes[*node.resource];
+    }
+    op->walk(
+        [&](Operation *user) { needed.insert_range(user->getOperands()); });
+  }
+  std::ranges::reverse(outcomes);
+}
+
+uint64_t OutcomeAnalysis::countBytesRead() const {
+  uint64_t total = 0;
+  for (const Group &group : groups)
+    total += group.outcomeBytes > 0 ? group.bytes : 0;
+  return total;
+}
+
+/// Builds a function that returns `outcomes`, from copies of some of `ops`.
+static func::FuncOp buildInitializer(ArrayRef<Operation *> ops,
+                                     ArrayRef<Value> outcomes) {
+  DenseSet<Operation *> wanted;
+  for (Value outcome : outcomes)
+    wanted.insert(outcome.getDefiningOp());
+  for (Operation *op : llvm::reverse(ops))
+    if (wanted.contains(op))
+      for (Value operand : op->getOperands())
+        wanted.insert(operand.getDefiningOp());
+
+  Location location = outcomes.front().getLoc();
+  ImplicitLocOpBuilder builder(location, location.getContext());
+  auto function = func::FuncOp::create(
+      builder, "initialize", builder.getFunctionType({}, ValueRange(outcomes)));
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  IRMapping mapping;
+  for (Operation *op : ops)
+    if (wanted.contains(op))
+      builder.clone(*op, mapping);
+  func::ReturnOp::create(builder, llvm::map_to_vector(outcomes, [&](Value v) {
+                           return mapping.lookup(v);
+                         }));
+  return function;
+}
+
+func::FuncOp tazza::hoistConstants(ModuleOp module, uint64_t minBytes) {
+  auto functions = llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return function.getBody().hasOneBlock() &&
+               !function->hasAttr(kInitializesAttr);
+      });
+  SmallVector<Operation *> ops;
+  for (func::FuncOp function : functions)
+    llvm::append_range(ops, llvm::make_pointer_range(function.front()));
+  OutcomeAnalysis analysis(ops);
+  if (analysis.getOutcomes().empty() || analysis.countBytesRead() < minBytes)
+    return nullptr;
+
+  func::FuncOp initializer = buildInitializer(ops, analysis.getOutcomes());
+  SymbolTable(module).insert(initializer);
+  IRRewriter rewriter(module.getContext());
+  auto &manager =
+      DenseResourceElementsHandle::getManagerInterface(module.getContext());
+  SmallVector<Attribute> resources;
+  for (Value outcome : analysis.getOutcomes()) {
+    auto resource = DenseResourceElementsAttr::get(
+        cast<ShapedType>(outcome.getType()),
+        manager.insert("outcome" + std::to_string(resources.size())));
+    resources.push_back(resource);
+    rewriter.setInsertionPointAfterValue(outcome);
+    rewriter.replaceOpWithNewOp<ConstantOp>(outcome.getDefiningOp(), resource);
+  }
+  initializer->setAttr(kInitializesAttr, rewriter.getArrayAttr(resources));
+  for (func::FuncOp function : functions)
+    eraseDeadOps(function.front());
+  return initializer;
+}
+
+namespace {
+struct HoistConstantsPass final
+    : tazza::impl::HoistConstantsPassBase<HoistConstantsPass> {
+  using Base::Base;
+
+  void runOnOperation() override { hoistConstants(getOperation(), minBytes); }
+};
+} // namespace
