@@ -8,10 +8,10 @@
 #include "llvm/Object/ELFTypes.h"
 #include "llvm/Support/HashBuilder.h"
 
-using namespace llvm;
+using namespace mlir;
 using namespace mlir::tazza;
 
-using ELFT = object::ELF64LE;
+using ELFT = llvm::object::ELF64LE;
 
 /// The start of this library in memory. The linker defines it.
 [[gnu::visibility("hidden")]] extern const ELFT::Ehdr
@@ -24,14 +24,14 @@ static ArrayRef<uint8_t> getBuildID() {
       reinterpret_cast<const ELFT::Phdr *>(start + libraryHeader.e_phoff),
       libraryHeader.e_phnum);
   for (const ELFT::Phdr &segment : segments) {
-    if (segment.p_type != ELF::PT_NOTE)
+    if (segment.p_type != llvm::ELF::PT_NOTE)
       continue;
     uintptr_t at = start + segment.p_vaddr, end = at + segment.p_memsz;
     while (at < end) {
       const auto &header = *reinterpret_cast<const ELFT::Nhdr *>(at);
       ELFT::Note note(header);
-      if (note.getType() == ELF::NT_GNU_BUILD_ID &&
-          note.getName() == ELF::ELF_NOTE_GNU)
+      if (note.getType() == llvm::ELF::NT_GNU_BUILD_ID &&
+          note.getName() == llvm::ELF::ELF_NOTE_GNU)
         return note.getDesc(segment.p_align);
       at += header.getSize(segment.p_align);
     }
@@ -42,7 +42,7 @@ static ArrayRef<uint8_t> getBuildID() {
 namespace {
 class HashingStream final : public raw_ostream {
 public:
-  explicit HashingStream(BLAKE3 &hasher)
+  explicit HashingStream(llvm::BLAKE3 &hasher)
       : raw_ostream(/*unbuffered=*/true), hasher(hasher) {}
 
 private:
@@ -52,7 +52,7 @@ private:
   }
   uint64_t current_pos() const override { return position; }
 
-  BLAKE3 &hasher;
+  llvm::BLAKE3 &hasher;
   uint64_t position = 0;
 };
 } // namespace
@@ -65,8 +65,8 @@ static Digest digest(const CompileOptions &options,
   const auto &[target, plain] = options;
   const auto &[triple, cpu, features, chip, vectorBits, hasFMA, hasRounding,
                hasF16Conversion, hasScaling, runsHere] = target;
-  BLAKE3 hasher;
-  HashBuilder<BLAKE3, endianness::little>(hasher).add(
+  llvm::BLAKE3 hasher;
+  llvm::HashBuilder<llvm::BLAKE3, llvm::endianness::little>(hasher).add(
       getBuildID(), plain, triple, cpu, features, chip, vectorBits, hasFMA,
       hasRounding, hasF16Conversion, hasScaling);
   HashingStream stream(hasher);

@@ -100,8 +100,8 @@ static StringRef asBytes(ArrayRef<T> items) {
           items.size() * sizeof(T)};
 }
 
-std::string tazza::writeDataObject(ArrayRef<BoundConstant> constants,
-                                   const Target &target) {
+std::string mlir::tazza::writeDataObject(ArrayRef<BoundConstant> constants,
+                                         const Target &target) {
   Definitions definitions;
   for (const BoundConstant &constant : constants)
     definitions.try_emplace(constant.symbol, asBytes(constant.data->getData()));

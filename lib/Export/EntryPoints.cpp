@@ -104,11 +104,10 @@ void EntryBuilder::defineQuery(StringRef name, StringRef service,
   returnCall(service, pointer, operands);
 }
 
-OwningOpRef<ModuleOp> tazza::defineEntryPoints(MLIRContext *context,
-                                               const Interface &interface,
-                                               ArrayRef<std::string> modules,
-                                               StringRef runtime,
-                                               bool isShared) {
+OwningOpRef<ModuleOp>
+mlir::tazza::defineEntryPoints(MLIRContext *context, const Interface &interface,
+                               ArrayRef<std::string> modules, StringRef runtime,
+                               bool isShared) {
   context->loadDialect<LLVM::LLVMDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(context));
   EntryBuilder builder(*module, runtime);

@@ -88,8 +88,9 @@ static void printPrototype(raw_ostream &os, const Interface::Function &function,
   os << ");\n";
 }
 
-std::string tazza::printHeader(const Interface &interface,
-                               ArrayRef<Target> targets, StringRef types) {
+std::string mlir::tazza::printHeader(const Interface &interface,
+                                     ArrayRef<Target> targets,
+                                     StringRef types) {
   bool isForGPU = !targets.front().chip.empty();
   std::string text, guard = "TAZZA_LIBRARY_" + interface.prefix + "_H";
   llvm::raw_string_ostream os(text);

@@ -15,7 +15,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-llvm::Error tazza::checkWritten(const Twine &path, std::error_code error) {
+llvm::Error mlir::tazza::checkWritten(const Twine &path,
+                                      std::error_code error) {
   if (!error)
     return llvm::Error::success();
   return makeError(TAZZA_ERROR_VALUE,

@@ -8,7 +8,6 @@
 #include "Support/Error.h"
 #include "tazza/runtime.h"
 
-using namespace mlir;
 using namespace mlir::tazza;
 using ::tazza::jit::Executable;
 using ::tazza::jit::Initializer;
@@ -69,9 +68,9 @@ llvm::Expected<ConstantStore> Initializer::run(ConstantStore constants) const {
                               results.data(), /*plan=*/nullptr)))
     return error;
   for (auto [name, result] : llvm::zip_equal(outcomes, results)) {
-    llvm::Expected<AsmResourceBlob> blob =
-        allocateBlob(llvm::product_of(ArrayRef(result.sizes, result.rank)) *
-                     tazza_dtype_size(result.dtype));
+    llvm::Expected<mlir::AsmResourceBlob> blob = allocateBlob(
+        llvm::product_of(llvm::ArrayRef(result.sizes, result.rank)) *
+        tazza_dtype_size(result.dtype));
     if (!blob)
       return blob.takeError();
     result.data = blob->getMutableData().data();

@@ -128,8 +128,8 @@ static T reverseBits(T value) {
   return result;
 }
 
-static std::optional<Slot> compute(Statement &statement,
-                                   KernelBuilder &builder) {
+static std::optional<Slot> computeBitwise(Statement &statement,
+                                          KernelBuilder &builder) {
   auto apply = [&](int arity, Operation operation) {
     return builder.compute(operation, statement.getSources(arity));
   };
@@ -174,7 +174,7 @@ static std::optional<Slot> compute(Statement &statement,
 }
 
 bool tazza::simt::decodeBitwise(Statement &statement, KernelBuilder &builder) {
-  std::optional<Slot> result = compute(statement, builder);
+  std::optional<Slot> result = computeBitwise(statement, builder);
   if (result)
     builder.assign(statement.getValue(0), *result);
   return result.has_value();

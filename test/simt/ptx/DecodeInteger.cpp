@@ -94,8 +94,8 @@ static Operation getDivision(Type type, bool isRemainder) {
   });
 }
 
-static std::optional<Slot> compute(Statement &statement,
-                                   KernelBuilder &builder) {
+static std::optional<Slot> computeInteger(Statement &statement,
+                                          KernelBuilder &builder) {
   std::string_view name = statement.opcode;
   if (name == "mul") {
     Type type = statement.takeType();
@@ -146,7 +146,7 @@ static std::optional<Slot> compute(Statement &statement,
 
 bool tazza::simt::decodeIntegerArithmetic(Statement &statement,
                                           KernelBuilder &builder) {
-  std::optional<Slot> result = compute(statement, builder);
+  std::optional<Slot> result = computeInteger(statement, builder);
   if (result)
     builder.assign(statement.getValue(0), *result);
   return result.has_value();
