@@ -1,3 +1,7 @@
+# Makes every generated header and checks the layers, but compiles nothing.
+add_custom_target(generated-headers)
+add_dependencies(generated-headers TazzaDialectGenerated)
+
 # tazza_add_layer(<name> <source>... [SHARED] [USES <library>...] [LINKS <library>...])
 #
 # Makes the library of the current folder of lib/, and the passes of its Passes.td. Its files may
@@ -32,17 +36,22 @@ function(tazza_add_layer name)
     list(APPEND made "${generated}/${folder}/Passes.h.inc")
   endif()
 
+  # As sources of the library, these would wait until all that it uses is built.
+  add_custom_target(${name}Generated DEPENDS ${made})
+  add_dependencies(generated-headers ${name}Generated)
+
   if(layer_SHARED)
-    add_library(${name} SHARED ${layer_UNPARSED_ARGUMENTS} ${made})
+    add_library(${name} SHARED ${layer_UNPARSED_ARGUMENTS})
     target_link_libraries(${name} PRIVATE ${layer_USES} ${layer_LINKS})
     # CMake's default definition would not match the precompiled header's flags.
     set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
   else()
-    add_library(${name} STATIC ${layer_UNPARSED_ARGUMENTS} ${made})
+    add_library(${name} STATIC ${layer_UNPARSED_ARGUMENTS})
     target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
     target_include_directories(${name} PUBLIC "${root}")
     target_include_directories(${name} SYSTEM PUBLIC "${generated}")
   endif()
+  add_dependencies(${name} ${name}Generated)
   set_target_properties(${name} PROPERTIES TAZZA_VISIBLE_FOLDERS "${visible}")
   target_precompile_headers(${name} REUSE_FROM TazzaDialect)
 endfunction()
