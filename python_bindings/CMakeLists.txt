@@ -42,6 +42,8 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   ../lib/Files/OutputFile.cpp
   ../runtime/core/Parker.cpp
 )
+# It includes NumPy's headers with other macros than the rest.
+set_source_files_properties(native/Module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(TazzaPython PRIVATE TAZZA_VERSION="${PROJECT_VERSION}")
 target_include_directories(TazzaPython PRIVATE ../lib ../runtime)
 target_link_libraries(TazzaPython PRIVATE Tazza Python::NumPy ${CMAKE_DL_LIBS})

@@ -57,5 +57,5 @@ target_include_directories(TazzaEmbedded PRIVATE ..)
 target_compile_definitions(TazzaEmbedded PRIVATE
   TAZZA_TYPES_HEADER="${types_header}" TAZZA_OBJECTS="${CMAKE_CURRENT_BINARY_DIR}")
 set_source_files_properties(Embedded.cpp PROPERTIES OBJECT_DEPENDS "${types_header};${objects}")
-# ccache does not see what the assembler includes.
-set_target_properties(TazzaEmbedded PROPERTIES CXX_COMPILER_LAUNCHER "")
+# ccache does not see what the assembler includes, and a unity build would drop OBJECT_DEPENDS.
+set_target_properties(TazzaEmbedded PROPERTIES CXX_COMPILER_LAUNCHER "" UNITY_BUILD OFF)

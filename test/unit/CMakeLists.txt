@@ -25,6 +25,8 @@ add_executable(tazza-cuda-tests
   cuda/InterfaceCheck.cpp
   cuda/RuntimeTest.cpp
 )
+# It includes NVIDIA's own declarations of the driver.
+set_source_files_properties(cuda/InterfaceCheck.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tazza-cuda-tests PRIVATE .)
 target_link_libraries(tazza-cuda-tests PRIVATE TazzaRuntimeCore TazzaSimt GTest::gmock_main)
 target_precompile_headers(tazza-cuda-tests REUSE_FROM tazza-unit-tests)
