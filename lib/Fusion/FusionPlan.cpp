@@ -9,6 +9,7 @@
 #include "Fusion/FusionPlan.h"
 
 #include "Fusion/Memory.h"
+#include "Support/Costs.h"
 
 #include <queue>
 
@@ -21,7 +22,6 @@ static constexpr unsigned kLoadCost = 6;
 static constexpr unsigned kRecomputeBudget = 48;
 /// What may be repeated for each element that a value is broadcast to.
 static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
-static constexpr unsigned kRandomBitsCost = 30;
 static constexpr unsigned kMaxCost = 1 << 16;
 /// A transposed store leaves at least so many elements together.
 static constexpr int64_t kMinStoredRun = 16;
@@ -135,11 +135,7 @@ static bool isRepeated(Operation *op, Value operand) {
 }
 
 static unsigned getOwnCost(Operation *op) {
-  if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
-    return pointwise.getCost();
-  if (isa<RandomBitsOp>(op))
-    return kRandomBitsCost;
-  return isa<ConstantOp, ReshapeOp, tensor::CastOp>(op) ? 0 : 1;
+  return isa<ConstantOp, ReshapeOp, tensor::CastOp>(op) ? 0 : getCost(op).time;
 }
 
 void Planner::collect(ArrayRef<Value> wanted) {

@@ -1,10 +1,11 @@
 tazza_add_layer(TazzaSupport
   ABI.cpp
   Constants.cpp
+  Costs.cpp
   Error.cpp
   Interrupts.cpp
   Threads.cpp
 
   USES TazzaDialect TazzaRuntimeHeaders
-  LINKS MLIRFuncDialect MLIRPass LLVMCore
+  LINKS MLIRFuncDialect MLIRMathDialect MLIRPass LLVMCore
 )

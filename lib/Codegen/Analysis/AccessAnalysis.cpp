@@ -4,7 +4,7 @@
 #include "Codegen/Analysis/AccessAnalysis.h"
 
 #include "Dispatch/Buffers.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "Support/Costs.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tazza/Dialect/Ops.h"
@@ -121,14 +121,6 @@ IndexForm AccessAnalysis::obscure(ArrayRef<IndexForm> operands) {
   return result;
 }
 
-int64_t tazza::countInstructions(Operation *op) {
-  if (isa<math::CosOp, math::ErfOp, math::ExpM1Op, math::ExpOp, math::Log1pOp,
-          math::LogOp, math::PowFOp, math::SinOp, math::TanhOp, PhiloxOp,
-          SechSquaredOp>(op))
-    return 16;
-  return isa<arith::DivFOp, math::SqrtOp>(op) ? 8 : 1;
-}
-
 IndexForm AccessAnalysis::analyze(Operation *op) {
   if (auto index = dyn_cast<linalg::IndexOp>(op)) {
     IndexForm form = invariant;
@@ -167,7 +159,7 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
     randomPositions.push_back(operands.back());
   IndexForm result = obscure(operands);
   if (!isInvariant(result))
-    arithmeticCost += countInstructions(op);
+    arithmeticCost += getCost(op).time;
   return result;
 }
 

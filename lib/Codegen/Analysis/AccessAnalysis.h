@@ -47,9 +47,6 @@ struct Access {
   bool isConditional = false;
 };
 
-/// About how many instructions an op in a kernel's body takes.
-int64_t countInstructions(Operation *op);
-
 /// What a schedule is chosen from: a kernel's sizes, strides and arithmetic,
 /// but nothing of the ops that it came from.
 class AccessAnalysis {
@@ -61,7 +58,7 @@ public:
   ArrayRef<Access> getAccesses() const { return accesses; }
   /// The position in its stream of each random word.
   ArrayRef<IndexForm> getRandomPositions() const { return randomPositions; }
-  /// About how many instructions the arithmetic for one point expands to.
+  /// The time that the arithmetic for one point takes, in additions.
   int64_t getArithmeticCost() const { return arithmeticCost; }
   /// The bits in the widest element that varies from point to point.
   unsigned getWidestElement() const { return widestElement; }

@@ -57,7 +57,7 @@ static void addPrefetch(ImplicitLocOpBuilder &b, linalg::GenericOp host,
 void tazza::prefetchNextTile(ImplicitLocOpBuilder &b,
                              ArrayRef<TiledMember> members) {
   // What is left of each member's arithmetic to hide a stream behind.
-  constexpr int64_t kOpsPerStream = 12;
+  constexpr int64_t kOpsPerStream = 21;
   SmallVector<int64_t> spare =
       llvm::map_to_vector(members, [](const TiledMember &member) {
         return AccessAnalysis(member.kernel).getArithmeticCost();

@@ -5,6 +5,7 @@
 
 #include "Codegen/Analysis/AccessAnalysis.h"
 #include "Dispatch/Buffers.h"
+#include "Support/Costs.h"
 
 #include <map>
 
@@ -108,7 +109,7 @@ void tazza::shareCostlyValues(const RowChain &chain) {
     for (Operation &op : llvm::make_early_inc_range(
              llvm::drop_begin(llvm::reverse(*kernel.getBody())))) {
       Value value = op.getResult(0), leader = numbering.getLeader(value);
-      if (!value.use_empty() && countInstructions(&op) >= kMinSharedCost &&
+      if (!value.use_empty() && getCost(&op).time >= kMinSharedCost &&
           numbering.isFullSize(value) &&
           leader.getParentBlock() != kernel.getBody() &&
           (buffers.contains(leader) || buffers.size() < kMaxShared)) {

@@ -30,7 +30,7 @@ static constexpr double kLoopCost = 3;
 /// So many instructions in a row wait on each other, more than on the CPU.
 static constexpr int64_t kLongChain = 16;
 /// About the most instructions in a step. More spill, and are slow to compile.
-static constexpr int64_t kMaxStepCost = 400;
+static constexpr int64_t kMaxStepCost = 600;
 static constexpr double kLatencyPenalty = 1.4;
 /// For a mask that the CPU has to emulate.
 static constexpr double kMaskPenalty = 3;
