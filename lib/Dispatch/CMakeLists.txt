@@ -13,5 +13,5 @@ tazza_add_layer(TazzaDispatch
   SplitShapeFunction.cpp
 
   USES TazzaTransforms
-  LINKS MLIRGPUDialect MLIRLinalgUtils MLIRMemRefDialect MLIRSCFDialect
+  LINKS MLIRGPUDialect MLIRLinalgUtils MLIRLLVMDialect MLIRMemRefDialect MLIRSCFDialect
 )

@@ -6,7 +6,9 @@
 #include "Dispatch/Passes.h"
 #include "Dispatch/RowChains.h"
 #include "Support/FunctionEdits.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tazza/types.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_OUTLINEDISPATCHESPASS
@@ -18,8 +20,6 @@ using namespace mlir::tazza;
 
 /// A nest that a program holds so many times belongs to a repeated layer.
 static constexpr int64_t kManyCopies = 4;
-/// A single row stays in a cache between passes only up to this length.
-static constexpr int64_t kMaxLoneRow = 1 << 15;
 
 /// Equal for ops that are equal but for their operands and locations.
 static llvm::hash_code hashStructure(Operation *root) {
@@ -46,9 +46,11 @@ static Location fuseLocations(ArrayRef<Operation *> nests) {
 namespace {
 class DispatchOutliner {
 public:
-  explicit DispatchOutliner(ModuleOp module) : symbols(module) {}
+  DispatchOutliner(ModuleOp module, bool isForGPU)
+      : symbols(module), isForGPU(isForGPU) {}
 
   LogicalResult run(func::FuncOp function);
+  void markAlignedArguments();
 
 private:
   RowChain findChain(Operation *first);
@@ -58,6 +60,9 @@ private:
                        ArrayRef<Value> scalars);
 
   SymbolTable symbols;
+  bool isForGPU;
+  /// The arguments of each kernel that no dispatch passes the caller's memory.
+  DenseMap<KernelOp, llvm::BitVector> aligned;
   DenseMap<llvm::hash_code, SmallVector<KernelOp, 1>> kernels;
   /// The nests that are still in the host program, with their hashes.
   DenseMap<Operation *, llvm::hash_code> pending;
@@ -76,8 +81,11 @@ RowChain DispatchOutliner::findChain(Operation *first) {
   DenseSet<llvm::hash_code> taken;
   bool hasEnded = false;
   return findRowChain(generic, [&](const RowChain::Member &member) {
+    // A sibling saves a GPU a launch, in which no sum can cross the rows.
+    if (isForGPU ? member.crossesRows : member.isSibling)
+      return false;
     Size points = SizeBuilder().product(getExtents(member.kernel));
-    if (member.rowDims.empty() && points.getConstant() > kMaxLoneRow)
+    if (member.rowDims.empty() && points.getConstant() > kMaxCachedRow)
       return false;
     llvm::hash_code hash = pending.lookup(member.kernel);
     hasEnded |= !taken.insert(hash).second && numCopies[hash] >= kManyCopies;
@@ -117,8 +125,24 @@ DispatchOp DispatchOutliner::dispatch(ArrayRef<Operation *> nests) {
   KernelOp kernel = merge(std::move(outlined.kernel), function);
   Value scratch = allocateBuffer(
       b, Size(getScratchSize(b, kernel, outlined.scalars)), b.getI8Type());
-  return DispatchOp::create(b, kernel.getSymName(), outlined.scalars,
-                            outlined.inputs, outlined.outputs, scratch);
+  auto call = DispatchOp::create(b, kernel.getSymName(), outlined.scalars,
+                                 outlined.inputs, outlined.outputs, scratch);
+  llvm::BitVector &isAligned =
+      aligned.try_emplace(kernel, kernel.getNumArguments(), true).first->second;
+  for (auto [position, operand] : llvm::enumerate(call.getKernelOperands()))
+    if (!isa_and_present<memref::AllocOp, memref::GetGlobalOp>(
+            getViewedBuffer(operand).getDefiningOp()))
+      isAligned.reset(position);
+  return call;
+}
+
+/// This follows the merging, since one kernel that checks an address is less
+/// code than that and a second that does not.
+void DispatchOutliner::markAlignedArguments() {
+  for (auto [kernel, isAligned] : aligned)
+    for (unsigned position : isAligned.set_bits())
+      kernel.setArgAttr(position, LLVM::LLVMDialect::getAlignAttrName(),
+                        Builder(kernel).getI64IntegerAttr(TAZZA_ALIGNMENT));
 }
 
 LogicalResult DispatchOutliner::run(func::FuncOp function) {
@@ -152,11 +176,15 @@ LogicalResult DispatchOutliner::run(func::FuncOp function) {
 namespace {
 struct OutlineDispatchesPass final
     : tazza::impl::OutlineDispatchesPassBase<OutlineDispatchesPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    DispatchOutliner outliner(getOperation());
+    DispatchOutliner outliner(getOperation(), gpu);
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (!function.isExternal() && failed(outliner.run(function)))
         return signalPassFailure();
+    if (gpu)
+      outliner.markAlignedArguments();
   }
 };
 } // namespace

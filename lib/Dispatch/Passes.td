@@ -35,8 +35,17 @@ def OutlineDispatchesPass : Pass<"tazza-outline-dispatches", "ModuleOp"> {
     Nests that need of each other only their own row, as the passes of a softmax
     do, share a `tazza.kernel`, which takes in the temporaries between them. Any
     other nest is a kernel by itself. A `tazza.dispatch` takes their place.
+
+    For a GPU, neighbours with the same rows share a kernel even if neither
+    needs the other, and a reduction across the rows stays out. An argument that
+    only ever gets temporaries and constants is marked `llvm.align`.
   }];
-  let dependentDialects = ["TazzaDialect", "memref::MemRefDialect"];
+  let options = [
+    Option<"gpu", "gpu", "bool", "false", "The kernels are for a GPU">
+  ];
+  let dependentDialects = [
+    "TazzaDialect", "LLVM::LLVMDialect", "memref::MemRefDialect"
+  ];
 }
 
 def PlanWorkspacePass : Pass<"tazza-plan-workspace", "func::FuncOp"> {

@@ -36,9 +36,11 @@ public:
   explicit ChainBuilder(function_ref<bool(const RowChain::Member &)> accept)
       : accept(accept) {}
 
-  bool add(linalg::GenericOp kernel, const Dims &rowDims);
+  bool add(linalg::GenericOp kernel, const Dims &rowDims, bool isSibling);
   /// The dimensions of a kernel that line up with the rows that it reads.
   std::optional<Dims> findRowDims(linalg::GenericOp kernel) const;
+  /// The same for a kernel that reads none, if it is shaped like the first.
+  std::optional<Dims> findSiblingRowDims(linalg::GenericOp kernel) const;
   bool reads(Operation *op) const;
 
   RowChain chain;
@@ -132,6 +134,27 @@ std::optional<Dims> ChainBuilder::findRowDims(linalg::GenericOp kernel) const {
   return rowDims;
 }
 
+std::optional<Dims>
+ChainBuilder::findSiblingRowDims(linalg::GenericOp kernel) const {
+  const RowChain::Member &first = chain.members.front();
+  Shape extents = getExtents(kernel), model = getExtents(first.kernel);
+  SmallVector<unsigned> dims = getLongDims(extents);
+  auto match = [&](ArrayRef<unsigned> modelDims) -> std::optional<Dims> {
+    if (dims.size() != modelDims.size())
+      return std::nullopt;
+    Dims rowDims;
+    for (auto [dim, modelDim] : llvm::zip_equal(dims, modelDims)) {
+      if (extents[dim] != model[modelDim])
+        return std::nullopt;
+      if (llvm::is_contained(first.rowDims, modelDim))
+        rowDims.push_back(dim);
+    }
+    return rowDims;
+  };
+  std::optional<Dims> rowDims = match(getLongDims(model));
+  return rowDims ? rowDims : match(first.rowDims);
+}
+
 /// Tiles are shaped for the first member, so another must have rows of about
 /// that length.
 bool ChainBuilder::hasLikeRows(const Shape &extents, const Dims &rowDims) {
@@ -150,7 +173,8 @@ bool ChainBuilder::hasLikeRows(const Shape &extents, const Dims &rowDims) {
              .is(1);
 }
 
-bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
+bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims,
+                       bool isSibling) {
   Shape extents = getExtents(kernel);
   Shape rows = llvm::map_to_vector<4>(
       rowDims, [&](unsigned dim) { return extents[dim]; });
@@ -168,7 +192,7 @@ bool ChainBuilder::add(linalg::GenericOp kernel, const Dims &rowDims) {
   if (crossesRows && (numReduced < rowDims.size() ||
                       getLongDims(extents).size() == numReduced))
     return false;
-  RowChain::Member member{kernel, rowDims, crossesRows};
+  RowChain::Member member{kernel, rowDims, crossesRows, isSibling};
   if (!accept(member))
     return false;
 
@@ -199,7 +223,8 @@ tazza::findRowChain(linalg::GenericOp first,
     if (iterators[dim] == utils::IteratorType::parallel)
       rowDims.push_back(dim);
   ChainBuilder builder(accept);
-  if (countReductions(first) == 0 || !builder.add(first, rowDims))
+  if (countReductions(first) == 0 ||
+      !builder.add(first, rowDims, /*isSibling=*/false))
     return {};
   DenseSet<Value> touched;
   auto touch = [&](Operation *nest) {
@@ -230,14 +255,19 @@ tazza::findRowChain(linalg::GenericOp first,
     touch(op);
     bool isLate = usesAny(op, builder.late);
     auto kernel = dyn_cast<linalg::GenericOp>(op);
-    std::optional<Dims> dims =
-        kernel && !isLate ? builder.findRowDims(kernel) : std::nullopt;
-    if (dims && builder.add(kernel, *dims)) {
+    bool isSibling = !isLate && !builder.reads(op);
+    std::optional<Dims> dims;
+    if (kernel && !isLate && !isSibling)
+      dims = builder.findRowDims(kernel);
+    // A later sibling may belong to the chain of a nest that was passed over.
+    else if (kernel && isSibling && numPassedOver == 0)
+      dims = builder.findSiblingRowDims(kernel);
+    if (dims && builder.add(kernel, *dims, isSibling)) {
       builder.chain.deferred = waiting;
       continue;
     }
     ++numPassedOver;
-    if (!isLate && !builder.reads(op))
+    if (isSibling)
       continue;
     waiting.push_back(op);
     for (Value output : outputs)

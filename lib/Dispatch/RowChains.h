@@ -8,6 +8,9 @@
 
 namespace mlir::tazza {
 
+/// A longer row does not stay in a cache between passes.
+inline constexpr int64_t kMaxCachedRow = 1 << 15;
+
 /// A reduction, and the nests after it that need of each other no more than
 /// their own row. A row is whatever one of the reduction's results is made
 /// from: for a batch norm, a channel.
@@ -18,6 +21,9 @@ struct RowChain {
     SmallVector<unsigned, 4> rowDims;
     /// Whether it reduces across rows. No later member reads those results.
     bool crossesRows;
+    /// Whether it reads nothing that the members before it write. It then has
+    /// the sizes of the first or of its rows, and follows with nothing between.
+    bool isSibling;
   };
 
   SmallVector<Member> members;

@@ -39,7 +39,7 @@ static void addDispatchPasses(OpPassManager &passes, const Target &target) {
   passes.addPass(createAssignBuffersPass());
   if (target.isGPU())
     passes.addNestedPass<func::FuncOp>(createPlaceOnHostPass());
-  passes.addPass(createOutlineDispatchesPass());
+  passes.addPass(createOutlineDispatchesPass({target.isGPU()}));
   passes.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
   passes.addPass(createSplitShapeFunctionPass());
 }

@@ -52,6 +52,11 @@ def read_other_columns(x):
     return centered, centered[:, ::-1] + centered.sum(1, keepdims=True)
 
 
+def read_a_sibling(x):
+    other = x[::-1] * 2
+    return center(x) + other.sum(1, keepdims=True), x.T.max(1)
+
+
 def gather_totals(x):
     return x + np.take(x.sum(1), x.argmax(1))[:, None]
 
@@ -65,6 +70,7 @@ def gather_totals(x):
         read_totals_as_columns,
         read_other_rows,
         read_other_columns,
+        read_a_sibling,
         gather_totals,
     ],
 )

@@ -8,19 +8,24 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-/// Follows the memory order of the first access that spans every dimension.
-static SmallVector<unsigned> orderDims(const AccessAnalysis &analysis) {
+std::optional<SmallVector<unsigned>> tazza::orderDims(const Access &access,
+                                                      ArrayRef<unsigned> dims) {
+  ArrayRef<Stride> strides = access.offset.strides;
+  if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
+    return std::nullopt;
+  SmallVector<unsigned> order(dims);
+  llvm::sort(order, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(-strides[lhs].estimate(), lhs) <
+           std::pair(-strides[rhs].estimate(), rhs);
+  });
+  return order;
+}
+
+SmallVector<unsigned> tazza::orderDims(const AccessAnalysis &analysis) {
   SmallVector<unsigned> dims = getLongDims(analysis.getExtents());
-  for (const Access &access : analysis.getAccesses()) {
-    ArrayRef<Stride> strides = access.offset.strides;
-    if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
-      continue;
-    llvm::sort(dims, [&](unsigned lhs, unsigned rhs) {
-      return std::pair(-strides[lhs].estimate(), lhs) <
-             std::pair(-strides[rhs].estimate(), rhs);
-    });
-    break;
-  }
+  for (const Access &access : analysis.getAccesses())
+    if (std::optional<SmallVector<unsigned>> order = orderDims(access, dims))
+      return *order;
   return dims;
 }
 

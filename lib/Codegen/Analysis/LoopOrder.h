@@ -19,8 +19,14 @@ struct DimGroup {
   bool isParallel;
 };
 
-/// Orders the dimensions that are not of size 1 from the outermost in, and
-/// collapses neighbours wherever every access allows.
+/// `dims` from the outermost in memory, if the access moves along them all.
+std::optional<SmallVector<unsigned>> orderDims(const Access &access,
+                                               ArrayRef<unsigned> dims);
+
+/// The dimensions that are not of size 1, as the first such access orders them.
+SmallVector<unsigned> orderDims(const AccessAnalysis &analysis);
+
+/// Collapses neighbours in that order wherever every access allows.
 SmallVector<DimGroup> orderLoops(linalg::LinalgOp kernel,
                                  const AccessAnalysis &analysis);
 

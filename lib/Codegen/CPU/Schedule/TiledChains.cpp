@@ -3,22 +3,10 @@
 
 #include "Codegen/CPU/Schedule/TiledChains.h"
 
-#include "Codegen/Analysis/AccessAnalysis.h"
+#include "Codegen/Analysis/LoopOrder.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-/// The dimension along which an access moves least, if it moves along all.
-static std::optional<unsigned> findInnermostDim(const Access &access,
-                                                ArrayRef<unsigned> dims) {
-  ArrayRef<Stride> strides = access.offset.strides;
-  if (llvm::any_of(dims, [&](unsigned dim) { return strides[dim].isZero(); }))
-    return std::nullopt;
-  return *llvm::min_element(dims, [&](unsigned lhs, unsigned rhs) {
-    return std::pair(strides[lhs].estimate(), rhs) <
-           std::pair(strides[rhs].estimate(), lhs);
-  });
-}
 
 static bool spansRows(const RowChain::Member &member) {
   return getLongDims(getExtents(member.kernel)).size() > member.rowDims.size();
@@ -28,17 +16,21 @@ RowChain tazza::findChainToTile(linalg::GenericOp first) {
   // Of the first member: whether it is rows that lie side by side in memory.
   std::optional<bool> areRowsInnermost;
   RowChain chain = findRowChain(first, [&](const RowChain::Member &member) {
-    if (member.rowDims.empty() || !spansRows(member))
-      return !member.rowDims.empty();
+    if (member.isSibling || member.rowDims.empty())
+      return false;
+    if (!spansRows(member))
+      return true;
     linalg::GenericOp nest = member.kernel;
     AccessAnalysis analysis(nest);
     SmallVector<unsigned> dims = getLongDims(analysis.getExtents());
     std::optional<unsigned> common;
     for (const Access &access : analysis.getAccesses()) {
-      std::optional<unsigned> innermost = findInnermostDim(access, dims);
-      if (innermost && common && innermost != common)
+      std::optional<SmallVector<unsigned>> order = orderDims(access, dims);
+      if (!order)
+        continue;
+      if (common && order->back() != common)
         return false;
-      common = innermost ? innermost : common;
+      common = order->back();
     }
     bool isAcrossRows = common && llvm::is_contained(member.rowDims, *common);
     if (!areRowsInnermost)

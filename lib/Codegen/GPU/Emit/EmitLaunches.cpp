@@ -3,7 +3,7 @@
 
 #include "Codegen/GPU/Emit/Emitters.h"
 #include "Codegen/GPU/Passes.h"
-#include "Codegen/GPU/Schedule/RowGroups.h"
+#include "Dispatch/RowChains.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -102,9 +102,9 @@ static void emitGroup(ArrayRef<Operation *> kernels) {
   SmallVector<Nest> nests = llvm::map_to_vector(kernels, getNest);
   Host first(kernels.front());
   Size length = first.evaluate(getVolume(nests.front().getColumns()));
-  Host last(kernels.back(), first.lessEqual(length, kMaxGroupedRow));
+  Host last(kernels.back(), first.lessEqual(length, kMaxCachedRow));
   emitRowGroup(nests, last);
-  if (Size isLong = first.less(kMaxGroupedRow, length); !isLong.is(0))
+  if (Size isLong = first.less(kMaxCachedRow, length); !isLong.is(0))
     for (Operation *kernel : kernels)
       emitAlone(kernel, isLong);
 }

@@ -12,7 +12,7 @@ void emitMap(const Nest &nest, Host &host);
 /// A map whose schedule has a tile.
 void emitTiledMap(const Nest &nest, Host &host);
 void emitReduction(const Nest &nest, Host &host);
-/// The kernels of a RowGroup, which `host` must stand at the last of.
+/// The kernels of a row group, which `host` must stand at the last of.
 void emitRowGroup(ArrayRef<Nest> nests, Host &host);
 /// A scan along the innermost loop alone.
 void emitRowScan(const Nest &nest, Host &host);

@@ -4,6 +4,7 @@
 #include "Codegen/GPU/Emit/Launch.h"
 
 #include "Dispatch/Buffers.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -26,9 +27,9 @@ Launch::Launch(Host &host, StringRef name, int64_t numThreads, bool mayAssume)
   thread = launch.getThreadIds().x;
 }
 
-void Launch::runIf(Size condition) {
-  launch.getGridSizeXMutable().assign(host.materialize(
-      host.select(host.both(condition, host.isWanted), numBlocks, 0)));
+void Launch::setGrid(Size count) {
+  launch.getGridSizeXMutable().assign(
+      host.materialize(host.select(host.isWanted, count, 0)));
 }
 
 void Launch::build(Host &host, StringRef name, int64_t numThreads,
@@ -37,14 +38,14 @@ void Launch::build(Host &host, StringRef name, int64_t numThreads,
   {
     Launch usual(host, name, numThreads, /*mayAssume=*/true);
     body(usual);
-    usual.runIf(holds = usual.assumptions);
+    holds = usual.assumptions;
+    usual.setGrid(host.select(holds, usual.numBlocks, 0));
   }
   if (holds.is(1))
     return;
   Launch safe(host, name, numThreads, /*mayAssume=*/false);
   body(safe);
-  safe.numBlocks = host.select(holds, 0, safe.numBlocks);
-  safe.runIf(1);
+  safe.setGrid(host.select(holds, 0, safe.numBlocks));
 }
 
 //===----------------------------------------------------------------------===//
@@ -69,6 +70,11 @@ bool Launch::assumeAligned(Value buffer) {
   buffer = getViewedBuffer(buffer);
   auto argument = dyn_cast<BlockArgument>(buffer);
   if (!argument || argument.getOwner()->getParentOp() == launch)
+    return true;
+  auto kernel = cast<KernelOp>(argument.getOwner()->getParentOp());
+  if (auto bytes = kernel.getArgAttrOfType<IntegerAttr>(
+          argument.getArgNumber(), LLVM::LLVMDialect::getAlignAttrName());
+      bytes && bytes.getValue().countr_zero() >= llvm::Log2_64(kWideBytes))
     return true;
   if (mayAssume && alignedBuffers.insert(buffer).second) {
     Value address =

@@ -57,7 +57,7 @@ public:
 private:
   Launch(Host &host, StringRef name, int64_t numThreads, bool mayAssume);
 
-  void runIf(Size condition);
+  void setGrid(Size count);
   Size evaluateTerms(const Index &index);
   Size divideValue(Size value, Size divisor, int64_t bound);
   bool isInScope(Size value);

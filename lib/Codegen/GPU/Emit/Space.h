@@ -22,7 +22,7 @@ struct Nest {
   Nest(linalg::LinalgOp kernel, GPUScheduleAttr schedule);
 
   SmallVector<Loop> select(bool isParallel) const;
-  /// For a kernel of a RowGroup: the loops over rows, and those along one.
+  /// For a kernel of a row group: the loops over rows, and those along one.
   ArrayRef<Loop> getRows() const {
     return ArrayRef(loops).take_front(numRowLoops);
   }

@@ -1,11 +1,10 @@
-//===- RowGroups.cpp - Kernels that can share a launch --------------------===//
+//===- RowGroups.cpp - The row chains that one launch suits ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/GPU/Schedule/RowGroups.h"
 
 #include "Codegen/Analysis/LoopOrder.h"
 #include "Dispatch/Buffers.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::tazza::simt {
 
@@ -13,113 +12,100 @@ namespace mlir::tazza::simt {
 static constexpr size_t kMaxMembers = 12;
 static constexpr size_t kMaxOutputs = 24;
 
-static bool runsInOrder(linalg::GenericOp kernel) {
-  SmallVector<int64_t> dims;
-  for (const DimGroup &loop : orderLoops(kernel, AccessAnalysis(kernel)))
-    llvm::append_range(dims, loop.dims);
-  return llvm::is_sorted(dims);
+/// Which of `dims` each axis of an operand follows, but for those of size 1.
+static SmallVector<int64_t>
+getPlaces(linalg::GenericOp nest, OpOperand &operand, ArrayRef<unsigned> dims) {
+  SmallVector<int64_t> places;
+  for (AffineExpr index : nest.getMatchingIndexingMap(&operand).getResults())
+    if (auto dim = dyn_cast<AffineDimExpr>(index))
+      if (const unsigned *found = llvm::find(dims, dim.getPosition());
+          found != dims.end())
+        places.push_back(found - dims.begin());
+  return places;
 }
 
 namespace {
-class GroupBuilder {
+/// What a launch asks of a chain: each thread keeps the same elements of a row
+/// throughout, since it cannot see what the others wrote.
+class GroupLimits {
 public:
-  /// Starts from a reduction over trailing dimensions, if `kernel` is one.
-  bool start(linalg::GenericOp kernel);
-  bool add(linalg::GenericOp kernel);
+  explicit GroupLimits(ArrayRef<Operation *> nests)
+      : rest(nests.take_front(kMaxMembers)) {}
 
-  RowGroup group;
+  bool accept(const RowChain::Member &member);
 
 private:
-  bool readsOwnRow(linalg::GenericOp kernel, ArrayRef<unsigned> dims) const;
+  bool hasCommonLoops(const RowChain::Member &member, ArrayRef<unsigned> dims);
 
-  /// The sizes, other than 1, of the rows and then along them.
+  ArrayRef<Operation *> rest;
+  /// The first member's sizes, other than 1: of the rows, and then along one.
   Shape shape;
   size_t numRowDims = 0;
-  /// What the group writes, and whether that is a whole row or one element.
-  DenseMap<Value, bool> isWholeRow;
+  DenseMap<Value, SmallVector<int64_t>> written;
 };
 } // namespace
 
-bool GroupBuilder::start(linalg::GenericOp kernel) {
-  Shape extents = getExtents(kernel);
-  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
-  for (unsigned dim : getLongDims(extents)) {
-    shape.push_back(extents[dim]);
-    numRowDims += iterators[dim] == utils::IteratorType::parallel;
+/// A member has one point for each row, or else reduces or maps whole rows.
+bool GroupLimits::hasCommonLoops(const RowChain::Member &member,
+                                 ArrayRef<unsigned> dims) {
+  linalg::GenericOp nest = member.kernel;
+  Shape extents = getExtents(nest);
+  Shape sizes =
+      llvm::map_to_vector<4>(dims, [&](unsigned dim) { return extents[dim]; });
+  if (written.empty()) {
+    shape = sizes;
+    numRowDims = member.rowDims.size();
   }
-  Size length = SizeBuilder().product(ArrayRef(shape).drop_front(numRowDims));
-  return numRowDims < shape.size() &&
-         length.getConstant().value_or(0) <= kMaxGroupedRow && add(kernel);
+  ArrayRef<Size> row = ArrayRef(shape).drop_front(numRowDims);
+  if (row.empty() || SizeBuilder().product(row).getConstant() > kMaxCachedRow ||
+      member.rowDims.size() != numRowDims ||
+      !llvm::equal(member.rowDims, dims.take_front(numRowDims)))
+    return false;
+  bool isReduction = countReductions(nest) > 0;
+  if (dims.size() == numRowDims)
+    return !isReduction && ArrayRef(shape).drop_back(row.size()).equals(sizes);
+  SmallVector<utils::IteratorType> iterators = nest.getIteratorTypesArray();
+  return sizes == shape &&
+         llvm::all_of(dims.drop_front(numRowDims), [&](unsigned dim) {
+           return (iterators[dim] == utils::IteratorType::reduction) ==
+                  isReduction;
+         });
 }
 
-bool GroupBuilder::readsOwnRow(linalg::GenericOp kernel,
-                               ArrayRef<unsigned> dims) const {
-  for (OpOperand *input : kernel.getDpsInputOperands()) {
-    auto written = isWholeRow.find(getViewedBuffer(input->get()));
-    if (written == isWholeRow.end())
-      continue;
-    SmallVector<unsigned> read;
-    for (AffineExpr index : kernel.getMatchingIndexingMap(input).getResults())
-      if (auto dim = dyn_cast<AffineDimExpr>(index);
-          dim && llvm::is_contained(dims, dim.getPosition()))
-        read.push_back(dim.getPosition());
-    size_t count = written->second ? shape.size() : numRowDims;
-    if (count > dims.size() || dims.take_front(count) != ArrayRef(read))
-      return false;
-  }
-  return !kernel
-              .walk([&](memref::LoadOp load) {
-                return isWholeRow.contains(getViewedBuffer(load.getMemRef()))
-                           ? WalkResult::interrupt()
-                           : WalkResult::advance();
-              })
-              .wasInterrupted();
-}
-
-bool GroupBuilder::add(linalg::GenericOp kernel) {
-  Shape extents = getExtents(kernel);
-  SmallVector<unsigned> dims = getLongDims(extents);
-  bool isReduction = countReductions(kernel) > 0;
-  bool spansRows = dims.size() == shape.size();
-  if (group.members.size() == kMaxMembers ||
-      isWholeRow.size() + kernel.getOutputs().size() > kMaxOutputs ||
-      (!spansRows && (dims.size() != numRowDims || isReduction)))
+bool GroupLimits::accept(const RowChain::Member &member) {
+  linalg::GenericOp nest = member.kernel;
+  if (rest.empty() || nest != rest.front() || member.crossesRows ||
+      written.size() + nest.getOutputs().size() > kMaxOutputs)
     return false;
-  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
-  for (auto [place, dim] : llvm::enumerate(dims)) {
-    bool isReduced = iterators[dim] == utils::IteratorType::reduction;
-    if (extents[dim] != shape[place] ||
-        isReduced != (isReduction && place >= numRowDims))
-      return false;
-  }
-  if (!readsOwnRow(kernel, dims) || !runsInOrder(kernel))
+  SmallVector<unsigned> dims = orderDims(AccessAnalysis(nest));
+  if (!llvm::is_sorted(dims) || !hasCommonLoops(member, dims))
     return false;
+  for (OpOperand *input : nest.getDpsInputOperands())
+    if (auto found = written.find(getViewedBuffer(input->get()));
+        found != written.end() &&
+        found->second != getPlaces(nest, *input, dims))
+      return false;
 
-  for (OpOperand &output : kernel.getDpsInitsMutable())
-    isWholeRow[getViewedBuffer(output.get())] =
-        spansRows && !getCombiner(kernel, output);
-  group.members.push_back(
-      {kernel, spansRows ? dims[numRowDims] : kernel.getNumLoops()});
+  for (OpOperand &output : nest.getDpsInitsMutable())
+    written[getViewedBuffer(output.get())] = getPlaces(nest, output, dims);
+  rest = rest.drop_front();
   return true;
 }
 
-SmallVector<RowGroup> findRowGroups(KernelOp function) {
-  SmallVector<RowGroup> groups;
-  std::optional<GroupBuilder> open;
-  auto close = [&] {
-    if (open && open->group.members.size() > 1)
-      groups.push_back(open->group);
-    open.reset();
-  };
-  for (Operation *op : getBufferNests(function)) {
-    auto nest = dyn_cast<linalg::GenericOp>(op);
-    if (open && nest && open->add(nest))
-      continue;
-    close();
-    if (!nest || !open.emplace().start(nest))
-      open.reset();
+SmallVector<RowChain, 0> findRowGroups(KernelOp kernel) {
+  SmallVector<RowChain, 0> groups;
+  SmallVector<Operation *> nests = getBufferNests(kernel);
+  for (ArrayRef<Operation *> rest = nests; !rest.empty();) {
+    RowChain chain;
+    GroupLimits limits(rest);
+    if (auto first = dyn_cast<linalg::GenericOp>(rest.front()))
+      chain = findRowChain(first, [&](const RowChain::Member &member) {
+        return limits.accept(member);
+      });
+    rest = rest.drop_front(std::max<size_t>(chain.members.size(), 1));
+    if (chain.members.size() > 1)
+      groups.push_back(std::move(chain));
   }
-  close();
   return groups;
 }
 

@@ -7,8 +7,7 @@
 #include "Codegen/GPU/Schedule/RowGroups.h"
 #include "Codegen/Math/Philox.h"
 #include "Dispatch/Buffers.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "Support/Costs.h"
 
 #include <numeric>
 
@@ -34,36 +33,19 @@ static constexpr int64_t kMaxStoringUnroll = 4;
 /// Totals in a thread's registers, and then in shared memory.
 static constexpr int64_t kMaxTotals = 16;
 
-/// About how many instructions a point takes.
-static int64_t estimateCode(Operation *kernel) {
-  int64_t total = 0;
-  kernel->getRegion(0).walk([&](Operation *op) {
-    total += TypeSwitch<Operation *, int64_t>(op)
-                 .Case<math::SinOp, math::CosOp, math::PowFOp>(
-                     [](auto) { return 200; })
-                 .Case<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp,
-                       math::TanhOp, math::ErfOp, math::IPowIOp, arith::RemFOp,
-                       arith::DivSIOp, PhiloxOp, SechSquaredOp>(
-                     [](auto) { return 30; })
-                 .Case<arith::DivFOp, math::SqrtOp>([](auto) { return 10; })
-                 .Default(int64_t(1));
-  });
-  return total;
-}
-
 namespace {
 class Scheduler {
 public:
   explicit Scheduler(linalg::LinalgOp kernel)
       : kernel(kernel), analysis(kernel), loops(orderLoops(kernel, analysis)),
-        code(estimateCode(kernel)) {
+        code(sumCosts(kernel->getRegion(0)).code) {
     measureAccesses();
   }
 
   void scheduleAlone();
-  /// Gives the kernels of a RowGroup one layout, and parts their loops where
+  /// Gives the members of a row group one layout, and parts their loops where
   /// the rows end.
-  static void scheduleGroup(const RowGroup &group, int64_t number);
+  static void scheduleGroup(const RowChain &group, int64_t number);
   void record();
 
 private:
@@ -262,21 +244,22 @@ size_t Scheduler::partLoopsAt(unsigned dim) {
   if (loop == loops.end() || loop->dims.front() >= dim)
     return loop - loops.begin();
   DimGroup inner = *loop;
-  loop->dims.truncate(llvm::find(loop->dims, dim) - loop->dims.begin());
-  inner.dims.erase(inner.dims.begin(), llvm::find(inner.dims, dim));
+  llvm::erase_if(loop->dims, [&](int64_t other) { return other >= dim; });
+  llvm::erase_if(inner.dims, [&](int64_t other) { return other < dim; });
   for (DimGroup *part : {loop, &inner})
     part->extent =
         SizeBuilder().product(selectAxes(analysis.getExtents(), part->dims));
   return loops.insert(loop + 1, inner) - loops.begin();
 }
 
-void Scheduler::scheduleGroup(const RowGroup &group, int64_t number) {
+void Scheduler::scheduleGroup(const RowChain &group, int64_t number) {
   SmallVector<Scheduler, 0> members;
   int64_t lanes = kWideBytes, unroll = kMaxUnroll;
   std::optional<int64_t> length;
-  for (auto [kernel, firstColumnDim] : group.members) {
-    Scheduler &member = members.emplace_back(kernel);
-    size_t numRowLoops = member.partLoopsAt(firstColumnDim);
+  for (const RowChain::Member &link : group.members) {
+    Scheduler &member = members.emplace_back(link.kernel);
+    size_t numRowLoops =
+        member.partLoopsAt(link.rowDims.empty() ? 0 : link.rowDims.back() + 1);
     member.rowGroup = number;
     member.rowLoops = numRowLoops;
     if (numRowLoops == member.loops.size())
