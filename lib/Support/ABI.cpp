@@ -3,6 +3,7 @@
 
 #include "Support/ABI.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -54,6 +55,10 @@ tazza_status tazza::getStatus(ErrorKind kind) {
     return TAZZA_ERROR_INDEX;
   }
   return TAZZA_ERROR_INTERNAL;
+}
+
+std::string tazza::escapeHoles(StringRef text) {
+  return llvm::join(llvm::split(text, "{}"), "{ }");
 }
 
 std::string tazza::formatLocation(Location location) {

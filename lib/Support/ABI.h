@@ -18,6 +18,9 @@ std::optional<tazza_dtype> getABIDType(Type elementType);
 
 tazza_status getStatus(ErrorKind kind);
 
+/// Keeps braces in `text` from passing for a hole in a check's message.
+std::string escapeHoles(StringRef text);
+
 /// `file:line:col: `, or nothing for a location that has no place in a file. A
 /// column of 0 is left out.
 std::string formatLocation(Location location);

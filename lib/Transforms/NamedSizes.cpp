@@ -3,6 +3,7 @@
 
 #include "Transforms/NamedSizes.h"
 
+#include "Support/ABI.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -57,9 +58,8 @@ void tazza::checkNamedSizes(func::FuncOp function) {
       auto [first, isNew] = firstUses.try_emplace(name, Use{size, position});
       if (isNew || name.empty())
         continue;
-      // Braces in a name must not pass for a hole in the message.
       std::string message =
-          "the size '" + llvm::join(llvm::split(name, "{}"), "{ }") +
+          "the size '" + escapeHoles(name) +
           llvm::formatv("' is {{} in argument {0}, but {{} in argument {1}",
                         first->second.position, position)
               .str();

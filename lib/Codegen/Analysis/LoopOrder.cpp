@@ -49,3 +49,13 @@ SmallVector<DimGroup> tazza::orderLoops(linalg::LinalgOp kernel,
   }
   return loops;
 }
+
+ScheduledLoop tazza::readLoop(linalg::LinalgOp kernel, Attribute dims) {
+  ScheduledLoop loop{extractFromIntegerArrayAttr<int64_t>(dims)};
+  loop.isParallel =
+      loop.dims.empty() || kernel.getIteratorTypesArray()[loop.dims.back()] ==
+                               utils::IteratorType::parallel;
+  auto scan = dyn_cast<ScanKernelOp>(*kernel);
+  loop.isReversed = scan && scan.getReverse() && !loop.isParallel;
+  return loop;
+}

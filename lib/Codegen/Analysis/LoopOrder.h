@@ -30,6 +30,16 @@ SmallVector<unsigned> orderDims(const AccessAnalysis &analysis);
 SmallVector<DimGroup> orderLoops(linalg::LinalgOp kernel,
                                  const AccessAnalysis &analysis);
 
+/// A loop as a schedule records it.
+struct ScheduledLoop {
+  /// The dimensions that are collapsed into it.
+  SmallVector<int64_t, 4> dims;
+  bool isParallel = true;
+  bool isReversed = false;
+};
+
+ScheduledLoop readLoop(linalg::LinalgOp kernel, Attribute dims);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_CODEGEN_ANALYSIS_LOOPORDER_H

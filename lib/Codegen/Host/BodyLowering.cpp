@@ -243,10 +243,8 @@ LogicalResult BodyLowering::addExits() {
       continue;
     }
     branchUnless(check.getCondition());
-    // Braces in a file's name must not pass for a hole in the message.
     std::string place = formatLocation(check.getLoc());
-    std::string text =
-        llvm::join(llvm::split(place, "{}"), "{ }") + check.getMessage().str();
+    std::string text = escapeHoles(place) + check.getMessage().str();
     callFrame(offsetof(tazza_frame, fail), Type(),
               {createString(b, symbols, text), spill(check.getValues()),
                integer(check.getValues().size())});

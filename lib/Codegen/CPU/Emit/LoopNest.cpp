@@ -13,17 +13,9 @@ LoopNest::LoopNest(linalg::LinalgOp kernel, CPUScheduleAttr schedule)
       numSteps(schedule.getLanes()), taskSize(schedule.getTaskSize()),
       prefetchBytes(schedule.getPrefetch()) {
   ArrayRef<Size> extents = analysis.getExtents();
-  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
-  auto scan = dyn_cast<ScanKernelOp>(*kernel);
   auto makeLoop = [&](Attribute dims) {
-    Loop loop;
-    loop.dims = extractFromIntegerArrayAttr<int64_t>(dims);
-    loop.extent = 1;
-    for (int64_t dim : loop.dims) {
-      loop.extent = math.mul(loop.extent, extents[dim]);
-      loop.isParallel = iterators[dim] == utils::IteratorType::parallel;
-    }
-    loop.isReversed = scan && scan.getReverse() && !loop.isParallel;
+    Loop loop(readLoop(kernel, dims));
+    loop.extent = math.product(selectAxes(extents, loop.dims));
     loop.tileSize = loop.length = loop.extent;
     return loop;
   };

@@ -4,7 +4,7 @@
 #ifndef TAZZA_CODEGEN_CPU_EMIT_LOOPNEST_H
 #define TAZZA_CODEGEN_CPU_EMIT_LOOPNEST_H
 
-#include "Codegen/Analysis/AccessAnalysis.h"
+#include "Codegen/Analysis/LoopOrder.h"
 #include "Codegen/CPU/Emit/LoopBuilder.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -23,11 +23,10 @@ inline bool mayNarrowTail(const AccessAnalysis &analysis) {
 /// threads, so sums have the same bits however they are run.
 class LoopNest : public LoopBuilder {
 public:
-  struct Loop {
-    SmallVector<int64_t, 4> dims;
+  struct Loop : ScheduledLoop {
+    explicit Loop(ScheduledLoop loop = {}) : ScheduledLoop(std::move(loop)) {}
+
     Size extent;
-    bool isParallel = true;
-    bool isReversed = false;
     Size tileSize;
     Size numTiles = 1;
     /// Whether the last tile may be longer than the others.

@@ -11,16 +11,10 @@ Nest::Nest(linalg::LinalgOp kernel, GPUScheduleAttr schedule)
       tile(extractFromIntegerArrayAttr<int64_t>(schedule.getTile())) {
   numRowLoops = schedule.getRowLoops();
   Shape extents = getExtents(kernel);
-  SmallVector<utils::IteratorType> iterators = kernel.getIteratorTypesArray();
-  auto scan = dyn_cast<ScanKernelOp>(*kernel);
   for (Attribute dims : schedule.getLoops()) {
-    Loop &loop = loops.emplace_back();
-    loop.dims = extractFromIntegerArrayAttr<int64_t>(dims);
-    for (int64_t dim : loop.dims) {
+    Loop &loop = loops.emplace_back(Loop{readLoop(kernel, dims)});
+    for (int64_t dim : loop.dims)
       loop.extent = loop.extent * extents[dim];
-      loop.isParallel = iterators[dim] == utils::IteratorType::parallel;
-    }
-    loop.isReversed = scan && scan.getReverse() && !loop.isParallel;
   }
 }
 

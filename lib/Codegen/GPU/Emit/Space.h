@@ -4,17 +4,14 @@
 #ifndef TAZZA_CODEGEN_GPU_EMIT_SPACE_H
 #define TAZZA_CODEGEN_GPU_EMIT_SPACE_H
 
+#include "Codegen/Analysis/LoopOrder.h"
 #include "Codegen/GPU/Emit/Launch.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza::simt {
 
-struct Loop {
-  /// The dimensions that are collapsed into it.
-  SmallVector<int64_t, 4> dims;
+struct Loop : ScheduledLoop {
   Stride extent = 1;
-  bool isParallel = true;
-  bool isReversed = false;
 };
 
 /// A structured kernel with its schedule.
