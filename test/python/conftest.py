@@ -21,14 +21,15 @@ os.environ.setdefault("TAZZA_SIMT_CAPABILITY", "80")
 # Every test of these runs on the GPU too, whether or not it takes `jit`.
 _SUITES_FOR_EVERY_DEVICE = """
     caffe2_gradient_ops channels elementwise fills gradients_math gradients_ops gradients_values
-    images indexing math neural numpy_code quantization random_streams reductions shapes sizes
-    statistics_range
+    host_programs images indexing math neural numpy_code quantization random_streams reductions
+    shapes sizes statistics_range
 """
 # These run no kernel, or none on a device.
 _FOR_THE_CPU_ALONE = """
     test_result_dtypes_are_numpys test_sizes_stay_dynamic
     test_the_baseline_target_takes_the_fallbacks test_forked_processes_draw_different_values
-    test_later_targets_round_in_one_instruction
+    test_later_targets_round_in_one_instruction test_what_a_check_needs_is_not_computed_again
+    test_the_workspace_does_not_grow_with_depth
     test_forked_processes_have_their_own_sequences_under_a_seed
 """
 _TOO_SLOW_TO_EMULATE = """

@@ -34,7 +34,8 @@ static void describeBuffers(gpu::GPUFuncOp kernel) {
        kernel.getArguments().take_front(kernel.getNumArguments())) {
     bool isRead = false, isWritten = false;
     for (Operation *view : buffer.getUsers()) {
-      if (!isa<memref::ReinterpretCastOp>(view))
+      if (!isa<memref::ReinterpretCastOp>(view) ||
+          view->getOperand(0) != buffer)
         continue;
       for (Operation *access : view->getUsers())
         (isa<memref::LoadOp, vector::LoadOp, vector::MaskedLoadOp>(access)

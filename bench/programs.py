@@ -1,0 +1,176 @@
+"""Times the compiles of whole programs, and sizes their workspaces: `python -m bench.programs`.
+
+A compile is a first call, tracing included, in a process that has compiled something else. The
+least of several counts. Unless a row says otherwise, there is no disk cache.
+"""
+
+import argparse
+import math
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tazza as tz
+from bench.host import describe_host, parse_count
+
+_TOKENS, _WIDTH = 64, 128
+_FEW, _MANY = 2, 40
+
+
+def _project(x: Any, weights: Any) -> Any:
+    return (x[:, None, :] * weights).sum(-1)
+
+
+def _layer(x: Any, parameters: Sequence[Any], slope: float = 1.702) -> Any:
+    """Attention with one head, and a gated projection, each behind a layer norm."""
+    gain, bias, keys, weights = parameters
+
+    def normalize(x: Any) -> Any:
+        centered = x - x.mean(-1, keepdims=True)
+        return centered / np.sqrt((centered**2).mean(-1, keepdims=True) + 1e-5) * gain + bias
+
+    x = x + _project(tz.softmax(_project(normalize(x), keys), -1), keys.T)
+    hidden = _project(normalize(x), weights)
+    return x + hidden / (1 + np.exp(-slope * hidden))
+
+
+def _make_inputs(depth: int) -> tuple[Any, list[list[Any]]]:
+    generator = np.random.default_rng(0)
+
+    def draw(*shape: int) -> Any:
+        return generator.standard_normal(shape, np.float32) / shape[-1]
+
+    shapes = (_WIDTH,), (_WIDTH,), (_TOKENS, _WIDTH), (_WIDTH, _WIDTH)
+    return draw(_TOKENS, _WIDTH), [[draw(*shape) for shape in shapes] for _ in range(depth)]
+
+
+def _make_model(edited: int | None = None) -> Callable[..., Any]:
+    def model(x: Any, layers: Sequence[Sequence[Any]]) -> Any:
+        for number, parameters in enumerate(layers):
+            x = _layer(x, parameters, 1.5 if number == edited else 1.702)
+        return x
+
+    return model
+
+
+def _time_first_call(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    start = time.perf_counter()
+    tz.jit(function, **options)(*arguments)
+    return (time.perf_counter() - start) * 1e3
+
+
+def _all_different(x: Any) -> Any:
+    for step in range(16):
+        x = tz.softmax(np.tanh(x * (step + 2)), step % 2).T
+    return x
+
+
+def _compare_compiles(rounds: int) -> Iterator[tuple[str, float, float]]:
+    def least(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+        return min(_time_first_call(function, *arguments, **options) for _ in range(rounds))
+
+    os.environ["TAZZA_CACHE_DIR"] = ""
+    for sizes, dynamic in ("static", False), ("dynamic", True):
+        many, few = (least(_make_model(), *_make_inputs(n), dynamic=dynamic) for n in (_MANY, _FEW))
+        yield f"{_MANY} equal layers against {_FEW}, {sizes} sizes", many, few
+
+    x, threads = _make_inputs(0)[0], tz.get_num_threads()
+    shared = least(_all_different, x)
+    tz.set_num_threads(1)
+    yield f"Different kernels on {threads} threads against 1", shared, least(_all_different, x)
+    tz.set_num_threads(threads)
+
+    colds, edits = [], []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["TAZZA_CACHE_DIR"] = folder
+            colds.append(_time_first_call(_make_model(), *_make_inputs(_MANY)))
+            kernels = len([*Path(folder).iterdir()]) - 1
+            edits.append(_time_first_call(_make_model(edited=17), *_make_inputs(_MANY)))
+            changed = len([*Path(folder).iterdir()]) - 2 - kernels
+    name = f"One layer edited (kernels compiled: {changed}) against an empty cache ({kernels})"
+    yield name, min(edits), min(colds)
+
+
+def _measure_workspace(function: Callable[..., Any], *arguments: Any) -> tuple[int, int]:
+    """The bytes that the temporaries span, and the most of them that are live at once."""
+    text = tz.jit(function, dynamic=False).lower(*arguments).text("dispatches")
+    sizes: dict[str, int] = {}
+    aliases: dict[str, str] = {}
+    uses: dict[str, list[int]] = {}
+    span = 0
+    for step, line in enumerate(text[text.rindex("func.func") :].splitlines()):
+        if view := re.match(
+            r" *(%\w+) = memref.view %\w+\[%c(\d+)\w*\]\[\].* to memref<(.*)>", line
+        ):
+            *shape, element = view[3].split("x")
+            sizes[view[1]] = math.prod(map(int, shape)) * int(element.lstrip("bfi")) // 8
+            span = max(span, int(view[2]) + sizes[view[1]])
+        elif cast := re.match(r" *(%\w+) = memref.reinterpret_cast (%\w+)", line):
+            aliases[cast[1]] = aliases.get(cast[2], cast[2])
+        elif "tazza.dispatch" in line:
+            for name in re.findall(r"%\w+", line):
+                uses.setdefault(aliases.get(name, name), []).append(step)
+    steps = {step for steps in uses.values() for step in steps}
+    return span, max(
+        sum(size for name, size in sizes.items() if uses[name][0] <= step <= uses[name][-1])
+        for step in steps
+    )
+
+
+def _pyramid(x: Any) -> Any:
+    """Levels of four sizes, each kept until the way back up."""
+    levels = []
+    for _ in range(4):
+        levels.append(np.cumsum(np.tanh(x), 0))
+        x = np.cumsum(levels[-1][::2, ::2], 1)
+    for level in reversed(levels):
+        x = np.cumsum(np.repeat(np.repeat(x, 2, 0), 2, 1) + level, 0)
+    return x
+
+
+def _tangle(x: Any) -> Any:
+    """Values of random sizes and lifetimes."""
+    generator = np.random.default_rng(0)
+    values = [x]
+    for _ in range(100):
+        sources = [values[-min(len(values), generator.geometric(0.15))] for _ in range(2)]
+        rows = x[: generator.integers(1, len(x))]
+        values.append(np.cumsum(rows + sources[0][-1] * sources[1][0] + values[-1][0], 0))
+    return values[-1]
+
+
+def _compare_workspaces() -> Iterator[tuple[str, int, int]]:
+    def loss(layers: Any, x: Any) -> Any:
+        return (_make_model()(x, layers) ** 2).mean()
+
+    x, layers = _make_inputs(12)
+    image = np.ones((512, 512), np.float32)
+    yield "12 layers", *_measure_workspace(_make_model(), x, layers)
+    yield "Their gradient", *_measure_workspace(tz.grad(loss), layers, x)
+    yield "A pyramid with skips", *_measure_workspace(_pyramid, image)
+    yield "Random sizes and lifetimes", *_measure_workspace(_tangle, image)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=parse_count, default=5, help="the least time counts")
+    rounds = parser.parse_args().rounds
+
+    print(f"{describe_host()['Machine']}, {tz.get_num_threads()} threads.\n")
+    print("| Compile | ms | Against, ms | Ratio |\n|---|--:|--:|--:|")
+    for name, time_taken, other in _compare_compiles(rounds):
+        print(f"| {name} | {time_taken:.0f} | {other:.0f} | {time_taken / other:.2f} |")
+    print("\n| Program | Workspace, KiB | Most live, KiB | Ratio |\n|---|--:|--:|--:|")
+    for name, span, live in _compare_workspaces():
+        print(f"| {name} | {span >> 10} | {live >> 10} | {span / live:.2f} |")
+
+
+if __name__ == "__main__":
+    main()
