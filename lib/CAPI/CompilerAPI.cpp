@@ -28,6 +28,7 @@ using mlir::tazza::makeError;
 using mlir::tazza::Program;
 using tazza::jit::DiskCache;
 using tazza::jit::Executable;
+using tazza::jit::Profile;
 
 struct tazza_program {
   std::unique_ptr<Program> program;
@@ -41,6 +42,8 @@ struct tazza_executable {
   bool wasCached;
   /// Kept only if it could serve other constants.
   std::shared_ptr<const tazza::jit::Code> code = nullptr;
+  std::unique_ptr<Profile> profile = nullptr;
+  std::string report = {};
 };
 
 struct tazza_builder {
@@ -201,13 +204,16 @@ tazza_status tazza_program_export(tazza_program *program, const char *path,
 
 static Error load(Program &program, const CompileOptions &options,
                   const tazza_executable *earlier,
+                  std::unique_ptr<Profile> profile,
                   tazza_executable **executable) {
   if (!options.target.runsHere)
     return makeError(TAZZA_ERROR_UNSUPPORTED, "this CPU cannot run code for " +
                                                   options.target.getName());
 
   Expected<tazza::jit::Compilation> compiled =
-      tazza::jit::compile(program, options, earlier ? earlier->code : nullptr);
+      profile ? compileForProfile(program, options, *profile)
+              : tazza::jit::compile(program, options,
+                                    earlier ? earlier->code : nullptr);
   if (!compiled)
     return compiled.takeError();
   auto constants = compiled->code->initializer.run(program.getConstants());
@@ -217,7 +223,8 @@ static Error load(Program &program, const CompileOptions &options,
               [&](std::unique_ptr<Executable> loaded) {
                 *executable = new tazza_executable{
                     loaded->getModule(), std::move(loaded), compiled->wasCached,
-                    constants->empty() ? nullptr : compiled->code};
+                    constants->empty() || profile ? nullptr : compiled->code,
+                    std::move(profile)};
               });
 }
 
@@ -231,8 +238,30 @@ tazza_status tazza_recompile(tazza_program *program,
                              const tazza_executable *earlier,
                              tazza_executable **executable) {
   return runWithOptions(options, [&](const CompileOptions &converted) {
-    return load(*program->program, converted, earlier, executable);
+    return load(*program->program, converted, earlier, /*profile=*/nullptr,
+                executable);
   });
+}
+
+tazza_status tazza_compile_for_profile(tazza_program *program,
+                                       const tazza_options *options,
+                                       tazza_executable **executable) {
+  return runWithOptions(options, [&](const CompileOptions &converted) {
+    return load(*program->program, converted, /*earlier=*/nullptr,
+                std::make_unique<Profile>(), executable);
+  });
+}
+
+tazza_status tazza_executable_report(tazza_executable *executable,
+                                     const char *format, const char **text) {
+  if (!executable->profile)
+    return tazza::runtime::fail(TAZZA_ERROR_VALUE,
+                                "the code was not compiled for a profile");
+  return report(with(formatReport(*executable->profile, format),
+                     [&](std::string printed) {
+                       executable->report = std::move(printed);
+                       *text = executable->report.c_str();
+                     }));
 }
 
 tazza_status tazza_executable_open(const char *path,

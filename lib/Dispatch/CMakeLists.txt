@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaDispatch
   AssignBuffers.cpp
   Buffers.cpp
+  Instrumentation.cpp
   KernelOutliner.cpp
   LowerDispatches.cpp
   Nests.cpp

@@ -48,9 +48,15 @@ Value ElementBuilder::getElement(Value tensor, const Indices &indices) {
       for (const auto &[position, element] : known->second)
         if (position == indices)
           return element;
-  Value element = memory.contains(tensor)
-                      ? load(tensor, indices)
-                      : compute(tensor.getDefiningOp(), indices);
+  Value element;
+  if (memory.contains(tensor)) {
+    element = load(tensor, indices);
+  } else {
+    Location user = b.getLoc();
+    b.setLoc(tensor.getLoc());
+    element = compute(tensor.getDefiningOp(), indices);
+    b.setLoc(user);
+  }
   scopes.back()[tensor].emplace_back(indices, element);
   return element;
 }

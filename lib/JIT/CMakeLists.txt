@@ -4,6 +4,8 @@ tazza_add_layer(TazzaJIT
   DiskCache.cpp
   Executable.cpp
   Initializer.cpp
+  Profile.cpp
+  ProfileReport.cpp
   SharedLibrary.cpp
 
   USES TazzaDriver TazzaRuntimeCore

@@ -67,15 +67,36 @@ static std::shared_ptr<Code> deserialize(const Digest &key, StringRef bytes) {
   return code;
 }
 
+static std::unique_ptr<SharedCache> openCache() {
+  if (std::string path = DiskCache::getPath();
+      !path.empty() && mlir::tazza::hasBuildID())
+    if (auto disk = expectedToOptional(DiskCache::open(path)))
+      return std::make_unique<SharedCache>(std::move(*disk));
+  return nullptr;
+}
+
+/// Either pointer may be null.
 static Error compileInto(Code &code, Program &program,
-                         const CompileOptions &options, SharedCache *cache) {
+                         const CompileOptions &options, SharedCache *cache,
+                         Profile *profile) {
+  auto compileCalls = [&](Program &calls) -> Error {
+    if (!profile)
+      return calls.compile(options, cache).moveInto(code.objects);
+    auto lowered = calls.lower(mlir::tazza::Stage::Dispatches, options);
+    if (!lowered)
+      return lowered.takeError();
+    if (Error error = profile->instrument(**lowered))
+      return error;
+    return compileDispatches(**lowered, options, cache, /*symbol=*/{})
+        .moveInto(code.objects);
+  };
   // The plain pipeline is an oracle, and so does the work where it is written.
   if (options.plain || program.getConstants().empty())
-    return program.compile(options, cache).moveInto(code.objects);
+    return compileCalls(program);
   Expected<mlir::tazza::HoistedProgram> parts = program.hoistConstants();
   if (!parts)
     return parts.takeError();
-  if (Error error = parts->rest->compile(options, cache).moveInto(code.objects))
+  if (Error error = compileCalls(*parts->rest))
     return error;
   return Initializer::compile(*parts, &options.target, cache)
       .moveInto(code.initializer);
@@ -84,12 +105,7 @@ static Error compileInto(Code &code, Program &program,
 Expected<Compilation> tazza::jit::compile(Program &program,
                                           const CompileOptions &options,
                                           std::shared_ptr<const Code> earlier) {
-  std::optional<SharedCache> cache;
-  if (std::string path = DiskCache::getPath();
-      !path.empty() && mlir::tazza::hasBuildID())
-    if (auto disk = expectedToOptional(DiskCache::open(path)))
-      cache.emplace(std::move(*disk));
-
+  std::unique_ptr<SharedCache> cache = openCache();
   Digest key = getDigest(program.getModule(), options);
   if (earlier && earlier->key == key)
     return Compilation{std::move(earlier), /*wasCached=*/true};
@@ -100,10 +116,20 @@ Expected<Compilation> tazza::jit::compile(Program &program,
 
   auto code = std::make_shared<Code>();
   code->key = key;
-  if (Error error =
-          compileInto(*code, program, options, cache ? &*cache : nullptr))
+  if (Error error = compileInto(*code, program, options, cache.get(),
+                                /*profile=*/nullptr))
     return error;
   if (cache)
     cache->store(key, serialize(*code));
+  return Compilation{std::move(code)};
+}
+
+Expected<Compilation>
+tazza::jit::compileForProfile(Program &program, const CompileOptions &options,
+                              Profile &profile) {
+  auto code = std::make_shared<Code>();
+  if (Error error =
+          compileInto(*code, program, options, openCache().get(), &profile))
+    return error;
   return Compilation{std::move(code)};
 }

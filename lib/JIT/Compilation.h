@@ -5,6 +5,7 @@
 #define TAZZA_JIT_COMPILATION_H
 
 #include "JIT/Initializer.h"
+#include "JIT/Profile.h"
 
 namespace tazza::jit {
 
@@ -27,6 +28,11 @@ struct Compilation {
 llvm::Expected<Compilation> compile(mlir::tazza::Program &program,
                                     const mlir::tazza::CompileOptions &options,
                                     std::shared_ptr<const Code> earlier);
+
+/// The code reports to `profile`, and so only its kernels are cached.
+llvm::Expected<Compilation>
+compileForProfile(mlir::tazza::Program &program,
+                  const mlir::tazza::CompileOptions &options, Profile &profile);
 
 } // namespace tazza::jit
 

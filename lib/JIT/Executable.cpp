@@ -3,6 +3,7 @@
 
 #include "JIT/Executable.h"
 
+#include "JIT/Profile.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
@@ -65,10 +66,14 @@ Executable::load(ArrayRef<std::string> objects,
   executable.reset(new Executable(library));
   executable->constants = std::move(*constants);
   orc::SymbolMap addresses;
-  for (const auto &[symbol, data] : executable->constants)
+  auto provide = [&](StringRef symbol, const void *address) {
     addresses[linker->session.intern(symbol)] = {
-        orc::ExecutorAddr::fromPtr(data->getData().data()),
-        JITSymbolFlags::Exported};
+        orc::ExecutorAddr::fromPtr(address), JITSymbolFlags::Exported};
+  };
+  for (const auto &[symbol, data] : executable->constants)
+    provide(symbol, data->getData().data());
+  for (const auto &[symbol, hook] : Profile::getHooks())
+    provide(symbol, hook);
   if (Error error = library.define(orc::absoluteSymbols(std::move(addresses))))
     return error;
   for (const std::string &object : objects)

@@ -144,21 +144,36 @@ public:
 
   Executable compile(const Target &target, bool optimize,
                      const std::optional<Executable> &earlier) {
-    auto compiled = std::make_shared<std::optional<Executable>>();
-    runCompiler(lock([=](tazza_program *program) {
+    return load([=](tazza_program *program, tazza_executable **executable) {
       tazza_options options = getOptions(target, optimize);
-      tazza_executable *executable;
-      tazza_status status = tazza_recompile(
-          program, &options, earlier ? earlier->get() : nullptr, &executable);
-      if (status == TAZZA_OK)
-        compiled->emplace(executable);
-      return status;
-    }));
+      return tazza_recompile(program, &options,
+                             earlier ? earlier->get() : nullptr, executable);
+    });
+  }
+
+  Executable compileForProfile(const Target &target, bool optimize) {
+    return load([=](tazza_program *program, tazza_executable **executable) {
+      tazza_options options = getOptions(target, optimize);
+      return tazza_compile_for_profile(program, &options, executable);
+    });
+  }
+
+private:
+  Executable
+  load(std::function<tazza_status(tazza_program *, tazza_executable **)> make) {
+    auto compiled = std::make_shared<std::optional<Executable>>();
+    runCompiler(
+        lock([compiled, make = std::move(make)](tazza_program *program) {
+          tazza_executable *executable;
+          tazza_status status = make(program, &executable);
+          if (status == TAZZA_OK)
+            compiled->emplace(executable);
+          return status;
+        }));
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a failure has thrown.
     return **compiled;
   }
 
-private:
   /// Binds `work` to this program, which it is to have to itself.
   std::function<tazza_status()>
   lock(std::function<tazza_status(tazza_program *)> work) {
@@ -274,6 +289,12 @@ static auto describeFunctions(const Executable &executable) {
   return descriptions;
 }
 
+static std::string getReport(const Executable &executable, const char *format) {
+  const char *text;
+  check(tazza_executable_report(executable.get(), format, &text));
+  return text;
+}
+
 static Executable openLibrary(const nb::bytes &path) {
   const char *file = path.c_str();
   tazza_executable *executable;
@@ -295,6 +316,7 @@ void python::bindCompiler(nb::module_ &scope) {
       .def_static("open", openLibrary)
       .def_prop_ro("is_for_gpu", &Executable::isForGpu)
       .def_prop_ro("was_cached", &Executable::wasCached)
+      .def("report", getReport)
       .def_prop_ro("functions", describeFunctions);
   nb::class_<Program>(scope, "Program")
       .def_static("parse", &Program::parse)
@@ -308,7 +330,9 @@ void python::bindCompiler(nb::module_ &scope) {
       .def("name_argument", &Program::nameArgument)
       .def("export", &Program::exportTo)
       .def("compile", &Program::compile, "target"_a.none(), "optimize"_a,
-           "earlier"_a = nb::none());
+           "earlier"_a = nb::none())
+      .def("compile_for_profile", &Program::compileForProfile,
+           "target"_a.none(), "optimize"_a);
   nb::class_<Builder>(scope, "Builder")
       .def(nb::init<const char *>())
       .def("locate", &Builder::locate)

@@ -17,7 +17,7 @@ public:
   explicit Executable(tazza_executable *executable)
       : executable(executable, tazza_executable_destroy) {}
 
-  const tazza_executable *get() const { return executable.get(); }
+  tazza_executable *get() const { return executable.get(); }
 
   std::span<const tazza_function> getFunctions() const {
     const tazza_module *compiled = tazza_executable_module(executable.get());

@@ -32,6 +32,7 @@ from tazza._base.spec import Spec
 from tazza._interop.devices import devices
 from tazza._jit import Function, jit
 from tazza._jit.copies import to_device
+from tazza._jit.profile import KernelProfile, Profile, profile
 from tazza._jit.programs import Lowered, Module, ModuleFunction, load, parse
 from tazza._native import DeviceArray
 from tazza._ops.arithmetic import (
@@ -185,11 +186,13 @@ __all__ = [
     "IntegerOverflowError",
     "InternalError",
     "InvalidValueError",
+    "KernelProfile",
     "Lowered",
     "Module",
     "ModuleFunction",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "Profile",
     "Spec",
     "TraceError",
     "UnsupportedError",
@@ -289,6 +292,7 @@ __all__ = [
     "pow",
     "power",
     "prod",
+    "profile",
     "quantize",
     "range_fill",
     "ravel",

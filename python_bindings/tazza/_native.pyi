@@ -70,10 +70,15 @@ class Program:
     ) -> Executable:
         """Takes the code of `earlier` if the programs differ only in what their arrays hold."""
 
+    def compile_for_profile(self, target: str | None, optimize: bool) -> Executable: ...
+
 class Executable:
     @staticmethod
     def open(path: bytes, /) -> Executable:
         """Loads an exported shared library."""
+
+    def report(self, format: str, /) -> str:
+        """The "table", "kernels" or "trace" of code that was compiled for a profile."""
 
     @property
     def is_for_gpu(self) -> bool: ...

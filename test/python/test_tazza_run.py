@@ -1,6 +1,7 @@
 """tazza-run from end to end: its options, its files and its errors."""
 
 import io
+import json
 import re
 import resource
 import stat
@@ -140,6 +141,19 @@ class TestOptions:
         run(f"{RUN_AFFINE} --entry=affine --device cpu")
         assert_array_equal(np.load("y.npy"), Y)
 
+    def test_profile_needs_no_output(self):
+        header, row, total, _ = run(f"affine.mlir {INPUTS} --profile").decode().splitlines()
+        assert header.startswith("kernel")
+        assert re.fullmatch(r"affine.kernel0 +1 .* 1.63 k .* 402 .* affine.mlir:3", row)
+        assert total.startswith("total")
+
+    def test_a_trace_is_written_with_the_results_or_not_at_all(self):
+        assert "no/trace.json" in refuse(f"{RUN_AFFINE} --trace no/trace.json")
+        assert not Path("y.npy").exists()
+        (event,) = json.loads(invoke(f"{RUN_AFFINE} --trace -").stdout)["traceEvents"]
+        assert event["args"] == {"bytes": 1632, "operations": 402, "source": "affine.mlir:3"}
+        assert_array_equal(np.load("y.npy"), Y)
+
     def test_benchmark_needs_no_output(self):
         report = run(f"affine.mlir {INPUTS} --benchmark").decode()
         assert re.fullmatch(r"compile: [\d.]+ ms\nrun: [\d.]+ ms \(.*\)\n", report)
@@ -149,6 +163,7 @@ class TestOptions:
         [
             ("", "expected a .mlir file"),
             (f"{RUN_AFFINE} --fast", "unknown option '--fast'"),
+            (f"{RUN_AFFINE} --profile --benchmark", "choose one"),
             (f"{RUN_AFFINE} --entry", "--entry needs a value"),
             (f"{RUN_AFFINE} z.npy", "'affine.mlir' and 'z.npy'"),
             (f"{RUN_AFFINE} --device tpu", "unknown device 'tpu'"),

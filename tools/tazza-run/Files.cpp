@@ -21,14 +21,25 @@ static void checkWritten(const std::string &path, std::error_code error) {
     failTo("write", path, error.value());
 }
 
-void tools::writeArrays(std::span<const std::string> paths,
-                        std::span<const tazza_tensor> tensors) {
+static void writeContent(FILE *stream, const std::string &name,
+                         const Output &output) {
+  if (const auto *tensor = std::get_if<tazza_tensor>(&output.content))
+    return npy::write(stream, name, *tensor);
+  if (fputs(std::get<std::string>(output.content).c_str(), stream) == EOF ||
+      fflush(stream) == EOF)
+    failTo("write", name, errno);
+}
+
+void tools::writeOutputs(std::span<const Output> outputs) {
+  std::vector<std::string> paths;
+  for (const Output &output : outputs)
+    paths.push_back(output.path);
   std::deque<OutputFile> files(paths.begin(), paths.end());
   auto write = [&](size_t i) {
     if (paths[i] == kStandardStream)
-      return npy::write(stdout, "<stdout>", tensors[i]);
+      return writeContent(stdout, "<stdout>", outputs[i]);
     checkWritten(paths[i], files[i].open());
-    npy::write(files[i].getStream(), paths[i], tensors[i]);
+    writeContent(files[i].getStream(), paths[i], outputs[i]);
     checkWritten(paths[i], files[i].close());
   };
 

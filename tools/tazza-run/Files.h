@@ -12,15 +12,21 @@
 
 #include <span>
 #include <string>
+#include <variant>
 
 namespace tazza::tools {
 
 npy::Array readArray(const std::string &path);
 
-/// Writes each tensor to its path. After a failure, every regular file is as it
-/// was; what went to a pipe or a device cannot be taken back.
-void writeArrays(std::span<const std::string> paths,
-                 std::span<const tazza_tensor> tensors);
+struct Output {
+  std::string path;
+  /// An array, or text.
+  std::variant<tazza_tensor, std::string> content;
+};
+
+/// After a failure, every regular file is as it was; what went to a pipe or a
+/// device cannot be taken back.
+void writeOutputs(std::span<const Output> outputs);
 
 } // namespace tazza::tools
 

@@ -24,6 +24,9 @@ named - is standard input, or for --output, standard output.
   --device NAME  where to run: cpu (the default), cuda or cuda:N
   -O0            compile to plain CPU loops, in place of the tuned pipeline
   --benchmark    time the compile and repeated calls; --output is then optional
+  --profile      print each kernel's time, bytes, arithmetic and source lines;
+                 --output is then optional
+  --trace FILE   profile, and write a trace for Perfetto or chrome://tracing
   --help         print this text
   --version      print the version
 
@@ -64,6 +67,11 @@ Options tools::parseOptions(std::span<char *const> words) {
       options.plain = true;
     } else if (word == "--benchmark") {
       options.benchmark = true;
+    } else if (word == "--profile") {
+      options.profile = true;
+    } else if (auto trace = matchValued("--trace", word, words)) {
+      options.profile = true;
+      options.trace = trace;
     } else if (auto entry = matchValued("--entry", word, words)) {
       options.entry = entry;
     } else if (auto input = matchValued("--input", word, words)) {
@@ -87,5 +95,8 @@ Options tools::parseOptions(std::span<char *const> words) {
     throw Error("expected a .mlir file, or - for standard input; see --help");
   if (options.plain && options.cudaOrdinal)
     throw Error("-O0 compiles for the CPU alone, and not for --device cuda");
+  if (options.benchmark && options.profile)
+    throw Error("a profile slows the calls that --benchmark would time; choose "
+                "one");
   return options;
 }

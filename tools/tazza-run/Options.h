@@ -25,6 +25,8 @@ struct Options {
   std::optional<int32_t> cudaOrdinal;
   bool plain = false;
   bool benchmark = false;
+  bool profile = false;
+  std::optional<std::string> trace;
 };
 
 /// Parses the words after the command's name. Throws an Error if they are bad.

@@ -103,7 +103,8 @@ compile(const std::string &text, const Device &device, const Options &options) {
   compileOptions.target = device.getTarget();
   compileOptions.plain = options.plain;
   tazza_executable *executable = nullptr;
-  if (tazza_compile(program.get(), &compileOptions, &executable))
+  if ((options.profile ? tazza_compile_for_profile : tazza_compile)(
+          program.get(), &compileOptions, &executable))
     throw Diagnostic(tazza_last_error());
   return {executable, tazza_executable_destroy};
 }
@@ -139,8 +140,7 @@ static void checkFileCount(const tazza_function &function, size_t expected,
                 formatCount(expected, kind), ", but got ", given, " ", option);
 }
 
-static void benchmark(Call &call, const Device &device,
-                      Milliseconds compileTime, std::ostream &out) {
+static std::vector<Milliseconds> repeat(Call &call) {
   constexpr Milliseconds kBudget(500);
   constexpr size_t kMinCalls = 5;
   constexpr size_t kMaxCalls = 10'000;
@@ -152,6 +152,19 @@ static void benchmark(Call &call, const Device &device,
     call.execute();
     total += times.emplace_back(Clock::now() - start);
   }
+  return times;
+}
+
+static std::string getReport(tazza_executable &executable, const char *format) {
+  const char *text;
+  if (tazza_executable_report(&executable, format, &text))
+    throw Error(tazza_last_error());
+  return text;
+}
+
+static void benchmark(Call &call, const Device &device,
+                      Milliseconds compileTime, std::ostream &out) {
+  std::vector<Milliseconds> times = repeat(call);
   std::ranges::sort(times);
   out << std::fixed << std::setprecision(1)
       << "compile: " << compileTime.count() << " ms\n"
@@ -172,18 +185,28 @@ static void run(const Options &options) {
   checkFileCount(function, function.num_arguments, "argument",
                  options.inputs.size(), "--input");
   Call call(function, *device, options.inputs);
-  if (!options.benchmark || !options.outputs.empty())
+  if (!(options.benchmark || options.profile) || !options.outputs.empty())
     checkFileCount(function, function.num_results, "result",
                    options.outputs.size(), "--output");
 
   call.execute();
-  if (options.benchmark) {
-    bool isStdoutTaken = std::ranges::count(options.outputs, kStandardStream);
-    benchmark(call, *device, compileTime,
-              isStdoutTaken ? std::cerr : std::cout);
+  bool isStdoutTaken = std::ranges::count(options.outputs, kStandardStream) ||
+                       options.trace == kStandardStream;
+  std::ostream &out = isStdoutTaken ? std::cerr : std::cout;
+  if (options.benchmark)
+    benchmark(call, *device, compileTime, out);
+  if (options.profile) {
+    repeat(call);
+    out << getReport(*executable, "table");
   }
+
+  std::vector<Output> outputs;
   if (!options.outputs.empty())
-    writeArrays(options.outputs, call.copyResultsToHost());
+    for (const tazza_tensor &result : call.copyResultsToHost())
+      outputs.push_back({options.outputs[outputs.size()], result});
+  if (options.trace)
+    outputs.push_back({*options.trace, getReport(*executable, "trace")});
+  writeOutputs(outputs);
 }
 
 int main(int argc, char **argv) try {

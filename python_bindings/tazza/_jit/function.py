@@ -16,7 +16,7 @@ from tazza._base.opaque import opaque
 from tazza._interop import devices
 from tazza._ir.graph import active_graph
 from tazza._jit.names import add_names, find_names
-from tazza._jit.programs import Lowered
+from tazza._jit.programs import Lowered, Profiled
 from tazza._jit.recipes import ONE_CALL, Call
 from tazza._jit.retracings import Retracings
 from tazza._jit.specializations import (
@@ -153,6 +153,14 @@ class Function(_native.Dispatcher[P]):
 
     def __repr__(self) -> str:
         return f"<tazza.Function of {self._function!r}>"
+
+    def _compile_for_profile(self, /, *args: Any, **kwargs: Any) -> Profiled:
+        out = kwargs.pop("out", None) if self._takes_out else None
+        arguments = Arguments(args, kwargs, self._static, out)
+        vary = [bool(self._settings.dynamic)] * len(arguments.extents)
+        traced = trace(self._function, arguments, vary, self._settings.device)
+        executable = traced.compile_for_profile(self._settings.optimize)
+        return executable, functools.partial(traced.bind(executable), arguments.leaves, out)
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Served[Call]:
         out = kwargs.pop("out", None) if self._takes_out else None

@@ -1,8 +1,10 @@
 """Programs in the tazza dialect: looking at traced ones, and running stored ones."""
 
 import contextvars
+import functools
 import os
 import re
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +18,7 @@ from tazza._base.errors import (
     InvalidValueError,
     MissingFileError,
     TraceError,
+    UnsupportedError,
 )
 from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
@@ -25,6 +28,9 @@ from tazza._ir.graph import active_graph
 from tazza._native import Form
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.proxy import Proxy
+
+# Code that records its dispatches, and a call of it.
+Profiled: TypeAlias = tuple[_native.Executable, Callable[[], object]]
 
 _ARCHIVE_MAGIC = b"!<arch>\n"
 
@@ -38,9 +44,9 @@ class Lowered:
         self._optimize = optimize
 
     def text(self, stage: str = "tazza") -> str:
-        """The program at a stage of compilation: "tazza", "linalg", "loops", "llvm" or "asm".
+        """The program at a stage of compilation.
 
-        For a GPU there is "ptx" too.
+        The stages are "tazza", "linalg", "dispatches", "loops", "llvm", "asm" and a GPU's "ptx".
         """
         return self._program.text(stage, self._target, self._optimize)
 
@@ -67,11 +73,23 @@ class _Text:
         target = devices.get_target(ordinal)
         choice = (function, on_host) if on_host and ordinal is not None else None
         if (target, choice) not in self._executables:
-            program = _native.Program.parse(self._text, self._name)
-            if choice:
-                program.keep_on_host(*choice)
+            program = self._parse(ordinal, function, on_host)
             self._executables[target, choice] = program.compile(target, self._optimize)
         return self._executables[target, choice]
+
+    def compile_for_profile(
+        self, ordinal: int | None, function: str, on_host: tuple[int, ...]
+    ) -> _native.Executable:
+        program = self._parse(ordinal, function, on_host)
+        return program.compile_for_profile(devices.get_target(ordinal), self._optimize)
+
+    def _parse(
+        self, ordinal: int | None, function: str, on_host: tuple[int, ...]
+    ) -> _native.Program:
+        program = _native.Program.parse(self._text, self._name)
+        if on_host and ordinal is not None:
+            program.keep_on_host(function, on_host)
+        return program
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Text, (self._text, self._name, self._optimize, self.device)
@@ -93,6 +111,11 @@ class _Library:
     ) -> _native.Executable:
         return self._executable
 
+    def compile_for_profile(
+        self, ordinal: int | None, function: str, on_host: tuple[int, ...]
+    ) -> _native.Executable:
+        raise UnsupportedError("an exported library cannot be profiled; profile its source")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _Library, (self._path, self.device)
 
@@ -113,18 +136,26 @@ class _Entry(_native.Dispatcher[...]):
     def _specialize(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[_native.Callable, None]:
-        arguments = Arguments(args, {}, (), kwargs["out"])
+        return self.bind(self._source.compile, args, kwargs["out"])[1], None
+
+    def bind(
+        self,
+        compile: Callable[[int | None, str, tuple[int, ...]], _native.Executable],
+        args: tuple[Any, ...],
+        out: Any,
+    ) -> tuple[_native.Executable, _native.Callable]:
+        arguments = Arguments(args, {}, (), out)
         placement = Placement(self._source.device, "the module", arguments.devices)
         on_host = tuple(source.leaf for source in arguments.inputs if source.is_host_scalar)
-        code = _native.Callable(
-            self._source.compile(placement.ordinal, self._name, on_host),
+        executable = compile(placement.ordinal, self._name, on_host)
+        return executable, _native.Callable(
+            executable,
             self._index,
             placement.ordinal,
             inputs=[(leaf, ()) for leaf in range(len(args))],
             results=[(Form.ARRAY, ())] * self._result_count,
             result_tree=... if self._result_count == 1 else (...,) * self._result_count,
         )
-        return code, None
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # Its arguments are constants, so its results are too.
@@ -142,11 +173,19 @@ class ModuleFunction:
 
     @opaque
     def __call__(self, *args: Any, out: Any = None) -> Any:
+        return self._entry(*self._as_arrays(args), out=out)
+
+    def _compile_for_profile(self, /, *args: Any, out: Any = None) -> Profiled:
+        arrays = self._as_arrays(args)
+        executable, code = self._entry.bind(self._entry._source.compile_for_profile, arrays, out)
+        return executable, functools.partial(code, arrays, out)
+
+    def _as_arrays(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if len(args) != len(self._dtypes):
             raise DTypeError(
                 f"function '{self.__name__}' takes {len(self._dtypes)} arguments, not {len(args)}"
             )
-        return self._entry(*map(_as_array, args, self._dtypes), out=out)
+        return tuple(map(_as_array, args, self._dtypes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ModuleFunction, (self._entry._source, self._entry._index)

@@ -98,10 +98,17 @@ class Trace:
         return sum(source.has_derivative << i for i, source in enumerate(self.inputs))
 
     def compile(self, optimize: bool) -> _native.Executable:
+        earlier = self.earlier if isinstance(self.earlier, _native.Executable) else None
+        return self.program.compile(self._place(), optimize, earlier)
+
+    def compile_for_profile(self, optimize: bool) -> _native.Executable:
+        return self.program.compile_for_profile(self._place(), optimize)
+
+    def _place(self) -> str | None:
+        """Readies the program for its device, and returns that one's target."""
         if self.ordinal is not None:
             self.program.keep_on_host(self.symbol, self.host_arguments)
-        earlier = self.earlier if isinstance(self.earlier, _native.Executable) else None
-        return self.program.compile(devices.get_target(self.ordinal), optimize, earlier)
+        return devices.get_target(self.ordinal)
 
     def bind(self, executable: _native.Executable) -> _native.Callable:
         sources = [(source.leaf, source.order) for source in self.inputs]

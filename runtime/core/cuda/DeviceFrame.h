@@ -27,6 +27,9 @@ public:
   tazza_status callProvider(tazza_provider provide, void *user,
                             tazza_tensor *results);
 
+  /// Waits for the work queued so far.
+  tazza_status synchronize() const { return queue.synchronize(); }
+
   /// Queues the release of the scratch memory. Returns the status of a call
   /// whose code returned `status`.
   tazza_status close(tazza_status status);

@@ -45,9 +45,9 @@ TAZZA_API tazza_status tazza_program_keep_on_host(tazza_program *program,
                                                   const int32_t *arguments,
                                                   int32_t num_arguments);
 
-/** Prints the program at a stage: "tazza", "linalg", "loops", "llvm", "asm" or,
- *  for a GPU, "ptx". The program owns `*text`, until this is next called on
- *  it. */
+/** Prints the program at a stage: "tazza", "linalg", "dispatches", "loops",
+ * "llvm", "asm" or, for a GPU, "ptx". The program owns `*text`, until this is
+ * next called on it. */
 TAZZA_API tazza_status tazza_program_text(tazza_program *program,
                                           const tazza_options *options,
                                           const char *stage, const char **text);
@@ -109,6 +109,20 @@ TAZZA_API tazza_status tazza_recompile(tazza_program *program,
                                        const tazza_options *options,
                                        const tazza_executable *earlier,
                                        tazza_executable **executable);
+
+/** As tazza_compile, but each call records its dispatches, for
+ *  tazza_executable_report. The kernels are the same. One thread at a time may
+ *  use such an executable. */
+TAZZA_API tazza_status tazza_compile_for_profile(tazza_program *program,
+                                                 const tazza_options *options,
+                                                 tazza_executable **executable);
+
+/** Describes the median of the last 1,000 calls, as a "table", as a JSON list
+ *  of "kernels", or as a Chrome "trace". The executable owns `*text`, until
+ *  this is next called on it. */
+TAZZA_API tazza_status tazza_executable_report(tazza_executable *executable,
+                                               const char *format,
+                                               const char **text);
 
 /** Loads a shared library that tazza_program_export wrote. */
 TAZZA_API tazza_status tazza_executable_open(const char *path,
