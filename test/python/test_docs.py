@@ -27,6 +27,19 @@ def test_python_blocks(page):
     exec(compile("\n".join(blocks), page, "exec"), {})
 
 
+def test_the_architecture_shows_what_its_lit_test_checks():
+    def squeeze(text):
+        return re.sub(r"\s+|\{\{.*?\}\}|\.\.\.|[{%]", "", text)
+
+    test = (ROOT / "test/architecture.mlir").read_text()
+    expected = [re.sub(r"//.*", "", test)]
+    for prefix in re.findall(r"--check-prefix=(\w+)", test):
+        expected.append("\n".join(re.findall(rf"^// {prefix}: (.*)", test, flags=re.M)))
+    page = (ROOT / "docs/architecture.md").read_text()
+    shown = re.findall(r"```mlir\n(.*?)```", page, flags=re.S)
+    assert [*map(squeeze, shown)] == [*map(squeeze, expected)]
+
+
 def test_adaptive_threshold(tmp_path):
     output = tmp_path / "ink.png"
     command = [sys.executable, ROOT / "examples/adaptive_threshold.py", "--output", output]
