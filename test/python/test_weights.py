@@ -147,6 +147,12 @@ def test_printed_text_holds_the_data(dtype):
     assert_same(tz.parse(text).main(x), (np.maximum(x, long.T), short))
 
 
+@pytest.mark.parametrize("stage", ["linalg", "dispatches", "loops"])
+def test_later_stages_hold_it_too(stage):
+    w = draw(64, 96)
+    assert w.tobytes().hex().upper() in tz.jit(fold(w)).lower(ROWS).text(stage)
+
+
 def write_program(value, type, resources=""):
     return f"""func.func @f(%x: {type}) -> {type} {{
       %w = tazza.constant {value} : {type}
@@ -247,6 +253,26 @@ print((get_peak() - before) / w.nbytes)
 def test_copies_in_memory(kind, copies):
     grown = subprocess.run([sys.executable, "-c", PEAK, kind], check=True, capture_output=True)
     assert float(grown.stdout) < copies + 0.25
+
+
+SHORT_OF_MEMORY = """
+import resource, numpy as np, tazza as tz
+x, w = np.arange(3), tz.constant(np.arange(16 << 20))
+tz.jit(lambda x: tz.take(np.arange(9), x))(x)
+pages = int(open("/proc/self/statm").read().split()[5])
+resource.setrlimit(resource.RLIMIT_DATA, [pages * resource.getpagesize() + w.nbytes * 3 // 4] * 2)
+assert (tz.jit(lambda x: tz.take(w, x))(x) == x).all()
+for work in lambda: tz.constant(w), lambda: tz.jit(lambda x: tz.cumsum(w)[x])(x):
+    try:
+        work()
+    except tz.OutOfMemoryError as error:
+        print(error)
+"""
+
+
+def test_a_lack_of_memory_for_constants_is_an_error():
+    done = c_programs.run(sys.executable, "-c", SHORT_OF_MEMORY, text=True)
+    assert (done.returncode, done.stdout.count("cannot allocate")) == (0, 2), done.stderr
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -19,7 +19,7 @@ from tazza._native import Read
 # The result of a read that fails.
 MISSING: Final = object()
 
-# To compare more on each call would take longer than to trace again.
+# A function may read a few elements of an array that is far too large to copy and compare.
 _MAX_BYTES = 256 << 20
 # Every function has such guards, and nothing can override these descriptors.
 _FIELDS: dict[tuple[type, object], object] = {
