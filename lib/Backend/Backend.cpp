@@ -38,7 +38,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-void tazza::initializeBackend() {
+/// Registers LLVM's code generators, once.
+static void initializeBackend() {
   static std::once_flag once;
   std::call_once(once, [] {
     LLVMInitializeX86TargetInfo();

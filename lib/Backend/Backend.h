@@ -11,9 +11,6 @@ namespace mlir::tazza {
 
 enum class BackendOutput { LLVMIR, Assembly, Object };
 
-/// Registers LLVM's code generators, once.
-void initializeBackend();
-
 /// What a context needs for `runBackend`.
 void registerTranslations(DialectRegistry &registry);
 

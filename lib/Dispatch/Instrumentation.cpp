@@ -6,10 +6,10 @@
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
 #include "Dispatch/Slices.h"
+#include "Support/Costs.h"
 #include "Support/FunctionEdits.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/Interfaces/CastInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -23,14 +23,6 @@ static Shape getLoopSizes(Operation *nest) {
   if (auto scatter = dyn_cast<ScatterKernelOp>(nest))
     sizes[1] = getBufferShape(scatter.getIndices())[0];
   return sizes;
-}
-
-/// Conversions, and arithmetic on positions, do not count.
-static bool isArithmetic(Operation *op) {
-  auto isElement = [](Type type) { return type.isIntOrFloat(); };
-  return op->getNumResults() > 0 && op->getNumRegions() == 0 &&
-         isMemoryEffectFree(op) && !isa<CastOpInterface>(op) &&
-         llvm::any_of(op->getOperandTypes(), isElement);
 }
 
 namespace {
@@ -79,9 +71,7 @@ Size WorkCounter::multiplyInHost(ArrayRef<Size> sizes) {
 
 void WorkCounter::add(Operation *nest) {
   Size points = multiplyInHost(getLoopSizes(nest));
-  int64_t perPoint = 0;
   nest->walk([&](Operation *op) {
-    perPoint += isArithmetic(op);
     for (Value buffer : op->getOperands()) {
       if (!isa<MemRefType>(buffer.getType()))
         continue;
@@ -94,6 +84,7 @@ void WorkCounter::add(Operation *nest) {
         capacities[whole] = multiplyInHost(getBufferShape(buffer));
     }
   });
+  int64_t perPoint = countArithmetic(nest->getRegion(0));
   operations = math.add(operations, math.mul(points, perPoint));
 }
 

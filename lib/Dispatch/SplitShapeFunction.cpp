@@ -4,7 +4,6 @@
 #include "Dispatch/Passes.h"
 #include "Dispatch/Slices.h"
 #include "Support/FunctionEdits.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 

@@ -12,7 +12,6 @@
 #include "Support/Error.h"
 #include "Transforms/HoistConstants.h"
 #include "Transforms/InputRules.h"
-#include "Transforms/NamedSizes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "tazza/Dialect/Ops.h"
 

@@ -4,6 +4,7 @@
 #include "Support/Costs.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Interfaces/CastInterfaces.h"
 #include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
@@ -35,4 +36,17 @@ Cost tazza::sumCosts(Region &body) {
     total.code += cost.code;
   });
   return total;
+}
+
+static bool isArithmetic(Operation *op) {
+  auto isElement = [](Type type) { return type.isIntOrFloat(); };
+  return op->getNumResults() > 0 && op->getNumRegions() == 0 &&
+         isMemoryEffectFree(op) && !isa<CastOpInterface>(op) &&
+         llvm::any_of(op->getOperandTypes(), isElement);
+}
+
+int64_t tazza::countArithmetic(Region &body) {
+  int64_t count = 0;
+  body.walk([&](Operation *op) { count += isArithmetic(op); });
+  return count;
 }

@@ -21,6 +21,10 @@ Cost getCost(Operation *op);
 /// Of one point of a nest, if it takes every branch.
 Cost sumCosts(Region &body);
 
+/// The ops of one point, of which a math function is one. Conversions, and
+/// arithmetic on positions, do not count.
+int64_t countArithmetic(Region &body);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_SUPPORT_COSTS_H

@@ -5,7 +5,6 @@
 #define TAZZA_CODEGEN_HOST_DEVICECODE_H
 
 #include "Target/Chips.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::tazza {

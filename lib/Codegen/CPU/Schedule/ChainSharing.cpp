@@ -3,7 +3,6 @@
 
 #include "Codegen/CPU/Schedule/ChainSharing.h"
 
-#include "Codegen/Analysis/AccessAnalysis.h"
 #include "Dispatch/Buffers.h"
 #include "Support/Costs.h"
 
