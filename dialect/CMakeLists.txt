@@ -15,6 +15,7 @@ endforeach()
 add_custom_target(TazzaDialectGenerated DEPENDS ${generated_files})
 
 add_library(TazzaDialect STATIC
+  ActivationOps.cpp
   Annotations.cpp
   ChannelOps.cpp
   Composer.cpp
@@ -28,7 +29,9 @@ add_library(TazzaDialect STATIC
   KernelOps.cpp
   MathDerivatives.cpp
   MathOps.cpp
+  NormalizationOps.cpp
   PointwiseOps.cpp
+  PoolingOps.cpp
   QuantizationOps.cpp
   RandomOps.cpp
   ReductionOps.cpp

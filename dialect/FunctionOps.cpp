@@ -1,7 +1,7 @@
 //===- FunctionOps.cpp - NumPy's and neural functions ---------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "tazza/Dialect/Ops.h"
+#include "tazza/Dialect/Term.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -64,10 +64,13 @@ static LogicalResult inferNormalized(ShapeRule &rule, Value x,
   return rule.inferPointwise(x);
 }
 
+/// No shift changes a result, so derivatives need not follow this one.
+static Value findShift(Composer &c, Value x, ArrayRef<int64_t> axes) {
+  return c.reduce(Combiner::Max, c.create<StopGradientOp>(x), axes);
+}
+
 static Value subtractMaximum(Composer &c, Value x, ArrayRef<int64_t> axes) {
-  // No shift changes the result, so derivatives need not follow this one.
-  Value maximum = c.reduce(Combiner::Max, c.create<StopGradientOp>(x), axes);
-  return c.apply<SubtractOp>(x, c.unreduce(maximum, axes, x));
+  return c.apply<SubtractOp>(x, c.unreduce(findShift(c, x, axes), axes, x));
 }
 
 LogicalResult SoftmaxOp::inferShapes(ShapeRule &rule, Adaptor op) {
@@ -92,6 +95,19 @@ SmallVector<Value> LogSoftmaxOp::decompose(Composer &c) {
   Value y = c.apply<SubtractOp>(
       shifted, c.unreduce(c.apply<LogOp>(sum), getAxes(), shifted));
   return {c.cast(y, getDType(getX()))};
+}
+
+LogicalResult LogSumExpOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  return rule.inferReduced(op.getX(), op.getAxes(), getDType(op.getX()));
+}
+
+SmallVector<Value> LogSumExpOp::decompose(Composer &c) {
+  Term x(c, c.widen(getX()));
+  Term shift(c, findShift(c, x, getAxes()));
+  // An infinite maximum is the result, which subtracting it would make NaN.
+  shift = where(isInfinite(shift), 0, shift);
+  Term powers = exp(x - x.wrap(c.unreduce(shift, getAxes(), x)));
+  return {(log(powers.sum(getAxes())) + shift).cast(getDType(getX()))};
 }
 
 //===----------------------------------------------------------------------===//
@@ -159,6 +175,33 @@ SmallVector<Value> TakeOp::decompose(Composer &c) {
   Value wrapped = c.apply<AddOp>(indices, c.fromSize(size));
   indices = c.where(c.compare(Predicate::LT, indices, 0.0), wrapped, indices);
   return {c.create<GatherOp>(getX(), indices, axis)};
+}
+
+//===----------------------------------------------------------------------===//
+// OneHotOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult OneHotOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape shape = rule.getShape(op.getIndices());
+  Shape classes = rule.getSizes(op.getStaticSizes(), op.getSizes());
+  auto axis = static_cast<int64_t>(op.getAxis());
+  if (classes.size() != 1)
+    return rule.fail({"needs one size, not {}", classes});
+  if (failed(rule.requireAxes(axis, std::ssize(shape) + 1)))
+    return failure();
+  shape.insert(shape.begin() + axis, classes.front());
+  rule.requireValid(shape);
+  rule.addResult(shape, op.getDtype());
+  return success();
+}
+
+SmallVector<Value> OneHotOp::decompose(Composer &c) {
+  auto axis = static_cast<int64_t>(getAxis());
+  Shape shape = c.getShape(getIndices());
+  shape.insert(shape.begin() + axis, getListedShape(*this).front());
+  Value classes = c.broadcast(c.iota(shape[axis]), axis, shape);
+  Value indices = c.unreduce(c.toInt64(getIndices()), axis, classes);
+  return {c.cast(c.compare(Predicate::EQ, indices, classes), getDtype())};
 }
 
 //===----------------------------------------------------------------------===//

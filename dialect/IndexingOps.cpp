@@ -291,25 +291,51 @@ LogicalResult GatherOp::inferPicked(ShapeRule &rule, Value input, Value indices,
 }
 
 //===----------------------------------------------------------------------===//
-// ScatterAddOp
+// ScatterOp and ScatterAddOp
 //===----------------------------------------------------------------------===//
 
-LogicalResult ScatterAddOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  Shape shape = rule.getShape(op.getTerms());
-  Shape indices = rule.getShape(op.getIndices());
-  Message mismatch("needs terms of rank 3 and an index for each along axis 1, "
+/// The shape that `elements` are scattered over, if its axis 1 has `size`.
+static FailureOr<Shape> inferScattered(ShapeRule &rule, StringRef what,
+                                       Value elements, Value indices,
+                                       Size size) {
+  Shape shape = rule.getShape(elements), count = rule.getShape(indices);
+  Message mismatch("needs {} of rank 3 and an index for each along axis 1, "
                    "not shapes {} and {}",
-                   shape, indices);
+                   what, shape, count);
   if (shape.size() != 3)
     return rule.fail(mismatch);
-  rule.requireEqual(ArrayRef(shape).slice(1, 1), indices, mismatch);
-  Size size = rule.getSize(op.getSize());
+  rule.requireEqual(ArrayRef(shape).slice(1, 1), count, mismatch);
   Size hasRoom = rule.less(0, size);
   rule.require(rule.either(hasRoom, rule.equal(shape[1], 0)),
-               {"cannot add {} terms to an empty axis", shape[1]});
+               {"cannot put {} {} on an empty axis", shape[1], what});
   shape[1] = size;
-  rule.requireValid(shape);
-  rule.addResult(shape, getDType(op.getTerms()));
+  return shape;
+}
+
+LogicalResult ScatterOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape input = rule.getShape(op.getInput());
+  if (input.size() != 3)
+    return rule.fail({"needs an input of rank 3, not shape {}", input});
+  FailureOr<Shape> shape = inferScattered(rule, "updates", op.getUpdates(),
+                                          op.getIndices(), input[1]);
+  if (failed(shape))
+    return failure();
+  input = rule.requireEqual(input, *shape,
+                            {"cannot put updates of shape {} into shape {}",
+                             rule.getShape(op.getUpdates()), input});
+  rule.addResult(input,
+                 rule.requireSameDType({op.getInput(), op.getUpdates()}));
+  return success();
+}
+
+LogicalResult ScatterAddOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  FailureOr<Shape> shape =
+      inferScattered(rule, "terms", op.getTerms(), op.getIndices(),
+                     rule.getSize(op.getSize()));
+  if (failed(shape))
+    return failure();
+  rule.requireValid(*shape);
+  rule.addResult(*shape, getDType(op.getTerms()));
   return success();
 }
 

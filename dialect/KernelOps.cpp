@@ -75,5 +75,8 @@ LogicalResult RaggedKernelOp::verifyRegions() {
 }
 
 LogicalResult ScatterKernelOp::verifyRegions() {
+  Type dtype = getDType(getOutput());
+  if (!getAssign() && !dtype.isF64() && !dtype.isSignlessInteger(64))
+    return emitOpError("sums f64 or i64, not ") << dtype;
   return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3);
 }

@@ -1,8 +1,8 @@
 //===- MathOps.cpp - The rarer math functions -----------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// Most formulas work in float64, so narrower types come out rounded once. They
-// are never differentiated: each of these ops has a rule.
+// Most formulas work in float64, so narrower types come out rounded once. An
+// op whose formula is more than a product or a choice has a derivative rule.
 
 #include "HalfTurns.h"
 
@@ -30,8 +30,47 @@ static SmallVector<Value> narrowResult(Operation *op, Term y) {
 }
 
 //===----------------------------------------------------------------------===//
+// Signs and steps
+//===----------------------------------------------------------------------===//
+
+SmallVector<Value> TruncOp::decompose(Composer &c) {
+  Term x(c, getX());
+  return {where(x < 0, x.apply<CeilOp>(), x.apply<FloorOp>())};
+}
+
+SmallVector<Value> SignBitOp::decompose(Composer &c) {
+  Type bits =
+      c.getBuilder().getIntegerType(getDType(getX()).getIntOrFloatBitWidth());
+  return {Term(c, c.create<BitcastOp>(getX(), bits)) < 0};
+}
+
+SmallVector<Value> HeavisideOp::decompose(Composer &c) {
+  Term x(c, getLhs());
+  return {where(x == 0, x.wrap(getRhs()), maximum(x.apply<SignOp>(), 0))};
+}
+
+template <typename ExtremumOp>
+static Value skipNan(Term a, Term b) {
+  Term extremum = Term::apply<ExtremumOp>(a, b);
+  extremum = where(b.apply<IsNanOp>(), a, extremum);
+  return where(a.apply<IsNanOp>(), b, extremum);
+}
+
+SmallVector<Value> FmaxOp::decompose(Composer &c) {
+  return {skipNan<MaximumOp>({c, getLhs()}, {c, getRhs()})};
+}
+
+SmallVector<Value> FminOp::decompose(Composer &c) {
+  return {skipNan<MinimumOp>({c, getLhs()}, {c, getRhs()})};
+}
+
+//===----------------------------------------------------------------------===//
 // Logarithms, powers and roots
 //===----------------------------------------------------------------------===//
+
+SmallVector<Value> Exp2Op::decompose(Composer &c) {
+  return {c.apply<PowerOp>(2.0, getX())};
+}
 
 static SmallVector<Value> logToBase(Composer &c, Operation *op, double base,
                                     double inverseLog) {
@@ -143,6 +182,14 @@ SmallVector<Value> ArctanhOp::decompose(Composer &c) {
 //===----------------------------------------------------------------------===//
 // Trigonometric functions
 //===----------------------------------------------------------------------===//
+
+SmallVector<Value> Deg2RadOp::decompose(Composer &c) {
+  return narrowResult(*this, getWideOperand(c, *this) * (pi / 180));
+}
+
+SmallVector<Value> Rad2DegOp::decompose(Composer &c) {
+  return narrowResult(*this, getWideOperand(c, *this) * (180 / pi));
+}
 
 SmallVector<Value> TanOp::decompose(Composer &c) {
   Term x = getWideOperand(c, *this);

@@ -50,6 +50,18 @@ static Term findGreatestMagnitude(Term x, ArrayRef<int64_t> axes) {
   return bitcast(x.wrap(bits), getDType(x));
 }
 
+/// The safe scale of each line of `x`, which was widened from `original`.
+static Term findLineScales(Term x, Type original, ArrayRef<int64_t> axes,
+                           double epsilon) {
+  Composer &c = x.getComposer();
+  if (original.isF16())
+    return x.wrap(
+        c.broadcast(c.scalar(1, getDType(x)), {},
+                    selectAxes(c.getShape(x), getOtherAxes(getRank(x), axes))));
+  return findSafeScale(
+      maximum(findGreatestMagnitude(x, axes), std::sqrt(epsilon)));
+}
+
 static Term findMean(Term x, ArrayRef<int64_t> axes) {
   return x.sum(axes) / countElements(x, axes);
 }
@@ -73,10 +85,7 @@ Moments Moments::build(Composer &c, Value tensor, ArrayRef<int64_t> axes,
 
   Term wideMean = findWideMean(x, axes);
   Term mean = wideMean.cast(dtype);
-  Term scale = getDType(tensor).isF16()
-                   ? mean.splat(1)
-                   : findSafeScale(maximum(findGreatestMagnitude(x, axes),
-                                           std::sqrt(epsilon)));
+  Term scale = findLineScales(x, getDType(tensor), axes, epsilon);
 
   // What follows holds about any centre, so derivatives need not follow this.
   Term centre = mean.apply<StopGradientOp>();
@@ -98,12 +107,29 @@ Moments Moments::build(Composer &c, Value tensor, ArrayRef<int64_t> axes,
           squares / countElements(x, axes, ddof), epsilon};
 }
 
+Moments Moments::buildAboutZero(Composer &c, Value tensor,
+                                ArrayRef<int64_t> axes, double epsilon) {
+  Term x(c, c.widen(tensor));
+  Term scale = findLineScales(x, getDType(tensor), axes, epsilon);
+  Term scaled = x * x.wrap(c.unreduce(scale, axes, x));
+  return {scale.splat(0), scale, scaled, findMean(square(scaled), axes),
+          epsilon};
+}
+
 Term Moments::getScaledDeviation() const {
   if (epsilon == 0)
     return sqrt(scaledVariance);
   // Beside a huge constant, the scaled epsilon is all there is, and underflows.
   return where((scaledVariance == 0) & (scale < 1), std::sqrt(epsilon) * scale,
                sqrt(scaledVariance + epsilon * scale * scale));
+}
+
+Term tazza::removeMoments(Term dy, Term standard, ArrayRef<int64_t> axes) {
+  auto average = [&](Term terms) {
+    return dy.wrap(dy.getComposer().unreduce(findMean(terms, axes), axes, dy));
+  };
+  Term centered = dy - average(dy);
+  return centered - standard * average(dy * standard);
 }
 
 void tazza::requireEpsilon(ShapeRule &rule, const APFloat &epsilon) {

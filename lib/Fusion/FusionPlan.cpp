@@ -107,9 +107,9 @@ private:
 
 static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 
-/// Such an op takes its elements first, then their positions.
+/// Such an op takes its elements first. Its other tensors are in memory.
 static bool isIndexedStore(Operation *op) {
-  return isa<JoinRowsOp, ScatterAddOp>(op);
+  return isa<JoinRowsOp, ScatterAddOp, ScatterOp>(op);
 }
 
 /// Whether an op's loops run over its first operand, and not over its result.
@@ -181,7 +181,8 @@ void Planner::estimate(Operation *op) {
       if (input)
         nodes.find(Memory::getViewed(operand))->second.mustBeInMemory = true;
     };
-    if (isIndexedStore(op) && operand == op->getOperand(1))
+    if (isIndexedStore(op) &&
+        llvm::is_contained(op->getOperands().drop_front(), operand))
       bringToMemory();
     if (input && input->depth >= kMaxDepth)
       bringToMemory();

@@ -137,16 +137,18 @@ Value KernelBuilder::buildIndexed(Operation *store) {
       convertToStorage(b, getElement(store->getOperand(0), loopIndices));
   YieldOp::create(b, element);
   Value positions = memory.get(store->getOperand(1));
-  Value output = memory.createEmpty(sizes.getShape(store->getResult(0)),
-                                    element.getType());
+  Shape shape = sizes.getShape(store->getResult(0));
+  auto assignment = dyn_cast<ScatterOp>(store);
+  Value output = assignment ? memory.getAs(assignment.getInput(), shape)
+                            : memory.createEmpty(shape, element.getType());
   Operation *kernel;
   if (isa<JoinRowsOp>(store))
     kernel = RaggedKernelOp::create(
         outside, output.getType(), positions,
         SizeBuilder(outside).materialize(plan.domain[1]), output);
   else
-    kernel =
-        ScatterKernelOp::create(outside, output.getType(), positions, output);
+    kernel = ScatterKernelOp::create(outside, output.getType(), positions,
+                                     output, /*assign=*/isa<ScatterOp>(store));
   kernel->getRegion(0).push_back(body.release());
   return kernel->getResult(0);
 }

@@ -87,6 +87,52 @@ struct BatchNormReverse
   }
 };
 
+/// Two sums, where the formula would follow each step that guards its range.
+struct StandardizeReverse
+    : ReverseRuleOpInterface::ExternalModel<StandardizeReverse, StandardizeOp> {
+  Value pullBack(Operation *untyped, Composer &c, ArrayRef<Value> cotangents,
+                 unsigned) const {
+    auto op = cast<StandardizeOp>(untyped);
+    ArrayRef<int64_t> axes = op.getAxes();
+    auto widen = [&](Value tensor) { return Term(c, c.widen(tensor)); };
+    auto spread = [&](Term line) {
+      return line.wrap(c.unreduce(line, axes, op.getX()));
+    };
+    Moments moments = Moments::build(c, op.getX(), axes, /*ddof=*/0,
+                                     op.getEpsilon().convertToDouble());
+    Term y = moments.scaledDistances * spread(1 / moments.getScaledDeviation());
+    Term invStd = moments.getInverseDeviation(), count = countElements(y, axes);
+
+    Term dx = cotangents[0] ? removeMoments(widen(cotangents[0]), y, axes)
+                            : y.splat(0);
+    if (cotangents[2])
+      dx = dx - y * spread(widen(cotangents[2]) * invStd / count);
+    dx = dx * spread(invStd);
+    if (cotangents[1])
+      dx = dx + spread(widen(cotangents[1]) / count);
+    return dx.cast(getDType(op.getX()));
+  }
+};
+
+struct Activation {
+  static constexpr bool kWidens = true;
+
+  static Value weigh(Composer &c, GeluOp op, unsigned, Value seed) {
+    return c.apply<MultiplyOp>(seed, op.buildSlope(c));
+  }
+
+  static Value weigh(Composer &c, SiluOp op, unsigned, Value seed) {
+    Term x(c, c.widen(op.getX()));
+    Term gate = x.apply<SigmoidOp>();
+    return x.wrap(seed) * gate * (1 + x * (1 - gate));
+  }
+
+  /// The formula has two kinks at 0, which cancel.
+  static Value weigh(Composer &c, SoftplusOp op, unsigned, Value seed) {
+    return c.apply<MultiplyOp>(seed, c.create<SigmoidOp>(c.widen(op.getX())));
+  }
+};
+
 /// Straight through inside the range, and a learned step size for the scale.
 struct FakeQuantize {
   static constexpr bool kWidens = true;
@@ -144,6 +190,10 @@ struct UniformFill {
 void tazza::attachNamedRules(MLIRContext &context) {
   BatchNormOp::attachInterface<BatchNormReverse>(context);
   IntegralImageOp::attachInterface<IntegralImageReverse>(context);
+  StandardizeOp::attachInterface<StandardizeReverse>(context);
+  Diagonal<GeluOp, Activation>::attach(context);
+  Diagonal<SiluOp, Activation>::attach(context);
+  Diagonal<SoftplusOp, Activation>::attach(context);
   Diagonal<FakeQuantizeOp, FakeQuantize>::attach(context);
   Diagonal<UniformFillOp, UniformFill>::attach(context);
 }

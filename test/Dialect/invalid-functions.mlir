@@ -93,3 +93,19 @@ func.func @standardize_epsilon(%x: tensor<4xf32>) {
   %y:3 = tazza.standardize %x {axes = array<i64: 0>, epsilon = -1.0} : (tensor<4xf32>) -> (tensor<4xf32>, tensor<f32>, tensor<f32>)
   return
 }
+
+// -----
+
+func.func @f(%i: tensor<4xi32>) {
+  // expected-error @below {{needs one size, not [2, 3]}}
+  %y = tazza.one_hot %i of [2, 3] {axis = 1, dtype = f32} : (tensor<4xi32>) -> tensor<4x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%i: tensor<4xi32>) {
+  // expected-error @below {{has axis 2, out of range for rank 2}}
+  %y = tazza.one_hot %i of [2] {axis = 2, dtype = f32} : (tensor<4xi32>) -> tensor<4x2xf32>
+  return
+}

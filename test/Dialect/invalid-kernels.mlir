@@ -29,3 +29,14 @@ func.func @f(%ends: tensor<4xi64>, %n: index, %x: tensor<?xf32>) {
   } -> tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @f(%indices: memref<4xi64>, %y: memref<1x9x3xf32>, %one: f32) {
+  // expected-error @below {{sums f64 or i64, not 'f32'}}
+  tazza.scatter_kernel indices(%indices : memref<4xi64>) outs(%y : memref<1x9x3xf32>) {
+  ^bb0(%i: index, %k: index, %j: index):
+    tazza.yield %one : f32
+  }
+  return
+}

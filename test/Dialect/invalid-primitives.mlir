@@ -221,3 +221,43 @@ func.func @f(%s: tensor<ui64>) {
   %y = "tazza.xavier_fill"(%s, %s, %s) {operandSegmentSizes = array<i32: 3, 0, 0, 0, 0>, static_sizes = array<i64: 4>, dtype = f32} : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @f(%u: tensor<1x2x3xf32>, %i: tensor<2xi64>, %x: tensor<9x3xf32>) {
+  // expected-error @below {{needs an input of rank 3, not shape [9, 3]}}
+  %y = tazza.scatter %u, %i, %x : (tensor<1x2x3xf32>, tensor<2xi64>, tensor<9x3xf32>) -> tensor<9x3xf32>
+  return
+}
+
+// -----
+
+func.func @f(%u: tensor<1x2x3xf32>, %i: tensor<4xi64>, %x: tensor<1x9x3xf32>) {
+  // expected-error @below {{needs updates of rank 3 and an index for each along axis 1, not shapes [1, 2, 3] and [4]}}
+  %y = tazza.scatter %u, %i, %x : (tensor<1x2x3xf32>, tensor<4xi64>, tensor<1x9x3xf32>) -> tensor<1x9x3xf32>
+  return
+}
+
+// -----
+
+func.func @f(%u: tensor<1x2x3xf32>, %i: tensor<2xi64>, %x: tensor<1x0x3xf32>) {
+  // expected-error @below {{cannot put 2 updates on an empty axis}}
+  %y = tazza.scatter %u, %i, %x : (tensor<1x2x3xf32>, tensor<2xi64>, tensor<1x0x3xf32>) -> tensor<1x0x3xf32>
+  return
+}
+
+// -----
+
+func.func @f(%u: tensor<1x2x3xf32>, %i: tensor<2xi64>, %x: tensor<1x9x4xf32>) {
+  // expected-error @below {{cannot put updates of shape [1, 2, 3] into shape [1, 9, 4]}}
+  %y = tazza.scatter %u, %i, %x : (tensor<1x2x3xf32>, tensor<2xi64>, tensor<1x9x4xf32>) -> tensor<1x9x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%u: tensor<1x2x3xf32>, %i: tensor<2xi64>, %x: tensor<1x9x3xi8>) {
+  // expected-error @below {{has operands of element types i8 and f32}}
+  %y = tazza.scatter %u, %i, %x : (tensor<1x2x3xf32>, tensor<2xi64>, tensor<1x9x3xi8>) -> tensor<1x9x3xi8>
+  return
+}

@@ -389,3 +389,84 @@ func.func @spreads(%x: tensor<2x3xf32>)
       : tensor<2xf32>, tensor<2xf32>, tensor<2x3xf32>, tensor<2xf32>,
         tensor<2xf32>
 }
+
+func.func @steps_and_units(%a: tensor<4xf32>, %b: tensor<4xf32>)
+    -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>,
+        tensor<4xi1>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+  %exp2 = tazza.exp2 %a : (tensor<4xf32>) -> tensor<4xf32>
+  %deg2rad = tazza.deg2rad %a : (tensor<4xf32>) -> tensor<4xf32>
+  %rad2deg = tazza.rad2deg %a : (tensor<4xf32>) -> tensor<4xf32>
+  %trunc = tazza.trunc %a : (tensor<4xf32>) -> tensor<4xf32>
+  %signbit = tazza.signbit %a : (tensor<4xf32>) -> tensor<4xi1>
+  %fmax = tazza.fmax %a, %b : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %fmin = tazza.fmin %a, %b : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %heaviside = tazza.heaviside %a, %b : (tensor<4xf32>, tensor<4xf32>) ->
+      tensor<4xf32>
+  return %exp2, %deg2rad, %rad2deg, %trunc, %signbit, %fmax, %fmin, %heaviside :
+      tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xi1>,
+      tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+}
+
+func.func @activations(%a: tensor<4xf32>, %i: tensor<2xi64>)
+    -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<f32>,
+        tensor<2x4xf32>) {
+  %gelu = tazza.gelu %a : (tensor<4xf32>) -> tensor<4xf32>
+  %rough = tazza.gelu %a {approximate} : (tensor<4xf32>) -> tensor<4xf32>
+  %silu = tazza.silu %a : (tensor<4xf32>) -> tensor<4xf32>
+  %softplus = tazza.softplus %a : (tensor<4xf32>) -> tensor<4xf32>
+  %logsumexp = tazza.logsumexp %a {axes = array<i64: 0>} : (tensor<4xf32>) ->
+      tensor<f32>
+  %hot = tazza.one_hot %i of [4] {axis = 1, dtype = f32} : (tensor<2xi64>) ->
+      tensor<2x4xf32>
+  return %gelu, %rough, %silu, %softplus, %logsumexp, %hot : tensor<4xf32>,
+      tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<f32>, tensor<2x4xf32>
+}
+
+func.func @norms(%x: tensor<2x4xf32>, %a: tensor<4xf32>, %b: tensor<4xf32>)
+    -> (tensor<2x4xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2x4xf32>,
+        tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x4xf32>, tensor<2x4xf32>,
+        tensor<4xf32>, tensor<4xf32>, tensor<2x4xf32>, tensor<4xf32>,
+        tensor<4xf32>) {
+  %layer, %mean, %inv_std = tazza.layer_norm %x scale %a bias %b {axes =
+      array<i64: 1>} : (tensor<2x4xf32>, tensor<4xf32>, tensor<4xf32>) ->
+      (tensor<2x4xf32>, tensor<2xf32>, tensor<2xf32>)
+  %group, %means, %inv_stds = tazza.group_norm %x bias %b {groups = 2, epsilon =
+      0.5} : (tensor<2x4xf32>, tensor<4xf32>) -> (tensor<2x4xf32>,
+      tensor<2x2xf32>, tensor<2x2xf32>)
+  %rms = tazza.rms_norm %x, %a {axes = array<i64: 1>} : (tensor<2x4xf32>,
+      tensor<4xf32>) -> tensor<2x4xf32>
+  %dx, %da, %db = tazza.layer_norm_gradient %x, %x, %mean, %inv_std, %a {axes =
+      array<i64: 1>} : (tensor<2x4xf32>, tensor<2x4xf32>, tensor<2xf32>,
+      tensor<2xf32>, tensor<4xf32>) -> (tensor<2x4xf32>, tensor<4xf32>,
+      tensor<4xf32>)
+  %gx, %ga, %gb = tazza.group_norm_gradient %x, %x, %means, %inv_stds {groups =
+      2} : (tensor<2x4xf32>, tensor<2x4xf32>, tensor<2x2xf32>, tensor<2x2xf32>)
+      -> (tensor<2x4xf32>, tensor<4xf32>, tensor<4xf32>)
+  return %layer, %mean, %inv_std, %group, %means, %inv_stds, %rms, %dx, %da,
+      %db, %gx, %ga, %gb : tensor<2x4xf32>, tensor<2xf32>, tensor<2xf32>,
+      tensor<2x4xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x4xf32>,
+      tensor<2x4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<2x4xf32>,
+      tensor<4xf32>, tensor<4xf32>
+}
+
+func.func @pools(%a: tensor<4xf32>)
+    -> (tensor<2xf32>, tensor<2xi64>, tensor<4xf32>, tensor<2xf32>) {
+  %max_pool = tazza.max_pool %a {window = array<i64: 2>} : (tensor<4xf32>) ->
+      tensor<2xf32>
+  %argmax_pool = tazza.argmax_pool %a {window = array<i64: 2>, strides =
+      array<i64: 1>, dilations = array<i64: 2>} : (tensor<4xf32>) ->
+      tensor<2xi64>
+  %avg_pool = tazza.avg_pool %a {window = array<i64: 2>, strides = array<i64:
+      1>, same, exclude_padding} : (tensor<4xf32>) -> tensor<4xf32>
+  %ceiled = tazza.avg_pool %a {window = array<i64: 3>, low = array<i64: 1>, high
+      = array<i64: 0>, ceil_mode} : (tensor<4xf32>) -> tensor<2xf32>
+  return %max_pool, %argmax_pool, %avg_pool, %ceiled : tensor<2xf32>,
+      tensor<2xi64>, tensor<4xf32>, tensor<2xf32>
+}
+
+func.func @scatter(%updates: tensor<1x3x2xi8>, %indices: tensor<3xi64>,
+                   %x: tensor<1x3x2xi8>) -> tensor<1x3x2xi8> {
+  %y = tazza.scatter %updates, %indices, %x
+      : (tensor<1x3x2xi8>, tensor<3xi64>, tensor<1x3x2xi8>) -> tensor<1x3x2xi8>
+  return %y : tensor<1x3x2xi8>
+}

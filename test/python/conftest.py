@@ -21,8 +21,8 @@ os.environ.setdefault("TAZZA_SIMT_CAPABILITY", "80")
 # Every test of these runs on the GPU too, whether or not it takes `jit`.
 _SUITES_FOR_EVERY_DEVICE = """
     caffe2_gradient_ops channels elementwise fills gradients_math gradients_ops gradients_values
-    host_programs images indexing math neural numpy_code quantization random_streams reductions
-    shapes sizes statistics_range
+    host_programs images indexing math neural normalization numpy_code pooling quantization
+    random_streams reductions shapes sizes statistics_range
 """
 # These run no kernel, or none on a device.
 _FOR_THE_CPU_ALONE = """

@@ -167,6 +167,49 @@ def test_random_ops(ops):
         assert_draws(result, stream, 0)
 
 
+def test_steps_and_units(ops):
+    unary = [f(A) for f in (np.exp2, np.deg2rad, np.rad2deg, np.trunc, np.signbit)]
+    binary = [f(A, B) for f in (np.fmax, np.fmin, np.heaviside)]
+    assert_same(ops.steps_and_units(A, B), (*unary, *binary), rtol=1e-6)
+
+
+def test_activations(ops):
+    exact = A * (1 + np.float32([math.erf(x / math.sqrt(2)) for x in A])) / 2
+    rough = A * (1 + np.tanh(math.sqrt(2 / math.pi) * (A + 0.044715 * A**3))) / 2
+    total, hot = np.array(np.logaddexp.reduce(A)), np.eye(4, dtype=np.float32)[[2, 0]]
+    *found, found_total, found_hot = ops.activations(A, np.array([2, 0]))
+    assert_same(found, [exact, rough, A / (1 + np.exp(-A)), np.logaddexp(0, A)], atol=2e-6)
+    assert_same((np.array(found_total), found_hot), (total, hot), rtol=1e-6)
+
+
+def test_norms(ops):
+    x = np.stack([A, B])
+
+    def normalize(rows, scale, epsilon):
+        """The result and its statistics, and the gradients if `x` is the cotangent too."""
+        mean, inv_std = rows.mean(-1), (rows.var(-1) + epsilon) ** -0.5
+        y, dy = (rows - mean[..., None]) * inv_std[..., None], rows * scale
+        dx = dy - dy.mean(-1, keepdims=True) - y * (dy * y).mean(-1, keepdims=True)
+        y, dx = y.reshape(x.shape), (dx * inv_std[..., None]).reshape(x.shape)
+        return y, (mean, inv_std), (dx, (x * y).sum(0), x.sum(0))
+
+    layer, group = normalize(x, A, 1e-5), normalize(x.reshape(2, 2, 2), 1, 0.5)
+    rms = x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * A
+    forward = (layer[0] * A + B, *layer[1], group[0] + B, *group[1], rms)
+    assert_same(ops.norms(x, A, B), (*forward, *layer[2], *group[2]), atol=1e-5)
+
+
+def test_pools(ops):
+    means = np.float32([-1.375, 0.625, 4.25, 7]), np.float32([-2.75 / 3, 4.25])
+    assert_same(ops.pools(A), (np.float32([-0.25, 7]), np.array([2, 3]), *means), rtol=1e-6)
+
+
+def test_scatter(ops):
+    x = np.arange(6, dtype=np.int8).reshape(1, 3, 2)
+    found = ops.scatter(-x, np.array([2, 0, 2]), x)
+    assert_same(found, np.int8([[[-2, -3], [2, 3], [-4, -5]]]))
+
+
 def test_derivatives(ops):
     assert_same(ops.derivatives(A, B), (A * B, A * B))
     assert_same(ops.dot_grad(A, B), A)

@@ -70,6 +70,8 @@ enum class Opcode : uint8_t {
   /// The first source is the address, and the rest are what a store writes.
   Load,
   Store,
+  /// Raises a signed 64-bit word, a lane at a time, and gives what it held.
+  AtomicMax,
   /// Taken in the lanes where its source is true.
   Branch,
   Exit,
@@ -99,7 +101,7 @@ struct Instruction {
   int rounding = FE_TONEAREST;
   bool overwritesSource = false;
 
-  // For Load and Store.
+  // For Load, Store and AtomicMax.
   Space space = Space::Generic;
   uint8_t elementBytes = 0;
   bool isSigned = false;

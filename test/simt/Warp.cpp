@@ -80,6 +80,9 @@ void Warp::follow(Path &path, uint32_t meeting) {
     case Opcode::Store:
       access(instruction, path);
       break;
+    case Opcode::AtomicMax:
+      raise(instruction, path);
+      break;
     case Opcode::Branch:
       if (LaneMask taken =
               path.lanes & getTrueLanes(get(instruction.sources[0]))) {
@@ -178,6 +181,24 @@ void Warp::access(const Instruction &instruction, Path &path) {
     }
     if (isUniform)
       break;
+  }
+  path.lanes = lanes;
+}
+
+void Warp::raise(const Instruction &instruction, Path &path) {
+  LaneMask lanes = path.lanes;
+  for (; path.lanes != 0; path.lanes &= path.lanes - 1) {
+    int lane = std::countr_zero(path.lanes), thread = getThread(lane);
+    uint64_t address =
+        get(instruction.sources[0]).get(lane) + instruction.offset;
+    int64_t old;
+    std::memcpy(&old,
+                memory.read(instruction.space, address, sizeof(old), thread),
+                sizeof(old));
+    int64_t raised =
+        std::max<int64_t>(old, get(instruction.sources[1]).get(lane));
+    memory.write<sizeof(raised)>(instruction.space, address, &raised, thread);
+    registers[instruction.results[0]].set(lane, old);
   }
   path.lanes = lanes;
 }

@@ -50,6 +50,7 @@ private:
   void follow(Path &path, uint32_t meeting);
   void compute(const Instruction &instruction, LaneMask lanes);
   void access(const Instruction &instruction, Path &path);
+  void raise(const Instruction &instruction, Path &path);
   template <typename T, int Count>
   void access(const Instruction &instruction, Path &path);
   LaneMask findReady(const Instruction &instruction, Path &path) const;

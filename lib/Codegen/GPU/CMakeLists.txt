@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaCodegenGPU
   Emit/Accesses.cpp
   Emit/Chunk.cpp
+  Emit/EmitAssignment.cpp
   Emit/EmitColumnScan.cpp
   Emit/EmitLaunches.cpp
   Emit/EmitMap.cpp

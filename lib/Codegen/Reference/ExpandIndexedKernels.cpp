@@ -5,6 +5,7 @@
 #include "Codegen/Reference/Passes.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -83,8 +84,10 @@ static void expand(ScatterKernelOp kernel) {
   Value output = kernel.getOutput();
   skipIfEmpty(kernel, output);
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(getDType(output)));
-  linalg::FillOp::create(b, zero, output);
+  if (!kernel.getAssign()) {
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(getDType(output)));
+    linalg::FillOp::create(b, zero, output);
+  }
 
   Shape shape = getBufferShape(output);
   Value plane = enterLoop(b, shape[0]);
@@ -93,9 +96,10 @@ static void expand(ScatterKernelOp kernel) {
   Value column = enterLoop(b, shape[2]);
   Value element = inlineBody(b, kernel.getBody(), {plane, term, column});
   SmallVector<Value> position{plane, row, column};
-  Value sum = arith::AddFOp::create(
-      b, memref::LoadOp::create(b, output, position), element);
-  memref::StoreOp::create(b, sum, output, position);
+  if (!kernel.getAssign())
+    element = ArithBuilder(b, b.getLoc())
+                  .add(memref::LoadOp::create(b, output, position), element);
+  memref::StoreOp::create(b, element, output, position);
 }
 
 template <typename OpTy>

@@ -12,7 +12,6 @@ from tazza._base.dtypes import (
     FLOAT64,
     DType,
     DTypeLike,
-    as_dtype,
     integer_range,
     is_float,
     is_integer,
@@ -23,7 +22,7 @@ from tazza._ir.broadcasting import broadcast_together
 from tazza._ir.graph import Value, get_graph
 from tazza._ir.operands import ArrayLike, Operand, as_operand, as_value, promote
 from tazza._ir.options import as_int, as_size
-from tazza._ir.primitives import bitcast, cast, compare, pointwise, splat, where
+from tazza._ir.primitives import cast, compare, pointwise, splat, where
 from tazza._ir.sizes import Symbolic
 from tazza._ops.define import op
 from tazza._ops.ufuncs import Rule, align, binary, unary
@@ -53,22 +52,8 @@ def _reciprocal(x: Value) -> Value:
     return where(compare("eq", pointwise("abs", x), splat(1, x)), x, splat(0, x))
 
 
-def _trunc(x: Value) -> Value:
-    if not is_float(x.dtype):
-        return x
-    return where(compare("lt", x, splat(0, x)), pointwise("ceil", x), pointwise("floor", x))
-
-
-def _signbit(x: Value) -> Value:
-    bits = bitcast(x, as_dtype(f"int{8 * x.dtype.itemsize}"))
-    return compare("lt", bits, splat(0, bits))
-
-
-def _skip_nan(name: str, a: Value, b: Value) -> Value:
-    extreme = pointwise(name, a, b)
-    if not is_float(a.dtype):
-        return extreme
-    return where(compare("ne", a, a), b, where(compare("ne", b, b), a, extreme))
+def _skip_nan(name: str, on_integers: str) -> Rule:
+    return lambda a, b: pointwise(name if is_float(a.dtype) else on_integers, a, b)
 
 
 def _divmod(a: Value, b: Value) -> tuple[Value, Value]:
@@ -84,8 +69,8 @@ remainder = binary(np.remainder, _primitive("remainder"))
 divmod = binary(np.divmod, _divmod)
 maximum = binary(np.maximum, _primitive("maximum"))
 minimum = binary(np.minimum, _primitive("minimum"))
-fmax = binary(np.fmax, partial(_skip_nan, "maximum"))
-fmin = binary(np.fmin, partial(_skip_nan, "minimum"))
+fmax = binary(np.fmax, _skip_nan("fmax", "maximum"))
+fmin = binary(np.fmin, _skip_nan("fmin", "minimum"))
 copysign = binary(np.copysign, _primitive("copysign"))
 
 positive = unary(np.positive, lambda x: x)
@@ -93,12 +78,12 @@ negative = unary(np.negative, _primitive("negative"))
 absolute = unary(np.absolute, _unless_bool("abs", lambda x: x))
 fabs = unary(np.fabs, _primitive("abs"))
 sign = unary(np.sign, _primitive("sign"))
-signbit = unary(np.signbit, _signbit)
+signbit = unary(np.signbit, _primitive("signbit"))
 square = unary(np.square, _square)
 reciprocal = unary(np.reciprocal, _reciprocal)
 floor = unary(np.floor, _if_float("floor"))
 ceil = unary(np.ceil, _if_float("ceil"))
-trunc = unary(np.trunc, _trunc)
+trunc = unary(np.trunc, _if_float("trunc"))
 rint = unary(np.rint, _primitive("round"))
 
 sqrt = unary(np.sqrt, _primitive("sqrt"))

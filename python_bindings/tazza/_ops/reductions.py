@@ -170,6 +170,12 @@ def standardize(a: ArrayLike, axis: Axes, *, epsilon: float) -> tuple[Value, ...
 
 
 @op()
+def logsumexp(a: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Value:
+    """`log(sum(exp(a), axis))`, without overflow."""
+    return _compute_statistic("logsumexp", _for_statistic(a, None), axis, keepdims)
+
+
+@op()
 def argmax(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Value:
     """The index of the first NaN, or else of the first greatest element."""
     return _find_extreme("argmax", a, axis, keepdims)

@@ -60,6 +60,19 @@ static void decodeAccess(Statement &statement, KernelBuilder &builder,
   access.offset = statement.getOperand(addressIndex).offset;
 }
 
+/// Threads take turns, so every order and scope holds already.
+static void decodeAtomic(Statement &statement, KernelBuilder &builder) {
+  statement.take("relaxed");
+  statement.take("gpu");
+  if (!statement.take("max") || !statement.take("s64"))
+    rejectAsUnknown();
+  std::vector<Slot> sources = statement.getSources(2);
+  Instruction &access =
+      builder.add(Opcode::AtomicMax, {statement.getValue(0).slot}, sources);
+  access.space = takeSpace(statement);
+  access.offset = statement.getOperand(1).offset;
+}
+
 static void decodeMov(Statement &statement, KernelBuilder &builder) {
   int bits = statement.takeType().bits;
   std::vector<Slot> from = getSlots(statement.getOperand(1));
@@ -100,6 +113,8 @@ bool tazza::simt::decodeMove(Statement &statement, KernelBuilder &builder) {
     decodeAccess(statement, builder, Opcode::Load);
   else if (statement.opcode == "st")
     decodeAccess(statement, builder, Opcode::Store);
+  else if (statement.opcode == "atom")
+    decodeAtomic(statement, builder);
   else if (statement.opcode == "mov")
     decodeMov(statement, builder);
   else if (statement.opcode == "cvta")

@@ -49,6 +49,14 @@ FORKED_TEST(Instructions, OnIntegers) {
   });
 }
 
+FORKED_TEST(Instructions, AtomicMaximum) {
+  // Of the two threads, the first offers the greater number.
+  expectResults({
+      {"st.global.b64 [%a], -9; cvt.u64.u32 %d1, %t; sub.s64 %d1, 5, %d1;"
+       "atom.global.max.s64 %d2, [%a], %d1; ld.global.b64 %d0, [%a]", 5},
+  });
+}
+
 FORKED_TEST(Instructions, OnBits) {
   expectResults({
       {"shl.b32 %r0, 1, 32", 0},

@@ -73,6 +73,8 @@ def Tazza_SoftmaxOp : Tazza_AlongAxesOp<"softmax", "exp(x) / sum(exp(x))",
 def Tazza_LogSoftmaxOp : Tazza_AlongAxesOp<"log_softmax",
   "x - log(sum(exp(x)))",
   "The maximum is subtracted first, so nothing overflows.", "tensor<2x3xf32>">;
+def Tazza_LogSumExpOp : Tazza_AlongAxesOp<"logsumexp", "log(sum(exp(x)))",
+  "The maximum is subtracted first, so nothing overflows.", "tensor<2xf32>">;
 def Tazza_MeanOp : Tazza_AlongAxesOp<"mean", "Mean",
   "The mean of nothing is NaN.", "tensor<2xf32>">;
 def Tazza_VarOp : Tazza_AlongAxesOp<"var", "Variance",
@@ -134,6 +136,27 @@ def Tazza_TakeOp : Tazza_NamedOp<"take"> {
   let arguments = (ins Tazza_Tensor:$x, Tazza_IntegerTensor:$indices,
                        I64Attr:$axis);
   let results = (outs Tazza_Tensor:$y);
+}
+
+def Tazza_OneHotOp : Tazza_NamedOp<"one_hot"> {
+  let summary = "1 at each index along a new axis, and 0 elsewhere";
+  let description = [{
+    The new axis is `axis` of the result, and has the one size that is listed.
+    An index that is negative or out of range gives only zeros.
+
+    ```mlir
+    %y = tazza.one_hot %indices of [10] {axis = 1, dtype = f32}
+        : (tensor<4xi32>) -> tensor<4x10xf32>
+    ```
+  }];
+  let arguments = (ins Tazza_IntegerTensor:$indices, Variadic<Index>:$sizes,
+                       DenseI64ArrayAttr:$static_sizes, I64Attr:$axis,
+                       Tazza_DTypeAttr:$dtype);
+  let results = (outs Tazza_Tensor:$y);
+  let assemblyFormat = [{
+    $indices `of` custom<DynamicIndexList>($sizes, $static_sizes)
+    attr-dict `:` `(` type($indices) `)` `->` type($y)
+  }];
 }
 
 def Tazza_PadBorderOp : Tazza_NamedOp<"pad_border"> {

@@ -171,6 +171,28 @@ def Tazza_GatherOp : Tazza_TensorOp<"gather"> {
   }];
 }
 
+def Tazza_ScatterOp : Tazza_TensorOp<"scatter"> {
+  let summary = "Assigns to given positions";
+  let description = [{
+    The result is `input`, but with `updates[i, k, j]` at `[i, indices[k], j]`.
+    Where an index repeats, the last k wins. Indices are clamped to the axis.
+
+    ```mlir
+    %y = tazza.scatter %updates, %indices, %x
+        : (tensor<1x4x3xf32>, tensor<4xi64>, tensor<1x9x3xf32>)
+        -> tensor<1x9x3xf32>
+    ```
+  }];
+  let arguments = (ins Tazza_Tensor:$updates, Tazza_Int64Tensor:$indices,
+                       Tazza_Tensor:$input);
+  let results = (outs Tazza_Tensor:$result);
+  let assemblyFormat = [{
+    operands attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def Tazza_TotalTensor : Tazza_TensorOf<[F64, I64], "f64 or i64">;
+
 def Tazza_ScatterAddOp : Tazza_TensorOp<"scatter_add"> {
   let summary = "Sums terms at given positions: the transpose of a gather";
   let description = [{
@@ -183,9 +205,9 @@ def Tazza_ScatterAddOp : Tazza_TensorOp<"scatter_add"> {
         : (tensor<1x4x3xf64>, tensor<4xi64>, index) -> tensor<1x?x3xf64>
     ```
   }];
-  let arguments = (ins Tazza_TensorOf<[F64], "f64">:$terms,
-                       Tazza_Int64Tensor:$indices, Index:$size);
-  let results = (outs Tazza_TensorOf<[F64], "f64">:$result);
+  let arguments = (ins Tazza_TotalTensor:$terms, Tazza_Int64Tensor:$indices,
+                       Index:$size);
+  let results = (outs Tazza_TotalTensor:$result);
   let assemblyFormat = [{
     operands attr-dict `:` functional-type(operands, results)
   }];

@@ -111,9 +111,13 @@ def Tazza_RaggedKernelOp : Tazza_IndexedKernelOp<"ragged_kernel"> {
 }
 
 def Tazza_ScatterKernelOp : Tazza_IndexedKernelOp<"scatter_kernel"> {
-  let summary = "A loop nest that adds at positions that depend on data";
+  let summary = "A loop nest that stores at positions that depend on data";
   let description = [{
-    The kernel for `tazza.scatter_add`. Its body gives a term.
+    The kernel for `tazza.scatter_add`. Its body gives a term, and the sums
+    start from zero whatever the output holds.
+
+    With `assign`, it is the kernel for `tazza.scatter`: the body's element
+    replaces the output's, and the rows that no index names keep their values.
 
     ```mlir
     %y = tazza.scatter_kernel indices(%indices : tensor<4xi64>)
@@ -124,10 +128,11 @@ def Tazza_ScatterKernelOp : Tazza_IndexedKernelOp<"scatter_kernel"> {
     } -> tensor<1x9x3xf64>
     ```
   }];
-  let arguments = (ins Tazza_Positions:$indices, ShapedContainerType<[F64],
-      IsShapedTypePred, "shaped", "::mlir::ShapedType">:$output);
-  let assemblyFormat =
-      "`indices` `(` $indices `:` type($indices) `)`" # bodyFormat;
+  let arguments = (ins Tazza_Positions:$indices, AnyShaped:$output,
+                       UnitAttr:$assign);
+  let assemblyFormat = [{
+    (`assign` $assign^)? `indices` `(` $indices `:` type($indices) `)`
+  }] # bodyFormat;
 }
 
 def Tazza_YieldOp : Tazza_Op<"yield", [

@@ -10,6 +10,7 @@ class Tazza_UnaryMathOp<string mnemonic, string what>
     : Tazza_UnaryFunctionOp<mnemonic, what, Tazza_FloatTensor,
                             "Within 4 ulp over the whole range.">;
 
+def Tazza_Exp2Op : Tazza_UnaryMathOp<"exp2", "2 to the power of x">;
 def Tazza_Log2Op : Tazza_UnaryMathOp<"log2", "Logarithm to base 2">;
 def Tazza_Log10Op : Tazza_UnaryMathOp<"log10", "Logarithm to base 10">;
 def Tazza_CbrtOp : Tazza_UnaryMathOp<"cbrt", "Cube root">;
@@ -24,6 +25,14 @@ def Tazza_ArccoshOp : Tazza_UnaryMathOp<"arccosh", "Inverse hyperbolic cosine">;
 def Tazza_ArctanhOp
     : Tazza_UnaryMathOp<"arctanh", "Inverse hyperbolic tangent">;
 def Tazza_SincOp : Tazza_UnaryMathOp<"sinc", "sin(pi x) / (pi x), or 1 at 0">;
+def Tazza_Deg2RadOp : Tazza_UnaryMathOp<"deg2rad", "Degrees as radians">;
+def Tazza_Rad2DegOp : Tazza_UnaryMathOp<"rad2deg", "Radians as degrees">;
+
+def Tazza_TruncOp : Tazza_UnaryFunctionOp<"trunc", "Rounds toward zero",
+  Tazza_FloatTensor, "">;
+def Tazza_SignBitOp : Tazza_UnaryFunctionOp<"signbit",
+  "Tests the sign bit, which -0 has too", Tazza_FloatTensor, "",
+  Tazza_BoolTensor, "i1">;
 
 class Tazza_BinaryMathOp<string mnemonic, string what,
                          string note = "Within 4 ulp over the whole range.">
@@ -46,6 +55,12 @@ def Tazza_HypotOp : Tazza_BinaryMathOp<"hypot", "sqrt(lhs^2 + rhs^2)">;
 def Tazza_LogAddExpOp : Tazza_BinaryMathOp<"logaddexp",
   "log(exp(lhs) + exp(rhs))",
   "Within 4 ulp of the result, or of 1 if that is greater.">;
+def Tazza_FmaxOp : Tazza_BinaryMathOp<"fmax", "The greater operand",
+  "A NaN loses to any number.">;
+def Tazza_FminOp : Tazza_BinaryMathOp<"fmin", "The lesser operand",
+  "A NaN loses to any number.">;
+def Tazza_HeavisideOp : Tazza_BinaryMathOp<"heaviside", "The step function",
+  "0 where `lhs` is negative, 1 where it is positive, and `rhs` where it is 0.">;
 def Tazza_ExactPowerOp : Tazza_BinaryMathOp<"exact_power",
   "Power, as NumPy takes it to a scalar",
   "Where `rhs` is -1, 0.5, 1 or 2, this is `1 / lhs`, `sqrt(lhs)`, `lhs` or "

@@ -4,6 +4,7 @@
 #ifndef TAZZA_DIALECT_OPS_TD
 #define TAZZA_DIALECT_OPS_TD
 
+include "tazza/Dialect/ActivationOps.td"
 include "tazza/Dialect/ChannelOps.td"
 include "tazza/Dialect/DerivativeOps.td"
 include "tazza/Dialect/FillOps.td"
@@ -13,7 +14,9 @@ include "tazza/Dialect/ImageOps.td"
 include "tazza/Dialect/IndexingOps.td"
 include "tazza/Dialect/KernelOps.td"
 include "tazza/Dialect/MathOps.td"
+include "tazza/Dialect/NormalizationOps.td"
 include "tazza/Dialect/PointwiseOps.td"
+include "tazza/Dialect/PoolingOps.td"
 include "tazza/Dialect/QuantizationOps.td"
 include "tazza/Dialect/ReductionOps.td"
 include "tazza/Dialect/SourceOps.td"

@@ -22,6 +22,9 @@ struct Moments {
   /// `epsilon` is what `getScaledDeviation` adds to the variance.
   static Moments build(Composer &c, Value tensor, ArrayRef<int64_t> axes,
                        int64_t ddof = 0, double epsilon = 0);
+  /// The same with 0 for the mean, so that the variance is the mean square.
+  static Moments buildAboutZero(Composer &c, Value tensor,
+                                ArrayRef<int64_t> axes, double epsilon);
 
   Term getVariance() const { return scaledVariance / scale / scale; }
   Term getScaledDeviation() const;
@@ -34,6 +37,10 @@ struct Moments {
   Term scaledVariance;
   double epsilon;
 };
+
+/// Takes from `dy` its mean and its part along `standard`, which has mean 0 and
+/// variance 1 along `axes`. Standardizing is blind to both.
+Term removeMoments(Term dy, Term standard, ArrayRef<int64_t> axes);
 
 /// The rule for the `epsilon` of a normalization.
 void requireEpsilon(ShapeRule &rule, const APFloat &epsilon);

@@ -1,4 +1,4 @@
-//===- EmitScatter.cpp - Loops for sums at given positions ----------------===//
+//===- EmitScatter.cpp - Loops for stores at given positions --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/CPU/Emit/Emitters.h"
@@ -11,8 +11,14 @@ using namespace mlir::tazza;
 /// The least that a task spans of each row, to stream well.
 static constexpr int64_t kMinColumns = 64;
 
-// A task owns some planes, or some columns of one, and adds their terms in
-// order. No two tasks meet, so the sums are repeatable without atomics.
+static Value addTerms(ImplicitLocOpBuilder &b, Value sums, Value terms) {
+  if (isa<FloatType>(getElementTypeOrSelf(sums)))
+    return arith::AddFOp::create(b, sums, terms);
+  return arith::AddIOp::create(b, sums, terms);
+}
+
+// A task owns some planes, or some columns of one, and takes their elements in
+// order. No two tasks meet, so the result is repeatable without atomics.
 void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
   LoopBuilder loops(kernel);
   ImplicitLocOpBuilder &b = loops.b;
@@ -24,7 +30,8 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
   Shape shape = getBufferShape(kernel.getOutput());
   Size numTerms = getBufferShape(kernel.getIndices())[0];
 
-  Size work = math.max(math.add(numTerms, shape[1]), 1);
+  Size numCleared = kernel.getAssign() ? Size(0) : shape[1];
+  Size work = math.max(math.add(numTerms, numCleared), 1);
   Size budget = math.div(schedule.getTaskSize(), work);
   Size width =
       math.mul(math.ceilDiv(math.max(budget, kMinColumns), numLanes), numLanes);
@@ -53,7 +60,7 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
 
     loops.repeat(
         first, math.min(depth, math.sub(shape[0], first)), 1, [&](Size plane) {
-          loops.repeat(0, shape[1], 1, [&](Size row) {
+          loops.repeat(0, numCleared, 1, [&](Size row) {
             forEachVector(plane, row,
                           [&](const Lanes &, const Lanes &offset, Value mask) {
                             lanes.store(lanes.zeros(getDType(output)), output,
@@ -71,11 +78,12 @@ void tazza::emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule) {
                   body.bind(block->getArgument(1),
                             Lanes::uniform(math.materialize(term)));
                   body.bind(block->getArgument(2), columns);
-                  Value terms = body.emitBlock(block);
-                  Value sums =
-                      lanes.toVector(lanes.load(output, offset, {mask}));
-                  lanes.store(arith::AddFOp::create(b, sums, terms), output,
-                              offset, {mask});
+                  Value elements = body.emitBlock(block);
+                  if (!kernel.getAssign())
+                    elements = addTerms(
+                        b, lanes.toVector(lanes.load(output, offset, {mask})),
+                        elements);
+                  lanes.store(elements, output, offset, {mask});
                 });
           });
         });

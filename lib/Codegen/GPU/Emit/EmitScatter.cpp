@@ -30,7 +30,6 @@ public:
   void run();
 
 private:
-  Size loadRow(Size term);
   Size getOffset(Size row) {
     return math.linearize({plane, row, column}, shape);
   }
@@ -48,19 +47,25 @@ private:
 };
 } // namespace
 
-Size ScatterEmitter::loadRow(Size term) {
-  Value row = arith::IndexCastOp::create(
-      b, b.getIndexType(), load(launch, kernel.getIndices(), term));
-  return math.min(math.max(row, 0), host.sub(shape[1], 1));
+Size loadRow(Launch &launch, ScatterKernelOp kernel, Size k) {
+  Value row = arith::IndexCastOp::create(launch.b, launch.b.getIndexType(),
+                                         load(launch, kernel.getIndices(), k));
+  Size last = launch.host.sub(getBufferShape(kernel.getOutput())[1], 1);
+  return launch.math.min(launch.math.max(row, 0), last);
+}
+
+Value evaluateElement(Launch &launch, ScatterKernelOp kernel,
+                      const Shape &point) {
+  LaneEvaluator body(launch, kernel.getBody(), 1);
+  for (auto [argument, index] :
+       llvm::zip_equal(kernel.getBody()->getArguments(), point))
+    body.bind(argument, Index::fromThread(index));
+  return body.evaluateYield().front();
 }
 
 void ScatterEmitter::addTerm(Size term) {
-  LaneEvaluator body(launch, kernel.getBody(), 1);
-  for (auto [argument, index] : llvm::zip_equal(
-           kernel.getBody()->getArguments(), Shape{plane, term, column}))
-    body.bind(argument, Index::fromThread(index));
-  Value value = body.evaluateYield().front();
-  Size offset = getOffset(loadRow(term));
+  Value value = evaluateElement(launch, kernel, {plane, term, column});
+  Size offset = getOffset(loadRow(launch, kernel, term));
   store(launch, add(b, load(launch, kernel.getOutput(), offset), value),
         kernel.getOutput(), offset);
 }
@@ -72,7 +77,7 @@ void ScatterEmitter::addTerms(Size firstRow, Size endRow) {
   };
   launch.repeat(0, numTerms, kWarpSize, [&](Size first) {
     Size term = math.add(first, lane);
-    Size row = loadRow(math.min(term, host.sub(numTerms, 1)));
+    Size row = loadRow(launch, kernel, math.min(term, host.sub(numTerms, 1)));
     Size isOwn = math.both(
         math.less(term, numTerms),
         math.both(math.lessEqual(firstRow, row), math.less(row, endRow)));
@@ -125,6 +130,8 @@ void ScatterEmitter::run() {
 }
 
 void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host) {
+  if (kernel.getAssign())
+    return emitAssignment(kernel, schedule, host);
   Launch::build(host, "scatter", schedule.getThreads(),
                 [&](Launch &launch) { ScatterEmitter(kernel, launch).run(); });
 }

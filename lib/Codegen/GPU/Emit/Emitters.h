@@ -20,6 +20,14 @@ void emitRowScan(const Nest &nest, Host &host);
 void emitColumnScan(const Nest &nest, Host &host);
 void emitRagged(RaggedKernelOp kernel, GPUScheduleAttr schedule, Host &host);
 void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host);
+/// A scatter kernel that assigns.
+void emitAssignment(ScatterKernelOp kernel, GPUScheduleAttr schedule,
+                    Host &host);
+
+/// Loads the row that index number `k` names, clamped to the output.
+Size loadRow(Launch &launch, ScatterKernelOp kernel, Size k);
+Value evaluateElement(Launch &launch, ScatterKernelOp kernel,
+                      const Shape &point);
 
 /// The loads, as many as shared memory holds a tile of, that are
 /// contiguous along `outerDim` and far apart along `innerDim`.

@@ -1,16 +1,13 @@
 """The rarer elementwise functions."""
 
-import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tazza._base.dtypes import FLOAT64, is_float
-from tazza._ir.graph import Value
+from tazza._base.dtypes import is_float
 from tazza._ir.operands import as_value
-from tazza._ir.primitives import cast, pointwise
+from tazza._ir.primitives import pointwise
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.keywords import complete_ufunc
 from tazza._ops.numpy_api.registry import Array, as_floats, replaces
@@ -25,31 +22,18 @@ def _define(ufunc: np.ufunc, rule: Rule) -> None:
     complete_ufunc(ufunc)
 
 
-def _evaluate(formula: Callable[..., Array], *values: Value, widen: bool = True) -> Value:
-    """In float64, narrower types come out rounded once."""
-    arrays = (TracedArray(cast(x, FLOAT64) if widen else x) for x in values)
-    return cast(unwrap(formula(*arrays)), values[0].dtype)
-
-
-def _heaviside(x: Array, at_zero: Array) -> Array:
-    return np.where(x == 0, at_zero, np.maximum(np.sign(x), 0))
-
-
 _ufunc: np.ufunc
 # The dialect has an op of the same name for each of these.
 for _ufunc in (
     *(np.log2, np.log10, np.logaddexp, np.cbrt, np.hypot, np.fmod, np.tan, np.sinh, np.cosh),
     *(np.arcsin, np.arccos, np.arctan, np.arctan2, np.arcsinh, np.arccosh, np.arctanh),
+    *(np.exp2, np.deg2rad, np.rad2deg, np.heaviside),
 ):
     _define(_ufunc, partial(pointwise, _ufunc.__name__))
-for _ufunc in np.deg2rad, np.radians:
-    _define(_ufunc, partial(_evaluate, lambda x: x * (math.pi / 180)))
-for _ufunc in np.rad2deg, np.degrees:
-    _define(_ufunc, partial(_evaluate, lambda x: x * (180 / math.pi)))
-_define(np.exp2, partial(_evaluate, lambda x: np.power(2.0, x), widen=False))
-_define(np.float_power, partial(_evaluate, np.power))
+_define(np.radians, partial(pointwise, "deg2rad"))
+_define(np.degrees, partial(pointwise, "rad2deg"))
+_define(np.float_power, partial(pointwise, "power"))
 _define(np.conjugate, lambda x: x)
-_define(np.heaviside, partial(_evaluate, _heaviside, widen=False))
 
 
 @replaces(np.sinc)

@@ -1,0 +1,52 @@
+//===- ActivationOps.cpp - Smooth activations -----------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "tazza/Dialect/Term.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::tazza;
+using std::numbers::inv_sqrtpi;
+using std::numbers::sqrt2;
+
+SmallVector<Value> SiluOp::decompose(Composer &c) {
+  Term x(c, c.widen(getX()));
+  return {(x * x.apply<SigmoidOp>()).cast(getDType(getX()))};
+}
+
+SmallVector<Value> SoftplusOp::decompose(Composer &c) {
+  Term x(c, c.widen(getX()));
+  Term y = x.apply<ReluOp>() + exp(-abs(x)).apply<Log1pOp>();
+  return {y.cast(getDType(getX()))};
+}
+
+//===----------------------------------------------------------------------===//
+// GeluOp
+//===----------------------------------------------------------------------===//
+
+// `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which does not cancel in the tail.
+static constexpr double kGeluLinear = 2 * sqrt2 * inv_sqrtpi;
+static constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+
+/// The normal distribution function, or what stands in for it.
+static Term buildGate(Term x, bool approximate) {
+  if (approximate)
+    return (x * (kGeluLinear + kGeluCubic * square(x))).apply<SigmoidOp>();
+  return 0.5 * (1 + (x * (1 / sqrt2)).apply<ErfOp>());
+}
+
+SmallVector<Value> GeluOp::decompose(Composer &c) {
+  Term x(c, c.widen(getX()));
+  return {(x * buildGate(x, getApproximate())).cast(getDType(getX()))};
+}
+
+Value GeluOp::buildSlope(Composer &c) {
+  Term x(c, c.widen(getX()));
+  Term gate = buildGate(x, getApproximate());
+  if (!getApproximate())
+    return gate + x * exp(-0.5 * x * x) * (inv_sqrtpi / sqrt2);
+  // This has vanished long before the square of x overflows.
+  Term bell = gate * (1 - gate) * x;
+  return gate + (bell * kGeluLinear + bell * x * x * (3 * kGeluCubic));
+}
