@@ -210,6 +210,8 @@ POOLING = {
         fn.max_pool2d(b, (2, 3), padding=1, ceil_mode=True, return_indices=True),
         fn.max_pool2d(x.maximum(y)[None].detach(), 3, 2, ceil_mode=True, return_indices=True),
         fn.max_pool2d(holes[None], (1, 2), 1, (0, 1), return_indices=True),
+        fn.max_pool2d(b, 2, dilation=2, return_indices=True),
+        fn.max_pool2d(b, (5, 7), 2, (2, 3), return_indices=True),
         fn.max_pool2d(ties[None], 2, 1, return_indices=True),
     ]
 }
@@ -243,7 +245,6 @@ LEFT = [
     ("_softmax", "axis of a scalar", lambda scalar: scalar.softmax(0)),
     ("var.correction", "its correction", lambda a: a.var(1, correction=2)),
     ("linalg_vector_norm", "its order", lambda a: torch.linalg.vector_norm(a, 3)),
-    ("max_pool2d_with_indices", "dilated", lambda a: fn.max_pool2d(a, 2, dilation=2)),
     ("exp", "is empty", lambda a: a[:0].exp()),
     ("mul.Tensor", "complex", lambda a: a * 1j),
     ("empty_like", "only allocates", lambda a: torch.empty_like(a).copy_(a)),

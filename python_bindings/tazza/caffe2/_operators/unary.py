@@ -1,7 +1,6 @@
 """Elementwise functions of one tensor, and their explicit gradients."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -23,8 +22,6 @@ from tazza.caffe2._registry import (
 from tazza.caffe2._values import Tensor
 
 _FLOAT_MAX = float(np.finfo(np.float32).max)
-# Above this, log(1 + exp(x)) rounds to x even in float64.
-_SOFTPLUS_LIMIT = 40.0
 
 # The float arguments of the operators that have some, with their defaults. An explicit gradient
 # has those of its operator.
@@ -79,10 +76,6 @@ def _clamp(x: Tensor, low: float, high: float) -> Tensor:
     return tz.where(raised >= high, high, raised)
 
 
-def _softplus(x: Tensor) -> Tensor:
-    return tz.where(x > _SOFTPLUS_LIMIT, x, tz.log1p(tz.exp(x)))
-
-
 def _softsign(x: Tensor) -> Tensor:
     """Far out, the two terms of a quotient's derivative would cancel."""
     y, rest = x / (1 + abs(x)), tz.sign(x) / (1 + abs(x))
@@ -117,7 +110,7 @@ _in_place("LeakyRelu", lambda x, alpha: tz.where(x >= 0, x, alpha * x))
 _in_place("Log", tz.log)
 _define("Log1p", tz.log1p)
 _in_place("Logit", _logit)
-_define("Mish", lambda x: x * tz.tanh(_softplus(x)), dtypes=FLOATS)
+_define("Mish", lambda x: x * tz.tanh(tz.softplus(x)), dtypes=FLOATS)
 _in_place("Negative", tz.negative, dtypes=NUMBERS)
 _define("Not", tz.logical_not, dtypes=["bool"], gradient=Gradient.REFUSED)
 _in_place("Reciprocal", lambda x: 1 / x)
@@ -138,11 +131,11 @@ _define(
 )
 _define("Sin", tz.sin)
 _define("Sinh", np.sinh)
-_in_place("Softplus", _softplus)
+_in_place("Softplus", tz.softplus)
 _in_place("Softsign", _softsign)
 _in_place("Sqr", tz.square)
 _in_place("Sqrt", tz.sqrt, dtypes=FLOATS)
-_define("Swish", lambda x: x * tz.sigmoid(x))
+_define("Swish", tz.silu)
 _define("Tan", np.tan)
 _in_place("Tanh", tz.tanh)
 _in_place("ThresholdedRelu", lambda x, alpha: tz.where(x > alpha, x, 0))
@@ -150,9 +143,8 @@ _in_place("ThresholdedRelu", lambda x, alpha: tz.where(x > alpha, x, 0))
 
 @operator("Gelu")
 def _gelu(op: Definition) -> Callable[..., Any]:
-    if op.get_flag("fast_gelu"):
-        return lambda x: x * tz.sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
-    return lambda x: x * 0.5 * (1 + tz.erf(x * math.sqrt(0.5)))
+    approximate = op.get_flag("fast_gelu")
+    return lambda x: tz.gelu(x, approximate=approximate)
 
 
 @operator("ScaleBlobs", inputs=MANY, outputs=MANY, in_place=None, gradient=Gradient.REFUSED)

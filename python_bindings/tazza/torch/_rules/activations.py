@@ -1,6 +1,6 @@
 """Activation functions, and the ops that PyTorch's backward pass has for them."""
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,7 +11,6 @@ from tazza.torch._rules.objections import has_bools, lacks_axes
 from tazza.torch._rules.pointwise import clamp
 from tazza.torch._rules.registry import arithmetic, aten, float_arithmetic
 
-_GELU_CUBIC = 0.044715
 # PyTorch has it in float32, for float64 too.
 _HARDSIGMOID_SLOPE = float(np.float32(1 / 6))
 
@@ -100,43 +99,38 @@ def elu_backward(
     return np.where(x > 0, dy * scale, dy * input_scale * shifted)
 
 
-@float_arithmetic(aten.silu.default)
-def silu(x: Array) -> Array:
-    return x / (1 + np.exp(-x))
+def _pull_back(function: Callable[[Array], Array], dy: Array, x: Array) -> Array:
+    dy, x = np.broadcast_arrays(dy, x)
+    dx: Array = tz.vjp(function, x)[1](dy)[0]
+    return dx
+
+
+float_arithmetic(aten.silu.default)(tz.silu)
 
 
 @float_arithmetic(aten.silu_backward.default)
 def silu_backward(dy: Array, x: Array) -> Array:
-    gate = tz.sigmoid(x)
-    return dy * gate * (1 + x * (1 - gate))
+    return _pull_back(tz.silu, dy, x)
 
 
 @float_arithmetic(aten.softplus.default)
 def softplus(x: Array, beta: float, limit: float) -> Array:
-    return np.where(x * beta > limit, x, np.log1p(np.exp(x * beta)) / beta)
+    return np.where(x * beta > limit, x, tz.softplus(x * beta) / beta)
 
 
 @float_arithmetic(aten.softplus_backward.default)
 def softplus_backward(dy: Array, x: Array, beta: float, limit: float) -> Array:
-    return np.where(x * beta > limit, dy, dy * tz.sigmoid(x * beta))
+    return np.where(x * beta > limit, dy, _pull_back(tz.softplus, dy, x * beta))
 
 
 @float_arithmetic(aten.mish.default)
 def mish(x: Array) -> Array:
-    return x * np.tanh(np.log1p(np.exp(x)))
+    return x * np.tanh(tz.softplus(x))
 
 
 @float_arithmetic(aten.mish_backward.default)
 def mish_backward(dy: Array, x: Array) -> Array:
-    gate = np.tanh(np.log1p(np.exp(x)))
-    return dy * (gate + x * tz.sigmoid(x) * (1 - gate * gate))
-
-
-def _gelu_gate(x: Array, approximate: str) -> Array:
-    """Twice the normal distribution function, less 1."""
-    if approximate == "tanh":
-        return np.tanh(math.sqrt(2 / math.pi) * (x + _GELU_CUBIC * (x * x * x)))
-    return tz.erf(x * math.sqrt(0.5))
+    return _pull_back(mish, dy, x)
 
 
 def _has_odd_form(*args: object) -> str | None:
@@ -145,17 +139,12 @@ def _has_odd_form(*args: object) -> str | None:
 
 @float_arithmetic(aten.gelu.default, unless=_has_odd_form)
 def gelu(x: Array, approximate: str) -> Array:
-    return 0.5 * x * (1 + _gelu_gate(x, approximate))
+    return tz.gelu(x, approximate=approximate == "tanh")
 
 
 @float_arithmetic(aten.gelu_backward.default, unless=_has_odd_form)
 def gelu_backward(dy: Array, x: Array, approximate: str) -> Array:
-    gate = _gelu_gate(x, approximate)
-    if approximate == "tanh":
-        density = (1 - gate * gate) * (1 + 3 * _GELU_CUBIC * (x * x))
-    else:
-        density = np.exp(-0.5 * x * x)
-    return dy * (0.5 * (1 + gate) + x * density * (1 / math.sqrt(2 * math.pi)))
+    return _pull_back(lambda x: gelu(x, approximate), dy, x)
 
 
 @float_arithmetic(aten.glu.default)

@@ -9,7 +9,7 @@ import torch
 from torch import fx
 
 import tazza as tz
-from tazza.extend import standardize
+from tazza.extend import emit, standardize
 from tazza.torch._rules.dtypes import Array, widen
 from tazza.torch._rules.objections import any_of, get_dtypes, has_non_floats
 from tazza.torch._rules.registry import arithmetic, aten
@@ -138,11 +138,6 @@ def _halve(x: Array, mean: Array, inv_std: Array) -> tuple[Array, Array, Array]:
     return x * 0.5, mean * 0.5, inv_std * 2
 
 
-def _restandardize(x: Array, mean: Array, inv_std: Array) -> Array:
-    x, mean, inv_std = _halve(x, mean, inv_std)
-    return (x - mean) * inv_std
-
-
 @arithmetic(aten.native_batch_norm_backward.default, unless=has_non_floats)
 def batch_norm_backward(
     dy: Array,
@@ -168,13 +163,11 @@ def batch_norm_backward(
     return dy * _spread(gain, x), dweight, dbias
 
 
-def _standardize_backward(dy: Array, y: Array, inv_std: Array, axes: tuple[int, ...]) -> Array:
-    return inv_std * (dy - dy.mean(axes, keepdims=True) - y * (dy * y).mean(axes, keepdims=True))
-
-
-def _apply_affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
-    x = x if weight is None else x * weight
-    return x if bias is None else x + bias
+def _emit_gradients(
+    name: str, operands: Sequence[Array | None], parameters: Sequence[Any], **attributes: Any
+) -> tuple[Array, ...]:
+    given = [x for x in operands if x is not None]
+    return emit(name, *given, shapes=[given[0].shape, parameters, parameters], **attributes)
 
 
 def _get_trailing_axes(x: Array, shape: Sequence[int]) -> tuple[int, ...]:
@@ -185,8 +178,9 @@ def _get_trailing_axes(x: Array, shape: Sequence[int]) -> tuple[int, ...]:
 def layer_norm(
     x: Array, shape: Sequence[int], weight: Array | None, bias: Array | None, epsilon: float
 ) -> tuple[Array, ...]:
-    y, mean, inv_std = standardize(x, _get_trailing_axes(x, shape), epsilon=epsilon)
-    return _apply_affine(y, weight, bias), mean, inv_std
+    axes = _get_trailing_axes(x, shape)
+    y, *statistics = tz.layer_norm(x, weight, bias, axis=axes, epsilon=epsilon, return_stats=True)
+    return y, *(tz.expand_dims(statistic, axes) for statistic in statistics)
 
 
 @arithmetic(aten.native_layer_norm_backward.default, unless=has_non_floats)
@@ -200,14 +194,8 @@ def layer_norm_backward(
     *_: object,
 ) -> tuple[Array, ...]:
     axes = _get_trailing_axes(x, shape)
-    y = _restandardize(x, mean, inv_std)
-    dx = _standardize_backward(_apply_affine(dy, weight, None), y, inv_std, axes)
-    rows = tuple(range(axes[0]))
-    return dx, (dy * y).sum(rows), dy.sum(rows)
-
-
-def _split_channels(x: Array, groups: int) -> Array:
-    return x.reshape(x.shape[0], groups, -1, *x.shape[2:])
+    operands = dy, x, mean.squeeze(axes), inv_std.squeeze(axes), weight
+    return _emit_gradients("layer_norm_gradient", operands, x.shape[axes[0] :], axes=axes)
 
 
 @arithmetic(aten.native_group_norm.default, unless=_has_odd_dtypes)
@@ -221,11 +209,7 @@ def group_norm(
     groups: int,
     epsilon: float,
 ) -> tuple[Array, ...]:
-    grouped = _split_channels(x, groups)
-    y, mean, inv_std = standardize(grouped, tuple(range(2, grouped.ndim)), epsilon=epsilon)
-    weight, bias = (None if p is None else _spread(p, x) for p in (weight, bias))
-    y = _apply_affine(y.reshape(x.shape), weight, bias)
-    return y, mean.reshape(grouped.shape[:2]), inv_std.reshape(grouped.shape[:2])
+    return tuple(tz.group_norm(x, groups, weight, bias, epsilon=epsilon, return_stats=True))
 
 
 @arithmetic(aten.native_group_norm_backward.default, unless=has_non_floats)
@@ -241,19 +225,5 @@ def group_norm_backward(
     groups: int,
     _wanted: Sequence[bool],
 ) -> tuple[Array, ...]:
-    shape = x.shape
-    x, dy = _split_channels(x, groups), _split_channels(dy, groups)
-    plane = tuple(range(3, x.ndim))
-    mean, inv_std = _spread(mean, x), _spread(inv_std, x)
-    y = _restandardize(x, mean, inv_std)
-    # Every other sum follows from those over each plane, so one pass serves them all.
-    dweight, dbias = (dy * y).sum(plane, keepdims=True), dy.sum(plane, keepdims=True)
-    if weight is not None:
-        weight = weight.reshape(dbias.shape[1:])
-    count = math.prod(x.shape[2:])
-    slope, offset = (
-        _apply_affine(total, weight, None).sum(2, keepdims=True) / count
-        for total in (dweight, dbias)
-    )
-    dx = inv_std * (_apply_affine(dy, weight, None) - offset - y * slope)
-    return dx.reshape(shape), dweight.sum(0).reshape(-1), dbias.sum(0).reshape(-1)
+    operands = dy, x, mean, inv_std, weight
+    return _emit_gradients("group_norm_gradient", operands, x.shape[1:2], groups=groups)

@@ -110,10 +110,7 @@ def var_mean(x: Array, axes: _Axes, correction: float | None, keepdims: bool) ->
 
 @arithmetic(aten.logsumexp.default, unless=lacks_axes)
 def logsumexp(x: Array, axes: _Axes, keepdims: bool) -> Array:
-    greatest = x.max(_as_axes(axes), keepdims=True)
-    shift = np.where(np.isinf(greatest), 0, greatest)
-    total = np.log(np.exp(x - shift).sum(_as_axes(axes), keepdims=True)) + shift
-    return total if keepdims else total.squeeze(_as_axes(axes))
+    return tz.logsumexp(x, _as_axes(axes), keepdims=keepdims)
 
 
 def _has_odd_order(x: torch.Tensor, order: float, *_: object) -> str | None:
