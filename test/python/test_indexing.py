@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy import s_
-from numpy_oracle import assert_same, check, sample
+from numpy_oracle import assert_same, check, edge_values, sample
 
 import tazza as tz
 
@@ -178,6 +178,53 @@ def test_the_last_of_many_writers_wins(jit):
         return y
 
     check(jit, assign, sample(300, "int64"), sample(40_000, "uint8"), sample(40_000, "int64"))
+
+
+def test_the_last_writer_of_a_long_row_wins(jit):
+    def assign(x, indices, rows):
+        y = x.copy()
+        y[indices] = rows
+        return y
+
+    check(jit, assign, sample((43, 1100)), sample(150, "uint8") % 41, sample((150, 1100), seed=1))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "float32", "uint64"])
+def test_assignment_keeps_every_bit(either_jit, dtype):
+    def assign(x, indices, rows):
+        y = x.copy()
+        y[indices] = rows
+        return y
+
+    rows = np.resize(edge_values(dtype), (5, 67))
+    check(either_jit, assign, sample((9, 67), dtype), np.array([8, 0, -1, 3, 0]), rows)
+
+
+def test_an_assignment_leaves_earlier_versions_alone(jit):
+    def assign(x, indices):
+        first = x * 2
+        second = first.copy()
+        second[indices] = second[indices[::-1]]
+        third = second.copy()
+        third[indices // 2] = third.max(0)
+        third[indices[:2]] = x[0]
+        return third, first + 1, second
+
+    check(jit, assign, sample((9, 21)), np.array([1, 7, 4, 0, 7]))
+
+
+def test_only_what_survives_an_assignment_has_a_gradient(either_jit):
+    def pull_back(x, indices, values, dy):
+        def assign(x, values):
+            y = x.copy()
+            y[indices] = values
+            return y
+
+        return tz.vjp(assign, x, values)[1](dy)
+
+    dy = np.float32([1, 2, np.inf, 4])
+    found = either_jit(pull_back)(sample(4), np.array([2, 0, -2]), sample(3), dy)
+    assert_same(found, (np.float32([0, 2, 0, 4]), np.float32([0, 1, np.inf])))
 
 
 def test_assigning_out_of_range():

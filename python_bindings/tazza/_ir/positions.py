@@ -7,15 +7,11 @@ import numpy as np
 
 from tazza._base import dtypes
 from tazza._base.dtypes import FLOAT64, INT64
-from tazza._base.errors import TraceError
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to, broadcast_together
 from tazza._ir.graph import Value, get_graph
-from tazza._ir.primitives import cast, pointwise, reshape, splat
-from tazza._ir.sizes import Shape, Size
-
-# Sums of this many bits are exact in float64, for as many terms as memory holds.
-_LIMB_BITS = 16
+from tazza._ir.primitives import cast, pointwise, reshape
+from tazza._ir.sizes import Shape
 
 
 class Mask:
@@ -35,11 +31,6 @@ class Mask:
         count = get_graph().read_size(primitives.reduce("sum", ones, (0,)), sizes.AXIS_BOUNDS)
         rows, ends = primitives.iota((*ones.shape, 1)), primitives.scan(ones, 0)
         return cls(bools, primitives.emit("join_rows", rows, ends, count, shape=(count,)))
-
-    def count_up(self) -> Value:
-        """1, 2, 3 and so on at the true positions, and 0 at the others."""
-        ones = cast(primitives.flatten(self.bools), INT64)
-        return pointwise("multiply", primitives.scan(ones, 0), ones)
 
 
 class Picks:
@@ -71,34 +62,20 @@ class Picks:
     def write(self, x: Value, update: Value) -> Value:
         """`x` with `update` in place of the picks. Where a position repeats, the last wins."""
         positions, update = self._line_up(update)
-        match self._indices:
-            case [Mask() as mask]:
-                writers = mask.count_up()
-            case _:
-                writers = _find_last(positions, self._size)
-        merged = self._merge(x)
-        # Writers count from 1. The filler at 0 keeps an empty update readable.
-        none: Shape = (0,) * update.rank
-        before = primitives.replace_axis(none, self._axis, 1)
-        update = primitives.pad(update, primitives.scalar(0, x.dtype), before, none)
-        is_written = primitives.compare("gt", writers, splat(0, writers))
-        return self._unmerge(
-            primitives.where(
-                primitives.broadcast(is_written, (self._axis,), merged.shape),
-                primitives.gather(update, writers, self._axis),
-                merged,
-            )
-        )
+        shape = primitives.replace_axis(update.shape, 1, self._size)
+        target = reshape(self._merge(x), shape)
+        return self._unmerge(primitives.emit("scatter", update, positions, target, shape=shape))
 
     def add(self, x: Value, terms: Value) -> Value:
         """`x` with `terms` added to the picks, as often as each is picked."""
         positions, terms = self._line_up(terms)
-        shape = (sizes.product(self._outer), *positions.shape, sizes.product(self._inner))
-        terms = reshape(terms, shape)
         # What is not picked has a total of 0. Adding that would change -0; subtracting does not.
         is_float = dtypes.is_float(x.dtype)
-        terms = pointwise("negative", terms) if is_float else terms
-        totals = self._unmerge(sum_at(terms, positions, self._size))
+        terms = cast(pointwise("negative", terms), FLOAT64) if is_float else cast(terms, INT64)
+        shape = primitives.replace_axis(terms.shape, 1, self._size)
+        totals = self._unmerge(
+            primitives.emit("scatter_add", terms, positions, self._size, shape=shape)
+        )
         combined = pointwise("subtract" if is_float else "add", cast(x, totals.dtype), totals)
         return cast(combined, x.dtype)
 
@@ -128,11 +105,12 @@ class Picks:
         return total
 
     def _line_up(self, update: Value) -> tuple[Value, Value]:
-        """The positions as a vector, and an update for each along the merged axis."""
+        """The positions as a vector, and updates of rank 3 with one for each along axis 1."""
         positions = self._find_positions()
         update = broadcast_update(update, (*self._outer, *positions.shape, *self._inner))
         positions = primitives.flatten(positions)
-        return positions, reshape(update, (*self._outer, *positions.shape, *self._inner))
+        shape = (sizes.product(self._outer), *positions.shape, sizes.product(self._inner))
+        return positions, reshape(update, shape)
 
 
 def broadcast_update(update: Value, shape: Shape) -> Value:
@@ -141,45 +119,3 @@ def broadcast_update(update: Value, shape: Shape) -> Value:
     if all(sizes.is_equal(size, 1) for size in update.shape[:surplus]):
         update = reshape(update, update.shape[surplus:])
     return broadcast_to(update, shape)
-
-
-def sum_at(terms: Value, positions: Value, size: Size) -> Value:
-    """Sums terms of rank 3 by their position on axis 1, in float64 or wrapping in int64."""
-    shape = primitives.replace_axis(terms.shape, 1, size)
-
-    def scatter(x: Value) -> Value:
-        return primitives.emit("scatter_add", cast(x, FLOAT64), positions, size, shape=shape)
-
-    if dtypes.is_float(terms.dtype):
-        return scatter(terms)
-    if not dtypes.is_integer(terms.dtype):
-        raise TraceError(f"cannot sum {terms.dtype} by position; use .astype() first")
-    wide = cast(terms, INT64)
-    total = broadcast_to(primitives.scalar(0, INT64), shape)
-    for shift in range(0, 8 * terms.dtype.itemsize, _LIMB_BITS):
-        limb = pointwise("right_shift", wide, splat(shift, wide))
-        # The top limb keeps the sign.
-        if shift + _LIMB_BITS < 8 * terms.dtype.itemsize:
-            limb = pointwise("bitwise_and", limb, splat(2**_LIMB_BITS - 1, limb))
-        part = pointwise("left_shift", cast(scatter(limb), INT64), splat(shift, total))
-        total = pointwise("add", total, part)
-    return total
-
-
-def _find_last(positions: Value, size: Size) -> Value:
-    """For each place, the number, from 1, of the last position that names it, or else 0.
-
-    A scatter adds its terms in order. So each number follows a huge term, which rounds away what
-    the place held, and the negative of that term.
-    """
-    shape = (*positions.shape, 3)
-    numbers = primitives.iota(positions.shape)
-    numbers = cast(pointwise("add", numbers, splat(1, numbers)), FLOAT64)
-    erasers, weights = (
-        broadcast_to(get_graph().add_constant(np.array(row)), shape)
-        for row in ([2.0**200, -(2.0**200), 0.0], [0.0, 0.0, 1.0])
-    )
-    terms = pointwise("multiply", primitives.broadcast(numbers, (0,), shape), weights)
-    terms = reshape(pointwise("add", terms, erasers), (1, sizes.product(shape), 1))
-    positions = primitives.flatten(primitives.broadcast(positions, (0,), shape))
-    return cast(reshape(sum_at(terms, positions, size), (size,)), INT64)

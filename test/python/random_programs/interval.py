@@ -58,9 +58,18 @@ class Interval:
         return Interval(function(self.low), None if self.is_exact else function(self.high))
 
     def __getitem__(self, key):
-        parts = key if isinstance(key, tuple) else (key,)
-        parts = tuple(p.get_number() if isinstance(p, Interval) else p for p in parts)
+        parts = _get_exact_key(key)
         return self.map(lambda array: array[parts])
+
+    def __setitem__(self, key, update):
+        if update.dtype != self.dtype:
+            raise TypeError("the reference does not cast an update")
+        low, high, parts = self.low.copy(), self.high.copy(), _get_exact_key(key)
+        low[parts], high[parts] = update.low, update.high
+        self.__init__(low, high)
+
+    def copy(self):
+        return Interval(self.low, self.high)
 
     def contains(self, array):
         ranks = _rank_values(array)
@@ -80,6 +89,11 @@ class Interval:
             if np.any(inside):
                 probes.append(np.where(inside, zero, self.low))
         return probes
+
+
+def _get_exact_key(key):
+    parts = key if isinstance(key, tuple) else (key,)
+    return tuple(p.get_number() if isinstance(p, Interval) else p for p in parts)
 
 
 def hull(arrays):

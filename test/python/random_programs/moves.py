@@ -180,17 +180,41 @@ def split(b):
     b.add_step(f"tz.split({name}, {b.choose(2, 3, [1], [2, 5])}, {axis})")
 
 
+def _add_indices(b, size, shape=None):
+    dtype = b.choose("int64", "int32", b.random.choice(INTEGERS).name)
+    reach = min(size, 127) if dtype.endswith(("8", "16")) else size
+    if shape is None:
+        if b.chance(0.3):
+            return b.add_step(f"tz.remainder(tz.astype({b.pick()[0]}, 'int64'), {size})")[0]
+        shape = b.choose((), (0,), (1,), (3,), (19,), (size,), (2, 5))
+    return b.add_input(shape, dtype, (0 if dtype.startswith("u") else -reach, reach - 1))
+
+
 def take(b):
     name, x, axis = _pick_axis(b)
-    size, dtype = x.shape[axis], b.choose("int64", "int32", b.random.choice(INTEGERS).name)
-    reach = min(size, 127) if dtype.endswith(("8", "16")) else size
-    shape = b.choose((), (0,), (1,), (3,), (19,), (size,), (2, 5))
-    indices = b.add_input(shape, dtype, (0 if dtype.startswith("u") else -reach, reach - 1))
-    if b.chance(0.3):
-        (indices,) = b.add_step(f"tz.remainder(tz.astype({b.pick()[0]}, 'int64'), {size})")
+    indices = _add_indices(b, x.shape[axis])
     b.require_room(x.shape[:axis] + b.values[indices].shape + x.shape[axis + 1 :])
     by_subscript = f"{name}[{':, ' * axis}{indices}]"
     b.add_step(by_subscript if b.chance(0.3) else f"tz.take({name}, {indices}, {axis})")
+
+
+def assign(b):
+    """Updates in a row, whose targets may or may not be read again."""
+    name, x, axis = _pick_axis(b)
+    for _ in range(b.choose(1, 1, 2, 3)):
+        arrays = [_add_indices(b, x.shape[axis])]
+        picks = b.values[arrays[0]].shape
+        if axis + 1 < x.ndim and b.chance(0.3):
+            arrays.append(_add_indices(b, x.shape[axis + 1], picks))
+        shape = x.shape[:axis] + picks + x.shape[axis + len(arrays) :]
+        b.require_room(shape)
+        key = _write_tuple(["slice(None)"] * axis + arrays)
+        if b.chance(0.25):
+            # The update reads what it overwrites.
+            (update,) = b.add_step(f"tz.flip({name}[{key}])")
+        else:
+            update = b.find_or_add(shape[b.choose(0, 0, 0, 1, len(shape)) :], x.dtype)
+        (name,) = b.add_step(f"assign({name}, {key}, {update})")
 
 
 def reduce(b):
@@ -227,6 +251,14 @@ def locate_extreme(b):
 def softmax(b):
     name, x = b.pick_float(min_rank=1)
     b.add_step(f"tz.{b.choose('softmax', 'log_softmax')}({name}, {_choose_axes(b, x)})")
+
+
+def max_pool(b):
+    (name, x), order = b.pick(lambda value: 3 <= value.ndim <= 5), b.choose("NCHW", "NHWC")
+    window = tuple(b.choose(1, 2, 2, 3, 3, 6, 17) for _ in x.shape[2:])
+    padding = tuple(b.random.randrange(size) for size in window)
+    options = f"stride={b.choose(1, 2, 2, 3)}, padding={padding}, order={order!r}"
+    b.add_step(f"tz.max_pool({name}, {window}, {options})")
 
 
 def cumsum(b):
@@ -359,10 +391,12 @@ WEIGHTS = {
     join: 5,
     split: 2,
     take: 4,
+    assign: 3,
     reduce: 12,
     pass_over_rows: 3,
     locate_extreme: 2,
     softmax: 1,
+    max_pool: 2,
     cumsum: 5,
     integral_image: 3,
     channel_op: 5,

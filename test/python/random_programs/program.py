@@ -13,9 +13,17 @@ NAME = re.compile(r"\b[xv]\d+\b")
 _MAX_LITERAL_SIZE = 24
 
 
+def assign(x, key, update):
+    """Item assignment, as an expression."""
+    x = x.copy()
+    x[key] = update
+    return x
+
+
 def make_scope(library):
     """Tazza has some functions only under NumPy's names. A reference stands in for both."""
-    return {"tz": library, "np": np if isinstance(library, types.ModuleType) else library}
+    numpy = np if isinstance(library, types.ModuleType) else library
+    return {"tz": library, "np": numpy, "assign": assign}
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,7 @@ class Program:
     @staticmethod
     def write_preamble(pipeline):
         lines = ["import numpy as np, tazza as tz", "from random_programs.arrays import make_array"]
+        lines += ["from random_programs.program import assign"]
         if pipeline == "cuda":
             lines += ["from gpu_harness import load_driver, run", "load_driver()"]
         return "\n".join(lines)
