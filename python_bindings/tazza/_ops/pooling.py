@@ -90,7 +90,7 @@ class _Windows:
 def _read_pairs(padding: Padding, count: int) -> Sequence[tuple[int, ...]]:
     if not isinstance(padding, str):
         axes = padding if isinstance(padding, Sequence) else [padding] * count
-        pairs = [_repeat(widths, 2) for widths in axes]
+        pairs = [() if isinstance(widths, str) else _repeat(widths, 2) for widths in axes]
         if all(len(pair) == 2 for pair in pairs):
             return pairs
     raise InvalidValueError(
