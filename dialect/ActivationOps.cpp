@@ -10,9 +10,12 @@ using namespace mlir::tazza;
 using std::numbers::inv_sqrtpi;
 using std::numbers::sqrt2;
 
+/// `x * sigmoid(u)`, without what a sigmoid spends on its subnormal results.
+static Term applyLogisticGate(Term x, Term u) { return x / (1 + exp(-u)); }
+
 SmallVector<Value> SiluOp::decompose(Composer &c) {
   Term x(c, c.widen(getX()));
-  return {(x * x.apply<SigmoidOp>()).cast(getDType(getX()))};
+  return {applyLogisticGate(x, x).cast(getDType(getX()))};
 }
 
 SmallVector<Value> SoftplusOp::decompose(Composer &c) {
@@ -29,16 +32,22 @@ SmallVector<Value> SoftplusOp::decompose(Composer &c) {
 static constexpr double kGeluLinear = 2 * sqrt2 * inv_sqrtpi;
 static constexpr double kGeluCubic = 0.044715 * kGeluLinear;
 
+static Term buildLogit(Term x) {
+  return x * (kGeluLinear + kGeluCubic * square(x));
+}
+
 /// The normal distribution function, or what stands in for it.
 static Term buildGate(Term x, bool approximate) {
   if (approximate)
-    return (x * (kGeluLinear + kGeluCubic * square(x))).apply<SigmoidOp>();
+    return buildLogit(x).apply<SigmoidOp>();
   return 0.5 * (1 + (x * (1 / sqrt2)).apply<ErfOp>());
 }
 
 SmallVector<Value> GeluOp::decompose(Composer &c) {
   Term x(c, c.widen(getX()));
-  return {(x * buildGate(x, getApproximate())).cast(getDType(getX()))};
+  Term y = getApproximate() ? applyLogisticGate(x, buildLogit(x))
+                            : x * buildGate(x, /*approximate=*/false);
+  return {y.cast(getDType(getX()))};
 }
 
 Value GeluOp::buildSlope(Composer &c) {
