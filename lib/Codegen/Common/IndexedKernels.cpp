@@ -9,13 +9,18 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static Size loadClamped(ImplicitLocOpBuilder &b, Value positions, Size index,
-                        Size greatest) {
+Size tazza::clampPosition(ImplicitLocOpBuilder &b, Value position,
+                          Size greatest) {
   SizeBuilder math(b);
-  Value position =
-      memref::LoadOp::create(b, positions, math.materialize(index));
   position = arith::IndexCastOp::create(b, b.getIndexType(), position);
   return math.min(math.max(position, 0), greatest);
+}
+
+static Size loadClamped(ImplicitLocOpBuilder &b, Value positions, Size index,
+                        Size greatest) {
+  Value offset = SizeBuilder(b).materialize(index);
+  return clampPosition(b, memref::LoadOp::create(b, positions, offset),
+                       greatest);
 }
 
 Size tazza::loadTargetRow(ImplicitLocOpBuilder &b, ScatterKernelOp kernel,

@@ -8,6 +8,9 @@
 
 namespace mlir::tazza {
 
+/// An integer from data, as an index from 0 to `greatest`.
+Size clampPosition(ImplicitLocOpBuilder &b, Value position, Size greatest);
+
 struct RowRange {
   /// Where in the output the row starts.
   Size begin;

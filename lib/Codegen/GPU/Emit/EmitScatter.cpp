@@ -5,6 +5,7 @@
 // warp's worth at a time, and adds the terms that fall in its rows in order. No
 // two warps meet, so the sums are repeatable without atomics.
 
+#include "Codegen/Common/IndexedKernels.h"
 #include "Codegen/GPU/Emit/Accesses.h"
 #include "Codegen/GPU/Emit/Chunk.h"
 #include "Codegen/GPU/Emit/Emitters.h"
@@ -48,10 +49,8 @@ private:
 } // namespace
 
 Size loadRow(Launch &launch, ScatterKernelOp kernel, Size k) {
-  Value row = arith::IndexCastOp::create(launch.b, launch.b.getIndexType(),
-                                         load(launch, kernel.getIndices(), k));
   Size last = launch.host.sub(getBufferShape(kernel.getOutput())[1], 1);
-  return launch.math.min(launch.math.max(row, 0), last);
+  return clampPosition(launch.b, load(launch, kernel.getIndices(), k), last);
 }
 
 Value evaluateElement(Launch &launch, ScatterKernelOp kernel,
