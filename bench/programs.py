@@ -1,18 +1,20 @@
 """Times the compiles of whole programs, and sizes their workspaces: `python -m bench.programs`.
 
-A compile is a first call, tracing included, in a process that has compiled something else. The
-least of several counts. Unless a row says otherwise, there is no disk cache.
+A compile runs from the traced program to loaded code, as the log reports it. A first call also
+traces and runs. The least of several counts, and only the edited layer has a disk cache.
 """
 
 import argparse
+import logging
+import logging.handlers
 import math
 import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,13 @@ from bench.host import describe_host, parse_count
 
 _TOKENS, _WIDTH = 64, 128
 _FEW, _MANY = 2, 40
+
+
+class _Times(NamedTuple):
+    """In milliseconds."""
+
+    compile: float
+    first_call: float
 
 
 def _project(x: Any, weights: Any) -> Any:
@@ -59,10 +68,19 @@ def _make_model(edited: int | None = None) -> Callable[..., Any]:
     return model
 
 
-def _time_first_call(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+def _time(function: Callable[..., Any], *arguments: Any, **options: Any) -> _Times:
+    logger, records = logging.getLogger("tazza"), logging.handlers.BufferingHandler(capacity=2)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(records)
     start = time.perf_counter()
     tz.jit(function, **options)(*arguments)
-    return (time.perf_counter() - start) * 1e3
+    first_call = (time.perf_counter() - start) * 1e3
+    logger.removeHandler(records)
+    return _Times(float(re.findall(r" in (\d+) ms", records.buffer[0].getMessage())[0]), first_call)
+
+
+def _find_least(samples: Iterable[_Times]) -> _Times:
+    return _Times(*map(min, zip(*samples, strict=True)))
 
 
 def _all_different(x: Any) -> Any:
@@ -71,9 +89,9 @@ def _all_different(x: Any) -> Any:
     return x
 
 
-def _compare_compiles(rounds: int) -> Iterator[tuple[str, float, float]]:
-    def least(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
-        return min(_time_first_call(function, *arguments, **options) for _ in range(rounds))
+def _compare_compiles(rounds: int) -> Iterator[tuple[str, _Times, _Times]]:
+    def least(function: Callable[..., Any], *arguments: Any, **options: Any) -> _Times:
+        return _find_least(_time(function, *arguments, **options) for _ in range(rounds))
 
     os.environ["TAZZA_CACHE_DIR"] = ""
     for sizes, dynamic in ("static", False), ("dynamic", True):
@@ -90,12 +108,12 @@ def _compare_compiles(rounds: int) -> Iterator[tuple[str, float, float]]:
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
             os.environ["TAZZA_CACHE_DIR"] = folder
-            colds.append(_time_first_call(_make_model(), *_make_inputs(_MANY)))
+            colds.append(_time(_make_model(), *_make_inputs(_MANY)))
             kernels = len([*Path(folder).iterdir()]) - 1
-            edits.append(_time_first_call(_make_model(edited=17), *_make_inputs(_MANY)))
+            edits.append(_time(_make_model(edited=17), *_make_inputs(_MANY)))
             changed = len([*Path(folder).iterdir()]) - 2 - kernels
     name = f"One layer edited (kernels compiled: {changed}) against an empty cache ({kernels})"
-    yield name, min(edits), min(colds)
+    yield name, _find_least(edits), _find_least(colds)
 
 
 def _measure_workspace(function: Callable[..., Any], *arguments: Any) -> tuple[int, int]:
@@ -164,9 +182,10 @@ def main() -> None:
     rounds = parser.parse_args().rounds
 
     print(f"{describe_host()['Machine']}, {tz.get_num_threads()} threads.\n")
-    print("| Compile | ms | Against, ms | Ratio |\n|---|--:|--:|--:|")
-    for name, time_taken, other in _compare_compiles(rounds):
-        print(f"| {name} | {time_taken:.0f} | {other:.0f} | {time_taken / other:.2f} |")
+    print("| Program | Compile, ms | Ratio | First call, ms | Ratio |\n|---|--:|--:|--:|--:|")
+    for name, times, others in _compare_compiles(rounds):
+        cells = (f"{a:.0f} / {b:.0f} | {a / b:.2f}" for a, b in zip(times, others, strict=True))
+        print(f"| {name} | {' | '.join(cells)} |")
     print("\n| Program | Workspace, KiB | Most live, KiB | Ratio |\n|---|--:|--:|--:|")
     for name, span, live in _compare_workspaces():
         print(f"| {name} | {span >> 10} | {live >> 10} | {span / live:.2f} |")

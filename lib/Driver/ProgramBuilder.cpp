@@ -183,18 +183,20 @@ ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
 
   OperationState state(location, *opName);
   state.addOperands(*found);
-  if (!attributes.empty()) {
+  DictionaryAttr &dictionary = parsedAttributes[attributes];
+  if (!dictionary && !attributes.empty()) {
     ErrorCollector errors(context.get());
     if (failed(verifyNesting(attributes, name, context.get())))
       return errors.take(TAZZA_ERROR_VALUE);
-    auto dictionary = dyn_cast_if_present<DictionaryAttr>(
+    dictionary = dyn_cast_if_present<DictionaryAttr>(
         parseAttribute(attributes, context.get()));
     if (!dictionary)
       return makeError(TAZZA_ERROR_VALUE, formatLocation(location) + "'" +
                                               name + "' op cannot take " +
                                               attributes);
-    state.addAttributes(dictionary.getValue());
   }
+  if (dictionary)
+    state.addAttributes(dictionary.getValue());
   return append(state);
 }
 

@@ -51,6 +51,8 @@ private:
   Location location;
   SmallVector<Value> values;
   int64_t numOps = 0;
+  /// By their text, which layers repeat.
+  llvm::StringMap<DictionaryAttr> parsedAttributes;
   /// By the address and size of their data.
   DenseMap<std::pair<const char *, size_t>, DenseResourceElementsAttr>
       resources;

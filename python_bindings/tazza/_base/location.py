@@ -1,5 +1,6 @@
 """Finds the user's own line on the stack."""
 
+import functools
 import sys
 from types import CodeType, FrameType
 from typing import NamedTuple
@@ -15,11 +16,17 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_library(module: str) -> bool:
+    return module.partition(".")[0] in _LIBRARIES
+
+
 def find_user_line(inside: CodeType | None = None) -> Location | None:
     """The innermost line outside Tazza, NumPy and PyTorch, looking no further out than `inside`."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code is not inside:
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:
+        name = frame.f_globals.get("__name__")
+        if type(name) is not str or not _is_library(name):
             return Location(frame.f_code.co_filename, frame.f_lineno or 0)
         frame = frame.f_back
     return None
