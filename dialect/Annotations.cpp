@@ -1,6 +1,7 @@
 //===- Annotations.cpp - Attributes on other dialects' ops ----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Schedules.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -35,8 +36,6 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
   if (name == kGradAttr || name == kVJPAttr || name == kJVPAttr ||
       name == kWithRespectToAttr || name == kHostArgumentsAttr)
     return require(isFunction, "on a function");
-  if (name == "tazza.unsplit_sizes")
-    return success();
   if (name == kSignatureAttr) {
     auto type = dyn_cast<TypeAttr>(value);
     return require(isFunction && type && isa<FunctionType>(type.getValue()),
@@ -55,8 +54,7 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
   if (name == kDeviceAttr)
     return require(isa<ModuleOp>(op), "on a module");
   if (name == kScheduleAttr)
-    return require(isa<CPUScheduleAttr, GPUScheduleAttr>(value),
-                   "a #tazza.cpu_schedule or a #tazza.gpu_schedule");
+    return verifySchedule(op, value);
   if (name == kSpeculatableAttr)
     return require(isa<scf::IfOp>(op) && isa<UnitAttr>(value),
                    "a flag, on an 'scf.if'");

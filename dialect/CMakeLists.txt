@@ -35,6 +35,7 @@ add_library(TazzaDialect STATIC
   QuantizationOps.cpp
   RandomOps.cpp
   ReductionOps.cpp
+  Schedules.cpp
   ShapeRule.cpp
   Size.cpp
   SourceOps.cpp

@@ -4,6 +4,7 @@
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
 #include "Dispatch/Passes.h"
+#include "Dispatch/RegularNests.h"
 #include "Support/FunctionEdits.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -210,7 +211,8 @@ Value BufferAssignment::convertOutput(DestinationStyleOpInterface nest,
   // A reduction starts from its fill without a pass of its own.
   auto fill = init.get().getDefiningOp<linalg::FillOp>();
   auto generic = dyn_cast<linalg::GenericOp>(*nest);
-  if (fill && generic && hasWork(nest) && getCombiner(generic, init))
+  if (fill && generic && hasWork(nest) && isRegular(nest) &&
+      getCombiner(generic, init))
     linalg::FillOp::create(b, fill.value(), buffer);
   else
     copy(init.get(), buffer);
@@ -300,10 +302,8 @@ LogicalResult BufferAssignment::run() {
   if (ops.empty() && llvm::none_of(body.getArgumentTypes(), isTensor))
     return success();
 
-  if (!llvm::all_of(llvm::concat<const Type>(function.getArgumentTypes(),
-                                             function.getResultTypes()),
-                    llvm::IsaPred<RankedTensorType>))
-    return function.emitOpError("must take and return ranked tensors");
+  if (failed(verifyTensorProgram(function)))
+    return failure();
   unsigned numArguments = body.getNumArguments();
   auto returnOp = cast<func::ReturnOp>(body.getTerminator());
   addArguments(returnOp);
@@ -329,7 +329,7 @@ struct AssignBuffersPass final
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kSignatureAttr) &&
+      if (!function.isExternal() &&
           failed(BufferAssignment(function, symbols).run()))
         return signalPassFailure();
   }

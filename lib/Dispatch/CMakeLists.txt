@@ -5,10 +5,12 @@ tazza_add_layer(TazzaDispatch
   KernelOutliner.cpp
   LowerDispatches.cpp
   Nests.cpp
+  NormalizeNests.cpp
   OutlineDispatches.cpp
   Packing.cpp
   PlaceOnHost.cpp
   PlanWorkspace.cpp
+  RegularNests.cpp
   RowChains.cpp
   Slices.cpp
   SplitShapeFunction.cpp

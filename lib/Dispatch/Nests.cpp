@@ -4,6 +4,7 @@
 #include "Dispatch/Nests.h"
 
 #include "Dispatch/Buffers.h"
+#include "Dispatch/RegularNests.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -34,10 +35,18 @@ tazza::transformKernels(ModuleOp module,
                         function_ref<LogicalResult(KernelOp)> transform) {
   for (auto function : module.getOps<func::FuncOp>())
     for (Operation &op : function.getOps())
-      if (isNest(&op) || isa<ShapeRuleOpInterface>(op))
+      if (isNest(&op) || isa<ShapeRuleOpInterface, linalg::LinalgOp>(op))
         return op.emitOpError("must first go through --tazza-to-dispatches");
+  auto verify = [](Operation *op) {
+    if (!isNest(op) && !isa<linalg::LinalgOp>(op))
+      return WalkResult::advance();
+    return failed(verifyBufferNest(op)) ? WalkResult::interrupt()
+                                        : WalkResult::skip();
+  };
   for (auto kernel : module.getOps<KernelOp>())
-    if (!kernel.isExternal() && failed(transform(kernel)))
+    if (!kernel.isExternal() &&
+        (kernel.walk<WalkOrder::PreOrder>(verify).wasInterrupted() ||
+         failed(transform(kernel))))
       return failure();
   return success();
 }
@@ -45,11 +54,12 @@ tazza::transformKernels(ModuleOp module,
 Shape tazza::getExtents(linalg::LinalgOp nest) {
   Shape extents(nest.getNumLoops());
   for (OpOperand &operand : nest->getOpOperands())
-    for (auto [index, size] :
-         llvm::zip_equal(nest.getMatchingIndexingMap(&operand).getResults(),
-                         getBufferShape(operand.get())))
-      if (auto dim = dyn_cast<AffineDimExpr>(index))
-        extents[dim.getPosition()] = size;
+    if (isa<MemRefType>(operand.get().getType()))
+      for (auto [index, size] :
+           llvm::zip_equal(nest.getMatchingIndexingMap(&operand).getResults(),
+                           getBufferShape(operand.get())))
+        if (auto dim = dyn_cast<AffineDimExpr>(index))
+          extents[dim.getPosition()] = size;
   return extents;
 }
 
@@ -61,7 +71,18 @@ SmallVector<unsigned> tazza::getLongDims(ArrayRef<Size> extents) {
 
 Operation *tazza::getCombiner(linalg::LinalgOp nest, OpOperand &output) {
   Value total = nest.getMatchingBlockArgument(&output);
-  return total.use_empty() ? nullptr : *total.user_begin();
+  if (!total.hasOneUse())
+    return nullptr;
+  Operation *op = *total.user_begin();
+  using namespace arith;
+  bool mayReorder =
+      isa<AddFOp, AddIOp, MulFOp, MulIOp, AndIOp, OrIOp, XOrIOp, MaximumFOp,
+          MinimumFOp, MaxNumFOp, MinNumFOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp>(
+          op);
+  return mayReorder && op->getOperand(0) == total && op->hasOneUse() &&
+                 &*op->use_begin() == nest.getMatchingYieldValue(&output)
+             ? op
+             : nullptr;
 }
 
 int64_t tazza::countReductions(linalg::LinalgOp nest) {

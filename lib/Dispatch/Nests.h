@@ -26,7 +26,7 @@ Shape getExtents(linalg::LinalgOp nest);
 SmallVector<unsigned> getLongDims(ArrayRef<Size> extents);
 
 /// The op that combines a reduction's total with a term, its operands in that
-/// order. Null if `output` is no reduction.
+/// order. Null unless `output` is a reduction whose terms may be reordered.
 Operation *getCombiner(linalg::LinalgOp nest, OpOperand &output);
 
 int64_t countReductions(linalg::LinalgOp nest);

@@ -4,6 +4,7 @@
 #include "Dispatch/Buffers.h"
 #include "Dispatch/KernelOutliner.h"
 #include "Dispatch/Passes.h"
+#include "Dispatch/RegularNests.h"
 #include "Dispatch/RowChains.h"
 #include "Support/FunctionEdits.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -153,8 +154,8 @@ LogicalResult DispatchOutliner::run(func::FuncOp function) {
   numCopies.clear();
   scratchSizes.clear();
   for (Operation *nest : nests) {
-    if (!isBufferNest(nest))
-      return nest->emitOpError("must first go through --tazza-assign-buffers");
+    if (failed(verifyBufferNest(nest)))
+      return failure();
     ++numCopies[pending[nest] = hashStructure(nest)];
   }
   for (Operation *nest : nests) {

@@ -6,6 +6,18 @@
 
 include "mlir/Pass/PassBase.td"
 
+def NormalizeNestsPass : Pass<"tazza-normalize-nests", "func::FuncOp"> {
+  let summary = "Give nests that were written by hand the form of fusion's";
+  let description = [{
+    Checks that a nest's operands agree in size. An input with a general map
+    becomes a `tensor.extract`, and an output that is read becomes an input. A
+    reduction takes its total first and starts from its neutral element, and
+    another nest takes in the old start. Back ends give plain loops to a nest
+    that is still of another form.
+  }];
+  let dependentDialects = ["TazzaDialect", "linalg::LinalgDialect"];
+}
+
 def AssignBuffersPass : Pass<"tazza-assign-buffers", "ModuleOp"> {
   let summary = "Give each tensor of a host program a buffer";
   let description = [{
@@ -14,18 +26,20 @@ def AssignBuffersPass : Pass<"tazza-assign-buffers", "ModuleOp"> {
     updates a temporary does so in place if that is its last use, and on a copy
     otherwise.
   }];
-  let dependentDialects = ["memref::MemRefDialect"];
+  let dependentDialects = ["linalg::LinalgDialect", "memref::MemRefDialect"];
 }
 
-def PlaceOnHostPass : Pass<"tazza-place-on-host", "func::FuncOp"> {
+def PlaceOnHostPass : Pass<"tazza-place-on-host", "ModuleOp"> {
   let summary = "Keep work on the host's scalars off the device";
   let description = [{
     Loads the scalars that `tazza.host_arguments` lists ahead of every kernel,
     and computes on the host the sizes and checks that need nothing else. Any
-    other size is copied from the device, which waits for it.
+    other size is copied from the device, which waits for it. The module gains
+    `tazza.device`, since it now suits no CPU.
   }];
   let dependentDialects = [
-    "gpu::GPUDialect", "memref::MemRefDialect", "scf::SCFDialect"
+    "gpu::GPUDialect", "linalg::LinalgDialect", "memref::MemRefDialect",
+    "scf::SCFDialect"
   ];
 }
 

@@ -2,8 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Dispatch/Buffers.h"
-#include "Dispatch/Nests.h"
 #include "Dispatch/Passes.h"
+#include "Dispatch/RegularNests.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -62,11 +62,20 @@ void Placement::useScalars(Operation *kernel) {
       createFillNest(b, scalar, input->get());
     }
   }
+  // So has what is updated in place.
+  for (Value output : cast<DestinationStyleOpInterface>(kernel).getDpsInits()) {
+    if (Value scalar = findScalar(output)) {
+      ImplicitLocOpBuilder b(kernel->getLoc(), kernel);
+      createFillNest(b, scalar, output);
+      scalars.erase(getViewedBuffer(output));
+    }
+  }
 }
 
 /// Takes over a kernel of one point that reads nothing, and writes no result.
 bool Placement::computeOnHost(linalg::GenericOp kernel) {
   if (llvm::count(kernel.getStaticLoopRanges(), 1) != kernel.getNumLoops() ||
+      !isRegular(kernel) ||
       llvm::any_of(kernel.getDpsInputOperands(),
                    [&](OpOperand *input) {
                      return kernel.payloadUsesValueFromOperand(input);
@@ -157,16 +166,33 @@ void Placement::run() {
   }
 }
 
+static LogicalResult verifyPlaceable(func::FuncOp function) {
+  if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<MemRefType>))
+    return function.emitOpError("must first go through --tazza-assign-buffers");
+  for (Operation &op : function.getOps()) {
+    if (isa<DispatchOp, func::CallOp>(op))
+      return op.emitOpError("comes too late for --tazza-place-on-host");
+    if (isNest(&op) && failed(verifyBufferNest(&op)))
+      return failure();
+  }
+  Attribute positions = function->getAttr(kHostArgumentsAttr);
+  return positions ? verifyHostArguments(function, positions) : success();
+}
+
 namespace {
 struct PlaceOnHostPass final
     : tazza::impl::PlaceOnHostPassBase<PlaceOnHostPass> {
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    Attribute positions = function->getAttr(kHostArgumentsAttr);
-    if (positions && failed(verifyHostArguments(function, positions)))
-      return signalPassFailure();
-    if (!function.isExternal())
-      Placement(function).run();
+    ModuleOp module = getOperation();
+    if (module->hasAttr(kDeviceAttr))
+      return;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (failed(verifyPlaceable(function)))
+        return signalPassFailure();
+      if (!function.isExternal())
+        Placement(function).run();
+    }
+    module->setAttr(kDeviceAttr, UnitAttr::get(&getContext()));
   }
 };
 } // namespace

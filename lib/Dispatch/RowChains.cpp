@@ -4,6 +4,7 @@
 #include "Dispatch/RowChains.h"
 
 #include "Dispatch/Buffers.h"
+#include "Dispatch/RegularNests.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -223,7 +224,7 @@ tazza::findRowChain(linalg::GenericOp first,
     if (iterators[dim] == utils::IteratorType::parallel)
       rowDims.push_back(dim);
   ChainBuilder builder(accept);
-  if (countReductions(first) == 0 ||
+  if (countReductions(first) == 0 || !isRegular(first) ||
       !builder.add(first, rowDims, /*isSibling=*/false))
     return {};
   DenseSet<Value> touched;
@@ -254,7 +255,7 @@ tazza::findRowChain(linalg::GenericOp first,
       break;
     touch(op);
     bool isLate = usesAny(op, builder.late);
-    auto kernel = dyn_cast<linalg::GenericOp>(op);
+    auto kernel = isRegular(op) ? dyn_cast<linalg::GenericOp>(op) : nullptr;
     bool isSibling = !isLate && !builder.reads(op);
     std::optional<Dims> dims;
     if (kernel && !isLate && !isSibling)

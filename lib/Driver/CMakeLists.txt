@@ -8,6 +8,7 @@ tazza_add_layer(TazzaDriver
   Program.cpp
   ProgramBuilder.cpp
   Source.cpp
+  Stages.cpp
 
   USES TazzaBackend TazzaCodegenCPU TazzaCodegenGPU TazzaCodegenReference TazzaFiles TazzaFusion
     TazzaRequests

@@ -74,11 +74,10 @@ static void loadDialects(MLIRContext *context, const CompileOptions &options) {
     context->getOrLoadDialect(name);
 }
 
-static llvm::Expected<std::string> compileModule(ModuleOp module,
+llvm::Expected<std::string> tazza::compileModule(ModuleOp module, Stage stage,
                                                  const CompileOptions &options,
                                                  StringRef symbol) {
-  if (llvm::Error error =
-          runPipeline(module, Stage::Dispatches, Stage::LLVM, options))
+  if (llvm::Error error = runPipeline(module, stage, Stage::LLVM, options))
     return error;
   externalizeConstants(module, symbol);
   if (!symbol.empty()) {
@@ -119,11 +118,13 @@ tazza::compileDispatches(ModuleOp module, const CompileOptions &options,
 
   ObjectList objects(1);
   auto compileHost = [&] {
-    return compileModule(module, options, symbol).moveInto(objects.front());
+    return compileModule(module, Stage::Dispatches, options, symbol)
+        .moveInto(objects.front());
   };
   auto compileKernel = [&](Unit &unit) -> llvm::Error {
     if (llvm::Error error =
-            compileModule(*unit.module, options, {}).moveInto(unit.object))
+            compileModule(*unit.module, Stage::Dispatches, options, {})
+                .moveInto(unit.object))
       return error;
     unit.module = nullptr;
     if (cache)

@@ -28,6 +28,11 @@ llvm::Expected<ObjectList> compileDispatches(ModuleOp module,
                                              KernelCache *cache,
                                              StringRef symbol);
 
+/// Compiles a module at `stage` to one object, and leaves it unfit for use.
+llvm::Expected<std::string> compileModule(ModuleOp module, Stage stage,
+                                          const CompileOptions &options,
+                                          StringRef symbol);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_DRIVER_COMPILE_H

@@ -7,24 +7,13 @@
 #include "Driver/Pipelines.h"
 #include "Driver/Source.h"
 #include "Files/OutputFile.h"
-#include "Requests/Rules.h"
 #include "mlir/Conversion/Passes.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
-#include "tazza/Dialect/Ops.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <csignal>
@@ -87,13 +76,7 @@ int tazza::runOptMain(int argc, char **argv) {
   registerPassesAndPipelines();
 
   DialectRegistry registry;
-  registry
-      .insert<TazzaDialect, affine::AffineDialect, arith::ArithDialect,
-              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
-              gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
-              math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-              tensor::TensorDialect, vector::VectorDialect>();
-  registerDerivativeRules(registry);
+  registerDialects(registry);
   func::registerInlinerExtension(registry);
   if (argc == 2 && argv[1] == kConverterArgument)
     return asMainReturnCode(runBytecodeConverter(registry));

@@ -36,9 +36,10 @@ static void addLinalgPasses(OpPassManager &passes) {
 }
 
 static void addDispatchPasses(OpPassManager &passes, const Target &target) {
+  passes.addNestedPass<func::FuncOp>(createNormalizeNestsPass());
   passes.addPass(createAssignBuffersPass());
   if (target.isGPU())
-    passes.addNestedPass<func::FuncOp>(createPlaceOnHostPass());
+    passes.addPass(createPlaceOnHostPass());
   passes.addPass(createOutlineDispatchesPass({target.isGPU()}));
   passes.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
   passes.addPass(createSplitShapeFunctionPass());
@@ -122,6 +123,50 @@ llvm::Error tazza::runPipeline(ModuleOp module, Stage from, Stage to,
 }
 
 namespace {
+/// Runs the passes that lie between a module's stage and `last`.
+struct ReachStagePass final
+    : PassWrapper<ReachStagePass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ReachStagePass)
+
+  ReachStagePass(Stage last, CompileOptions options)
+      : last(last), options(std::move(options)) {}
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    OpPassManager all;
+    buildPipeline(all, Stage::Source, last, options);
+    all.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(reach(getOperation())))
+      signalPassFailure();
+  }
+
+  LogicalResult reach(ModuleOp module) {
+    Stage first = findStage(module);
+    if (first > last)
+      return module.emitOpError("has been lowered past that stage already");
+    if (first > Stage::Source && failed(verifyStage(module, first)))
+      return failure();
+    llvm::Expected<Target> target = adaptTarget(module, first, options.target);
+    if (!target)
+      return module.emitError(toString(target.takeError()));
+    OpPassManager rest(ModuleOp::getOperationName());
+    buildPipeline(rest, first, last, {*target, options.plain});
+    return runPipeline(rest, module);
+  }
+
+  Stage last;
+  CompileOptions options;
+};
+} // namespace
+
+static void addPassesUpTo(OpPassManager &passes, Stage last,
+                          const CompileOptions &options) {
+  passes.addPass(std::make_unique<ReachStagePass>(last, options));
+}
+
+namespace {
 struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
   llvm::Expected<Target> getTarget() const {
     if (StringRef(target).starts_with("cuda"))
@@ -169,7 +214,7 @@ static void registerTargetPipeline(StringRef name, StringRef description,
     llvm::Expected<Target> target = options.getTarget();
     if (!target)
       return fail(toString(target.takeError()));
-    buildPipeline(passes, Stage::Source, last, {*target, options.isPlain()});
+    addPassesUpTo(passes, last, {*target, options.isPlain()});
     return success();
   };
   registerPassPipeline(
@@ -198,16 +243,13 @@ void tazza::registerPassesAndPipelines() {
       });
   PassPipelineRegistration<>(
       "tazza-to-linalg", "Lower to fused nests in linalg",
-      [](OpPassManager &passes) {
-        buildPipeline(passes, Stage::Source, Stage::Linalg, {});
-      });
+      [](OpPassManager &passes) { addPassesUpTo(passes, Stage::Linalg, {}); });
   registerTargetPipeline<DispatchPipelineOptions>(
       "tazza-to-dispatches", "Lower to host programs and their kernels",
       Stage::Dispatches);
   PassPipelineRegistration<>("tazza-to-affine", "Lower to plain affine loops",
                              [](OpPassManager &passes) {
-                               buildPipeline(passes, Stage::Source,
-                                             Stage::Loops,
+                               addPassesUpTo(passes, Stage::Loops,
                                              {{}, /*plain=*/true});
                              });
   registerTargetPipeline<CPUPipelineOptions>(

@@ -7,7 +7,6 @@
 #include "Backend/ExternalConstants.h"
 #include "Driver/Source.h"
 #include "Fusion/KernelCount.h"
-#include "Requests/Rules.h"
 #include "Requests/SplitBackward.h"
 #include "Support/Error.h"
 #include "Transforms/HoistConstants.h"
@@ -20,7 +19,7 @@ using namespace mlir::tazza;
 
 std::unique_ptr<MLIRContext> tazza::createContext() {
   DialectRegistry registry;
-  registerDerivativeRules(registry);
+  registerDialects(registry);
   registerTranslations(registry);
   auto context =
       std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
@@ -40,15 +39,34 @@ llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
   std::unique_ptr<MLIRContext> context = createContext();
   ErrorCollector errors(context.get());
   OwningOpRef<ModuleOp> module = readSource(text, name, context.get());
-  if (!module || failed(verifyInput(*module)))
+  Stage stage = module ? findStage(*module) : Stage::Source;
+  if (!module || failed(verifyStage(*module, stage)))
     return errors.take(TAZZA_ERROR_VALUE);
   if (llvm::Error error = detachConstants(*module))
     return error;
-  return std::make_unique<Program>(std::move(context), std::move(module));
+  // LLVM would act on these, and abort on those that it cannot read.
+  if (stage > Stage::Source)
+    for (NamedAttribute attribute :
+         llvm::to_vector(module.get()->getDiscardableAttrs()))
+      if (attribute.getName().strref().starts_with("llvm."))
+        module.get()->removeDiscardableAttr(attribute.getName());
+  auto program =
+      std::make_unique<Program>(std::move(context), std::move(module));
+  program->start = stage;
+  return program;
+}
+
+llvm::Error Program::requireAtMost(Stage last, const Twine &action) const {
+  if (start <= last)
+    return llvm::Error::success();
+  return makeError(TAZZA_ERROR_VALUE,
+                   "the program has been lowered too far to " + action);
 }
 
 llvm::Expected<OwningOpRef<ModuleOp>>
 Program::lower(Stage stage, const CompileOptions &options) {
+  if (llvm::Error error = requireAtMost(stage, "give an earlier stage"))
+    return error;
   OwningOpRef<ModuleOp> lowered = module->clone();
   if (llvm::Error error = runPipeline(*lowered, start, stage, options))
     return error;
@@ -72,9 +90,13 @@ std::string Program::printOutline() const {
 }
 
 llvm::Expected<std::string> Program::print(StringRef stage,
-                                           const CompileOptions &options) {
+                                           const CompileOptions &wanted) {
   if (stage == "tazza")
     return printWithData(module->clone());
+  CompileOptions options = wanted;
+  if (llvm::Error error =
+          adaptTarget(*module, start, wanted.target).moveInto(options.target))
+    return error;
   auto last = llvm::StringSwitch<std::optional<Stage>>(stage)
                   .Case("linalg", Stage::Linalg)
                   .Case("dispatches", Stage::Dispatches)
@@ -111,6 +133,8 @@ llvm::Expected<std::string> Program::print(StringRef stage,
 }
 
 llvm::Error Program::keepOnHost(StringRef name, ArrayRef<int32_t> arguments) {
+  if (llvm::Error error = requireAtMost(Stage::Linalg, "move arguments"))
+    return error;
   auto function = module->lookupSymbol<func::FuncOp>(name);
   if (!function)
     return makeError(TAZZA_ERROR_VALUE, "there is no function '" + name + "'");
@@ -190,19 +214,41 @@ llvm::Expected<HoistedProgram> Program::hoistConstants() {
 }
 
 llvm::Expected<int64_t> Program::countKernels() {
+  if (llvm::Error error = requireAtMost(Stage::Primitives, "count kernels"))
+    return error;
   llvm::Expected<HoistedProgram> parts = hoistConstants();
   if (!parts)
     return parts.takeError();
   llvm::Expected<OwningOpRef<ModuleOp>> lowered =
-      parts->rest->lower(Stage::Linalg, {});
+      parts->rest->lower(Stage::Primitives, {});
   if (!lowered)
     return lowered.takeError();
-  return countFullSizeKernels(**lowered);
+  ErrorCollector errors(context.get());
+  int64_t total = 0;
+  for (auto function : (*lowered)->getOps<func::FuncOp>()) {
+    FailureOr<int64_t> count = fuseAndCount(function);
+    if (failed(count))
+      return errors.take(TAZZA_ERROR_INTERNAL);
+    total += *count;
+  }
+  return total;
 }
 
-llvm::Expected<ObjectList> Program::compile(const CompileOptions &options,
+llvm::Expected<ObjectList> Program::compile(const CompileOptions &wanted,
                                             KernelCache *cache,
                                             StringRef symbol) {
+  CompileOptions options = wanted;
+  if (llvm::Error error =
+          adaptTarget(*module, start, wanted.target).moveInto(options.target))
+    return error;
+  if (start > Stage::Dispatches) {
+    OwningOpRef<ModuleOp> copy = module->clone();
+    ObjectList objects(1);
+    if (llvm::Error error = compileModule(*copy, start, options, symbol)
+                                .moveInto(objects.front()))
+      return error;
+    return objects;
+  }
   llvm::Expected<OwningOpRef<ModuleOp>> lowered =
       lower(Stage::Dispatches, options);
   if (!lowered)

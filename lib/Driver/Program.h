@@ -29,6 +29,7 @@ struct HoistedProgram {
 /// concurrently and dropping one frees all that it used.
 class Program {
 public:
+  /// Takes a module at any stage.
   static llvm::Expected<std::unique_ptr<Program>> parse(StringRef text,
                                                         StringRef name);
 
@@ -36,6 +37,7 @@ public:
 
   ModuleOp getModule() const { return *module; }
   const ConstantStore &getConstants() const { return constants; }
+  Stage getStage() const { return start; }
 
   /// The stages are "tazza", "linalg", "dispatches", "loops", "llvm", "asm" and
   /// "ptx".
@@ -71,6 +73,9 @@ public:
 private:
   Program(const Program &whole, OwningOpRef<ModuleOp> part, Stage start)
       : context(whole.context), module(std::move(part)), start(start) {}
+
+  /// Fails if the program has come further than `last`.
+  llvm::Error requireAtMost(Stage last, const Twine &action) const;
 
   std::shared_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;

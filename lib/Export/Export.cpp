@@ -170,6 +170,12 @@ llvm::Error mlir::tazza::exportLibrary(Program &program, StringRef path,
   Targets targets;
   if (llvm::Error error = findTargets(options.targets).moveInto(targets))
     return error;
+  // Of the usual levels, a late stage may suit only the last few.
+  while (options.targets.empty() && targets.size() > 1 &&
+         errorToBool(adaptTarget(program.getModule(), program.getStage(),
+                                 targets.front())
+                         .takeError()))
+    targets.erase(targets.begin());
   std::optional<Linker> linker;
   if (options.shared)
     if (llvm::Error error = Linker::find(targets.front()).moveInto(linker))
@@ -179,7 +185,10 @@ llvm::Error mlir::tazza::exportLibrary(Program &program, StringRef path,
   llvm::Expected<HoistedProgram> parts = program.hoistConstants();
   if (!parts)
     return parts.takeError();
-  Interface interface(parts->rest->getModule(), name);
+  OwningOpRef<ModuleOp> declared;
+  if (program.getStage() > Stage::Primitives)
+    declared = declareFunctions(program.getModule());
+  Interface interface(declared ? *declared : parts->rest->getModule(), name);
   if (interface.functions.empty())
     return makeError(TAZZA_ERROR_VALUE,
                      "there is no public function to export");

@@ -2,6 +2,7 @@ tazza_add_layer(TazzaFusion
   ElementBuilder.cpp
   FuseToLinalg.cpp
   FusionPlan.cpp
+  ImportNest.cpp
   KernelBuilder.cpp
   KernelCount.cpp
   Memory.cpp

@@ -1,10 +1,13 @@
 //===- FuseToLinalg.cpp - From primitives to kernels ----------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Fusion/ImportNest.h"
 #include "Fusion/KernelBuilder.h"
+#include "Fusion/KernelCount.h"
 #include "Fusion/Passes.h"
 #include "Fusion/Scalars.h"
 #include "Support/FunctionEdits.h"
+#include "Transforms/InputRules.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -23,8 +26,8 @@ static RankedTensorType getStorageTensorType(Value tensor) {
 
 namespace {
 /// Tensor ops are lowered on demand, where their data is first needed: at a
-/// `tazza.to_size` or at the return. Every check that guards them precedes
-/// that, and what is in memory by then is not computed again.
+/// `tazza.to_size`, a user's nest or the return. Every check that guards them
+/// precedes that, and what is in memory by then is not computed again.
 class FunctionLowering {
 public:
   explicit FunctionLowering(func::FuncOp function)
@@ -33,11 +36,12 @@ public:
         sizes(function, SizeAnalysis::Requirements::Assume),
         memory(builder, sizes) {}
 
-  LogicalResult run();
+  LogicalResult run(int64_t *count = nullptr);
 
 private:
   void bringToMemory(ValueRange values);
   void lower(ToSizeOp op);
+  void lower(linalg::GenericOp op);
   void lower(func::ReturnOp op);
 
   func::FuncOp function;
@@ -45,16 +49,38 @@ private:
   ImplicitLocOpBuilder builder;
   SizeAnalysis sizes;
   Memory memory;
+  KernelCounter counter{sizes};
 };
 } // namespace
 
 void FunctionLowering::bringToMemory(ValueRange values) {
   SmallVector<Value> wanted = llvm::map_to_vector(values, Memory::getViewed);
   auto isInMemory = [&](Value value) { return memory.contains(value); };
-  for (const KernelPlan &plan : planKernels(wanted, isInMemory, sizes))
+  for (const KernelPlan &plan : planKernels(wanted, isInMemory, sizes)) {
     for (auto [value, tensor] : llvm::zip_equal(
-             plan.results, buildKernel(builder, plan, memory, sizes)))
+             plan.results, buildKernel(builder, plan, memory, sizes))) {
       memory.add(value, tensor);
+      counter.addStored(value);
+    }
+    if (plan.getIndexedStore())
+      counter.addIndexedNest();
+    else
+      counter.addNest(plan.domain);
+  }
+}
+
+void FunctionLowering::lower(linalg::GenericOp op) {
+  bringToMemory(getTensorsRead(op));
+  importNest(builder, op, memory, sizes);
+  Shape domain(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [axis, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      if (auto dim = dyn_cast<AffineDimExpr>(index))
+        domain[dim.getPosition()] = sizes.getShape(operand.get())[axis];
+  counter.addNest(domain);
+  for (Value result : op.getResults())
+    counter.addStored(result);
 }
 
 void FunctionLowering::lower(ToSizeOp op) {
@@ -75,10 +101,13 @@ void FunctionLowering::lower(func::ReturnOp op) {
     result.set(memory.get(result.get(), getStorageTensorType(result.get())));
 }
 
-LogicalResult FunctionLowering::run() {
-  for (Operation *op : ops)
+LogicalResult FunctionLowering::run(int64_t *count) {
+  for (Operation *op : ops) {
     if (isa<DecomposableOpInterface, VJPOp, JVPOp>(op))
       return op->emitOpError("must first go through --tazza-decompose");
+    if (op->getNumRegions() > 0 && failed(verifyInputOp(op)))
+      return failure();
+  }
 
   FunctionType signature = function.getFunctionType();
   for (Type type :
@@ -94,18 +123,25 @@ LogicalResult FunctionLowering::run() {
     Value old = body.getArgument(i);
     memory.addArgument(
         old, body.addArgument(getStorageTensorType(old), old.getLoc()));
+    counter.addStored(old);
   }
 
   for (Operation *op : ops) {
     builder.setInsertionPoint(op);
     if (failed(sizes.visit(op)))
       return failure();
+    counter.visit(op);
+    if (auto nest = dyn_cast<linalg::GenericOp>(op); nest && !op->use_empty())
+      lower(nest);
     if (auto toSize = dyn_cast<ToSizeOp>(op); toSize && !op->use_empty())
       lower(toSize);
     if (auto returnOp = dyn_cast<func::ReturnOp>(op))
       lower(returnOp);
   }
 
+  // The counter knows values that are about to go.
+  if (count)
+    *count = counter.count();
   eraseDeadOps(function.front());
   for (unsigned i = 0; i < numArguments; ++i)
     body.getArgument(i).replaceAllUsesWith(body.getArgument(numArguments + i));
@@ -113,6 +149,16 @@ LogicalResult FunctionLowering::run() {
   updateType(function);
   function->setAttr(kSignatureAttr, TypeAttr::get(signature));
   return success();
+}
+
+FailureOr<int64_t> tazza::fuseAndCount(func::FuncOp function) {
+  function.getContext()
+      ->loadDialect<linalg::LinalgDialect, math::MathDialect,
+                    scf::SCFDialect>();
+  int64_t count = 0;
+  if (failed(FunctionLowering(function).run(&count)))
+    return failure();
+  return count;
 }
 
 namespace {

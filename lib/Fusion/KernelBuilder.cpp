@@ -4,7 +4,6 @@
 #include "Fusion/KernelBuilder.h"
 
 #include "Fusion/ElementBuilder.h"
-#include "Fusion/KernelCount.h"
 #include "Fusion/Scalars.h"
 #include "Support/FunctionEdits.h"
 
@@ -126,9 +125,6 @@ SmallVector<Value> KernelBuilder::finish() {
   eraseDeadOps(*body);
   Operation *kernel = createOp(outputs, outputMaps);
   kernel->getRegion(0).push_back(body.release());
-  if (extents.size() != plan.domain.size())
-    kernel->setAttr(kUnsplitSizesAttr,
-                    b.getDenseI64ArrayAttr(getStaticSizes(plan.domain)));
   return kernel->getResults();
 }
 

@@ -3,38 +3,66 @@
 
 #include "Fusion/KernelCount.h"
 
+#include "mlir/IR/Matchers.h"
 #include "tazza/Dialect/Ops.h"
 
 #include <map>
+#include <set>
 
 using namespace mlir;
+using namespace mlir::tazza;
 
-int64_t tazza::countFullSizeKernels(ModuleOp module) {
-  // Sorted loop sizes, without ones, and how many kernels have them.
-  std::map<SmallVector<int64_t>, int64_t> domains;
-  module.walk([&](linalg::LinalgOp kernel) {
-    if (isa<linalg::FillOp>(kernel))
-      return;
-    SmallVector<int64_t> sizes = kernel.getStaticLoopRanges();
-    if (auto unsplit =
-            kernel->getAttrOfType<DenseI64ArrayAttr>(kUnsplitSizesAttr))
-      sizes = llvm::to_vector(unsplit.asArrayRef());
-    llvm::erase(sizes, 1);
-    llvm::sort(sizes);
-    ++domains[sizes];
-  });
+static int64_t countLongAxes(Value tensor) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  return std::ssize(shape) - llvm::count(shape, 1);
+}
 
-  int64_t count = 0;
-  module.walk([&](Operation *op) {
-    count += isa<RaggedKernelOp, ScatterKernelOp>(op);
-  });
-  for (const auto &[sizes, numKernels] : domains) {
-    auto isLarger = [&](const auto &other) {
-      return other.first.size() > sizes.size() &&
-             llvm::includes(other.first, sizes);
-    };
-    if (llvm::none_of(domains, isLarger))
-      count += numKernels;
-  }
-  return count;
+void KernelCounter::visit(Operation *op) {
+  if (op->getNumResults() != 1 || !isa<TensorType>(op->getResultTypes()[0]))
+    return;
+  Value result = op->getResult(0);
+  SplatElementsAttr splat;
+  bool repeats = matchPattern(op, m_Constant(&splat)) ||
+                 (isa<BroadcastOp>(op) &&
+                  countLongAxes(result) > countLongAxes(op->getOperand(0)));
+  if (!repeats && (isa<ConstantOp, IotaOp, RandomBitsOp, ReduceOp>(op) ||
+                   llvm::any_of(op->getOperands(), [&](Value operand) {
+                     return data.contains(operand);
+                   })))
+    data.insert(result);
+}
+
+void KernelCounter::addStored(Value tensor) { data.insert(tensor); }
+
+int64_t KernelCounter::count() const {
+  // The sizes of a shape other than 1, sorted. Dynamic ones get a number each.
+  using SizeSet = SmallVector<int64_t>;
+  DenseMap<Value, int64_t> numbers;
+  auto getSet = [&](const Shape &shape) {
+    SizeSet set;
+    for (Size size : shape) {
+      size = sizes.resolve(size);
+      if (Value value = size.getValue())
+        set.push_back(
+            ~numbers.try_emplace(value, numbers.size()).first->second);
+      else if (!size.is(1))
+        set.push_back(size.getStatic());
+    }
+    llvm::sort(set);
+    return set;
+  };
+  std::set<SizeSet> fullSizes;
+  for (Value tensor : data)
+    fullSizes.insert(getSet(sizes.getShape(tensor)));
+  std::map<SizeSet, int64_t> nests;
+  for (const Shape &domain : domains)
+    ++nests[getSet(domain)];
+
+  int64_t total = numIndexed;
+  for (const auto &[set, numNests] : nests)
+    if (llvm::none_of(fullSizes, [&](const SizeSet &full) {
+          return full.size() > set.size() && llvm::includes(full, set);
+        }))
+      total += numNests;
+  return total;
 }

@@ -4,17 +4,37 @@
 #ifndef TAZZA_FUSION_KERNELCOUNT_H
 #define TAZZA_FUSION_KERNELCOUNT_H
 
-#include "mlir/IR/BuiltinOps.h"
+#include "Transforms/SizeAnalysis.h"
 
 namespace mlir::tazza {
 
-/// On a kernel whose loops are split: the sizes that it would have without.
-inline constexpr StringLiteral kUnsplitSizesAttr = "tazza.unsplit_sizes";
+/// Counts the nests of one function, less those that only prepare or finish
+/// work on per-row or per-channel values. Such a nest's sizes are some, but not
+/// all, of those of a tensor of data. A product of broadcasts is no such
+/// tensor unless it is stored, since it is larger than all that it reads.
+class KernelCounter {
+public:
+  explicit KernelCounter(SizeAnalysis &sizes) : sizes(sizes) {}
 
-/// Counts the kernels of a module in linalg, less those that only prepare or
-/// finish another's work on per-channel or per-row values. Such a kernel's loop
-/// sizes are some, but not all, of the other's.
-int64_t countFullSizeKernels(ModuleOp module);
+  /// Takes in the next op, after `sizes` has.
+  void visit(Operation *op);
+  void addStored(Value tensor);
+  void addNest(const Shape &domain) { domains.push_back(domain); }
+  /// A nest that stores at positions from data, which always counts.
+  void addIndexedNest() { ++numIndexed; }
+
+  int64_t count() const;
+
+private:
+  SizeAnalysis &sizes;
+  DenseSet<Value> data;
+  SmallVector<Shape, 0> domains;
+  int64_t numIndexed = 0;
+};
+
+/// Fuses a function of primitives, as `tazza-fuse-to-linalg` does, and counts
+/// its nests in that way.
+FailureOr<int64_t> fuseAndCount(func::FuncOp function);
 
 } // namespace mlir::tazza
 

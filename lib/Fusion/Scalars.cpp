@@ -365,6 +365,11 @@ Value Scalars::emitCast(Value scalar, Type from, Type to) {
                 to);
 }
 
+Value tazza::emitCast(ImplicitLocOpBuilder &b, Value scalar, Type from,
+                      Type to) {
+  return Scalars(b).emitCast(scalar, from, to);
+}
+
 Value tazza::emitPointwise(ImplicitLocOpBuilder &b, Operation *op,
                            ArrayRef<Value> operands) {
   Scalars scalars(b);

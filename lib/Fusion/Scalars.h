@@ -21,6 +21,9 @@ Value convertToStorage(ImplicitLocOpBuilder &b, Value scalar);
 /// The same constant, in storage types.
 ElementsAttr convertToStorage(ElementsAttr elements);
 
+/// Converts an element as `tazza.cast` does.
+Value emitCast(ImplicitLocOpBuilder &b, Value scalar, Type from, Type to);
+
 /// Computes one element of a pointwise op from its operands' elements.
 Value emitPointwise(ImplicitLocOpBuilder &b, Operation *op,
                     ArrayRef<Value> operands);

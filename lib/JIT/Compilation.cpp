@@ -82,6 +82,10 @@ static Error compileInto(Code &code, Program &program,
   auto compileCalls = [&](Program &calls) -> Error {
     if (!profile)
       return calls.compile(options, cache).moveInto(code.objects);
+    if (Error error =
+            adaptTarget(calls.getModule(), calls.getStage(), options.target)
+                .takeError())
+      return error;
     auto lowered = calls.lower(mlir::tazza::Stage::Dispatches, options);
     if (!lowered)
       return lowered.takeError();

@@ -26,6 +26,17 @@ static bool isFarPastLimit(const OpCounter &counter) {
   return counter.getCount() > 3 * kMaxOpsPerFunction;
 }
 
+/// The body of a user's nest may read tensors that are not its operands.
+static bool takesAny(Operation *op, function_ref<bool(Value)> predicate) {
+  return op
+      ->walk([&](Operation *inner) {
+        return llvm::any_of(inner->getOperands(), predicate)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 namespace {
 /// One request, and the ops that it differentiates.
 template <typename RequestOp, typename Rule>
@@ -81,8 +92,7 @@ LogicalResult Request<RequestOp, Rule>::findActiveOps() {
   SmallVector<Operation *> dependent;
   while (next != op) {
     Operation *current = std::exchange(next, next->getNextNode());
-    if (isa<StopGradientOp>(current) ||
-        llvm::none_of(current->getOperands(), isActive) ||
+    if (isa<StopGradientOp>(current) || !takesAny(current, isActive) ||
         llvm::none_of(current->getResults(), isFloat))
       continue;
     // Quantization parameters are chosen, not computed smoothly.

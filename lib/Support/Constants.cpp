@@ -81,6 +81,13 @@ LogicalResult tazza::replaceConstants(
     Operation *root,
     function_ref<ElementsAttr(Operation *, ElementsAttr)> replace) {
   WalkResult outcome = root->walk([&](Operation *op) {
+    // A global of the LLVM dialect is laid out around its resources.
+    if (Attribute parts = op->getAttr("value");
+        parts && isa<SymbolOpInterface>(op))
+      return parts.walk([&](DenseResourceElementsAttr resource) {
+        return replace(op, resource) ? WalkResult::advance()
+                                     : WalkResult::interrupt();
+      });
     StringRef name =
         op->hasTrait<OpTrait::ConstantLike>() ? "value" : "initial_value";
     auto value = dyn_cast_if_present<ElementsAttr>(op->getAttr(name));

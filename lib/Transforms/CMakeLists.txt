@@ -4,12 +4,14 @@ tazza_add_layer(TazzaTransforms
   HoistConstants.cpp
   InputRules.cpp
   NamedSizes.cpp
+  NestShapes.cpp
   Prepare.cpp
   Simplify.cpp
   SizeAnalysis.cpp
   SplitJoins.cpp
   StorageOrder.cpp
+  UserNests.cpp
 
   USES TazzaSupport
-  LINKS MLIRFuncDialect MLIRTransforms
+  LINKS MLIRFuncDialect MLIRMathDialect MLIRSCFDialect MLIRTransforms
 )

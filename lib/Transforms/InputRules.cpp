@@ -6,6 +6,7 @@
 #include "Support/ABI.h"
 #include "Support/Constants.h"
 #include "Transforms/NamedSizes.h"
+#include "Transforms/UserNests.h"
 #include "mlir/IR/Matchers.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -194,10 +195,17 @@ LogicalResult tazza::verifyInputOp(Operation *op) {
   }
   if (isa<ToSizeOp, CheckOp, func::ReturnOp>(op))
     return success();
-  if (!isa<ShapeRuleOpInterface, VariableOp, arith::ConstantOp, tensor::CastOp,
-           func::CallOp>(op))
+  if (isa<arith::ConstantOp>(op) && getABIDType(op->getResult(0).getType()))
+    return success();
+  if (isLinalgNest(op)) {
+    if (failed(verifyUserBody(cast<linalg::LinalgOp>(op))))
+      return failure();
+  } else if (!isa<ShapeRuleOpInterface, VariableOp, arith::ConstantOp,
+                  tensor::CastOp, tensor::EmptyOp, func::CallOp>(op)) {
     return op->emitOpError("cannot be part of a Tazza program, which holds "
-                           "tazza ops, calls and arithmetic on sizes");
+                           "tazza ops, linalg's structured ops, calls and "
+                           "arithmetic on sizes");
+  }
   for (Type type : op->getResultTypes())
     if (failed(verifyTensorType(op, type)))
       return failure();
@@ -235,6 +243,23 @@ LogicalResult tazza::verifyHostArguments(FunctionOpInterface function,
   return success();
 }
 
+LogicalResult tazza::verifyInterface(FunctionOpInterface function) {
+  for (auto [count, noun] : {std::pair(function.getNumArguments(), "arguments"),
+                             std::pair(function.getNumResults(), "results")})
+    if (count > kMaxTensorsPerCall)
+      return function.emitOpError("has ")
+             << count << " " << noun << ", but the limit is "
+             << kMaxTensorsPerCall;
+  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
+                                            function.getResultTypes()))
+    if (failed(verifyTensorType(function, type)))
+      return failure();
+  if (Attribute positions = function->getAttr(kHostArgumentsAttr))
+    if (failed(verifyHostArguments(function, positions)))
+      return failure();
+  return verifyNames(cast<func::FuncOp>(*function));
+}
+
 static LogicalResult verifyFunction(func::FuncOp function) {
   if (function->hasAttr(kSignatureAttr) ||
       function->hasAttr(kShapeFunctionAttr))
@@ -249,20 +274,7 @@ static LogicalResult verifyFunction(func::FuncOp function) {
     return function.emitOpError("needs a body of one block: @")
            << function.getName() << " has "
            << function.getBody().getBlocks().size();
-  for (auto [count, noun] : {std::pair(function.getNumArguments(), "arguments"),
-                             std::pair(function.getNumResults(), "results")})
-    if (count > kMaxTensorsPerCall)
-      return function.emitOpError("has ")
-             << count << " " << noun << ", but the limit is "
-             << kMaxTensorsPerCall;
-  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
-                                            function.getResultTypes()))
-    if (failed(verifyTensorType(function, type)))
-      return failure();
-  if (Attribute positions = function->getAttr(kHostArgumentsAttr))
-    if (failed(verifyHostArguments(function, positions)))
-      return failure();
-  if (failed(verifyNames(function)))
+  if (failed(verifyInterface(function)))
     return failure();
 
   if (function.isExternal())

@@ -34,7 +34,11 @@ StringRef getDerivativeKind(Operation *function);
 LogicalResult verifyHostArguments(FunctionOpInterface function,
                                   Attribute positions);
 
-/// Accepts the ops of the dialect, calls, and arithmetic on sizes.
+/// Accepts the types and the annotations of a function's arguments and results.
+LogicalResult verifyInterface(FunctionOpInterface function);
+
+/// Accepts the ops of the dialect, linalg's structured ops, calls, and
+/// arithmetic on sizes.
 LogicalResult verifyInputOp(Operation *op);
 
 /// Accepts a module of single-block functions on tensors, made of such ops, and

@@ -7,6 +7,7 @@
 #include "Transforms/NamedSizes.h"
 #include "Transforms/Passes.h"
 #include "Transforms/SplitJoins.h"
+#include "Transforms/UserNests.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -84,15 +85,16 @@ LogicalResult tazza::prepare(ModuleOp module) {
   // LLVM would act on some of these, and abort on those that it cannot read.
   module->setDiscardableAttrs(ArrayRef<NamedAttribute>());
 
+  // A callee takes its checks along to its callers.
+  llvm::for_each(functions, checkNamedSizes);
   SymbolTable symbols(module);
   for (func::FuncOp function : functions)
-    if (function.isPublic() && (failed(inlineCalls(function, symbols)) ||
-                                failed(adoptConstants(function))))
+    if (function.isPublic() &&
+        (failed(inlineCalls(function, symbols)) ||
+         failed(adoptConstants(function)) || failed(adoptUserNests(function))))
       return failure();
   for (func::FuncOp function : functions)
-    if (function.isPublic())
-      checkNamedSizes(function);
-    else
+    if (!function.isPublic())
       function.erase();
   splitWideJoins(module);
   return success();

@@ -3,6 +3,8 @@
 
 #include "Transforms/SizeAnalysis.h"
 
+#include "Transforms/InputRules.h"
+#include "Transforms/NestShapes.h"
 #include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
@@ -160,6 +162,8 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
       unify(lhs, rhs);
     }
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+    if (failed(verifyInputOp(op)))
+      return failure();
     Size size = getShape(dim.getSource())[*dim.getConstantIndex()];
     dim.replaceAllUsesWith(rule.materialize(size));
   } else if (auto cast = dyn_cast<tensor::CastOp>(op)) {
@@ -170,6 +174,10 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
     for (auto [value, result] :
          llvm::zip_equal(op->getResults(), rule.getResults()))
       rule.define(value, result.shape);
+  } else if (auto nest = dyn_cast<linalg::GenericOp>(op)) {
+    requireNestShapes(rule, builder, nest);
+    for (auto [result, init] : llvm::zip(op->getResults(), nest.getOutputs()))
+      rule.define(result, getShape(init));
   } else if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)) {
     return op->emitOpError(
         "must first go through --tazza-prepare and --tazza-autodiff");

@@ -133,3 +133,11 @@ func.func @f(%a: tensor<2x3xf32>, %b: tensor<2x3xf32>) {
   %y = tazza.caffe2_integral_image_gradient %a, %b : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @misspelled(%x: tensor<2x3xf32>, %p: tensor<3xf32>) {
+  // expected-error @below {{has no attribute 'ordr'; it takes order}}
+  %y = tazza.affine_channel %x, %p, %p {ordr = "NHWC"} : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>) -> tensor<2x3xf32>
+  return
+}

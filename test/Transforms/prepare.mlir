@@ -86,3 +86,27 @@ func.func @poison(%x: tensor<?xf32>) {
   %n = arith.shli %c64, %c64 : index
   return
 }
+
+// -----
+
+func.func private @helper(%x: tensor<?xf32> {tazza.sizes = ["n"]}, %y: tensor<?xf32> {tazza.sizes = ["n"]}) -> tensor<?xf32> {
+  return %x : tensor<?xf32>
+}
+
+// CHECK-LABEL: func.func @a_callee_keeps_its_sizes(
+//       CHECK:   tazza.check {{.*}} "the size 'n' is {} in argument 0, but {} in argument 1"
+func.func @a_callee_keeps_its_sizes(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+  %z = call @helper(%x, %y) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  return %z : tensor<?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @linalg_becomes_generic(
+//       CHECK:   %[[ZEROS:.+]] = tazza.constant dense<0.0
+//       CHECK:   linalg.generic {{.*}} outs(%[[ZEROS]]
+func.func @linalg_becomes_generic(%x: tensor<4xf32>) -> tensor<f32> {
+  %empty = tensor.empty() : tensor<f32>
+  %y = linalg.dot ins(%x, %x : tensor<4xf32>, tensor<4xf32>) outs(%empty : tensor<f32>) -> tensor<f32>
+  return %y : tensor<f32>
+}

@@ -31,6 +31,14 @@ def integral_in_numpy_notation(x):
     return np.pad(x.cumsum(3).cumsum(2), ((0, 0), (0, 0), (1, 0), (1, 0)))
 
 
+def product_and_relu(a, b):
+    return tz.relu((a[:, :, None] * b).sum(1))
+
+
+def group_statistics(x):
+    return np.sqrt((x[1:] + 1).reshape(x.shape[0] - 1, 3, -1).sum(2))
+
+
 def train_block(x, residual, scale, bias, dy):
     def block(x, residual, scale, bias):
         return tz.channel_shuffle(tz.relu(tz.batch_norm(x, scale, bias) + residual), 3)
@@ -47,6 +55,9 @@ def train_block(x, residual, scale, bias, dy):
         (affine_gradients, [MAPS, CHANNELS, CHANNELS, MAPS], 1),
         (requantize, [MAPS], 2),
         (add_noise, [MAPS], 1),
+        (product_and_relu, [np.zeros((5, 7)), np.zeros((7, 9))], 2),
+        (product_and_relu, [np.zeros((8, 8)), np.zeros((8, 8))], 2),
+        (group_statistics, [MAPS], 1),
         (tz.integral_image, [MAPS], 1),
         (integral_in_numpy_notation, [MAPS], 1),
         (train_block, [MAPS, MAPS, CHANNELS, CHANNELS, MAPS], 4),

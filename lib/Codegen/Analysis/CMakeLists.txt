@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaCodegenAnalysis
   AccessAnalysis.cpp
   LoopOrder.cpp
+  ScheduledLoops.cpp
 
   USES TazzaDispatch
   LINKS MLIRMathDialect

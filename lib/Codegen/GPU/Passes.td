@@ -31,8 +31,8 @@ def EmitGPULaunchesPass : Pass<"tazza-emit-gpu-launches", "ModuleOp"> {
     assumption about addresses or sizes. The host gives one of them no blocks.
   }];
   let dependentDialects = [
-    "gpu::GPUDialect", "memref::MemRefDialect", "NVVM::NVVMDialect",
-    "scf::SCFDialect", "vector::VectorDialect"
+    "gpu::GPUDialect", "math::MathDialect", "memref::MemRefDialect",
+    "NVVM::NVVMDialect", "scf::SCFDialect", "vector::VectorDialect"
   ];
 }
 

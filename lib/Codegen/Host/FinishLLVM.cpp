@@ -109,6 +109,12 @@ static LogicalResult convertHost(ModuleOp module) {
 namespace {
 struct FinishLLVMPass final : tazza::impl::FinishLLVMPassBase<FinishLLVMPass> {
   void runOnOperation() override {
+    for (Operation &op : getOperation()) {
+      if (isa<FunctionOpInterface>(op) && !isa<LLVM::LLVMFuncOp>(op)) {
+        op.emitOpError("must first go through --tazza-lower-to-abi");
+        return signalPassFailure();
+      }
+    }
     if (failed(convertKernels(getOperation())) ||
         failed(convertHost(getOperation())))
       return signalPassFailure();

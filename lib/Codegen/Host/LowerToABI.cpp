@@ -158,6 +158,8 @@ static LogicalResult lowerToABI(ModuleOp op) {
     if (!chip)
       return op.emitError("unknown chip '") << target.getChip() << "'";
     device = std::make_unique<DeviceCode>(*chip);
+  } else if (op->hasAttr(kDeviceAttr)) {
+    return op.emitOpError("must first go through --tazza-outline-kernels");
   }
   SymbolTable symbols(op);
   if (Operation *table = symbols.lookup(TAZZA_MODULE_SYMBOL);
@@ -183,7 +185,9 @@ static LogicalResult lowerToABI(ModuleOp op) {
         (!callee.isExternal() && failed(lowerCallee(callee, module))))
       return failure();
   SmallVector<FunctionEntry> entries;
+  SmallVector<Attribute> records;
   for (func::FuncOp host : hosts) {
+    records.push_back(describeFunction(host));
     FailureOr<FunctionEntry> entry = lowerHostProgram(host, module);
     if (failed(entry))
       return failure();
@@ -198,8 +202,11 @@ static LogicalResult lowerToABI(ModuleOp op) {
     device->constants = module.constants.defineBlock();
     device->constantsSize = module.constants.getBlockSize();
   }
-  if (!isKernelAlone)
-    defineModuleTable(symbols, entries, device.get());
+  if (isKernelAlone)
+    return success();
+  defineModuleTable(symbols, entries, device.get());
+  symbols.lookup(TAZZA_MODULE_SYMBOL)
+      ->setAttr(kFunctionsAttr, ArrayAttr::get(op.getContext(), records));
   return success();
 }
 

@@ -4,6 +4,7 @@
 #include "Codegen/Host/ModuleTable.h"
 
 #include "Support/ABI.h"
+#include "Support/FunctionEdits.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
@@ -170,6 +171,20 @@ void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries,
                          return makeFunction(entry, deviceCode);
                        })});
   });
+}
+
+DictionaryAttr tazza::describeFunction(func::FuncOp function) {
+  FunctionType signature = getSignature(function);
+  Builder b(function);
+  NamedAttrList fields;
+  fields.set("name", function.getNameAttr());
+  fields.set("type", TypeAttr::get(signature));
+  if (ArrayAttr all = function.getArgAttrsAttr())
+    fields.set("arguments", b.getArrayAttr(all.getValue().take_front(
+                                signature.getNumInputs())));
+  if (Attribute positions = function->getAttr(kHostArgumentsAttr))
+    fields.set("on_host", positions);
+  return fields.getDictionary(b.getContext());
 }
 
 void tazza::defineModuleTable(SymbolTable &symbols,

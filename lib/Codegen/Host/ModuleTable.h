@@ -5,6 +5,7 @@
 #define TAZZA_CODEGEN_HOST_MODULETABLE_H
 
 #include "Codegen/Host/DeviceCode.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::tazza {
@@ -19,6 +20,14 @@ struct FunctionEntry {
   StringAttr run;
   ArrayRef<int32_t> hostArguments;
 };
+
+/// On the table: a `describeFunction` of each entry, since a header for the
+/// LLVM dialect's stage needs names that the table lacks.
+inline constexpr StringLiteral kFunctionsAttr = "functions";
+
+/// The `name` and `type` that a host program had in the source, the attributes
+/// of its `arguments`, and those that it takes `on_host`.
+DictionaryAttr describeFunction(func::FuncOp function);
 
 /// Defines TAZZA_MODULE_SYMBOL. The entries' code must be `llvm.func`s.
 /// `device` is null if they run on the CPU.

@@ -23,9 +23,9 @@ using namespace mlir::tazza;
 
 static void widenSum(linalg::GenericOp kernel, OpOperand &init) {
   BlockArgument total = kernel.getMatchingBlockArgument(&init);
-  if (!total.getType().isF32() || !total.hasOneUse())
+  if (!total.getType().isF32())
     return;
-  auto add = dyn_cast<arith::AddFOp>(*total.user_begin());
+  auto add = dyn_cast_if_present<arith::AddFOp>(getCombiner(kernel, init));
   Value narrow = init.get();
   linalg::FillOp fill = findFill(narrow);
   if (!add || !fill)

@@ -1,9 +1,13 @@
 //===- EmitLoops.cpp - Carries out each kernel's schedule -----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Codegen/Analysis/ScheduledLoops.h"
 #include "Codegen/CPU/Emit/Emitters.h"
 #include "Codegen/CPU/Emit/TaskStack.h"
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/Common/PlainNests.h"
+#include "Dispatch/Buffers.h"
+#include "Dispatch/RegularNests.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -14,6 +18,48 @@ namespace mlir::tazza {
 
 using namespace mlir;
 using namespace mlir::tazza;
+
+static LogicalResult verifySchedule(Operation *op) {
+  constexpr int64_t kMaxPackedSteps = 64;
+  auto schedule = op->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
+  if (!schedule)
+    return op->emitOpError("has no schedule for a CPU");
+  auto nest = dyn_cast<linalg::LinalgOp>(op);
+  if (!nest)
+    return success();
+  // A nest of one point has one loop, of no dimension.
+  SmallVector<Attribute> loops(schedule.getLoops().getValue());
+  ArrayAttr packed = schedule.getPacked();
+  if (!packed.empty())
+    loops.push_back(packed);
+  else if (loops.size() == 1 && cast<ArrayAttr>(loops.front()).empty())
+    loops.clear();
+  if (failed(verifyScheduledLoops(nest, loops)))
+    return failure();
+
+  auto packedDims = extractFromIntegerArrayAttr<int64_t>(packed);
+  Size steps = SizeBuilder().product(selectAxes(getExtents(nest), packedDims));
+  auto scan = dyn_cast<ScanKernelOp>(op);
+  if (steps.getStatic() < 1 || steps.getStatic() > kMaxPackedSteps ||
+      (scan && !packed.empty() &&
+       llvm::is_contained(scan.getAxes(), packedDims.front())))
+    return op->emitOpError("can pack only a static loop of up to ")
+           << kMaxPackedSteps << " steps, which it does not scan";
+  if (!schedule.getTransposed())
+    return success();
+  auto getStepDim = [](Attribute loop) {
+    return extractFromIntegerArrayAttr<int64_t>(loop).back();
+  };
+  AccessAnalysis analysis(nest);
+  if (scan || countReductions(nest) > 0 || !packed.empty() ||
+      llvm::none_of(analysis.getAccesses(), [&](const Access &access) {
+        return isTransposed(access, getStepDim(loops.end()[-2]),
+                            getStepDim(loops.back()));
+      }))
+    return op->emitOpError("can transpose only the inputs of a map that run "
+                           "along its last loop but one");
+  return success();
+}
 
 static void emit(linalg::LinalgOp kernel, CPUScheduleAttr schedule) {
   LoopNest nest(kernel, schedule);
@@ -53,13 +99,34 @@ static void markLong(Operation *tasks) {
   tasks->setAttr(kLongTasksAttr, UnitAttr::get(tasks->getContext()));
 }
 
+static void emitPlain(linalg::LinalgOp nest) {
+  constexpr int64_t kPointsPerTask = 1 << 12;
+  TaskBuilder tasks(nest);
+  SizeBuilder &math = tasks.math;
+  PlainNest plain(nest, math);
+  Size share =
+      math.max(math.div(kPointsPerTask, math.max(plain.pointsPerItem, 1)), 1);
+  Size numTasks = math.ceilDiv(plain.numItems, share);
+  auto flatten = [&](Value buffer) {
+    return viewBuffer(tasks.b, buffer, math.product(getBufferShape(buffer)));
+  };
+  tasks.forEachTask(numTasks, [&](Size task) {
+    Span items = tasks.getShare(plain.numItems, numTasks, task);
+    tasks.repeat(items.begin, items.length, 1,
+                 [&](Size item) { plain.emitItem(tasks, item, flatten); });
+  });
+  nest->erase();
+}
+
 static LogicalResult emitLoops(KernelOp kernel) {
-  // The loops so far are over tiles, of which a task takes any number.
+  llvm::for_each(getPlainNests(kernel, isRegularOrResumes), emitPlain);
+  // The loops so far are plain, or over tiles, of which a task takes any
+  // number.
   llvm::for_each(kernel.getOps<scf::ForallOp>(), markLong);
   for (Operation *nest : getBufferNests(kernel)) {
+    if (failed(verifySchedule(nest)))
+      return failure();
     auto schedule = nest->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
-    if (!schedule)
-      return nest->emitOpError("has no schedule");
     bool hasLongTasks = mayMakeLongTasks(nest);
     // Emitters build just ahead of the nest, and may erase what lay there.
     OpBuilder b(nest);

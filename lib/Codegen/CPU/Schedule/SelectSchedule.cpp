@@ -4,6 +4,7 @@
 #include "Codegen/Analysis/LoopOrder.h"
 #include "Codegen/CPU/Emit/LoopNest.h"
 #include "Codegen/CPU/Passes.h"
+#include "Dispatch/RegularNests.h"
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
@@ -290,6 +291,8 @@ static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
 
 static LogicalResult selectSchedules(KernelOp kernel, unsigned vectorBits) {
   for (Operation *nest : getBufferNests(kernel)) {
+    if (!isRegularOrResumes(nest))
+      continue;
     auto structured = dyn_cast<linalg::LinalgOp>(nest);
     nest->setAttr(kScheduleAttr, structured
                                      ? Scheduler(structured, vectorBits).run()

@@ -1,10 +1,15 @@
 //===- EmitLaunches.cpp - Carries out each kernel's schedule --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Codegen/Analysis/ScheduledLoops.h"
+#include "Codegen/Common/PlainNests.h"
 #include "Codegen/GPU/Emit/Emitters.h"
 #include "Codegen/GPU/Passes.h"
+#include "Codegen/GPU/Schedule/RowGroups.h"
+#include "Dispatch/RegularNests.h"
 #include "Dispatch/RowChains.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -19,55 +24,57 @@ static GPUScheduleAttr getSchedule(Operation *kernel) {
   return kernel->getAttrOfType<GPUScheduleAttr>(kScheduleAttr);
 }
 
-/// The emitters rely on this much of a schedule that was written by hand.
-static LogicalResult verifySchedule(Operation *kernel) {
-  constexpr int64_t kMaxCopies = 64, kMaxThreads = 1024;
-  GPUScheduleAttr schedule = getSchedule(kernel);
+static LogicalResult verifySchedule(Operation *op) {
+  GPUScheduleAttr schedule = getSchedule(op);
   if (!schedule)
-    return kernel->emitOpError("has no schedule");
-  auto isWithin = [](int64_t number, int64_t least, int64_t most) {
-    return least <= number && number <= most;
+    return op->emitOpError("has no schedule for a GPU");
+  auto nest = dyn_cast<linalg::LinalgOp>(op);
+  return nest ? verifyScheduledLoops(nest, schedule.getLoops().getValue())
+              : success();
+}
+
+/// Nests may share a launch only as `findRowGroups` has them do.
+static LogicalResult verifyGroup(ArrayRef<Operation *> members,
+                                 ArrayRef<RowChain> allowed) {
+  auto isScheduledAs = [&](Operation *nest, const RowChain::Member &member) {
+    GPUScheduleAttr first = getSchedule(members.front()),
+                    own = getSchedule(nest);
+    SmallVector<int64_t> dims;
+    size_t numRowDims = 0;
+    for (auto [number, loop] : llvm::enumerate(own.getLoops())) {
+      dims.append(extractFromIntegerArrayAttr<int64_t>(loop));
+      if (std::cmp_less(number, own.getRowLoops()))
+        numRowDims = dims.size();
+    }
+    return nest == member.kernel && llvm::is_sorted(dims) &&
+           numRowDims == member.rowDims.size() &&
+           own.getLanes() == first.getLanes() &&
+           own.getUnroll() == first.getUnroll();
   };
-  if (!isWithin(schedule.getLanes(), 1, kMaxCopies) ||
-      !isWithin(schedule.getUnroll(), 1, kMaxCopies) ||
-      !isWithin(schedule.getThreads(), kWarpSize, kMaxThreads) ||
-      !llvm::isPowerOf2_64(schedule.getThreads()))
-    return kernel->emitOpError("needs from 1 to 64 lanes and chunks, and a "
-                               "power of two from 32 to 1024 of threads");
-  auto structured = dyn_cast<linalg::LinalgOp>(kernel);
-  if (!structured)
+  if (llvm::any_of(allowed, [&](const RowChain &group) {
+        return llvm::equal(members, group.members, isScheduledAs);
+      }))
     return success();
+  return members.front()->emitOpError(
+      "starts a row group whose nests do not take the same rows alike");
+}
 
-  auto toNumber = [](Attribute attribute) {
-    auto number = dyn_cast<IntegerAttr>(attribute);
-    return number ? number.getValue().trySExtValue().value_or(-1) : -1;
-  };
-  SmallVector<int64_t> dims;
-  for (Attribute loop : schedule.getLoops()) {
-    auto list = dyn_cast<ArrayAttr>(loop);
-    if (list && !list.empty())
-      llvm::append_range(dims, llvm::map_range(list, toNumber));
-    else
-      dims.push_back(-1);
-  }
-  llvm::sort(dims);
-  if (!llvm::equal(dims, getLongDims(getExtents(structured))))
-    return kernel->emitOpError(
-        "needs loops that list each dimension once, unless its size is 1");
-
-  ArrayAttr tile = schedule.getTile();
-  int64_t numLoops = schedule.getLoops().size();
-  if (!tile.empty() && (tile.size() != 2 || numLoops < 2 ||
-                        !llvm::all_of(
-                            tile,
-                            [&](Attribute size) {
-                              return isWithin(toNumber(size), 1, INT16_MAX);
-                            })))
-    return kernel->emitOpError(
-        "needs a tile of two sizes, for its last two loops");
-  if (!isWithin(schedule.getRowLoops(), 0, numLoops))
-    return kernel->emitOpError("has fewer loops than 'row_loops' says");
-  return success();
+/// A thread takes one item.
+static void emitPlain(linalg::LinalgOp nest) {
+  constexpr int64_t kNumThreads = 128;
+  Host host(nest);
+  PlainNest plain(nest, host);
+  Launch::build(host, "plain", kNumThreads, [&](Launch &launch) {
+    SizeBuilder &math = launch.math;
+    auto flatten = [&](Value buffer) { return launch.getView(buffer); };
+    launch.forEachTile(
+        host.ceilDiv(plain.numItems, kNumThreads), [&](Size tile) {
+          Size item = math.add(math.mul(tile, kNumThreads), launch.thread);
+          launch.when(math.less(item, plain.numItems),
+                      [&] { plain.emitItem(launch, item, flatten); });
+        });
+  });
+  nest->erase();
 }
 
 static Nest getNest(Operation *kernel) {
@@ -110,10 +117,16 @@ static void emitGroup(ArrayRef<Operation *> kernels) {
 }
 
 static LogicalResult emitLaunches(KernelOp kernel) {
+  for (Operation &op : kernel.getOps())
+    if (op.getNumRegions() > 0 && !isNest(&op) &&
+        !isa<linalg::LinalgOp, gpu::LaunchOp>(op))
+      return op.emitOpError("was made for a CPU, and cannot run on a GPU");
+  llvm::for_each(getPlainNests(kernel, isRegular), emitPlain);
   SmallVector<Operation *> nests = getBufferNests(kernel);
   for (Operation *nest : nests)
     if (failed(verifySchedule(nest)))
       return failure();
+  SmallVector<RowChain, 0> groups = findRowGroups(kernel);
   for (ArrayRef<Operation *> rest = nests; !rest.empty();) {
     int64_t group = getSchedule(rest.front()).getRowGroup();
     ArrayRef<Operation *> members = rest.take_while([&](Operation *nest) {
@@ -121,8 +134,10 @@ static LogicalResult emitLaunches(KernelOp kernel) {
     });
     if (members.empty())
       emitAlone(rest.front(), 1);
-    else
+    else if (succeeded(verifyGroup(members, groups)))
       emitGroup(members);
+    else
+      return failure();
     rest = rest.drop_front(std::max<size_t>(members.size(), 1));
   }
 

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_OUTLINEKERNELSPASS
@@ -67,6 +68,11 @@ struct OutlineKernelsPass final
     if (!Chip::lookUp(chip)) {
       module.emitError("unknown chip '")
           << chip << "': choose " << Chip::listNames();
+      return signalPassFailure();
+    }
+    if (auto kernels = module.getOps<KernelOp>(); !kernels.empty()) {
+      (*kernels.begin())
+          .emitOpError("must first go through --tazza-lower-dispatches");
       return signalPassFailure();
     }
     auto target = NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/2,

@@ -7,6 +7,7 @@
 #include "Codegen/GPU/Schedule/RowGroups.h"
 #include "Codegen/Math/Philox.h"
 #include "Dispatch/Buffers.h"
+#include "Dispatch/RegularNests.h"
 #include "Support/Costs.h"
 
 #include <numeric>
@@ -319,7 +320,7 @@ static LogicalResult selectSchedules(KernelOp kernel) {
   for (auto [number, group] : llvm::enumerate(findRowGroups(kernel)))
     Scheduler::scheduleGroup(group, number + 1);
   for (Operation *nest : nests) {
-    if (nest->hasAttr(kScheduleAttr))
+    if (nest->hasAttr(kScheduleAttr) || !isRegular(nest))
       continue;
     if (auto structured = dyn_cast<linalg::LinalgOp>(nest)) {
       Scheduler scheduler(structured);

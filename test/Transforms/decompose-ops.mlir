@@ -1,4 +1,4 @@
-// RUN: tazza-opt %s --split-input-file --tazza-decompose | FileCheck %s
+// RUN: tazza-opt %s --split-input-file --tazza-decompose-ops | FileCheck %s
 
 // CHECK-LABEL: func.func @channels_last(
 //  CHECK-SAME:     %[[X:.+]]: tensor<2x5x3xf32>, %[[SCALE:.+]]: tensor<3xf32>, %[[BIAS:.+]]: tensor<3xf32>

@@ -1,0 +1,80 @@
+//===- Schedules.cpp - What any schedule must be --------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Schedules.h"
+
+#include "tazza/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static bool isWithin(int64_t number, int64_t least, int64_t most) {
+  return least <= number && number <= most;
+}
+
+static bool isListWithin(Attribute attribute, int64_t least, int64_t most) {
+  auto list = dyn_cast<ArrayAttr>(attribute);
+  return list && llvm::all_of(list, [&](Attribute item) {
+           auto number = dyn_cast<IntegerAttr>(item);
+           return number && number.getType().isSignlessInteger(64) &&
+                  isWithin(number.getInt(), least, most);
+         });
+}
+
+static LogicalResult verifyLoops(Operation *nest, ArrayRef<Attribute> loops) {
+  if (!llvm::all_of(loops, [](Attribute loop) {
+        return isListWithin(loop, 0, INT32_MAX);
+      }))
+    return nest->emitOpError("needs each loop to be a list of dimensions");
+  return success();
+}
+
+static LogicalResult verify(Operation *nest, CPUScheduleAttr schedule) {
+  constexpr int64_t kMaxLanes = 2048;
+  if (failed(verifyLoops(nest, schedule.getLoops().getValue())) ||
+      failed(verifyLoops(nest, {schedule.getPacked()})))
+    return failure();
+  if (schedule.getLoops().size() < (schedule.getTransposed() ? 2 : 1))
+    return nest->emitOpError("needs a loop for its vectors, and one more if "
+                             "it is transposed");
+  if (!isWithin(schedule.getLanes(), 1, kMaxLanes) ||
+      !llvm::isPowerOf2_64(schedule.getLanes()))
+    return nest->emitOpError("needs a power of two of lanes, up to ")
+           << kMaxLanes;
+  if (!isWithin(schedule.getTaskSize(), 1, INT32_MAX) ||
+      !isWithin(schedule.getPrefetch(), 0, INT32_MAX))
+    return nest->emitOpError("needs a 'task_size' from 1, and a 'prefetch' "
+                             "from 0, below 2^31");
+  return success();
+}
+
+static LogicalResult verify(Operation *nest, GPUScheduleAttr schedule) {
+  constexpr int64_t kMaxCopies = 64, kWarpSize = 32, kMaxThreads = 1024;
+  if (failed(verifyLoops(nest, schedule.getLoops().getValue())))
+    return failure();
+  if (!isWithin(schedule.getLanes(), 1, kMaxCopies) ||
+      !isWithin(schedule.getUnroll(), 1, kMaxCopies) ||
+      !isWithin(schedule.getThreads(), kWarpSize, kMaxThreads) ||
+      !llvm::isPowerOf2_64(schedule.getThreads()))
+    return nest->emitOpError("needs from 1 to 64 lanes and chunks, and a "
+                             "power of two from 32 to 1024 of threads");
+  ArrayAttr tile = schedule.getTile();
+  int64_t numLoops = std::ssize(schedule.getLoops());
+  if (!tile.empty() &&
+      (tile.size() != 2 || numLoops < 2 || !isListWithin(tile, 1, INT16_MAX)))
+    return nest->emitOpError(
+        "needs a tile of two sizes, for its last two loops");
+  if (!isWithin(schedule.getRowLoops(), 0, numLoops))
+    return nest->emitOpError("has fewer loops than 'row_loops' says");
+  return success();
+}
+
+LogicalResult tazza::verifySchedule(Operation *nest, Attribute schedule) {
+  if (auto forCPU = dyn_cast<CPUScheduleAttr>(schedule))
+    return ::verify(nest, forCPU);
+  if (auto forGPU = dyn_cast<GPUScheduleAttr>(schedule))
+    return ::verify(nest, forGPU);
+  return nest->emitOpError("needs '")
+         << kScheduleAttr
+         << "' to be a #tazza.cpu_schedule or a #tazza.gpu_schedule";
+}
