@@ -12,6 +12,8 @@ OPS = dict(zip(SECTIONS[1::2], SECTIONS[2::2], strict=True))
 # These appear only inside the ops whose examples show them.
 NESTED = {"tazza.prefix_sum": "tazza.scan_kernel", "tazza.yield": "tazza.ragged_kernel"}
 
+KERNEL = "tazza.kernel private @scale(index, memref<?xf32>, memref<?xf32>)"
+
 
 def run_opt(text):
     command = [ROOT / "build/bin/tazza-opt", "-"]
@@ -25,7 +27,7 @@ def wrap_in_function(example):
     types = {name: "none" for name in re.findall(r"%\w+", example) if name not in defined}
     while True:
         arguments = ", ".join(f"{name}: {type_}" for name, type_ in types.items())
-        text = f"func.func @example({arguments}) {{\n{example}\nreturn\n}}"
+        text = f"func.func @example({arguments}) {{\n{example}\nreturn\n}}\n{KERNEL}"
         wanted = re.search(r"value '(%\w+)' expects .*: '(.*)' vs 'none'", run_opt(text).stderr)
         if not wanted:
             return text
@@ -35,7 +37,7 @@ def wrap_in_function(example):
 @pytest.mark.parametrize("name", OPS)
 def test_example_round_trips(name):
     example = re.search(r"```mlir\n(.*?)```", OPS[NESTED.get(name, name)], flags=re.S)[1]
-    first = run_opt(wrap_in_function(example))
+    first = run_opt(example if name == "tazza.kernel" else wrap_in_function(example))
     assert first.returncode == 0, first.stderr
     assert name in first.stdout
     assert run_opt(first.stdout).stdout == first.stdout
