@@ -6,6 +6,7 @@
 #include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NestShapes.h"
+#include "Transforms/SizeAnalysis.h"
 #include "Transforms/UserNests.h"
 #include "mlir/IR/Matchers.h"
 
@@ -53,6 +54,10 @@ private:
                        cast<RankedTensorType>(tensor.getType()));
   }
   Value createView(Value tensor, const Shape &shape, Type type);
+  void replaceByView(Operation *op, const Shape &shape) {
+    Value old = op->getResult(0);
+    old.replaceAllUsesWith(createView(op->getOperand(0), shape, old.getType()));
+  }
 
   ImplicitLocOpBuilder &b;
   TensorShapes shapes;
@@ -237,6 +242,22 @@ LogicalResult Normalizer::visit(Operation *op) {
     dim.replaceAllUsesWith(
         materialize(getShape(dim.getSource())[*dim.getConstantIndex()]));
     return success();
+  }
+  // Upstream's canonicalizer folds a reshape's list, and may leave casts.
+  DenseIntElementsAttr folded;
+  if (isa<tensor::ReshapeOp>(op) &&
+      matchPattern(op->getOperand(1), m_Constant(&folded))) {
+    Shape shape;
+    for (const APInt &size : folded)
+      shape.push_back(size.getSExtValue());
+    replaceByView(op, shape);
+    return success();
+  }
+  if (auto cast = dyn_cast<tensor::CastOp>(op)) {
+    NestRule rule(b, op, shapes);
+    replaceByView(op,
+                  requireClaimedShape(rule, cast, getShape(cast.getSource())));
+    return failure(rule.hasFailed());
   }
   auto fill = dyn_cast<linalg::FillOp>(op);
   if (isLinalgNest(op) &&

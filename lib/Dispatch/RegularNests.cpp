@@ -53,11 +53,37 @@ static bool isStorageType(Type type) {
                              type.getIntOrFloatBitWidth()));
 }
 
+/// Whether `op` could divide by the zeros in a vector's idle lanes. Fusion puts
+/// 1 in place of a divisor that would trap.
+static bool mayTrapWhenIdle(Operation *op, Operation *nest) {
+  using namespace arith;
+  if (!isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp,
+           CeilDivUIOp>(op))
+    return false;
+  Value divisor = op->getOperand(1);
+  if (auto guard = divisor.getDefiningOp<SelectOp>();
+      guard && matchPattern(guard.getTrueValue(), m_One()))
+    return false;
+  SetVector<Value> sources;
+  sources.insert(divisor);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Value source = sources[next];
+    if (!nest->isAncestor(source.getParentRegion()->getParentOp()))
+      continue;
+    Operation *maker = source.getDefiningOp();
+    if (!maker || !isa_and_present<ArithDialect>(maker->getDialect()))
+      return true;
+    sources.insert_range(maker->getOperands());
+  }
+  return false;
+}
+
 static bool isRegularOp(Operation *op, Operation *nest) {
   if (op->hasTrait<OpTrait::IsTerminator>() || isa<memref::PrefetchOp>(op))
     return true;
   if (op->getNumResults() != 1 ||
-      !op->getResult(0).getType().isIntOrIndexOrFloat())
+      !op->getResult(0).getType().isIntOrIndexOrFloat() ||
+      mayTrapWhenIdle(op, nest))
     return false;
   if (isa<linalg::IndexOp>(op))
     return op->getParentOp() == nest;

@@ -18,7 +18,8 @@ bool spansAllLoops(linalg::LinalgOp nest, OpOperand &output);
 /// Whether a nest has the form that fusion gives it, whatever its outputs hold
 /// at first:
 /// - Operands are shaped, and have plain indices.
-/// - The body is scalar arithmetic, loads, and branches of one result.
+/// - The body is loads, branches of one result, and scalar arithmetic that may
+///   run on idle lanes.
 /// - An output spans all loops and is not read, or it spans the parallel ones
 ///   and is read by its combiner alone.
 bool hasRegularForm(Operation *nest);

@@ -234,9 +234,24 @@ llvm::Expected<int64_t> Program::countKernels() {
   return total;
 }
 
-llvm::Expected<ObjectList> Program::compile(const CompileOptions &wanted,
+llvm::Expected<ObjectList> Program::compile(const CompileOptions &options,
                                             KernelCache *cache,
                                             StringRef symbol) {
+  llvm::Expected<ObjectList> objects = compileFromStart(options, cache, symbol);
+  if (objects || start <= Stage::Primitives)
+    return objects;
+  // What a pass refuses in a lowered program is no fault of an earlier pass.
+  return llvm::handleErrors(objects.takeError(), [](const StatusError &error) {
+    tazza_status status = error.getStatus();
+    return makeError(status == TAZZA_ERROR_INTERNAL ? TAZZA_ERROR_VALUE
+                                                    : status,
+                     error.message());
+  });
+}
+
+llvm::Expected<ObjectList>
+Program::compileFromStart(const CompileOptions &wanted, KernelCache *cache,
+                          StringRef symbol) {
   CompileOptions options = wanted;
   if (llvm::Error error =
           adaptTarget(*module, start, wanted.target).moveInto(options.target))

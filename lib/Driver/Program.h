@@ -74,6 +74,10 @@ private:
   Program(const Program &whole, OwningOpRef<ModuleOp> part, Stage start)
       : context(whole.context), module(std::move(part)), start(start) {}
 
+  llvm::Expected<ObjectList> compileFromStart(const CompileOptions &wanted,
+                                              KernelCache *cache,
+                                              StringRef symbol);
+
   /// Fails if the program has come further than `last`.
   llvm::Error requireAtMost(Stage last, const Twine &action) const;
 

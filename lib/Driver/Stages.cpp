@@ -161,19 +161,19 @@ llvm::Expected<Target> tazza::adaptTarget(ModuleOp module, Stage stage,
                                           const Target &wanted) {
   if (stage < Stage::Dispatches)
     return wanted;
-  auto refuse = [&](const Twine &made) {
+  auto refuse = [&](const Twine &made, const Twine &other) {
     return makeError(TAZZA_ERROR_VALUE,
                      "this module was lowered for " + made +
-                         ", and cannot be compiled for " + wanted.getName() +
+                         ", and cannot be compiled for " + other +
                          ": lower it for that, or give an earlier stage");
   };
   if (module->hasAttr(kDeviceAttr) != wanted.isGPU())
-    return refuse(wanted.isGPU() ? "a CPU" : "a GPU");
+    return wanted.isGPU() ? refuse("a CPU", "a GPU") : refuse("a GPU", "a CPU");
   if (auto device = module->getAttrOfType<NVVM::NVVMTargetAttr>(kDeviceAttr)) {
     const Chip *chip = Chip::lookUp(device.getChip());
     if (!chip ||
         chip->computeCapability > Chip::lookUp(wanted.chip)->computeCapability)
-      return refuse(device.getChip());
+      return refuse(device.getChip(), wanted.chip);
     return Target::lookUp(("cuda:" + chip->name).str());
   }
   StringRef missing;
@@ -185,6 +185,6 @@ llvm::Expected<Target> tazza::adaptTarget(ModuleOp module, Stage stage,
                                                : WalkResult::interrupt();
                                   })
                                   .wasInterrupted())
-    return refuse("a CPU with instructions for " + missing);
+    return refuse("a CPU with instructions for " + missing, wanted.getName());
   return wanted;
 }

@@ -172,8 +172,12 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
     if (failed(shaped.applyShapeRule(rule)) || rule.hasFailed())
       return failure();
     for (auto [value, result] :
-         llvm::zip_equal(op->getResults(), rule.getResults()))
+         llvm::zip_equal(op->getResults(), rule.getResults())) {
+      // Only its formula can give a size that comes from data.
+      if (!llvm::all_of(result.shape, std::mem_fn(&Size::isKnown)))
+        return op->emitOpError("must first go through --tazza-decompose");
       rule.define(value, result.shape);
+    }
   } else if (auto nest = dyn_cast<linalg::GenericOp>(op)) {
     requireNestShapes(rule, builder, nest);
     for (auto [result, init] : llvm::zip(op->getResults(), nest.getOutputs()))

@@ -40,3 +40,11 @@ func.func @never_right(%x: tensor<?xf32>, %a: tensor<3xf32>, %b: tensor<4xf32>) 
   %z = tazza.add %x, %b : (tensor<?xf32>, tensor<4xf32>) -> tensor<4xf32>
   return %y, %z : tensor<3xf32>, tensor<4xf32>
 }
+
+// -----
+
+func.func @a_size_from_data(%lengths: tensor<4xi32>) -> tensor<?xi32> {
+  // expected-error @below {{must first go through --tazza-decompose}}
+  %y = tazza.lengths_range_fill %lengths {dtype = i32} : (tensor<4xi32>) -> tensor<?xi32>
+  return %y : tensor<?xi32>
+}

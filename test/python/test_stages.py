@@ -140,6 +140,38 @@ def test_a_combiner_may_have_its_operands_swapped(flag, pipeline):
     assert_runs(text, *pipeline)
 
 
+def test_linalg_may_be_canonicalized():
+    def f(x):
+        return (x * 2).reshape(25, 6)
+
+    text = run("tazza-opt", tz.jit(f).lower(X).text("linalg"), "--canonicalize")
+    assert "from_elements" not in text
+    assert (tz.parse(text).f(X) == f(X)).all()
+
+
+def test_idle_lanes_do_not_divide():
+    x = np.arange(1, 8, dtype=np.int32)
+
+    def f(a, b):
+        return a ^ b
+
+    text = tz.jit(f, dynamic=True).lower(x, x).text("linalg")
+    assert "arith.xori" in text
+    assert (tz.parse(text.replace("arith.xori", "arith.divsi")).f(x * 3, x) == 3).all()
+
+
+def test_a_fault_in_a_lowered_program_is_its_authors():
+    text = run(
+        "tazza-opt",
+        SOURCE,
+        "--tazza-to-linalg",
+        "--tazza-assign-buffers",
+        "--tazza-outline-dispatches",
+    )
+    with pytest.raises(tz.InvalidValueError, match="must first go through --tazza-split-shape"):
+        tz.parse(text)
+
+
 def test_a_module_between_two_stages_is_refused():
     text = run("tazza-opt", SOURCE, "--tazza-to-linalg", "--tazza-assign-buffers")
     process = invoke("tazza-run", text, *FILES)

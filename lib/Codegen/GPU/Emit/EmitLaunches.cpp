@@ -29,8 +29,19 @@ static LogicalResult verifySchedule(Operation *op) {
   if (!schedule)
     return op->emitOpError("has no schedule for a GPU");
   auto nest = dyn_cast<linalg::LinalgOp>(op);
-  return nest ? verifyScheduledLoops(nest, schedule.getLoops().getValue())
-              : success();
+  ArrayRef<Attribute> loops = schedule.getLoops().getValue();
+  if (nest && failed(verifyScheduledLoops(nest, loops)))
+    return failure();
+  auto scan = dyn_cast<ScanKernelOp>(op);
+  auto isScanned = [&](Attribute loop) {
+    return llvm::is_contained(scan.getAxes(),
+                              extractFromIntegerArrayAttr<int64_t>(loop)[0]);
+  };
+  if (scan && !loops.empty() &&
+      llvm::count_if(loops.drop_back(), isScanned) > 1)
+    return op->emitOpError("can scan only one loop besides the last; see "
+                           "--tazza-split-scans");
+  return success();
 }
 
 /// Nests may share a launch only as `findRowGroups` has them do.
