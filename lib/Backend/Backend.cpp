@@ -20,6 +20,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -173,9 +174,15 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
 
   ErrorCollector errors(module.getContext());
   std::unique_ptr<llvm::Module> translated =
-      translateModuleToLLVMIR(module, llvmContext, "tazza");
+      translateModuleToLLVMIR(module, llvmContext, "tazza",
+                              /*disableVerification=*/true);
   if (!translated)
     return errors.take(TAZZA_ERROR_INTERNAL);
+  // The translation would print what its own verifier finds.
+  if (llvm::raw_string_ostream os(backendError);
+      llvm::verifyModule(*translated, &os))
+    return makeError(TAZZA_ERROR_INTERNAL,
+                     "invalid LLVM IR: " + StringRef(backendError).rtrim());
   translated->setTargetTriple((*machine)->getTargetTriple());
   translated->setDataLayout((*machine)->createDataLayout());
   for (llvm::Function &function : *translated) {

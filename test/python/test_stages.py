@@ -179,6 +179,14 @@ def test_a_module_between_two_stages_is_refused():
     assert re.search(r":\d+:\d+: .* belongs to another stage", process.stderr)
 
 
+def test_what_only_llvm_refuses_is_raised_and_not_printed(capfd):
+    odd = 'llvm.func @odd() attributes {passthrough = ["noinline", "alwaysinline"]} { llvm.return }'
+    lowered = run("tazza-opt", SOURCE, "--tazza-cpu-pipeline")
+    with pytest.raises(tz.Error, match="'noinline and alwaysinline' are incompatible"):
+        tz.parse(lowered.replace("llvm.func", f"{odd} llvm.func", 1))
+    assert capfd.readouterr() == ("", "")
+
+
 def test_each_pass_has_a_lit_test_that_runs_it_alone():
     passes = [
         (table.parent.relative_to(ROOT / "lib"), name)
