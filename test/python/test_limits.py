@@ -96,6 +96,29 @@ def test_a_kernel_runs_on_a_small_stack(on_a_small_stack, name, dynamic):
     np.testing.assert_array_equal(on_a_small_stack(compiled, ROWS), function(ROWS))
 
 
+def test_checks_take_no_stack_of_their_own(on_a_small_stack):
+    lines = [
+        "%zero = arith.constant 0 : index",
+        "%v0 = tensor.dim %x, %zero : tensor<?xf32>",
+    ]
+    # Each check reports 20 values, which come to 160 KB in all.
+    for last in range(20, 20_001, 20):
+        numbers = range(last - 19, last + 1)
+        lines += (f"%v{i} = arith.addi %v{i - 1}, %v0 : index" for i in numbers)
+        values = ", ".join(f"%v{i}" for i in numbers)
+        lines.append(f"%ok{last} = arith.cmpi slt, %v{last}, %most : index")
+        lines.append(f'tazza.check %ok{last}, <value> "{" {}" * 20}" ({values})')
+    body = "\n".join(lines)
+    f = tz.parse(f"""func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {{
+      %most = arith.constant 50000 : index
+      {body}
+      return %x : tensor<?xf32>
+    }}""").f
+    assert on_a_small_stack(f, np.ones(2, np.float32)).tolist() == [1, 1]
+    with pytest.raises(tz.InvalidValueError, match=r" 50040 50043$"):
+        on_a_small_stack(f, np.ones(3, np.float32))
+
+
 def test_too_many_arguments_or_results():
     x = np.ones(2, np.float32)
     assert tz.jit(lambda *arrays: arrays[-1] + 1)(*[x] * 10_000).tolist() == [2, 2]

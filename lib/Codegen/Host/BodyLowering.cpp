@@ -242,11 +242,13 @@ LogicalResult BodyLowering::addExits() {
       LLVM::ReturnOp::create(b, status);
       continue;
     }
+    // Were they to cross the branch, each would take a stack slot of its own.
+    Value values = spill(check.getValues());
     branchUnless(check.getCondition());
     std::string place = formatLocation(check.getLoc());
     std::string text = escapeHoles(place) + check.getMessage().str();
     callFrame(offsetof(tazza_frame, fail), Type(),
-              {createString(b, symbols, text), spill(check.getValues()),
+              {createString(b, symbols, text), values,
                integer(check.getValues().size())});
     LLVM::ReturnOp::create(b, integer(getStatus(check.getKind()), 32));
     check.erase();
