@@ -101,6 +101,17 @@ def test_what_cannot_be_profiled(tmp_path):
     with pytest.raises(tz.TraceError, match="outside jit"):
         tz.jit(lambda x: tz.profile(np.exp, x))(X)
     spec = tz.Spec(X.shape, X.dtype)
+    with pytest.raises(tz.TraceError, match="Spec has no data"):
+        tz.profile(running_totals, spec)
     _, library = tz.jit(running_totals).export(tmp_path / "k", spec, shared=True)
     with pytest.raises(tz.UnsupportedError, match="exported library"):
         tz.profile(tz.load(library).running_totals, X)
+
+
+def test_a_tensor_that_requires_grad():
+    torch = pytest.importorskip("torch")
+    x = torch.ones(30, 8, requires_grad=True)
+    with pytest.raises(tz.InvalidValueError, match=r"profile grad\(f\)"):
+        tz.profile(running_totals, x)
+    with torch.no_grad():
+        assert summarize(tz.profile(running_totals, x)) == summarize(tz.profile(running_totals, X))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
 
 from tazza import _native
-from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
 from tazza._interop import devices
@@ -157,8 +157,15 @@ class Function(_native.Dispatcher[P]):
     def _compile_for_profile(self, /, *args: Any, **kwargs: Any) -> Profiled:
         out = kwargs.pop("out", None) if self._takes_out else None
         arguments = Arguments(args, kwargs, self._static, out)
+        if arguments.has_specs:
+            raise TraceError("a Spec has no data to profile on; pass an array")
         vary = [bool(self._settings.dynamic)] * len(arguments.extents)
         traced = trace(self._function, arguments, vary, self._settings.device)
+        if traced.recording is not None:
+            raise InvalidValueError(
+                "profile does not follow PyTorch's derivatives; pass tensor.detach(), and for the "
+                "backward pass, profile grad(f)"
+            )
         executable = traced.compile_for_profile(self._settings.optimize)
         return executable, functools.partial(traced.bind(executable), arguments.leaves, out)
 
