@@ -29,7 +29,7 @@ static LogicalResult verifyLoops(Operation *nest, ArrayRef<Attribute> loops) {
   return success();
 }
 
-static LogicalResult verify(Operation *nest, CPUScheduleAttr schedule) {
+static LogicalResult verifyFields(Operation *nest, CPUScheduleAttr schedule) {
   constexpr int64_t kMaxLanes = 2048;
   if (failed(verifyLoops(nest, schedule.getLoops().getValue())) ||
       failed(verifyLoops(nest, {schedule.getPacked()})))
@@ -48,7 +48,7 @@ static LogicalResult verify(Operation *nest, CPUScheduleAttr schedule) {
   return success();
 }
 
-static LogicalResult verify(Operation *nest, GPUScheduleAttr schedule) {
+static LogicalResult verifyFields(Operation *nest, GPUScheduleAttr schedule) {
   constexpr int64_t kMaxCopies = 64, kWarpSize = 32, kMaxThreads = 1024;
   if (failed(verifyLoops(nest, schedule.getLoops().getValue())))
     return failure();
@@ -71,9 +71,9 @@ static LogicalResult verify(Operation *nest, GPUScheduleAttr schedule) {
 
 LogicalResult tazza::verifySchedule(Operation *nest, Attribute schedule) {
   if (auto forCPU = dyn_cast<CPUScheduleAttr>(schedule))
-    return ::verify(nest, forCPU);
+    return verifyFields(nest, forCPU);
   if (auto forGPU = dyn_cast<GPUScheduleAttr>(schedule))
-    return ::verify(nest, forGPU);
+    return verifyFields(nest, forGPU);
   return nest->emitOpError("needs '")
          << kScheduleAttr
          << "' to be a #tazza.cpu_schedule or a #tazza.gpu_schedule";

@@ -42,7 +42,7 @@ public:
   /// The stages are "tazza", "linalg", "dispatches", "loops", "llvm", "asm" and
   /// "ptx".
   llvm::Expected<std::string> print(StringRef stage,
-                                    const CompileOptions &options);
+                                    const CompileOptions &wanted);
 
   /// See tazza_program_outline.
   std::string printOutline() const;
