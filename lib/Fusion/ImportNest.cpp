@@ -120,9 +120,13 @@ Value BodyImporter::importFloatCast(Operation *op, Value operand) {
     from = b.getI8Type();
     operand = arith::ExtSIOp::create(b, from, operand);
   }
+  // A cast to bool would test for zero, where these round toward it.
+  if (to.isInteger(1))
+    return arith::TruncIOp::create(b, to,
+                                   emitCast(b, operand, from, b.getI8Type()));
   if (isa<arith::UIToFPOp>(op) && !from.isInteger(1))
     from = b.getIntegerType(from.getIntOrFloatBitWidth(), /*isSigned=*/false);
-  if (isa<arith::FPToUIOp>(op) && !to.isInteger(1))
+  if (isa<arith::FPToUIOp>(op))
     to = b.getIntegerType(to.getIntOrFloatBitWidth(), /*isSigned=*/false);
   return emitCast(b, operand, from, to);
 }

@@ -74,9 +74,24 @@ static bool hasValidFactors(AffineExpr index) {
   if (index.getKind() == AffineExprKind::Add)
     return hasValidFactors(binary.getLHS()) && hasValidFactors(binary.getRHS());
   auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
-  return factor && llvm::isInt<32>(factor.getValue()) &&
+  return factor &&
          (index.getKind() == AffineExprKind::Mul || factor.getValue() > 0) &&
          hasValidFactors(binary.getLHS());
+}
+
+/// No step in computing `index` exceeds the longest loop by more than this
+/// factor.
+static double findGain(AffineExpr index) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(index))
+    return std::abs(static_cast<double>(constant.getValue()));
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  if (!binary)
+    return 1;
+  double lhs = findGain(binary.getLHS()), rhs = findGain(binary.getRHS());
+  if (index.getKind() == AffineExprKind::Mul)
+    return lhs * rhs;
+  return index.getKind() == AffineExprKind::Add ? lhs + rhs
+                                                : std::max(lhs, rhs);
 }
 
 Shape tazza::requireNestShapes(ShapeRule &rule, ImplicitLocOpBuilder &b,
@@ -116,11 +131,20 @@ Shape tazza::requireNestShapes(ShapeRule &rule, ImplicitLocOpBuilder &b,
     isEmpty = rule.either(isEmpty, rule.equal(extent, 0));
   for (const Axis &axis : computed) {
     if (!hasValidFactors(axis.index)) {
-      (void)rule.fail({"needs factors of 32 bits, and positive divisors, in "
-                       "the map of operand {}",
+      (void)rule.fail({"needs constant factors and positive divisors in the "
+                       "map of operand {}",
                        axis.operand});
       break;
     }
+    // The range is found in 64 bits, and must not wrap back into the operand.
+    double gain = std::max(findGain(axis.index), 1.0);
+    auto longest = static_cast<int64_t>(0x1p62 / gain);
+    for (auto [dim, extent] : llvm::enumerate(extents))
+      if (axis.index.isFunctionOfDim(dim))
+        rule.require(rule.either(isEmpty, rule.lessEqual(extent, longest)),
+                     {"overflows 64 bits in the map of operand {}, over a loop "
+                      "of {} steps",
+                      axis.operand, extent});
     auto [least, most] = findRange(b, axis.index, extents);
     Size fits = rule.both(rule.lessEqual(0, least), rule.less(most, axis.size));
     rule.require(

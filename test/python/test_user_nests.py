@@ -242,12 +242,26 @@ def test_bools_and_unsigned_bytes(nest):
     assert_array_equal(result, start | (x == 255).any(1))
 
 
+def test_one_bit_is_an_integer_like_any_other(nest):
+    body = """
+        %power = math.ipowi %a, %b : i1
+        %whole = arith.fptoui %c : f32 to i1
+        linalg.yield %power, %whole : i1, i1"""
+    a, b = np.array([[0, 1, 1], [0, 0, 1]], bool)
+    x = np.array([0.5, 1.5, -0.5], np.float32)
+    powers, wholes = nest("i: i; i; i; i; i", body, [a, b, x], [a, a])
+    assert_array_equal(powers, [True, True, True])
+    assert_array_equal(wholes, [False, True, False])
+
+
 @pytest.mark.parametrize(
     ("maps", "size", "message"),
     [
         ("i: i; i", 71, "has a loop of 70 steps, but axis 0 of operand 1 has size 71"),
         ("i: i; i", 0, "has a loop of 70 steps, but axis 0 of operand 1 has size 0"),
         ("i: i + 1; i", 70, "indexes axis 0 of operand 0 from 1 to 70, but it has size 70"),
+        (f"i: i * {2**62}; i", 5, "overflows 64 bits in the map of operand 0, over a loop of 5"),
+        (f"i: (i * {2**30} floordiv 3 * {2**30}) floordiv 7 * {2**30}; i", 5, "overflows 64 bits"),
         ("i: 5 - i; i", 7, "indexes axis 0 of operand 0 from -1 to 5"),
     ],
 )

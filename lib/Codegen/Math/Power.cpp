@@ -77,6 +77,9 @@ Expr pow(Expr x, Expr y) {
 }
 
 Expr integerPow(Expr base, Expr exponent) {
+  // One bit cannot be shifted.
+  if (getElementTypeOrSelf(base.getValue()).isInteger(1))
+    return base | (exponent == 0);
   APInt constant;
   if (matchPattern(exponent.getValue(), m_ConstantInt(&constant)) &&
       constant.isStrictlyPositive())
