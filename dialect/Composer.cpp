@@ -94,6 +94,13 @@ Value Composer::compare(Predicate predicate, Operand lhs, Operand rhs) {
   return create<CompareOp>(predicate, operands[0], operands[1]);
 }
 
+Value Composer::isChosen(Value x, Value extremum) {
+  Value isEqual = compare(Predicate::EQ, x, extremum);
+  if (!isa<FloatType>(getDType(x)))
+    return isEqual;
+  return apply<BitwiseOrOp>(isEqual, create<IsNanOp>(x));
+}
+
 Value Composer::where(Value condition, Operand onTrue, Operand onFalse) {
   SmallVector<Value> choices =
       conform({onTrue, onFalse}, getRank(condition) ? condition : Value());

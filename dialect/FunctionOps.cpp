@@ -125,9 +125,7 @@ static LogicalResult inferArgExtremum(ShapeRule &rule, Value x, int64_t axis) {
 
 static Value findFirst(Composer &c, Combiner extremum, Value x, int64_t axis) {
   Value best = c.unreduce(c.reduce(extremum, x, axis), axis, x);
-  Value isBest = c.compare(Predicate::EQ, x, best);
-  if (isa<FloatType>(getDType(x)))
-    isBest = c.apply<BitwiseOrOp>(isBest, c.create<IsNanOp>(x));
+  Value isBest = c.isChosen(x, best);
   Size size = c.getShape(x)[axis];
   Value positions = c.broadcastLike(c.iota(size), axis, x);
   return c.reduce(Combiner::Min, c.where(isBest, positions, c.fromSize(size)),

@@ -34,7 +34,7 @@ static Value weighExtremum(Composer &c, Operation *op, unsigned operand,
   Value own = op->getOperand(operand);
   Value tied = c.compare(Predicate::EQ, own, op->getOperand(1 - operand));
   Value share = c.where(tied, c.apply<MultiplyOp>(seed, 0.5), seed);
-  return c.where(isChosen(c, own, op->getResult(0)), share, 0.0);
+  return c.where(c.isChosen(own, op->getResult(0)), share, 0.0);
 }
 
 namespace {

@@ -123,7 +123,7 @@ static Slopes findSlopes(Composer &c, ReduceOp op) {
   if (op.getCombiner() == Combiner::Prod)
     return {.direction = c.cast(multiplyOthers(c, x.toFloat64(), axes), wide)};
   // Elements that tie share equally.
-  Term wins(c, isChosen(c, x, c.unreduce(op, axes, x)));
+  Term wins(c, c.isChosen(x, c.unreduce(op, axes, x)));
   return {.divisor = wins.cast(wide).sum(axes), .mask = wins};
 }
 

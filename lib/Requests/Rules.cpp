@@ -15,11 +15,6 @@ void tazza::registerDerivativeRules(DialectRegistry &registry) {
   });
 }
 
-Value tazza::isChosen(Composer &c, Value x, Value extremum) {
-  Value isEqual = c.compare(Predicate::EQ, x, extremum);
-  return c.apply<BitwiseOrOp>(isEqual, c.create<IsNanOp>(x));
-}
-
 Value tazza::getZerosLike(Composer &c, Value tensor) {
   return c.broadcastLike(c.scalar(0, getDType(tensor)), {}, tensor);
 }

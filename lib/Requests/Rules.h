@@ -22,9 +22,6 @@ inline bool hasFloats(Type type) {
 }
 inline bool isFloat(Value value) { return hasFloats(value.getType()); }
 
-/// Where `x` is what a maximum or minimum chose. That includes any NaN.
-Value isChosen(Composer &c, Value x, Value extremum);
-
 Value getZerosLike(Composer &c, Value tensor);
 
 /// Gives a derivative the element type of `primal`.

@@ -69,6 +69,8 @@ public:
   /// Casts integers to i64, saturating.
   Value toInt64(Value tensor);
   Value compare(Predicate predicate, Operand lhs, Operand rhs);
+  /// Where `x` is the `extremum` that was found of it, as every NaN is.
+  Value isChosen(Value x, Value extremum);
   Value where(Value condition, Operand onTrue, Operand onFalse);
 
   Value broadcast(Value tensor, ArrayRef<int64_t> axes, ArrayRef<Size> shape);

@@ -45,10 +45,6 @@ def Tazza_PointwiseOpInterface : Tazza_OpInterface<"PointwiseOpInterface"> {
     An op whose every element depends only on the operands' elements at the
     same position.
   }];
-  let methods = [
-    InterfaceMethod<"The rough cost of one element, where an addition is 1.",
-      "unsigned", "getCost">
-  ];
 }
 
 def Tazza_ForwardRuleOpInterface : Tazza_OpInterface<"ForwardRuleOpInterface"> {
