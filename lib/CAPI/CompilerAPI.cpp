@@ -123,8 +123,19 @@ runWithOptions(const tazza_options *options,
 
 tazza_status tazza_program_parse(const char *text, size_t length,
                                  const char *name, tazza_program **program) {
-  return run(
-      [&] { return wrap(Program::parse({text, length}, name), program); });
+  return run([&] {
+    return wrap(Program::parse({text, length}, name, /*isTrusted=*/false),
+                program);
+  });
+}
+
+tazza_status tazza_program_parse_trusted(const char *text, size_t length,
+                                         const char *name,
+                                         tazza_program **program) {
+  return run([&] {
+    return wrap(Program::parse({text, length}, name, /*isTrusted=*/true),
+                program);
+  });
 }
 
 void tazza_program_destroy(tazza_program *program) { delete program; }

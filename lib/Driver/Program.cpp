@@ -34,12 +34,17 @@ Program::Program(std::unique_ptr<MLIRContext> context,
   constants.adopt(getModule());
 }
 
-llvm::Expected<std::unique_ptr<Program>> Program::parse(StringRef text,
-                                                        StringRef name) {
+llvm::Expected<std::unique_ptr<Program>>
+Program::parse(StringRef text, StringRef name, bool isTrusted) {
   std::unique_ptr<MLIRContext> context = createContext();
   ErrorCollector errors(context.get());
   OwningOpRef<ModuleOp> module = readSource(text, name, context.get());
   Stage stage = module ? findStage(*module) : Stage::Source;
+  if (stage > Stage::Source && !isTrusted)
+    return makeError(
+        TAZZA_ERROR_VALUE,
+        name + ": this module is already lowered, and so could do all that C "
+               "can. If you trust it, give it to tazza-run or tazza-compile");
   if (!module || failed(verifyStage(*module, stage)))
     return errors.take(TAZZA_ERROR_VALUE);
   if (llvm::Error error = detachConstants(*module))

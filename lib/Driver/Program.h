@@ -29,9 +29,9 @@ struct HoistedProgram {
 /// concurrently and dropping one frees all that it used.
 class Program {
 public:
-  /// Takes a module at any stage.
-  static llvm::Expected<std::unique_ptr<Program>> parse(StringRef text,
-                                                        StringRef name);
+  /// Unless it `isTrusted`, a module must not have been lowered to nests.
+  static llvm::Expected<std::unique_ptr<Program>>
+  parse(StringRef text, StringRef name, bool isTrusted);
 
   Program(std::unique_ptr<MLIRContext> context, OwningOpRef<ModuleOp> module);
 

@@ -69,6 +69,13 @@ def assert_right(probabilities, total):
 FILES = ["--input", "x.npy", "--input", "x.npy", "--output", "p.npy", "--output", "sum.npy"]
 
 
+def call(text, *arrays):
+    for number, array in enumerate(arrays):
+        np.save(f"{number}.npy", array)
+    run("tazza-run", text, *(f"--input={n}.npy" for n in range(len(arrays))), "--output=y.npy")
+    return np.load("y.npy")
+
+
 def assert_runs(text, *options):
     run("tazza-run", text, *FILES, *options)
     assert_right(np.load("p.npy"), np.load("sum.npy"))
@@ -85,7 +92,14 @@ def test_a_stage_runs_and_exports_on_a_cpu(flag):
     assert "logits" in header
     assert re.search(r"\[n, 3\]|\(n, 3\)", header)
     with pytest.raises(tz.InvalidValueError, match="the size 'n' is 50 in argument 0"):
-        tz.parse(text).f(X, X[:4])
+        tz.load("late/libnet.so").f(X, X[:4])
+
+
+@pytest.mark.parametrize("flag", ["--tazza-to-linalg", *FOR_CPUS, *FOR_GPUS])
+def test_what_looks_like_a_model_cannot_bring_code_into_python(flag):
+    Path("model.mlir").write_text(run("tazza-opt", SOURCE, flag))
+    with pytest.raises(tz.InvalidValueError, match=r"model\.mlir: this module is already lowered"):
+        tz.load("model.mlir")
 
 
 @pytest.mark.parametrize("flag", EARLY + FOR_GPUS)
@@ -146,7 +160,7 @@ def test_linalg_may_be_canonicalized():
 
     text = run("tazza-opt", tz.jit(f).lower(X).text("linalg"), "--canonicalize")
     assert "from_elements" not in text
-    assert (tz.parse(text).f(X) == f(X)).all()
+    assert (call(text, X) == f(X)).all()
 
 
 def test_idle_lanes_do_not_divide():
@@ -157,7 +171,7 @@ def test_idle_lanes_do_not_divide():
 
     text = tz.jit(f, dynamic=True).lower(x, x).text("linalg")
     assert "arith.xori" in text
-    assert (tz.parse(text.replace("arith.xori", "arith.divsi")).f(x * 3, x) == 3).all()
+    assert (call(text.replace("arith.xori", "arith.divsi"), x * 3, x) == 3).all()
 
 
 def test_a_fault_in_a_lowered_program_is_its_authors():
@@ -168,8 +182,9 @@ def test_a_fault_in_a_lowered_program_is_its_authors():
         "--tazza-assign-buffers",
         "--tazza-outline-dispatches",
     )
-    with pytest.raises(tz.InvalidValueError, match="must first go through --tazza-split-shape"):
-        tz.parse(text)
+    process = invoke("tazza-run", text, *FILES)
+    assert process.returncode == 1
+    assert re.search(r":\d+:\d+: .* must first go through --tazza-split-shape", process.stderr)
 
 
 def test_a_module_between_two_stages_is_refused():
@@ -179,12 +194,12 @@ def test_a_module_between_two_stages_is_refused():
     assert re.search(r":\d+:\d+: .* belongs to another stage", process.stderr)
 
 
-def test_what_only_llvm_refuses_is_raised_and_not_printed(capfd):
+def test_what_only_llvm_refuses_is_raised_and_not_printed():
     odd = 'llvm.func @odd() attributes {passthrough = ["noinline", "alwaysinline"]} { llvm.return }'
     lowered = run("tazza-opt", SOURCE, "--tazza-cpu-pipeline")
-    with pytest.raises(tz.Error, match="'noinline and alwaysinline' are incompatible"):
-        tz.parse(lowered.replace("llvm.func", f"{odd} llvm.func", 1))
-    assert capfd.readouterr() == ("", "")
+    process = invoke("tazza-run", lowered.replace("llvm.func", f"{odd} llvm.func", 1), *FILES)
+    assert process.returncode == 1
+    assert process.stderr.count("'noinline and alwaysinline' are incompatible") == 1
 
 
 def test_each_pass_has_a_lit_test_that_runs_it_alone():

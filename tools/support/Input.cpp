@@ -42,8 +42,8 @@ std::string tools::readText(const std::string &path) {
 Owned<tazza_program> tools::parseProgram(const std::string &text,
                                          const std::string &path) {
   tazza_program *program = nullptr;
-  if (tazza_program_parse(text.data(), text.size(), getInputName(path).c_str(),
-                          &program))
+  if (tazza_program_parse_trusted(text.data(), text.size(),
+                                  getInputName(path).c_str(), &program))
     throw Diagnostic(tazza_last_error());
   return {program, tazza_program_destroy};
 }

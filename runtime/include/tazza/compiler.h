@@ -26,6 +26,13 @@ TAZZA_API tazza_status tazza_program_parse(const char *text, size_t length,
                                            const char *name,
                                            tazza_program **program);
 
+/** As tazza_program_parse, but it also takes a module at a later stage, which
+ *  can do all that C can. */
+TAZZA_API tazza_status tazza_program_parse_trusted(const char *text,
+                                                   size_t length,
+                                                   const char *name,
+                                                   tazza_program **program);
+
 TAZZA_API void tazza_program_destroy(tazza_program *program);
 
 /** A null pointer to options, or a zeroed member, selects the default. */
