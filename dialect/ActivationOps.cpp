@@ -52,10 +52,13 @@ SmallVector<Value> GeluOp::decompose(Composer &c) {
 
 Value GeluOp::buildSlope(Composer &c) {
   Term x(c, c.widen(getX()));
-  Term gate = buildGate(x, getApproximate());
   if (!getApproximate())
-    return gate + x * exp(-0.5 * x * x) * (inv_sqrtpi / sqrt2);
-  // This has vanished long before the square of x overflows.
+    return buildGate(x, /*approximate=*/false) +
+           x * exp(-0.5 * x * x) * (inv_sqrtpi / sqrt2);
+  // Past this the slope is exactly 0 or 1, but its own would overflow.
+  constexpr double kFlat = 32;
+  x = clip(x, -kFlat, kFlat);
+  Term gate = buildGate(x, /*approximate=*/true);
   Term bell = gate * (1 - gate) * x;
   return gate + (bell * kGeluLinear + bell * x * x * (3 * kGeluCubic));
 }

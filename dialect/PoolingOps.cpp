@@ -340,6 +340,10 @@ SmallVector<Value> ArgmaxPoolOp::decompose(Composer &c) {
                          a.dilation == 1
                              ? position.splat(0)
                              : spread(c.apply<RemainderOp>(starts, dilation)));
+    // A dilated window may step over a short axis altogether.
+    if (a.dilation > 1)
+      position = Term::apply<MinimumOp>(position,
+                                        Term(c, c.fromSize(c.sub(a.size, 1))));
     index = index ? *index * Term(c, c.fromSize(a.size)) + position : position;
   }
   return {*index};

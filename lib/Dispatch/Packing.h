@@ -25,9 +25,10 @@ public:
   pack(Operation *anchor, ArrayRef<memref::AllocOp> allocs,
        function_ref<Value(ImplicitLocOpBuilder &, Size bytes)> provide);
 
-private:
+  /// The times of its first and last use.
   std::pair<int64_t, int64_t> findLifetime(memref::AllocOp alloc) const;
 
+private:
   Block &block;
   DenseMap<Operation *, int64_t> times;
 };

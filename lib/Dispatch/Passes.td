@@ -66,8 +66,8 @@ def PlanWorkspacePass : Pass<"tazza-plan-workspace", "func::FuncOp"> {
   let summary = "Pack temporaries into one allocation, by their lifetimes";
   let description = [{
     Only sizes that come from data, or follow a check on it, need a further
-    allocation. Each precedes the first write of a result, so running out of
-    memory leaves the results untouched.
+    allocation, unless a dead one has room. Each precedes the first write of a
+    result, so running out of memory leaves the results untouched.
   }];
   let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
 }

@@ -26,6 +26,42 @@ static SmallVector<void *> getOpenSizes(memref::AllocOp alloc) {
   return sizes;
 }
 
+/// Nothing is freed before the call ends. So an allocation takes over an
+/// earlier one that is dead by then, if that turns out to be large enough.
+static void recycleAllocations(Block &body) {
+  struct Memory {
+    Value bytes;
+    Size capacity;
+  };
+  Packer packer(body);
+  auto allocs = llvm::map_to_vector(
+      body.getOps<memref::AllocOp>(), [&](memref::AllocOp alloc) {
+        return std::pair(alloc, packer.findLifetime(alloc));
+      });
+  std::multimap<int64_t, Memory> byLastUse;
+  for (auto [alloc, lifetime] : allocs) {
+    if (alloc.getDynamicSizes().empty())
+      continue;
+    Size needed = alloc.getDynamicSizes().front();
+    Memory memory{alloc, needed};
+    if (auto live = byLastUse.lower_bound(lifetime.first);
+        live != byLastUse.begin()) {
+      Memory dead = byLastUse.extract(std::prev(live)).mapped();
+      ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
+      SizeBuilder math(b);
+      Size fits = math.lessEqual(needed, dead.capacity);
+      Value fresh =
+          allocateBuffer(b, math.select(fits, 0, needed), b.getI8Type());
+      memory = {arith::SelectOp::create(b, math.materializeCondition(fits),
+                                        dead.bytes, fresh),
+                math.max(needed, dead.capacity)};
+      alloc.replaceAllUsesWith(memory.bytes);
+      alloc.erase();
+    }
+    byLastUse.emplace(lifetime.second, memory);
+  }
+}
+
 /// Loads and checks part a host program into phases. A phase allocates only for
 /// the temporaries whose sizes no earlier one has seen, and does so before its
 /// first effect.
@@ -53,6 +89,7 @@ static LogicalResult planWorkspace(Block &body) {
               return allocateBuffer(b, bytes, b.getI8Type());
             })))
       return failure();
+  recycleAllocations(body);
   return success();
 }
 

@@ -8,6 +8,7 @@
 #include "Transforms/HoistConstants.h"
 
 #include "Support/Constants.h"
+#include "Support/Costs.h"
 #include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/Passes.h"
@@ -138,8 +139,8 @@ void OutcomeAnalysis::visit(Operation *op) {
     if (!isa<BroadcastOp>(op))
       node.cost = std::max(node.cost, input.cost);
   }
-  if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
-    node.cost += pointwise.getCost();
+  if (isa<PointwiseOpInterface>(op))
+    node.cost += getCost(op).time;
   if (isa<ReduceOp, ScanOp>(op))
     node.cost += kCostly;
   nodes[op->getResult(0)] = node;

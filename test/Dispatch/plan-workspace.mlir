@@ -42,3 +42,30 @@ func.func @sized_by_data() {
   call @use(%a) : (memref<?xf32>) -> ()
   return
 }
+
+// -----
+
+func.func private @count(memref<index>)
+func.func private @use(memref<?xf32>)
+
+// A later one allocates only if the dead one before it is too small.
+
+// CHECK-LABEL: func.func @recycled(
+//       CHECK:   memref.alloc() : memref<64xi8>
+//       CHECK:   %[[DEAD:.+]] = memref.alloc(%[[ROOM:.+]]) : memref<?xi8>
+//       CHECK:   %[[FITS:.+]] = arith.cmpi sle, %[[NEEDED:.+]], %[[ROOM]]
+//       CHECK:   %[[BYTES:.+]] = arith.select %[[FITS]], %c0, %[[NEEDED]]
+//       CHECK:   %[[FRESH:.+]] = memref.alloc(%[[BYTES]])
+//       CHECK:   arith.select %[[FITS]], %[[DEAD]], %[[FRESH]]
+func.func @recycled() {
+  %count = memref.alloc() : memref<index>
+  call @count(%count) : (memref<index>) -> ()
+  %n = memref.load %count[] : memref<index>
+  %a = memref.alloc(%n) : memref<?xf32>
+  call @use(%a) : (memref<?xf32>) -> ()
+  call @count(%count) : (memref<index>) -> ()
+  %m = memref.load %count[] : memref<index>
+  %b = memref.alloc(%m) : memref<?xf32>
+  call @use(%b) : (memref<?xf32>) -> ()
+  return
+}

@@ -119,3 +119,15 @@ def test_temporaries_of_any_sizes_never_overlap(seed):
     for sizes in (2, 300, 5000), (5000, 2, 300), (17, 16, 15):
         inputs = [RNG.integers(100, size=size) for size in sizes]
         assert compiled(*inputs) == tangle(*inputs)
+
+
+def test_memory_of_sizes_from_data_is_recycled_as_they_shrink_and_grow(jit):
+    def sieve(x):
+        for step in range(6):
+            x = np.repeat(x, x % 4) + 1 if step % 3 == 2 else np.cumsum(x[x % 5 > 0])
+        return x
+
+    compiled = jit(sieve)
+    for _ in range(3):
+        x = RNG.integers(100, size=500)
+        assert_array_equal(compiled(x), sieve(x))

@@ -126,3 +126,10 @@ def test_one_hot_refuses_floats_and_a_negative_count():
         tz.one_hot(sample(3), 4)
     with pytest.raises(ValueError, match=r"negative size: \[3, -1\]"):
         tz.one_hot(np.arange(3), -1)
+
+
+def test_the_approximate_gelu_is_straight_far_out(either_jit):
+    slope = tz.grad(lambda x: tz.gelu(x, approximate=True).sum())
+    x = np.float32([-1e30, -40, 40, 1e30])
+    assert either_jit(slope)(x).tolist() == [0, 0, 1, 1]
+    assert either_jit(tz.grad(lambda x: slope(x).sum()))(x).tolist() == [0, 0, 0, 0]

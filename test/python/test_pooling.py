@@ -159,6 +159,12 @@ def test_a_tie_gives_the_whole_gradient_to_the_first(either_jit, case):
     assert_same(gradient(x), np.float32(wins).reshape(shape))
 
 
+def test_a_window_that_misses_its_axis_names_an_element_of_it(either_jit):
+    pool = either_jit(lambda x: tz.max_pool(x, 2, padding=1, dilation=2, return_indices=True))
+    values, indices = pool(np.ones((1, 1, 1), np.float32))
+    assert (values.tolist(), indices.tolist()) == ([[[-np.inf]]], [[[0]]])
+
+
 def test_derivatives():
     def pools(x):
         options = {"stride": 2, "padding": 1, "ceil_mode": True}

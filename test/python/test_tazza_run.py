@@ -163,6 +163,7 @@ class TestOptions:
         [
             ("", "expected a .mlir file"),
             (f"{RUN_AFFINE} --fast", "unknown option '--fast'"),
+            (f"affine.mlir {INPUTS} --output - --trace -", "cannot share standard output"),
             (f"{RUN_AFFINE} --profile --benchmark", "choose one"),
             (f"{RUN_AFFINE} --entry", "--entry needs a value"),
             (f"{RUN_AFFINE} z.npy", "'affine.mlir' and 'z.npy'"),

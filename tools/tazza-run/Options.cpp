@@ -7,6 +7,7 @@
 #include "support/Error.h"
 #include "tazza-run/Device.h"
 
+#include <algorithm>
 #include <charconv>
 
 using namespace tazza;
@@ -95,6 +96,8 @@ Options tools::parseOptions(std::span<char *const> words) {
     throw Error("expected a .mlir file, or - for standard input; see --help");
   if (options.plain && options.cudaOrdinal)
     throw Error("-O0 compiles for the CPU alone, and not for --device cuda");
+  if (options.trace == "-" && std::ranges::count(options.outputs, "-") > 0)
+    throw Error("--trace and --output cannot share standard output");
   if (options.benchmark && options.profile)
     throw Error("a profile slows the calls that --benchmark would time; choose "
                 "one");
