@@ -65,18 +65,18 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
 }
 
 LogicalResult TazzaDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                     unsigned position,
+                                                     unsigned argIndex,
                                                      NamedAttribute attribute) {
   StringRef name = attribute.getName();
   if (name == kArgumentNameAttr || name == kSizeNamesAttr)
     return success();
   return op->emitOpError("has the unknown attribute '")
-         << name << "' on argument " << position << "; it takes "
+         << name << "' on argument " << argIndex << "; it takes "
          << kArgumentNameAttr << ", " << kSizeNamesAttr;
 }
 
 LogicalResult TazzaDialect::verifyRegionResultAttribute(
-    Operation *op, unsigned, unsigned position, NamedAttribute attribute) {
+    Operation *op, unsigned, unsigned resultIndex, NamedAttribute attribute) {
   return op->emitOpError("has the unknown attribute '")
-         << attribute.getName().strref() << "' on result " << position;
+         << attribute.getName().strref() << "' on result " << resultIndex;
 }

@@ -18,16 +18,16 @@ void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef name,
         /*res_attrs=*/nullptr);
 }
 
-ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
   auto buildType = [](Builder &builder, ArrayRef<Type> arguments,
                       ArrayRef<Type> results,
                       function_interface_impl::VariadicFlag, std::string &) {
     return builder.getFunctionType(arguments, results);
   };
   return function_interface_impl::parseFunctionOp(
-      parser, state, /*allowVariadic=*/false,
-      getFunctionTypeAttrName(state.name), buildType,
-      getArgAttrsAttrName(state.name), getResAttrsAttrName(state.name));
+      parser, result, /*allowVariadic=*/false,
+      getFunctionTypeAttrName(result.name), buildType,
+      getArgAttrsAttrName(result.name), getResAttrsAttrName(result.name));
 }
 
 void KernelOp::print(OpAsmPrinter &printer) {
@@ -72,8 +72,9 @@ verifyKernelUse(Operation *user, FlatSymbolRefAttr name, ValueRange operands,
   return success();
 }
 
-LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return verifyKernelUse(*this, getKernelAttr(), getKernelOperands(), symbols,
+LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return verifyKernelUse(*this, getKernelAttr(), getKernelOperands(),
+                         symbolTable,
                          [](ArrayRef<Type> types) { return types; });
 }
 
@@ -88,8 +89,9 @@ void DispatchOp::getEffects(
   effects.emplace_back(MemoryEffects::Write::get(), &getScratchMutable());
 }
 
-LogicalResult ScratchSizeOp::verifySymbolUses(SymbolTableCollection &symbols) {
+LogicalResult
+ScratchSizeOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   return verifyKernelUse(
-      *this, getKernelAttr(), getScalars(), symbols,
+      *this, getKernelAttr(), getScalars(), symbolTable,
       [](ArrayRef<Type> types) { return types.take_while(isScalar); });
 }

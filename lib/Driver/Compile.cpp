@@ -108,9 +108,12 @@ tazza::compileDispatches(ModuleOp module, const CompileOptions &options,
                          KernelCache *cache, StringRef symbol) {
   SmallVector<Unit, 0> units = detachKernels(module, options);
   SmallVector<Unit *> missing;
-  for (Unit &unit : units)
-    if (!cache || !(unit.object = cache->load(unit.key)))
+  for (Unit &unit : units) {
+    if (cache)
+      unit.object = cache->load(unit.key);
+    if (!unit.object)
       missing.push_back(&unit);
+  }
   // The largest go first, so that the threads end together.
   llvm::sort(missing, [](const Unit *lhs, const Unit *rhs) {
     return std::pair(rhs->numOps, lhs) < std::pair(lhs->numOps, rhs);

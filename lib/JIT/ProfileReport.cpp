@@ -73,8 +73,10 @@ static std::string formatAmount(double amount) {
   StringRef prefixes = " kMGTPE";
   if (amount < 1000)
     return formatv("{0:F0}  ", amount);
-  for (; amount >= 999.5 && prefixes.size() > 1; amount /= 1000)
+  while (amount >= 999.5 && prefixes.size() > 1) {
+    amount /= 1000;
     prefixes = prefixes.drop_front();
+  }
   int decimals = (amount < 9.995) + (amount < 99.95);
   return formatv("{0} {1}", format("%.*f", decimals, amount), prefixes[0]);
 }

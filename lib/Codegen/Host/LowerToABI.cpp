@@ -51,7 +51,7 @@ static LogicalResult addLaunches(func::FuncOp function,
     symbols.remove(container);
     SymbolTable::setSymbolName(container, name);
     symbols.insert(container);
-    for (auto [symbol, text] :
+    for (const auto &[symbol, text] :
          {std::pair(getPTXSymbol(name), std::string()),
           std::pair(getEntrySymbol(name), launch.getKernelName().str())}) {
       StringAttr bytes = b.getStringAttr(text + '\0');
