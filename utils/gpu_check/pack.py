@@ -14,7 +14,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 _SOURCES = ("python_bindings/tazza", "test/python", "bench")
 _FILES = ("LICENSE", "pyproject.toml", "utils/gpu_check/run.py")
-_BINARIES = ("build/lib/libTazza.so", "build/bin/tazza-run")
+_BINARIES = (
+    "build/lib/libTazza.so",
+    *(f"build/bin/tazza-{tool}" for tool in ("compile", "opt", "run")),
+)
 _MAX_BYTES = 50_000_000
 
 

@@ -15,7 +15,8 @@ def main() -> None:
         if not extension.endswith(importlib.machinery.EXTENSION_SUFFIXES[0]):
             sys.exit(f"this archive holds {extension}, which Python {sys.version} cannot load")
         archive.extractall(folder)
-        Path(folder, "build/bin/tazza-run").chmod(0o755)
+        for tool in Path(folder, "build/bin").iterdir():
+            tool.chmod(0o755)
         runpy.run_path(f"{folder}/utils/gpu_check/run.py", run_name="__main__")
 
 
