@@ -17,6 +17,7 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
@@ -117,6 +118,19 @@ static void fenceFloatSelects(llvm::Function &function) {
   }
 }
 
+/// LLVM 22 looks through conversions for the sign that a copysign takes, and
+/// may then convert float64 to float16 in one step, with a library's function.
+static void fenceCopiedSigns(llvm::Function &function) {
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    auto *copy = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!copy || copy->getIntrinsicID() != llvm::Intrinsic::copysign ||
+        isa<llvm::Constant>(copy->getArgOperand(1)))
+      continue;
+    copy->setArgOperand(1, llvm::IRBuilder<>(copy).CreateArithmeticFence(
+                               copy->getArgOperand(1), copy->getType()));
+  }
+}
+
 /// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
 /// same loops as -O2 in a fraction of its time.
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
@@ -199,6 +213,7 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::TargetLibraryInfoImpl library(translated->getTargetTriple());
   library.disableAllFunctions();
   llvm::for_each(*translated, fenceFloatSelects);
+  llvm::for_each(*translated, fenceCopiedSigns);
   if (isOptimized)
     optimize(*translated, **machine, library);
   if (llvm::Error error = checkForInterrupt())

@@ -283,3 +283,12 @@ def test_nan_through_two_selects(jit):
     as_bytes, chosen = jit(clamp_twice)(np.array([np.nan, 1, -1, 300] * 5, np.float32))
     assert as_bytes.tolist() == [0, 1, 0, 255] * 5
     assert chosen.tolist() == [0, 1, 0, 300] * 5
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (37,)])
+def test_a_half_takes_its_sign_from_what_was_wider(jit, shape):
+    def f(x, wide):
+        return np.copysign(x, np.cumsum(-x)), np.copysign(x, wide.astype("f4").astype("f2"))
+
+    for result in jit(f)(np.full(shape, 4, np.float16), np.full(shape, -1e-3)):
+        assert np.all(result == -4)

@@ -139,12 +139,18 @@ def _std(x, **options):
 
 
 def _norm(x, axis=None, keepdims=False):
-    """The squares are taken in a wider type, and the result is rounded once."""
+    """The squares are taken in a wider type or scaled, and the result is rounded once."""
     x = _as_float(x)
-    wide = astype(x, np.float64) if x.dtype == np.float32 else widen(x)
-    ends = [convert(np.square(to_precise(end)), wide.dtype) for end in wide.get_probes()]
+    wide = widen(x) if x.dtype == np.float16 else astype(x, np.float64)
+    probes = [*map(to_precise, wide.get_probes())]
+    sizes = np.maximum.reduce([*map(_get_finite_magnitudes, probes)])
+    largest = np.max(sizes, axis, keepdims=True, initial=0)
+    scale = np.where(largest > 2.0**400, 2.0**-600, np.where(largest < 2.0**-400, 2.0**600, 1))
+    ends = [convert(np.square(end * scale), wide.dtype) for end in probes]
     squares = Interval(np.minimum.reduce(ends), np.maximum.reduce(ends))
-    return astype(sqrt(add_along(squares, axis, keepdims)), x.dtype)
+    root = sqrt(add_along(squares, axis, keepdims))
+    scale = scale.reshape(root.shape)
+    return astype(root.map(lambda end: convert(to_precise(end) / scale, wide.dtype)), x.dtype)
 
 
 def _subtract_maximum(x, axis):
