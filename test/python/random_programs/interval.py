@@ -65,7 +65,9 @@ class Interval:
         if update.dtype != self.dtype:
             raise TypeError("the reference does not cast an update")
         low, high, parts = self.low.copy(), self.high.copy(), _get_exact_key(key)
-        low[parts], high[parts] = update.low, update.high
+        # NumPy goes through repeated indices in the order of their memory.
+        parts = tuple(p.copy("C") if isinstance(p, np.ndarray) else p for p in parts)
+        low[parts], high[parts] = update.low.copy("C"), update.high.copy("C")
         self.__init__(low, high)
 
     def copy(self):

@@ -111,7 +111,8 @@ def var(x, axis=None, ddof=0, keepdims=False):
     limits, data = np.finfo(wide.dtype), to_precise(wide.get_number())
     if count <= ddof or np.any(_get_finite_magnitudes(data) ** 2 * count > limits.max / 8):
         raise UnpredictableError("a variance has too few elements, or may overflow")
-    value = np.var(data, axis, ddof=ddof, keepdims=keepdims)
+    # Even the precise mean is rounded, which shows where the distances are far smaller.
+    value = np.var(data - np.mean(data, axis, keepdims=True), axis, ddof=ddof, keepdims=keepdims)
     # Two passes: a few sums of squared distances from a mean that is itself off by `drift`.
     relative = _get_sum_error(wide.dtype, count)
     drift = 2 * relative * np.mean(np.abs(data), axis, keepdims=keepdims)
