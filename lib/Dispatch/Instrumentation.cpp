@@ -140,10 +140,8 @@ tazza::instrumentDispatches(ModuleOp module, int64_t token) {
     }
     if (!getSignature(host))
       continue;
-    auto name = host->getAttrOfType<FlatSymbolRefAttr>(kShapeFunctionAttr);
-    auto shapes = name ? symbols.lookup<func::FuncOp>(name.getAttr()) : nullptr;
-    b.setInsertionPointToStart(
-        &(shapes && !shapes.isExternal() ? shapes : host).front());
+    func::FuncOp shapes = findShapeFunction(host, symbols);
+    b.setInsertionPointToStart(&(shapes ? shapes : host).front());
     callHook(kEnterHook, {});
   }
   return sites;

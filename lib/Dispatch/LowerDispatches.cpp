@@ -140,9 +140,8 @@ void LowerDispatchesPass::findNumThreads(func::FuncOp host,
                                          SymbolTable &symbols, bool isNeeded) {
   if (numThreads.contains(host))
     return;
-  auto name = host->getAttrOfType<FlatSymbolRefAttr>(kShapeFunctionAttr);
-  auto shapes = name ? symbols.lookup<func::FuncOp>(name.getAttr()) : nullptr;
-  if (isNeeded && shapes && shapes != host && !shapes.isExternal() &&
+  func::FuncOp shapes = findShapeFunction(host, symbols);
+  if (isNeeded && shapes && shapes != host &&
       !shapes->hasAttr(kShapeFunctionAttr) &&
       llvm::any_of(shapes.getResultTypes(), llvm::IsaPred<MemRefType>)) {
     findNumThreads(shapes, symbols, isNeeded);

@@ -33,6 +33,14 @@ inline FunctionType getSignature(Operation *function) {
   return type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
 }
 
+/// Null unless `host` names a shape function that has a body.
+inline func::FuncOp findShapeFunction(func::FuncOp host,
+                                      const SymbolTable &symbols) {
+  auto name = host->getAttrOfType<FlatSymbolRefAttr>(kShapeFunctionAttr);
+  auto shapes = name ? symbols.lookup<func::FuncOp>(name.getAttr()) : nullptr;
+  return shapes && !shapes.isExternal() ? shapes : nullptr;
+}
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_SUPPORT_FUNCTIONEDITS_H

@@ -259,10 +259,8 @@ FailureOr<FunctionEntry> HostLowering::run() {
 FailureOr<FunctionEntry> tazza::lowerHostProgram(func::FuncOp function,
                                                  ModuleLowering &module) {
   auto name = function->getAttrOfType<FlatSymbolRefAttr>(kShapeFunctionAttr);
-  auto shapes =
-      name ? module.symbols.lookup<func::FuncOp>(name.getAttr()) : nullptr;
-  if (name && (!shapes || shapes.isExternal() || shapes.front().empty() ||
-               getSignature(shapes)))
+  func::FuncOp shapes = findShapeFunction(function, module.symbols);
+  if (name && (!shapes || shapes.front().empty() || getSignature(shapes)))
     return function.emitOpError("needs ")
            << name << " to be a shape function of its own";
   return HostLowering(function, shapes, module).run();
