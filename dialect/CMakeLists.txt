@@ -19,6 +19,7 @@ add_library(TazzaDialect STATIC
   Annotations.cpp
   ChannelOps.cpp
   Composer.cpp
+  ConvolutionOps.cpp
   DerivativeOps.cpp
   Dialect.cpp
   FillOps.cpp
@@ -32,6 +33,7 @@ add_library(TazzaDialect STATIC
   NormalizationOps.cpp
   PointwiseOps.cpp
   PoolingOps.cpp
+  ProductOps.cpp
   QuantizationOps.cpp
   RandomOps.cpp
   ReductionOps.cpp

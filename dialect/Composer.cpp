@@ -142,6 +142,42 @@ Value Composer::padWithZeros(Value tensor, ArrayRef<Size> low,
                        getStaticSizes(low), getStaticSizes(high));
 }
 
+Value Composer::transpose(Value tensor, ArrayRef<int64_t> permutation) {
+  return llvm::is_sorted(permutation)
+             ? tensor
+             : create<TransposeOp>(tensor, permutation);
+}
+
+Value Composer::windows(Value tensor, ArrayRef<int64_t> axes,
+                        ArrayRef<Size> counts, ArrayRef<Size> window,
+                        ArrayRef<int64_t> strides,
+                        ArrayRef<int64_t> dilations) {
+  return create<WindowsOp>(
+      tensor, getDynamicSizes(counts), getDynamicSizes(window), axes,
+      getStaticSizes(counts), getStaticSizes(window), strides, dilations);
+}
+
+Value Composer::overlapAdd(Value windows, ArrayRef<int64_t> axes,
+                           ArrayRef<Size> sizes, ArrayRef<int64_t> strides,
+                           ArrayRef<int64_t> dilations) {
+  return create<OverlapAddOp>(windows, getDynamicSizes(sizes), axes,
+                              getStaticSizes(sizes), strides, dilations);
+}
+
+Value Composer::contract(Value lhs, ArrayRef<int64_t> lhsLabels, Value rhs,
+                         ArrayRef<int64_t> rhsLabels,
+                         ArrayRef<int64_t> resultLabels, Value mask) {
+  SetVector<int64_t> all(llvm::from_range, resultLabels);
+  all.insert_range(lhsLabels);
+  auto renumber = [&](ArrayRef<int64_t> labels) {
+    return llvm::map_to_vector(labels, [&](int64_t label) -> int64_t {
+      return llvm::find(all, label) - all.begin();
+    });
+  };
+  return create<ContractOp>(lhs, rhs, mask, renumber(lhsLabels),
+                            renumber(rhsLabels), resultLabels.size());
+}
+
 Value Composer::reduce(Combiner combiner, Value tensor,
                        ArrayRef<int64_t> axes) {
   return create<ReduceOp>(combiner, tensor, axes);

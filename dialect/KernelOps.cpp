@@ -10,12 +10,16 @@ PrefixSumOp ScanKernelOp::getPrefixSum() {
   return *getBody()->op_begin<PrefixSumOp>();
 }
 
+static SmallVector<utils::IteratorType> markSummed(int64_t numLoops,
+                                                   ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector(llvm::seq(numLoops), [&](int64_t loop) {
+    return llvm::is_contained(axes, loop) ? utils::IteratorType::reduction
+                                          : utils::IteratorType::parallel;
+  });
+}
+
 SmallVector<utils::IteratorType> ScanKernelOp::getIteratorTypesArray() {
-  SmallVector<utils::IteratorType> types(getRank(getDpsInitOperand(0)),
-                                         utils::IteratorType::parallel);
-  for (int64_t axis : getAxes())
-    types[axis] = utils::IteratorType::reduction;
-  return types;
+  return markSummed(getRank(getDpsInitOperand(0)), getAxes());
 }
 
 static void
@@ -43,6 +47,70 @@ LogicalResult ScanKernelOp::verify() {
     return emitOpError("needs exactly one 'tazza.prefix_sum' in its body");
   return ShapeRule(getLoc(), getOperationName())
       .requireAxes(getAxes(), getRank(getDpsInitOperand(0)));
+}
+
+ProductSumOp ContractKernelOp::getProductSum() {
+  return *getBody()->op_begin<ProductSumOp>();
+}
+
+SmallVector<utils::IteratorType> ContractKernelOp::getIteratorTypesArray() {
+  ArrayAttr maps = getIndexingMaps();
+  return markSummed(
+      maps.empty() ? 0 : cast<AffineMapAttr>(maps[0]).getValue().getNumDims(),
+      getAxes());
+}
+
+void ContractKernelOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  addBufferEffects(*this, effects);
+}
+
+SetVector<Value> ContractKernelOp::getSources(ValueRange roots) {
+  SetVector<Value> sources;
+  auto add = [&](ValueRange values) {
+    for (Value value : values)
+      if (getRegion().isAncestor(value.getParentRegion()))
+        sources.insert(value);
+  };
+  add(roots);
+  for (size_t next = 0; next < sources.size(); ++next)
+    if (Operation *op = sources[next].getDefiningOp();
+        op && !isa<ProductSumOp>(op))
+      op->walk([&](Operation *inner) { add(inner->getOperands()); });
+  return sources;
+}
+
+SetVector<Value> ContractKernelOp::getEpilogue() {
+  return getSources(getBody()->getTerminator()->getOperands());
+}
+
+LogicalResult ContractKernelOp::verify() {
+  if (getOutputs().empty())
+    return emitOpError("needs an output");
+  if (!llvm::hasSingleElement(getBody()->getOps<ProductSumOp>()))
+    return emitOpError("needs exactly one 'tazza.product_sum' in its body");
+  return ShapeRule(getLoc(), getOperationName())
+      .requireAxes(getAxes(), getNumLoops());
+}
+
+LogicalResult ContractKernelOp::verifyRegions() {
+  auto isSummed = [&](int64_t dim) {
+    return llvm::is_contained(getAxes(), dim);
+  };
+  auto movesWithTerms = [&](Value value) {
+    if (auto index = value.getDefiningOp<linalg::IndexOp>())
+      return isSummed(index.getDim());
+    auto argument = dyn_cast<BlockArgument>(value);
+    return argument && argument.getOwner() == getBody() &&
+           llvm::any_of(getAxes(), [&](int64_t dim) {
+             return getMatchingIndexingMap(getMatchingOpOperand(argument))
+                 .isFunctionOfDim(dim);
+           });
+  };
+  if (llvm::any_of(getEpilogue(), movesWithTerms) ||
+      llvm::any_of(getRegionOutputArgs(), movesWithTerms))
+    return emitOpError("needs an epilogue that does not move along its axes");
+  return success();
 }
 
 void RaggedKernelOp::getEffects(

@@ -6,6 +6,8 @@
 // time, and a long axis in blocks, then in blocks of blocks. The code, and the
 // work for each element, thus grow with the logarithm of the window's size.
 
+#include "PerAxis.h"
+
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "tazza/Dialect/Term.h"
 
@@ -92,21 +94,11 @@ static LogicalResult checkPoolAttributes(ShapeRule &rule, Adaptor op) {
   if (op.getSame() && (op.getLow() || op.getHigh()))
     return rule.fail({"takes either 'same' or 'low' and 'high'"});
 
-  auto check = [&](StringRef name, std::optional<ArrayRef<int64_t>> list,
-                   int64_t least) {
-    auto isInRange = [&](int64_t n) { return least <= n && n <= kMaxSpan; };
-    if (list && std::ssize(*list) != numAxes)
-      (void)rule.fail({"needs {} for each of {} axes, not {}", name, numAxes,
-                       Shape(*list)});
-    else if (list && !llvm::all_of(*list, isInRange))
-      (void)rule.fail(
-          {"needs {} from {} to 2^31 - 1, not {}", name, least, Shape(*list)});
-  };
-  check("window sizes", op.getWindow(), 1);
-  check("strides", op.getStrides(), 1);
-  check("dilations", op.getDilations(), 1);
-  check("padding", op.getLow(), 0);
-  check("padding", op.getHigh(), 0);
+  requirePerAxis(rule, "window sizes", op.getWindow(), numAxes, 1);
+  requirePerAxis(rule, "strides", op.getStrides(), numAxes, 1);
+  requirePerAxis(rule, "dilations", op.getDilations(), numAxes, 1);
+  requirePerAxis(rule, "padding", op.getLow(), numAxes, 0);
+  requirePerAxis(rule, "padding", op.getHigh(), numAxes, 0);
   return failure(rule.hasFailed());
 }
 

@@ -48,6 +48,26 @@ static LogicalResult verifyFields(Operation *nest, CPUScheduleAttr schedule) {
   return success();
 }
 
+static LogicalResult verifyFields(Operation *nest, TileScheduleAttr schedule) {
+  constexpr int64_t kMaxLanes = 64, kMaxTileSide = 16;
+  if (failed(verifyLoops(nest, schedule.getLoops().getValue())))
+    return failure();
+  StringRef roles = schedule.getRoles();
+  if (roles.size() != schedule.getLoops().size() ||
+      roles.find_first_not_of("borcs") != StringRef::npos)
+    return nest->emitOpError("needs a role among 'borcs' for each loop");
+  if (!isWithin(schedule.getLanes(), 1, kMaxLanes) ||
+      !llvm::isPowerOf2_64(schedule.getLanes()))
+    return nest->emitOpError("needs a power of two of lanes, up to ")
+           << kMaxLanes;
+  if (schedule.getTile().size() != 2 || schedule.getBlock().size() != 3 ||
+      !isListWithin(schedule.getTile(), 1, kMaxTileSide) ||
+      !isListWithin(schedule.getBlock(), 1, INT16_MAX))
+    return nest->emitOpError("needs a tile of two sizes from 1 to 16, and a "
+                             "block of three from 1, below 2^15");
+  return success();
+}
+
 static LogicalResult verifyFields(Operation *nest, GPUScheduleAttr schedule) {
   constexpr int64_t kMaxCopies = 64, kWarpSize = 32, kMaxThreads = 1024;
   if (failed(verifyLoops(nest, schedule.getLoops().getValue())))
@@ -72,9 +92,11 @@ static LogicalResult verifyFields(Operation *nest, GPUScheduleAttr schedule) {
 LogicalResult tazza::verifySchedule(Operation *nest, Attribute schedule) {
   if (auto forCPU = dyn_cast<CPUScheduleAttr>(schedule))
     return verifyFields(nest, forCPU);
+  if (auto tiles = dyn_cast<TileScheduleAttr>(schedule))
+    return verifyFields(nest, tiles);
   if (auto forGPU = dyn_cast<GPUScheduleAttr>(schedule))
     return verifyFields(nest, forGPU);
   return nest->emitOpError("needs '")
          << kScheduleAttr
-         << "' to be a #tazza.cpu_schedule or a #tazza.gpu_schedule";
+         << "' to be a #tazza.cpu_schedule, tile_schedule or gpu_schedule";
 }

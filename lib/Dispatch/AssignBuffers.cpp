@@ -195,6 +195,9 @@ void BufferAssignment::convertExtract(tensor::ExtractOp extract) {
 
 static bool hasWork(Operation *nest) {
   auto structured = dyn_cast<linalg::LinalgOp>(nest);
+  if (auto contraction = dyn_cast<ContractKernelOp>(nest))
+    return !llvm::is_contained(
+        structured.getShape(structured.getDpsInitOperand(0)), 0);
   return !structured ||
          !llvm::is_contained(structured.getStaticLoopRanges(), 0);
 }

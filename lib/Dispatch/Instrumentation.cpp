@@ -85,6 +85,12 @@ void WorkCounter::add(Operation *nest) {
     }
   });
   int64_t perPoint = countArithmetic(nest->getRegion(0));
+  if (auto contraction = dyn_cast<ContractKernelOp>(nest)) {
+    // A term is two ops. The others are mostly the epilogue's.
+    operations = math.add(operations, math.mul(points, 2));
+    points = multiplyInHost(getBufferShape(contraction.getOutputs()[0]));
+    --perPoint;
+  }
   operations = math.add(operations, math.mul(points, perPoint));
 }
 

@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 bool tazza::isNest(Operation *op) {
-  return isa_and_present<linalg::GenericOp, ScanKernelOp, RaggedKernelOp,
-                         ScatterKernelOp>(op);
+  return isa_and_present<linalg::GenericOp, ContractKernelOp, ScanKernelOp,
+                         RaggedKernelOp, ScatterKernelOp>(op);
 }
 
 bool tazza::isBufferNest(Operation *op) {

@@ -266,7 +266,7 @@ LogicalResult Normalizer::visit(Operation *op) {
     op = generalize(cast<linalg::LinalgOp>(op));
     b.setInsertionPoint(op);
   }
-  if (isa<linalg::GenericOp, ScanKernelOp>(op))
+  if (isa<linalg::GenericOp, ContractKernelOp, ScanKernelOp>(op))
     return visitNest(cast<linalg::LinalgOp>(op));
 
   for (OpResult result : op->getResults()) {

@@ -94,6 +94,13 @@ static bool isRegularOp(Operation *op, Operation *nest) {
 }
 
 static bool hasRegularOutputs(linalg::LinalgOp nest) {
+  if (auto contraction = dyn_cast<ContractKernelOp>(*nest))
+    return llvm::all_of(nest.getDpsInitsMutable(), [&](OpOperand &output) {
+      llvm::SmallBitVector missed = getMissedLoops(nest, output);
+      for (int64_t axis : contraction.getAxes())
+        missed.reset(axis);
+      return missed.none() && !nest.payloadUsesValueFromOperand(&output);
+    });
   bool isScan = isa<ScanKernelOp>(nest);
   llvm::SmallBitVector reduced(nest.getNumLoops());
   if (!isScan)

@@ -63,12 +63,13 @@ static Digest digest(const CompileOptions &options,
                      function_ref<void(raw_ostream &)> write) {
   // These bindings stop compiling when a field is added, so none is forgotten.
   const auto &[target, plain] = options;
-  const auto &[triple, cpu, features, chip, vectorBits, hasFMA, hasRounding,
-               hasF16Conversion, hasScaling, runsHere] = target;
+  const auto &[triple, cpu, features, chip, vectorBits, numVectorRegisters,
+               hasFMA, hasRounding, hasF16Conversion, hasScaling, runsHere] =
+      target;
   llvm::BLAKE3 hasher;
   llvm::HashBuilder<llvm::BLAKE3, llvm::endianness::little>(hasher).add(
-      getBuildID(), plain, triple, cpu, features, chip, vectorBits, hasFMA,
-      hasRounding, hasF16Conversion, hasScaling);
+      getBuildID(), plain, triple, cpu, features, chip, vectorBits,
+      numVectorRegisters, hasFMA, hasRounding, hasF16Conversion, hasScaling);
   HashingStream stream(hasher);
   write(stream);
   return hasher.final();

@@ -46,6 +46,7 @@ static void addDispatchPasses(OpPassManager &passes, const Target &target) {
 }
 
 static void addPlainLoopsPasses(OpPassManager &passes) {
+  passes.addPass(createSplitContractionsPass());
   passes.addPass(createExpandAccumulatorsPass());
   passes.addPass(createExpandIndexedKernelsPass());
   passes.addPass(createConvertLinalgToAffineLoopsPass());
@@ -53,6 +54,7 @@ static void addPlainLoopsPasses(OpPassManager &passes) {
 }
 
 static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(createSplitContractionsPass());
   passes.addPass(createTileForCachePass());
   passes.addPass(createSelectCPUSchedulePass({target.vectorBits}));
   passes.addPass(createEmitCPULoopsPass());
@@ -64,6 +66,7 @@ static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
 }
 
 static void addLaunchPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(createSplitContractionsPass());
   passes.addPass(createSplitScansPass());
   passes.addPass(createSelectGPUSchedulePass());
   passes.addPass(createEmitGPULaunchesPass());

@@ -29,8 +29,16 @@ ElementBuilder::ElementBuilder(ImplicitLocOpBuilder &outside,
     }
     return;
   }
-  loops.emplace(*body, b.getLoc(), sizes, plan.domain, splits);
+  Shape domain = plan.domain;
+  if (ContractOp contraction = plan.contraction) {
+    for (int64_t axis : contraction.getSummedAxes()) {
+      summedDims.push_back(domain.size());
+      domain.push_back(sizes.getShape(contraction.getLhs())[axis]);
+    }
+  }
+  loops.emplace(*body, b.getLoc(), sizes, domain, splits);
   loopIndices = loops->getDomainIndices();
+  loopIndices.truncate(plan.domain.size());
   if (ScanOp scan = plan.scan)
     for (int64_t axis : scan.getAxes())
       loops->keepWhole(axis);
@@ -166,6 +174,46 @@ Value ElementBuilder::compute(PadOp op, Indices indices) {
   return enter(enter, 0);
 }
 
+Value ElementBuilder::compute(WindowsOp op, const Indices &indices) {
+  size_t numAxes = op.getAxes().size();
+  Indices moved(ArrayRef(indices).drop_back(numAxes));
+  for (auto [axis, tap, stride, dilation] :
+       llvm::zip_equal(op.getAxes(), ArrayRef(indices).take_back(numAxes),
+                       op.getStrides(), op.getDilations())) {
+    Size start = math.mul(moved[axis], stride);
+    moved[axis] = math.add(start, math.mul(tap, dilation));
+  }
+  return getElement(op.getInput(), moved);
+}
+
+Value ElementBuilder::compute(JoinPanelsOp op, Indices indices) {
+  Size index = indices[op.getAxis()];
+  Size width = sizes.getShape(op.getInput()).back();
+  indices[op.getAxis()] = math.div(index, width);
+  indices.push_back(math.rem(index, width));
+  return getElement(op.getInput(), indices);
+}
+
+Value ElementBuilder::compute(ContractOp op, Indices indices) {
+  isContractionAskew |=
+      scopes.size() > 1 || !body->getOps<ProductSumOp>().empty();
+  for (auto [index, size] : llvm::zip_equal(indices, sizes.getShape(op)))
+    isContractionAskew |= !size.is(1) && !loops->findLoops(index, size);
+
+  llvm::append_range(indices,
+                     selectAxes(loops->getDomainIndices(), summedDims));
+  Indices lhsIndices = selectAxes(indices, op.getLhsLabels());
+  Value lhs = getElement(op.getLhs(), lhsIndices);
+  Value rhs = getElement(op.getRhs(), selectAxes(indices, op.getRhsLabels()));
+  Value condition;
+  if (op.getMask()) {
+    condition = getElement(op.getMask(), lhsIndices);
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(lhs.getType()));
+    lhs = arith::SelectOp::create(b, condition, lhs, zero);
+  }
+  return ProductSumOp::create(b, lhs, rhs, condition);
+}
+
 Value ElementBuilder::computeJoined(ValueRange parts, int64_t axis,
                                     Indices indices) {
   if (parts.size() == 1)
@@ -258,7 +306,8 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
     return getElement(op->getOperand(0), at);
   };
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp>(
+      .Case<SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp, WindowsOp,
+            JoinPanelsOp, ContractOp>(
           [&](auto typed) { return compute(typed, indices); })
       .Case([&](ReshapeOp reshape) {
         return getInput(reshapes.map(indices, sizes.getShape(reshape),

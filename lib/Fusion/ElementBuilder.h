@@ -34,6 +34,10 @@ protected:
   /// Absent from an indexed kernel.
   std::optional<SplitLoops> loops;
   Indices loopIndices;
+  /// The dimensions that follow the domain's, for a contraction's sum.
+  SmallVector<int64_t> summedDims;
+  /// Whether its axes turned out not to be loops of the kernel.
+  bool isContractionAskew = false;
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
 
@@ -42,6 +46,9 @@ private:
   Value compute(Operation *op, const Indices &indices);
   Value compute(SliceOp op, Indices indices);
   Value compute(PadOp op, Indices indices);
+  Value compute(WindowsOp op, const Indices &indices);
+  Value compute(JoinPanelsOp op, Indices indices);
+  Value compute(ContractOp op, Indices indices);
   Value compute(GatherOp op, const Indices &indices);
   Value compute(RandomBitsOp op, const Indices &indices);
   Value compute(ConcatenateOp op, Indices indices);

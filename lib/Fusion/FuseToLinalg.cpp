@@ -40,6 +40,7 @@ public:
 
 private:
   void bringToMemory(ValueRange values);
+  void build(KernelPlan plan);
   void lower(ToSizeOp op);
   void lower(linalg::GenericOp op);
   void lower(func::ReturnOp op);
@@ -56,17 +57,28 @@ private:
 void FunctionLowering::bringToMemory(ValueRange values) {
   SmallVector<Value> wanted = llvm::map_to_vector(values, Memory::getViewed);
   auto isInMemory = [&](Value value) { return memory.contains(value); };
-  for (const KernelPlan &plan : planKernels(wanted, isInMemory, sizes)) {
-    for (auto [value, tensor] : llvm::zip_equal(
-             plan.results, buildKernel(builder, plan, memory, sizes))) {
-      memory.add(value, tensor);
-      counter.addStored(value);
-    }
-    if (plan.getIndexedStore())
-      counter.addIndexedNest();
-    else
-      counter.addNest(plan.domain);
+  for (KernelPlan &plan : planKernels(wanted, isInMemory, sizes))
+    build(std::move(plan));
+}
+
+void FunctionLowering::build(KernelPlan plan) {
+  SmallVector<Value> tensors = buildKernel(builder, plan, memory, sizes);
+  if (tensors.empty()) {
+    KernelPlan sums;
+    sums.contraction = std::exchange(plan.contraction, nullptr);
+    sums.results.push_back(sums.contraction);
+    sums.domain = sizes.getShape(sums.contraction);
+    build(std::move(sums));
+    return build(std::move(plan));
   }
+  for (auto [value, tensor] : llvm::zip_equal(plan.results, tensors)) {
+    memory.add(value, tensor);
+    counter.addStored(value);
+  }
+  if (plan.getIndexedStore() || plan.contraction)
+    counter.addNest();
+  else
+    counter.addNest(plan.domain);
 }
 
 void FunctionLowering::lower(linalg::GenericOp op) {
@@ -105,6 +117,11 @@ LogicalResult FunctionLowering::run(int64_t *count) {
   for (Operation *op : ops) {
     if (isa<DecomposableOpInterface, VJPOp, JVPOp>(op))
       return op->emitOpError("must first go through --tazza-decompose");
+    if (isa<ContractOp>(op) && (isHalf(getDType(op->getResult(0))) ||
+                                getDType(op->getResult(0)).isInteger(1)))
+      return op->emitOpError("must first go through --tazza-decompose");
+    if (isa<OverlapAddOp>(op))
+      return op->emitOpError("must first go through --tazza-simplify");
     if (op->getNumRegions() > 0 && failed(verifyInputOp(op)))
       return failure();
   }

@@ -22,6 +22,8 @@ static constexpr unsigned kLoadCost = 6;
 static constexpr unsigned kRecomputeBudget = 48;
 /// What may be repeated for each element that a value is broadcast to.
 static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
+/// What may be repeated for each block of a contraction, or for each window.
+static constexpr unsigned kPrologueBudget = 2 * kLoadCost + 4;
 static constexpr unsigned kMaxCost = 1 << 16;
 /// A transposed store leaves at least so many elements together.
 static constexpr int64_t kMinStoredRun = 16;
@@ -57,6 +59,10 @@ struct Node {
   bool mustBeInMemory = false;
   /// Whether a kernel that is not being planned yet will need it.
   bool isNeededLater = false;
+  /// The last contraction that it takes each element of once, if any, and
+  /// whether all that is made of that contraction passes through it.
+  Operation *contraction = nullptr;
+  bool closesEpilogue = false;
   llvm::SmallSetVector<Place, 2> places;
   /// Not empty for a transposed store; see `KernelPlan::factors`.
   SmallVector<Shape, 0> factors;
@@ -82,12 +88,15 @@ public:
 private:
   void collect(ArrayRef<Value> wanted);
   void estimate(Operation *op);
+  void traceEpilogue(Operation *op, Node &node);
+  void storeIfCostly(Value repeated);
   void assign(Operation *op);
   void computeIn(Operation *op, Place place);
   void readIn(Value value, Place place);
   bool isInput(Value value) const;
   bool hasRoom(KernelId id, Operation *op) const;
   bool shouldRecompute(Operation *op, const Node &node) const;
+  bool isReadOnce(const Node &node) const;
   SmallVector<Shape, 0> findFactors(TransposeOp op);
   KernelId findKernel(Operation *op, const Node &node);
   bool canJoin(Operation *op, const Node &node, const Shape &domain,
@@ -102,6 +111,10 @@ private:
   DenseMap<Value, Node> nodes;
   SmallVector<Kernel, 0> kernels;
   DenseMap<std::pair<PathId, OpOperand *>, PathId> paths;
+  /// The paths that reach each element at just one point.
+  DenseSet<PathId> oneToOnePaths{kIdentity};
+  /// For each contraction, the uses that lead out of its epilogue so far.
+  DenseMap<Operation *, unsigned> numOpenUses;
 };
 } // namespace
 
@@ -125,6 +138,16 @@ Operation *KernelPlan::getIndexedStore() const {
 /// Whether an op reads its operands at the position that it is itself read at.
 static bool keepsPosition(Operation *op) {
   return isa<PointwiseOpInterface, ReduceOp, ScanOp, tensor::CastOp>(op);
+}
+
+static bool onlyRearranges(Operation *op) {
+  return isa<ReshapeOp, TransposeOp>(op);
+}
+
+/// Whether an op only says where to find the elements of its first operand.
+static bool isIndexTransform(Operation *op) {
+  return onlyRearranges(op) || isa<BroadcastOp, FlipOp, JoinPanelsOp, PadOp,
+                                   SliceOp, WindowsOp, tensor::CastOp>(op);
 }
 
 /// Whether each element of `operand` serves many of the op's.
@@ -162,6 +185,36 @@ void Planner::collect(ArrayRef<Value> wanted) {
   }
 }
 
+void Planner::traceEpilogue(Operation *op, Node &node) {
+  if (isa<ContractOp>(op)) {
+    node.contraction = op;
+  } else if (isa<PointwiseOpInterface, tensor::CastOp>(op) ||
+             onlyRearranges(op)) {
+    for (Value operand : op->getOperands()) {
+      auto input = nodes.find(operand);
+      if (input == nodes.end() || !input->second.contraction)
+        continue;
+      Operation *source = input->second.contraction;
+      --numOpenUses[source];
+      if (!node.contraction || node.contraction->isBeforeInBlock(source))
+        node.contraction = source;
+    }
+  }
+  if (!node.contraction)
+    return;
+  unsigned &count = numOpenUses[node.contraction];
+  node.closesEpilogue = count == 0;
+  count += op->getResult(0).getNumUses();
+}
+
+/// Padding, windows and the like stay with the loops that read them.
+void Planner::storeIfCostly(Value repeated) {
+  while (nodes.contains(repeated) && isIndexTransform(repeated.getDefiningOp()))
+    repeated = repeated.getDefiningOp()->getOperand(0);
+  if (auto node = nodes.find(repeated); node != nodes.end())
+    node->second.mustBeInMemory |= node->second.cost > kPrologueBudget;
+}
+
 void Planner::estimate(Operation *op) {
   Node &node = nodes.find(op->getResult(0))->second;
   node.cost = getOwnCost(op);
@@ -174,6 +227,7 @@ void Planner::estimate(Operation *op) {
   });
   if (isa<RandomBitsOp>(op))
     node.sources.insert(op->getResult(0));
+  traceEpilogue(op, node);
   for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
     auto found = nodes.find(operand);
     Node *input = found == nodes.end() ? nullptr : &found->second;
@@ -189,14 +243,19 @@ void Planner::estimate(Operation *op) {
     else if (input && !input->mustBeInMemory)
       node.depth = std::max(node.depth, input->depth + 1);
     node.readsMemory |= isInput(operand);
+    if (isa<ContractOp, WindowsOp>(op)) {
+      storeIfCostly(operand);
+      node.cost += kLoadCost;
+      continue;
+    }
     // What is repeated is small, and a scalar is hoisted out of the loops.
     if (isRepeated(op, operand)) {
       if (input && getRank(operand) && input->cost > kBroadcastBudget)
         bringToMemory();
       continue;
     }
-    bool loaded =
-        !input || input->mustBeInMemory || isa<ScanOp>(operand.getDefiningOp());
+    bool loaded = !input || input->mustBeInMemory ||
+                  isa<ContractOp, ScanOp>(operand.getDefiningOp());
     node.cost =
         std::min(node.cost + (loaded ? kLoadCost : input->cost), kMaxCost);
     if (loaded)
@@ -225,7 +284,22 @@ bool Planner::hasRoom(KernelId id, Operation *op) const {
          (numNew <= 1 || kernel.inputs.size() + numNew <= kMaxKernelInputs);
 }
 
+/// Whether one kernel alone reads the value, each element at one point, and has
+/// no contraction yet.
+bool Planner::isReadOnce(const Node &node) const {
+  if (node.mustBeInMemory || node.isNeededLater || node.places.size() != 1)
+    return false;
+  auto [id, path] = node.places.front();
+  return oneToOnePaths.contains(path) && !kernels[id].plan.contraction;
+}
+
 bool Planner::shouldRecompute(Operation *op, const Node &node) const {
+  if (isa<JoinPanelsOp, WindowsOp>(op))
+    return !node.mustBeInMemory;
+  // The sums reach memory in any case, and an epilogue takes no pass of its
+  // own.
+  if (node.closesEpilogue && isa<PointwiseOpInterface>(op) && !isReadOnce(node))
+    return false;
   size_t numRepeats = node.places.size() + node.isNeededLater - 1;
   if (node.mustBeInMemory || numRepeats * node.cost > kRecomputeBudget)
     return false;
@@ -243,6 +317,8 @@ void Planner::computeIn(Operation *op, Place place) {
     if (!keepsPosition(op))
       inputPath =
           paths.try_emplace({path, &operand}, paths.size() + 1).first->second;
+    if (onlyRearranges(op) && oneToOnePaths.contains(path))
+      oneToOnePaths.insert(inputPath);
     readIn(operand.get(), {id, inputPath});
   }
 }
@@ -268,6 +344,11 @@ bool Planner::feedsThroughOthers(const Node &node, KernelId id) const {
   return false;
 }
 
+static bool canTakeContraction(const KernelPlan &plan) {
+  return !plan.contraction && !plan.scan && plan.reducedAxes.empty() &&
+         !plan.getIndexedStore();
+}
+
 bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
                       KernelId id) const {
   const Kernel &kernel = kernels[id];
@@ -277,6 +358,9 @@ bool Planner::canJoin(Operation *op, const Node &node, const Shape &domain,
       isIndexedStore(op))
     return false;
 
+  if ((node.closesEpilogue && !canTakeContraction(plan)) ||
+      (plan.contraction && isa<ReduceOp, ScanOp>(op)))
+    return false;
   auto reduce = dyn_cast<ReduceOp>(op);
   bool isTransposed = !node.factors.empty();
   if ((reduce || isa<ScanOp>(op) || isTransposed) && plan.scan)
@@ -328,6 +412,10 @@ SmallVector<Shape, 0> Planner::findFactors(TransposeOp op) {
 }
 
 KernelId Planner::findKernel(Operation *op, const Node &node) {
+  if (isa<ContractOp>(op) && isReadOnce(node))
+    if (KernelId id = node.places.front().first;
+        canTakeContraction(kernels[id].plan))
+      return id;
   Value spanned = changesDomain(op) ? op->getOperand(0) : op->getResult(0);
   if (!node.factors.empty())
     spanned = Memory::getViewed(op->getOperand(0));
@@ -350,7 +438,7 @@ void Planner::assign(Operation *op) {
   Node &node = nodes.find(value)->second;
   auto scan = dyn_cast<ScanOp>(op);
   bool isView = Memory::getViewed(value) != value;
-  if (isView || (!scan && shouldRecompute(op, node))) {
+  if (isView || (!isa<ContractOp, ScanOp>(op) && shouldRecompute(op, node))) {
     for (Place place : node.places)
       computeIn(op, place);
     for (Value operand : op->getOperands())
@@ -378,6 +466,8 @@ void Planner::assign(Operation *op) {
     kernel.plan.reducedAxes = reduce.getAxes();
   if (scan)
     kernel.plan.scan = scan;
+  if (auto contraction = dyn_cast<ContractOp>(op))
+    kernel.plan.contraction = contraction;
   kernel.sources.insert_range(node.sources);
   if (node.factors.empty())
     return computeIn(op, {id, kIdentity});

@@ -20,6 +20,9 @@ struct KernelPlan {
   ArrayRef<int64_t> reducedAxes;
   /// The scan inside it, if any. Such a kernel has no reduction.
   ScanOp scan;
+  /// The contraction inside it, if any. Such a kernel has no scan and no
+  /// reduction, and reads each of the contraction's elements at one point.
+  ContractOp contraction;
 
   /// The results that are transposes of a value shaped like the domain, or of a
   /// reshape of one. The kernel stores that value's elements out of order.

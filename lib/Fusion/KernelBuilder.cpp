@@ -20,6 +20,11 @@ public:
 
   /// Builds the body's elements, and returns the splits that would improve it.
   SmallVector<LoopSplit> buildElements();
+  /// Whether the plan's contraction, if any, is summed once at each point.
+  bool fitsContraction() const {
+    return !plan.contraction ||
+           (!isContractionAskew && !body->getOps<ProductSumOp>().empty());
+  }
   SmallVector<Value> finish();
   Value buildIndexed(Operation *store);
 
@@ -35,13 +40,18 @@ private:
 Operation *KernelBuilder::createOp(ValueRange outputs,
                                    ArrayRef<AffineMap> outputMaps) {
   llvm::append_range(maps, outputMaps);
-  // Folding may have left no use for the running sum.
+  // Folding may have left no use for the sum.
   if (ScanOp scan = plan.scan; !body->getOps<PrefixSumOp>().empty())
     return ScanKernelOp::create(
         outside, outputs.getTypes(), inputs, outputs,
         b.getAffineMapArrayAttr(maps),
         llvm::to_vector_of<int64_t>(loops->getLoops(scan.getAxes())),
         scan.getReverse());
+  if (!body->getOps<ProductSumOp>().empty())
+    return ContractKernelOp::create(
+        outside, outputs.getTypes(), inputs, outputs,
+        b.getAffineMapArrayAttr(maps),
+        llvm::to_vector_of<int64_t>(loops->getLoops(summedDims)));
   SmallVector<utils::IteratorType> iterators(loops->getExtents().size(),
                                              utils::IteratorType::parallel);
   for (unsigned loop : loops->getLoops(plan.reducedAxes))
@@ -54,6 +64,10 @@ SmallVector<LoopSplit> KernelBuilder::buildElements() {
   // A running sum must not end up inside a branch.
   if (ScanOp scan = plan.scan)
     getElement(scan, loopIndices);
+  // Nor must a contraction, and one that is stored cannot do without this nest.
+  if (ContractOp contraction = plan.contraction;
+      contraction && llvm::is_contained(plan.results, contraction.getResult()))
+    getElement(contraction, loopIndices);
   for (Value result : plan.results) {
     Operation *op = result.getDefiningOp();
     if (isa<ReduceOp>(op))
@@ -165,7 +179,7 @@ SmallVector<Value> tazza::buildKernel(ImplicitLocOpBuilder &builder,
     KernelBuilder kernel(builder, plan, memory, sizes, splits);
     SmallVector<LoopSplit> wanted = kernel.buildElements();
     if (wanted.empty() || round == kMaxSplitRounds)
-      return kernel.finish();
+      return kernel.fitsContraction() ? kernel.finish() : SmallVector<Value>();
     llvm::append_range(splits, wanted);
   }
 }

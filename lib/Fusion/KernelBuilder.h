@@ -10,7 +10,8 @@
 namespace mlir::tazza {
 
 /// Builds the structured op for `plan`, and returns a tensor for each of its
-/// results.
+/// results. It returns none if reshapes lie so between the plan's contraction
+/// and its results that the two cannot share loops.
 SmallVector<Value> buildKernel(ImplicitLocOpBuilder &builder,
                                const KernelPlan &plan, Memory &memory,
                                SizeAnalysis &sizes);

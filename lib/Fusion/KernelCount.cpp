@@ -22,13 +22,13 @@ void KernelCounter::visit(Operation *op) {
     return;
   Value result = op->getResult(0);
   SplatElementsAttr splat;
-  bool repeats = matchPattern(op, m_Constant(&splat)) ||
+  bool repeats = matchPattern(op, m_Constant(&splat)) || isa<WindowsOp>(op) ||
                  (isa<BroadcastOp>(op) &&
                   countLongAxes(result) > countLongAxes(op->getOperand(0)));
-  if (!repeats && (isa<ConstantOp, IotaOp, RandomBitsOp, ReduceOp>(op) ||
-                   llvm::any_of(op->getOperands(), [&](Value operand) {
-                     return data.contains(operand);
-                   })))
+  if (!repeats &&
+      (isa<ConstantOp, ContractOp, IotaOp, RandomBitsOp, ReduceOp>(op) ||
+       llvm::any_of(op->getOperands(),
+                    [&](Value operand) { return data.contains(operand); })))
     data.insert(result);
 }
 
@@ -58,7 +58,7 @@ int64_t KernelCounter::count() const {
   for (const Shape &domain : domains)
     ++nests[getSet(domain)];
 
-  int64_t total = numIndexed;
+  int64_t total = numSure;
   for (const auto &[set, numNests] : nests)
     if (llvm::none_of(fullSizes, [&](const SizeSet &full) {
           return full.size() > set.size() && llvm::includes(full, set);

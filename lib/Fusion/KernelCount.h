@@ -20,8 +20,9 @@ public:
   void visit(Operation *op);
   void addStored(Value tensor);
   void addNest(const Shape &domain) { domains.push_back(domain); }
-  /// A nest that stores at positions from data, which always counts.
-  void addIndexedNest() { ++numIndexed; }
+  /// A nest that always counts: a contraction, or one that stores at positions
+  /// from data.
+  void addNest() { ++numSure; }
 
   int64_t count() const;
 
@@ -29,7 +30,7 @@ private:
   SizeAnalysis &sizes;
   DenseSet<Value> data;
   SmallVector<Shape, 0> domains;
-  int64_t numIndexed = 0;
+  int64_t numSure = 0;
 };
 
 /// Fuses a function of primitives, as `tazza-fuse-to-linalg` does, and counts

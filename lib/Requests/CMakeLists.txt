@@ -5,6 +5,7 @@ tazza_add_layer(TazzaRequests
   Masks.cpp
   NamedRules.cpp
   PointwiseRules.cpp
+  ProductRules.cpp
   ReductionRules.cpp
   Requests.cpp
   Rules.cpp

@@ -111,6 +111,25 @@ static Value transpose(Composer &c, ScatterOp op, Value seed,
   return Masked{c.broadcastLike(survives, 1, seed), seed}.join(c);
 }
 
+static Value transpose(Composer &c, WindowsOp op, Value seed, unsigned) {
+  return c.overlapAdd(seed, op.getAxes(),
+                      selectAxes(c.getShape(op.getInput()), op.getAxes()),
+                      op.getStrides(), op.getDilations());
+}
+
+static Value transpose(Composer &c, OverlapAddOp op, Value seed, unsigned) {
+  Shape shape = c.getShape(op.getInput());
+  return c.windows(seed, op.getAxes(), selectAxes(shape, op.getAxes()),
+                   ArrayRef(shape).take_back(op.getAxes().size()),
+                   op.getStrides(), op.getDilations());
+}
+
+static Value transpose(Composer &c, JoinPanelsOp op, Value seed, unsigned) {
+  Shape shape = c.getShape(op.getInput());
+  return JoinPanelsOp::split(c, seed, op.getAxis(), shape[op.getAxis()],
+                             shape.back());
+}
+
 static Value transpose(Composer &c, ScatterAddOp op, Value seed, unsigned) {
   return c.create<GatherOp>(seed, op.getIndices(), 1);
 }
@@ -135,7 +154,7 @@ struct Linear {
             cast<ShapedType>(op->getResultTypes()[0]).clone(getDType(first));
         return clone(c.getBuilder(), op, type, operands)->getResult(0);
       };
-      if (kOnlyMoves || isa<BroadcastOp, GatherOp>(op))
+      if (kOnlyMoves || isa<BroadcastOp, GatherOp, WindowsOp>(op))
         return {moveWithMask(c, operands[0], applyTo)};
       return {applyTo(operands[0])};
     }
@@ -164,6 +183,7 @@ static void attachLinear(MLIRContext &context) {
 }
 
 void tazza::attachIndexingRules(MLIRContext &context) {
-  attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, PadOp, ReshapeOp,
-               ScanOp, ScatterAddOp, ScatterOp, SliceOp, TransposeOp>(context);
+  attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, JoinPanelsOp,
+               OverlapAddOp, PadOp, ReshapeOp, ScanOp, ScatterAddOp, ScatterOp,
+               SliceOp, TransposeOp, WindowsOp>(context);
 }

@@ -10,6 +10,7 @@ void tazza::registerDerivativeRules(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TazzaDialect *) {
     attachPointwiseRules(*context);
     attachIndexingRules(*context);
+    attachProductRules(*context);
     attachReductionRules(*context);
     attachNamedRules(*context);
   });

@@ -44,6 +44,8 @@ static Target describe(StringRef cpu, const Features &features) {
     target.vectorBits = 512;
   else if (features.lookup("avx2"))
     target.vectorBits = 256;
+  if (target.vectorBits == 512)
+    target.numVectorRegisters = 32;
   target.hasFMA = features.lookup("fma");
   target.hasRounding = features.lookup("sse4.1");
   target.hasF16Conversion = features.lookup("f16c");
@@ -85,6 +87,7 @@ static Target describeArm() {
   target.triple = "aarch64-unknown-linux-gnu";
   target.cpu = "generic";
   target.features = "+neon";
+  target.numVectorRegisters = 32;
   target.hasFMA = target.hasRounding = target.hasF16Conversion = true;
   return target;
 }

@@ -37,6 +37,7 @@ struct Target {
   std::string chip;
 
   unsigned vectorBits = 128;
+  unsigned numVectorRegisters = 16;
   bool hasFMA = false;
   bool hasRounding = false;
   bool hasF16Conversion = false;

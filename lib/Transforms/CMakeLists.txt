@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaTransforms
   CheckShapes.cpp
   Decompose.cpp
+  ExpandOverlaps.cpp
   HoistConstants.cpp
   InputRules.cpp
   NamedSizes.cpp

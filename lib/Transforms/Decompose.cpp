@@ -17,8 +17,12 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static bool accumulatesInHalf(Operation *op) {
-  return isa<ReduceOp, ScanOp>(op) && isHalf(getDType(op->getResult(0)));
+/// Whether an op adds in a type that kernels have no sums of.
+static bool accumulatesTooNarrowly(Operation *op) {
+  if (!isa<ContractOp, OverlapAddOp, ReduceOp, ScanOp>(op))
+    return false;
+  Type dtype = getDType(op->getResult(0));
+  return isHalf(dtype) || (isa<ContractOp>(op) && dtype.isInteger(1));
 }
 
 static bool accumulatesNothing(Operation *op) {
@@ -28,11 +32,13 @@ static bool accumulatesNothing(Operation *op) {
 }
 
 static Value accumulateInFloat32(Operation *op, Composer &composer) {
-  Value input = composer.widen(op->getOperand(0));
-  Operation *clone = composer.getBuilder().clone(*op);
-  clone->setOperand(0, input);
-  Value wide = clone->getResult(0);
-  wide.setType(cast<ShapedType>(wide.getType()).clone(getDType(input)));
+  Type f32 = composer.getBuilder().getF32Type();
+  SmallVector<Value> operands(op->getOperands());
+  for (Value &term :
+       MutableArrayRef(operands).take_front(isa<ContractOp>(op) ? 2 : 1))
+    term = composer.cast(term, f32);
+  Type type = cast<ShapedType>(op->getResultTypes()[0]).clone(f32);
+  Value wide = clone(composer.getBuilder(), op, type, operands)->getResult(0);
   return composer.cast(wide, getDType(op->getResult(0)));
 }
 
@@ -83,7 +89,7 @@ static LogicalResult decomposeAll(func::FuncOp function) {
     return success();
   OpCounter counter(function.front());
   for (Operation *op = &function.front().front(); op;) {
-    if (!isa<DecomposableOpInterface>(op) && !accumulatesInHalf(op) &&
+    if (!isa<DecomposableOpInterface>(op) && !accumulatesTooNarrowly(op) &&
         !accumulatesNothing(op)) {
       op = op->getNextNode();
       continue;

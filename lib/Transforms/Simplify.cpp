@@ -1,6 +1,7 @@
 //===- Simplify.cpp - Folds primitives and merges equal ones --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Transforms/ExpandOverlaps.h"
 #include "Transforms/Passes.h"
 #include "Transforms/StorageOrder.h"
 #include "mlir/IR/Dominance.h"
@@ -38,9 +39,9 @@ struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
     config.setUseTopDownTraversal().setRegionSimplificationLevel(
         GreedySimplifyRegionLevel::Disabled);
     FrozenRewritePatternSet frozen(std::move(patterns));
-    if (failed(applyPatternsGreedily(function, frozen, config)) ||
-        (adoptStorageOrder(function) &&
-         failed(applyPatternsGreedily(function, frozen, config)))) {
+    auto fold = [&] { return applyPatternsGreedily(function, frozen, config); };
+    if (failed(fold()) || (expandOverlaps(function) && failed(fold())) ||
+        (adoptStorageOrder(function) && failed(fold()))) {
       function.emitOpError("did not stop simplifying");
       return signalPassFailure();
     }

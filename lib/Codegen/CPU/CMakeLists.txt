@@ -23,6 +23,7 @@ tazza_add_layer(TazzaCodegenCPU
   Schedule/TileForCache.cpp
   Schedule/TiledChains.cpp
   TaskBuilder.cpp
+  Tiles/RegisterTile.cpp
 
   USES TazzaCodegenAnalysis TazzaCodegenCommon TazzaCodegenMath TazzaTarget
   LINKS MLIRVectorDialect

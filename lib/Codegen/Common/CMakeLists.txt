@@ -1,4 +1,5 @@
 tazza_add_layer(TazzaCodegenCommon
+  BodyCloner.cpp
   ControlFlowBuilder.cpp
   Floats.cpp
   IndexedKernels.cpp

@@ -6,6 +6,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SplitContractionsPass : Pass<"tazza-split-contractions", "ModuleOp"> {
+  let summary = "Turn each contraction into a reduction and a map";
+  let description = [{
+    That is how contractions run in plain loops and on a GPU, and on a CPU where
+    tiles would gain nothing.
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "memref::MemRefDialect"];
+}
+
 def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "ModuleOp"> {
   let summary = "Make sums and scans accurate in plain loops";
   let description = [{

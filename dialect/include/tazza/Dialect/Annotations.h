@@ -29,7 +29,7 @@ inline constexpr StringLiteral kSignatureAttr = "tazza.signature";
 inline constexpr StringLiteral kShapeFunctionAttr = "tazza.shapes";
 /// On a module whose kernels run on a GPU: an `#nvvm.target`.
 inline constexpr StringLiteral kDeviceAttr = "tazza.device";
-/// On a loop nest: a `#tazza.cpu_schedule` or a `#tazza.gpu_schedule`.
+/// On a loop nest: a `#tazza.cpu_schedule`, `tile_schedule` or `gpu_schedule`.
 inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
 /// On a branch in a nest: either side may be evaluated where it is not taken.
 inline constexpr StringLiteral kSpeculatableAttr = "tazza.speculatable";

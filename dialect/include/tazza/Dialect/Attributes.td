@@ -64,6 +64,47 @@ def Tazza_CPUScheduleAttr : AttrDef<Tazza_Dialect, "CPUSchedule"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def Tazza_Feed : Tazza_Enum<"Feed", "where tiles read a factor", [
+  I32EnumCase<"InPlace", 0, "in_place">, I32EnumCase<"Staged", 1, "staged">,
+  I32EnumCase<"Packed", 2, "packed">
+]>;
+
+def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
+  let mnemonic = "tile_schedule";
+  let summary = "How a contraction becomes tiles of registers on a CPU";
+  let description = [{
+    `loops` lists the loops, each as the dimensions that are collapsed into it.
+    Dimensions of size 1 are left out. `roles` has a letter for each loop:
+
+    - `c` for a column. Vectors of `lanes` run along all of those as one.
+    - `r` for a row. All rows of a tile share their vectors of one factor, which
+      is `rhs` or, if `swapped`, `lhs`. The other is broadcast.
+    - `o` for a loop like a row, which a tile does not cross.
+    - `b` for any other parallel loop, and `s` for a summed one.
+
+    `tile` is the number of rows and of vectors that a tile holds at most.
+    `block` is about how many rows, columns and terms are worked through at a
+    time. Each factor is read `in_place`, or `staged`, as a dense copy of what a
+    block needs, or `packed` into panels of columns. With `fused`, the epilogue
+    runs on a tile's registers, and else on a whole block. With `fma`, a term is
+    rounded once.
+
+    ```mlir
+    #tazza.tile_schedule<loops = [[0], [1], [2]], roles = "rcs", swapped = false,
+                         lanes = 8, tile = [6, 2], block = [512, 128, 512],
+                         broadcasts = in_place, vectors = packed, fused = true,
+                         fma = true>
+    ```
+  }];
+  let parameters = (ins "::mlir::ArrayAttr":$loops, "::mlir::StringAttr":$roles,
+                        "bool":$swapped, "int64_t":$lanes,
+                        "::mlir::ArrayAttr":$tile, "::mlir::ArrayAttr":$block,
+                        EnumParameter<Tazza_Feed>:$broadcasts,
+                        EnumParameter<Tazza_Feed>:$vectors, "bool":$fused,
+                        "bool":$fma);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def Tazza_GPUScheduleAttr : AttrDef<Tazza_Dialect, "GPUSchedule"> {
   let mnemonic = "gpu_schedule";
   let summary = "How a kernel's dimensions are spread over a GPU's threads";

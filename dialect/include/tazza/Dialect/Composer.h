@@ -79,6 +79,16 @@ public:
   Value slice(Value tensor, ArrayRef<Size> offsets, ArrayRef<Size> sizes,
               ArrayRef<int64_t> steps = {});
   Value padWithZeros(Value tensor, ArrayRef<Size> low, ArrayRef<Size> high);
+  Value transpose(Value tensor, ArrayRef<int64_t> permutation);
+  Value windows(Value tensor, ArrayRef<int64_t> axes, ArrayRef<Size> counts,
+                ArrayRef<Size> window, ArrayRef<int64_t> strides,
+                ArrayRef<int64_t> dilations);
+  Value overlapAdd(Value windows, ArrayRef<int64_t> axes, ArrayRef<Size> sizes,
+                   ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations);
+  /// Labels are any numbers. Those that the result lacks are summed over.
+  Value contract(Value lhs, ArrayRef<int64_t> lhsLabels, Value rhs,
+                 ArrayRef<int64_t> rhsLabels, ArrayRef<int64_t> resultLabels,
+                 Value mask = {});
   Value reduce(Combiner combiner, Value tensor, ArrayRef<int64_t> axes);
   Value reduceAll(Combiner combiner, Value tensor);
   /// Repeats a reduction along `axes` to the shape of `like`.

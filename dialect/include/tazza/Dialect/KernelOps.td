@@ -8,10 +8,42 @@ include "mlir/Dialect/Linalg/IR/LinalgInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "tazza/Dialect/Attributes.td"
 
-def Tazza_ScanKernelOp : Tazza_Op<"scan_kernel", [
+// A `linalg.generic` but for one op in its body, which sums along `axes`.
+class Tazza_SummingKernelOp<string mnemonic> : Tazza_Op<mnemonic, [
     AttrSizedOperandSegments, SingleBlock, RecursiveMemoryEffects,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
     DestinationStyleOpInterface, LinalgStructuredInterface]> {
+  dag structure = (ins Variadic<AnyShaped>:$inputs,
+                       Variadic<AnyShaped>:$outputs,
+                       AffineMapArrayAttr:$indexing_maps,
+                       DenseI64ArrayAttr:$axes);
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  let regions = (region SizedRegion<1>:$region);
+  code structureFormat = [{
+    `maps` $indexing_maps attr-dict
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)`
+    $region (`->` type($result_tensors)^)?
+  }];
+  let hasVerifier = 1;
+  code linalgDeclarations = [{
+    // LinalgOp. Summed dimensions count as reductions, not being parallel.
+    SmallVector<utils::IteratorType> getIteratorTypesArray();
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    bool hasIndexSemantics() {
+      return !getBody()->getOps<linalg::IndexOp>().empty();
+    }
+    std::string getLibraryCallName() { return {}; }
+    static std::function<void(ImplicitLocOpBuilder &, Block &,
+                              ArrayRef<NamedAttribute>,
+                              function_ref<InFlightDiagnostic()>)>
+    getRegionBuilder() {
+      return nullptr;
+    }
+  }];
+}
+
+def Tazza_ScanKernelOp : Tazza_SummingKernelOp<"scan_kernel"> {
   let summary = "A loop nest with a running sum in its body";
   let description = [{
     Like a `linalg.generic` that writes every output at every point, except
@@ -28,35 +60,10 @@ def Tazza_ScanKernelOp : Tazza_Op<"scan_kernel", [
     } -> tensor<8xf32>
     ```
   }];
-  let arguments = (ins Variadic<AnyShaped>:$inputs,
-                       Variadic<AnyShaped>:$outputs,
-                       AffineMapArrayAttr:$indexing_maps,
-                       DenseI64ArrayAttr:$axes, UnitAttr:$reverse);
-  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
-  let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = [{
-    `along` $axes (`reverse` $reverse^)? `maps` $indexing_maps attr-dict
-    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
-    `outs` `(` $outputs `:` type($outputs) `)`
-    $region (`->` type($result_tensors)^)?
-  }];
-  let hasVerifier = 1;
-  let extraClassDeclaration = [{
+  let arguments = !con(structure, (ins UnitAttr:$reverse));
+  let assemblyFormat = "`along` $axes (`reverse` $reverse^)?" # structureFormat;
+  let extraClassDeclaration = linalgDeclarations # [{
     PrefixSumOp getPrefixSum();
-
-    // LinalgOp. Scanned dimensions count as reductions, not being parallel.
-    SmallVector<utils::IteratorType> getIteratorTypesArray();
-    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
-    bool hasIndexSemantics() {
-      return !getBody()->getOps<linalg::IndexOp>().empty();
-    }
-    std::string getLibraryCallName() { return {}; }
-    static std::function<void(ImplicitLocOpBuilder &, Block &,
-                              ArrayRef<NamedAttribute>,
-                              function_ref<InFlightDiagnostic()>)>
-    getRegionBuilder() {
-      return nullptr;
-    }
   }];
 }
 
@@ -69,6 +76,56 @@ def Tazza_PrefixSumOp : Tazza_Op<"prefix_sum", [
   let arguments = (ins AnyTypeOf<[AnySignlessInteger, F32, F64]>:$term);
   let results = (outs AnyTypeOf<[AnySignlessInteger, F32, F64]>:$sum);
   let assemblyFormat = "$term attr-dict `:` type($term)";
+}
+
+def Tazza_ContractKernelOp : Tazza_SummingKernelOp<"contract_kernel"> {
+  let summary = "A loop nest with a sum of products in its body";
+  let description = [{
+    Its body holds one `tazza.product_sum`, which sums along `axes`. What the
+    two factors take is computed for each term. The rest, the *epilogue*, does
+    not move along `axes`, and runs once for each element of the outputs, even
+    if there is no term.
+
+    ```mlir
+    %y = tazza.contract_kernel along [2]
+        maps [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>,
+              affine_map<(i, j, k) -> (i, j)>]
+        ins(%a, %b : tensor<2x3xf32>, tensor<3x4xf32>)
+        outs(%empty : tensor<2x4xf32>) {
+    ^bb0(%lhs: f32, %rhs: f32, %out: f32):
+      %sum = tazza.product_sum %lhs, %rhs : f32
+      %negated = arith.negf %sum : f32
+      linalg.yield %negated : f32
+    } -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = structure;
+  let assemblyFormat = "`along` $axes" # structureFormat;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = linalgDeclarations # [{
+    ProductSumOp getProductSum();
+    /// The values of the body that `roots` take, themselves included, and not
+    /// going beyond the sum.
+    SetVector<Value> getSources(ValueRange roots);
+    /// Those that the outputs take.
+    SetVector<Value> getEpilogue();
+  }];
+}
+
+def Tazza_ProductSumOp : Tazza_Op<"product_sum", [
+    NoMemoryEffect, HasParent<"ContractKernelOp">,
+    AllTypesMatch<["lhs", "rhs", "sum"]>]> {
+  let summary = "The sum of a contract kernel";
+  let description = [{
+    The sum of `lhs * rhs`; see `tazza.contract_kernel`. A term counts only if
+    `condition` holds. Where it does not, `lhs` must be zero.
+  }];
+  let arguments = (ins AnyTypeOf<[I8, I16, I32, I64, F32, F64]>:$lhs,
+                       AnyType:$rhs, Optional<I1>:$condition);
+  let results = (outs AnyType:$sum);
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`if` $condition^)? attr-dict `:` type($lhs)
+  }];
 }
 
 // A kernel that stores at positions which it reads from a vector. Its body

@@ -1,0 +1,181 @@
+//===- RegisterTile.cpp - Sums products in registers ----------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/Tiles/RegisterTile.h"
+
+#include "Dispatch/Buffers.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// Short loops are written out, up to so many products in all.
+static constexpr int64_t kMaxUnrolled = 120;
+/// A loop's own instructions are shared among about so many products.
+static constexpr int64_t kProductsPerTurn = 24;
+
+namespace {
+
+/// An offset, whose constant part is kept apart so that it ends up in the
+/// instructions' displacements.
+struct Displaced {
+  Size base = 0;
+  int64_t displacement = 0;
+};
+
+class TileMultiplier {
+public:
+  using Values = ControlFlowBuilder::Values;
+
+  TileMultiplier(ControlFlowBuilder &flow, const RegisterTile &tile)
+      : flow(flow), b(flow.b), math(flow.math), lanes(b, tile.numLanes),
+        tile(tile) {}
+
+  Values emitLoops(ArrayRef<SummedLoop> loops, Displaced row, Displaced vector,
+                   Values sums);
+
+private:
+  Displaced advance(Displaced offset, Size stride, Size steps);
+  Value locate(Size start, Displaced offset);
+  Value loadRow(Size start, const TileColumn &column, Displaced offset);
+  Values emitStep(Displaced row, Displaced vector, Values sums);
+
+  ControlFlowBuilder &flow;
+  ImplicitLocOpBuilder &b;
+  SizeBuilder &math;
+  LaneBuilder lanes;
+  const RegisterTile &tile;
+};
+
+} // namespace
+
+Displaced TileMultiplier::advance(Displaced offset, Size stride, Size steps) {
+  Size distance = math.mul(stride, steps);
+  if (distance.getConstant())
+    offset.displacement += distance.getStatic();
+  else
+    offset.base = math.add(offset.base, distance);
+  return offset;
+}
+
+Value TileMultiplier::locate(Size start, Displaced offset) {
+  return math.materialize(
+      math.add(math.add(start, offset.base), offset.displacement));
+}
+
+Value TileMultiplier::loadRow(Size start, const TileColumn &column,
+                              Displaced offset) {
+  start = math.add(start, column.rowShift);
+  if (column.spread.empty())
+    return lanes.splat(
+        memref::LoadOp::create(b, tile.rowMemory, locate(start, offset)));
+  if (isContiguous(column.spread))
+    return lanes.toVector(lanes.load(
+        tile.rowMemory, lanes.count(locate(start, offset)), column.mask));
+  // Steps whose elements lie in the same vector share its load.
+  int64_t shift = llvm::mod(
+      offset.displacement,
+      llvm::bit_floor<uint64_t>(tile.numLanes - column.spread.back()));
+  offset.displacement -= shift;
+  Value whole = lanes.toVector(
+      lanes.load(tile.rowMemory, lanes.count(locate(start, offset)), {}));
+  return shuffle(b,
+                 llvm::map_to_vector(column.spread,
+                                     [&](int64_t at) { return at + shift; }),
+                 whole);
+}
+
+TileMultiplier::Values TileMultiplier::emitStep(Displaced row, Displaced vector,
+                                                Values sums) {
+  int64_t lineLength = kCacheLineBytes / getElementBytes(tile.vectorMemory);
+  Values factors;
+  for (auto [number, column] : llvm::enumerate(tile.columns)) {
+    Value at = locate(column.offset, vector);
+    factors.push_back(lanes.toVector(
+        lanes.load(tile.vectorMemory, lanes.count(at), column.mask)));
+    if (!tile.lookahead.is(0) && number * tile.numLanes % lineLength == 0)
+      memref::PrefetchOp::create(
+          b, tile.vectorMemory, math.materialize(math.add(at, tile.lookahead)),
+          /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+  }
+
+  ArithBuilder arith(b, b.getLoc());
+  Value *sum = sums.begin();
+  for (Size start : tile.rows) {
+    Value element;
+    for (auto [number, column, factor] :
+         llvm::enumerate(tile.columns, factors)) {
+      if (number == 0 || column.rowShift != tile.columns[number - 1].rowShift)
+        element = loadRow(start, column, row);
+      *sum = tile.usesFMA ? Value(math::FmaOp::create(b, element, factor, *sum))
+                          : arith.add(*sum, arith.mul(element, factor));
+      ++sum;
+    }
+  }
+  return sums;
+}
+
+TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
+                                                 Displaced row,
+                                                 Displaced vector,
+                                                 Values sums) {
+  if (loops.empty())
+    return emitStep(row, vector, sums);
+  const SummedLoop &loop = loops.front();
+  // Runs `count` steps from `first`, `unroll` of them in each turn.
+  auto run = [&](Size first, Size count, int64_t unroll) {
+    sums = flow.repeat(
+        first, count, unroll, sums, [&](Size step, ValueRange carried) {
+          Displaced rowAt = advance(row, loop.rowStride, step);
+          Displaced vectorAt = advance(vector, loop.vectorStride, step);
+          Values values(carried);
+          for (int64_t on : llvm::seq(unroll))
+            values = emitLoops(
+                loops.drop_front(), advance(rowAt, loop.rowStride, on),
+                advance(vectorAt, loop.vectorStride, on), values);
+          return values;
+        });
+  };
+
+  SizeBuilder constants;
+  Size numProducts = std::ssize(sums);
+  for (const SummedLoop &inner : loops)
+    numProducts = constants.mul(numProducts, inner.count);
+  int64_t unroll = 1;
+  if (numProducts.getConstant().value_or(INT64_MAX) <= kMaxUnrolled)
+    unroll = std::max<int64_t>(loop.count.getStatic(), 1);
+  else if (loops.size() == 1)
+    unroll = std::clamp<int64_t>(
+        llvm::bit_floor<uint64_t>(kProductsPerTurn / std::ssize(sums)), 1, 4);
+  Size rest = math.rem(loop.count, unroll), whole = math.sub(loop.count, rest);
+  run(0, whole, unroll);
+  run(whole, rest, 1);
+  return sums;
+}
+
+SmallVector<Value> RegisterTile::multiply(ControlFlowBuilder &flow,
+                                          ArrayRef<SummedLoop> loops,
+                                          ValueRange sums) const {
+  SmallVector<Value> initial(sums);
+  if (initial.empty())
+    initial.assign(rows.size() * columns.size(),
+                   LaneBuilder(flow.b, numLanes).zeros(getDType(rowMemory)));
+
+  SmallVector<SummedLoop> merged;
+  for (const SummedLoop &loop : llvm::reverse(loops)) {
+    if (loop.count.is(1))
+      continue;
+    SizeBuilder constants;
+    SummedLoop *inner = merged.empty() ? nullptr : &merged.front();
+    if (inner &&
+        loop.rowStride == constants.mul(inner->rowStride, inner->count) &&
+        loop.vectorStride == constants.mul(inner->vectorStride, inner->count))
+      inner->count = flow.math.mul(inner->count, loop.count);
+    else
+      merged.insert(merged.begin(), loop);
+  }
+  return TileMultiplier(flow, *this).emitLoops(merged, {}, {}, initial);
+}

@@ -1,0 +1,54 @@
+//===- RegisterTile.h - Sums products in registers --------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// The innermost loops of every product: a tile of accumulators, and a list of
+// summed loops with their strides. Each step loads a few vectors of one factor,
+// and multiplies them by an element of the other for each row.
+
+#ifndef TAZZA_CODEGEN_CPU_TILES_REGISTERTILE_H
+#define TAZZA_CODEGEN_CPU_TILES_REGISTERTILE_H
+
+#include "Codegen/CPU/Emit/Lanes.h"
+#include "Codegen/Common/ControlFlowBuilder.h"
+
+namespace mlir::tazza {
+
+struct SummedLoop {
+  Size count;
+  /// In elements.
+  Size rowStride, vectorStride;
+};
+
+/// Where one vector of each row finds its two factors, at the first step.
+struct TileColumn {
+  /// In `vectorMemory`, and which lanes may be read there.
+  Size offset;
+  LaneMask mask = {};
+  /// From a row's own offset, to the element that is broadcast.
+  Size rowShift = 0;
+  /// If the lanes take different elements: how far on each is. Those lie within
+  /// a vector's length, all of which may be read.
+  LaneOffsets spread = {};
+};
+
+struct RegisterTile {
+  /// Adds the products to `sums`, which hold a vector for each column of each
+  /// row in turn, or else start from zero. Terms are taken in order.
+  SmallVector<Value> multiply(ControlFlowBuilder &flow,
+                              ArrayRef<SummedLoop> loops,
+                              ValueRange sums = {}) const;
+
+  /// Buffers of rank 1, with one element type.
+  Value rowMemory, vectorMemory;
+  /// The offset of each row in `rowMemory`.
+  Shape rows;
+  SmallVector<TileColumn, 4> columns;
+  int64_t numLanes;
+  bool usesFMA;
+  /// If not 0, the vectors are fetched so many elements ahead.
+  Size lookahead = 0;
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_CPU_TILES_REGISTERTILE_H
