@@ -80,6 +80,7 @@ from tazza._ops.channels import (
     channel_shuffle,
     channel_stats,
 )
+from tazza._ops.convolution import conv, conv_transpose
 from tazza._ops.creation import (
     arange,
     asarray,
@@ -131,6 +132,7 @@ from tazza._ops.neural import (
 )
 from tazza._ops.normalization import group_norm, layer_norm, rms_norm
 from tazza._ops.pooling import avg_pool, max_pool
+from tazza._ops.products import matmul
 from tazza._ops.quantization import choose_qparams, dequantize, fake_quantize, quantize
 from tazza._ops.random_fills import (
     gaussian_fill,
@@ -239,6 +241,8 @@ __all__ = [
     "concatenate",
     "constant",
     "constant_fill",
+    "conv",
+    "conv_transpose",
     "copy",
     "copysign",
     "cos",
@@ -291,6 +295,7 @@ __all__ = [
     "logical_xor",
     "logsumexp",
     "manual_seed",
+    "matmul",
     "max",
     "max_pool",
     "maximum",

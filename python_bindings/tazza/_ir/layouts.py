@@ -86,6 +86,8 @@ def _inherit(
         return order and _reshape(order, operand.shape, result.shape)
     if name == "transpose":
         return tuple(map(attributes["permutation"].index, order))
+    if name == "contract":
+        return ROW_MAJOR
     if result.rank == operand.rank:
         return order
     reduced = attributes.get("axes", (attributes.get("axis"),))

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from tazza._base import dtypes
 from tazza._base.errors import AxisError, DTypeError, InvalidValueError
@@ -15,6 +15,8 @@ SizeLike: TypeAlias = Any
 # A size, a sequence of them, or a traced vector of integers.
 ShapeLike: TypeAlias = Any
 Axes: TypeAlias = int | Sequence[int]
+PerAxis: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = int | Sequence[int | Sequence[int]] | Literal["same"]
 
 
 def as_int(number: Any) -> int:
@@ -63,3 +65,22 @@ def as_axes(axes: Axes, rank: int) -> tuple[int, ...]:
 def as_axis_set(axes: Axes | None, rank: int) -> tuple[int, ...]:
     """Ascending axes; None stands for all."""
     return tuple(range(rank) if axes is None else sorted(as_axes(axes, rank)))
+
+
+def as_per_axis(numbers: PerAxis, count: int) -> tuple[int, ...]:
+    """One number stands for `count` of them. The length of a list is for the dialect to check."""
+    return tuple(map(as_int, numbers if isinstance(numbers, Sequence) else [numbers] * count))
+
+
+def as_padding(padding: Padding, count: int) -> Sequence[tuple[int, ...]]:
+    """The widths before and after each axis. "same" leaves them to the dialect, and gives 0."""
+    if padding == "same":
+        return [(0, 0)] * count
+    if not isinstance(padding, str):
+        axes = padding if isinstance(padding, Sequence) else [padding] * count
+        pairs = [() if isinstance(widths, str) else as_per_axis(widths, 2) for widths in axes]
+        if all(len(pair) == 2 for pair in pairs):
+            return pairs
+    raise InvalidValueError(
+        f'padding must be a number, a number or a pair for each axis, or "same", not {padding!r}'
+    )

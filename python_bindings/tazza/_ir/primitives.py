@@ -183,6 +183,24 @@ def take(x: Value, indices: Value, axis: int) -> Value:
     return emit("take", x, indices, shape=replace_axis(x.shape, axis, *indices.shape), axis=axis)
 
 
+def windows(x: Value, axis: int, count: Size, length: Size) -> Value:
+    """`count` windows that start at neighbouring elements. Their own axis comes last."""
+    groups = dynamic_part([count]), dynamic_part([length])
+    return emit(
+        "windows",
+        x,
+        *groups[0],
+        *groups[1],
+        shape=(*replace_axis(x.shape, axis, count), length),
+        axes=(axis,),
+        static_counts=(count,),
+        static_window=(length,),
+        strides=(1,),
+        dilations=(1,),
+        operandSegmentSizes=attributes.segment_sizes(1, *map(len, groups)),
+    )
+
+
 # Reductions and scans
 
 

@@ -285,6 +285,12 @@ def specialize(size: Size) -> int:
     return hint
 
 
+def estimate(size: Size, otherwise: int) -> int:
+    """The value in the call that is being traced, for a choice that holds good for any value."""
+    hint = size if isinstance(size, int) else _evaluate(size, size.table.hints)
+    return otherwise if hint is None else hint
+
+
 def fit_int64(size: Size) -> Size:
     """The size, made static if need be: compiled arithmetic wraps, and Python's does not."""
     return specialize(size) if is_outside(size, INT64_MIN, INT64_MAX) else size

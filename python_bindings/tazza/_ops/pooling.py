@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 from tazza._base.errors import InvalidValueError
 from tazza._ir import sizes
 from tazza._ir.attributes import Attribute
 from tazza._ir.graph import Value
 from tazza._ir.operands import ArrayLike, as_value, promote_to_float
-from tazza._ir.options import as_int
+from tazza._ir.options import Padding, PerAxis, as_padding, as_per_axis
 from tazza._ir.primitives import emit
 from tazza._ir.sizes import Shape, Size
 from tazza._ops.channels import Order
 from tazza._ops.define import op
-
-PerAxis: TypeAlias = int | Sequence[int]
-Padding: TypeAlias = int | Sequence[int | Sequence[int]] | Literal["same"]
-
-
-def _repeat(numbers: PerAxis, count: int) -> tuple[int, ...]:
-    return tuple(map(as_int, numbers if isinstance(numbers, Sequence) else [numbers] * count))
 
 
 class _Windows:
@@ -43,12 +35,12 @@ class _Windows:
                 "add those, or give the window a size for each axis to pool"
             )
         self._x, self._order, self._rounds_up = x, order, bool(ceil_mode)
-        self._window = _repeat(window, x.rank - 2)
+        self._window = as_per_axis(window, x.rank - 2)
         count = len(self._window)
-        self._strides = self._window if stride is None else _repeat(stride, count)
-        self._dilations = _repeat(dilation, count)
+        self._strides = self._window if stride is None else as_per_axis(stride, count)
+        self._dilations = as_per_axis(dilation, count)
         self._is_same = padding == "same"
-        self._pairs = [(0, 0)] * count if self._is_same else _read_pairs(padding, count)
+        self._pairs = as_padding(padding, count)
 
     def emit(self, name: str, **entries: Attribute) -> Value:
         low, high = (tuple(pair[end] for pair in self._pairs) for end in (0, 1))
@@ -85,17 +77,6 @@ class _Windows:
         if self._rounds_up:
             return sizes.minimum((starts + slack + stride - 1) // stride + 1, most)
         return (starts + slack) // stride + 1
-
-
-def _read_pairs(padding: Padding, count: int) -> Sequence[tuple[int, ...]]:
-    if not isinstance(padding, str):
-        axes = padding if isinstance(padding, Sequence) else [padding] * count
-        pairs = [() if isinstance(widths, str) else _repeat(widths, 2) for widths in axes]
-        if all(len(pair) == 2 for pair in pairs):
-            return pairs
-    raise InvalidValueError(
-        f'padding must be a number, a number or a pair for each axis, or "same", not {padding!r}'
-    )
 
 
 @op()

@@ -4,15 +4,10 @@ from tazza._base.errors import TraceError
 
 _OUTSIDE = "Call it outside jit, and pass its result as an argument"
 _NAMES_BY_ADVICE = {
-    "Multiply matrices outside jit or, if they are small, sum a broadcast product": (
-        "matmul dot inner einsum tensordot multi_dot matrix_power kron cov corrcoef"
-    ),
+    "Write it with @": "matrix_power cov corrcoef",
     f"Nothing sorts yet. {_OUTSIDE}; np.max, np.min and np.argmax do work": (
         "sort argsort partition argpartition lexsort unique median nanmedian percentile "
         "nanpercentile quantile nanquantile"
-    ),
-    "For a short kernel, sum shifted slices, or weigh those of sliding_window_view": (
-        "convolve correlate"
     ),
     "For a few edges, count those passed: (x[..., None] >= edges).sum(-1)": (
         "searchsorted digitize interp"

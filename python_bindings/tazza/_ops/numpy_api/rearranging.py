@@ -101,12 +101,7 @@ def sliding_window_view(x: ArrayLike, window_shape: ShapeLike, axis: Axes | None
     for i, width in zip(axes, widths, strict=True):
         size = value.shape[i]
         get_graph().require(width, "<=", size, "a window of {} exceeds an axis of {}", width, size)
-        shape = (size - width + 1, width)
-        starts, steps = (
-            primitives.broadcast(primitives.iota((n,)), (k,), shape) for k, n in enumerate(shape)
-        )
-        value = primitives.gather(value, primitives.pointwise("add", starts, steps), i)
-        value = primitives.transpose(value, [*range(i + 1), *range(i + 2, value.rank), i + 1])
+        value = primitives.windows(value, i, size - width + 1, width)
     return value
 
 
