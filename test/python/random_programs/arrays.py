@@ -65,11 +65,13 @@ def _allocate(shape, dtype, layout, generator):
     return allocate_guarded((*shape[:-1], shape[-1] + 3), dtype)[..., 3:]
 
 
-def allocate_guarded(shape, dtype):
-    """An array that ends at an unreadable page, so that a vector that overruns it crashes."""
+def allocate_guarded(shape, dtype, edge="end"):
+    """An array whose "start" or "end" is at an unreadable page, so that an overrun crashes."""
     size = int(np.prod(shape)) * dtype.itemsize
-    end = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    end = (-(-size // mmap.PAGESIZE) + 1) * mmap.PAGESIZE
     pages = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
-    if _mprotect(pages.ctypes.data + end, mmap.PAGESIZE, _PROT_NONE) != 0:
-        raise OSError("cannot protect the page after an array")
-    return pages[end - size : end].view(dtype).reshape(shape)
+    for offset in (0, end):
+        if _mprotect(pages.ctypes.data + offset, mmap.PAGESIZE, _PROT_NONE) != 0:
+            raise OSError("cannot protect the page beside an array")
+    start = mmap.PAGESIZE if edge == "start" else end - size
+    return pages[start : start + size].view(dtype).reshape(shape)
