@@ -189,6 +189,9 @@ def _dress(r, core, insists=None):
 
     problem = Problem(core, guard=r.choose("end", "end", "start"), seed=r.randrange(1000))
     dtype = r.choice(DTYPES).name if has("dtypes", 0) else r.choose(*["float32"] * 4, "float64")
+    if isinstance(core, Convolution) and dtype not in FLOATS:
+        # Only floats have gradients, and bools have no convolution.
+        dtype = "float16" if "gradient" in core.role or dtype == "bool" else dtype
     problem = replace(problem, dtype=dtype)
     if has("constants", 0.25):
         problem = replace(problem, constant=r.choose(0, 1, 1))

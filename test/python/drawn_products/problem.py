@@ -133,7 +133,7 @@ class Instance:
 
     def _draw(self, shape, values):
         generator = self._generator
-        if self._dtype == bool:
+        if self._dtype.kind == "b":
             return generator.random(shape) < generator.choice([0.01, 0.05, 0.3])
         if values == "normal" or self._dtype not in FLOATS:
             return sample(shape, self._dtype, generator.integers(2**32))

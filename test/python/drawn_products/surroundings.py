@@ -68,7 +68,7 @@ def _gelu(y):
     if type(y) is not np.ndarray:
         return tz.gelu(y)
     wide = y.astype(np.float64)
-    return np.where(wide == -np.inf, 0, wide * ndtr(wide)).astype(y.dtype)
+    return (wide * ndtr(wide)).astype(y.dtype)
 
 
 def _split_channels(y, extras):
