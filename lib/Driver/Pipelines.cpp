@@ -28,6 +28,7 @@ static void addPrimitivesPasses(OpPassManager &passes) {
   // Checks come ahead of folding, which would hide the mistakes it folds away.
   passes.addNestedPass<func::FuncOp>(createCheckShapesPass());
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+  passes.addNestedPass<func::FuncOp>(createChooseLayoutsPass());
 }
 
 static void addLinalgPasses(OpPassManager &passes) {

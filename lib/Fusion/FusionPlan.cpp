@@ -110,7 +110,8 @@ private:
   SmallVector<Operation *> ops;
   DenseMap<Value, Node> nodes;
   SmallVector<Kernel, 0> kernels;
-  DenseMap<std::pair<PathId, OpOperand *>, PathId> paths;
+  /// Extends a path by a step, which is an operand or a permutation.
+  DenseMap<std::pair<PathId, const void *>, PathId> paths;
   /// The paths that reach each element at just one point.
   DenseSet<PathId> oneToOnePaths{kIdentity};
   /// For each contraction, the uses that lead out of its epilogue so far.
@@ -142,6 +143,10 @@ static bool keepsPosition(Operation *op) {
 
 static bool onlyRearranges(Operation *op) {
   return isa<ReshapeOp, TransposeOp>(op);
+}
+
+static bool continuesEpilogue(Operation *op) {
+  return isa<PointwiseOpInterface, tensor::CastOp>(op) || onlyRearranges(op);
 }
 
 /// Whether an op only says where to find the elements of its first operand.
@@ -188,8 +193,7 @@ void Planner::collect(ArrayRef<Value> wanted) {
 void Planner::traceEpilogue(Operation *op, Node &node) {
   if (isa<ContractOp>(op)) {
     node.contraction = op;
-  } else if (isa<PointwiseOpInterface, tensor::CastOp>(op) ||
-             onlyRearranges(op)) {
+  } else if (continuesEpilogue(op)) {
     for (Value operand : op->getOperands()) {
       auto input = nodes.find(operand);
       if (input == nodes.end() || !input->second.contraction)
@@ -205,12 +209,23 @@ void Planner::traceEpilogue(Operation *op, Node &node) {
   unsigned &count = numOpenUses[node.contraction];
   node.closesEpilogue = count == 0;
   count += op->getResult(0).getNumUses();
+  // Said this early, it keeps the epilogue out of its readers' costs.
+  node.mustBeInMemory |= node.closesEpilogue && isa<PointwiseOpInterface>(op) &&
+                         count > 1 &&
+                         !llvm::all_of(op->getUsers(), continuesEpilogue);
 }
 
 /// Padding, windows and the like stay with the loops that read them.
 void Planner::storeIfCostly(Value repeated) {
-  while (nodes.contains(repeated) && isIndexTransform(repeated.getDefiningOp()))
-    repeated = repeated.getDefiningOp()->getOperand(0);
+  while (nodes.contains(repeated)) {
+    Operation *op = repeated.getDefiningOp();
+    // A shuffle is done on the way to memory, and not by each reader.
+    if (!isIndexTransform(op) ||
+        (isa<TransposeOp>(op) && Memory::getViewed(repeated) == repeated &&
+         Memory::getViewed(op->getOperand(0)).hasOneUse()))
+      break;
+    repeated = op->getOperand(0);
+  }
   if (auto node = nodes.find(repeated); node != nodes.end())
     node->second.mustBeInMemory |= node->second.cost > kPrologueBudget;
 }
@@ -314,9 +329,12 @@ void Planner::computeIn(Operation *op, Place place) {
   kernels[id].inputs.erase(op->getResult(0));
   for (OpOperand &operand : op->getOpOperands()) {
     PathId inputPath = path;
+    const void *step = &operand;
+    if (auto transpose = dyn_cast<TransposeOp>(op))
+      step = transpose.getPermutationAttr().getAsOpaquePointer();
     if (!keepsPosition(op))
       inputPath =
-          paths.try_emplace({path, &operand}, paths.size() + 1).first->second;
+          paths.try_emplace({path, step}, paths.size() + 1).first->second;
     if (onlyRearranges(op) && oneToOnePaths.contains(path))
       oneToOnePaths.insert(inputPath);
     readIn(operand.get(), {id, inputPath});

@@ -4,12 +4,20 @@
 #include "Fusion/Memory.h"
 
 #include "Fusion/Scalars.h"
+#include "Transforms/AxisLinks.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
 
+static bool keepsElementsInOrder(Operation *op) {
+  if (auto transpose = dyn_cast_if_present<TransposeOp>(op))
+    return llvm::is_sorted(
+        dropUnitAxes(transpose.getInput(), transpose.getPermutation()));
+  return isa_and_present<ReshapeOp, tensor::CastOp>(op);
+}
+
 Value Memory::getViewed(Value value) {
-  while (isa_and_present<ReshapeOp, tensor::CastOp>(value.getDefiningOp()))
+  while (keepsElementsInOrder(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }

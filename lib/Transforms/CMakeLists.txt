@@ -1,16 +1,18 @@
 tazza_add_layer(TazzaTransforms
+  AxisLinks.cpp
   CheckShapes.cpp
+  ChooseLayouts.cpp
   Decompose.cpp
   ExpandOverlaps.cpp
   HoistConstants.cpp
   InputRules.cpp
+  LayoutPlan.cpp
   NamedSizes.cpp
   NestShapes.cpp
   Prepare.cpp
   Simplify.cpp
   SizeAnalysis.cpp
   SplitJoins.cpp
-  StorageOrder.cpp
   UserNests.cpp
 
   USES TazzaSupport

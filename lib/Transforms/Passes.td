@@ -42,6 +42,18 @@ def SimplifyPass : Pass<"tazza-simplify", "func::FuncOp"> {
   }];
 }
 
+def ChooseLayoutsPass : Pass<"tazza-choose-layouts", "func::FuncOp"> {
+  let summary = "Choose the order in memory of each temporary's axes";
+  let description = [{
+    Temporaries are row-major, so this permutes the ops that make and read them.
+    Around convolutions, channels go last. That order spreads through all ops
+    that keep, add, drop or regroup axes, and stops at other products. Elsewhere,
+    a run of ops takes the order of the arguments and results that it touches,
+    if those agree. Arguments and results keep their own.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
 def HoistConstantsPass : Pass<"tazza-hoist-constants", "ModuleOp"> {
   let summary = "Set apart the primitives that depend only on constants";
   let description = [{

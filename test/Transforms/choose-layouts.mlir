@@ -1,4 +1,4 @@
-// RUN: tazza-opt %s --split-input-file --tazza-simplify | FileCheck %s
+// RUN: tazza-opt %s --split-input-file --tazza-choose-layouts | FileCheck %s
 
 !Stored = tensor<2x?x3xf32>
 !Seen = tensor<2x3x?xf32>

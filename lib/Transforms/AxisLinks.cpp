@@ -1,0 +1,129 @@
+//===- AxisLinks.cpp - Carries orders of axes across ops ------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Transforms/AxisLinks.h"
+
+#include "tazza/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// The label of a window's own axes, which stay innermost.
+static constexpr int64_t kTapLabel = -1;
+
+AxisOrder tazza::dropUnitAxes(Value tensor, ArrayRef<int64_t> order) {
+  auto type = cast<ShapedType>(tensor.getType());
+  return llvm::filter_to_vector(
+      order, [&](int64_t axis) { return type.getDimSize(axis) != 1; });
+}
+
+AxisOrder tazza::sortAxes(ArrayRef<int64_t> labels,
+                          function_ref<size_t(int64_t label)> getDepth) {
+  AxisOrder order = getOtherAxes(std::ssize(labels), {});
+  std::ranges::sort(order, {}, [&](int64_t axis) {
+    return std::pair(getDepth(labels[axis]), axis);
+  });
+  return order;
+}
+
+AxisLink::AxisLink(Operation *op) {
+  auto labelByAxis = [](Value tensor) {
+    return Side{tensor, getOtherAxes(getRank(tensor), {})};
+  };
+  input = labelByAxis(op->getOperand(0));
+  result = labelByAxis(op->getResult(0));
+}
+
+std::optional<AxisLink> AxisLink::get(Operation *op, SizeAnalysis *sizes) {
+  if (!isa<BroadcastOp, GatherOp, ReduceOp, TransposeOp, WindowsOp>(op) &&
+      !(isa<ReshapeOp>(op) && sizes))
+    return std::nullopt;
+  AxisLink link(op);
+  SmallVector<int64_t> &from = link.input.labels, &to = link.result.labels;
+  if (auto broadcast = dyn_cast<BroadcastOp>(op)) {
+    from = llvm::to_vector(broadcast.getAxes());
+  } else if (auto gather = dyn_cast<GatherOp>(op)) {
+    auto axis = static_cast<int64_t>(gather.getAxis());
+    to = getOtherAxes(std::ssize(from), axis);
+    to.insert(to.begin() + axis, getRank(gather.getIndices()), axis);
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    to = getOtherAxes(std::ssize(from), reduce.getAxes());
+  } else if (auto transpose = dyn_cast<TransposeOp>(op)) {
+    to = llvm::to_vector(transpose.getPermutation());
+  } else if (isa<WindowsOp>(op)) {
+    std::fill(to.begin() + from.size(), to.end(), kTapLabel);
+  } else {
+    link.matchReshaped(*sizes);
+  }
+  return link;
+}
+
+/// How many leading sizes of each shape, at the fewest, surely hold as many
+/// elements. Sizes of 1 go with those before them.
+static std::optional<std::pair<size_t, size_t>>
+matchLeadingSizes(SizeAnalysis &sizes, ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
+  auto countUnits = [](ArrayRef<Size> shape) {
+    return shape.take_while([](Size size) { return size.is(1); }).size();
+  };
+  for (size_t left = 1; left <= lhs.size(); ++left) {
+    for (size_t right = 1; right <= rhs.size(); ++right) {
+      if (!sizes.haveSameProduct(lhs.take_front(left), rhs.take_front(right)))
+        continue;
+      size_t numLeft = countUnits(lhs.drop_front(left));
+      size_t numRight = countUnits(rhs.drop_front(right));
+      // Those that both have next are a match of their own.
+      size_t numShared = std::min(numLeft, numRight);
+      return std::pair(left + numLeft - numShared,
+                       right + numRight - numShared);
+    }
+  }
+  return std::nullopt;
+}
+
+/// Matches axes from the front and then from the back. Whatever lies between
+/// matches as a whole, even if nothing is known of its sizes.
+void AxisLink::matchReshaped(SizeAnalysis &sizes) {
+  Shape from = sizes.getShape(input.tensor), to = sizes.getShape(result.tensor);
+  AxisOrder fromAxes = input.labels, toAxes = result.labels;
+  int64_t label = 0;
+  auto take = [&](Side &side, AxisOrder &axes, size_t count) {
+    for (int64_t axis : ArrayRef(axes).take_front(count))
+      side.labels[axis] = label;
+    axes.erase(axes.begin(), axes.begin() + count);
+  };
+  for ([[maybe_unused]] int end : {0, 1}) {
+    while (auto counts = matchLeadingSizes(sizes, selectAxes(from, fromAxes),
+                                           selectAxes(to, toAxes))) {
+      take(input, fromAxes, counts->first);
+      take(result, toAxes, counts->second);
+      ++label;
+    }
+    std::ranges::reverse(fromAxes);
+    std::ranges::reverse(toAxes);
+  }
+  take(input, fromAxes, fromAxes.size());
+  take(result, toAxes, toAxes.size());
+}
+
+std::optional<AxisOrder> AxisLink::carry(ArrayRef<int64_t> order,
+                                         const Side &from, const Side &to) {
+  // A label stands where its long axes do, if it has any.
+  llvm::SmallDenseMap<int64_t, size_t> places;
+  AxisOrder longAxes = dropUnitAxes(from.tensor, order);
+  std::optional<int64_t> previous;
+  for (int64_t axis : longAxes) {
+    int64_t label = from.labels[axis];
+    size_t place = llvm::find(order, axis) - order.begin();
+    if (!places.try_emplace(label, place).second && label != previous)
+      return std::nullopt;
+    previous = label;
+  }
+  for (auto [place, axis] : llvm::enumerate(order))
+    places.try_emplace(from.labels[axis], place);
+  places[kTapLabel] = order.size();
+
+  if (!llvm::all_of(to.labels,
+                    [&](int64_t label) { return places.contains(label); }))
+    return std::nullopt;
+  return sortAxes(to.labels, [&](int64_t label) { return places.at(label); });
+}
