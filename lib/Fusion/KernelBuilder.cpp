@@ -101,6 +101,11 @@ SplitLoops::Loops KernelBuilder::getStoredLoops(Value result) {
   Loops stored;
   for (int64_t axis : transpose.getPermutation())
     llvm::append_range(stored, axes[axis]);
+  // Loops of one step belong to no factor, but an output spans the domain.
+  Loops single = llvm::filter_to_vector(
+      loops->getLoops(getOtherAxes(rank, {})),
+      [&](unsigned loop) { return !llvm::is_contained(stored, loop); });
+  stored.insert(stored.begin(), single.begin(), single.end());
   return stored;
 }
 

@@ -470,3 +470,40 @@ func.func @scatter(%updates: tensor<1x3x2xi8>, %indices: tensor<3xi64>,
       : (tensor<1x3x2xi8>, tensor<3xi64>, tensor<1x3x2xi8>) -> tensor<1x3x2xi8>
   return %y : tensor<1x3x2xi8>
 }
+
+func.func @products(%a: tensor<2x3xf32>, %mask: tensor<2x3xi1>)
+    -> (tensor<2x2xf32>, tensor<3xf32>) {
+  %contract = tazza.contract %a [0, 2], %a [1, 2] rank 2
+      : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x2xf32>
+  %masked = tazza.contract %a [1, 0], %a [1, 0] mask %mask rank 1
+      : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xi1>) -> tensor<3xf32>
+  return %contract, %masked : tensor<2x2xf32>, tensor<3xf32>
+}
+
+func.func @windows(%a: tensor<4xf32>)
+    -> (tensor<2x2xf32>, tensor<5xf32>, tensor<3xf32>) {
+  %windows = tazza.windows %a along [0] counts [2] window [2] strides [1]
+      dilations [2] : tensor<4xf32> -> tensor<2x2xf32>
+  %overlap_add = tazza.overlap_add %windows along [0] to [5] strides [1]
+      dilations [1] : tensor<2x2xf32> -> tensor<5xf32>
+  %join_panels = tazza.join_panels %windows along 0 size 3
+      : tensor<2x2xf32> -> tensor<3xf32>
+  return %windows, %overlap_add, %join_panels
+      : tensor<2x2xf32>, tensor<5xf32>, tensor<3xf32>
+}
+
+func.func @convolutions(%x: tensor<1x1x4xf32>, %w: tensor<1x1x2xf32>,
+                        %bias: tensor<1xf32>)
+    -> (tensor<1x1x2xf32>, tensor<1x1x4xf32>, tensor<1x1x8xf32>) {
+  %conv = tazza.conv %x, %w, %bias {strides = array<i64: 2>, dilations =
+      array<i64: 2>, low = array<i64: 1>, high = array<i64: 0>}
+      : (tensor<1x1x4xf32>, tensor<1x1x2xf32>, tensor<1xf32>)
+      -> tensor<1x1x2xf32>
+  %same = tazza.conv %x, %w {same, groups = 1, order = "NCHW"}
+      : (tensor<1x1x4xf32>, tensor<1x1x2xf32>) -> tensor<1x1x4xf32>
+  %conv_transpose = tazza.conv_transpose %x, %w {strides = array<i64: 2>, low =
+      array<i64: 1>, output_padding = array<i64: 1>}
+      : (tensor<1x1x4xf32>, tensor<1x1x2xf32>) -> tensor<1x1x8xf32>
+  return %conv, %same, %conv_transpose
+      : tensor<1x1x2xf32>, tensor<1x1x4xf32>, tensor<1x1x8xf32>
+}

@@ -211,7 +211,15 @@ calls("bincount", lambda f, i: f(i), lambda f, i, v: f(i, v), lambda f, i, v: f(
 # Products
 
 calls("dot inner matmul vecdot", lambda f, x, v: f(x, v), lambda f, v, w: f(v, w))
-calls([np.linalg.vecdot, np.vdot, np.outer], lambda f, x, y: f(x, y))
+calls([np.linalg.vecdot, np.vdot, np.outer, np.inner], lambda f, x, y: f(x, y))
+calls([np.dot, np.matmul, np.linalg.matmul], lambda f, x, y: f(x, np.transpose(y)))
+calls("tensordot kron", lambda f, x, y: f(x, y))
+calls("tensordot", lambda f, x, v: f(x, v, 1), lambda f, x, y: f(x, y, (0, 0)))
+calls([np.linalg.tensordot], lambda f, x, y: f(x, y, axes=([1], [1])))
+calls([np.linalg.outer, np.convolve, np.correlate], lambda f, v, w: f(v, w))
+calls("convolve correlate", lambda f, v, w: f(v, w, "same"))
+calls("einsum", lambda f, x, y: f("...j,...j", x, y), lambda f, x, v: f("ij,k->ki", x, v))
+calls([np.linalg.multi_dot], lambda f, x, y: f([x, np.transpose(y)]))
 
 # Shapes
 

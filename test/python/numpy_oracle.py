@@ -5,6 +5,8 @@ import warnings
 import ml_dtypes
 import numpy as np
 
+import tazza as tz
+
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = [np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64")]
@@ -79,3 +81,13 @@ def assert_sum(actual, total, magnitude):
     """The bound on the error of float32 sums."""
     assert (actual.dtype, actual.shape) == (np.float32, np.shape(total))
     assert np.all(np.abs(actual - total) <= 2e-6 * magnitude)
+
+
+def compile_for_any_sizes(function, *arrays):
+    """Unlike under `dynamic=True`, the trace sees no example, and a size of 1 is dynamic too."""
+
+    def main(*arguments):
+        return function(*arguments)
+
+    specs = [tz.Spec([None] * array.ndim, array.dtype) for array in arrays]
+    return tz.parse(tz.jit(main).lower(*specs).text()).main

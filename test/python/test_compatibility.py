@@ -124,6 +124,24 @@ def test_shapes(ops):
         ops.shapes(x, 5)
 
 
+def test_products(ops):
+    x = MATRIX
+    assert_same(ops.products(x, x > 0), (x @ x.T, (x * x * (x > 0)).sum(0)))
+
+
+def test_windows(ops):
+    overlaps = np.float32([A[0], A[2] + A[1], A[3], 0, 0])
+    assert_same(ops.windows(A), (A.reshape(2, 2).T, overlaps, A[[0, 2, 1]]))
+
+
+def test_convolutions(ops):
+    x, w = np.float32([[[1, 2, 3, 4]]]), np.float32([[[1, 10]]])
+    expected = [20.5, 42.5], [21, 32, 43, 4], [10, 2, 20, 3, 30, 4, 40, 0]
+    assert_same(
+        ops.convolutions(x, w, np.float32([0.5])), tuple(np.float32([[y]]) for y in expected)
+    )
+
+
 def test_indexing(ops):
     x = MATRIX
     scattered = np.stack([x[1], np.zeros(3), x[0]])[None]

@@ -151,7 +151,7 @@ def test_ops_are_ordinary_functions():
         (lambda x, a: x[0].item(), "Python number"),
         (lambda x, a: np.asarray(x), r"tz\.asarray"),
         (lambda x, a: np.sort(x), r"numpy\.sort is not supported"),
-        (lambda x, a: np.diag(x) @ np.diag(x), "matrices outside jit"),
+        (lambda x, a: np.linalg.inv(np.diag(x)), "Call it outside jit"),
         (lambda x, a: np.subtract.reduce(x), "subtract.reduce is not supported"),
         (lambda x, a: x.sort(), "no attribute 'sort'"),
         (lambda x, a: tz.sum(x, where=x > 0), "unexpected keyword argument 'where'"),

@@ -369,7 +369,7 @@ def set_the_shape(x):
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
-        (lambda x: x @ x.T, r"\(4, 3\) and \(3, 4\).* outside jit"),
+        (lambda x: np.cov(x), "numpy.cov is not supported .*with @"),
         (lambda x: np.median(x), "numpy.median is not supported .*Nothing sorts"),
         (lambda x: x.cumprod(), r"np\.exp\(np\.cumsum"),
         (lambda x: np.maximum.accumulate(x), "maximum.accumulate .*Only np.add"),

@@ -1,0 +1,96 @@
+"""A few problems of each kind in drawn_products, by every route, and those that once failed."""
+
+import numpy as np
+import pytest
+from drawn_products.check import MOST_WORK, check
+from drawn_products.cores import Convolution, Product
+from drawn_products.kinds import KINDS, draw
+from drawn_products.problem import Problem
+from numpy_oracle import DTYPES, sample
+
+import tazza as tz
+
+each_kind = pytest.mark.parametrize("kind", KINDS)
+# Keeps the references quick.
+MOST_NATIVE_WORK = 5e7
+
+NAMED = {
+    "a transposed store with an axis of size 1": Problem(
+        Convolution(2, (17, 6), (4, 4), (1, 1), (1, 3), ((1, 1), (1, 0)), (1, 2), 96, "NCHW"),
+        constant=1,
+        epilogue="heads",
+    ),
+}
+
+
+@pytest.mark.parametrize("route", ["tuned", "plain"])
+@pytest.mark.parametrize("name", NAMED)
+def test_a_named_problem(name, route):
+    check(NAMED[name], route)
+
+
+def check_drawn(kind, seed, route):
+    problem = draw(kind, seed, min(MOST_WORK[route], MOST_NATIVE_WORK))
+    print(problem)
+    check(problem, route)
+
+
+@each_kind
+@pytest.mark.parametrize("seed", range(4))
+def test_on_this_cpu(kind, seed):
+    check_drawn(kind, seed, "tuned")
+
+
+@each_kind
+@pytest.mark.parametrize(("target", "seed"), [("x86-64", 10), ("x86-64-v2", 11), ("x86-64-v3", 12)])
+def test_on_an_older_cpu(monkeypatch, kind, target, seed):
+    monkeypatch.setenv("TAZZA_TARGET", target)
+    check_drawn(kind, seed, "tuned")
+
+
+@each_kind
+def test_in_plain_loops(kind):
+    check_drawn(kind, 20, "plain")
+
+
+@each_kind
+def test_on_arm(kind):
+    check_drawn(kind, 30, "aarch64")
+
+
+@pytest.mark.parametrize("kind", ["constants", "dynamic", "depthwise", "filter_gradient"])
+def test_in_a_library(kind):
+    check_drawn(kind, 40, "library")
+
+
+@each_kind
+def test_on_a_gpu(cuda, kind):
+    check_drawn(kind, 50, "cuda")
+
+
+@pytest.mark.parametrize("dtype", [dtype.name for dtype in DTYPES])
+def test_each_dtype(dtype):
+    check(Problem(Product("mk,kn->mn", (70, 19, 67)), dtype, "normal"))
+    if dtype != "bool":
+        core = Convolution(2, (9,), (3,), (5, 18), (2,), ((1, 1),), (1,), groups=2)
+        check(Problem(core, dtype, "normal"))
+
+
+def test_the_check_sees_a_missing_term(monkeypatch):
+    monkeypatch.setattr(Product, "trace", lambda _, a, b: a[:, 1:] @ b[1:])
+    with pytest.raises(AssertionError, match="elements of shape"):
+        check(Problem(Product("mk,kn->mn", (50_000, 4, 4))))
+
+
+@pytest.mark.parametrize(
+    ("rows", "terms", "columns"), [(96, 64, 96), (64, 1000, 80), (48, 6000, 48), (24, 60_000, 24)]
+)
+def test_the_error_is_at_most_twice_that_of_numpys_blas(rows, terms, columns):
+    a, b = sample((rows, terms)), sample((terms, columns), seed=1)
+    exact = a.astype(np.float64) @ b.astype(np.float64)
+    assert np.linalg.norm(tz.matmul(a, b) - exact) <= 2 * np.linalg.norm(a @ b - exact)
+
+
+def test_a_sum_of_more_ones_than_float32_can_count():
+    ones = np.ones((2, 2**25), np.float32)
+    assert tz.matmul(ones, ones.reshape(-1, 2)).tolist() == [[2**25] * 2] * 2
