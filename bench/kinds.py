@@ -6,7 +6,7 @@ import fnmatch
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 EPSILON = 1e-5
 MAX_LENGTH = 20
@@ -102,7 +102,10 @@ class Workload:
         return kinds[self.kind]
 
 
-def select(workloads: Sequence[Workload], patterns: Sequence[str]) -> list[Workload]:
+_W = TypeVar("_W", bound=Workload)
+
+
+def select(workloads: Sequence[_W], patterns: Sequence[str]) -> list[_W]:
     """Those whose names match a pattern. Raises ValueError if a pattern matches none."""
     names = [w.name for w in workloads]
     chosen: set[str] = set()

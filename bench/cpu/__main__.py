@@ -5,22 +5,18 @@ target does not. The folder of --output gets a report in Markdown, the figures i
 """
 
 import argparse
-import contextlib
 import json
 import platform
-import shutil
 import sys
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from bench.cpu import chart, report, scaling
-from bench.cpu.check import PEER_LEEWAY
 from bench.cpu.contestants import CONTESTANTS, VARIANTS
-from bench.cpu.race import race, start_workers
+from bench.cpu.race import describe_setting, race, run_workers
 from bench.cpu.workloads import SCALING_WORKLOADS, WORKLOADS
-from bench.host import describe_host, parse_count
+from bench.host import add_race_options, parse_count
 from bench.kinds import Workload, select
-from bench.processes import Worker, unwind_when_terminated
+from bench.processes import unwind_when_terminated
 from bench.report import Row
 
 _OURS = ("tazza", *VARIANTS)
@@ -28,13 +24,6 @@ _OURS = ("tazza", *VARIANTS)
 
 def _parse_shape(text: str) -> tuple[int, ...]:
     return tuple(map(parse_count, text.split("x")))
-
-
-def _find_python(text: str) -> str:
-    if not (path := shutil.which(text)):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a program")
-    # Resolving a link would leave its virtual environment.
-    return str(Path(path).absolute())
 
 
 def _resize(w: Workload, shape: tuple[int, ...], groups: int | None) -> Workload:
@@ -50,23 +39,11 @@ def _resize(w: Workload, shape: tuple[int, ...], groups: int | None) -> Workload
 
 def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
     parser = argparse.ArgumentParser(prog="./dev bench ops", description=__doc__)
+    add_race_options(parser, CONTESTANTS)
     add = parser.add_argument
-    add("--only", nargs="+", default=["*"], metavar="PATTERN", help="workloads, as in 'sum_*'")
-    add("--who", nargs="+", choices=CONTESTANTS, metavar="NAME", help="any of %(choices)s")
-    add(
-        "--python",
-        action="append",
-        default=[],
-        type=_find_python,
-        metavar="PATH",
-        help="one more interpreter to look for peers in; may be repeated",
-    )
-    add("--rounds", type=parse_count, default=3, metavar="N", help="turns each, by default 3")
     add("--shape", nargs="+", type=_parse_shape, help="other shapes, as in 8x64x56x56")
     add("--groups", type=parse_count, metavar="N", help="another group count for shuffles")
     add("--scaling", action="store_true", help="measure growth to ten times the size instead")
-    add("--dry-run", action="store_true", help="try everything at tiny sizes")
-    add("--output", type=Path, default="build/bench", metavar="FOLDER", help="default: %(default)s")
     options = parser.parse_args()
 
     try:
@@ -82,18 +59,6 @@ def _parse_options() -> tuple[argparse.Namespace, list[Workload]]:
     if len(options.shape or []) > 1:
         workloads = [replace(w, name=f"{w.name} {report.write_shape(w.shape)}") for w in workloads]
     return options, scaling.list_sizes(workloads) if options.scaling else workloads
-
-
-def _describe_setting(
-    options: argparse.Namespace, workers: dict[str, Worker], absent: dict[str, str]
-) -> dict[str, str]:
-    return {
-        **describe_host(),
-        "Rounds": f"{options.rounds}, of which the best median counts",
-        "Errors allowed": f"the numerical contract's, and {PEER_LEEWAY} times those for peers",
-        **{CONTESTANTS[who].label: w.version for who, w in workers.items() if who not in VARIANTS},
-        **{CONTESTANTS[who].label: f"skipped ({why})" for who, why in absent.items()},
-    }
 
 
 def _write(options: argparse.Namespace, setting: dict[str, str], rows: list[Row]) -> None:
@@ -120,12 +85,7 @@ def main() -> int:
         names.remove("avx2")
 
     rows = []
-    with contextlib.ExitStack() as stack:
-        workers, absent = start_workers(names, [sys.executable, *options.python], logs)
-        for worker in workers.values():
-            stack.callback(worker.stop)
-        for who, why in absent.items():
-            print(f"{who} cannot run: {why}", file=sys.stderr)
+    with run_workers(names, [sys.executable, *options.python], logs) as (workers, absent):
         if any(who in absent for who in _OURS):
             return 1
         for w in workloads:
@@ -134,7 +94,8 @@ def main() -> int:
             else:
                 rows.append(race(w, workers, options.rounds))
             print(report.write_progress(rows[-1]), file=sys.stderr)
-    _write(options, _describe_setting(options, workers, absent), rows)
+    versions = {who: worker.version for who, worker in workers.items() if who not in VARIANTS}
+    _write(options, describe_setting(options.rounds, versions, absent), rows)
     return int(any(report.get_timing(row, who).fault for row in rows for who in _OURS))
 
 

@@ -1,17 +1,21 @@
 """Takes the contestants through a workload in turns, so that a machine's drift hits all alike."""
 
+import contextlib
 import os
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bench.cpu import reference
-from bench.cpu.contestants import CONTESTANTS, PEERS
+from bench.cpu.check import PEER_LEEWAY, Expected
+from bench.cpu.contestants import CONTESTANTS, PEERS, Contestant
+from bench.host import describe_host
 from bench.kinds import Workload
 from bench.processes import KEEPING_MALLOC, Worker, WorkerError
 from bench.report import Row, Timing
@@ -30,40 +34,71 @@ _ENVIRONMENT = {
 }
 
 
-def start_worker(who: str, python: str, logs: Path) -> Worker:
-    malloc = KEEPING_MALLOC if who in PEERS else {}
-    environment = {**_ENVIRONMENT, **CONTESTANTS[who].environment, **malloc}
-    command = [python, "-m", "bench.cpu.worker", who]
+class Suite(NamedTuple):
+    """Who races on a set of workloads, and what judges them."""
+
+    contestants: Mapping[str, Contestant]
+    peers: Collection[str]
+    # Takes a workload and its inputs.
+    compute_expected: Callable[[Any, list[Any]], Sequence[Expected]]
+
+
+OPS = Suite(CONTESTANTS, PEERS, reference.compute_expected)
+
+
+def start_worker(who: str, python: str, logs: Path, suite: Suite = OPS) -> Worker:
+    contestant, is_peer = suite.contestants[who], who in suite.peers
+    environment = {**_ENVIRONMENT, **contestant.environment, **(KEEPING_MALLOC if is_peer else {})}
+    role = "peer" if is_peer else "ours"
+    command = [python, "-m", "bench.cpu.worker", who, contestant.module, role]
     return Worker(command, environment, logs / f"{who}.log", _SECONDS_UNTIL_HUNG)
 
 
-def start_workers(
-    names: Sequence[str], pythons: Sequence[str], logs: Path
-) -> tuple[dict[str, Worker], dict[str, str]]:
+@contextlib.contextmanager
+def run_workers(
+    names: Sequence[str], pythons: Sequence[str], logs: Path, suite: Suite = OPS
+) -> Iterator[tuple[dict[str, Worker], dict[str, str]]]:
     """Starts each in the first Python that can run it. Also says why the others are absent."""
 
     def start(who: str) -> Worker | str:
         errors = []
-        for python in pythons if who in PEERS else pythons[:1]:
+        for python in pythons if who in suite.peers else pythons[:1]:
             try:
-                return start_worker(who, python, logs)
+                return start_worker(who, python, logs, suite)
             except WorkerError as error:
                 errors.append(str(error))
         return "; ".join(dict.fromkeys(errors))
 
     with ThreadPoolExecutor() as threads:
         outcomes = dict(zip(names, threads.map(start, names), strict=True))
-    return (
-        {who: each for who, each in outcomes.items() if isinstance(each, Worker)},
-        {who: each for who, each in outcomes.items() if isinstance(each, str)},
-    )
+    workers = {who: each for who, each in outcomes.items() if isinstance(each, Worker)}
+    absent = {who: each for who, each in outcomes.items() if isinstance(each, str)}
+    with contextlib.ExitStack() as stack:
+        for worker in workers.values():
+            stack.callback(worker.stop)
+        for who, why in absent.items():
+            print(f"{who} cannot run: {why}", file=sys.stderr)
+        yield workers, absent
+
+
+def describe_setting(
+    rounds: int, versions: Mapping[str, str], absent: Mapping[str, str], suite: Suite = OPS
+) -> dict[str, str]:
+    return {
+        **describe_host(),
+        "Rounds": f"{rounds}, of which the best median counts",
+        "Errors allowed": f"the numerical contract's, and {PEER_LEEWAY} times those for peers",
+        **{suite.contestants[who].label: version for who, version in versions.items()},
+        **{suite.contestants[who].label: f"skipped ({why})" for who, why in absent.items()},
+    }
 
 
 class _Heat:
     """The contestants' progress through one workload. A fault puts one out."""
 
-    def __init__(self, w: Workload, workers: dict[str, Worker], folder: Path) -> None:
+    def __init__(self, w: Workload, workers: dict[str, Worker], folder: Path, suite: Suite) -> None:
         self._workload, self._workers, self._folder = w, workers, folder
+        self._peers, self._compute_expected = suite.peers, suite.compute_expected
         self.timings: dict[str, Timing] = {}
 
     def prepare(self) -> None:
@@ -76,12 +111,12 @@ class _Heat:
                 self.timings[who] = timing
 
         # The peers whose first calls are not reported make them beside the reference.
-        untimed = [who for who in self._workers if who in PEERS and who != "xla"]
+        untimed = [who for who in self._workers if who in self._peers and who != "xla"]
         with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) - 1)) as threads:
             loads = threads.map(load, untimed)
             expected = [
                 (self._save(f"value{index}", value), self._save(f"bound{index}", bound))
-                for index, (value, bound) in enumerate(reference.compute_expected(w, inputs))
+                for index, (value, bound) in enumerate(self._compute_expected(w, inputs))
             ]
             list(loads)
         for who in self._workers:
@@ -95,9 +130,9 @@ class _Heat:
 
     def run_round(self) -> None:
         times = {who: timing.microseconds or 0 for who, timing in self.timings.items()}
-        fastest_peer = min((times[who] for who in PEERS if times.get(who)), default=0)
+        fastest_peer = min((times[who] for who in self._peers if times.get(who)), default=0)
         for who in self._list_running():
-            if who in PEERS and times[who] > _OUT_OF_REACH * fastest_peer:
+            if who in self._peers and times[who] > _OUT_OF_REACH * fastest_peer:
                 continue
             if time := self._ask(who, "time"):
                 best = min(time, times[who] or time)
@@ -123,10 +158,10 @@ class _Heat:
         return path
 
 
-def race(w: Workload, workers: dict[str, Worker], rounds: int) -> Row:
+def race(w: Workload, workers: dict[str, Worker], rounds: int, suite: Suite = OPS) -> Row:
     """Each contestant's time is the best of its rounds."""
     with tempfile.TemporaryDirectory(prefix="tazza-bench-") as folder:
-        heat = _Heat(w, workers, Path(folder))
+        heat = _Heat(w, workers, Path(folder), suite)
         heat.prepare()
     for _ in range(rounds):
         heat.run_round()

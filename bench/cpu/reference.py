@@ -45,7 +45,7 @@ def _draw(wanted: Input, generator: np.random.Generator) -> Any:
     if wanted.values in ("bytes", "lengths"):
         most = 255 if wanted.values == "bytes" else MAX_LENGTH
         return generator.integers(most + 1, size=wanted.shape, dtype=np.dtype(wanted.dtype))
-    values = generator.standard_normal(wanted.shape, np.float32)
+    values = generator.standard_normal(wanted.shape, np.promote_types(wanted.dtype, np.float32))
     return abs(values) + 1 if wanted.values == "positive" else values
 
 

@@ -172,11 +172,13 @@ def list_race_sections(rows: list[Row]) -> dict[str, str]:
     }
 
 
-def write_report(setting: dict[str, str], sections: dict[str, str], rows: list[Row]) -> str:
+def write_report(
+    setting: dict[str, str], sections: dict[str, str], rows: list[Row], title: str = "CPU benchmark"
+) -> str:
     """Leaves out the sections that are empty."""
     sections = sections | {
         "Faults": "\n".join(f"- {fault}" for fault in list_faults(rows)),
         "Setting": "\n".join(f"- {key}: {value}" for key, value in setting.items()),
     }
-    parts = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
-    return "\n\n".join(["# CPU benchmark", "Times are in milliseconds a call.", *parts]) + "\n"
+    parts = [f"## {heading}\n\n{text}" for heading, text in sections.items() if text]
+    return "\n\n".join([f"# {title}", "Times are in milliseconds a call.", *parts]) + "\n"

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.cpu.check import Expected, as_list, describe_mismatch
-from bench.cpu.contestants import CONTESTANTS, PEERS, Call, Entry
+from bench.cpu.contestants import Call, Entry
 from bench.kinds import Workload
 from bench.processes import serve
 from bench.report import Timing
@@ -51,13 +51,13 @@ def _read_memory(field: str) -> int:
 class Runner:
     """Each public method is a request. A workload takes `load`, `check`, `time` and `unload`."""
 
-    def __init__(self, who: str) -> None:
-        self._who = who
+    def __init__(self, who: str, module: str, role: str) -> None:
+        self._who, self._module_name, self._is_peer = who, module, role == "peer"
         self.unload()
 
     def start(self) -> str:
         """Returns the library's version."""
-        self._module = importlib.import_module(CONTESTANTS[self._who].module)
+        self._module = importlib.import_module(self._module_name)
         return str(self._module.VERSION)
 
     def load(self, w: Workload, inputs: list[Path]) -> Timing | None:
@@ -83,7 +83,7 @@ class Runner:
                 break
             if fetch:
                 results = [np.asarray(result) for result in as_list(fetch(call()))]
-                fault = describe_mismatch(w, results, expected, self._who in PEERS)
+                fault = describe_mismatch(w, results, expected, self._is_peer)
             if fault:
                 print(f"{w.name}, way {calls.index(call)}: {fault}", flush=True)
             else:
@@ -100,4 +100,4 @@ class Runner:
 
 
 if __name__ == "__main__":
-    serve(Runner(sys.argv[1]))
+    serve(Runner(*sys.argv[1:4]))

@@ -29,13 +29,13 @@ class Contestant(NamedTuple):
 
 # OpenMP threads that have just woken may otherwise share a core for much of a turn. Eager PyTorch
 # does without, since its other thread pool would inherit the one core.
-_PINNED = {"OMP_PROC_BIND": "true"}
+PINNED = {"OMP_PROC_BIND": "true"}
 _TAZZA = f"{__name__}.with_tazza"
 PEERS = {
     "caffe2": Contestant("Caffe2", f"{__name__}.with_caffe2"),
     "numpy": Contestant("NumPy", f"{__name__}.with_numpy"),
     "eager": Contestant("PyTorch", f"{__name__}.with_torch"),
-    "inductor": Contestant("Inductor", f"{__name__}.with_inductor", _PINNED),
+    "inductor": Contestant("Inductor", f"{__name__}.with_inductor", PINNED),
     "xla": Contestant("XLA", f"{__name__}.with_jax"),
     "opencv": Contestant("OpenCV", f"{__name__}.with_opencv"),
 }
@@ -47,7 +47,7 @@ VARIANTS = {
 }
 CONTESTANTS = {
     **PEERS,
-    "floor": Contestant("Floor", f"{__name__}.floor", _PINNED),
+    "floor": Contestant("Floor", f"{__name__}.floor", PINNED),
     "tazza": Contestant("Tazza", _TAZZA),
     **VARIANTS,
 }

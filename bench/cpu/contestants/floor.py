@@ -3,9 +3,6 @@
 import ctypes
 import functools
 import itertools
-import os
-import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +10,18 @@ import numpy as np
 
 from bench.cpu.contestants import THREADS, Entry
 from bench.kinds import Workload
+from bench.native import COMPILER, load_library
 
 # The size of a Block in floor.c, and the room that it needs for prefetching and alignment.
 _BLOCK_BYTES, _SPARE_BYTES = 256, 1 << 16
 # Below this, the call through ctypes would be much of the time, and the floor too easy to reach.
 _LEAST_BYTES = 3_000_000
-_COMPILER = os.environ.get("CC", "clang-22")
-_FLAGS = "-O2 -march=native -mprefer-vector-width=512 -fopenmp -fPIC -shared"
 
-VERSION = _COMPILER
+VERSION = COMPILER
 
-
-def _build() -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_suffix(".c"), Path(folder, "floor.so")
-        command = [_COMPILER, *_FLAGS.split(), str(source), "-o", str(library)]
-        run = subprocess.run(command, capture_output=True, text=True)
-        if run.returncode:
-            raise RuntimeError(f"{_COMPILER} cannot build {source.name}: {run.stderr.strip()}")
-        move = ctypes.CDLL(str(library)).moveBlocks
-    pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-    move.argtypes = [pointer, size, pointer, size, size, number, number, number]
-    return move
-
-
-_move = _build()
+_move = load_library(Path(__file__).with_suffix(".c")).moveBlocks
+_POINTER, _SIZE, _NUMBER = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+_move.argtypes = [_POINTER, _SIZE, _POINTER, _SIZE, _SIZE, _NUMBER, _NUMBER, _NUMBER]
 
 
 def _allocate(size: int) -> Any:

@@ -6,6 +6,7 @@ step survives the shrinking of its inputs.
 
 from numpy_oracle import INTEGERS
 
+from random_programs import product_moves
 from random_programs.interval import is_float
 
 _UNARY = """negative absolute sign square floor ceil trunc rint sqrt relu relu
@@ -397,6 +398,7 @@ WEIGHTS = {
     locate_extreme: 2,
     softmax: 1,
     max_pool: 2,
+    **product_moves.WEIGHTS,
     cumsum: 5,
     integral_image: 3,
     channel_op: 5,

@@ -6,8 +6,10 @@ import types
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from random_programs.arrays import make_array
+from random_programs.interval import Interval
 
 NAME = re.compile(r"\b[xv]\d+\b")
 _MAX_LITERAL_SIZE = 24
@@ -20,10 +22,17 @@ def assign(x, key, update):
     return x
 
 
+def windows(x, length, axis):
+    """`sliding_window_view`, for intervals too."""
+    if isinstance(x, Interval):
+        return x.map(lambda array: sliding_window_view(array, length, axis))
+    return sliding_window_view(x, length, axis)
+
+
 def make_scope(library):
     """Tazza has some functions only under NumPy's names. A reference stands in for both."""
     numpy = np if isinstance(library, types.ModuleType) else library
-    return {"tz": library, "np": numpy, "assign": assign}
+    return {"tz": library, "np": numpy, "assign": assign, "windows": windows}
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,7 @@ class Program:
     @staticmethod
     def write_preamble(pipeline):
         lines = ["import numpy as np, tazza as tz", "from random_programs.arrays import make_array"]
-        lines += ["from random_programs.program import assign"]
+        lines += ["from random_programs.program import assign, windows"]
         if pipeline == "cuda":
             lines += ["from gpu_harness import load_driver, run", "load_driver()"]
         return "\n".join(lines)

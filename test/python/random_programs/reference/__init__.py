@@ -2,11 +2,19 @@
 
 import types
 
-from random_programs.reference import channels, elementwise, fills, moving, quantization, reductions
+from random_programs.reference import (
+    channels,
+    elementwise,
+    fills,
+    moving,
+    products,
+    quantization,
+    reductions,
+)
 
 FUNCTIONS = {
     name: function
-    for module in (channels, elementwise, fills, moving, quantization, reductions)
+    for module in (channels, elementwise, fills, moving, products, quantization, reductions)
     for name, function in module.FUNCTIONS.items()
 }
 LIBRARY = types.SimpleNamespace(**FUNCTIONS)

@@ -17,13 +17,13 @@ def _count(x, axis):
     return math.prod(x.shape[i] for i in axes)
 
 
-def _get_sum_error(dtype, count):
+def get_sum_error(dtype, count):
     """The error of a sum, relative to the sum of the magnitudes."""
     # The contract names no bound for float64. This one holds for any order of addition.
     return FLOAT32_SUM_ERROR if dtype == np.float32 else max(count, 4) * 2.0**-53
 
 
-def _get_finite_magnitudes(array):
+def get_finite_magnitudes(array):
     return np.where(np.isfinite(array), np.abs(array), 0)
 
 
@@ -34,12 +34,12 @@ def _add_up(total, x, count):
     wide = widen(x)
     limits = np.finfo(wide.dtype)
     low, high = to_precise(wide.low), to_precise(wide.high)
-    sizes = np.maximum(_get_finite_magnitudes(low), _get_finite_magnitudes(high))
+    sizes = np.maximum(get_finite_magnitudes(low), get_finite_magnitudes(high))
     magnitude = total(sizes)
     if np.any(magnitude > limits.max / 2) or np.any(np.isinf(high - low)):
         raise UnpredictableError("whether a sum overflows depends on its order")
 
-    error = _get_sum_error(wide.dtype, count) * magnitude
+    error = get_sum_error(wide.dtype, count) * magnitude
     # Multiples of 1/16 add exactly in any order, while every partial sum fits the significand.
     if not np.any(low < high) and np.all(np.rint(16 * sizes) == 16 * sizes):
         error = np.where(16 * magnitude <= 2.0**limits.nmant, 0, error)
@@ -73,7 +73,7 @@ def _prod(x, axis=None, keepdims=False):
         return Interval(np.prod(x.low, axis, keepdims=keepdims))
     wide = widen(x)
     limits, factors = np.finfo(wide.dtype), to_precise(wide.low)
-    exponents = _get_finite_magnitudes(np.log2(np.abs(factors)))
+    exponents = get_finite_magnitudes(np.log2(np.abs(factors)))
     if np.any(np.sum(exponents, axis) > -limits.minexp - 2):
         raise UnpredictableError("whether a product overflows depends on its order")
     value, error = np.prod(factors, axis, keepdims=keepdims), _count(x, axis) * float(limits.eps)
@@ -109,12 +109,12 @@ def var(x, axis=None, ddof=0, keepdims=False):
     x = _as_float(x)
     wide, count = widen(x), _count(x, axis)
     limits, data = np.finfo(wide.dtype), to_precise(wide.get_number())
-    if count <= ddof or np.any(_get_finite_magnitudes(data) ** 2 * count > limits.max / 8):
+    if count <= ddof or np.any(get_finite_magnitudes(data) ** 2 * count > limits.max / 8):
         raise UnpredictableError("a variance has too few elements, or may overflow")
     # Even the precise mean is rounded, which shows where the distances are far smaller.
     value = np.var(data - np.mean(data, axis, keepdims=True), axis, ddof=ddof, keepdims=keepdims)
     # Two passes: a few sums of squared distances from a mean that is itself off by `drift`.
-    relative = _get_sum_error(wide.dtype, count)
+    relative = get_sum_error(wide.dtype, count)
     drift = 2 * relative * np.mean(np.abs(data), axis, keepdims=keepdims)
     error = 4 * relative * (value + 2 * drift**2) + 4 * float(limits.smallest_subnormal)
     ends = (np.maximum(value - error, 0), value + error)
@@ -123,7 +123,7 @@ def var(x, axis=None, ddof=0, keepdims=False):
 
 def center(x, axis):
     """`x` less its true mean, whose rounding is corrected by a sum of the distances."""
-    data, relative = to_precise(x.get_number()), _get_sum_error(x.dtype, _count(x, axis))
+    data, relative = to_precise(x.get_number()), get_sum_error(x.dtype, _count(x, axis))
     mean = np.sum(data, axis, keepdims=True) / _count(x, axis)
     distances = data - mean
     # Even the precise mean is rounded, which shows where the distances are far smaller.
@@ -144,7 +144,7 @@ def _norm(x, axis=None, keepdims=False):
     x = _as_float(x)
     wide = widen(x) if x.dtype == np.float16 else astype(x, np.float64)
     probes = [*map(to_precise, wide.get_probes())]
-    sizes = np.maximum.reduce([*map(_get_finite_magnitudes, probes)])
+    sizes = np.maximum.reduce([*map(get_finite_magnitudes, probes)])
     largest = np.max(sizes, axis, keepdims=True, initial=0)
     scale = np.where(largest > 2.0**400, 2.0**-600, np.where(largest < 2.0**-400, 2.0**600, 1))
     ends = [convert(np.square(end * scale), wide.dtype) for end in probes]

@@ -1,0 +1,1 @@
+"""The race of products, convolutions and attention: `./dev bench layers`."""
