@@ -26,26 +26,41 @@ AxisOrder tazza::sortAxes(ArrayRef<int64_t> labels,
   return order;
 }
 
-AxisLink::AxisLink(Operation *op) {
+AxisLink::AxisLink(Value from, Value to) {
   auto labelByAxis = [](Value tensor) {
     return Side{tensor, getOtherAxes(getRank(tensor), {})};
   };
-  input = labelByAxis(op->getOperand(0));
-  result = labelByAxis(op->getResult(0));
+  input = labelByAxis(from);
+  result = labelByAxis(to);
+}
+
+/// The labels of `picks`, in which those of some indices replace `axis`.
+static SmallVector<int64_t> labelPicks(Value source, int64_t axis,
+                                       Value picks) {
+  SmallVector<int64_t> labels = getOtherAxes(getRank(source), axis);
+  labels.insert(labels.begin() + axis, getRank(picks) - labels.size(), axis);
+  return labels;
 }
 
 std::optional<AxisLink> AxisLink::get(Operation *op, SizeAnalysis *sizes) {
   if (!isa<BroadcastOp, GatherOp, ReduceOp, TransposeOp, WindowsOp>(op) &&
       !(isa<ReshapeOp>(op) && sizes))
     return std::nullopt;
-  AxisLink link(op);
+  if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+    if (auto scatter = FlatScatter::match(reshape, *sizes)) {
+      AxisLink link(scatter->flatten.getInput(), scatter->restore);
+      link.input.labels =
+          labelPicks(link.getResult(), scatter->axis, link.getInput());
+      link.scatter = scatter;
+      return link;
+    }
+  }
+  AxisLink link(op->getOperand(0), op->getResult(0));
   SmallVector<int64_t> &from = link.input.labels, &to = link.result.labels;
   if (auto broadcast = dyn_cast<BroadcastOp>(op)) {
     from = llvm::to_vector(broadcast.getAxes());
   } else if (auto gather = dyn_cast<GatherOp>(op)) {
-    auto axis = static_cast<int64_t>(gather.getAxis());
-    to = getOtherAxes(std::ssize(from), axis);
-    to.insert(to.begin() + axis, getRank(gather.getIndices()), axis);
+    to = labelPicks(gather.getInput(), gather.getAxis(), gather);
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
     to = getOtherAxes(std::ssize(from), reduce.getAxes());
   } else if (auto transpose = dyn_cast<TransposeOp>(op)) {

@@ -4,7 +4,7 @@
 #ifndef TAZZA_TRANSFORMS_AXISLINKS_H
 #define TAZZA_TRANSFORMS_AXISLINKS_H
 
-#include "Transforms/SizeAnalysis.h"
+#include "Transforms/FlatScatter.h"
 
 namespace mlir::tazza {
 
@@ -29,6 +29,8 @@ public:
 
   Value getInput() const { return input.tensor; }
   Value getResult() const { return result.tensor; }
+  /// Set if the link spans the three ops of a scatter.
+  const std::optional<FlatScatter> &getScatter() const { return scatter; }
 
   /// The order on one side that matches the given one on the other. There is
   /// none if that side has further axes, or `order` parts those of one label.
@@ -45,12 +47,13 @@ private:
     SmallVector<int64_t> labels;
   };
 
-  explicit AxisLink(Operation *op);
+  AxisLink(Value from, Value to);
   void matchReshaped(SizeAnalysis &sizes);
   static std::optional<AxisOrder> carry(ArrayRef<int64_t> order,
                                         const Side &from, const Side &to);
 
   Side input, result;
+  std::optional<FlatScatter> scatter;
 };
 
 } // namespace mlir::tazza

@@ -4,6 +4,7 @@ tazza_add_layer(TazzaTransforms
   ChooseLayouts.cpp
   Decompose.cpp
   ExpandOverlaps.cpp
+  FlatScatter.cpp
   HoistConstants.cpp
   InputRules.cpp
   LayoutPlan.cpp

@@ -61,14 +61,23 @@ static void permuteAttributes(const OpLayout &layout) {
       });
 }
 
-static void applyLayout(const OpLayout &layout) {
+static void permuteInputs(Composer &c, const OpLayout &layout) {
   Operation *op = layout.op;
-  ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Composer c(builder);
+  if (std::optional<FlatScatter> scatter = layout.scatter) {
+    Value terms = c.transpose(scatter->flatten.getInput(), layout.input);
+    return op->setOperand(0, scatter->rebuild(c, terms, layout.result));
+  }
   size_t numInputs = keepsAxes(op) ? op->getNumOperands() : 1;
   for (OpOperand &input : op->getOpOperands().take_front(numInputs))
     if (isa<TensorType>(input.get().getType()) && getRank(input.get()) > 0)
       input.set(c.transpose(input.get(), layout.input));
+}
+
+static void applyLayout(const OpLayout &layout) {
+  Operation *op = layout.op;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Composer c(builder);
+  permuteInputs(c, layout);
   permuteAttributes(layout);
 
   Value result = op->getResult(0);

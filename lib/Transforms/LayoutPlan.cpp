@@ -271,7 +271,7 @@ std::optional<OpLayout> LayoutPlanner::getLinkedLayout(Operation *op) const {
   if (isa<TransposeOp>(op) || !(changesSize || reached.contains(op)))
     return std::nullopt;
   std::optional<AxisLink> link = AxisLink::get(op, sizes);
-  if (!link)
+  if (!link || link->getResult() != op->getResult(0))
     return std::nullopt;
   Vote input{link->getInput(), getOrder(link->getInput())};
   Vote result{link->getResult(), getOrder(link->getResult())};
@@ -303,7 +303,7 @@ std::optional<OpLayout> LayoutPlanner::getLinkedLayout(Operation *op) const {
         return llvm::is_contained(windows.getAxes(), axis);
       })))
     return std::nullopt;
-  return OpLayout{op, order, *carried};
+  return OpLayout{op, order, *carried, link->getScatter()};
 }
 
 std::optional<OpLayout> LayoutPlanner::getLayout(Operation *op) const {

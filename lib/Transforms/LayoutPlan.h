@@ -14,6 +14,8 @@ struct OpLayout {
   /// Empty for a contraction, which takes any.
   AxisOrder input;
   AxisOrder result;
+  /// Set if the op ends a scatter, whose terms are then the input.
+  std::optional<FlatScatter> scatter = std::nullopt;
 };
 
 /// Whether each axis of the op's result is that same axis of all its inputs.

@@ -18,3 +18,20 @@ func.func @equal_ops_merge(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) 
   %b = tazza.exp %x : tensor<4xf32>
   return %a, %b : tensor<4xf32>, tensor<4xf32>
 }
+
+// -----
+
+// Transposes on either side of a contraction become part of its labels.
+
+// CHECK-LABEL: func.func @transposed_product(
+//  CHECK-NEXT:   %[[MASK:.*]] = tazza.transpose %arg2 by [1, 0]
+//  CHECK-NEXT:   %[[Y:.*]] = tazza.contract %arg0 [2, 1], %arg1 [0, 2] mask %[[MASK]] rank 2
+//  CHECK-NEXT:   return %[[Y]] : tensor<4x2xf32>
+func.func @transposed_product(%a: tensor<3x2xf32>, %b: tensor<4x3xf32>, %mask: tensor<2x3xi1>) -> tensor<4x2xf32> {
+  %lhs = tazza.transpose %a by [1, 0] : tensor<3x2xf32> -> tensor<2x3xf32>
+  %rhs = tazza.transpose %b by [1, 0] : tensor<4x3xf32> -> tensor<3x4xf32>
+  %sums = tazza.contract %lhs [0, 2], %rhs [2, 1] mask %mask rank 2
+      : (tensor<2x3xf32>, tensor<3x4xf32>, tensor<2x3xi1>) -> tensor<2x4xf32>
+  %y = tazza.transpose %sums by [1, 0] : tensor<2x4xf32> -> tensor<4x2xf32>
+  return %y : tensor<4x2xf32>
+}
