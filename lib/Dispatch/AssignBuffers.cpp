@@ -174,17 +174,7 @@ Value BufferAssignment::getInput(OpOperand &input) {
       !isa<linalg::LinalgOp>(input.getOwner()))
     return getBuffer(tensor);
 
-  // It only lends its sizes to a nest, so all of it is one element.
-  Shape shape = getShape(tensor);
-  Type element = getElementTypeOrSelf(tensor);
-  SmallVector<int64_t> strides(shape.size(), 0);
-  auto type =
-      MemRefType::get(getStaticSizes(shape), element,
-                      StridedLayoutAttr::get(b.getContext(), 0, strides));
-  return memref::ReinterpretCastOp::create(
-      b, type, memref::AllocaOp::create(b, MemRefType::get({}, element)),
-      /*offsets=*/ValueRange(), getDynamicSizes(shape),
-      /*strides=*/ValueRange(), ArrayRef<int64_t>{0}, type.getShape(), strides);
+  return createSizeLender(b, getShape(tensor), getElementTypeOrSelf(tensor));
 }
 
 void BufferAssignment::convertExtract(tensor::ExtractOp extract) {

@@ -85,6 +85,18 @@ Value tazza::allocateBuffer(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
       getDynamicSizes(shape));
 }
 
+Value tazza::createSizeLender(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
+                              Type element) {
+  SmallVector<int64_t> strides(shape.size(), 0);
+  auto type =
+      MemRefType::get(getStaticSizes(shape), element,
+                      StridedLayoutAttr::get(b.getContext(), 0, strides));
+  return memref::ReinterpretCastOp::create(
+      b, type, memref::AllocaOp::create(b, MemRefType::get({}, element)),
+      /*offsets=*/ValueRange(), getDynamicSizes(shape),
+      /*strides=*/ValueRange(), ArrayRef<int64_t>{0}, type.getShape(), strides);
+}
+
 linalg::FillOp tazza::findFill(Value buffer) {
   for (Operation *user : buffer.getUsers())
     if (auto fill = dyn_cast<linalg::FillOp>(user))

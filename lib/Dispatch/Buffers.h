@@ -36,6 +36,10 @@ Value viewBuffer(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> shape);
 Value allocateBuffer(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
                      Type element);
 
+/// An input that only lends its sizes to a nest, so all of it is one element.
+Value createSizeLender(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
+                       Type element);
+
 /// The fill that starts a reduction into `buffer`, if there is one.
 linalg::FillOp findFill(Value buffer);
 

@@ -55,8 +55,11 @@ static void addPlainLoopsPasses(OpPassManager &passes) {
 }
 
 static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
-  passes.addPass(createSplitContractionsPass());
   passes.addPass(createTileForCachePass());
+  passes.addPass(createSelectTilesPass(
+      {target.vectorBits, target.numVectorRegisters, target.hasFMA}));
+  passes.addPass(createEmitTilesPass());
+  passes.addPass(createSplitContractionsPass());
   passes.addPass(createSelectCPUSchedulePass({target.vectorBits}));
   passes.addPass(createEmitCPULoopsPass());
   passes.addPass(createLowerDispatchesPass());

@@ -10,6 +10,7 @@ tazza_add_layer(TazzaTransforms
   LayoutPlan.cpp
   NamedSizes.cpp
   NestShapes.cpp
+  PackConstants.cpp
   Prepare.cpp
   Simplify.cpp
   SizeAnalysis.cpp

@@ -11,8 +11,11 @@
 #include "Support/Costs.h"
 #include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
+#include "Transforms/PackConstants.h"
 #include "Transforms/Passes.h"
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/CSE.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/IntEqClasses.h"
 
@@ -33,8 +36,8 @@ static constexpr uint64_t kMaxGrowth = 2;
 /// indices is not: it relies on a check, which stays behind.
 static bool isTotal(Operation *op) {
   return isa<PointwiseOpInterface, BroadcastOp, ConcatenateOp, ConstantOp,
-             FlipOp, IotaOp, PadOp, ReduceOp, ReshapeOp, ScanOp, SliceOp,
-             TransposeOp>(op) &&
+             ContractOp, FlipOp, IotaOp, PadOp, ReduceOp, ReshapeOp, ScanOp,
+             SliceOp, TransposeOp, WindowsOp>(op) &&
          op->getNumResults() == 1 &&
          cast<ShapedType>(op->getResult(0).getType()).hasStaticShape();
 }
@@ -80,6 +83,8 @@ public:
   ArrayRef<Value> getOutcomes() const { return outcomes; }
   /// The size of the resources of the groups that have outcomes.
   uint64_t countBytesRead() const;
+  /// The factors that depend only on constants, where the other does not.
+  SmallVector<FactorPacking> choosePackings(ArrayRef<Operation *> ops) const;
 
 private:
   void visit(Operation *op);
@@ -141,8 +146,13 @@ void OutcomeAnalysis::visit(Operation *op) {
   }
   if (isa<PointwiseOpInterface>(op))
     node.cost += getCost(op).time;
-  if (isa<ReduceOp, ScanOp>(op))
+  if (isa<ContractOp, ReduceOp, ScanOp>(op))
     node.cost += kCostly;
+  // Panels are worth their padding, and a copy beside a resource that stays.
+  if (llvm::any_of(op->getUsers(), llvm::IsaPred<JoinPanelsOp>)) {
+    node.room = llvm::SaturatingMultiply(node.room, kMaxGrowth);
+    node.cost += kCostly;
+  }
   nodes[op->getResult(0)] = node;
 }
 
@@ -192,6 +202,26 @@ uint64_t OutcomeAnalysis::countBytesRead() const {
   return total;
 }
 
+SmallVector<FactorPacking>
+OutcomeAnalysis::choosePackings(ArrayRef<Operation *> ops) const {
+  SmallVector<FactorPacking> packings;
+  for (auto product : llvm::make_filter_range(ops, llvm::IsaPred<ContractOp>)) {
+    for (unsigned operand : {0, 1}) {
+      Value factor = product->getOperand(operand);
+      Node node = nodes.lookup(factor);
+      if (!node.resource || getSize(factor) == 0 ||
+          getSize(factor) > node.room || nodes.contains(product->getResult(0)))
+        continue;
+      if (auto packing =
+              FactorPacking::choose(cast<ContractOp>(product), operand)) {
+        packings.push_back(*packing);
+        break;
+      }
+    }
+  }
+  return packings;
+}
+
 /// Builds a function that returns `outcomes`, from copies of some of `ops`.
 static func::FuncOp buildInitializer(ArrayRef<Operation *> ops,
                                      ArrayRef<Value> outcomes) {
@@ -224,16 +254,35 @@ func::FuncOp tazza::hoistConstants(ModuleOp module, uint64_t minBytes) {
         return function.getBody().hasOneBlock() &&
                !function->hasAttr(kInitializesAttr);
       });
-  SmallVector<Operation *> ops;
-  for (func::FuncOp function : functions)
-    llvm::append_range(ops, llvm::make_pointer_range(function.front()));
+  auto listOps = [&] {
+    SmallVector<Operation *> all;
+    for (func::FuncOp function : functions)
+      llvm::append_range(all, llvm::make_pointer_range(function.front()));
+    return all;
+  };
+  SmallVector<Operation *> ops = listOps();
   OutcomeAnalysis analysis(ops);
-  if (analysis.getOutcomes().empty() || analysis.countBytesRead() < minBytes)
+  SmallVector<FactorPacking> packings = analysis.choosePackings(ops);
+  uint64_t packedBytes = 0;
+  for (const FactorPacking &packing : packings)
+    packedBytes += getSize(packing.op->getOperand(packing.operand));
+  if (std::max(analysis.countBytesRead(), packedBytes) < minBytes)
+    return nullptr;
+
+  IRRewriter rewriter(module.getContext());
+  if (!packings.empty()) {
+    llvm::for_each(packings, std::mem_fn(&FactorPacking::apply));
+    // A weight that many products read alike is packed once.
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, module);
+    ops = listOps();
+    analysis = OutcomeAnalysis(ops);
+  }
+  if (analysis.getOutcomes().empty())
     return nullptr;
 
   func::FuncOp initializer = buildInitializer(ops, analysis.getOutcomes());
   SymbolTable(module).insert(initializer);
-  IRRewriter rewriter(module.getContext());
   auto &manager =
       DenseResourceElementsHandle::getManagerInterface(module.getContext());
   SmallVector<Attribute> resources;

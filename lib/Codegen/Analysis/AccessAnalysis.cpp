@@ -59,7 +59,7 @@ AccessAnalysis::AccessAnalysis(linalg::LinalgOp kernel)
       if (auto dim = dyn_cast<AffineDimExpr>(index))
         indices.back().strides[dim.getPosition()] = 1;
     }
-    Value element = kernel.getMatchingBlockArgument(&operand);
+    Value element = current = kernel.getMatchingBlockArgument(&operand);
     accesses.push_back(
         {operand.get(), getOffset(operand.get(), indices), element, isStore});
     define(element, obscure(accesses.back().offset));
@@ -72,6 +72,7 @@ AccessAnalysis::AccessAnalysis(linalg::LinalgOp kernel)
   kernel.getBlock()->walk([&](Operation *op) {
     if (op->getNumResults() == 0)
       return;
+    current = op->getResult(0);
     IndexForm form = analyze(op);
     for (Value result : op->getResults())
       define(result, form);
@@ -113,7 +114,7 @@ IndexForm AccessAnalysis::obscure(ArrayRef<IndexForm> operands) {
   IndexForm result = invariant;
   for (const IndexForm &operand : operands) {
     if (!llvm::all_of(operand.strides, std::mem_fn(&Stride::isZero)))
-      observed.push_back(operand);
+      observed.emplace_back(current, operand);
     for (unsigned dim : llvm::seq<unsigned>(extents.size()))
       if (operand.dependsOn(dim))
         result.opaque.set(dim);
@@ -164,7 +165,17 @@ IndexForm AccessAnalysis::analyze(Operation *op) {
 }
 
 bool AccessAnalysis::canCollapse(unsigned outer, unsigned inner) const {
-  return llvm::all_of(observed, [&](const IndexForm &form) {
-    return form.strides[outer] == form.strides[inner] * extents[inner];
-  });
+  return llvm::all_of(
+      llvm::make_second_range(observed), [&](const IndexForm &form) {
+        return form.strides[outer] == form.strides[inner] * extents[inner];
+      });
+}
+
+SmallVector<IndexForm>
+AccessAnalysis::getObserved(const SetVector<Value> &values) const {
+  SmallVector<IndexForm> forms;
+  for (const auto &[value, form] : observed)
+    if (values.contains(value))
+      forms.push_back(form);
+  return forms;
 }

@@ -66,9 +66,11 @@ public:
   /// Whether holding `outer` at 0, while `inner` runs on through both ranges,
   /// computes the same as nesting the two.
   bool canCollapse(unsigned outer, unsigned inner) const;
+  /// The forms that matter to some `values` of the body.
+  SmallVector<IndexForm> getObserved(const SetVector<Value> &values) const;
+  IndexForm getForm(Value value) const;
 
 private:
-  IndexForm getForm(Value value) const;
   IndexForm getOffset(Value buffer, ArrayRef<IndexForm> indices);
   IndexForm add(const IndexForm &lhs, const IndexForm &rhs);
   IndexForm obscure(ArrayRef<IndexForm> operands);
@@ -81,8 +83,9 @@ private:
   SmallVector<Access, 4> accesses;
   SmallVector<IndexForm, 1> randomPositions;
   /// The forms whose very values matter: offsets, and what else is computed
-  /// from indices other than linearly.
-  SmallVector<IndexForm, 4> observed;
+  /// from indices other than linearly. Each comes with the value that it gives.
+  SmallVector<std::pair<Value, IndexForm>, 4> observed;
+  Value current;
   int64_t arithmeticCost = 0;
   unsigned widestElement = 8;
 };

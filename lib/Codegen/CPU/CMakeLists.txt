@@ -13,6 +13,7 @@ tazza_add_layer(TazzaCodegenCPU
   Emit/RandomLanes.cpp
   Emit/SplitShuffles.cpp
   Emit/TaskStack.cpp
+  Emit/Transposes.cpp
   Emit/Vectorizer.cpp
   Emit/WrappedRows.cpp
   LaneAccess.cpp
@@ -23,7 +24,15 @@ tazza_add_layer(TazzaCodegenCPU
   Schedule/TileForCache.cpp
   Schedule/TiledChains.cpp
   TaskBuilder.cpp
+  Tiles/Blocks.cpp
+  Tiles/EmitTiles.cpp
+  Tiles/Factors.cpp
+  Tiles/Feeds.cpp
   Tiles/RegisterTile.cpp
+  Tiles/SelectTiles.cpp
+  Tiles/Sums.cpp
+  Tiles/TilePlan.cpp
+  Tiles/TileShapes.cpp
 
   USES TazzaCodegenAnalysis TazzaCodegenCommon TazzaCodegenMath TazzaTarget
   LINKS MLIRVectorDialect

@@ -4,6 +4,9 @@
 #include "Codegen/CPU/LaneAccess.h"
 
 #include "Dispatch/Buffers.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -53,9 +56,39 @@ bool tazza::isContiguous(ArrayRef<int64_t> offsets) {
   return llvm::equal(offsets, llvm::seq<int64_t>(offsets.size()));
 }
 
+Value tazza::findOutcome(const Access &access) {
+  if (!access.isConditional)
+    return access.element;
+  Operation *load = access.element.getDefiningOp(), *branch = load;
+  while (isa<scf::IfOp>(branch->getParentOp()))
+    branch = branch->getParentOp();
+  // Conditions and indices aside, the load must be all that the branch takes.
+  Operation *nest = branch->getParentOp();
+  SetVector<Operation *> slice;
+  slice.insert(branch);
+  for (size_t next = 0; next < slice.size(); ++next) {
+    WalkResult found = slice[next]->walk([&](Operation *op) {
+      for (Value operand : op->getOperands()) {
+        if (operand.getParentBlock()->getParentOp() != nest)
+          continue;
+        if (!operand.getDefiningOp())
+          return WalkResult::interrupt();
+        slice.insert(operand.getDefiningOp());
+      }
+      return op != load && isa<memref::LoadOp, PhiloxOp, PrefixSumOp>(op)
+                 ? WalkResult::interrupt()
+                 : WalkResult::advance();
+    });
+    if (found.wasInterrupted())
+      return {};
+  }
+  Value outcome = branch->getResult(0);
+  return outcome.getType() == access.element.getType() ? outcome : Value();
+}
+
 bool tazza::isTransposed(const Access &access, unsigned outer, unsigned inner) {
   const Stride &across = access.offset.strides[inner];
-  return !access.isStore && !access.isConditional &&
+  return !access.isStore && findOutcome(access) &&
          access.offset.opaque.none() && access.offset.strides[outer] == 1 &&
          across.estimate() > 1;
 }

@@ -41,6 +41,10 @@ SmallVector<Window> findWindows(ArrayRef<int64_t> offsets, bool isStore);
 
 bool isContiguous(ArrayRef<int64_t> offsets);
 
+/// The value that a load comes to outside all branches: its element, or that
+/// with its padding. Null if the branches take other data.
+Value findOutcome(const Access &access);
+
 /// Whether a load is contiguous along the dimension `outer`, and spread out
 /// along `inner`.
 bool isTransposed(const Access &access, unsigned outer, unsigned inner);

@@ -6,6 +6,37 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SelectTilesPass : Pass<"tazza-select-tiles", "ModuleOp"> {
+  let summary = "Decide each contraction's tiles, blocks and copies";
+  let description = [{
+    Records a `#tazza.tile_schedule`, chosen from the contraction's sizes and
+    strides and from the registers. A contraction that is mostly dot products
+    gets none, and is left to `--tazza-split-contractions`.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">,
+    Option<"numRegisters", "registers", "unsigned", "16",
+           "The number of vector registers">,
+    Option<"hasFMA", "fma", "bool", "false",
+           "Whether the CPU has a fused multiply-add">
+  ];
+  let dependentDialects = ["TazzaDialect"];
+}
+
+def EmitTilesPass : Pass<"tazza-emit-tiles", "ModuleOp"> {
+  let summary = "Carry out each contraction's schedule";
+  let description = [{
+    A contraction becomes an `scf.forall` over blocks, in which tiles of vectors
+    sum the products. A staged copy, and an epilogue that is not fused, become
+    maps within those tasks.
+  }];
+  let dependentDialects = [
+    "linalg::LinalgDialect", "math::MathDialect", "memref::MemRefDialect",
+    "scf::SCFDialect", "vector::VectorDialect"
+  ];
+}
+
 def TileForCachePass : Pass<"tazza-tile-for-cache", "ModuleOp"> {
   let summary = "Take a few rows at a time through several kernels";
   let description = [{

@@ -264,6 +264,12 @@ LogicalResult BodyLowering::run() {
   for (Operation &op : llvm::make_early_inc_range(entry))
     if (failed(lower(&op)))
       return failure();
+  // Tasks may also run in rounds.
+  SmallVector<scf::ForallOp> rounds;
+  entry.walk([&](scf::ForallOp tasks) { rounds.push_back(tasks); });
+  for (scf::ForallOp tasks : rounds)
+    if (failed(lower(tasks)))
+      return failure();
   sinkToFirstUses(entry, [&](Operation *op) {
     return invariants.contains(op) ||
            (op->getNumResults() > 0 && op->getNumRegions() == 0 &&

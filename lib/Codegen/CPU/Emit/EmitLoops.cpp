@@ -122,7 +122,7 @@ static LogicalResult emitLoops(KernelOp kernel) {
   llvm::for_each(getPlainNests(kernel, isRegularOrResumes), emitPlain);
   // The loops so far are plain, or over tiles, of which a task takes any
   // number.
-  llvm::for_each(kernel.getOps<scf::ForallOp>(), markLong);
+  kernel.walk([](scf::ForallOp tasks) { markLong(tasks); });
   for (Operation *nest : getBufferNests(kernel)) {
     if (failed(verifySchedule(nest)))
       return failure();
@@ -143,7 +143,7 @@ static LogicalResult emitLoops(KernelOp kernel) {
     start->erase();
     nest->erase();
   }
-  llvm::for_each(llvm::to_vector(kernel.getOps<scf::ForallOp>()), limitStack);
+  kernel.walk(limitStack);
   // Loops index the dense buffers, and have no use for windows onto them.
   kernel.walk([](memref::SubViewOp window) {
     if (window.use_empty())

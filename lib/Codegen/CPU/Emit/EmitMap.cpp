@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/CPU/Emit/Emitters.h"
+#include "Codegen/CPU/Emit/Transposes.h"
 #include "Codegen/CPU/Emit/WrappedRows.h"
 #include "Dispatch/Buffers.h"
 
@@ -77,41 +78,6 @@ void tazza::emitMap(LoopNest &nest) {
   });
 }
 
-/// Transposes the squares that `count` rows make, `stride` rows apart, of units
-/// of `unit` lanes. Each round zips pairs of rows, as vector units do at once.
-static void transposeSquares(ImplicitLocOpBuilder &b,
-                             MutableArrayRef<Value> rows, int64_t first,
-                             int64_t stride, int64_t count, int64_t unit) {
-  int64_t width = std::ssize(rows), span = count * unit;
-  auto zip = [&](Value even, Value odd, int64_t half) {
-    LaneOffsets picks;
-    for (int64_t lane : llvm::seq(width)) {
-      int64_t place = lane % span / unit;
-      picks.push_back(place % 2 * width + lane / span * span + half * span / 2 +
-                      place / 2 * unit + lane % unit);
-    }
-    return shuffle(b, picks, even, odd);
-  };
-  for (int64_t done = 1; done < count; done *= 2) {
-    SmallVector<Value> before(rows);
-    for (int64_t row : llvm::seq(count))
-      rows[first + row * stride] =
-          zip(before[first + row / 2 * stride],
-              before[first + (row + count) / 2 * stride], row % 2);
-  }
-}
-
-/// Transposes a square, first within the 128-bit parts of its rows, where
-/// shuffles are cheapest, and then between them.
-static void transpose(ImplicitLocOpBuilder &b, MutableArrayRef<Value> rows) {
-  int64_t width = std::ssize(rows);
-  int64_t part = std::min(width, 16 / getElementBytes(rows.front()));
-  for (int64_t first = 0; first < width; first += part)
-    transposeSquares(b, rows, first, 1, part, 1);
-  for (int64_t first : llvm::seq(part))
-    transposeSquares(b, rows, first, part, width / part, part);
-}
-
 TransposingEmitter::TransposingEmitter(LoopNest &nest)
     : nest(nest), b(nest.b), math(nest.math), rows(nest.loops.end()[-2]),
       columns(nest.getVectorLoop()) {
@@ -173,10 +139,10 @@ void TransposingEmitter::fill(const Stage &stage) {
         Size column = math.add(first, step);
         columns.position = isEven ? column : math.min(column, last);
         Value row =
-            nest.at(mask, rows, steps, 1).emitAlone(stage.access->element);
+            nest.at(mask, rows, steps, 1).emitAlone(findOutcome(*stage.access));
         square.push_back(sliceLanes(b, row, 0, stage.width));
       }
-      transpose(b, square);
+      transposeSquare(b, square);
       columns.position = first;
       for (int64_t step : llvm::seq(steps))
         vector::StoreOp::create(b, square[step], stage.buffer,
@@ -207,7 +173,7 @@ void TransposingEmitter::run() {
     auto emitVector = [&](LaneMask mask, int64_t steps) {
       Vectorizer body = nest.at(mask, columns, steps, 1);
       for (const Stage &stage : stages) {
-        Value element = stage.access->element;
+        Value element = findOutcome(*stage.access);
         auto type = VectorType::get(steps, element.getType());
         body.bind(element, Lanes::varying(vector::LoadOp::create(
                                b, type, stage.buffer, getStageIndex())));

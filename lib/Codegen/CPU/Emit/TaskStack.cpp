@@ -8,6 +8,7 @@
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
+#include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -33,7 +34,16 @@ void tazza::limitStack(scf::ForallOp tasks) {
   SizeBuilder &math = builder.math;
   Size numUnits = tasks.getUpperBound(b).front();
   Size numTasks = builder.countCostlyTasks(numUnits);
-  Value memory = allocateBuffer(b, math.mul(numTasks, bytes), b.getI8Type());
+  // Scratch is allocated outside all loops, and so for any round of tasks.
+  Operation *outermost = tasks->getParentOfType<KernelOp>()
+                             .getRegion()
+                             .front()
+                             .findAncestorOpInBlock(*tasks);
+  TaskBuilder outside(outermost);
+  Size mostTasks =
+      outermost == tasks ? numTasks : outside.countCostlyTasks(INT64_MAX);
+  Value memory = allocateBuffer(outside.b, outside.math.mul(mostTasks, bytes),
+                                b.getI8Type());
   builder.forEachTask(numTasks, [&](Size task) {
     b.getBlock()->getParentOp()->setAttr(kLongTasksAttr, b.getUnitAttr());
     Size offset = math.mul(task, bytes);

@@ -239,8 +239,7 @@ VectorChoice Scheduler::chooseVector(ArrayRef<DimGroup> loops) const {
         llvm::count_if(analysis.getAccesses(), [&](const Access &access) {
           return isStaged(choice, access);
         });
-    // The stages of several kernels would add up on one stack.
-    if (isMap && !isInTask(kernel) && numStaged > 0 && numStaged <= kMaxStaged)
+    if (isMap && numStaged > 0 && numStaged <= kMaxStaged)
       consider(choice);
   }
   return best;

@@ -4,7 +4,6 @@
 #include "Codegen/CPU/Tiles/RegisterTile.h"
 
 #include "Dispatch/Buffers.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -16,6 +15,18 @@ using namespace mlir::tazza;
 static constexpr int64_t kMaxUnrolled = 120;
 /// A loop's own instructions are shared among about so many products.
 static constexpr int64_t kProductsPerTurn = 24;
+
+Value tazza::addElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
+  if (isa<FloatType>(getDType(lhs)))
+    return arith::AddFOp::create(b, lhs, rhs);
+  return arith::AddIOp::create(b, lhs, rhs);
+}
+
+Value tazza::multiplyElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
+  if (isa<FloatType>(getDType(lhs)))
+    return arith::MulFOp::create(b, lhs, rhs);
+  return arith::MulIOp::create(b, lhs, rhs);
+}
 
 namespace {
 
@@ -74,7 +85,7 @@ Value TileMultiplier::loadRow(Size start, const TileColumn &column,
         memref::LoadOp::create(b, tile.rowMemory, locate(start, offset)));
   if (isContiguous(column.spread))
     return lanes.toVector(lanes.load(
-        tile.rowMemory, lanes.count(locate(start, offset)), column.mask));
+        tile.rowMemory, lanes.count(locate(start, offset)), column.spreadMask));
   // Steps whose elements lie in the same vector share its load.
   int64_t shift = llvm::mod(
       offset.displacement,
@@ -102,7 +113,6 @@ TileMultiplier::Values TileMultiplier::emitStep(Displaced row, Displaced vector,
           /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
   }
 
-  ArithBuilder arith(b, b.getLoc());
   Value *sum = sums.begin();
   for (Size start : tile.rows) {
     Value element;
@@ -110,8 +120,9 @@ TileMultiplier::Values TileMultiplier::emitStep(Displaced row, Displaced vector,
          llvm::enumerate(tile.columns, factors)) {
       if (number == 0 || column.rowShift != tile.columns[number - 1].rowShift)
         element = loadRow(start, column, row);
-      *sum = tile.usesFMA ? Value(math::FmaOp::create(b, element, factor, *sum))
-                          : arith.add(*sum, arith.mul(element, factor));
+      *sum = tile.usesFMA
+                 ? Value(math::FmaOp::create(b, element, factor, *sum))
+                 : addElements(b, *sum, multiplyElements(b, element, factor));
       ++sum;
     }
   }

@@ -13,6 +13,10 @@
 
 namespace mlir::tazza {
 
+/// On floats or integers, and on vectors of them.
+Value addElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+Value multiplyElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+
 struct SummedLoop {
   Size count;
   /// In elements.
@@ -29,6 +33,8 @@ struct TileColumn {
   /// If the lanes take different elements: how far on each is. Those lie within
   /// a vector's length, all of which may be read.
   LaneOffsets spread = {};
+  /// If those elements are consecutive: which of them may be read.
+  LaneMask spreadMask = {};
 };
 
 struct RegisterTile {

@@ -1,0 +1,327 @@
+//===- Blocks.cpp - Divides a contraction into blocks ---------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/Tiles/Blocks.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+/// The least work that is worth handing to a thread, and the most that needs
+/// no sharing, in products of vectors.
+static constexpr int64_t kMinUnitWork = 1 << 13;
+static constexpr int64_t kBatchWork = 1 << 16;
+/// Enough for the others to make up for a thread that is held up.
+static constexpr int64_t kUnitsPerThread = 4;
+/// A part adds at most so many blocks' sums, for accuracy.
+static constexpr int64_t kMaxBlocksPerPart = 512;
+static constexpr int64_t kMaxParallelParts = 32;
+/// Parts may write this share of what the factors' loads read.
+static constexpr int64_t kReadsPerPartialSum = 16;
+
+BlockedNest::BlockedNest(const TilePlan &plan)
+    : LoopBuilder(plan.analysis->kernel), plan(plan),
+      kernel(plan.analysis->kernel), batch(plan.getLoops(LoopRole::Batch)),
+      outer(plan.getLoops(LoopRole::Outer)), rows(plan.getLoops(LoopRole::Row)),
+      allRows(plan.getLoops(LoopRole::Outer, LoopRole::Row)),
+      columns(plan.getLoops(LoopRole::Column)),
+      parallel(plan.getLoops(LoopRole::Batch, LoopRole::Column)),
+      summed(plan.getLoops(LoopRole::Summed)) {
+  for (OpOperand &operand : kernel->getOpOperands())
+    if (kernel.isDpsInit(&operand) ||
+        kernel.payloadUsesValueFromOperand(&operand))
+      flatten(operand.get(), kernel.isDpsInput(&operand));
+  ArrayRef<Size> extents = plan.analysis->accesses.getExtents();
+  for (const TileLoop &loop : plan.loops)
+    loops.push_back({math.product(selectAxes(extents, loop.dims))});
+
+  blockTerms();
+  chooseParts();
+  chooseGranules();
+  fit(columns, plan.blockColumns);
+  fit(allRows, plan.blockRows);
+  blockForThreads();
+  for (unsigned number : parallel) {
+    Loop &loop = loops[number];
+    loop.maxLength = loop.extent;
+    if (loop.numBlocks == loop.extent)
+      loop.maxLength = 1;
+    else if (!loop.numBlocks.is(1))
+      loop.maxLength = math.mul(
+          math.ceilDiv(countGranules(loop), math.max(loop.numBlocks, 1)),
+          loop.granule);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Terms
+//===----------------------------------------------------------------------===//
+
+/// Blocks of equal length make loops of a known one.
+static int64_t findDivisor(int64_t extent, int64_t most) {
+  for (int64_t size = std::min(extent, most); 2 * size >= most; --size)
+    if (extent % size == 0)
+      return size;
+  return 0;
+}
+
+void BlockedNest::blockTerms() {
+  Size budget = plan.blockTerms;
+  for (unsigned number : llvm::reverse(summed)) {
+    Loop &loop = loops[number];
+    Size extent = math.max(loop.extent, 1);
+    budget = math.max(budget, 1);
+    loop.maxLength = math.ceilDiv(extent, math.ceilDiv(extent, budget));
+    if (extent.getConstant() && budget.getConstant())
+      if (int64_t size = findDivisor(extent.getStatic(), budget.getStatic()))
+        loop.maxLength = size;
+    if (budget.is(1))
+      loop.maxLength = 1;
+    loop.numBlocks = math.ceilDiv(extent, loop.maxLength);
+    budget = math.div(budget, extent);
+  }
+  termSteps = collect(summed, &Loop::maxLength);
+  numTermBlocks = multiply(summed, &Loop::numBlocks);
+  // With no terms, one block is enough to store zeros.
+  if (!numTermBlocks.getConstant())
+    numTermBlocks = math.select(math.equal(multiply(summed, &Loop::extent), 0),
+                                1, numTermBlocks);
+}
+
+void BlockedNest::chooseParts() {
+  Size terms = multiply(summed, &Loop::extent);
+  Size isDeep = math.lessEqual(kMinSplitTerms, terms);
+  if (isDeep.is(0))
+    return;
+  // The shorter side decides how much is read for each sum.
+  Size side = math.min(multiply(allRows, &Loop::extent),
+                       multiply(columns, &Loop::extent));
+  Size most =
+      math.div(kMaxParallelParts, math.max(multiply(batch, &Loop::extent), 1));
+  Size wanted =
+      math.div(terms, math.mul(math.max(side, 1), kReadsPerPartialSum));
+  wanted = math.min(math.min(wanted, most), numTermBlocks);
+  // Any usual number of threads should get equal shares.
+  wanted = math.sub(wanted,
+                    math.rem(wanted, math.select(math.less(wanted, 4), 2, 4)));
+  numParts = math.select(
+      isDeep, math.max(wanted, math.ceilDiv(numTermBlocks, kMaxBlocksPerPart)),
+      1);
+}
+
+void BlockedNest::enterTerms(Size block) {
+  for (auto [number, steps, index] : llvm::zip_equal(
+           summed, termSteps,
+           math.delinearize(block, collect(summed, &Loop::numBlocks)))) {
+    Loop &loop = loops[number];
+    loop.begin = math.mul(index, steps);
+    loop.maxLength = loop.length = steps;
+    if (!loop.extent.getConstant() ||
+        !SizeBuilder().rem(loop.extent, steps).is(0))
+      loop.length = math.min(steps, math.sub(loop.extent, loop.begin));
+  }
+}
+
+void BlockedNest::enterAllTerms() {
+  for (unsigned number : summed) {
+    Loop &loop = loops[number];
+    loop.begin = 0;
+    loop.maxLength = loop.length = loop.extent;
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Units
+//===----------------------------------------------------------------------===//
+
+/// Blocks are whole tiles, so that only the end of all columns has a tail.
+void BlockedNest::chooseGranules() {
+  if (rows.size() == 1)
+    loops[rows.front()].granule = plan.numRows;
+  int64_t width = plan.getTileWidth(), inner = 1;
+  for (unsigned number : llvm::reverse(columns)) {
+    Loop &loop = loops[number];
+    loop.granule = width / std::gcd(width, inner);
+    if (number == columns.front())
+      break;
+    inner *= loop.extent.getStatic();
+    // A group's columns stay together.
+    if (inner % width != 0 || plan.getGroupSize())
+      loop.granule = 0;
+  }
+}
+
+Size BlockedNest::countGranules(const Loop &loop) {
+  return loop.granule == 0 ? 1 : math.ceilDiv(loop.extent, loop.granule);
+}
+
+/// Makes blocks of about `budget` steps, as long as can be in the inner loops.
+void BlockedNest::fit(ArrayRef<unsigned> some, Size budget) {
+  for (unsigned number : llvm::reverse(some)) {
+    Loop &loop = loops[number];
+    if (loop.granule > 0 && !math.lessEqual(loop.extent, budget).is(1))
+      loop.numBlocks = math.ceilDiv(
+          countGranules(loop), math.max(math.div(budget, loop.granule), 1));
+    budget = math.div(budget, math.max(loop.extent, 1));
+  }
+}
+
+/// Splits `some` further, until there are `wanted` units to share out evenly.
+void BlockedNest::refine(ArrayRef<unsigned> some, Size wanted,
+                         Size numThreads) {
+  constexpr int64_t kMaxWholeLine = 512;
+  for (unsigned number : some) {
+    Loop &loop = loops[number];
+    bool isLine =
+        number == some.back() && some.size() > 1 &&
+        loop.extent.getConstant().value_or(INT64_MAX) <= kMaxWholeLine &&
+        plan.loops[number].role == LoopRole::Row;
+    if (loop.granule == 0 || isLine || countGranules(loop) == loop.numBlocks)
+      continue;
+    Size have = math.max(countUnits(numParts), 1);
+    Size isEven = math.either(math.equal(math.rem(have, numThreads), 0),
+                              math.lessEqual(math.mul(wanted, 4), have));
+    Size count = math.mul(loop.numBlocks, math.ceilDiv(wanted, have));
+    count = math.mul(math.ceilDiv(count, numThreads), numThreads);
+    loop.numBlocks =
+        math.select(math.both(isEven, math.lessEqual(wanted, have)),
+                    loop.numBlocks, math.min(count, countGranules(loop)));
+  }
+}
+
+void BlockedNest::blockForThreads() {
+  Size numRows = multiply(allRows, &Loop::extent);
+  Size numColumns = multiply(columns, &Loop::extent);
+  // A vector that is loaded for a single row takes as long as several products.
+  Size perResult =
+      math.add(math.min(multiply(summed, &Loop::extent), 1 << 20), 4);
+  Size work = math.mul(
+      math.mul(math.add(numRows, 2), math.ceilDiv(numColumns, plan.numLanes)),
+      perResult);
+  fit(batch, math.div(kBatchWork, math.max(work, 1)));
+  work = math.mul(math.min(work, kMinUnitWork << 20),
+                  math.min(multiply(batch, &Loop::extent), 1 << 20));
+  Size wanted = math.max(math.div(work, kMinUnitWork), 1);
+  maxTasks = 1;
+  if (wanted.is(1))
+    return;
+
+  Size numThreads = math.min(Value(NumThreadsOp::create(b)), wanted);
+  maxTasks = math.mul(numThreads, kUnitsPerThread);
+  wanted =
+      math.select(math.equal(numThreads, 1), 1, math.min(wanted, maxTasks));
+  constexpr int64_t kPlenty = 256;
+  if (countUnits(numParts).getConstant() >= kPlenty)
+    return;
+  refine(batch, wanted, numThreads);
+  // Each thread then has a share of the larger factor, or of the one it packs.
+  Size rowsFirst = math.less(
+      math.mul(numColumns, plan.vectorFeed == Feed::Packed ? 4 : 1), numRows);
+  if (!rowsFirst.is(0))
+    refine(allRows, math.select(rowsFirst, wanted, 1),
+           math.select(rowsFirst, numThreads, 1));
+  refine(columns, wanted, numThreads);
+  if (!rowsFirst.is(1))
+    refine(allRows, wanted, numThreads);
+}
+
+Size BlockedNest::countUnits(Size parts) {
+  Size count = math.mul(multiply(parallel, &Loop::numBlocks), parts);
+  for (unsigned number : parallel)
+    if (!loops[number].extent.getConstant())
+      count = math.mul(count, math.min(loops[number].extent, 1));
+  return count;
+}
+
+Size BlockedNest::enterUnit(Size unit, Size parts) {
+  Shape counts = collect(parallel, &Loop::numBlocks);
+  counts.insert(counts.begin(), parts);
+  Shape indices = math.delinearize(unit, counts);
+  for (auto [number, index] :
+       llvm::zip_equal(parallel, ArrayRef(indices).drop_front())) {
+    Loop &loop = loops[number];
+    loop.begin = 0;
+    loop.length = loop.extent;
+    if (loop.numBlocks.is(1))
+      continue;
+    // Longer blocks are spread out, so that any run of blocks is near its
+    // share.
+    Size granules = countGranules(loop), count = math.max(loop.numBlocks, 1);
+    Size least = math.div(granules, count), rest = math.rem(granules, count);
+    if (granules == loop.numBlocks)
+      std::tie(least, rest) = std::pair(1, 0);
+    auto getBound = [&](Size block) {
+      return math.mul(math.add(math.mul(block, least),
+                               math.div(math.mul(block, rest), count)),
+                      loop.granule);
+    };
+    loop.begin = getBound(index);
+    if (rest.is(0) && SizeBuilder().rem(loop.extent, loop.granule).is(0))
+      loop.length = math.mul(least, loop.granule);
+    else
+      loop.length = math.sub(
+          math.min(getBound(math.add(index, 1)), loop.extent), loop.begin);
+  }
+  return indices.front();
+}
+
+//===----------------------------------------------------------------------===//
+// Positions
+//===----------------------------------------------------------------------===//
+
+Shape BlockedNest::collect(ArrayRef<unsigned> some, Size Loop::*member) const {
+  return llvm::map_to_vector<4>(
+      some, [&](unsigned loop) { return loops[loop].*member; });
+}
+
+Size BlockedNest::multiply(ArrayRef<unsigned> some, Size Loop::*member) {
+  return math.product(collect(some, member));
+}
+
+Size BlockedNest::linearize(ArrayRef<unsigned> some, Size Loop::*member) {
+  return math.linearize(collect(some, member), collect(some, &Loop::extent));
+}
+
+void BlockedNest::moveTo(ArrayRef<unsigned> some, Size step) {
+  for (auto [loop, index] : llvm::zip_equal(
+           some, math.delinearize(step, collect(some, &Loop::extent))))
+    loops[loop].position = index;
+}
+
+void BlockedNest::runTo(ArrayRef<unsigned> some, Size step) {
+  for (unsigned loop : some)
+    loops[loop].position = loop == some.back() ? step : 0;
+}
+
+void BlockedNest::forEachStep(ArrayRef<unsigned> some,
+                              function_ref<void()> body) {
+  if (some.empty())
+    return body();
+  Loop &loop = loops[some.front()];
+  repeat(loop.begin, loop.length, 1, [&](Size position) {
+    llvm::SaveAndRestore outside(loop);
+    loop.position = loop.begin = position;
+    loop.maxLength = loop.length = 1;
+    forEachStep(some.drop_front(), body);
+  });
+}
+
+Shape BlockedNest::getPoint() const {
+  Shape point(plan.analysis->accesses.getExtents().size(), 0);
+  for (auto [scheduled, loop] : llvm::zip_equal(plan.loops, loops))
+    point[scheduled.getStepDim()] = loop.position;
+  return point;
+}
+
+Vectorizer BlockedNest::at(unsigned along, int64_t numLanes, LaneMask mask) {
+  SmallVector<Lanes, 4> indices =
+      llvm::map_to_vector<4>(getPoint(), [&](Size index) {
+        return Lanes::uniform(math.materialize(index));
+      });
+  indices[plan.loops[along].getStepDim()] =
+      LaneBuilder(b, numLanes).count(loops[along].position);
+  return Vectorizer(b, kernel, buffers, indices, numLanes, mask);
+}

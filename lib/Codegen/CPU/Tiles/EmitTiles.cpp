@@ -1,0 +1,314 @@
+//===- EmitTiles.cpp - Carries out a contraction's schedule ---------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+// For each unit, and each step of its batch loops:
+//
+//   for each block of terms
+//     stage or pack the factors
+//     for each strip of rows, and each tile along it
+//       sum in registers; keep the sums, or run the epilogue on them
+//   run the epilogue on the block, unless the tiles have
+//
+// If the terms are split into parts, all that runs a second time with no terms,
+// on the parts' total.
+
+#include "Codegen/Analysis/ScheduledLoops.h"
+#include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Tiles/Feeds.h"
+#include "Codegen/CPU/Tiles/RegisterTile.h"
+#include "Codegen/CPU/Tiles/Sums.h"
+#include "Codegen/CPU/Tiles/TileShapes.h"
+#include "Dispatch/Buffers.h"
+#include "Dispatch/Nests.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_EMITTILESPASS
+#include "Codegen/CPU/Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+namespace {
+
+/// A row of a strip.
+struct StripRow {
+  /// Of the row loops, and its number through the outer ones too.
+  Shape positions;
+  Size number;
+  /// In the broadcast factor.
+  Size offset;
+};
+
+class TileEmitter {
+public:
+  using Loop = BlockedNest::Loop;
+
+  explicit TileEmitter(const TilePlan &plan);
+  void run();
+
+private:
+  void emitUnit(Size task, Size unit, Size isTotalling);
+  void emitBlock(Size task, Size part, Size isTotalling);
+  void emitStrips();
+  void emitStrip(Size firstRow, int64_t height, Size lastRow);
+  /// `numColumns` is the tile's width, or else less than a vector or static.
+  void emitTile(ArrayRef<StripRow> strip, Size column, Size numColumns);
+  RegisterTile describeTile(ArrayRef<StripRow> strip, Size column,
+                            Size numColumns);
+  void finishTile(ArrayRef<StripRow> strip, Size column, Size numColumns,
+                  SmallVector<Value> sums);
+
+  const TilePlan &plan;
+  BlockedNest nest;
+  ImplicitLocOpBuilder &b;
+  SizeBuilder &math;
+  Size numTasks;
+  FactorFeed broadcasts, vectors;
+  SumStore store;
+  /// Whether the current block of terms follows others, and whether it ends the
+  /// sums.
+  Size isResumed, isFinal;
+};
+
+} // namespace
+
+TileEmitter::TileEmitter(const TilePlan &plan)
+    : plan(plan), nest(plan), b(nest.b), math(nest.math),
+      numTasks(math.min(nest.countUnits(nest.numParts), nest.maxTasks)),
+      broadcasts(nest, plan.getBroadcast(), plan.broadcastFeed, numTasks),
+      vectors(nest, plan.getVector(), plan.vectorFeed, numTasks),
+      store(nest, numTasks) {}
+
+RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,
+                                       Size numColumns) {
+  int64_t lanes = plan.numLanes;
+  RegisterTile tile{broadcasts.memory, vectors.memory, {}, {}, lanes,
+                    plan.usesFMA};
+  std::optional<int64_t> group = plan.getGroupSize();
+  Size groupStride = broadcasts.getStride(nest.columns.front());
+  Size shift = group ? math.mul(math.div(column, *group), groupStride) : 0;
+  for (const StripRow &row : strip)
+    tile.rows.push_back(math.add(row.offset, shift));
+
+  // A tile starts at a multiple of its width, and so mostly of a panel's.
+  int64_t panel = vectors.getPanelWidth(), width = plan.getTileWidth();
+  int64_t run = panel == 0 ? width : std::gcd(panel, width);
+  for (int64_t first = 0; first < numColumns.getConstant().value_or(1);
+       first += lanes) {
+    nest.runTo(nest.columns, math.add(column, first - first % run));
+    TileColumn next{math.add(vectors.locate(), first % run)};
+    LaneMask mask;
+    if (Size rest = math.sub(numColumns, first); rest.getStatic() < lanes)
+      mask = LaneBuilder(b, lanes).getPrefixMask(rest);
+    if (!vectors.isPadded())
+      next.mask = mask;
+    if (group)
+      next.rowShift = math.mul(first / *group, groupStride);
+    if (group && *group < lanes)
+      next.spread =
+          getGridOffsets(lanes / *group, groupStride.getStatic(), *group, 0);
+    if (!broadcasts.isPadded())
+      next.spreadMask = mask;
+    tile.columns.push_back(next);
+  }
+  return tile;
+}
+
+void TileEmitter::finishTile(ArrayRef<StripRow> strip, Size column,
+                             Size numColumns, SmallVector<Value> sums) {
+  int64_t lanes = plan.numLanes;
+  auto forEachSum =
+      [&](function_ref<void(const StripRow &, int64_t, Value &)> f) {
+        size_t perRow = sums.size() / strip.size();
+        for (auto [number, sum] : llvm::enumerate(sums))
+          f(strip[number / perRow],
+            static_cast<int64_t>(number % perRow) * lanes, sum);
+      };
+  auto locate = [&](const StripRow &row, int64_t on) {
+    return math.materialize(math.add(store.locate(row.number, column), on));
+  };
+  SmallVector<Value> own = sums;
+  sums = nest.choose(
+      isResumed,
+      [&] {
+        forEachSum([&](const StripRow &row, int64_t on, Value &sum) {
+          sum = addElements(
+              b,
+              vector::LoadOp::create(b, cast<VectorType>(sum.getType()),
+                                     store.memory, locate(row, on)),
+              sum);
+        });
+        return sums;
+      },
+      [&] { return own; });
+
+  auto keep = [&](const StripRow &row, int64_t on, Value &sum) {
+    vector::StoreOp::create(b, sum, store.memory, locate(row, on));
+  };
+  bool isOneLoop = plan.collapse(plan.analysis->epilogue, nest.columns);
+  auto finish = [&](const StripRow &row, int64_t on, Value &sum) {
+    for (auto [loop, position] : llvm::zip_equal(nest.rows, row.positions))
+      nest.loops[loop].position = position;
+    if (isOneLoop)
+      nest.runTo(nest.columns, math.add(column, on));
+    else
+      nest.moveTo(nest.columns, math.add(column, on));
+    Size rest = math.sub(numColumns, on);
+    if (rest.getConstant())
+      emitEpilogue(
+          nest, sliceLanes(b, sum, 0, std::min(lanes, rest.getStatic())), {});
+    else
+      emitEpilogue(nest, sum, LaneBuilder(b, lanes).getPrefixMask(rest));
+  };
+  nest.when(
+      plan.fusesEpilogue ? isFinal : 0, [&] { forEachSum(finish); },
+      [&] { forEachSum(keep); });
+}
+
+void TileEmitter::emitTile(ArrayRef<StripRow> strip, Size column,
+                           Size numColumns) {
+  SmallVector<SummedLoop> terms;
+  for (unsigned loop : nest.summed)
+    terms.push_back({nest.loops[loop].length, broadcasts.getStride(loop),
+                     vectors.getStride(loop)});
+  auto unmoved = nest.keepLoops();
+  finishTile(strip, column, numColumns,
+             describeTile(strip, column, numColumns).multiply(nest, terms));
+}
+
+/// Rows past `lastRow`, if that is known, repeat it.
+void TileEmitter::emitStrip(Size firstRow, int64_t height, Size lastRow) {
+  SmallVector<StripRow> strip;
+  nest.runTo(nest.columns, 0);
+  for (int64_t step : llvm::seq(height)) {
+    Size row = math.add(firstRow, step);
+    nest.moveTo(nest.rows,
+                step > 0 && lastRow.isKnown() ? math.min(row, lastRow) : row);
+    strip.push_back({nest.collect(nest.rows, &Loop::position),
+                     nest.linearize(nest.allRows, &Loop::position),
+                     broadcasts.locate()});
+  }
+
+  int64_t width = plan.getTileWidth();
+  Size first = nest.linearize(nest.columns, &Loop::begin);
+  Size count = nest.multiply(nest.columns, &Loop::length);
+  Size knownTail = SizeBuilder().rem(plan.countSteps(nest.columns), width);
+  Size tail = knownTail.is(0) ? 0 : math.rem(count, width);
+  Size whole = math.sub(count, tail), end = math.add(first, whole);
+  if (plan.countSteps(nest.columns).getConstant().value_or(width) >= width)
+    nest.repeat(first, whole, width,
+                [&](Size column) { emitTile(strip, column, width); });
+  if (knownTail.isKnown())
+    return nest.when(math.less(0, tail),
+                     [&] { emitTile(strip, end, knownTail); });
+  nest.repeat(0, tail, plan.numLanes, [&](Size done) {
+    emitTile(strip, math.add(end, done), math.sub(tail, done));
+  });
+}
+
+void TileEmitter::emitStrips() {
+  Size first = nest.linearize(nest.rows, &Loop::begin);
+  Size count = nest.multiply(nest.rows, &Loop::length);
+  Strips strips(math, count, plan.numRows);
+  Size last;
+  if (nest.rows.size() == 1 &&
+      SizeBuilder().rem(plan.countSteps(nest.rows), plan.numRows).is(0))
+    strips.counts[1] = 0;
+  else if (!count.getConstant())
+    last = math.sub(math.add(first, count), 1);
+  for (auto [height, numStrips] :
+       llvm::zip_equal(strips.heights, strips.counts)) {
+    Size length = math.mul(numStrips, height);
+    nest.repeat(first, length, height,
+                [&](Size row) { emitStrip(row, height, last); });
+    first = math.add(first, length);
+  }
+}
+
+void TileEmitter::emitBlock(Size task, Size part, Size isTotalling) {
+  store.enterBlock(task, part);
+  nest.when(isTotalling, [&] { store.combineParts(); });
+  Span blocks = nest.getShare(nest.numTermBlocks, nest.numParts, part);
+  blocks.length = math.select(isTotalling, 1, blocks.length);
+  Size isWhole = math.either(math.equal(nest.numParts, 1), isTotalling);
+  nest.repeat(0, blocks.length, 1, [&](Size step) {
+    isResumed = math.either(math.less(0, step), isTotalling);
+    isFinal = math.both(isWhole, math.equal(math.add(step, 1), blocks.length));
+    nest.enterTerms(math.add(blocks.begin, step));
+    if (!nest.summed.empty()) {
+      Size &length = nest.loops[nest.summed.front()].length;
+      length = math.select(isTotalling, 0, length);
+    }
+    Size isIdle = math.select(
+        math.equal(nest.multiply(nest.summed, &Loop::length), 0), 1, 0);
+    for (FactorFeed *feed : {&broadcasts, &vectors})
+      if (!feed->servesUnit())
+        feed->prepare(task, isIdle);
+    for (unsigned loop : nest.summed)
+      nest.loops[loop].position = nest.loops[loop].begin;
+    nest.forEachStep(nest.outer, [&] { emitStrips(); });
+  });
+  if (!plan.fusesEpilogue)
+    nest.when(isWhole, [&] { store.runEpilogue(); });
+}
+
+void TileEmitter::emitUnit(Size task, Size unit, Size isTotalling) {
+  Size part = nest.enterUnit(unit, math.select(isTotalling, 1, nest.numParts));
+  nest.enterAllTerms();
+  for (FactorFeed *feed : {&broadcasts, &vectors})
+    if (feed->servesUnit())
+      feed->prepare(task, /*isIdle=*/0);
+  nest.forEachStep(nest.batch, [&] { emitBlock(task, part, isTotalling); });
+}
+
+void TileEmitter::run() {
+  nest.repeat(0, math.min(nest.numParts, 2), 1, [&](Size round) {
+    Size isTotalling = math.equal(round, 1);
+    Size numUnits = nest.countUnits(math.select(isTotalling, 1, nest.numParts));
+    Size count = math.min(numUnits, numTasks);
+    nest.forEachTask(count, [&](Size task) {
+      auto getBound = [&](Size share) {
+        return math.div(math.mul(share, numUnits), math.max(count, 1));
+      };
+      Size first = getBound(task);
+      nest.repeat(first, math.sub(getBound(math.add(task, 1)), first), 1,
+                  [&](Size unit) { emitUnit(task, unit, isTotalling); });
+    });
+  });
+  redoUnlessFinite(nest);
+}
+
+static LogicalResult emitTiles(ContractKernelOp kernel) {
+  auto schedule = kernel->getAttrOfType<TileScheduleAttr>(kScheduleAttr);
+  if (!schedule)
+    return success();
+  if (failed(verifyScheduledLoops(kernel, schedule.getLoops().getValue())))
+    return failure();
+  ContractionAnalysis analysis(kernel);
+  TilePlan plan(analysis, schedule);
+  if (StringRef fault = plan.findFault(); !fault.empty())
+    return kernel.emitOpError("needs ") << fault;
+  TileEmitter(plan).run();
+  kernel.erase();
+  return success();
+}
+
+namespace {
+
+struct EmitTilesPass final : tazza::impl::EmitTilesPassBase<EmitTilesPass> {
+  void runOnOperation() override {
+    if (failed(transformKernels(getOperation(), [](KernelOp kernel) {
+          return success(llvm::all_of(
+              llvm::to_vector(kernel.getOps<ContractKernelOp>()),
+              [](auto nest) { return succeeded(emitTiles(nest)); }));
+        })))
+      signalPassFailure();
+  }
+};
+
+} // namespace

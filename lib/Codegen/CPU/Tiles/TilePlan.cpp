@@ -1,0 +1,235 @@
+//===- TilePlan.cpp - A contraction's schedule, unpacked ------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/CPU/Tiles/TilePlan.h"
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+static constexpr StringLiteral kRoleLetters = "borcs";
+/// A longer summed loop is taken to number the windows, and not their taps.
+static constexpr int64_t kMaxTaps = 11;
+
+TileLoop tazza::makeTileLoop(const AccessAnalysis &analysis,
+                             ArrayRef<int64_t> dims, LoopRole role) {
+  SizeBuilder constants;
+  Size extent = constants.product(selectAxes(analysis.getExtents(), dims));
+  return {SmallVector<int64_t, 4>(dims), role,
+          extent.getConstant() ? extent : Size()};
+}
+
+TilePlan::TilePlan(const ContractionAnalysis &analysis,
+                   TileScheduleAttr schedule)
+    : analysis(&analysis), isSwapped(schedule.getSwapped()),
+      numLanes(schedule.getLanes()), broadcastFeed(schedule.getBroadcasts()),
+      vectorFeed(schedule.getVectors()), fusesEpilogue(schedule.getFused()),
+      usesFMA(schedule.getFma()) {
+  for (auto [dims, letter] :
+       llvm::zip_equal(schedule.getLoops(), schedule.getRoles().getValue()))
+    loops.push_back(makeTileLoop(
+        analysis.accesses, extractFromIntegerArrayAttr<int64_t>(dims),
+        static_cast<LoopRole>(kRoleLetters.find(letter))));
+  auto tile = extractFromIntegerArrayAttr<int64_t>(schedule.getTile());
+  auto block = extractFromIntegerArrayAttr<int64_t>(schedule.getBlock());
+  std::tie(numRows, numVectors) = {tile[0], tile[1]};
+  std::tie(blockRows, blockColumns, blockTerms) = {block[0], block[1],
+                                                   block[2]};
+}
+
+TileScheduleAttr TilePlan::toAttribute(MLIRContext *context) const {
+  Builder b(context);
+  SmallVector<Attribute> lists;
+  std::string roles;
+  for (const TileLoop &loop : loops) {
+    lists.push_back(b.getI64ArrayAttr(loop.dims));
+    roles.push_back(kRoleLetters[llvm::to_underlying(loop.role)]);
+  }
+  return TileScheduleAttr::get(
+      context, b.getArrayAttr(lists), b.getStringAttr(roles), isSwapped,
+      numLanes, b.getI64ArrayAttr({numRows, numVectors}),
+      b.getI64ArrayAttr({blockRows, blockColumns, blockTerms}), broadcastFeed,
+      vectorFeed, fusesEpilogue, usesFMA);
+}
+
+LoopList TilePlan::getLoops(LoopRole first, LoopRole last) const {
+  return llvm::filter_to_vector<4>(
+      llvm::seq<unsigned>(loops.size()), [&](unsigned loop) {
+        return first <= loops[loop].role && loops[loop].role <= last;
+      });
+}
+
+Size TilePlan::countSteps(ArrayRef<unsigned> some) const {
+  Size count = 1;
+  for (unsigned loop : some)
+    count = SizeBuilder().mul(count, loops[loop].extent);
+  return count;
+}
+
+bool TilePlan::collapse(const BodyPart &part, ArrayRef<unsigned> some) const {
+  for (auto [outer, inner] : llvm::zip(some, some.drop_front(!some.empty()))) {
+    Stride count = 1;
+    for (int64_t dim : loops[inner].dims)
+      count = count * analysis->accesses.getExtents()[dim];
+    if (!part.stepsAlike(loops[outer].getStepDim(), loops[inner].getStepDim(),
+                         count))
+      return false;
+  }
+  return true;
+}
+
+LoopList TilePlan::getSummedRun(const Factor &factor) const {
+  LoopList run = getLoops(LoopRole::Summed);
+  while (!collapse(factor, run))
+    run.erase(run.begin());
+  return run;
+}
+
+std::optional<int64_t> TilePlan::getGroupSize() const {
+  LoopList columns = getLoops(LoopRole::Column);
+  if (!getBroadcast().dependsOn(loops[columns.front()].getStepDim()))
+    return std::nullopt;
+  return countSteps(ArrayRef(columns).drop_front()).getStatic();
+}
+
+bool TilePlan::canReadInPlace(const Factor &factor) const {
+  if (!factor.isDirect)
+    return false;
+  unsigned across = loops[getLoops(LoopRole::Column).back()].getStepDim();
+  const Stride &stride = factor.load->offset.strides[across];
+  if (&factor == &getBroadcast()) {
+    std::optional<int64_t> group = getGroupSize();
+    return !group || (!factor.panels &&
+                      (group >= numLanes || (group == 1 && stride == 1)));
+  }
+  if (!factor.panels)
+    return stride == 1;
+  return stride.isZero() && factor.panels->width % numLanes == 0 &&
+         factor.panels->index.strides[across] == 1 &&
+         llvm::none_of(getLoops(LoopRole::Batch), [&](unsigned loop) {
+           return factor.panels->index.strides[loops[loop].getStepDim()]
+                      .factor %
+                  factor.panels->width;
+         });
+}
+
+bool TilePlan::canFuseEpilogue() const {
+  LoopList columns = getLoops(LoopRole::Column);
+  return collapse(analysis->epilogue, columns) ||
+         SizeBuilder().rem(loops[columns.back()].extent, numLanes).is(0);
+}
+
+SmallVector<StageAxis> TilePlan::getStageAxes(const Factor &factor) const {
+  auto moves = [&](unsigned loop) {
+    return factor.dependsOn(loops[loop].getStepDim());
+  };
+  LoopList order = getLoops(LoopRole::Batch, LoopRole::Row);
+  order.append(getLoops(LoopRole::Summed));
+  order.append(getLoops(LoopRole::Column));
+  llvm::erase_if(order, std::not_fn(moves));
+
+  auto slide = [&](unsigned coarse, unsigned fine) -> StageAxis {
+    int64_t ratio =
+        factor.findOverlap(loops[coarse].getStepDim(), loops[fine].getStepDim(),
+                           loops[fine].extent);
+    // Lanes have to lie side by side.
+    if (ratio == 0 || loops[coarse].role == LoopRole::Column ||
+        (loops[coarse].role == LoopRole::Summed) ==
+            (loops[fine].role == LoopRole::Summed))
+      return {};
+    return {{fine, 1}, {coarse, ratio}};
+  };
+  SmallVector<StageAxis> axes;
+  for (unsigned loop : order) {
+    StageAxis axis;
+    for (StageAxis *other = axes.begin(); other != axes.end(); ++other) {
+      if (other->size() > 1)
+        continue;
+      axis = slide(other->front().first, loop);
+      if (axis.empty())
+        axis = slide(loop, other->front().first);
+      if (!axis.empty()) {
+        axes.erase(other);
+        break;
+      }
+    }
+    axes.push_back(axis.empty() ? StageAxis{{loop, 1}} : axis);
+  }
+
+  // A group's own channels may stay together, if its columns span as many.
+  if (std::optional<int64_t> group = getGroupSize();
+      group > 1 && &factor == &getBroadcast() && axes.size() > 1 &&
+      axes.end()[-2].size() == 1 && axes.back().size() == 1) {
+    const TileLoop &channels = loops[axes.end()[-2].front().first];
+    if (channels.role == LoopRole::Summed &&
+        factor.estimateStride(channels.getStepDim()) == 1 &&
+        channels.extent.getConstant() &&
+        (group >= numLanes || channels.extent.getStatic() <= group))
+      std::swap(axes.end()[-2], axes.back());
+  }
+  return axes;
+}
+
+bool TilePlan::stagesAllTerms(const Factor &factor) const {
+  Size terms = countSteps(getLoops(LoopRole::Summed));
+  return terms.getConstant().value_or(INT64_MAX) < kMinSplitTerms &&
+         llvm::any_of(
+             getStageAxes(factor),
+             [&](const StageAxis &axis) {
+               return axis.size() > 1 &&
+                      llvm::any_of(
+                          axis, [&](std::pair<unsigned, int64_t> moved) {
+                            return loops[moved.first].role ==
+                                       LoopRole::Summed &&
+                                   loops[moved.first].extent.getStatic() <=
+                                       kMaxTaps;
+                          });
+             });
+}
+
+bool TilePlan::packsByTransposing() const {
+  constexpr int64_t kMinRun = 4;
+  const Factor &factor = getVector();
+  LoopList run = getSummedRun(factor);
+  unsigned across = loops[getLoops(LoopRole::Column).back()].getStepDim();
+  return !run.empty() && numLanes > 1 && factor.estimateStride(across) > 2 &&
+         factor.estimateStride(loops[run.back()].getStepDim()) == 1 &&
+         countSteps(run).getConstant().value_or(kMinRun) >= kMinRun;
+}
+
+StringRef TilePlan::findFault() const {
+  ContractKernelOp kernel = analysis->kernel;
+  LoopList columns = getLoops(LoopRole::Column);
+  auto moves = [&](const Factor &factor, ArrayRef<unsigned> some) {
+    return llvm::any_of(some, [&](unsigned loop) {
+      return factor.dependsOn(loops[loop].getStepDim());
+    });
+  };
+  if (columns.empty() ||
+      !llvm::is_sorted(llvm::map_range(loops, std::mem_fn(&TileLoop::role))) ||
+      llvm::any_of(loops, [&](const TileLoop &loop) {
+        return loop.extent.is(0) ||
+               llvm::is_contained(kernel.getAxes(), loop.dims.back()) !=
+                   (loop.role == LoopRole::Summed);
+      }))
+    return "loops that are not empty, in the order 'borcs', with a column, and "
+           "with 's' for just its axes";
+  if (moves(getVector(), getLoops(LoopRole::Outer, LoopRole::Row)))
+    return "vectors that are the same for all rows";
+  ArrayRef<unsigned> inner = ArrayRef(columns).drop_front();
+  if (!moves(getVector(), columns.back()) || !collapse(getVector(), columns) ||
+      !countSteps(inner).isKnown() || moves(getBroadcast(), inner))
+    return "columns that its vectors run through as one";
+  if (std::optional<int64_t> group = getGroupSize();
+      group && (!llvm::isPowerOf2_64(*group) || getTileWidth() % *group != 0))
+    return "tiles of whole groups, each a power of two of columns";
+  if (broadcastFeed == Feed::Packed ||
+      (broadcastFeed == Feed::InPlace && !canReadInPlace(getBroadcast())) ||
+      (vectorFeed == Feed::InPlace && !canReadInPlace(getVector())) ||
+      (vectorFeed == Feed::Staged && !inner.empty()))
+    return "another way to read a factor";
+  if (fusesEpilogue && !canFuseEpilogue())
+    return "an epilogue that is not fused";
+  if (usesFMA && !isa<FloatType>(kernel.getProductSum().getType()))
+    return "floats for 'fma'";
+  return {};
+}

@@ -1,0 +1,28 @@
+//===- PackConstants.h - Stores constant factors in panels ------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_TRANSFORMS_PACKCONSTANTS_H
+#define TAZZA_TRANSFORMS_PACKCONSTANTS_H
+
+#include "tazza/Dialect/Ops.h"
+
+namespace mlir::tazza {
+
+/// A constant factor of a contraction, and the order in which tiles read it.
+struct FactorPacking {
+  /// Nothing if the factor is best read as it is.
+  static std::optional<FactorPacking> choose(ContractOp op, unsigned operand);
+  /// Makes the contraction read the factor from panels, by `tazza.join_panels`.
+  /// They are a cache line wide, which suits every CPU.
+  void apply() const;
+
+  ContractOp op;
+  unsigned operand;
+  /// The factor's axes, by where they go: ahead of the panels, across them, and
+  /// along them.
+  SmallVector<int64_t> batch, columns, terms;
+};
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_TRANSFORMS_PACKCONSTANTS_H
