@@ -1,1 +1,1 @@
-"""Benchmarks: `python -m bench.cpu`, which `./dev bench` runs, and `python -m bench.gpu`."""
+"""Benchmarks: `cpu`, `layers` and `models`, which `./dev bench` runs, and `python -m bench.gpu`."""

@@ -117,9 +117,10 @@ def main() -> int:
     _, library = classify.export(folder / "digits", net, tz.Spec(("n", SIDE, SIDE), "uint8"))
     rows = np.column_stack([held_out.labels, held_out.images.reshape(-1, SIDE * SIDE)])
     np.savetxt(folder / "held_out.txt", rows, "%d")
+    source = Path(__file__).with_name("main.c")
     print(
         f"Wrote {library}. To use it from C:\n"
-        f"  cc -I{folder} {Path(__file__).with_name('main.c')} {library} -pthread -o {folder}/read\n"
+        f"  cc -I{folder} {source} {library} -pthread -o {folder}/read\n"
         f"  {folder}/read < {folder}/held_out.txt"
     )
     return 0

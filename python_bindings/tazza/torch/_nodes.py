@@ -115,7 +115,7 @@ def _explain_missing_rule(node: fx.Node) -> str:
         return "it is not one of ATen's ops"
     name = node.target.overloadpacket.__name__
     if name in _CONTRACTIONS or "attention" in name:
-        return "Tazza has no convolutions or matmuls"
+        return "PyTorch keeps convolutions and matmuls"
     if "empty" in name.split("_"):
         return "it only allocates"
     if torch.Tag.nondeterministic_seeded in node.target.tags:
