@@ -34,7 +34,7 @@ def _sum_terms(w: Layer, a: Any, b: Any, extra: Any = 0) -> list[Any]:
         return _pull_back(w, a, b, extra)
     if w.kind == "conv":
         taps = _list_taps(w, _pad(w, a), b)
-        y = sum(_multiply("nhwgi,goi->nhwgo", patch, weights) for patch, weights in taps)
+        y: Any = sum(_multiply("nhwgi,goi->nhwgo", patch, weights) for patch, weights in taps)
         return [y.reshape(*y.shape[:3], -1) + extra]
     return [(a.T if w.kind == "matmul_transposed" else a) @ b + extra]
 

@@ -163,7 +163,9 @@ def test_only_results_are_stored_with_their_rows_innermost(network, is_gradient)
         return sum(size[-1] in ROWS for size in sizes if len(size) > 3)
 
     assert any(shape.startswith(f"{BATCH}x{HEIGHT}x{WIDTH}x") for shape in stored)
-    assert count_maps_by_rows(stored) == count_maps_by_rows(re.findall(r"<([\dx]+)xf32>", signature))
+    assert count_maps_by_rows(stored) == count_maps_by_rows(
+        re.findall(r"<([\dx]+)xf32>", signature)
+    )
 
 
 @networks

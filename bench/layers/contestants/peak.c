@@ -1,7 +1,8 @@
 //===- peak.c - Multiplies and adds, and touches no memory ----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// Enough independent sums to hide the latency, and few enough for the registers.
+// Enough independent sums to hide the latency, and few enough for the
+// registers.
 #if defined(__AVX512F__)
 enum { kLanes = 16, kSums = 16 };
 #elif defined(__AVX__)

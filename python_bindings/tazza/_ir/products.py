@@ -1,7 +1,7 @@
 """Products of tensors whose axes have labels, as in `np.einsum`."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -142,7 +142,7 @@ def _choose_order(factors: Sequence[Factor], labels: Labels) -> Sequence[Sequenc
     if len(factors) < 3 or len(extents) > _MAX_EINSUM_LABELS:
         return [range(len(factors))]
     number = [*extents].index
-    arguments: list[object] = []
+    arguments: list[Any] = []
     for factor in factors:
         shape = [max(sizes.estimate(extents[x], _TYPICAL_SIZE), 1) for x in factor.labels]
         arguments += [np.broadcast_to(False, shape), [*map(number, factor.labels)]]

@@ -138,7 +138,9 @@ def _multi_dot(arrays: Sequence[Array], *, out: Any = None) -> Any:
 
 @op(np.convolve)
 def convolve(a: ArrayLike, v: ArrayLike, mode: str | int = "full") -> Value:
-    signal, taps = _as_vectors(a, v)
+    # Unlike np.correlate, this takes a scalar for a vector.
+    vectors = (x if x.rank else primitives.flatten(x) for x in map(as_value, (a, v)))
+    signal, taps = _as_vectors(*vectors)
     if sizes.is_less(signal.shape[0], taps.shape[0]):
         signal, taps = taps, signal
     return _slide(signal, primitives.flip(taps, [0]), mode, lateness=0)
@@ -146,7 +148,7 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str | int = "full") -> Value:
 
 @op(np.correlate)
 def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Value:
-    signal, taps = _as_vectors(a, v)
+    signal, taps = _as_vectors(as_value(a), as_value(v))
     # Where the second vector is the longer, NumPy's "same" rounds its start up.
     lateness = sizes.minimum(sizes.maximum(taps.shape[0] - signal.shape[0], 0), 1)
     is_swapped = sizes.is_less(signal.shape[0], taps.shape[0])
@@ -155,17 +157,14 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Value:
     return _slide(signal, taps, mode, lateness if is_swapped is None else int(is_swapped))
 
 
-def _as_vectors(a: ArrayLike, v: ArrayLike) -> list[Value]:
-    values = promote(as_value(a), as_value(v))
-    if max(x.rank for x in values) > 1:
-        raise InvalidValueError(
-            f"needs vectors, not shapes {values[0].shape} and {values[1].shape}"
+def _as_vectors(a: Value, v: Value) -> list[Value]:
+    if (a.rank, v.rank) != (1, 1):
+        raise InvalidValueError(f"needs vectors, not shapes {a.shape} and {v.shape}")
+    for length in (*a.shape, *v.shape):
+        get_graph().require(
+            1, "<=", length, "cannot slide {} elements along {}", *v.shape, *a.shape
         )
-    vectors = [*map(primitives.flatten, values)]
-    lengths = [x.shape[0] for x in vectors]
-    for length in lengths:
-        get_graph().require(1, "<=", length, "cannot slide {} elements along {}", *lengths[::-1])
-    return vectors
+    return promote(a, v)
 
 
 def _slide(signal: Value, taps: Value, mode: str | int, lateness: Size) -> Value:
