@@ -215,17 +215,21 @@ void Planner::traceEpilogue(Operation *op, Node &node) {
                          !llvm::all_of(op->getUsers(), continuesEpilogue);
 }
 
-/// Padding, windows and the like stay with the loops that read them.
+/// Whether an op permutes parts of the axes of a value that nothing else reads.
+static bool isSoleShuffle(Operation *op) {
+  Value result = op->getResult(0);
+  auto split = op->getOperand(0).getDefiningOp<ReshapeOp>();
+  return isa<TransposeOp>(op) && Memory::getViewed(result) == result && split &&
+         split.getInput().hasOneUse();
+}
+
+/// Padding, windows and the like stay with the loops that read them. A shuffle
+/// is done once, on the way to memory.
 void Planner::storeIfCostly(Value repeated) {
-  while (nodes.contains(repeated)) {
-    Operation *op = repeated.getDefiningOp();
-    // A shuffle is done on the way to memory, and not by each reader.
-    if (!isIndexTransform(op) ||
-        (isa<TransposeOp>(op) && Memory::getViewed(repeated) == repeated &&
-         Memory::getViewed(op->getOperand(0)).hasOneUse()))
-      break;
-    repeated = op->getOperand(0);
-  }
+  while (nodes.contains(repeated) &&
+         isIndexTransform(repeated.getDefiningOp()) &&
+         !isSoleShuffle(repeated.getDefiningOp()))
+    repeated = repeated.getDefiningOp()->getOperand(0);
   if (auto node = nodes.find(repeated); node != nodes.end())
     node->second.mustBeInMemory |= node->second.cost > kPrologueBudget;
 }

@@ -295,7 +295,10 @@ std::optional<OpLayout> LayoutPlanner::getLinkedLayout(Operation *op) const {
   std::optional<AxisOrder> carried = link->carryToResult(order);
   if (!carried)
     return std::nullopt;
-  order = link->carryToInput(*carried).value_or(order);
+  if (std::optional<AxisOrder> back = link->carryToInput(*carried))
+    order = *back;
+  else if (isa<ReshapeOp>(op))
+    return std::nullopt;
   // Taps are in the order of the axes that they slide along.
   if (auto windows = dyn_cast<WindowsOp>(op);
       windows &&

@@ -105,3 +105,20 @@ func.func @spread(%x: tensor<2x4x9xf32>, %w: tensor<6x4x3xf32>, %indices: tensor
   %z = tazza.exp %flat : tensor<2x42xf64>
   return %z : tensor<2x42xf64>
 }
+
+// -----
+
+// The reshape drops an axis that is 1 only at run time. It gets its elements in
+// the order that was written.
+
+// CHECK-LABEL: func.func @dropped_axis(
+//       CHECK:   %[[Y:.*]] = tazza.transpose %{{.*}} -> tensor<6x7x?xf32>
+//  CHECK-NEXT:   tazza.reshape %[[Y]] to [1, 42]
+func.func @dropped_axis(%x: tensor<4x9x?xf32>, %w: tensor<6x4x3xf32>) -> tensor<1x42xf32> {
+  %windows = tazza.windows %x along [1] counts [7] window [3] strides [1] dilations [1] : tensor<4x9x?xf32> -> tensor<4x7x?x3xf32>
+  %y = tazza.contract %windows [3, 1, 2, 4], %w [0, 3, 4] rank 3 : (tensor<4x7x?x3xf32>, tensor<6x4x3xf32>) -> tensor<6x7x?xf32>
+  %negated = tazza.negative %y : tensor<6x7x?xf32>
+  %flat = tazza.reshape %negated to [1, 42] : tensor<6x7x?xf32> -> tensor<1x42xf32>
+  %z = tazza.exp %flat : tensor<1x42xf32>
+  return %z : tensor<1x42xf32>
+}

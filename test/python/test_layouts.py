@@ -150,6 +150,15 @@ def test_the_order_costs_no_kernel(network, is_gradient, dynamic):
     assert first.kernel_count == last.kernel_count
 
 
+@pytest.mark.parametrize(
+    ("network", "count"),
+    # Beside their products, MobileNet has a mean, and ShuffleNet a mean and three joins.
+    [(resnet, 6), (mobilenet, 6 + 1), (shufflenet, 13 + 4)],
+)
+def test_pointwise_work_rides_with_the_convolutions(network, count):
+    assert lower(network, "NCHW", is_gradient=False).kernel_count == count
+
+
 @networks
 @passes
 def test_only_results_are_stored_with_their_rows_innermost(network, is_gradient):
