@@ -20,6 +20,15 @@ NAMED = {
         constant=1,
         epilogue="heads",
     ),
+    "a deep sum over padded windows": Problem(
+        Convolution(
+            3, (43, 32), (3, 3), (4, 4), (1, 1), ((2, 2),) * 2, (1, 1), role="filter_gradient"
+        )
+    ),
+    "a deep sum with dynamic output channels": Problem(
+        Convolution(8, (1, 7, 1), (3, 3, 3), (128, 25), (1, 1, 1), ((1, 1),) * 3, (1, 1, 1)),
+        dynamic=((), (0,)),
+    ),
 }
 
 
