@@ -17,6 +17,7 @@ add_custom_target(TazzaDialectGenerated DEPENDS ${generated_files})
 add_library(TazzaDialect STATIC
   ActivationOps.cpp
   Annotations.cpp
+  AttentionOps.cpp
   ChannelOps.cpp
   Composer.cpp
   ConvolutionOps.cpp
@@ -37,6 +38,7 @@ add_library(TazzaDialect STATIC
   QuantizationOps.cpp
   RandomOps.cpp
   ReductionOps.cpp
+  ResizeOps.cpp
   Schedules.cpp
   ShapeRule.cpp
   Size.cpp

@@ -148,3 +148,8 @@ LogicalResult ScatterKernelOp::verifyRegions() {
     return emitOpError("sums f64 or i64, not ") << dtype;
   return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3);
 }
+
+void AttentionKernelOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  addBufferEffects(*this, effects);
+}

@@ -68,6 +68,22 @@ static LogicalResult verifyFields(Operation *nest, TileScheduleAttr schedule) {
   return success();
 }
 
+static LogicalResult verifyFields(Operation *nest,
+                                  AttentionScheduleAttr schedule) {
+  constexpr int64_t kMaxLanes = 32, kMaxTileSide = 16;
+  if (!isWithin(schedule.getLanes(), 2, kMaxLanes) ||
+      !llvm::isPowerOf2_64(schedule.getLanes()))
+    return nest->emitOpError("needs a power of two of lanes, from 2 to ")
+           << kMaxLanes;
+  if (!isWithin(schedule.getRows(), 1, kMaxTileSide) ||
+      !isWithin(schedule.getVectors(), 1, kMaxTileSide) ||
+      !isWithin(schedule.getPanels(), 1, INT16_MAX) ||
+      !isWithin(schedule.getKeys(), 1, INT16_MAX))
+    return nest->emitOpError("needs from 1 to 16 rows and vectors, and panels "
+                             "and keys from 1, below 2^15");
+  return success();
+}
+
 static LogicalResult verifyFields(Operation *nest, GPUScheduleAttr schedule) {
   constexpr int64_t kMaxCopies = 64, kWarpSize = 32, kMaxThreads = 1024;
   if (failed(verifyLoops(nest, schedule.getLoops().getValue())))
@@ -94,9 +110,12 @@ LogicalResult tazza::verifySchedule(Operation *nest, Attribute schedule) {
     return verifyFields(nest, forCPU);
   if (auto tiles = dyn_cast<TileScheduleAttr>(schedule))
     return verifyFields(nest, tiles);
+  if (auto attention = dyn_cast<AttentionScheduleAttr>(schedule))
+    return verifyFields(nest, attention);
   if (auto forGPU = dyn_cast<GPUScheduleAttr>(schedule))
     return verifyFields(nest, forGPU);
   return nest->emitOpError("needs '")
          << kScheduleAttr
-         << "' to be a #tazza.cpu_schedule, tile_schedule or gpu_schedule";
+         << "' to be a #tazza.cpu_schedule, tile_schedule, attention_schedule "
+            "or gpu_schedule";
 }

@@ -18,6 +18,12 @@ using namespace mlir::tazza;
 static Shape getLoopSizes(Operation *nest) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(nest))
     return getExtents(structured);
+  if (auto attention = dyn_cast<AttentionKernelOp>(nest)) {
+    Shape scores = getBufferShape(attention.getInputs()[AttentionKernelOp::Q]);
+    scores.back() =
+        getBufferShape(attention.getInputs()[AttentionKernelOp::K]).end()[-2];
+    return scores;
+  }
   Shape sizes =
       getBufferShape(cast<DestinationStyleOpInterface>(nest).getDpsInits()[0]);
   if (auto scatter = dyn_cast<ScatterKernelOp>(nest))
@@ -37,6 +43,7 @@ public:
 
 private:
   void add(Operation *nest);
+  Size countProducts(AttentionKernelOp kernel, Size numScores);
   Size multiplyInHost(ArrayRef<Size> sizes);
 
   ImplicitLocOpBuilder &b;
@@ -71,6 +78,7 @@ Size WorkCounter::multiplyInHost(ArrayRef<Size> sizes) {
 
 void WorkCounter::add(Operation *nest) {
   Size points = multiplyInHost(getLoopSizes(nest));
+  auto attention = dyn_cast<AttentionKernelOp>(nest);
   nest->walk([&](Operation *op) {
     for (Value buffer : op->getOperands()) {
       if (!isa<MemRefType>(buffer.getType()))
@@ -79,7 +87,9 @@ void WorkCounter::add(Operation *nest) {
       if (!isa<BlockArgument>(whole))
         continue;
       Size &count = accesses.try_emplace(whole, 0).first->second;
-      count = math.add(count, points);
+      count = math.add(count, op == attention
+                                  ? multiplyInHost(getBufferShape(buffer))
+                                  : points);
       if (!capacities.contains(whole))
         capacities[whole] = multiplyInHost(getBufferShape(buffer));
     }
@@ -91,7 +101,31 @@ void WorkCounter::add(Operation *nest) {
     points = multiplyInHost(getBufferShape(contraction.getOutputs()[0]));
     --perPoint;
   }
+  if (attention)
+    operations = math.add(operations, countProducts(attention, points));
   operations = math.add(operations, math.mul(points, perPoint));
+}
+
+/// Each term is two ops. Those that a causal mask hides are not counted.
+Size WorkCounter::countProducts(AttentionKernelOp kernel, Size numScores) {
+  Shape scores = getLoopSizes(kernel);
+  if (kernel.getCausal()) {
+    Size numKeys = multiplyInHost(scores.pop_back_val());
+    Size numQueries = multiplyInHost(scores.pop_back_val());
+    Size side = math.min(numQueries, numKeys);
+    Size hidden = math.div(math.mul(side, math.max(math.sub(side, 1), 0)), 2);
+    numScores = math.mul(multiplyInHost(scores),
+                         math.sub(math.mul(numQueries, side), hidden));
+  }
+  auto countTerms = [&](unsigned input, int64_t numProducts) {
+    Size width = getBufferShape(kernel.getInputs()[input]).back();
+    return math.mul(multiplyInHost(width), 2 * numProducts);
+  };
+  bool isGradient = kernel.isGradient();
+  return math.mul(
+      numScores,
+      math.add(countTerms(AttentionKernelOp::K, isGradient ? 3 : 1),
+               countTerms(AttentionKernelOp::V, isGradient ? 2 : 1)));
 }
 
 Size WorkCounter::countBytes() {

@@ -12,7 +12,8 @@ using namespace mlir::tazza;
 
 bool tazza::isNest(Operation *op) {
   return isa_and_present<linalg::GenericOp, ContractKernelOp, ScanKernelOp,
-                         RaggedKernelOp, ScatterKernelOp>(op);
+                         RaggedKernelOp, ScatterKernelOp, AttentionKernelOp>(
+      op);
 }
 
 bool tazza::isBufferNest(Operation *op) {

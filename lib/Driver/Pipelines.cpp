@@ -22,6 +22,7 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 static void addPrimitivesPasses(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(createRecognizeAttentionPass());
   passes.addPass(createAutodiffPass());
   passes.addPass(createPreparePass());
   passes.addNestedPass<func::FuncOp>(createDecomposePass());
@@ -47,6 +48,7 @@ static void addDispatchPasses(OpPassManager &passes, const Target &target) {
 }
 
 static void addPlainLoopsPasses(OpPassManager &passes) {
+  passes.addPass(createSplitAttentionPass());
   passes.addPass(createSplitContractionsPass());
   passes.addPass(createExpandAccumulatorsPass());
   passes.addPass(createExpandIndexedKernelsPass());
@@ -55,6 +57,9 @@ static void addPlainLoopsPasses(OpPassManager &passes) {
 }
 
 static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(createSelectAttentionSchedulePass(
+      {target.vectorBits, target.numVectorRegisters, target.hasFMA}));
+  passes.addPass(createEmitAttentionPass());
   passes.addPass(createTileForCachePass());
   passes.addPass(createSelectTilesPass(
       {target.vectorBits, target.numVectorRegisters, target.hasFMA}));
@@ -70,6 +75,7 @@ static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
 }
 
 static void addLaunchPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(createSplitAttentionPass());
   passes.addPass(createSplitContractionsPass());
   passes.addPass(createSplitScansPass());
   passes.addPass(createSelectGPUSchedulePass());

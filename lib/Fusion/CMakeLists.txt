@@ -1,4 +1,5 @@
 tazza_add_layer(TazzaFusion
+  AttentionKernel.cpp
   ElementBuilder.cpp
   FuseToLinalg.cpp
   FusionPlan.cpp

@@ -22,7 +22,8 @@ ElementBuilder::ElementBuilder(ImplicitLocOpBuilder &outside,
     : outside(outside), plan(plan), memory(memory), sizes(sizes),
       b(outside.getLoc(), outside.getContext()) {
   b.setInsertionPointToEnd(body.get());
-  if (plan.getIndexedStore()) {
+  // Without results, the body is one that a kernel asks for elements by index.
+  if (plan.results.empty() || plan.getIndexedStore()) {
     for (Size size : plan.domain) {
       Value index = body->addArgument(b.getIndexType(), b.getLoc());
       loopIndices.push_back(size.is(1) ? Size(0) : index);

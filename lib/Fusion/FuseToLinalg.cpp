@@ -1,12 +1,14 @@
 //===- FuseToLinalg.cpp - From primitives to kernels ----------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Fusion/AttentionKernel.h"
 #include "Fusion/ImportNest.h"
 #include "Fusion/KernelBuilder.h"
 #include "Fusion/KernelCount.h"
 #include "Fusion/Passes.h"
 #include "Fusion/Scalars.h"
 #include "Support/FunctionEdits.h"
+#include "Transforms/Decompose.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -40,7 +42,9 @@ public:
 
 private:
   void bringToMemory(ValueRange values);
+  void fuse(ValueRange values);
   void build(KernelPlan plan);
+  void lowerAttention(Operation *op);
   void lower(ToSizeOp op);
   void lower(linalg::GenericOp op);
   void lower(func::ReturnOp op);
@@ -54,7 +58,36 @@ private:
 };
 } // namespace
 
+/// Attention has a kernel to itself, so the ops between two are fused apart.
 void FunctionLowering::bringToMemory(ValueRange values) {
+  SetVector<Operation *> needed;
+  auto reach = [&](ValueRange operands) {
+    for (Value value : operands)
+      if (isa<TensorType>(value.getType()) && !memory.contains(value))
+        needed.insert(value.getDefiningOp());
+  };
+  reach(values);
+  for (size_t next = 0; next < needed.size(); ++next)
+    reach(needed[next]->getOperands());
+  SmallVector<Operation *> attention =
+      llvm::filter_to_vector(needed, llvm::IsaPred<AttendOp, AttendGradientOp>);
+  llvm::sort(attention, std::mem_fn(&Operation::isBeforeInBlock));
+  for (Operation *op : attention)
+    lowerAttention(op);
+  fuse(values);
+}
+
+void FunctionLowering::lowerAttention(Operation *op) {
+  fuse(getTensorsReadByAttention(op));
+  for (auto [value, tensor] : llvm::zip(
+           op->getResults(), buildAttention(builder, op, memory, sizes))) {
+    memory.add(value, tensor);
+    counter.addStored(value);
+  }
+  counter.addNest();
+}
+
+void FunctionLowering::fuse(ValueRange values) {
   SmallVector<Value> wanted = llvm::map_to_vector(values, Memory::getViewed);
   auto isInMemory = [&](Value value) { return memory.contains(value); };
   for (KernelPlan &plan : planKernels(wanted, isInMemory, sizes))
@@ -115,7 +148,7 @@ void FunctionLowering::lower(func::ReturnOp op) {
 
 LogicalResult FunctionLowering::run(int64_t *count) {
   for (Operation *op : ops) {
-    if (isa<DecomposableOpInterface, VJPOp, JVPOp>(op))
+    if (isNamedOp(op) || isa<VJPOp, JVPOp>(op))
       return op->emitOpError("must first go through --tazza-decompose");
     if (isa<ContractOp>(op) && (isHalf(getDType(op->getResult(0))) ||
                                 getDType(op->getResult(0)).isInteger(1)))

@@ -1,4 +1,5 @@
 tazza_add_layer(TazzaRequests
+  AttentionRules.cpp
   Autodiff.cpp
   Declarations.cpp
   IndexingRules.cpp

@@ -11,6 +11,7 @@ void tazza::registerDerivativeRules(DialectRegistry &registry) {
     attachPointwiseRules(*context);
     attachIndexingRules(*context);
     attachProductRules(*context);
+    attachAttentionRules(*context);
     attachReductionRules(*context);
     attachNamedRules(*context);
   });

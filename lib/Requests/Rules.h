@@ -14,6 +14,7 @@ void registerDerivativeRules(DialectRegistry &registry);
 void attachPointwiseRules(MLIRContext &context);
 void attachIndexingRules(MLIRContext &context);
 void attachProductRules(MLIRContext &context);
+void attachAttentionRules(MLIRContext &context);
 void attachReductionRules(MLIRContext &context);
 void attachNamedRules(MLIRContext &context);
 

@@ -12,6 +12,7 @@ tazza_add_layer(TazzaTransforms
   NestShapes.cpp
   PackConstants.cpp
   Prepare.cpp
+  RecognizeAttention.cpp
   Simplify.cpp
   SizeAnalysis.cpp
   SplitJoins.cpp

@@ -17,6 +17,10 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
+bool tazza::isNamedOp(Operation *op) {
+  return isa<DecomposableOpInterface>(op) && !op->hasTrait<HasOwnKernel>();
+}
+
 /// Whether an op adds in a type that kernels have no sums of.
 static bool accumulatesTooNarrowly(Operation *op) {
   if (!isa<ContractOp, OverlapAddOp, ReduceOp, ScanOp>(op))
@@ -89,7 +93,7 @@ static LogicalResult decomposeAll(func::FuncOp function) {
     return success();
   OpCounter counter(function.front());
   for (Operation *op = &function.front().front(); op;) {
-    if (!isa<DecomposableOpInterface>(op) && !accumulatesTooNarrowly(op) &&
+    if (!isNamedOp(op) && !accumulatesTooNarrowly(op) &&
         !accumulatesNothing(op)) {
       op = op->getNextNode();
       continue;

@@ -25,6 +25,9 @@ private:
   int64_t count;
 };
 
+/// Whether the op has to give way to its formula, being no primitive.
+bool isNamedOp(Operation *op);
+
 /// Builds the run-time checks of an op's shape rule.
 LogicalResult buildChecks(Operation *op, ImplicitLocOpBuilder &builder);
 

@@ -15,6 +15,21 @@ def PreparePass : Pass<"tazza-prepare", "ModuleOp"> {
   let dependentDialects = ["TazzaDialect"];
 }
 
+def RecognizeAttentionPass
+    : Pass<"tazza-recognize-attention", "func::FuncOp"> {
+  let summary = "Make one op of attention that is spelled out";
+  let description = [{
+    Finds a contraction, a softmax that is named or written with its maximum,
+    and a second contraction, in any order of axes. The scores may be scaled,
+    then biased, then masked by a `where`, and must have no other use. They are
+    f32 or f64, and heads are at most 256 wide.
+
+    The result is a literal `tazza.attend`, so only the rounding changes. Running
+    ahead of `--tazza-autodiff` gives the gradient a kernel of its own too.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
 def DecomposePass : Pass<"tazza-decompose-ops", "func::FuncOp"> {
   let summary = "Replace named ops by primitives";
   let description = [{

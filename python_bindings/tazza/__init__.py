@@ -72,6 +72,7 @@ from tazza._ops.arithmetic import (
     tanh,
     trunc,
 )
+from tazza._ops.attention import attention
 from tazza._ops.channels import (
     affine_channel,
     batch_norm,
@@ -94,7 +95,7 @@ from tazza._ops.creation import (
     zeros_like,
 )
 from tazza._ops.fills import constant_fill, diagonal_fill, lengths_range_fill, range_fill
-from tazza._ops.images import integral_image
+from tazza._ops.images import integral_image, resize
 from tazza._ops.joining import concatenate, pad, split, stack
 from tazza._ops.logic import (
     bitwise_and,
@@ -223,6 +224,7 @@ __all__ = [
     "argmin",
     "asarray",
     "astype",
+    "attention",
     "avg_pool",
     "batch_norm",
     "bitwise_and",
@@ -326,6 +328,7 @@ __all__ = [
     "relu",
     "remainder",
     "reshape",
+    "resize",
     "right_shift",
     "rint",
     "rms_norm",

@@ -507,3 +507,34 @@ func.func @convolutions(%x: tensor<1x1x4xf32>, %w: tensor<1x1x2xf32>,
   return %conv, %same, %conv_transpose
       : tensor<1x1x2xf32>, tensor<1x1x4xf32>, tensor<1x1x8xf32>
 }
+
+func.func @attention(%q: tensor<2x1xf32>, %v: tensor<2x1xf32>,
+                     %mask: tensor<2x2xi1>)
+    -> (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>) {
+  %attention = tazza.attention %q, %q, %v, %mask {causal, scale = 0.0}
+      : (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x2xi1>)
+      -> tensor<2x1xf32>
+  %y, %shift, %factor = tazza.attend %q, %q, %v, %mask {scale = 0.0, fill = 0.0}
+      : (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x2xi1>)
+      -> (tensor<2x1xf32>, tensor<2xf32>, tensor<2xf32>)
+  %products = tazza.multiply %y, %q : tensor<2x1xf32>
+  %mean = tazza.reduce <sum> %products along [1]
+      : tensor<2x1xf32> -> tensor<2xf32>
+  %dq, %dk, %dv = tazza.attend_gradient %q, %q, %v, %q, %shift, %factor, %mean,
+      %mask {scale = 0.0, fill = 0.0}
+      : (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>,
+         tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2x2xi1>)
+      -> (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>)
+  return %attention, %y, %dv
+      : tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>
+}
+
+func.func @resize(%a: tensor<4xf32>)
+    -> (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) {
+  %linear = tazza.resize %a to [2] {antialias} : tensor<4xf32> -> tensor<2xf32>
+  %nearest = tazza.resize %a to [2] {mode = "nearest", order = "NCHW"}
+      : tensor<4xf32> -> tensor<2xf32>
+  %cubic = tazza.resize %a to [2] {mode = "cubic", align_corners}
+      : tensor<4xf32> -> tensor<2xf32>
+  return %linear, %nearest, %cubic : tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
+}

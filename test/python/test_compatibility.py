@@ -59,6 +59,17 @@ def test_arithmetic(ops):
     assert_same(ops.arithmetic(A, B), (*binary, *unary, *others))
 
 
+def test_attention(ops):
+    q, v = np.float32([[1], [2]]), np.float32([[4], [8]])
+    results = ops.attention(q, v, np.array([[False, True], [False, True]]))
+    assert [y.ravel().tolist() for y in results] == [[0, 8], [6, 6], [1.5, 1.5]]
+
+
+def test_resize(ops):
+    results = ops.resize(np.float32([0, 7, 14, 21]))
+    assert_same(results, tuple(np.float32([[5, 16], [0, 14], [0, 21]])), rtol=1e-6)
+
+
 def test_math(ops):
     x = abs(A)
     ufuncs = (np.sqrt, np.exp, np.expm1, np.log, np.log1p, np.sin, np.cos, np.tanh)

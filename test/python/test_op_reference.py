@@ -10,7 +10,11 @@ ROOT = Path(__file__).parents[2]
 SECTIONS = re.split(r"^### `(tazza\.\w+)`", (ROOT / "docs/ops.md").read_text(), flags=re.M)
 OPS = dict(zip(SECTIONS[1::2], SECTIONS[2::2], strict=True))
 # These appear only inside the ops whose examples show them.
-NESTED = {"tazza.prefix_sum": "tazza.scan_kernel", "tazza.yield": "tazza.ragged_kernel"}
+NESTED = {
+    "tazza.yield_masks": "tazza.attention_kernel",
+    "tazza.prefix_sum": "tazza.scan_kernel",
+    "tazza.yield": "tazza.ragged_kernel",
+}
 
 KERNEL = "tazza.kernel private @scale(index, memref<?xf32>, memref<?xf32>)"
 

@@ -1,4 +1,11 @@
 tazza_add_layer(TazzaCodegenCPU
+  Attention/AttentionBuilder.cpp
+  Attention/EmitAttention.cpp
+  Attention/EmitByPanel.cpp
+  Attention/EmitByQuery.cpp
+  Attention/EmitGradient.cpp
+  Attention/PanelBuilder.cpp
+  Attention/SelectAttentionSchedule.cpp
   Emit/Accumulator.cpp
   Emit/EmitLoops.cpp
   Emit/EmitMap.cpp

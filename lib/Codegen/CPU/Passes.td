@@ -50,6 +50,35 @@ def TileForCachePass : Pass<"tazza-tile-for-cache", "ModuleOp"> {
   ];
 }
 
+def SelectAttentionSchedulePass
+    : Pass<"tazza-select-attention-schedule", "ModuleOp"> {
+  let summary = "Decide the tiles and blocks of attention";
+  let description = [{
+    Records a `#tazza.attention_schedule` on each `tazza.attention_kernel`.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "128",
+           "The width of a vector register">,
+    Option<"numRegisters", "registers", "unsigned", "16",
+           "The number of vector registers">,
+    Option<"hasFMA", "fma", "bool", "false",
+           "Whether the CPU has a fused multiply-add">
+  ];
+  let dependentDialects = ["TazzaDialect"];
+}
+
+def EmitAttentionPass : Pass<"tazza-emit-attention", "ModuleOp"> {
+  let summary = "Carry out the schedules of attention";
+  let description = [{
+    Scores are computed a block at a time and never reach memory as a whole.
+    Blocks that the masks hide from a panel of queries are skipped.
+  }];
+  let dependentDialects = [
+    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect",
+    "vector::VectorDialect"
+  ];
+}
+
 def SelectCPUSchedulePass : Pass<"tazza-select-cpu-schedule", "ModuleOp"> {
   let summary = "Decide each kernel's loops, vectors and tasks";
   let description = [{

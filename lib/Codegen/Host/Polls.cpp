@@ -28,6 +28,8 @@ static int64_t boundLength(OpFoldResult length, int depth = 4) {
   if (std::optional<int64_t> constant = getConstantIntValue(length))
     return std::clamp<int64_t>(*constant, 0, kMuchWork);
   Operation *op = cast<Value>(length).getDefiningOp();
+  if (auto remainder = dyn_cast_if_present<arith::RemUIOp>(op))
+    return boundLength(remainder.getRhs(), /*depth=*/0);
   if (depth == 0 || !isa_and_present<arith::MinSIOp, arith::SubIOp>(op))
     return kMuchWork;
   int64_t bound = boundLength(op->getOperand(0), depth - 1);

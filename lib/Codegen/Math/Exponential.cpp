@@ -86,6 +86,14 @@ Expr exp(Expr x) {
   return scale(expOfReduced(r), exponent);
 }
 
+Expr expOfNonPositive(Expr x) {
+  // At this bound the power of two is exactly zero.
+  Format format = x.getFormat();
+  x = atLeast(x, -format.bias * ln2);
+  Whole n = roundProduct(x, log2e, format.bias);
+  return expOfReduced(mulAdd(n.value, -ln2, x)) * powerOfTwo(n.bits, format);
+}
+
 Expr shortExp2(Expr x) {
   constexpr double kBeyondF32 = 200;
   x = atMost(atLeast(x, -kBeyondF32), kBeyondF32);

@@ -20,6 +20,9 @@ Expr divideByReciprocal(Expr x, Expr divisor, Expr scalar);
 //===-- Exponential.cpp ---------------------------------------------------===//
 
 Expr exp(Expr x);
+/// exp of what is at most 0, or NaN, as a softmax needs it. Subnormal results
+/// may be zero, and the error may grow by what rounding x would cause.
+Expr expOfNonPositive(Expr x);
 Expr expm1(Expr x);
 Expr tanh(Expr x);
 /// Within 16 ulp. It begins as tanh does, and CSE merges the copies.

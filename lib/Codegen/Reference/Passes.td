@@ -15,6 +15,16 @@ def SplitContractionsPass : Pass<"tazza-split-contractions", "ModuleOp"> {
   let dependentDialects = ["linalg::LinalgDialect", "memref::MemRefDialect"];
 }
 
+def SplitAttentionPass : Pass<"tazza-split-attention", "ModuleOp"> {
+  let summary = "Turn attention into reductions and maps";
+  let description = [{
+    That is how it runs in plain loops and on a GPU. All scores reach memory.
+  }];
+  let dependentDialects = [
+    "linalg::LinalgDialect", "math::MathDialect", "memref::MemRefDialect"
+  ];
+}
+
 def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "ModuleOp"> {
   let summary = "Make sums and scans accurate in plain loops";
   let description = [{

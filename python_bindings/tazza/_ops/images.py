@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from tazza._base.dtypes import DTypeLike, as_dtype
 from tazza._ir.attributes import integer_list
 from tazza._ir.graph import Value
-from tazza._ir.operands import ArrayLike, as_value
-from tazza._ir.options import as_int
-from tazza._ir.primitives import emit
+from tazza._ir.operands import ArrayLike, as_value, promote_to_float
+from tazza._ir.options import ShapeLike, as_int, as_shape
+from tazza._ir.primitives import dynamic_part, emit
+from tazza._ops.channels import Order
 from tazza._ops.define import op
 
 
@@ -36,4 +38,42 @@ def integral_image(
         ),
         axes=integer_list(*plane),
         dtype=None if dtype is None else as_dtype(dtype),
+    )
+
+
+@op()
+def resize(
+    x: ArrayLike,
+    sizes: ShapeLike,
+    *,
+    mode: Literal["nearest", "linear", "cubic"] = "linear",
+    align_corners: bool = False,
+    antialias: bool = False,
+    order: Order = "NCHW",
+) -> Value:
+    """Resamples the last axes, or for NHWC those ahead of the channels, as PyTorch's `interpolate`.
+
+    Args:
+        x: For "nearest", of any dtype. The other modes give floats.
+        sizes: The new size of each of those axes. One number serves all beside batch and channels.
+        mode: How neighbouring elements are weighed.
+        align_corners: The centers of the first and last elements stay put, not their outer edges.
+        antialias: Averages over all the elements that an axis shrinks to one.
+        order: Where the channels are.
+    """
+    image = as_value(x) if mode == "nearest" else promote_to_float(as_value(x))[0]
+    listed = as_shape(sizes)
+    if not isinstance(sizes, Sequence) and not (isinstance(sizes, Value) and sizes.rank):
+        listed *= max(image.rank - 2, 1)
+    end = image.rank - (order == "NHWC")
+    return emit(
+        "resize",
+        image,
+        *dynamic_part(listed),
+        shape=(*image.shape[: max(end - len(listed), 0)], *listed, *image.shape[end:]),
+        static_sizes=listed,
+        mode=str(mode),
+        align_corners=bool(align_corners),
+        antialias=bool(antialias),
+        order=str(order),
     )

@@ -29,7 +29,7 @@ inline constexpr StringLiteral kSignatureAttr = "tazza.signature";
 inline constexpr StringLiteral kShapeFunctionAttr = "tazza.shapes";
 /// On a module whose kernels run on a GPU: an `#nvvm.target`.
 inline constexpr StringLiteral kDeviceAttr = "tazza.device";
-/// On a loop nest: a `#tazza.cpu_schedule`, `tile_schedule` or `gpu_schedule`.
+/// On a loop nest: a `#tazza.cpu_schedule`, or a schedule of another kind.
 inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
 /// On a branch in a nest: either side may be evaluated where it is not taken.
 inline constexpr StringLiteral kSpeculatableAttr = "tazza.speculatable";
@@ -46,6 +46,11 @@ struct NoStrayAttributes : OpTrait::TraitBase<ConcreteType, NoStrayAttributes> {
     return verifyNoStrayAttributes(op);
   }
 };
+
+/// An op with a formula that stays whole down to its kernel. The formula serves
+/// the derivatives that it has no rule for.
+template <typename ConcreteType>
+struct HasOwnKernel : OpTrait::TraitBase<ConcreteType, HasOwnKernel> {};
 
 } // namespace mlir::tazza
 

@@ -105,6 +105,28 @@ def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def Tazza_AttentionScheduleAttr : AttrDef<Tazza_Dialect, "AttentionSchedule"> {
+  let mnemonic = "attention_schedule";
+  let summary = "How attention becomes tiles of registers on a CPU";
+  let description = [{
+    A tile has at most `rows` rows of `vectors` vectors, whose `lanes` run along
+    the queries. A task takes `panels` such widths of queries through `keys`
+    keys at a time. With `fma`, a term is rounded once.
+
+    With `by_query`, queries are taken one at a time instead, and vectors run
+    along the widths and the keys.
+
+    ```mlir
+    #tazza.attention_schedule<lanes = 8, rows = 6, vectors = 2, panels = 4,
+                              keys = 96, by_query = false, fma = true>
+    ```
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$rows, "int64_t":$vectors,
+                        "int64_t":$panels, "int64_t":$keys, "bool":$by_query,
+                        "bool":$fma);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def Tazza_GPUScheduleAttr : AttrDef<Tazza_Dialect, "GPUSchedule"> {
   let mnemonic = "gpu_schedule";
   let summary = "How a kernel's dimensions are spread over a GPU's threads";

@@ -4,7 +4,7 @@
 #ifndef TAZZA_DIALECT_IMAGEOPS_TD
 #define TAZZA_DIALECT_IMAGEOPS_TD
 
-include "tazza/Dialect/Attributes.td"
+include "tazza/Dialect/ChannelOps.td"
 
 def Tazza_IntegralImageOp : Tazza_NamedOp<"integral_image"> {
   let summary = "The summed-area table of each plane";
@@ -48,6 +48,36 @@ def Tazza_Caffe2IntegralImageGradientOp
   }];
   let arguments = (ins Tazza_FloatTensor:$x, Tazza_FloatTensor:$dy);
   let results = (outs Tazza_FloatTensor:$dx);
+}
+
+def Tazza_ResizeOp : Tazza_NamedOp<"resize"> {
+  let summary = "Resamples some axes to the listed sizes";
+  let description = [{
+    Those are the last axes, or in NHWC the last ahead of the channels. Element
+    i of n, taken from m, lies at `(i + 0.5) * m / n - 0.5`, or with
+    `align_corners` at `i * (m - 1) / (n - 1)`. Edges repeat. `nearest` takes
+    element `i * m / n`, rounded down, and is the one mode for any element type.
+
+    `antialias` widens the filter by the factor that an axis shrinks by, and
+    leaves out what lies past an edge. The cubic filter then has the parameter
+    -0.5, and else -0.75. An element whose weight is zero is left out too.
+
+    ```mlir
+    %y = tazza.resize %x to [8, %n] {mode = "cubic"}
+        : tensor<1x3x4x6xf32> -> tensor<1x3x8x?xf32>
+    ```
+  }];
+  let arguments = (ins Tazza_Tensor:$x, Variadic<Index>:$sizes,
+                       DenseI64ArrayAttr:$static_sizes,
+                       DefaultValuedStrAttr<Tazza_OneOfStrAttr<
+                           ["nearest", "linear", "cubic"]>, "linear">:$mode,
+                       UnitAttr:$align_corners, UnitAttr:$antialias,
+                       Tazza_OrderAttr:$order);
+  let results = (outs Tazza_Tensor:$y);
+  let assemblyFormat = [{
+    $x `to` custom<DynamicIndexList>($sizes, $static_sizes)
+    attr-dict `:` type($x) `->` type($y)
+  }];
 }
 
 #endif // TAZZA_DIALECT_IMAGEOPS_TD

@@ -6,7 +6,7 @@
 
 include "mlir/Dialect/Linalg/IR/LinalgInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
-include "tazza/Dialect/Attributes.td"
+include "tazza/Dialect/AttentionOps.td"
 
 // A `linalg.generic` but for one op in its body, which sums along `axes`.
 class Tazza_SummingKernelOp<string mnemonic> : Tazza_Op<mnemonic, [
@@ -198,6 +198,59 @@ def Tazza_YieldOp : Tazza_Op<"yield", [
   let description = "See `tazza.ragged_kernel`.";
   let arguments = (ins AnyType:$element);
   let assemblyFormat = "$element attr-dict `:` type($element)";
+}
+
+def Tazza_AttentionKernelOp : Tazza_Op<"attention_kernel", [
+    AttrSizedOperandSegments, SingleBlock, RecursiveMemoryEffects,
+    DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The kernel for `tazza.attend` or for its gradient";
+  let description = [{
+    Its inputs and outputs are those of either op, but for the masks, and
+    `shift` and `factor` may be missing from the outputs. The body gives the
+    masks' elements from the indices of a score, so they need no memory.
+
+    ```mlir
+    %y = tazza.attention_kernel {scale = 0.5}
+        ins(%q, %k, %v : tensor<5x8xf32>, tensor<7x8xf32>, tensor<7x3xf32>)
+        outs(%empty : tensor<5x3xf32>) {
+    ^bb0(%query: index, %key: index):
+      %differs = arith.cmpi ne, %query, %key : index
+      tazza.yield_masks %differs : i1
+    } -> tensor<5x3xf32>
+    ```
+  }];
+  let arguments = !con((ins Variadic<AnyShaped>:$inputs,
+                            Variadic<AnyShaped>:$outputs), Tazza_Scoring);
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    attr-dict `ins` `(` $inputs `:` type($inputs) `)`
+    `outs` `(` $outputs `:` type($outputs) `)`
+    $region (`->` type($result_tensors)^)?
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    enum Input { Q, K, V, DY, Shift, Factor, Mean };
+
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    bool isGradient() { return getInputs().size() > DY; }
+    /// What the body yields. Either may be null.
+    Value getBias();
+    Value getMask();
+    /// Whether some query may leave out some key.
+    bool mayLeaveOut() {
+      return !getFill() && (getCausal() || getBias() || getMask());
+    }
+  }];
+}
+
+def Tazza_YieldMasksOp : Tazza_Op<"yield_masks", [
+    Pure, Terminator, HasParent<"AttentionKernelOp">]> {
+  let summary = "The bias and the mask of one score";
+  let description = "See `tazza.attention_kernel`.";
+  let arguments = (ins Variadic<AnyTypeOf<[I1, F32, F64]>>:$elements);
+  let assemblyFormat = "attr-dict ($elements^ `:` type($elements))?";
 }
 
 def Tazza_PhiloxOp : Tazza_Op<"philox", [Pure]> {

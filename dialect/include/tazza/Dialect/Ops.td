@@ -5,6 +5,7 @@
 #define TAZZA_DIALECT_OPS_TD
 
 include "tazza/Dialect/ActivationOps.td"
+include "tazza/Dialect/AttentionOps.td"
 include "tazza/Dialect/ChannelOps.td"
 include "tazza/Dialect/DerivativeOps.td"
 include "tazza/Dialect/FillOps.td"

@@ -1,0 +1,289 @@
+//===- SplitAttention.cpp - Attention as reductions and maps --------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#include "Codegen/Common/BodyCloner.h"
+#include "Codegen/Reference/Passes.h"
+#include "Dispatch/Buffers.h"
+#include "Dispatch/Nests.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::tazza {
+#define GEN_PASS_DEF_SPLITATTENTIONPASS
+#include "Codegen/Reference/Passes.h.inc"
+} // namespace mlir::tazza
+
+using namespace mlir;
+using namespace mlir::tazza;
+
+namespace {
+/// Every nest starts with the dimensions that number the keys' heads. Letters
+/// name the others: `g` for a query's head within its group, `q` for a query,
+/// `k` for a key, and `w` for a width.
+class AttentionSplitter {
+public:
+  explicit AttentionSplitter(AttentionKernelOp kernel);
+
+  void run() { kernel.isGradient() ? buildGradient() : buildResult(); }
+
+private:
+  struct Tensor {
+    Value buffer;
+    StringRef letters;
+  };
+  /// Gives an element from those of the inputs.
+  using Body = function_ref<Value(ValueRange)>;
+
+  Shape getShape(StringRef letters, Size width) const;
+  Tensor view(Value buffer, StringRef letters);
+  Tensor allocate(StringRef letters) {
+    return {allocateBuffer(b, getShape(letters, 0), dtype), letters};
+  }
+  Value number(double value) {
+    return arith::ConstantOp::create(b, b.getFloatAttr(dtype, value));
+  }
+
+  /// Sums, or takes the maximum, along the letters that the output lacks.
+  Tensor compute(Tensor output, ArrayRef<Tensor> inputs, Body body,
+                 Combiner combiner = Combiner::Sum);
+  /// The bias of the pair at hand, and whether it is kept. Either may be null.
+  std::pair<Value, Value> evaluateMasks();
+  Value whereKept(Value value, Value otherwise);
+  Tensor computeScores();
+  Tensor computeWeights(Tensor scores, Tensor shift, Tensor factor);
+  void multiply(Tensor output, Tensor pairs, Tensor rows, double scale = 1);
+  void buildResult();
+  void buildGradient();
+
+  AttentionKernelOp kernel;
+  ImplicitLocOpBuilder b;
+  SizeBuilder math{b};
+  ArithBuilder arith{b, b.getLoc()};
+  FloatType dtype;
+  Shape heads;
+  llvm::SmallDenseMap<char, Size> extents;
+  Tensor q, k, v;
+  /// The indices of the nest that is being built, and its letters.
+  Shape point;
+  std::string dims;
+};
+} // namespace
+
+AttentionSplitter::AttentionSplitter(AttentionKernelOp kernel)
+    : kernel(kernel), b(kernel.getLoc(), kernel),
+      dtype(cast<FloatType>(getDType(kernel.getInputs()[0]))) {
+  ValueRange inputs = kernel.getInputs();
+  Shape queries = getBufferShape(inputs[AttentionKernelOp::Q]);
+  heads = getBufferShape(inputs[AttentionKernelOp::K]);
+  extents['q'] = queries.end()[-2];
+  extents['k'] = heads.end()[-2];
+  heads.pop_back_n(2);
+  extents['g'] = heads.empty() || heads.back() == queries.end()[-3]
+                     ? Size(1)
+                     : math.div(queries.end()[-3], math.max(heads.back(), 1));
+  q = view(inputs[AttentionKernelOp::Q], "gqw");
+  k = view(inputs[AttentionKernelOp::K], "kw");
+  v = view(inputs[AttentionKernelOp::V], "kw");
+}
+
+Shape AttentionSplitter::getShape(StringRef letters, Size width) const {
+  Shape shape = heads;
+  for (char letter : letters)
+    shape.push_back(letter == 'w' ? width : extents.lookup(letter));
+  return shape;
+}
+
+AttentionSplitter::Tensor AttentionSplitter::view(Value buffer,
+                                                  StringRef letters) {
+  Size width = getBufferShape(buffer).back();
+  return {viewBuffer(b, buffer, getShape(letters, width)), letters};
+}
+
+AttentionSplitter::Tensor AttentionSplitter::compute(Tensor output,
+                                                     ArrayRef<Tensor> inputs,
+                                                     Body body,
+                                                     Combiner combiner) {
+  if (llvm::is_contained(getBufferShape(output.buffer), Size(0)))
+    return output;
+  SmallVector<Tensor> operands(inputs);
+  operands.push_back(output);
+  dims.clear();
+  SmallVector<int64_t> reduced;
+  bool isEmpty = false;
+  for (char letter : StringRef("gqkw")) {
+    const Tensor *owner = llvm::find_if(operands, [&](const Tensor &operand) {
+      return operand.letters.contains(letter);
+    });
+    if (owner == operands.end())
+      continue;
+    Size extent = getBufferShape(
+        owner->buffer)[heads.size() + owner->letters.find(letter)];
+    isEmpty |= extent.is(0);
+    if (!output.letters.contains(letter) && !extent.is(1))
+      reduced.push_back(std::ssize(heads) + std::ssize(dims));
+    dims += letter;
+  }
+
+  // A finite shift takes scores that are all -inf to zeros.
+  bool isSum = combiner == Combiner::Sum;
+  Value start = number(
+      isSum
+          ? 0
+          : -APFloat::getLargest(dtype.getFloatSemantics()).convertToDouble());
+  if (isEmpty) {
+    createFillNest(b, start, output.buffer);
+    return output;
+  }
+  if (!reduced.empty())
+    linalg::FillOp::create(b, start, output.buffer);
+  auto maps = llvm::map_to_vector(operands, [&](const Tensor &operand) {
+    auto targets = llvm::to_vector(llvm::seq<unsigned>(heads.size()));
+    for (char letter : operand.letters)
+      targets.push_back(heads.size() + dims.find(letter));
+    return AffineMap::getMultiDimMapWithTargets(heads.size() + dims.size(),
+                                                targets, b.getContext());
+  });
+  createNest(b, llvm::map_to_vector(inputs, std::mem_fn(&Tensor::buffer)),
+             output.buffer, maps, reduced,
+             [&](const Shape &indices, ValueRange elements) {
+               point = indices;
+               Value element = body(elements);
+               Value total = reduced.empty() ? start : elements.back();
+               if (!isSum)
+                 element = arith::MaximumFOp::create(b, total, element);
+               else if (dims.size() > output.letters.size())
+                 element = arith.add(total, element);
+               return SmallVector{element};
+             });
+  return output;
+}
+
+std::pair<Value, Value> AttentionSplitter::evaluateMasks() {
+  auto getIndex = [&](char letter) {
+    return point[heads.size() + dims.find(letter)];
+  };
+  Shape indices(ArrayRef(point).take_front(heads.size()));
+  if (!heads.empty() && !extents['g'].is(1))
+    indices.back() =
+        math.add(math.mul(indices.back(), extents['g']), getIndex('g'));
+  indices.append({getIndex('q'), getIndex('k')});
+  IRMapping copies;
+  copies.map(kernel.getBody()->getArguments(), math.materialize(indices));
+  for (Operation &op : kernel.getBody()->without_terminator())
+    b.clone(op, copies);
+
+  Value bias = copies.lookupOrDefault(kernel.getBias());
+  Value kept = copies.lookupOrDefault(kernel.getMask());
+  auto keepOnly = [&](Value condition) {
+    kept = kept ? arith._and(kept, condition) : condition;
+  };
+  if (bias && !kernel.getFill())
+    keepOnly(arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, bias,
+                                   number(-kInfinity)));
+  if (kernel.getCausal())
+    keepOnly(math.materializeCondition(
+        math.lessEqual(getIndex('k'), getIndex('q'))));
+  return {bias, kept};
+}
+
+Value AttentionSplitter::whereKept(Value value, Value otherwise) {
+  Value kept = evaluateMasks().second;
+  return kept ? arith.select(kept, value, otherwise) : value;
+}
+
+AttentionSplitter::Tensor AttentionSplitter::computeScores() {
+  Tensor products = compute(allocate("gqk"), {q, k}, [&](ValueRange x) {
+    Value scale = number(kernel.getScale().convertToDouble());
+    return arith.mul(arith.mul(x[0], scale), x[1]);
+  });
+  if (!kernel.getCausal() && !kernel.getBias() && !kernel.getMask())
+    return products;
+  return compute(allocate("gqk"), products, [&](ValueRange x) {
+    auto [bias, kept] = evaluateMasks();
+    Value score = bias ? arith.add(x[0], bias) : x[0];
+    double fill =
+        kernel.getFill().value_or(APFloat(-kInfinity)).convertToDouble();
+    return kept ? arith.select(kept, score, number(fill)) : score;
+  });
+}
+
+AttentionSplitter::Tensor
+AttentionSplitter::computeWeights(Tensor scores, Tensor shift, Tensor factor) {
+  return compute(allocate("gqk"), {scores, shift, factor}, [&](ValueRange x) {
+    return arith.mul(math::ExpOp::create(b, arith.sub(x[0], x[1])), x[2]);
+  });
+}
+
+void AttentionSplitter::multiply(Tensor output, Tensor pairs, Tensor rows,
+                                 double scale) {
+  compute(output, {pairs, rows}, [&](ValueRange x) {
+    Value term =
+        arith.mul(x[0], scale == 1 ? x[1] : arith.mul(x[1], number(scale)));
+    return kernel.mayLeaveOut() ? whereKept(term, number(0)) : term;
+  });
+}
+
+void AttentionSplitter::buildResult() {
+  ValueRange outputs = kernel.getOutputs();
+  auto getRows = [&](size_t position) {
+    return position < outputs.size() ? view(outputs[position], "gq")
+                                     : allocate("gq");
+  };
+  Tensor scores = computeScores();
+  Tensor shift = compute(
+      getRows(1), scores, [](ValueRange x) { return x[0]; }, Combiner::Max);
+  Tensor total = compute(allocate("gq"), {scores, shift}, [&](ValueRange x) {
+    return math::ExpOp::create(b, arith.sub(x[0], x[1])).getResult();
+  });
+  Tensor factor = compute(getRows(2), total, [&](ValueRange x) {
+    Value one = number(1), divisor = x[0];
+    if (!kernel.getFill())
+      divisor = arith.select(arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ,
+                                                   divisor, number(0)),
+                             one, divisor);
+    return arith::DivFOp::create(b, one, divisor).getResult();
+  });
+  Tensor weights = computeWeights(scores, shift, factor);
+  multiply(view(outputs[0], "gqw"), weights, v);
+}
+
+void AttentionSplitter::buildGradient() {
+  ValueRange inputs = kernel.getInputs(), outputs = kernel.getOutputs();
+  Tensor dy = view(inputs[AttentionKernelOp::DY], "gqw");
+  Tensor shift = view(inputs[AttentionKernelOp::Shift], "gq");
+  Tensor factor = view(inputs[AttentionKernelOp::Factor], "gq");
+  Tensor mean = view(inputs[AttentionKernelOp::Mean], "gq");
+  Tensor weights = computeWeights(computeScores(), shift, factor);
+  multiply(view(outputs[AttentionKernelOp::V], "kw"), weights, dy);
+  Tensor products = compute(allocate("gqk"), {dy, v}, [&](ValueRange x) {
+    return arith.mul(x[0], x[1]);
+  });
+  Tensor slopes =
+      compute(allocate("gqk"), {weights, products, mean}, [&](ValueRange x) {
+        Value slope = arith.mul(x[0], arith.sub(x[1], x[2]));
+        return whereKept(slope, number(0));
+      });
+  double scale = kernel.getScale().convertToDouble();
+  multiply(view(outputs[AttentionKernelOp::Q], "gqw"), slopes, k, scale);
+  multiply(view(outputs[AttentionKernelOp::K], "kw"), slopes, q, scale);
+}
+
+static LogicalResult splitAttention(KernelOp kernel) {
+  for (auto nest :
+       llvm::make_early_inc_range(kernel.getOps<AttentionKernelOp>())) {
+    AttentionSplitter(nest).run();
+    nest.erase();
+  }
+  return success();
+}
+
+namespace {
+struct SplitAttentionPass final
+    : tazza::impl::SplitAttentionPassBase<SplitAttentionPass> {
+  void runOnOperation() override {
+    if (failed(transformKernels(getOperation(), splitAttention)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,107 @@
+"""Attention that is spelled out gives what was written, whether or not it is recognized."""
+
+import numpy as np
+import pytest
+from attention_oracle import assert_close
+from numpy_oracle import run_numpy, sample
+
+import tazza as tz
+from tazza.testing import check_grads
+
+SHAPE = (2, 3, 20, 20)
+LOWER = np.tri(20, dtype=bool)
+BIAS = sample((20, 20), seed=3)
+
+
+def softmax(x, axis=-1):
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def named_softmax(x, axis=-1):
+    return softmax(x, axis) if isinstance(x, np.ndarray) else tz.softmax(x, axis)
+
+
+RECOGNIZED = {
+    "unscaled": lambda f, q, k, v: f(q @ k.mT) @ v,
+    "scaled_queries": lambda f, q, k, v: f(0.2 * q @ k.mT) @ v,
+    "float64_divisor": lambda f, q, k, v: f(q @ k.mT / np.sqrt(20)) @ v,
+    "bias": lambda f, q, k, v: f(BIAS + q @ k.mT * 0.2) @ v,
+    "penalty": lambda f, q, k, v: f(q @ k.mT / 4 - BIAS) @ v,
+    "where": lambda f, q, k, v: f(np.where(LOWER, q @ k.mT * 0.2, -np.inf)) @ v,
+    "finite_fill": lambda f, q, k, v: f(np.where(LOWER, -2, q @ k.mT * 0.2 + BIAS)) @ v,
+    "keys_first": lambda f, q, k, v: v.mT @ f(k @ q.mT * 0.2 + BIAS, -2),
+    "einsum": lambda f, q, k, v: np.einsum(
+        "bhqk,bkhd->bqhd", f(np.einsum("bqhd,bkhd->bhqk", q, k) * 0.2), v
+    ),
+}
+OTHERS = {
+    "over_queries": lambda f, q, k, v: f(q @ k.mT * 0.2, -2) @ v,
+    "capped": lambda f, q, k, v: f(np.tanh(q @ k.mT)) @ v,
+    "scaled_bias": lambda f, q, k, v: f((q @ k.mT + BIAS) * 0.2) @ v,
+    "weights_too": lambda f, q, k, v: (lambda p: p @ v + p)(f(q @ k.mT * 0.2)),
+}
+OPERANDS = [sample(SHAPE, seed=seed) for seed in range(3)]
+
+
+@pytest.mark.parametrize("normalize", [softmax, named_softmax])
+@pytest.mark.parametrize("name", RECOGNIZED | OTHERS)
+def test_spellings(name, normalize):
+    formula = (RECOGNIZED | OTHERS)[name]
+    compiled = tz.jit(lambda *x: formula(normalize, *x), dynamic=normalize is softmax)
+    actual, expected = compiled(*OPERANDS), formula(normalize, *OPERANDS)
+    assert actual.dtype == expected.dtype
+    assert_close(actual.astype(np.float32), expected)
+    text = compiled.lower(*OPERANDS).text("linalg")
+    assert ("tazza.attention_kernel" in text) == (name in RECOGNIZED)
+
+
+@pytest.mark.parametrize("name", ["where", "finite_fill", "keys_first"])
+def test_the_gradient_is_fused_too(name):
+    def loss(*x):
+        return np.sin(RECOGNIZED[name](softmax, *x)).sum()
+
+    operands = [x[:1, :1].astype(np.float64) for x in OPERANDS]
+    text = tz.jit(tz.grad(loss, (0, 1, 2))).lower(*operands).text("linalg")
+    assert text.count("tazza.attention_kernel") == 2
+    assert "tazza.contract_kernel" not in text
+    check_grads(loss, operands, order=1)
+
+
+def test_a_scale_may_be_an_argument(either_jit):
+    def attend(q, k, v, temperature):
+        return softmax(q @ k.mT / temperature) @ v
+
+    operands = *(x[0, 0, :5].astype(np.float64) for x in OPERANDS), np.float64(3)
+    assert_close(either_jit(attend)(*operands), attend(*operands))
+    check_grads(attend, operands, order=1)
+
+
+@pytest.mark.parametrize("queries", [2, 30])
+@pytest.mark.parametrize("spoiled", ["nothing", "key", "value"])
+@pytest.mark.parametrize("adds", [False, True])
+def test_special_values_stay_as_written(either_jit, adds, spoiled, queries):
+    def attend(q, k, v, mask):
+        scores = q @ k.mT
+        return softmax(scores + mask if adds else np.where(mask, scores, -np.inf)) @ v
+
+    q, k, v = (sample((n, 4), seed=seed) for seed, n in enumerate([queries, 400, 400]))
+    mask = np.arange(400) < np.arange(queries)[:, None]
+    if adds:
+        mask = np.where(mask, 0, -np.inf).astype(np.float32)
+    if spoiled != "nothing":
+        (k if spoiled == "key" else v)[-1, 1] = np.nan
+    expected = run_numpy(attend, q, k, v, mask)
+    assert np.isnan(expected[0]).all()
+    assert_close(either_jit(attend)(q, k, v, mask), expected)
+
+
+def test_the_maximum_of_no_keys_is_still_an_error():
+    specs = tz.Spec((3, 4), "float32"), tz.Spec(("n", 4), "float32")
+
+    def attend(q, k):
+        return softmax(q @ k.mT) @ k
+
+    compiled = tz.parse(tz.jit(attend).lower(*specs).text()).attend
+    with pytest.raises(ValueError, match="empty"):
+        compiled(sample((3, 4)), sample((0, 4)))
