@@ -89,4 +89,28 @@ def avg_pool(b):
     b.add_step(f"tz.avg_pool({name}, {window}, {options})")
 
 
-WEIGHTS = {matmul: 6, einsum: 5, convolve: 2, conv: 9, windows: 2, avg_pool: 2}
+def attention(b):
+    name, x = b.pick_float(min_rank=2)
+    keys, width = b.choose(x.shape[-2], *_SIZES), b.choose(x.shape[-1], *_SIZES)
+    _require_time(math.prod(x.shape[:-1]), keys, x.shape[-1] + width)
+    k, v = (b.find_or_add((*x.shape[:-2], keys, n), x.dtype) for n in (x.shape[-1], width))
+    options = f"causal={b.chance(0.4)}, scale={b.choose(0.125, 0.1, 1.0)}"
+    b.add_step(f"tz.attention({name}, {k}, {v}, {options})")
+
+
+def resize(b):
+    mode = b.choose("linear", "linear", "nearest")
+    name, _ = b.pick_float(min_rank=3) if mode == "linear" else b.pick(lambda x: x.ndim >= 3)
+    b.add_step(f"tz.resize({name}, [{b.choose(*_SIZES)}], mode={mode!r})")
+
+
+WEIGHTS = {
+    matmul: 6,
+    einsum: 5,
+    convolve: 2,
+    conv: 9,
+    windows: 2,
+    avg_pool: 2,
+    attention: 3,
+    resize: 2,
+}

@@ -1,4 +1,4 @@
-"""Sums of products, and of windows."""
+"""Sums of products, and weighted means."""
 
 import math
 from functools import partial
@@ -97,7 +97,67 @@ def _avg_pool(x, window, stride, padding, order):
     return astype(loosen(average, 1), x.dtype)
 
 
+def _get_error_share(dtype, count):
+    """For a weighted mean, whose weights are rounded too."""
+    return FLOAT32_PRODUCT_ERROR if dtype == np.float32 else get_sum_error(dtype, 4 * count + 64)
+
+
+def _find_finite_middle(x):
+    middle, radius = _find_middle(widen(x))
+    if not is_float(x.dtype) or not np.all(np.abs(middle) < 1e6):
+        raise UnpredictableError("the reference weighs only floats of moderate size")
+    return middle, radius
+
+
+def _enclose(value, error, dtype):
+    wide = np.promote_types(dtype, np.float32)
+    error = error + float(np.finfo(wide).tiny) * 1e9
+    result = Interval(convert(value - error, wide), convert(value + error, wide))
+    return astype(with_either_zero(result), dtype)
+
+
+def _attention(q, k, v, *, causal, scale):
+    q, k, v = operands = promote(q, k, v)
+    if q.shape[:-2] != k.shape[:-2] or k.shape[:-1] != v.shape[:-1] or 0 in k.shape[-2:]:
+        raise ValueError("the reference needs a key and a value for each head")
+    dtype, share = q.dtype, _get_error_share(widen(q).dtype, max(k.shape[-2:]))
+    (q, q_radius), (k, k_radius), (v, v_radius) = map(_find_finite_middle, operands)
+    scores = scale * q @ k.mT
+    if causal:
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    weights /= weights.sum(-1, keepdims=True)
+
+    widest = (np.abs(q) + q_radius) @ (np.abs(k) + k_radius).mT
+    drift = abs(scale) * ((1 + share) * widest - np.abs(q) @ np.abs(k).mT).max(-1, keepdims=True)
+    if np.any(drift > 1):
+        raise UnpredictableError("the scores are too uncertain")
+    # Scores that move by `drift` change a weight by a factor of at most exp(2 * drift).
+    error = np.expm1(2 * drift + share) * (weights @ (np.abs(v) + v_radius)) + weights @ v_radius
+    return _enclose(weights @ v, error, dtype)
+
+
+def _resize(x, size, *, mode):
+    """Along the last axis."""
+    length, places = x.shape[-1], np.arange(size)
+    if min(length, size) < 1:
+        raise ValueError("an axis is empty")
+    if mode == "nearest":
+        return x.map(lambda array: array[..., places * length // size])
+    middle, radius = _find_finite_middle(x)
+    positions = np.clip((places + np.longdouble(0.5)) * length / size - 0.5, 0, length - 1)
+    before = positions.astype(np.int64)
+    after, weight = np.minimum(before + 1, length - 1), positions - before
+    value = middle[..., before] * (1 - weight) + middle[..., after] * weight
+    # A position's rounding can bring in a neighbour.
+    slack = _get_error_share(widen(x).dtype, length) * np.abs(middle) + radius
+    error = sum(slack[..., near] for near in (np.maximum(before - 1, 0), before, after))
+    return _enclose(value, error + slack[..., np.minimum(after + 1, length - 1)], x.dtype)
+
+
 FUNCTIONS = {
+    "attention": _attention,
+    "resize": lambda x, sizes, *, mode: _resize(x, *sizes, mode=mode),
     "matmul": partial(multiply_out, np.matmul),
     "einsum": _einsum,
     "convolve": _convolve,
