@@ -54,8 +54,8 @@ static LogicalResult verifyFields(Operation *nest, TileScheduleAttr schedule) {
     return failure();
   StringRef roles = schedule.getRoles();
   if (roles.size() != schedule.getLoops().size() ||
-      roles.find_first_not_of("borcs") != StringRef::npos)
-    return nest->emitOpError("needs a role among 'borcs' for each loop");
+      roles.find_first_not_of("borcst") != StringRef::npos)
+    return nest->emitOpError("needs a role among 'borcst' for each loop");
   if (!isWithin(schedule.getLanes(), 1, kMaxLanes) ||
       !llvm::isPowerOf2_64(schedule.getLanes()))
     return nest->emitOpError("needs a power of two of lanes, up to ")

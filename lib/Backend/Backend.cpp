@@ -20,6 +20,7 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -66,6 +67,21 @@ void tazza::registerTranslations(DialectRegistry &registry) {
 }
 
 namespace {
+/// LLVM's passes cannot fail, so after an interrupt this skips all that may be.
+/// Strength reduction has nothing to gain where loops are built with their
+/// indices in place, and it moves a tile's addresses into the innermost loop.
+struct CodegenGate final : llvm::OptPassGate {
+  explicit CodegenGate(bool isForCPU) : isForCPU(isForCPU) {}
+
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef pass, StringRef) const override {
+    return !InterruptScope::isInterrupted() &&
+           !(isForCPU && pass == "Loop Strength Reduction");
+  }
+
+  bool isForCPU;
+};
+
 /// LLVM's own handler prints, and exits on an error.
 struct ErrorRecorder final : llvm::DiagnosticHandler {
   explicit ErrorRecorder(std::string &text) : text(text) {}
@@ -184,7 +200,8 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
   llvm::LLVMContext llvmContext;
   llvmContext.setDiagnosticHandler(
       std::make_unique<ErrorRecorder>(backendError));
-  llvmContext.setOptPassGate(getInterruptGate());
+  CodegenGate gate(!llvm::Triple(target.triple).isNVPTX());
+  llvmContext.setOptPassGate(gate);
 
   ErrorCollector errors(module.getContext());
   std::unique_ptr<llvm::Module> translated =

@@ -63,10 +63,11 @@ static SmallVector<Unit, 0> detachKernels(ModuleOp module,
   return units;
 }
 
-/// Threads that share a context cannot load dialects into it.
-static void loadDialects(MLIRContext *context, const CompileOptions &options) {
+void tazza::loadDialects(MLIRContext *context, Stage stage, const CompileOptions &options) {
+  if (context->isMultithreadingEnabled())
+    return;
   OpPassManager passes;
-  buildPipeline(passes, Stage::Dispatches, Stage::LLVM, options);
+  buildPipeline(passes, stage, Stage::LLVM, options);
   DialectRegistry registry;
   passes.getDependentDialects(registry);
   context->appendDialectRegistry(registry);
@@ -137,7 +138,7 @@ tazza::compileDispatches(ModuleOp module, const CompileOptions &options,
 
   // A GPU's host programs list the kernels' launches, and so come after them.
   size_t numHosts = options.target.isGPU() ? 0 : 1;
-  loadDialects(module.getContext(), options);
+  loadDialects(module.getContext(), Stage::Dispatches, options);
   if (llvm::Error error =
           runJobs(module.getContext(), numHosts + missing.size(),
                   tazza_get_num_threads(), [&](size_t job) {

@@ -33,6 +33,10 @@ llvm::Expected<std::string> compileModule(ModuleOp module, Stage stage,
                                           const CompileOptions &options,
                                           StringRef symbol);
 
+/// Loads what compiling from `stage` takes, which threads that share a context
+/// cannot do. If they share it already, that must have been done.
+void loadDialects(MLIRContext *context, Stage stage, const CompileOptions &options);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_DRIVER_COMPILE_H

@@ -4,6 +4,8 @@
 #include "JIT/Compilation.h"
 
 #include "JIT/DiskCache.h"
+#include "Support/Threads.h"
+#include "tazza/runtime.h"
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/LEB128.h"
 
@@ -100,10 +102,16 @@ static Error compileInto(Code &code, Program &program,
   Expected<mlir::tazza::HoistedProgram> parts = program.hoistConstants();
   if (!parts)
     return parts.takeError();
-  if (Error error = compileCalls(*parts->rest))
-    return error;
-  return Initializer::compile(*parts, &options.target, cache)
-      .moveInto(code.initializer);
+  if (!parts->initializer)
+    return compileCalls(*parts->rest);
+  mlir::MLIRContext *context = program.getModule().getContext();
+  for (const CompileOptions &each : {options, CompileOptions()})
+    loadDialects(context, parts->rest->getStage(), each);
+  return mlir::tazza::runJobs(context, 2, tazza_get_num_threads(), [&](size_t job) {
+    return job == 0 ? compileCalls(*parts->rest)
+                    : Initializer::compile(*parts, &options.target, cache)
+                          .moveInto(code.initializer);
+  });
 }
 
 Expected<Compilation> tazza::jit::compile(Program &program,

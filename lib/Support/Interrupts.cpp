@@ -6,7 +6,6 @@
 #include "Support/Error.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
-#include "llvm/IR/OptBisect.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -46,17 +45,8 @@ struct InterruptInstrumentation final : PassInstrumentation {
   }
 };
 
-struct InterruptGate final : llvm::OptPassGate {
-  bool isEnabled() const override { return InterruptScope::isInterrupted(); }
-  bool shouldRunPass(StringRef, StringRef) const override { return false; }
-};
 } // namespace
 
 void tazza::heedInterrupts(PassManager &passes) {
   passes.addInstrumentation(std::make_unique<InterruptInstrumentation>());
-}
-
-llvm::OptPassGate &tazza::getInterruptGate() {
-  static InterruptGate gate;
-  return gate;
 }

@@ -8,10 +8,6 @@
 #include "tazza/runtime.h"
 #include "llvm/Support/Error.h"
 
-namespace llvm {
-class OptPassGate;
-} // namespace llvm
-
 namespace mlir {
 class PassManager;
 } // namespace mlir
@@ -44,9 +40,6 @@ llvm::Error checkForInterrupt();
 
 /// Makes the pass that ends next after an interrupt fail.
 void heedInterrupts(PassManager &passes);
-
-/// LLVM's passes cannot fail. After an interrupt, this skips all that may be.
-llvm::OptPassGate &getInterruptGate();
 
 } // namespace mlir::tazza
 

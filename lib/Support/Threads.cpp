@@ -61,14 +61,16 @@ llvm::Error tazza::runJobs(MLIRContext *context, size_t numJobs,
 
   static InlinePool pool;
   numThreads = std::min(numThreads, numJobs);
-  if (numThreads > 1)
+  bool startsSharing = numThreads > 1 && !context->isMultithreadingEnabled();
+  if (startsSharing)
     context->setThreadPool(pool);
   std::list<CompileThread> helpers;
   while (helpers.size() + 1 < numThreads)
     helpers.emplace_back(help);
   takeJobs();
   helpers.clear();
-  context->disableMultithreading();
+  if (startsSharing)
+    context->disableMultithreading();
 
   llvm::Error first = llvm::Error::success();
   for (std::optional<llvm::Error> &error : errors) {

@@ -32,14 +32,17 @@ tazza_add_layer(TazzaCodegenCPU
   Schedule/TiledChains.cpp
   TaskBuilder.cpp
   Tiles/Blocks.cpp
+  Tiles/Conditions.cpp
   Tiles/EmitTiles.cpp
   Tiles/Factors.cpp
   Tiles/Feeds.cpp
+  Tiles/Lookahead.cpp
   Tiles/RegisterTile.cpp
   Tiles/SelectTiles.cpp
   Tiles/Sums.cpp
   Tiles/TilePlan.cpp
   Tiles/TileShapes.cpp
+  Tiles/Winograd.cpp
 
   USES TazzaCodegenAnalysis TazzaCodegenCommon TazzaCodegenMath TazzaTarget
   LINKS MLIRVectorDialect

@@ -16,6 +16,8 @@ static constexpr int64_t kMinUnitWork = 1 << 13;
 static constexpr int64_t kBatchWork = 1 << 16;
 /// Enough for the others to make up for a thread that is held up.
 static constexpr int64_t kUnitsPerThread = 4;
+/// Blocks of fewer terms stream long rows, which narrower units would cut up.
+static constexpr int64_t kMinLongBlock = 16;
 /// A part adds at most so many blocks' sums, for accuracy.
 static constexpr int64_t kMaxBlocksPerPart = 512;
 static constexpr int64_t kMaxParallelParts = 32;
@@ -72,6 +74,10 @@ void BlockedNest::blockTerms() {
   Size budget = plan.blockTerms;
   for (unsigned number : llvm::reverse(summed)) {
     Loop &loop = loops[number];
+    if (plan.loops[number].isTap) {
+      loop.maxLength = loop.extent;
+      continue;
+    }
     Size extent = math.max(loop.extent, 1);
     budget = math.max(budget, 1);
     loop.maxLength = math.ceilDiv(extent, math.ceilDiv(extent, budget));
@@ -141,6 +147,9 @@ void BlockedNest::enterAllTerms() {
 void BlockedNest::chooseGranules() {
   if (rows.size() == 1)
     loops[rows.front()].granule = plan.numRows;
+  if (plan.usesWinograd())
+    for (unsigned number : ArrayRef(rows).take_back(2))
+      loops[number].granule = number == rows.back() ? 0 : 2;
   int64_t width = plan.getTileWidth(), inner = 1;
   for (unsigned number : llvm::reverse(columns)) {
     Loop &loop = loops[number];
@@ -169,17 +178,33 @@ void BlockedNest::fit(ArrayRef<unsigned> some, Size budget) {
   }
 }
 
+/// Threads leave the short lines of an image whole.
+bool BlockedNest::maySplit(unsigned number) const {
+  constexpr int64_t kMaxWholeLine = 512;
+  const Loop &loop = loops[number];
+  return loop.granule > 0 &&
+         !(allRows.size() > 1 && number == allRows.back() &&
+           loop.extent.getConstant().value_or(INT64_MAX) <= kMaxWholeLine);
+}
+
+/// The fewest units that there can be, if `split` are split all the way.
+int64_t BlockedNest::countSureUnits(ArrayRef<unsigned> split) {
+  Size count = numParts.getConstant().value_or(1);
+  for (unsigned number : parallel) {
+    Size most = llvm::is_contained(split, number) && maySplit(number)
+                    ? countGranules(loops[number])
+                    : loops[number].numBlocks;
+    count = math.mul(count, most.getConstant().value_or(1));
+  }
+  return count.getStatic();
+}
+
 /// Splits `some` further, until there are `wanted` units to share out evenly.
 void BlockedNest::refine(ArrayRef<unsigned> some, Size wanted,
                          Size numThreads) {
-  constexpr int64_t kMaxWholeLine = 512;
   for (unsigned number : some) {
     Loop &loop = loops[number];
-    bool isLine =
-        number == some.back() && some.size() > 1 &&
-        loop.extent.getConstant().value_or(INT64_MAX) <= kMaxWholeLine &&
-        plan.loops[number].role == LoopRole::Row;
-    if (loop.granule == 0 || isLine || countGranules(loop) == loop.numBlocks)
+    if (!maySplit(number) || countGranules(loop) == loop.numBlocks)
       continue;
     Size have = math.max(countUnits(numParts), 1);
     Size isEven = math.either(math.equal(math.rem(have, numThreads), 0),
@@ -205,26 +230,46 @@ void BlockedNest::blockForThreads() {
   work = math.mul(math.min(work, kMinUnitWork << 20),
                   math.min(multiply(batch, &Loop::extent), 1 << 20));
   Size wanted = math.max(math.div(work, kMinUnitWork), 1);
+  Size mostUnits = wanted;
   maxTasks = 1;
   if (wanted.is(1))
     return;
 
   Size numThreads = math.min(Value(NumThreadsOp::create(b)), wanted);
-  maxTasks = math.mul(numThreads, kUnitsPerThread);
+  maxTasks = math.mul(numThreads,
+                      plan.blockTerms < kMinLongBlock ? 1 : kUnitsPerThread);
   wanted =
       math.select(math.equal(numThreads, 1), 1, math.min(wanted, maxTasks));
-  constexpr int64_t kPlenty = 256;
-  if (countUnits(numParts).getConstant() >= kPlenty)
+  // Loops that no usual machine needs split keep their static sizes.
+  constexpr int64_t kPlenty = 32, kBriefUnits = 8;
+  int64_t plenty = std::min(
+      kPlenty, mostUnits.getConstant().value_or(INT64_MAX) / kBriefUnits);
+  auto isPlenty = [&](ArrayRef<unsigned> split) {
+    return countSureUnits(split) >= std::max(plenty, 2 * kUnitsPerThread);
+  };
+  if (countSureUnits({}) >= kPlenty)
     return;
   refine(batch, wanted, numThreads);
+  LoopList split = batch;
+  if (isPlenty(split))
+    return;
+
   // Each thread then has a share of the larger factor, or of the one it packs.
-  Size rowsFirst = math.less(
-      math.mul(numColumns, plan.vectorFeed == Feed::Packed ? 4 : 1), numRows);
+  Size enough = math.mul(numColumns, plan.vectorFeed == Feed::Packed ? 4 : 1);
+  Size leastRows = 1;
+  for (unsigned number : allRows)
+    leastRows =
+        math.mul(leastRows, loops[number].extent.getConstant().value_or(1));
+  Size rowsFirst =
+      math.either(math.less(enough, leastRows), math.less(enough, numRows));
   if (!rowsFirst.is(0))
     refine(allRows, math.select(rowsFirst, wanted, 1),
            math.select(rowsFirst, numThreads, 1));
+  split.append(rowsFirst.is(1) ? allRows : columns);
+  if (rowsFirst.is(1) && isPlenty(split))
+    return;
   refine(columns, wanted, numThreads);
-  if (!rowsFirst.is(1))
+  if (!rowsFirst.is(1) && !isPlenty(split))
     refine(allRows, wanted, numThreads);
 }
 
@@ -307,6 +352,22 @@ void BlockedNest::forEachStep(ArrayRef<unsigned> some,
     loop.maxLength = loop.length = 1;
     forEachStep(some.drop_front(), body);
   });
+}
+
+void BlockedNest::forEachTile(function_ref<void(Size, Size)> body) {
+  int64_t width = plan.getTileWidth();
+  Size first = linearize(columns, &Loop::begin);
+  Size count = multiply(columns, &Loop::length),
+       total = plan.countSteps(columns);
+  Size knownTail = SizeBuilder().rem(total, width);
+  Size tail = knownTail.is(0) ? 0 : math.rem(count, width);
+  Size whole = math.sub(count, tail), end = math.add(first, whole);
+  if (total.getConstant().value_or(width) >= width)
+    repeat(first, whole, width, [&](Size column) { body(column, width); });
+  if (knownTail.isKnown())
+    return when(math.less(0, tail), [&] { body(end, knownTail); });
+  repeat(0, tail, plan.numLanes,
+         [&](Size done) { body(math.add(end, done), math.sub(tail, done)); });
 }
 
 Shape BlockedNest::getPoint() const {

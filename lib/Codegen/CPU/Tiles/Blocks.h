@@ -54,6 +54,11 @@ public:
   /// Nests loops over the current block.
   void forEachStep(ArrayRef<unsigned> some, function_ref<void()> body);
 
+  /// Calls `body` with the first column of each tile of the current block, and
+  /// their number. Unless that is constant, the tile has one vector, and the
+  /// number may be greater.
+  void forEachTile(function_ref<void(Size, Size)> body);
+
   /// The current position, for each dimension of the kernel.
   Shape getPoint() const;
   /// A vectorizer for it, whose lanes span steps of one loop.
@@ -74,6 +79,8 @@ private:
   void chooseParts();
   void fit(ArrayRef<unsigned> some, Size budget);
   void refine(ArrayRef<unsigned> some, Size wanted, Size numThreads);
+  bool maySplit(unsigned number) const;
+  int64_t countSureUnits(ArrayRef<unsigned> split);
   void blockForThreads();
   Size countGranules(const Loop &loop);
 

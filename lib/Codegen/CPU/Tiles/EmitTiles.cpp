@@ -14,10 +14,12 @@
 
 #include "Codegen/Analysis/ScheduledLoops.h"
 #include "Codegen/CPU/Passes.h"
-#include "Codegen/CPU/Tiles/Feeds.h"
+#include "Codegen/CPU/Tiles/Conditions.h"
+#include "Codegen/CPU/Tiles/Lookahead.h"
 #include "Codegen/CPU/Tiles/RegisterTile.h"
 #include "Codegen/CPU/Tiles/Sums.h"
 #include "Codegen/CPU/Tiles/TileShapes.h"
+#include "Codegen/CPU/Tiles/Winograd.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -52,11 +54,13 @@ public:
   void run();
 
 private:
-  void emitUnit(Size task, Size unit, Size isTotalling);
+  void emitUnit(Size task, Size unit, Size isFirst, Size isTotalling);
   void emitBlock(Size task, Size part, Size isTotalling);
+  void forEachTermBlock(Size task, Size part, Size isTotalling,
+                        function_ref<void()> body);
+  void emitWinograd(Size task);
   void emitStrips();
   void emitStrip(Size firstRow, int64_t height, Size lastRow);
-  /// `numColumns` is the tile's width, or else less than a vector or static.
   void emitTile(ArrayRef<StripRow> strip, Size column, Size numColumns);
   RegisterTile describeTile(ArrayRef<StripRow> strip, Size column,
                             Size numColumns);
@@ -70,9 +74,12 @@ private:
   Size numTasks;
   FactorFeed broadcasts, vectors;
   SumStore store;
+  ConditionGuard guard;
+  std::optional<Winograd> winograd;
   /// Whether the current block of terms follows others, and whether it ends the
   /// sums.
   Size isResumed, isFinal;
+  std::optional<Lookahead> lookahead;
 };
 
 } // namespace
@@ -82,7 +89,10 @@ TileEmitter::TileEmitter(const TilePlan &plan)
       numTasks(math.min(nest.countUnits(nest.numParts), nest.maxTasks)),
       broadcasts(nest, plan.getBroadcast(), plan.broadcastFeed, numTasks),
       vectors(nest, plan.getVector(), plan.vectorFeed, numTasks),
-      store(nest, numTasks) {}
+      store(nest, numTasks), guard(nest) {
+  if (plan.usesWinograd())
+    winograd.emplace(nest, broadcasts, vectors, numTasks);
+}
 
 RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,
                                        Size numColumns) {
@@ -132,6 +142,7 @@ void TileEmitter::finishTile(ArrayRef<StripRow> strip, Size column,
   auto locate = [&](const StripRow &row, int64_t on) {
     return math.materialize(math.add(store.locate(row.number, column), on));
   };
+  guard.inspect(sums);
   SmallVector<Value> own = sums;
   sums = nest.choose(
       isResumed,
@@ -177,8 +188,9 @@ void TileEmitter::emitTile(ArrayRef<StripRow> strip, Size column,
     terms.push_back({nest.loops[loop].length, broadcasts.getStride(loop),
                      vectors.getStride(loop)});
   auto unmoved = nest.keepLoops();
-  finishTile(strip, column, numColumns,
-             describeTile(strip, column, numColumns).multiply(nest, terms));
+  RegisterTile tile = describeTile(strip, column, numColumns);
+  lookahead->addStreams(tile, column);
+  finishTile(strip, column, numColumns, tile.multiply(nest, terms));
 }
 
 /// Rows past `lastRow`, if that is known, repeat it.
@@ -192,29 +204,20 @@ void TileEmitter::emitStrip(Size firstRow, int64_t height, Size lastRow) {
     strip.push_back({nest.collect(nest.rows, &Loop::position),
                      nest.linearize(nest.allRows, &Loop::position),
                      broadcasts.locate()});
+    if (step == 0)
+      lookahead->enterStrip();
   }
 
-  int64_t width = plan.getTileWidth();
-  Size first = nest.linearize(nest.columns, &Loop::begin);
-  Size count = nest.multiply(nest.columns, &Loop::length);
-  Size knownTail = SizeBuilder().rem(plan.countSteps(nest.columns), width);
-  Size tail = knownTail.is(0) ? 0 : math.rem(count, width);
-  Size whole = math.sub(count, tail), end = math.add(first, whole);
-  if (plan.countSteps(nest.columns).getConstant().value_or(width) >= width)
-    nest.repeat(first, whole, width,
-                [&](Size column) { emitTile(strip, column, width); });
-  if (knownTail.isKnown())
-    return nest.when(math.less(0, tail),
-                     [&] { emitTile(strip, end, knownTail); });
-  nest.repeat(0, tail, plan.numLanes, [&](Size done) {
-    emitTile(strip, math.add(end, done), math.sub(tail, done));
+  nest.forEachTile([&](Size column, Size numColumns) {
+    emitTile(strip, column, numColumns);
   });
 }
 
 void TileEmitter::emitStrips() {
   Size first = nest.linearize(nest.rows, &Loop::begin);
   Size count = nest.multiply(nest.rows, &Loop::length);
-  Strips strips(math, count, plan.numRows);
+  // What only stands in for Winograd's method is kept small.
+  Strips strips(math, count, winograd ? 1 : plan.numRows);
   Size last;
   if (nest.rows.size() == 1 &&
       SizeBuilder().rem(plan.countSteps(nest.rows), plan.numRows).is(0))
@@ -230,15 +233,15 @@ void TileEmitter::emitStrips() {
   }
 }
 
-void TileEmitter::emitBlock(Size task, Size part, Size isTotalling) {
-  store.enterBlock(task, part);
-  nest.when(isTotalling, [&] { store.combineParts(); });
+void TileEmitter::forEachTermBlock(Size task, Size part, Size isTotalling,
+                                   function_ref<void()> body) {
   Span blocks = nest.getShare(nest.numTermBlocks, nest.numParts, part);
   blocks.length = math.select(isTotalling, 1, blocks.length);
   Size isWhole = math.either(math.equal(nest.numParts, 1), isTotalling);
   nest.repeat(0, blocks.length, 1, [&](Size step) {
     isResumed = math.either(math.less(0, step), isTotalling);
     isFinal = math.both(isWhole, math.equal(math.add(step, 1), blocks.length));
+    lookahead.emplace(nest, vectors, math.add(blocks.begin, step));
     nest.enterTerms(math.add(blocks.begin, step));
     if (!nest.summed.empty()) {
       Size &length = nest.loops[nest.summed.front()].length;
@@ -251,18 +254,57 @@ void TileEmitter::emitBlock(Size task, Size part, Size isTotalling) {
         feed->prepare(task, isIdle);
     for (unsigned loop : nest.summed)
       nest.loops[loop].position = nest.loops[loop].begin;
-    nest.forEachStep(nest.outer, [&] { emitStrips(); });
+    body();
   });
-  if (!plan.fusesEpilogue)
-    nest.when(isWhole, [&] { store.runEpilogue(); });
 }
 
-void TileEmitter::emitUnit(Size task, Size unit, Size isTotalling) {
+/// A second round, with the products as they are written, follows if the first
+/// gives a sum that is not finite.
+void TileEmitter::emitWinograd(Size task) {
+  using Values = ControlFlowBuilder::Values;
+  Value yes = math.materializeCondition(1);
+  nest.repeat(0, 2, 1, yes, [&](Size round, ValueRange isNeeded) {
+    Size isFirst = math.equal(round, 0);
+    nest.when(isNeeded[0], [&] {
+      forEachTermBlock(task, /*part=*/0, /*isTotalling=*/0, [&] {
+        nest.when(
+            isFirst, [&] { winograd->accumulate(task, isResumed); },
+            [&] { emitStrips(); });
+      });
+    });
+    return nest.choose(
+        isFirst,
+        [&] { return Values{winograd->finish(task, store).getValue()}; },
+        [&] { return Values{yes}; });
+  });
+}
+
+void TileEmitter::emitBlock(Size task, Size part, Size isTotalling) {
+  store.enterBlock(task, part);
+  nest.when(isTotalling, [&] { store.combineParts(); });
+  if (winograd)
+    emitWinograd(task);
+  else
+    forEachTermBlock(task, part, isTotalling, [&] {
+      nest.forEachStep(nest.outer, [&] { emitStrips(); });
+    });
+  if (!plan.fusesEpilogue)
+    nest.when(math.either(math.equal(nest.numParts, 1), isTotalling),
+              [&] { store.runEpilogue(); });
+}
+
+void TileEmitter::emitUnit(Size task, Size unit, Size isFirst,
+                           Size isTotalling) {
   Size part = nest.enterUnit(unit, math.select(isTotalling, 1, nest.numParts));
   nest.enterAllTerms();
-  for (FactorFeed *feed : {&broadcasts, &vectors})
-    if (feed->servesUnit())
-      feed->prepare(task, /*isIdle=*/0);
+  // The task's last unit has mostly staged the same rows, for other columns.
+  Size isNew = math.either(
+      isFirst, math.equal(nest.linearize(nest.columns, &Loop::begin), 0));
+  if (broadcasts.servesUnit())
+    broadcasts.prepare(task,
+                       plan.getGroupSize() ? 0 : math.select(isNew, 0, 1));
+  if (vectors.servesUnit())
+    vectors.prepare(task, /*isIdle=*/0);
   nest.forEachStep(nest.batch, [&] { emitBlock(task, part, isTotalling); });
 }
 
@@ -277,10 +319,12 @@ void TileEmitter::run() {
       };
       Size first = getBound(task);
       nest.repeat(first, math.sub(getBound(math.add(task, 1)), first), 1,
-                  [&](Size unit) { emitUnit(task, unit, isTotalling); });
+                  [&](Size unit) {
+                    emitUnit(task, unit, math.equal(unit, first), isTotalling);
+                  });
     });
   });
-  redoUnlessFinite(nest);
+  guard.repair();
 }
 
 static LogicalResult emitTiles(ContractKernelOp kernel) {

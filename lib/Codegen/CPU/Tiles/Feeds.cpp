@@ -7,6 +7,7 @@
 #include "Codegen/Common/BodyCloner.h"
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -201,6 +202,11 @@ void FactorFeed::copySquares(const LoopList &run) {
   Size firstTerm = nest.linearize(run, &BlockedLoop::begin);
   Size numTerms = nest.multiply(run, &BlockedLoop::length);
   Size tail = math.rem(numTerms, side), whole = math.sub(numTerms, tail);
+  // The last square overlaps the one before, if there surely is one.
+  bool overlaps = !tail.is(0) && numTerms.getStatic() >= side;
+  if (overlaps)
+    std::tie(tail, whole) = std::pair(0, numTerms);
+  Size lastTerm = math.add(firstTerm, math.sub(numTerms, side));
 
   auto copy = [&](Size column, Size term, LaneMask mask) {
     nest.runTo(run, term);
@@ -223,8 +229,9 @@ void FactorFeed::copySquares(const LoopList &run) {
   Size padded =
       math.mul(math.ceilDiv(count, nest.plan.numLanes), nest.plan.numLanes);
   nest.repeat(first, padded, side, [&](Size column) {
-    nest.repeat(firstTerm, whole, side,
-                [&](Size term) { copy(column, term, {}); });
+    nest.repeat(firstTerm, whole, side, [&](Size term) {
+      copy(column, overlaps ? math.min(term, lastTerm) : term, {});
+    });
     nest.when(math.less(0, tail), [&] {
       copy(column, math.add(firstTerm, whole),
            LaneBuilder(b, side).getPrefixMask(tail));
@@ -234,13 +241,23 @@ void FactorFeed::copySquares(const LoopList &run) {
 
 void FactorFeed::pack(Size task, Size isIdle) {
   panelBase = math.sub(0, nest.linearize(nest.columns, &BlockedLoop::begin));
-  base = math.mul(task, taskStride);
+  // Makes the nest's position the start of the task's panels.
+  auto anchor = [&] {
+    base = math.mul(task, taskStride);
+    for (unsigned loop : nest.summed)
+      base = math.sub(base, math.mul(nest.loops[loop].position, strides[loop]));
+  };
   for (unsigned loop : nest.summed)
-    base = math.sub(base, math.mul(nest.loops[loop].begin, strides[loop]));
+    nest.loops[loop].position = nest.loops[loop].begin;
+  anchor();
+  llvm::SaveAndRestore forTiles(base);
+
   LoopList run = nest.plan.getSummedRun(factor);
   auto unmoved = nest.keepLoops();
   for (unsigned loop : nest.allRows)
     nest.loops[loop].position = 0;
+  nest.runTo(run, nest.linearize(run, &BlockedLoop::begin));
+  anchor();
   nest.when(math.equal(isIdle, 0), [&] {
     nest.forEachStep(ArrayRef(nest.summed).drop_back(run.size()), [&] {
       nest.plan.packsByTransposing() ? copySquares(run) : copyRows(run);

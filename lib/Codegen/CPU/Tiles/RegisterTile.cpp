@@ -37,6 +37,12 @@ struct Displaced {
   int64_t displacement = 0;
 };
 
+/// How far the summed loops have come.
+struct Cursor {
+  Displaced row, vector;
+  Size term = 0;
+};
+
 class TileMultiplier {
 public:
   using Values = ControlFlowBuilder::Values;
@@ -45,14 +51,15 @@ public:
       : flow(flow), b(flow.b), math(flow.math), lanes(b, tile.numLanes),
         tile(tile) {}
 
-  Values emitLoops(ArrayRef<SummedLoop> loops, Displaced row, Displaced vector,
-                   Values sums);
+  Values emitLoops(ArrayRef<SummedLoop> loops, Cursor at, Values sums);
 
 private:
   Displaced advance(Displaced offset, Size stride, Size steps);
   Value locate(Size start, Displaced offset);
   Value loadRow(Size start, const TileColumn &column, Displaced offset);
-  Values emitStep(Displaced row, Displaced vector, Values sums);
+  Cursor advance(Cursor at, ArrayRef<SummedLoop> loops, Size steps);
+  void fetch(Cursor at);
+  Values emitStep(Cursor at, Values sums);
 
   ControlFlowBuilder &flow;
   ImplicitLocOpBuilder &b;
@@ -72,9 +79,22 @@ Displaced TileMultiplier::advance(Displaced offset, Size stride, Size steps) {
   return offset;
 }
 
+/// Moves along the first of `loops`.
+Cursor TileMultiplier::advance(Cursor at, ArrayRef<SummedLoop> loops,
+                               Size steps) {
+  at.row = advance(at.row, loops.front().rowStride, steps);
+  at.vector = advance(at.vector, loops.front().vectorStride, steps);
+  if (tile.streams.empty())
+    return at;
+  for (const SummedLoop &inner : loops.drop_front())
+    steps = math.mul(steps, inner.count);
+  at.term = math.add(at.term, steps);
+  return at;
+}
+
 Value TileMultiplier::locate(Size start, Displaced offset) {
   return math.materialize(
-      math.add(math.add(start, offset.base), offset.displacement));
+      math.add(start, math.add(offset.base, offset.displacement)));
 }
 
 Value TileMultiplier::loadRow(Size start, const TileColumn &column,
@@ -99,19 +119,21 @@ Value TileMultiplier::loadRow(Size start, const TileColumn &column,
                  whole);
 }
 
-TileMultiplier::Values TileMultiplier::emitStep(Displaced row, Displaced vector,
-                                                Values sums) {
-  int64_t lineLength = kCacheLineBytes / getElementBytes(tile.vectorMemory);
+void TileMultiplier::fetch(Cursor at) {
+  constexpr uint32_t kSecondCache = 2;
+  for (const FetchStream &stream : tile.streams)
+    memref::PrefetchOp::create(
+        b, stream.memory,
+        locate(stream.offset, {math.mul(at.term, stream.stride)}),
+        /*isWrite=*/false, kSecondCache, /*isDataCache=*/true);
+}
+
+TileMultiplier::Values TileMultiplier::emitStep(Cursor at, Values sums) {
   Values factors;
-  for (auto [number, column] : llvm::enumerate(tile.columns)) {
-    Value at = locate(column.offset, vector);
-    factors.push_back(lanes.toVector(
-        lanes.load(tile.vectorMemory, lanes.count(at), column.mask)));
-    if (!tile.lookahead.is(0) && number * tile.numLanes % lineLength == 0)
-      memref::PrefetchOp::create(
-          b, tile.vectorMemory, math.materialize(math.add(at, tile.lookahead)),
-          /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
-  }
+  for (const TileColumn &column : tile.columns)
+    factors.push_back(lanes.toVector(lanes.load(
+        tile.vectorMemory, lanes.count(locate(column.offset, at.vector)),
+        column.mask)));
 
   Value *sum = sums.begin();
   for (Size start : tile.rows) {
@@ -119,7 +141,7 @@ TileMultiplier::Values TileMultiplier::emitStep(Displaced row, Displaced vector,
     for (auto [number, column, factor] :
          llvm::enumerate(tile.columns, factors)) {
       if (number == 0 || column.rowShift != tile.columns[number - 1].rowShift)
-        element = loadRow(start, column, row);
+        element = loadRow(start, column, at.row);
       *sum = tile.usesFMA
                  ? Value(math::FmaOp::create(b, element, factor, *sum))
                  : addElements(b, *sum, multiplyElements(b, element, factor));
@@ -130,25 +152,23 @@ TileMultiplier::Values TileMultiplier::emitStep(Displaced row, Displaced vector,
 }
 
 TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
-                                                 Displaced row,
-                                                 Displaced vector,
-                                                 Values sums) {
+                                                 Cursor at, Values sums) {
   if (loops.empty())
-    return emitStep(row, vector, sums);
+    return emitStep(at, sums);
   const SummedLoop &loop = loops.front();
   // Runs `count` steps from `first`, `unroll` of them in each turn.
   auto run = [&](Size first, Size count, int64_t unroll) {
-    sums = flow.repeat(
-        first, count, unroll, sums, [&](Size step, ValueRange carried) {
-          Displaced rowAt = advance(row, loop.rowStride, step);
-          Displaced vectorAt = advance(vector, loop.vectorStride, step);
-          Values values(carried);
-          for (int64_t on : llvm::seq(unroll))
-            values = emitLoops(
-                loops.drop_front(), advance(rowAt, loop.rowStride, on),
-                advance(vectorAt, loop.vectorStride, on), values);
-          return values;
-        });
+    auto turn = [&](Size step, ValueRange carried) {
+      Cursor start = advance(at, loops, step);
+      if (loops.size() == 1)
+        fetch(start);
+      Values values(carried);
+      for (int64_t on : llvm::seq(unroll))
+        values =
+            emitLoops(loops.drop_front(), advance(start, loops, on), values);
+      return values;
+    };
+    sums = flow.repeat(first, count, unroll, sums, turn);
   };
 
   SizeBuilder constants;
@@ -188,5 +208,5 @@ SmallVector<Value> RegisterTile::multiply(ControlFlowBuilder &flow,
     else
       merged.insert(merged.begin(), loop);
   }
-  return TileMultiplier(flow, *this).emitLoops(merged, {}, {}, initial);
+  return TileMultiplier(flow, *this).emitLoops(merged, {}, initial);
 }

@@ -37,6 +37,12 @@ struct TileColumn {
   LaneMask spreadMask = {};
 };
 
+/// Memory that is fetched meanwhile for later tiles: so much with each term.
+struct FetchStream {
+  Value memory;
+  Size offset, stride;
+};
+
 struct RegisterTile {
   /// Adds the products to `sums`, which hold a vector for each column of each
   /// row in turn, or else start from zero. Terms are taken in order.
@@ -51,8 +57,7 @@ struct RegisterTile {
   SmallVector<TileColumn, 4> columns;
   int64_t numLanes;
   bool usesFMA;
-  /// If not 0, the vectors are fetched so many elements ahead.
-  Size lookahead = 0;
+  SmallVector<FetchStream, 2> streams = {};
 };
 
 } // namespace mlir::tazza

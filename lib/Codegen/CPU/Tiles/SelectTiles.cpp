@@ -23,8 +23,14 @@ using namespace mlir::tazza;
 static constexpr int64_t kTypicalSteps = 64;
 /// Terms that are added in one chain. More would cost accuracy.
 static constexpr int64_t kBlockTerms = 768;
-static constexpr int64_t kMaxBlockSide = 4096;
+static constexpr int64_t kMinBlockTerms = 192, kMaxBlockSide = 4096;
+/// Rows that repay fetching a block of vectors, and packing one.
+static constexpr int64_t kMinBlockRows = 64, kPackedRows = 1024;
+/// As many lines as a set of the first cache holds.
+static constexpr int64_t kMaxStreams = 8;
 static constexpr int64_t kL1Bytes = 32 << 10;
+/// With more, aligned vectors repay their packing.
+static constexpr int64_t kMaxUnpackedRows = 64;
 /// The most arithmetic that is repeated for each vector of a tile.
 static constexpr int64_t kMaxFusedCost = 12;
 
@@ -48,6 +54,7 @@ private:
   void chooseTile(TilePlan &plan) const;
   void chooseFeeds(TilePlan &plan) const;
   void chooseBlocks(TilePlan &plan) const;
+  bool chooseWinograd(TilePlan &plan) const;
   double estimateCycles(const TilePlan &plan) const;
   double estimateStaging(const TilePlan &plan, const Factor &factor) const;
   double estimateReduction() const;
@@ -208,7 +215,7 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
     for (unsigned loop : summed)
       span += guessSteps(plan, loop) *
               factor.estimateStride(plan.loops[loop].getStepDim());
-    return span * static_cast<double>(elementBytes) <= kL1Bytes;
+    return span * static_cast<double>(elementBytes) <= kL1Bytes / 2;
   };
   bool hasFewColumns =
       guessSteps(plan, columns) <= static_cast<double>(plan.getTileWidth());
@@ -226,8 +233,11 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
       target.hasMasks(elementBytes) ||
       SizeBuilder().rem(plan.countSteps(columns), plan.numLanes).is(0);
   if (plan.canReadInPlace(vector) &&
-      (vector.panels || (hasCheapTails && (hasFewRows || isCompact(vector) ||
-                                           guessOverlap(plan, vector) > 1))))
+      (vector.panels ||
+       (hasCheapTails &&
+        (hasFewRows ||
+         (isCompact(vector) && guessRows(plan) <= kMaxUnpackedRows) ||
+         guessOverlap(plan, vector) > 1))))
     plan.vectorFeed = Feed::InPlace;
   else if (columns.size() == 1 && guessOverlap(plan, vector) > 1)
     plan.vectorFeed = Feed::Staged;
@@ -238,47 +248,141 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
                        analysis.epilogue.cost <= kMaxFusedCost;
 }
 
+/// How long a block is in each loop, if the inner ones of a role come first.
+static SmallVector<double> guessBlock(const TilePlan &plan) {
+  SmallVector<double> lengths(plan.loops.size(), 1);
+  auto fill = [&](const LoopList &loops, int64_t steps) {
+    auto budget = static_cast<double>(steps);
+    for (unsigned loop : llvm::reverse(loops)) {
+      Size extent = plan.loops[loop].extent;
+      double whole = extent.isKnown() || loops.size() > 1
+                         ? guessSteps(plan, loop)
+                         : budget;
+      lengths[loop] = whole / std::ceil(whole / std::max(budget, 1.0));
+      budget /= whole;
+    }
+  };
+  fill(plan.getLoops(LoopRole::Outer, LoopRole::Row), plan.blockRows);
+  fill(plan.getLoops(LoopRole::Column), plan.blockColumns);
+  fill(plan.getLoops(LoopRole::Summed), plan.blockTerms);
+  return lengths;
+}
+
+static double guessBlock(const TilePlan &plan, LoopRole first, LoopRole last) {
+  SmallVector<double> lengths = guessBlock(plan);
+  double steps = 1;
+  for (unsigned loop : plan.getLoops(first, last))
+    steps *= lengths[loop];
+  return steps;
+}
+
+/// The elements that a block keeps beside its vectors: staged rows, and sums.
+static double guessFootprint(const TilePlan &plan) {
+  SmallVector<double> lengths = guessBlock(plan);
+  LoopList summed = plan.getLoops(LoopRole::Summed);
+  double sums = 0, staged = plan.broadcastFeed == Feed::Staged;
+  if (!plan.fusesEpilogue || plan.countSteps(summed).getConstant().value_or(
+                                 INT64_MAX) > plan.blockTerms)
+    sums = guessBlock(plan, LoopRole::Outer, LoopRole::Column);
+  if (plan.stagesAllTerms(plan.getBroadcast()))
+    for (unsigned loop : summed)
+      lengths[loop] = guessSteps(plan, loop);
+  for (const StageAxis &axis : plan.getStageAxes(plan.getBroadcast())) {
+    double size = 1;
+    for (auto [loop, stride] : axis)
+      size += static_cast<double>(stride) * (lengths[loop] - 1);
+    staged *= size;
+  }
+  return std::max(sums, staged);
+}
+
 void TileScheduler::chooseBlocks(TilePlan &plan) const {
   const Factor &vector = plan.getVector();
   LoopList summed = plan.getLoops(LoopRole::Summed);
-  auto fit = [](double count) {
-    return static_cast<int64_t>(std::clamp<double>(count, 1, kMaxBlockSide));
-  };
   auto cached = static_cast<double>(target.getCacheBytes() / elementBytes);
-  double terms = plan.countSteps(summed).isKnown() ? guessSteps(plan, summed)
-                                                   : kBlockTerms;
+  int64_t width = plan.getTileWidth();
+  bool isConstant = plan.vectorFeed == Feed::InPlace && vector.panels;
+  plan.blockRows = plan.blockColumns = kMaxBlockSide;
   plan.blockTerms = kBlockTerms;
-  // Long rows that are read once are best read a few at a time, end to end.
-  constexpr int64_t kStreams = 16;
-  if (plan.vectorFeed == Feed::InPlace && !vector.panels && !summed.empty() &&
-      !plan.getGroupSize() &&
-      vector.estimateStride(plan.loops[summed.back()].getStepDim()) >
-          static_cast<double>(4 * plan.getTileWidth()) &&
-      guessRows(plan) <= static_cast<double>(2 * plan.numRows))
-    plan.blockTerms = kStreams;
-  double depth =
-      terms / std::ceil(terms / static_cast<double>(plan.blockTerms));
-  plan.blockColumns = fit(cached / depth);
 
-  // A block's sums and its staged rows may spill to the last cache, if that
-  // spares packing the vectors anew.
-  double room = cached * (plan.vectorFeed == Feed::Packed ? 2 : 0.5);
-  double columns = std::min(static_cast<double>(plan.blockColumns),
-                            guessSteps(plan, plan.getLoops(LoopRole::Column)));
-  double perRow = 0;
-  if (!plan.fusesEpilogue || depth < terms)
-    perRow = columns;
-  if (plan.broadcastFeed == Feed::Staged) {
-    double overlap = guessOverlap(plan, plan.getBroadcast());
-    double groups = plan.getGroupSize()
-                        ? columns / static_cast<double>(*plan.getGroupSize())
-                        : 1;
-    perRow = std::max(
-        perRow, groups *
-                    (plan.stagesAllTerms(plan.getBroadcast()) ? terms : depth) /
-                    overlap);
+  if (plan.broadcastFeed == Feed::Staged && !plan.getGroupSize() &&
+      !plan.stagesAllTerms(plan.getBroadcast())) {
+    // Each block of columns would stage the rows anew.
+    double columns = guessBlock(plan, LoopRole::Column, LoopRole::Column);
+    plan.blockTerms = static_cast<int64_t>(
+        std::clamp<double>(cached / 2 / columns, kMinBlockTerms, kBlockTerms));
+  } else if (plan.vectorFeed == Feed::InPlace && !isConstant &&
+             !summed.empty() &&
+             guessRows(plan) <= static_cast<double>(2 * plan.numRows) &&
+             !plan.getGroupSize() &&
+             vector.estimateStride(plan.loops[summed.back()].getStepDim()) >
+                 static_cast<double>(4 * width)) {
+    // Long rows that are read once are best read a few at a time, end to end.
+    plan.blockTerms = kMaxStreams;
   }
-  plan.blockRows = fit(room / std::max(perRow, 1.0));
+  // Constants need no copy to repay, and leave room for the next block.
+  double room =
+      isConstant && plan.blockTerms == kBlockTerms ? cached * 3 / 8 : cached;
+  auto columns = static_cast<int64_t>(
+      room / guessBlock(plan, LoopRole::Summed, LoopRole::Summed));
+  plan.blockColumns = std::clamp(columns / width * width, width, kMaxBlockSide);
+
+  // Sums and staged rows may spill to the last cache, if there would otherwise
+  // be too few rows to repay fetching or packing the vectors.
+  auto shrink = [&](int64_t &budget, int64_t least, double most) {
+    while (guessFootprint(plan) > most && budget * 3 / 4 >= least)
+      budget = budget * 3 / 4;
+  };
+  if (plan.getGroupSize() && guessRows(plan) < guessSteps(plan, summed))
+    shrink(plan.blockTerms, kMinBlockRows, cached / 2);
+  int64_t enoughRows = plan.vectorFeed == Feed::Packed && !plan.getGroupSize()
+                           ? kPackedRows
+                           : kMinBlockRows;
+  shrink(plan.blockRows, enoughRows, cached * 0.6);
+  shrink(plan.blockRows, kMinBlockRows, cached * 4);
+}
+
+/// Turns to Winograd's method, with blocks to suit, if its transforms repay.
+bool TileScheduler::chooseWinograd(TilePlan &direct) const {
+  TilePlan plan = direct;
+  for (unsigned loop : plan.getLoops(LoopRole::Outer))
+    plan.loops[loop].role = LoopRole::Row;
+  LoopList sliding = plan.findWinogradLoops(),
+           rows = plan.getLoops(LoopRole::Row);
+  if (sliding.empty())
+    return false;
+  plan.loops[sliding[0]].isTap = plan.loops[sliding[1]].isTap = true;
+  plan.broadcastFeed = Feed::Staged;
+  if (!plan.getVector().panels)
+    plan.vectorFeed = Feed::Packed;
+  plan.fusesEpilogue = false;
+
+  double patches = guessSteps(plan, ArrayRef(rows).drop_back(2));
+  for (unsigned loop : ArrayRef(rows).take_back(2))
+    patches *= std::ceil(guessSteps(plan, loop) / 2);
+  Size numColumns = plan.countSteps(plan.getLoops(LoopRole::Column));
+  // Each transform costs as much as so many more steps of the loop that it
+  // lacks.
+  constexpr double kTransformSteps = 5;
+  double overhead =
+      1 + kTransformSteps * (1 / patches + 1 / guessSteps(plan, sliding[2]) +
+                             1 / static_cast<double>(numColumns.getStatic()));
+  if (16 * patches * overhead > 0.8 * 9 * guessRows(plan))
+    return false;
+
+  TileShape shape = chooseTileShape(target, {Size(), numColumns, elementBytes});
+  plan.numRows = shape.numRows;
+  plan.numVectors = shape.numVectors;
+  // The transforms magnify errors 16 times at worst, so chains are short.
+  constexpr int64_t kBlockChannels = 64, kBlockPatches = 64;
+  plan.blockTerms = kBlockChannels;
+  plan.blockRows = 4 * kBlockPatches;
+  plan.blockColumns =
+      target.getCacheBytes() / elementBytes / 16 / kBlockPatches;
+  if (!plan.findFault().empty())
+    return false;
+  direct = std::move(plan);
+  return true;
 }
 
 /// Cycles for each element that a staged copy holds.
@@ -378,7 +482,8 @@ TileScheduleAttr TileScheduler::run() {
   }
   if (!best)
     return {};
-  chooseBlocks(*best);
+  if (!chooseWinograd(*best))
+    chooseBlocks(*best);
   return best->toAttribute(analysis.kernel.getContext());
 }
 

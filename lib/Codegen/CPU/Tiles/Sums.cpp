@@ -13,15 +13,14 @@ using namespace mlir::tazza;
 
 using SumLoop = BlockedNest::Loop;
 
-/// Float32 becomes float64, for sums of any length.
-static Value widenTerms(ImplicitLocOpBuilder &b, Value terms) {
+Value tazza::widenTerms(ImplicitLocOpBuilder &b, Value terms) {
   auto type = cast<VectorType>(terms.getType());
   return type.getElementType().isF32()
              ? arith::ExtFOp::create(b, type.clone(b.getF64Type()), terms)
              : terms;
 }
 
-static Value narrowTotals(ImplicitLocOpBuilder &b, Value totals, Type type) {
+Value tazza::narrowTotals(ImplicitLocOpBuilder &b, Value totals, Type type) {
   return totals.getType() == type ? totals
                                   : arith::TruncFOp::create(b, type, totals);
 }
@@ -146,72 +145,9 @@ void tazza::emitEpilogue(BlockedNest &nest, Value sums, LaneMask mask) {
         output);
 }
 
-/// Builds a reduction that sums 0 times each `rhs`, and returns that.
-static Value sumZeroProducts(BlockedNest &nest) {
-  ImplicitLocOpBuilder &b = nest.b;
-  const Factor &rhs = nest.plan.analysis->factors[1];
-  LoopList moving = llvm::filter_to_vector<4>(
-      llvm::seq<unsigned>(nest.loops.size()), [&](unsigned loop) {
-        return rhs.dependsOn(nest.plan.loops[loop].getStepDim());
-      });
-  Type type = rhs.element.getType();
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
-  Value total = allocateBuffer(b, {}, type);
-  linalg::FillOp::create(b, zero, total);
-  Shape extents = nest.collect(moving, &SumLoop::extent);
-  createNest(b, createSizeLender(b, extents, b.getI8Type()), total,
-             {b.getMultiDimIdentityMap(moving.size()),
-              AffineMap::get(moving.size(), 0, b.getContext())},
-             getOtherAxes(std::ssize(moving), {}),
-             [&](const Shape &indices, ValueRange elements) {
-               Shape point(nest.kernel.getNumLoops(), 0);
-               for (auto [loop, index] : llvm::zip_equal(moving, indices))
-                 point[nest.plan.loops[loop].getStepDim()] = index;
-               Value element =
-                   BodyCloner(b, nest.kernel, point).get(rhs.element);
-               return SmallVector{addElements(
-                   b, elements.back(), multiplyElements(b, element, zero))};
-             });
-  return memref::LoadOp::create(b, total);
-}
-
-void tazza::redoUnlessFinite(BlockedNest &nest) {
-  ProductSumOp product = nest.kernel.getProductSum();
-  if (!product.getCondition() || !isa<FloatType>(product.getType()))
-    return;
-  ImplicitLocOpBuilder &b = nest.b;
-  SizeBuilder &math = nest.math;
-  Value probe = sumZeroProducts(nest);
-  Size isNeeded =
-      Value(arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, probe, probe));
-
-  auto addTerms = [&](auto &self, ArrayRef<unsigned> some,
-                      Value total) -> Value {
-    if (!some.empty()) {
-      SumLoop &loop = nest.loops[some.front()];
-      return nest.repeat(
-          0, loop.extent, 1, total, [&](Size position, ValueRange totals) {
-            loop.position = position;
-            return SmallVector{self(self, some.drop_front(), totals[0])};
-          })[0];
-    }
-    Vectorizer body = nest.at(nest.columns.back(), 1);
-    Value lhs = body.emitAlone(product.getLhs());
-    Value term = widenTerms(
-        b, multiplyElements(b, lhs, body.emitAlone(product.getRhs())));
-    return arith::SelectOp::create(b, body.emitAlone(product.getCondition()),
-                                   addElements(b, total, term), total);
-  };
-  Size numResults = nest.multiply(nest.parallel, &SumLoop::extent);
-  Size numTasks = math.select(isNeeded, math.min(numResults, nest.maxTasks), 0);
-  nest.forEachTask(numTasks, [&](Size task) {
-    Span share = nest.getShare(numResults, numTasks, task);
-    nest.repeat(share.begin, share.length, 1, [&](Size result) {
-      nest.moveTo(nest.parallel, result);
-      Value zeros = LaneBuilder(b, 1).zeros(product.getType());
-      Value total = addTerms(addTerms, nest.summed, widenTerms(b, zeros));
-      nest.runTo(nest.summed, 0);
-      emitEpilogue(nest, narrowTotals(b, total, zeros.getType()), {});
-    });
-  });
+Size tazza::hasNaN(ImplicitLocOpBuilder &b, Value lanes) {
+  Value isNaN =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, lanes, lanes);
+  return Value(
+      vector::ReductionOp::create(b, vector::CombiningKind::OR, isNaN));
 }

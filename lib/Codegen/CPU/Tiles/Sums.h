@@ -39,9 +39,11 @@ private:
 /// Runs the epilogue at the nest's position, on the lanes of `sums`.
 void emitEpilogue(BlockedNest &nest, Value sums, LaneMask mask);
 
-/// If terms are left out by a condition, tiles take them for zero times `rhs`.
-/// Where some `rhs` is not finite, this computes all results anew.
-void redoUnlessFinite(BlockedNest &nest);
+/// Vectors of float32 become float64, for sums of any length, and go back.
+Value widenTerms(ImplicitLocOpBuilder &b, Value terms);
+Value narrowTotals(ImplicitLocOpBuilder &b, Value totals, Type type);
+
+Size hasNaN(ImplicitLocOpBuilder &b, Value lanes);
 
 } // namespace mlir::tazza
 

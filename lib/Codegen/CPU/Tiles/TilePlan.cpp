@@ -7,6 +7,7 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 static constexpr StringLiteral kRoleLetters = "borcs";
+static constexpr char kTapLetter = 't';
 /// A longer summed loop is taken to number the windows, and not their taps.
 static constexpr int64_t kMaxTaps = 11;
 
@@ -25,10 +26,14 @@ TilePlan::TilePlan(const ContractionAnalysis &analysis,
       vectorFeed(schedule.getVectors()), fusesEpilogue(schedule.getFused()),
       usesFMA(schedule.getFma()) {
   for (auto [dims, letter] :
-       llvm::zip_equal(schedule.getLoops(), schedule.getRoles().getValue()))
+       llvm::zip_equal(schedule.getLoops(), schedule.getRoles().getValue())) {
+    bool isTap = letter == kTapLetter;
     loops.push_back(makeTileLoop(
         analysis.accesses, extractFromIntegerArrayAttr<int64_t>(dims),
-        static_cast<LoopRole>(kRoleLetters.find(letter))));
+        isTap ? LoopRole::Summed
+              : static_cast<LoopRole>(kRoleLetters.find(letter))));
+    loops.back().isTap = isTap;
+  }
   auto tile = extractFromIntegerArrayAttr<int64_t>(schedule.getTile());
   auto block = extractFromIntegerArrayAttr<int64_t>(schedule.getBlock());
   std::tie(numRows, numVectors) = {tile[0], tile[1]};
@@ -42,7 +47,8 @@ TileScheduleAttr TilePlan::toAttribute(MLIRContext *context) const {
   std::string roles;
   for (const TileLoop &loop : loops) {
     lists.push_back(b.getI64ArrayAttr(loop.dims));
-    roles.push_back(kRoleLetters[llvm::to_underlying(loop.role)]);
+    roles.push_back(loop.isTap ? kTapLetter
+                               : kRoleLetters[llvm::to_underlying(loop.role)]);
   }
   return TileScheduleAttr::get(
       context, b.getArrayAttr(lists), b.getStringAttr(roles), isSwapped,
@@ -79,7 +85,8 @@ bool TilePlan::collapse(const BodyPart &part, ArrayRef<unsigned> some) const {
 
 LoopList TilePlan::getSummedRun(const Factor &factor) const {
   LoopList run = getLoops(LoopRole::Summed);
-  while (!collapse(factor, run))
+  // Blocks take all of the taps, and so are not consecutive along outer ones.
+  while (!collapse(factor, run) || (!run.empty() && loops[run.front()].isTap))
     run.erase(run.begin());
   return run;
 }
@@ -126,6 +133,14 @@ SmallVector<StageAxis> TilePlan::getStageAxes(const Factor &factor) const {
   order.append(getLoops(LoopRole::Summed));
   order.append(getLoops(LoopRole::Column));
   llvm::erase_if(order, std::not_fn(moves));
+  // Winograd's method transforms vectors of channels.
+  if (usesWinograd() && &factor == &getBroadcast()) {
+    LoopList sliding = findWinogradLoops();
+    llvm::erase_if(order, [&](unsigned loop) {
+      return llvm::is_contained(sliding, loop);
+    });
+    order.append(sliding);
+  }
 
   auto slide = [&](unsigned coarse, unsigned fine) -> StageAxis {
     int64_t ratio =
@@ -186,6 +201,31 @@ bool TilePlan::stagesAllTerms(const Factor &factor) const {
              });
 }
 
+LoopList TilePlan::findWinogradLoops() const {
+  LoopList rows = getLoops(LoopRole::Row), rest = getLoops(LoopRole::Summed);
+  if (rows.size() < 2 || rest.size() != 3 ||
+      !getLoops(LoopRole::Outer).empty() || getGroupSize() ||
+      !countSteps(getLoops(LoopRole::Column)).isKnown() ||
+      countSteps(rest).getConstant().value_or(kMinSplitTerms) >= kMinSplitTerms)
+    return {};
+  LoopList found;
+  for (unsigned row : ArrayRef(rows).take_back(2)) {
+    unsigned *tap = llvm::find_if(rest, [&](unsigned loop) {
+      return loops[loop].extent.is(3) &&
+             getBroadcast().findOverlap(loops[row].getStepDim(),
+                                        loops[loop].getStepDim(), 3) == 1;
+    });
+    if (tap == rest.end())
+      return {};
+    found.push_back(*tap);
+    rest.erase(tap);
+  }
+  found.push_back(rest.front());
+  return getBroadcast().dependsOn(loops[rest.front()].getStepDim())
+             ? found
+             : LoopList();
+}
+
 bool TilePlan::packsByTransposing() const {
   constexpr int64_t kMinRun = 4;
   const Factor &factor = getVector();
@@ -229,6 +269,17 @@ StringRef TilePlan::findFault() const {
     return "another way to read a factor";
   if (fusesEpilogue && !canFuseEpilogue())
     return "an epilogue that is not fused";
+  if (LoopList sliding = findWinogradLoops();
+      usesWinograd() &&
+      (sliding.empty() || !loops[sliding[0]].isTap ||
+       !loops[sliding[1]].isTap || loops[sliding[2]].isTap ||
+       broadcastFeed != Feed::Staged || fusesEpilogue ||
+       getStageAxes(getBroadcast()).back().size() > 1 ||
+       !isa<FloatType>(kernel.getProductSum().getType()) ||
+       (vectorFeed != Feed::Packed &&
+        !(vectorFeed == Feed::InPlace && getVector().panels))))
+    return "for taps, a staged window of 3x3 floats, panels, and an epilogue "
+           "that is not fused";
   if (usesFMA && !isa<FloatType>(kernel.getProductSum().getType()))
     return "floats for 'fma'";
   return {};

@@ -22,6 +22,8 @@ struct TileLoop {
   LoopRole role;
   /// Unknown if dynamic.
   Size extent;
+  /// Whether it is a summed loop of three taps, for Winograd's method.
+  bool isTap = false;
 };
 
 /// Numbers of a plan's loops.
@@ -63,6 +65,12 @@ struct TilePlan {
   /// Whether a staged copy serves all blocks of terms, which windows would
   /// otherwise make repeat it.
   bool stagesAllTerms(const Factor &factor) const;
+  bool usesWinograd() const {
+    return llvm::any_of(loops, std::mem_fn(&TileLoop::isTap));
+  }
+  /// The loops of three taps that slide by one along the last two row loops,
+  /// and then the one other summed loop. Empty unless the nest is just so.
+  LoopList findWinogradLoops() const;
   /// Whether packing loads along the terms, and turns squares in registers.
   bool packsByTransposing() const;
 
