@@ -137,7 +137,8 @@ bool AttentionMatcher::matchScores(Value scores, Step first) {
   if (!op || steps.size() == kMaxScoreSteps || getDType(scores).isInteger() ||
       isHalf(getDType(scores)))
     return false;
-  if ((scoring = dyn_cast<ContractOp>(op)))
+  scoring = dyn_cast<ContractOp>(op);
+  if (scoring)
     return !scoring.getMask();
   auto follow = [&](unsigned operand, Step next) {
     steps.push_back(&op->getOpOperand(operand));

@@ -22,7 +22,7 @@ os.environ.setdefault("TAZZA_SIMT_CAPABILITY", "80")
 _SUITES_FOR_EVERY_DEVICE = """
     caffe2_gradient_ops channels elementwise fills gradients_math gradients_ops gradients_values
     host_programs images indexing math neural normalization numpy_code pooling quantization
-    random_streams reductions shapes sizes statistics_range
+    random_streams reductions resize shapes sizes statistics_range
 """
 # These run no kernel, or none on a device.
 _FOR_THE_CPU_ALONE = """

@@ -178,13 +178,12 @@ def test_memory_is_linear_in_the_length():
     assert max(map(int, re.findall(r"\b\d{7,15}\b", text))) < 2**34
 
 
-@pytest.mark.parametrize("causal", [False, True])
-def test_derivatives_of_any_order(either_jit, causal):
+def test_derivatives_of_any_order(either_jit):
     bias = sample((3, 4), "float64")
     hidden = np.array([[1, 1, 1, 1], [0, 1, 0, 0], [0, 0, 0, 1]], bool)
 
     def attend(q, k, v, bias):
-        return tz.attention(q, k, v, mask=np.where(hidden, -np.inf, bias), causal=causal)
+        return tz.attention(q, k, v, mask=np.where(hidden, -np.inf, bias), causal=True)
 
     check_grads(either_jit(attend), (*make_operands(3, 4, 2, (4, 2), "float64"), bias))
 

@@ -107,8 +107,14 @@ int64_t AttentionScheduler::chooseKeys(int64_t rows, int64_t panelWidth) {
   int64_t width = valueWidth.getConstant().value_or(kUsualWidth);
   int64_t keys = std::clamp(kCachedBytes / elementBytes / (width + panelWidth),
                             kLeastKeys, kMostKeys);
-  if (int64_t all = numKeys.getStatic(); all > 0 && all <= keys + keys / 2)
+  int64_t all = numKeys.getStatic(), most = keys + keys / 2;
+  if (all > 0 && all <= most)
     return all;
+  // Blocks of one length take less code.
+  if (all > 0 && !kernel.getCausal())
+    for (int64_t length = most; length > keys / 2; --length)
+      if (all % length == 0)
+        return length;
   return keys / rows * rows;
 }
 
