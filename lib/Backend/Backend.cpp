@@ -76,7 +76,7 @@ struct CodegenGate final : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef pass, StringRef) const override {
     return !InterruptScope::isInterrupted() &&
-           !(isForCPU && pass == "Loop Strength Reduction");
+           !(isForCPU && !getenv("LSR") && pass == "Loop Strength Reduction");
   }
 
   bool isForCPU;

@@ -96,6 +96,7 @@ private:
   bool isInput(Value value) const;
   bool hasRoom(KernelId id, Operation *op) const;
   bool shouldRecompute(Operation *op, const Node &node) const;
+  bool onlyRearranges(Operation *op) const;
   bool isReadOnce(const Node &node) const;
   SmallVector<Shape, 0> findFactors(TransposeOp op);
   KernelId findKernel(Operation *op, const Node &node);
@@ -141,18 +142,10 @@ static bool keepsPosition(Operation *op) {
   return isa<PointwiseOpInterface, ReduceOp, ScanOp, tensor::CastOp>(op);
 }
 
-static bool onlyRearranges(Operation *op) {
-  return isa<ReshapeOp, TransposeOp>(op);
-}
-
-static bool continuesEpilogue(Operation *op) {
-  return isa<PointwiseOpInterface, tensor::CastOp>(op) || onlyRearranges(op);
-}
-
 /// Whether an op only says where to find the elements of its first operand.
 static bool isIndexTransform(Operation *op) {
-  return onlyRearranges(op) || isa<BroadcastOp, FlipOp, JoinPanelsOp, PadOp,
-                                   SliceOp, WindowsOp, tensor::CastOp>(op);
+  return isa<ReshapeOp, TransposeOp, BroadcastOp, FlipOp, JoinPanelsOp, PadOp,
+             SliceOp, WindowsOp, tensor::CastOp>(op);
 }
 
 /// Whether each element of `operand` serves many of the op's.
@@ -190,7 +183,19 @@ void Planner::collect(ArrayRef<Value> wanted) {
   }
 }
 
+/// A slice of all of a dynamic shape does not fold.
+bool Planner::onlyRearranges(Operation *op) const {
+  if (auto slice = dyn_cast<SliceOp>(op))
+    return nodes.contains(slice) &&
+           sizes.getShape(slice) == sizes.getShape(slice.getInput());
+  return isa<ReshapeOp, TransposeOp>(op);
+}
+
 void Planner::traceEpilogue(Operation *op, Node &node) {
+  auto continuesEpilogue = [&](Operation *next) {
+    return isa<PointwiseOpInterface, tensor::CastOp>(next) ||
+           onlyRearranges(next);
+  };
   if (isa<ContractOp>(op)) {
     node.contraction = op;
   } else if (continuesEpilogue(op)) {
@@ -524,6 +529,10 @@ SmallVector<KernelPlan, 0> Planner::takeInOrder() {
 
 SmallVector<KernelPlan, 0> Planner::run(ArrayRef<Value> wanted) {
   collect(wanted);
+  // In the program's order, a filter's gradient follows what it reads at once.
+  llvm::sort(ops, [](Operation *lhs, Operation *rhs) {
+    return lhs->isBeforeInBlock(rhs);
+  });
   for (Operation *op : ops)
     estimate(op);
   for (Operation *op : llvm::reverse(ops))

@@ -14,7 +14,9 @@ using namespace mlir::tazza;
 /// A reduction of fewer elements saves too little to be worth its memory.
 static constexpr int64_t kMinSavedReduction = 8;
 
-static bool isStatistic(Operation &op) {
+static bool isWorthSaving(Operation &op) {
+  if (isa<ContractOp>(op) || op.hasTrait<HasOwnKernel>())
+    return true;
   auto reduce = dyn_cast<ReduceOp>(op);
   if (!reduce)
     return false;
@@ -61,17 +63,20 @@ LogicalResult tazza::splitBackward(func::FuncOp function,
     return failure();
   eraseDeadOps(function.front());
 
-  // From the end, so that a statistic which only feeds others is not saved.
-  DenseMap<Operation *, Value> statistics;
+  // From the end, so that a sum which only feeds others is not saved.
+  DenseMap<Value, Value> sums;
   for (Operation &op : function.front())
-    if (isStatistic(op))
-      statistics[toBackward.lookup(&op)] = op.getResult(0);
+    if (isWorthSaving(op))
+      for (Value result : op.getResults())
+        sums[toBackward.lookup(result)] = result;
   Block &body = backward.front();
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
-    if (Value saved = statistics.lookup(&op); saved && !op.use_empty()) {
+    for (Value result : op.getResults()) {
+      Value saved = sums.lookup(result);
+      if (!saved || result.use_empty())
+        continue;
       forwardReturn.insertOperands(forwardReturn.getNumOperands(), saved);
-      op.getResult(0).replaceAllUsesWith(
-          body.addArgument(saved.getType(), op.getLoc()));
+      result.replaceAllUsesWith(body.addArgument(saved.getType(), op.getLoc()));
     }
     if (isOpTriviallyDead(&op))
       op.erase();

@@ -36,6 +36,14 @@ struct OverlapAxis {
   /// The positions that are wanted, and the steps that give them.
   Size offset, size;
   Size firstStep = 0, numSteps = {};
+  /// So many phases move to the end of the step before, which makes the wanted
+  /// positions start with a whole step.
+  int64_t rotation = 0;
+};
+
+/// Neighbouring phases along one axis, which have as many taps each.
+struct PhaseGroup {
+  Size first, count, numTaps, firstStep;
 };
 
 /// For each wanted position: whether any tap can land on it, and which.
@@ -61,11 +69,11 @@ private:
   Value gatherTaps(Value windows);
 
   std::optional<Spread> matchSpread(Value windows);
-  Value slideOver(Value signal, const Spread &spread, ArrayRef<Size> taps);
-  Value convolve(const Spread &spread, ArrayRef<Size> firstPhases,
-                 ArrayRef<Size> numPhases, ArrayRef<Size> taps);
-  Value joinPhases(const Spread &spread, Shape firstPhases, Shape numPhases,
-                   Shape taps);
+  SmallVector<PhaseGroup> groupPhases(const OverlapAxis &a);
+  Value slideOver(Value signal, const Spread &spread,
+                  ArrayRef<PhaseGroup> groups);
+  Value convolve(const Spread &spread, ArrayRef<PhaseGroup> groups);
+  Value joinPhases(const Spread &spread, SmallVector<PhaseGroup> groups);
   Value placePhases(Value phases);
 
   Composer &c;
@@ -96,8 +104,11 @@ OverlapExpander::OverlapExpander(Composer &c, OverlapAddOp op, SliceOp wanted)
       a.numSteps = c.add(a.count, c.mul(lastTap, a.dilation));
     } else {
       a.firstStep = c.div(a.offset, a.stride);
-      a.numSteps =
-          c.ceilDiv(c.add(c.rem(a.offset, a.stride), a.size), a.stride);
+      Size skipped = c.rem(a.offset, a.stride);
+      // With dynamic sizes, that would take twice the groups of phases.
+      if (skipped.getConstant() && a.length.getConstant())
+        a.rotation = std::exchange(skipped, 0).getStatic();
+      a.numSteps = c.ceilDiv(c.add(skipped, a.size), a.stride);
     }
     axes.push_back(a);
   }
@@ -210,29 +221,28 @@ std::optional<Spread> OverlapExpander::matchSpread(Value windows) {
 /// For each step, the elements of `signal` that a phase's taps meet, last tap
 /// first. A window's axis follows for each of `axes`.
 Value OverlapExpander::slideOver(Value signal, const Spread &spread,
-                                 ArrayRef<Size> taps) {
+                                 ArrayRef<PhaseGroup> groups) {
   Shape sizes = c.getShape(signal), low(sizes.size(), 0);
   Shape high = low, offsets = low;
-  for (auto [a, numTaps] : llvm::zip_equal(axes, taps)) {
+  for (auto [a, group] : llvm::zip_equal(axes, groups)) {
     int64_t axis = findLabel(spread.signalLabels, a.axis);
-    Size reach = c.mul(c.max(c.sub(numTaps, 1), 0), a.dilation);
-    low[axis] = c.max(c.sub(reach, a.firstStep), 0);
-    high[axis] = c.max(c.sub(c.add(a.firstStep, a.numSteps), a.count), 0);
-    offsets[axis] = c.max(c.sub(a.firstStep, reach), 0);
+    Size reach = c.mul(c.max(c.sub(group.numTaps, 1), 0), a.dilation);
+    low[axis] = c.max(c.sub(reach, group.firstStep), 0);
+    high[axis] = c.max(c.sub(c.add(group.firstStep, a.numSteps), a.count), 0);
+    offsets[axis] = c.max(c.sub(group.firstStep, reach), 0);
     sizes[axis] = c.add(a.numSteps, reach);
   }
   signal = c.slice(c.padWithZeros(signal, low, high), offsets, sizes);
-  for (auto [a, numTaps] : llvm::zip_equal(axes, taps))
+  for (auto [a, group] : llvm::zip_equal(axes, groups))
     signal = c.windows(signal, findLabel(spread.signalLabels, a.axis),
-                       a.numSteps, numTaps, 1, a.dilation);
+                       a.numSteps, group.numTaps, 1, a.dilation);
   return signal;
 }
 
 /// The steps of some phases, which have as many taps each. In the result, an
 /// axis of phases follows each axis of steps.
 Value OverlapExpander::convolve(const Spread &spread,
-                                ArrayRef<Size> firstPhases,
-                                ArrayRef<Size> numPhases, ArrayRef<Size> taps) {
+                                ArrayRef<PhaseGroup> groups) {
   Value filter = spread.filter;
   SmallVector<int64_t> signalLabels = spread.signalLabels;
   SmallVector<int64_t> filterLabels = spread.filterLabels;
@@ -242,10 +252,10 @@ Value OverlapExpander::convolve(const Spread &spread,
     int64_t phase = rank + i, tap = -1 - static_cast<int64_t>(i);
     int64_t axis = findLabel(filterLabels, phase);
     Shape sizes = c.getShape(filter), offsets(sizes.size(), 0);
-    offsets[axis] = firstPhases[i];
-    sizes[axis] = c.sub(sizes[axis], firstPhases[i]);
-    filter = c.windows(c.slice(filter, offsets, sizes), axis, numPhases[i],
-                       taps[i], 1, a.stride);
+    offsets[axis] = groups[i].first;
+    sizes[axis] = c.sub(sizes[axis], groups[i].first);
+    filter = c.windows(c.slice(filter, offsets, sizes), axis, groups[i].count,
+                       groups[i].numTaps, 1, a.stride);
     filter = c.create<FlipOp>(filter, ArrayRef(getRank(filter) - 1));
     signalLabels.push_back(tap);
     filterLabels.push_back(tap);
@@ -255,43 +265,62 @@ Value OverlapExpander::convolve(const Spread &spread,
   // The padding stands for no term, which matters if a weight is not finite.
   Value mask;
   if (isa<FloatType>(getDType(filter)) &&
-      !llvm::all_of(llvm::zip_equal(axes, taps), [&](auto pair) {
-        auto [a, numTaps] = pair;
-        return numTaps.is(1) && a.firstStep.is(0) && a.numSteps == a.count;
-      })) {
+      !llvm::equal(axes, groups,
+                   [](const OverlapAxis &a, const PhaseGroup &group) {
+                     return group.numTaps.is(1) && group.firstStep.is(0) &&
+                            a.numSteps == a.count;
+                   })) {
     Value yes = c.scalar(1, c.getBuilder().getI1Type());
-    mask = slideOver(c.broadcastLike(yes, {}, spread.signal), spread, taps);
+    mask = slideOver(c.broadcastLike(yes, {}, spread.signal), spread, groups);
   }
-  return c.contract(slideOver(spread.signal, spread, taps), signalLabels,
+  return c.contract(slideOver(spread.signal, spread, groups), signalLabels,
                     filter, filterLabels, labels, mask);
 }
 
-/// Along each axis, the first phases have one tap more than the others.
-Value OverlapExpander::joinPhases(const Spread &spread, Shape firstPhases,
-                                  Shape numPhases, Shape taps) {
-  size_t i = taps.size();
-  if (i == axes.size())
-    return convolve(spread, firstPhases, numPhases, taps);
-  const OverlapAxis &a = axes[i];
+/// The first phases have one tap more than the others.
+SmallVector<PhaseGroup> OverlapExpander::groupPhases(const OverlapAxis &a) {
   Size numLonger = c.rem(a.length, a.stride), least = c.div(a.length, a.stride);
-  SmallVector<Value> parts;
-  auto addPart = [&](Size first, Size count, Size numTaps) {
-    if (count.is(0))
+  SmallVector<PhaseGroup> groups;
+  auto add = [&](int64_t begin, int64_t end, Size firstStep) {
+    if (begin == end)
       return;
-    for (Shape *list : {&firstPhases, &numPhases, &taps})
-      list->resize(i + 1);
-    std::tie(firstPhases[i], numPhases[i], taps[i]) = {first, count, numTaps};
-    parts.push_back(joinPhases(spread, firstPhases, numPhases, taps));
+    Size middle = numLonger;
+    if (a.rotation > 0)
+      middle = c.min(c.max(middle, begin), end);
+    groups.push_back({begin, c.sub(middle, begin), c.add(least, 1), firstStep});
+    groups.push_back({middle, c.sub(end, middle), least, firstStep});
   };
-  int64_t axis = a.axis + std::ssize(firstPhases) + 1;
-  addPart(0, numLonger, c.add(least, 1));
-  if (!least.is(0) || parts.empty()) {
-    addPart(numLonger, c.sub(a.stride, numLonger), least);
-    return c.create<ConcatenateOp>(parts, axis);
+  add(a.rotation, a.stride, a.firstStep);
+  add(0, a.rotation, c.add(a.firstStep, 1));
+  llvm::erase_if(groups,
+                 [](const PhaseGroup &group) { return group.count.is(0); });
+  return groups;
+}
+
+/// Takes the groups of the first axes, and joins those of the others.
+Value OverlapExpander::joinPhases(const Spread &spread,
+                                  SmallVector<PhaseGroup> groups) {
+  if (groups.size() == axes.size())
+    return convolve(spread, groups);
+  const OverlapAxis &a = axes[groups.size()];
+  int64_t axis = a.axis + std::ssize(groups) + 1;
+  SmallVector<PhaseGroup> all = groupPhases(a);
+  SmallVector<Value> parts(all.size());
+  Value model;
+  groups.emplace_back();
+  for (auto [group, part] : llvm::zip_equal(all, parts)) {
+    groups.back() = group;
+    if (!group.numTaps.is(0) || a.length.is(0))
+      model = part = joinPhases(spread, groups);
   }
-  Shape none(getRank(parts[0]), 0), idle = none;
-  idle[axis] = c.sub(a.stride, numLonger);
-  return c.padWithZeros(parts[0], none, idle);
+  // Phases that no tap has are zeros.
+  Shape shape = c.getShape(model);
+  for (auto [group, part] : llvm::zip_equal(all, parts)) {
+    shape[axis] = group.count;
+    if (!part)
+      part = c.broadcast(c.scalar(0, getDType(model)), {}, shape);
+  }
+  return c.create<ConcatenateOp>(parts, axis);
 }
 
 Value OverlapExpander::placePhases(Value phases) {
@@ -310,7 +339,7 @@ Value OverlapExpander::placePhases(Value phases) {
     if (a.stride == 1)
       continue;
     Shape offsets(shape.size(), 0);
-    offsets[a.axis] = c.rem(a.offset, a.stride);
+    offsets[a.axis] = c.sub(c.rem(a.offset, a.stride), a.rotation);
     shape[a.axis] = a.size;
     phases = c.slice(phases, offsets, shape);
   }
@@ -326,8 +355,7 @@ Value OverlapExpander::expand(Value windows) {
     return c.apply<AddOp>(first, expand(sum->getOperand(1)));
   }
   std::optional<Spread> spread = matchSpread(windows);
-  return spread ? placePhases(joinPhases(*spread, {}, {}, {}))
-                : gatherTaps(windows);
+  return spread ? placePhases(joinPhases(*spread, {})) : gatherTaps(windows);
 }
 
 /// The slice that alone reads `op`, if it takes no steps.

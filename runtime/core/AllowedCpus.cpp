@@ -69,7 +69,7 @@ void AllowedCpus::widenToPlacesOf(void *library) {
   if (!countPlaces || !countCpus || !listCpus)
     return;
 
-  Mask all = {};
+  CpuMask all = {};
   bool isBound = false;
   for (int place = 0; place < countPlaces(); ++place) {
     int numCpus = countCpus(place);
@@ -77,7 +77,7 @@ void AllowedCpus::widenToPlacesOf(void *library) {
     if (!cpus)
       return;
     listCpus(place, cpus);
-    Mask own = {};
+    CpuMask own = {};
     for (int i = 0; i < numCpus; ++i)
       CPU_SET_S(cpus[i], sizeof(own), own);
     free(cpus);
@@ -99,4 +99,15 @@ int64_t AllowedCpus::count() const {
 void AllowedCpus::grantTo(pthread_t thread) const {
   if (isWidened)
     pthread_setaffinity_np(thread, sizeof(mask), mask);
+}
+
+void tazza::runtime::moveOff(const CpuMask &taken) {
+  CpuMask allowed, others;
+  if (sched_getaffinity(0, sizeof(allowed), allowed) != 0)
+    return;
+  CPU_AND_S(sizeof(others), others, allowed, taken);
+  CPU_XOR_S(sizeof(others), others, others, allowed);
+  // An empty mask is refused.
+  if (sched_setaffinity(0, sizeof(others), others) == 0)
+    sched_setaffinity(0, sizeof(allowed), allowed);
 }

@@ -10,6 +10,14 @@
 
 namespace tazza::runtime {
 
+/// It must cover every CPU that the kernel could have, and one set holds only
+/// 1024.
+using CpuMask = cpu_set_t[8];
+
+/// Moves the calling thread off the CPUs that are `taken`, if it may run on any
+/// other. Its affinity stays as it was.
+void moveOff(const CpuMask &taken);
+
 /// The calling thread's affinity. Where OpenMP has bound that thread to one of
 /// its places, this is all of the places instead.
 class AllowedCpus {
@@ -22,14 +30,10 @@ public:
   void grantTo(pthread_t thread) const;
 
 private:
-  /// It must cover every CPU that the kernel could have, and one set holds only
-  /// 1024.
-  using Mask = cpu_set_t[8];
-
   /// `library` is a handle for dlsym.
   void widenToPlacesOf(void *library);
 
-  Mask mask = {};
+  CpuMask mask = {};
   bool isWidened = false;
 };
 

@@ -38,6 +38,9 @@ static constexpr int32_t kWakeFanOut = 4;
 static constexpr int64_t kMaxSpinNanoseconds = 200'000;
 static constexpr int64_t kTotalSpinNanoseconds = 5'000'000;
 
+/// How often a worker looks whether it shares its CPU with another lane.
+static constexpr int64_t kCrowdCheckNanoseconds = 2'000'000;
+
 /// How long to make do with the workers we have, once the system refuses one.
 static constexpr int64_t kStartRetryNanoseconds = 1'000'000'000;
 
@@ -53,6 +56,9 @@ struct Loop {
 struct alignas(kNoFalseSharing) Lane {
   TaskRange tasks;
   Parker parker;
+  /// The CPU that its thread was last seen on, counted from 1 so that the pool
+  /// starts as all zeros.
+  std::atomic<int32_t> cpu = 0;
 };
 
 class ThreadPool {
@@ -68,6 +74,7 @@ private:
   void startWorkers(int32_t wanted);
   void deal();
   [[noreturn]] void serve(int32_t self);
+  void leaveCrowdedCpu(int32_t self);
   void takePart(int32_t self);
   void wakeChildren(int32_t self);
   uint32_t runOwnTasks(int32_t self);
@@ -142,6 +149,7 @@ bool ThreadPool::tryRun(const Loop &newLoop, int32_t numThreads,
     startWorkers(numThreads - 1);
   loop = newLoop;
   numLanes = std::min(numThreads, numWorkers + 1);
+  lanes[0].cpu.store(sched_getcpu() + 1, std::memory_order_relaxed);
   deal();
   takePart(0);
   lanes[0].parker.waitUntil([&] { return numUnfinished == 0; },
@@ -197,11 +205,33 @@ void ThreadPool::serve(int32_t self) {
   // A thread inherits the modes of whichever one started it.
   DefaultFloatEnvironment floatEnvironment;
   Lane &lane = lanes[self];
+  int64_t nextCheck = 0;
   while (true) {
     lane.parker.waitUntil([&] { return !lane.tasks.isEmpty(); },
                           getSpinNanoseconds());
+    if (int64_t now = getNanoseconds(); now >= nextCheck) {
+      nextCheck = now + kCrowdCheckNanoseconds;
+      leaveCrowdedCpu(self);
+    }
     takePart(self);
   }
+}
+
+/// Another pool's idle threads, such as OpenBLAS's, spin for a long time. Linux
+/// takes their CPUs for busy, and leaves two of ours on one.
+void ThreadPool::leaveCrowdedCpu(int32_t self) {
+  int32_t own = sched_getcpu();
+  CpuMask taken = {};
+  for (int32_t lane = 0; lane < self; ++lane)
+    CPU_SET_S(lanes[lane].cpu.load(std::memory_order_relaxed) - 1,
+              sizeof(taken), taken);
+  if (CPU_ISSET_S(own, sizeof(taken), taken)) {
+    for (int32_t lane = self + 1; lane <= numWorkers; ++lane)
+      CPU_SET_S(lanes[lane].cpu.load(std::memory_order_relaxed) - 1,
+                sizeof(taken), taken);
+    moveOff(taken);
+  }
+  lanes[self].cpu.store(sched_getcpu() + 1, std::memory_order_relaxed);
 }
 
 void ThreadPool::takePart(int32_t self) {

@@ -11,7 +11,8 @@ def SelectTilesPass : Pass<"tazza-select-tiles", "ModuleOp"> {
   let description = [{
     Records a `#tazza.tile_schedule`, chosen from the contraction's sizes and
     strides and from the registers. A contraction that is mostly dot products
-    gets none, and is left to `--tazza-split-contractions`.
+    gets none, and is left to `--tazza-split-contractions`. One whose dynamic
+    rows may turn out few gets a second copy for that case.
   }];
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "128",
@@ -21,7 +22,7 @@ def SelectTilesPass : Pass<"tazza-select-tiles", "ModuleOp"> {
     Option<"hasFMA", "fma", "bool", "false",
            "Whether the CPU has a fused multiply-add">
   ];
-  let dependentDialects = ["TazzaDialect"];
+  let dependentDialects = ["TazzaDialect", "scf::SCFDialect"];
 }
 
 def EmitTilesPass : Pass<"tazza-emit-tiles", "ModuleOp"> {

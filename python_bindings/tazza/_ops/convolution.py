@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tazza._ir import primitives, sizes
 from tazza._ir.attributes import Attribute
 from tazza._ir.graph import Value
 from tazza._ir.operands import ArrayLike, promote
@@ -10,6 +11,16 @@ from tazza._ir.primitives import emit
 from tazza._ir.sizes import Shape, Size
 from tazza._ops.channels import Order
 from tazza._ops.define import op
+
+
+def _fix_structure(filters: Value, groups: int, order: Order) -> Value:
+    """Compiles in the window and the groups' sizes, as the call has them. They decide the loops."""
+    channels = (0, filters.rank - 1 if order == "NHWC" else 1)
+    shape = list(filters.shape)
+    for axis, size in enumerate(shape):
+        if (groups > 1 or axis not in channels) and sizes.estimate(size, 0) > 0:
+            shape[axis] = sizes.specialize(size)
+    return primitives.reshape(filters, tuple(shape))
 
 
 class _Convolution:
@@ -24,8 +35,9 @@ class _Convolution:
         groups: int,
         order: Order,
     ) -> None:
-        self._operands = promote(*(operands[:2] if operands[2] is None else operands))
+        x, filters, *bias = promote(*(operands[:2] if operands[2] is None else operands))
         self._groups, self._order = as_int(groups), order
+        self._operands = (x, _fix_structure(filters, self._groups, order), *bias)
         self.axis_count = self._operands[0].rank - 2
         self._strides = as_per_axis(stride, self.axis_count)
         self._dilations = as_per_axis(dilation, self.axis_count)

@@ -30,6 +30,8 @@ public:
 
 private:
   void chooseTiles();
+  SmallVector<Value> loadInTurn(const Stage &stage,
+                                function_ref<Value(Size)> load);
   void fill(const Stage &stage);
   Value getStageIndex(int64_t rowsOn = 0);
 
@@ -129,19 +131,44 @@ Value TransposingEmitter::getStageIndex(int64_t rowsOn) {
                                    math.sub(columns.position, columns.begin)));
 }
 
+/// Loads a square by way of the stack, where a load is too much code to repeat.
+SmallVector<Value>
+TransposingEmitter::loadInTurn(const Stage &stage,
+                               function_ref<Value(Size)> load) {
+  Type element = getDType(stage.buffer);
+  Value square = allocateInTask(b, stage.width * stage.width, element);
+  auto locate = [&](Size step) {
+    return math.materialize(math.mul(step, stage.width));
+  };
+  nest.repeat(0, stage.width, 1, [&](Size step) {
+    Value row = load(step);
+    vector::StoreOp::create(b, row, square, locate(step));
+  });
+  return llvm::map_to_vector(
+      llvm::seq(stage.width), [&](int64_t step) -> Value {
+        return vector::LoadOp::create(b, VectorType::get(stage.width, element),
+                                      square, locate(step));
+      });
+}
+
 void TransposingEmitter::fill(const Stage &stage) {
   bool isEven = SizeBuilder().rem(columns.extent, stage.width).is(0);
   Size last = math.sub(columns.extent, 1);
   nest.repeat(columns.begin, columns.length, stage.width, [&](Size first) {
     auto emitSquare = [&](LaneMask mask, int64_t steps) {
-      SmallVector<Value> square;
-      for (int64_t step : llvm::seq(stage.width)) {
+      auto load = [&](Size step) {
         Size column = math.add(first, step);
         columns.position = isEven ? column : math.min(column, last);
         Value row =
             nest.at(mask, rows, steps, 1).emitAlone(findOutcome(*stage.access));
-        square.push_back(sliceLanes(b, row, 0, stage.width));
-      }
+        return sliceLanes(b, row, 0, stage.width);
+      };
+      SmallVector<Value> square;
+      if (mask.value || stage.access->isConditional)
+        square = loadInTurn(stage, load);
+      else
+        for (int64_t step : llvm::seq(stage.width))
+          square.push_back(load(step));
       transposeSquare(b, square);
       columns.position = first;
       for (int64_t step : llvm::seq(steps))

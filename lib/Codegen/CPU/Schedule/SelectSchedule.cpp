@@ -206,6 +206,9 @@ VectorChoice Scheduler::chooseVector(ArrayRef<DimGroup> loops) const {
   auto consider = [&](VectorChoice choice) {
     int64_t most =
         registerLanes * (choice.packed ? 1 : countRegisters(*choice.major));
+    // Beside a contraction's work, larger squares would add only to the code.
+    if (choice.across && isInTask(kernel))
+      most = registerLanes;
     choice.lanes = std::min<int64_t>(
         most,
         llvm::PowerOf2Ceil(choice.major->extent.getConstant().value_or(most)));

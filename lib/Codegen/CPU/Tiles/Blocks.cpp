@@ -187,14 +187,14 @@ bool BlockedNest::maySplit(unsigned number) const {
            loop.extent.getConstant().value_or(INT64_MAX) <= kMaxWholeLine);
 }
 
-/// The fewest units that there can be, if `split` are split all the way.
+/// The fewest units that are likely, if `split` are split all the way.
 int64_t BlockedNest::countSureUnits(ArrayRef<unsigned> split) {
   Size count = numParts.getConstant().value_or(1);
   for (unsigned number : parallel) {
-    Size most = llvm::is_contained(split, number) && maySplit(number)
-                    ? countGranules(loops[number])
-                    : loops[number].numBlocks;
-    count = math.mul(count, most.getConstant().value_or(1));
+    bool isSplit = llvm::is_contained(split, number) && maySplit(number);
+    Size most =
+        isSplit ? countGranules(loops[number]) : loops[number].numBlocks;
+    count = math.mul(count, most.getConstant().value_or(isSplit ? 2 : 1));
   }
   return count.getStatic();
 }
@@ -262,6 +262,12 @@ void BlockedNest::blockForThreads() {
         math.mul(leastRows, loops[number].extent.getConstant().value_or(1));
   Size rowsFirst =
       math.either(math.less(enough, leastRows), math.less(enough, numRows));
+  if (auto withColumns =
+          llvm::to_vector(llvm::concat<const unsigned>(batch, columns));
+      isPlenty(withColumns) &&
+      !isPlenty(plan.getLoops(LoopRole::Batch, LoopRole::Row)) &&
+      numRows.getConstant())
+    rowsFirst = 0;
   if (!rowsFirst.is(0))
     refine(allRows, math.select(rowsFirst, wanted, 1),
            math.select(rowsFirst, numThreads, 1));

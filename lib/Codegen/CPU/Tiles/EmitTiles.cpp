@@ -22,6 +22,7 @@
 #include "Codegen/CPU/Tiles/Winograd.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
+#include "Dispatch/Slices.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -327,6 +328,23 @@ void TileEmitter::run() {
   guard.repair();
 }
 
+/// Scratch is allocated outside all branches. The side not taken gets none.
+static void hoistAllocations(scf::IfOp branch, Block &side) {
+  ImplicitLocOpBuilder b(branch.getLoc(), branch);
+  SizeBuilder math(b);
+  for (auto alloc : llvm::to_vector(side.getOps<memref::AllocOp>())) {
+    auto isInside = [&](Operation *op) { return op->getBlock() == &side; };
+    for (Operation *op : getSlice(alloc.getDynamicSizes(), isInside))
+      op->moveBefore(branch);
+    for (OpOperand &size : alloc.getDynamicSizesMutable())
+      size.set(math.materialize(
+          &side == branch.thenBlock()
+              ? math.select(branch.getCondition(), size.get(), 0)
+              : math.select(branch.getCondition(), 0, size.get())));
+    alloc->moveBefore(branch);
+  }
+}
+
 static LogicalResult emitTiles(ContractKernelOp kernel) {
   auto schedule = kernel->getAttrOfType<TileScheduleAttr>(kScheduleAttr);
   if (!schedule)
@@ -338,6 +356,8 @@ static LogicalResult emitTiles(ContractKernelOp kernel) {
   if (StringRef fault = plan.findFault(); !fault.empty())
     return kernel.emitOpError("needs ") << fault;
   TileEmitter(plan).run();
+  if (auto branch = dyn_cast<scf::IfOp>(kernel->getParentOp()))
+    hoistAllocations(branch, *kernel->getBlock());
   kernel.erase();
   return success();
 }
@@ -347,9 +367,11 @@ namespace {
 struct EmitTilesPass final : tazza::impl::EmitTilesPassBase<EmitTilesPass> {
   void runOnOperation() override {
     if (failed(transformKernels(getOperation(), [](KernelOp kernel) {
-          return success(llvm::all_of(
-              llvm::to_vector(kernel.getOps<ContractKernelOp>()),
-              [](auto nest) { return succeeded(emitTiles(nest)); }));
+          return failure(kernel
+                             .walk([](ContractKernelOp nest) {
+                               return WalkResult(emitTiles(nest));
+                             })
+                             .wasInterrupted());
         })))
       signalPassFailure();
   }

@@ -99,6 +99,10 @@ void FactorFeed::allocateStage(Size numTasks) {
   int64_t lanes = nest.plan.numLanes;
   if (!axes.empty() && llvm::is_contained(nest.columns, axes.back()[0].first))
     shape.back() = math.mul(math.ceilDiv(shape.back(), lanes), lanes);
+  // A group's lanes lie at static distances.
+  else if (axes.size() > 1 && nest.plan.getGroupSize() &&
+           &factor == &nest.plan.getBroadcast())
+    shape.back() = nest.loops[axes.back()[0].first].extent;
   taskStride = 1;
   for (auto [axis, size] :
        llvm::reverse(llvm::zip_equal(axes, ArrayRef(shape).drop_front()))) {

@@ -12,7 +12,7 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 /// Short loops are written out, up to so many products in all.
-static constexpr int64_t kMaxUnrolled = 120;
+static constexpr int64_t kMaxUnrolled = 120, kMaxUnrolledSteps = 16;
 /// A loop's own instructions are shared among about so many products.
 static constexpr int64_t kProductsPerTurn = 24;
 
@@ -176,11 +176,12 @@ TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
   for (const SummedLoop &inner : loops)
     numProducts = constants.mul(numProducts, inner.count);
   int64_t unroll = 1;
-  if (numProducts.getConstant().value_or(INT64_MAX) <= kMaxUnrolled)
+  if (numProducts.getConstant().value_or(INT64_MAX) <= kMaxUnrolled &&
+      loop.count.getStatic() <= kMaxUnrolledSteps)
     unroll = std::max<int64_t>(loop.count.getStatic(), 1);
   else if (loops.size() == 1)
     unroll = std::clamp<int64_t>(
-        llvm::bit_floor<uint64_t>(kProductsPerTurn / std::ssize(sums)), 1, 4);
+        llvm::bit_floor<uint64_t>(kProductsPerTurn / std::ssize(sums)), 1, 2);
   Size rest = math.rem(loop.count, unroll), whole = math.sub(loop.count, rest);
   run(0, whole, unroll);
   run(whole, rest, 1);

@@ -8,6 +8,7 @@
 #include "Codegen/CPU/Passes.h"
 #include "Codegen/CPU/Tiles/TilePlan.h"
 #include "Codegen/CPU/Tiles/TileShapes.h"
+#include "Codegen/Common/ControlFlowBuilder.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
 
@@ -44,8 +45,12 @@ namespace {
 class TileScheduler {
 public:
   TileScheduler(ContractKernelOp kernel, const TileTarget &target);
-  /// Null if a reduction would do better.
-  TileScheduleAttr run();
+  /// Nothing if a reduction would do better.
+  std::optional<TilePlan> run();
+  /// A second plan, for when dynamic rows turn out to be at most the number
+  /// that comes with it. Nothing if the first would do as well.
+  std::optional<std::pair<TilePlan, int64_t>>
+  planForFewRows(TilePlan plan) const;
 
 private:
   void findLoops();
@@ -212,14 +217,21 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
   // Whether the terms of a tile lie close enough to stay in the first cache.
   auto isCompact = [&](const Factor &factor) {
     double span = 0;
-    for (unsigned loop : summed)
-      span += guessSteps(plan, loop) *
-              factor.estimateStride(plan.loops[loop].getStepDim());
+    for (unsigned loop : summed) {
+      unsigned dim = plan.loops[loop].getStepDim();
+      if (!plan.loops[loop].extent.isKnown() || !factor.load ||
+          !factor.load->offset.strides[dim].sizes.empty())
+        return false;
+      span += guessSteps(plan, loop) * factor.estimateStride(dim);
+    }
     return span * static_cast<double>(elementBytes) <= kL1Bytes / 2;
   };
-  bool hasFewColumns =
-      guessSteps(plan, columns) <= static_cast<double>(plan.getTileWidth());
-  bool hasFewRows = guessRows(plan) <= static_cast<double>(2 * plan.numRows);
+  auto isAtMost = [&](ArrayRef<unsigned> loops, int64_t most) {
+    return plan.countSteps(loops).getConstant().value_or(INT64_MAX) <= most;
+  };
+  LoopList rows = plan.getLoops(LoopRole::Outer, LoopRole::Row);
+  bool hasFewColumns = isAtMost(columns, plan.getTileWidth());
+  bool hasFewRows = isAtMost(rows, 2 * plan.numRows);
 
   bool suitsRows =
       summed.empty() || plan.getGroupSize() || hasFewColumns ||
@@ -233,11 +245,10 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
       target.hasMasks(elementBytes) ||
       SizeBuilder().rem(plan.countSteps(columns), plan.numLanes).is(0);
   if (plan.canReadInPlace(vector) &&
-      (vector.panels ||
-       (hasCheapTails &&
-        (hasFewRows ||
-         (isCompact(vector) && guessRows(plan) <= kMaxUnpackedRows) ||
-         guessOverlap(plan, vector) > 1))))
+      (vector.panels || (hasCheapTails && (hasFewRows ||
+                                           (isCompact(vector) &&
+                                            isAtMost(rows, kMaxUnpackedRows)) ||
+                                           guessOverlap(plan, vector) > 1))))
     plan.vectorFeed = Feed::InPlace;
   else if (columns.size() == 1 && guessOverlap(plan, vector) > 1)
     plan.vectorFeed = Feed::Staged;
@@ -313,7 +324,8 @@ void TileScheduler::chooseBlocks(TilePlan &plan) const {
         std::clamp<double>(cached / 2 / columns, kMinBlockTerms, kBlockTerms));
   } else if (plan.vectorFeed == Feed::InPlace && !isConstant &&
              !summed.empty() &&
-             guessRows(plan) <= static_cast<double>(2 * plan.numRows) &&
+             plan.countSteps(plan.getLoops(LoopRole::Outer, LoopRole::Row))
+                     .getStatic() <= 2 * plan.numRows &&
              !plan.getGroupSize() &&
              vector.estimateStride(plan.loops[summed.back()].getStepDim()) >
                  static_cast<double>(4 * width)) {
@@ -432,17 +444,21 @@ double TileScheduler::estimateCycles(const TilePlan &plan) const {
 
 /// A reduction runs its vectors along the terms, which tiles cannot.
 double TileScheduler::estimateReduction() const {
-  constexpr double kCyclesPerVector = 2, kCyclesPerResult = 16;
+  constexpr double kCyclesPerVector = 2, kCyclesPerRun = 8,
+                   kCyclesPerResult = 8;
   LoopList summed = blank.getLoops(LoopRole::Summed);
-  for (unsigned loop : summed)
-    if (llvm::all_of(analysis.factors, [&](const Factor &factor) {
+  for (unsigned loop : summed) {
+    if (!llvm::all_of(analysis.factors, [&](const Factor &factor) {
           return !factor.panels &&
                  factor.estimateStride(blank.loops[loop].getStepDim()) == 1;
         }))
-      return kCyclesPerVector / std::min(guessSteps(blank, loop),
-                                         static_cast<double>(
-                                             target.countLanes(elementBytes))) +
-             kCyclesPerResult / guessSteps(blank, summed);
+      continue;
+    double steps = guessSteps(blank, loop);
+    double vectors =
+        std::ceil(steps / static_cast<double>(target.countLanes(elementBytes)));
+    return (kCyclesPerVector * vectors + kCyclesPerRun) / steps +
+           kCyclesPerResult / guessSteps(blank, summed);
+  }
   return kInfinity;
 }
 
@@ -459,7 +475,7 @@ void TileScheduler::consider(TilePlan plan, ArrayRef<unsigned> columns) {
   }
 }
 
-TileScheduleAttr TileScheduler::run() {
+std::optional<TilePlan> TileScheduler::run() {
   bestCycles = estimateReduction();
   LoopList parallel = blank.getLoops(LoopRole::Batch);
   for (bool isSwapped : {false, true}) {
@@ -480,11 +496,61 @@ TileScheduleAttr TileScheduler::run() {
       }
     }
   }
-  if (!best)
-    return {};
-  if (!chooseWinograd(*best))
+  if (best && !chooseWinograd(*best))
     chooseBlocks(*best);
-  return best->toAttribute(analysis.kernel.getContext());
+  return best;
+}
+
+std::optional<std::pair<TilePlan, int64_t>>
+TileScheduler::planForFewRows(TilePlan plan) const {
+  constexpr int64_t kLowRows = 2, kMinElements = 1 << 16;
+  LoopList rows = plan.getLoops(LoopRole::Outer, LoopRole::Row);
+  Size numColumns = plan.countSteps(plan.getLoops(LoopRole::Column));
+  Size elements =
+      plan.countSteps(plan.getLoops(LoopRole::Column, LoopRole::Summed));
+  if (rows.empty() || !plan.getLoops(LoopRole::Batch).empty() ||
+      llvm::any_of(
+          rows,
+          [&](unsigned loop) { return plan.loops[loop].extent.isKnown(); }) ||
+      elements.getConstant().value_or(kMinElements) < kMinElements ||
+      plan.broadcastFeed != Feed::InPlace || plan.getGroupSize() ||
+      !plan.canReadInPlace(plan.getVector()) || !target.hasMasks(elementBytes))
+    return std::nullopt;
+  int64_t mostRows =
+      plan.vectorFeed == Feed::Packed ? 2 * plan.numRows : kLowRows + 1;
+  TileShape shape =
+      chooseTileShape(target, {kLowRows, numColumns, elementBytes});
+  plan.numRows = shape.numRows;
+  plan.numVectors = shape.numVectors;
+  plan.vectorFeed = Feed::InPlace;
+  chooseBlocks(plan);
+  return std::pair(std::move(plan), mostRows);
+}
+
+static void selectTiles(ContractKernelOp nest, const TileTarget &target) {
+  TileScheduler scheduler(nest, target);
+  std::optional<TilePlan> plan = scheduler.run();
+  if (!plan)
+    return;
+  nest->setAttr(kScheduleAttr, plan->toAttribute(nest.getContext()));
+  auto second = scheduler.planForFewRows(*plan);
+  if (!second)
+    return;
+
+  ControlFlowBuilder flow({nest.getLoc(), nest});
+  Size numRows = 1;
+  for (unsigned loop : plan->getLoops(LoopRole::Outer, LoopRole::Row))
+    numRows =
+        flow.math.mul(numRows, flow.math.product(selectAxes(
+                                   getExtents(nest), plan->loops[loop].dims)));
+  flow.when(
+      flow.math.lessEqual(numRows, second->second),
+      [&] {
+        flow.b.clone(*nest)->setAttr(
+            kScheduleAttr, second->first.toAttribute(nest.getContext()));
+      },
+      [&] { flow.b.clone(*nest); });
+  nest.erase();
 }
 
 namespace {
@@ -502,9 +568,8 @@ struct SelectTilesPass final
       return signalPassFailure();
     }
     if (failed(transformKernels(getOperation(), [&](KernelOp kernel) {
-          for (auto nest : kernel.getOps<ContractKernelOp>())
-            if (TileScheduleAttr schedule = TileScheduler(nest, target).run())
-              nest->setAttr(kScheduleAttr, schedule);
+          for (auto nest : llvm::to_vector(kernel.getOps<ContractKernelOp>()))
+            selectTiles(nest, target);
           return success();
         })))
       signalPassFailure();

@@ -10,6 +10,7 @@ static constexpr StringLiteral kRoleLetters = "borcs";
 static constexpr char kTapLetter = 't';
 /// A longer summed loop is taken to number the windows, and not their taps.
 static constexpr int64_t kMaxTaps = 11;
+static constexpr int64_t kMaxGroupChannels = 64;
 
 TileLoop tazza::makeTileLoop(const AccessAnalysis &analysis,
                              ArrayRef<int64_t> dims, LoopRole role) {
@@ -171,16 +172,18 @@ SmallVector<StageAxis> TilePlan::getStageAxes(const Factor &factor) const {
   }
 
   // A group's own channels may stay together, if its columns span as many.
-  if (std::optional<int64_t> group = getGroupSize();
-      group > 1 && &factor == &getBroadcast() && axes.size() > 1 &&
-      axes.end()[-2].size() == 1 && axes.back().size() == 1) {
-    const TileLoop &channels = loops[axes.end()[-2].front().first];
-    if (channels.role == LoopRole::Summed &&
-        factor.estimateStride(channels.getStepDim()) == 1 &&
-        channels.extent.getConstant() &&
-        (group >= numLanes || channels.extent.getStatic() <= group))
-      std::swap(axes.end()[-2], axes.back());
-  }
+  std::optional<int64_t> group = getGroupSize();
+  StageAxis *channels = llvm::find_if(axes, [&](const StageAxis &axis) {
+    const TileLoop &loop = loops[axis.front().first];
+    return axis.size() == 1 && loop.role != LoopRole::Column &&
+           loop.extent.isKnown() &&
+           loop.extent.getStatic() <=
+               (group >= numLanes ? kMaxGroupChannels : group) &&
+           factor.estimateStride(loop.getStepDim()) == 1;
+  });
+  if (group > 1 && &factor == &getBroadcast() && channels != axes.end() &&
+      axes.back().size() == 1)
+    std::rotate(channels, channels + 1, axes.end());
   return axes;
 }
 

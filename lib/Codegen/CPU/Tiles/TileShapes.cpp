@@ -54,15 +54,21 @@ double tazza::estimateTileCycles(const TileTarget &target,
   int64_t rows = problem.numRows.getConstant().value_or(kTypicalRows);
   int64_t columns = problem.numColumns.getConstant().value_or(kTypicalColumns);
   int64_t vectors = llvm::divideCeilSigned(columns, shape.numLanes);
-  int64_t numWhole = vectors / shape.numVectors;
+  double numWhole =
+      static_cast<double>(vectors) / static_cast<double>(shape.numVectors);
+  if (problem.numColumns.isKnown())
+    numWhole = std::floor(numWhole);
   SizeBuilder constants;
   Strips strips(constants, rows, shape.numRows);
   double cycles = 0;
   for (auto [height, count] : llvm::zip_equal(strips.heights, strips.counts)) {
-    double perStrip =
-        static_cast<double>(numWhole) *
-        estimateStep(target, problem, shape.numLanes, height, shape.numVectors);
-    if (int64_t rest = vectors % shape.numVectors)
+    double perStrip = numWhole * estimateStep(target, problem, shape.numLanes,
+                                              height, shape.numVectors);
+    // A dynamic tail is taken a vector at a time.
+    if (!problem.numColumns.isKnown())
+      perStrip += estimateStep(target, problem, shape.numLanes, height, 1) *
+                  static_cast<double>(shape.numVectors - 1) / 4;
+    else if (int64_t rest = vectors % shape.numVectors)
       perStrip += estimateStep(target, problem, shape.numLanes, height, rest);
     cycles += perStrip * static_cast<double>(count.getStatic());
   }
@@ -77,17 +83,18 @@ TileShape tazza::chooseTileShape(const TileTarget &target,
   int64_t columns = problem.numColumns.getConstant().value_or(INT32_MAX);
   lanes = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(columns));
   int64_t group = problem.groupSize.value_or(1);
-  // The others hold a broadcast element, and perhaps a product or a shuffle.
-  int64_t registers = target.numRegisters - (target.hasFMA ? 1 : 2) -
-                      (group > 1 && group < lanes);
+  // The others hold a broadcast element, and perhaps a product.
+  int64_t registers = target.numRegisters - (target.hasFMA ? 1 : 2);
+  // Each sum then has a vector beside it, which several steps take lanes from.
+  int64_t perSum = group > 1 && group < lanes ? 2 : 1;
 
   TileShape best{lanes, 1, 1, std::numeric_limits<double>::infinity()};
   for (int64_t vectors = 1;
        vectors <= kMaxTileVectors && (vectors - 1) * lanes < columns;
        ++vectors) {
     // A single row multiplies each vector as it loads it.
-    int64_t rows =
-        std::clamp<int64_t>(registers / vectors - 1, 1, kMaxTileRows);
+    int64_t rows = std::clamp<int64_t>((registers / vectors - 1) / perSum, 1,
+                                       kMaxTileRows);
     TileShape shape{
         lanes, std::min(rows, problem.numRows.getConstant().value_or(rows)),
         vectors};
