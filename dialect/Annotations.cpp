@@ -58,7 +58,7 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
   if (name == kSpeculatableAttr)
     return require(isa<scf::IfOp>(op) && isa<UnitAttr>(value),
                    "a flag, on an 'scf.if'");
-  if (name == kLongTasksAttr)
+  if (name == kLongTasksAttr || name == kFinalAddressesAttr)
     return require(isa<scf::ForallOp>(op) && isa<UnitAttr>(value),
                    "a flag, on an 'scf.forall'");
   return op->emitOpError("has the unknown attribute '") << name << "'";

@@ -12,6 +12,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "tazza/Dialect/Annotations.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -68,18 +69,17 @@ void tazza::registerTranslations(DialectRegistry &registry) {
 
 namespace {
 /// LLVM's passes cannot fail, so after an interrupt this skips all that may be.
-/// Strength reduction has nothing to gain where loops are built with their
-/// indices in place, and it moves a tile's addresses into the innermost loop.
-struct CodegenGate final : llvm::OptPassGate {
-  explicit CodegenGate(bool isForCPU) : isForCPU(isForCPU) {}
-
+/// It also spares tiles the strength reduction, which would move the sums that
+/// give their addresses into the innermost loop.
+struct PassGate final : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef pass, StringRef) const override {
     return !InterruptScope::isInterrupted() &&
-           !(isForCPU && !getenv("LSR") && pass == "Loop Strength Reduction");
+           !(hasTiles && pass == "Loop Strength Reduction");
   }
 
-  bool isForCPU;
+  /// The gate is not told a loop's function, but a kernel has its own module.
+  bool hasTiles = false;
 };
 
 /// LLVM's own handler prints, and exits on an error.
@@ -197,11 +197,10 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
     return machine.takeError();
 
   std::string backendError;
+  PassGate gate;
   llvm::LLVMContext llvmContext;
   llvmContext.setDiagnosticHandler(
       std::make_unique<ErrorRecorder>(backendError));
-  CodegenGate gate(!llvm::Triple(target.triple).isNVPTX());
-  llvmContext.setOptPassGate(gate);
 
   ErrorCollector errors(module.getContext());
   std::unique_ptr<llvm::Module> translated =
@@ -214,6 +213,10 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
       llvm::verifyModule(*translated, &os))
     return makeError(TAZZA_ERROR_INTERNAL,
                      "invalid LLVM IR: " + StringRef(backendError).rtrim());
+  gate.hasTiles = llvm::any_of(*translated, [](const llvm::Function &function) {
+    return function.hasFnAttribute(kFinalAddressesAttr);
+  });
+  llvmContext.setOptPassGate(gate);
   translated->setTargetTriple((*machine)->getTargetTriple());
   translated->setDataLayout((*machine)->createDataLayout());
   for (llvm::Function &function : *translated) {

@@ -67,3 +67,21 @@ func.func @nothing(%first: index) -> (tensor<4xf32>, tensor<2xf32>) {
   %part = tazza.slice %w offsets [%first] sizes [2] steps [1] : tensor<4xf32> -> tensor<2xf32>
   return %root, %part : tensor<4xf32>, tensor<2xf32>
 }
+
+// -----
+
+// A constant factor is stored in panels of a cache line, once for both products.
+
+// CHECK-LABEL: func.func @packed(
+//  CHECK-NEXT:   %[[PANELS:.*]] = tazza.constant dense_resource<outcome0> : tensor<2x5x16xf32>
+//  CHECK-NEXT:   tazza.join_panels %[[PANELS]] along 0 size 20
+//   CHECK-NOT:   tazza.constant
+//       CHECK: func.func @initialize() -> tensor<2x5x16xf32>
+func.func @packed(%x: tensor<3x5xf32>, %z: tensor<3x5xf32>) -> (tensor<3x20xf32>, tensor<3x20xf32>) {
+  %w = tazza.constant dense_resource<w> : tensor<5x20xf32>
+  %first = tazza.contract %x [0, 2], %w [2, 1] rank 2
+      : (tensor<3x5xf32>, tensor<5x20xf32>) -> tensor<3x20xf32>
+  %second = tazza.contract %z [0, 2], %w [2, 1] rank 2
+      : (tensor<3x5xf32>, tensor<5x20xf32>) -> tensor<3x20xf32>
+  return %first, %second : tensor<3x20xf32>, tensor<3x20xf32>
+}

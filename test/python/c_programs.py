@@ -43,6 +43,13 @@ def compile_module(source, output, *options, **run_options):
     return run(tool, "-", "-o", output, *options, input=source, text=True, **run_options)
 
 
+def load_with_avx512_loops(folder, function, *arguments):
+    """Compiles for this CPU the loops that are made for those registers, which any CPU can run."""
+    source = function.lower(*arguments, target="x86-64-v4").text("loops")
+    compile_module(source, folder / "loops", "--shared", "--target", "native").check_returncode()
+    return tz.load(folder / "libloops.so")
+
+
 def build(program, *inputs):
     """Links with nothing but the C library and pthreads."""
     strict = ("-std=c99", "-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror")

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from attention_oracle import LENGTHS, assert_close, attend_slowly, draw
-from c_programs import call_on_arm
+from c_programs import call_on_arm, load_with_avx512_loops
 from numpy_oracle import BFLOAT16, sample
 from random_programs.runs import run_twice
 from test_interrupts import interrupt
@@ -40,6 +40,15 @@ def test_drawn_problems(kind, seed, has_gradient):
 def test_drawn_problems_on_older_cpus(kind, target, has_gradient, monkeypatch):
     monkeypatch.setenv("TAZZA_TARGET", target)
     run_drawn(draw(kind, 100 + len(target), has_gradient=has_gradient), "tuned", dynamic=False)
+
+
+@GRADIENTS
+@pytest.mark.parametrize("kind", LENGTHS)
+def test_drawn_problems_with_the_tiles_of_avx512(kind, has_gradient, tmp_path):
+    problem = draw(kind, 200, has_gradient=has_gradient)
+    function = problem.define()
+    library = load_with_avx512_loops(tmp_path, tz.jit(function), *problem.arguments)
+    problem.check(getattr(library, function.__name__)(*problem.arguments))
 
 
 @pytest.mark.parametrize("seed", range(4))

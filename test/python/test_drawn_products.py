@@ -58,6 +58,11 @@ def test_on_an_older_cpu(monkeypatch, kind, target, seed):
 
 
 @each_kind
+def test_with_the_tiles_of_avx512(kind):
+    check_drawn(kind, 15, "avx512")
+
+
+@each_kind
 def test_in_plain_loops(kind):
     check_drawn(kind, 20, "plain")
 

@@ -31,6 +31,7 @@ tazza_add_layer(TazzaCodegenCPU
   Schedule/TileForCache.cpp
   Schedule/TiledChains.cpp
   TaskBuilder.cpp
+  Tiles/BlockSizes.cpp
   Tiles/Blocks.cpp
   Tiles/Conditions.cpp
   Tiles/EmitTiles.cpp
@@ -40,6 +41,7 @@ tazza_add_layer(TazzaCodegenCPU
   Tiles/RegisterTile.cpp
   Tiles/SelectTiles.cpp
   Tiles/Sums.cpp
+  Tiles/TileCosts.cpp
   Tiles/TilePlan.cpp
   Tiles/TileShapes.cpp
   Tiles/Winograd.cpp

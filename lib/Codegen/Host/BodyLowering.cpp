@@ -99,6 +99,8 @@ LogicalResult BodyLowering::lowerTasks(scf::ForallOp forall) {
       forall.getNumResults() > 0)
     return forall.emitOpError("must count its tasks from 0, along one axis");
   LLVM::LLVMFuncOp task = defineHelper(".task", {pointer, b.getI64Type()});
+  if (forall->hasAttr(kFinalAddressesAttr))
+    task.setPassthroughAttr(b.getStrArrayAttr(kFinalAddressesAttr));
   SetVector<Value> outer;
   getUsedValuesDefinedAbove(forall.getRegion(), outer);
   auto isConstant = [](Value value) {

@@ -4,16 +4,16 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from c_programs import call_on_arm
+from c_programs import call_on_arm, load_with_avx512_loops
 from numpy_oracle import FLOATS, run_numpy
 from random_programs.runs import run_twice
 
 import tazza as tz
 from drawn_products.problem import Instance
 
-ROUTES = ("tuned", "plain", "library", "aarch64", "cuda")
+ROUTES = ("tuned", "plain", "library", "avx512", "aarch64", "cuda")
 # In multiplications. The emulators are slow.
-MOST_WORK = {"tuned": 3e8, "plain": 3e7, "library": 3e8, "aarch64": 1e7, "cuda": 2e5}
+MOST_WORK = {"tuned": 3e8, "plain": 3e7, "library": 3e8, "avx512": 3e8, "aarch64": 1e7, "cuda": 2e5}
 
 
 def check(problem, route="tuned"):
@@ -42,6 +42,8 @@ def _compile(problem, instance, route, folder):
     if route == "library":
         _, library = function.export(f"{folder}/drawn", *instance.specs, shared=True)
         return tz.load(library).product
+    if route == "avx512":
+        return load_with_avx512_loops(Path(folder), function, *instance.specs).product
     if not any(problem.dynamic):
         return function
     # Only Specs can leave just some axes to run time.

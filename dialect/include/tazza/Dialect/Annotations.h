@@ -35,6 +35,9 @@ inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
 inline constexpr StringLiteral kSpeculatableAttr = "tazza.speculatable";
 /// On an `scf.forall`: one task may run for long, and so has to poll.
 inline constexpr StringLiteral kLongTasksAttr = "tazza.long_tasks";
+/// On an `scf.forall`, and then on its function in LLVM: the loops of tiles
+/// have their addresses in the form that they should keep.
+inline constexpr StringLiteral kFinalAddressesAttr = "tazza.final_addresses";
 
 LogicalResult verifyNoStrayAttributes(Operation *op);
 

@@ -81,6 +81,9 @@ def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
       is `rhs` or, if `swapped`, `lhs`. The other is broadcast.
     - `o` for a loop like a row, which a tile does not cross.
     - `b` for any other parallel loop, and `s` for a summed one.
+    - `t` for each summed loop of a 3x3 window that takes Winograd's method.
+
+    They come in the order b, o, r, c, and then the summed ones.
 
     `tile` is the number of rows and of vectors that a tile holds at most.
     `block` is about how many rows, columns and terms are worked through at a
@@ -90,10 +93,10 @@ def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
     rounded once.
 
     ```mlir
-    #tazza.tile_schedule<loops = [[0], [1], [2]], roles = "rcs", swapped = false,
-                         lanes = 8, tile = [6, 2], block = [512, 128, 512],
-                         broadcasts = in_place, vectors = packed, fused = true,
-                         fma = true>
+    #tazza.tile_schedule<loops = [[0], [1], [2]], roles = "rcs",
+                         swapped = false, lanes = 8, tile = [6, 2],
+                         block = [512, 128, 512], broadcasts = in_place,
+                         vectors = packed, fused = true, fma = true>
     ```
   }];
   let parameters = (ins "::mlir::ArrayAttr":$loops, "::mlir::StringAttr":$roles,

@@ -16,7 +16,7 @@ def Tazza_ContractOp : Tazza_TensorOp<"contract"> {
     A `mask` has the shape of `lhs`. Terms where it is false are left out, so
     unlike a zero it keeps an infinity in `rhs` from making a NaN.
 
-    Floats are multiplied and added with one rounding where the target can. A
+    Floats may be multiplied and added with one rounding, and in any order. A
     float32 result is within 1e-4 times the sum of its terms' magnitudes, at any
     depth. Half types accumulate in float32, integers wrap, and bools give
     whether any term is true.

@@ -45,7 +45,9 @@ void tazza::limitStack(scf::ForallOp tasks) {
   Value memory = allocateBuffer(outside.b, outside.math.mul(mostTasks, bytes),
                                 b.getI8Type());
   builder.forEachTask(numTasks, [&](Size task) {
-    b.getBlock()->getParentOp()->setAttr(kLongTasksAttr, b.getUnitAttr());
+    Operation *fewer = b.getBlock()->getParentOp();
+    fewer->setDiscardableAttrs(tasks->getDiscardableAttrDictionary());
+    fewer->setAttr(kLongTasksAttr, b.getUnitAttr());
     Size offset = math.mul(task, bytes);
     for (memref::AllocaOp area : areas) {
       Value view = memref::ViewOp::create(

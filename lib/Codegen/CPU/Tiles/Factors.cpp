@@ -122,13 +122,12 @@ Factor ContractionAnalysis::describeFactor(Value element) {
   auto isOutside = [&](Value size) {
     return !kernel.getRegion().isAncestor(size.getParentRegion());
   };
+  llvm::SmallBitVector opaque = offset.opaque;
+  for (unsigned dim : llvm::seq(kernel.getNumLoops()))
+    if (factor.panels && factor.panels->index.dependsOn(dim))
+      opaque.reset(dim);
   factor.isDirect =
-      (factor.panels
-           ? offset.opaque ==
-                 accesses.getForm(element.getDefiningOp()->getOperands().back())
-                     .opaque
-           : offset.opaque.none()) &&
-      llvm::all_of(offset.strides, [&](const Stride &stride) {
+      opaque.none() && llvm::all_of(offset.strides, [&](const Stride &stride) {
         return llvm::all_of(stride.sizes, isOutside);
       });
   return factor;

@@ -97,12 +97,14 @@ void FactorFeed::allocateStage(Size numTasks) {
   for (const StageAxis &axis : axes)
     shape.push_back(getAxisSize(axis, &BlockedLoop::maxLength));
   int64_t lanes = nest.plan.numLanes;
-  if (!axes.empty() && llvm::is_contained(nest.columns, axes.back()[0].first))
-    shape.back() = math.mul(math.ceilDiv(shape.back(), lanes), lanes);
-  // A group's lanes lie at static distances.
-  else if (axes.size() > 1 && nest.plan.getGroupSize() &&
-           &factor == &nest.plan.getBroadcast())
-    shape.back() = nest.loops[axes.back()[0].first].extent;
+  if (!axes.empty()) {
+    unsigned innermost = axes.back().front().first;
+    // Vectors are aligned, and a group's lanes lie at static distances.
+    if (llvm::is_contained(nest.columns, innermost))
+      shape.back() = math.mul(math.ceilDiv(shape.back(), lanes), lanes);
+    else if (&factor == &nest.plan.getBroadcast() && nest.plan.getGroupSize())
+      shape.back() = nest.loops[innermost].extent;
+  }
   taskStride = 1;
   for (auto [axis, size] :
        llvm::reverse(llvm::zip_equal(axes, ArrayRef(shape).drop_front()))) {

@@ -6,6 +6,7 @@
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -191,6 +192,9 @@ TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
 SmallVector<Value> RegisterTile::multiply(ControlFlowBuilder &flow,
                                           ArrayRef<SummedLoop> loops,
                                           ValueRange sums) const {
+  if (auto tasks =
+          flow.b.getBlock()->getParent()->getParentOfType<scf::ForallOp>())
+    tasks->setAttr(kFinalAddressesAttr, flow.b.getUnitAttr());
   SmallVector<Value> initial(sums);
   if (initial.empty())
     initial.assign(rows.size() * columns.size(),

@@ -3,6 +3,8 @@
 
 #include "Codegen/CPU/Tiles/TilePlan.h"
 
+#include "Dispatch/Buffers.h"
+
 using namespace mlir;
 using namespace mlir::tazza;
 
@@ -72,6 +74,21 @@ Size TilePlan::countSteps(ArrayRef<unsigned> some) const {
   return count;
 }
 
+int64_t TilePlan::getElementBytes() const {
+  return tazza::getElementBytes(getVector().element);
+}
+
+unsigned TilePlan::getLaneDim() const {
+  return loops[getLoops(LoopRole::Column).back()].getStepDim();
+}
+
+bool TilePlan::storesVectors() const {
+  return llvm::all_of(
+      analysis->accesses.getAccesses(), [&](const Access &access) {
+        return !access.isStore || access.offset.strides[getLaneDim()] == 1;
+      });
+}
+
 bool TilePlan::collapse(const BodyPart &part, ArrayRef<unsigned> some) const {
   for (auto [outer, inner] : llvm::zip(some, some.drop_front(!some.empty()))) {
     Stride count = 1;
@@ -102,7 +119,7 @@ std::optional<int64_t> TilePlan::getGroupSize() const {
 bool TilePlan::canReadInPlace(const Factor &factor) const {
   if (!factor.isDirect)
     return false;
-  unsigned across = loops[getLoops(LoopRole::Column).back()].getStepDim();
+  unsigned across = getLaneDim();
   const Stride &stride = factor.load->offset.strides[across];
   if (&factor == &getBroadcast()) {
     std::optional<int64_t> group = getGroupSize();
@@ -233,7 +250,7 @@ bool TilePlan::packsByTransposing() const {
   constexpr int64_t kMinRun = 4;
   const Factor &factor = getVector();
   LoopList run = getSummedRun(factor);
-  unsigned across = loops[getLoops(LoopRole::Column).back()].getStepDim();
+  unsigned across = getLaneDim();
   return !run.empty() && numLanes > 1 && factor.estimateStride(across) > 2 &&
          factor.estimateStride(loops[run.back()].getStepDim()) == 1 &&
          countSteps(run).getConstant().value_or(kMinRun) >= kMinRun;

@@ -49,6 +49,11 @@ struct TilePlan {
   LoopList getLoops(LoopRole role) const { return getLoops(role, role); }
   /// Unknown if dynamic.
   Size countSteps(ArrayRef<unsigned> some) const;
+  int64_t getElementBytes() const;
+  /// The dimension that a vector's lanes step along.
+  unsigned getLaneDim() const;
+  /// Whether each output is contiguous along it.
+  bool storesVectors() const;
   int64_t getTileWidth() const { return numLanes * numVectors; }
 
   /// Whether the last of `some` may run through them all, for this part.
