@@ -361,6 +361,15 @@ Value AttendOp::compose(Composer &c, Value q, Value k, Value v,
       .getY();
 }
 
+/// A finite bias stays finite, and so leaves no key out.
+static Value castBias(Term bias, Type dtype) {
+  if (getDType(bias).isF64() && dtype.isF32()) {
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    bias = where(isInfinite(bias), bias, clip(bias, -kLargest, kLargest));
+  }
+  return bias.cast(dtype);
+}
+
 SmallVector<Value> AttentionOp::decompose(Composer &c) {
   Term q(c, c.widen(getQ()));
   Size width = c.max(c.getShape(q).back(), 1);
@@ -374,8 +383,9 @@ SmallVector<Value> AttentionOp::decompose(Composer &c) {
 
   SmallVector<Value> masks;
   if (Value mask = getMask())
-    masks.push_back(getDType(mask).isInteger(1) ? mask
-                                                : c.cast(mask, getDType(q)));
+    masks.push_back(getDType(mask).isInteger(1)
+                        ? mask
+                        : castBias(q.wrap(mask), getDType(q)));
   Value k = c.widen(getK()), v = c.widen(getV());
   Value y = AttendOp::compose(c, q, k, v, masks, scale, getCausal(),
                               /*fill=*/std::nullopt);

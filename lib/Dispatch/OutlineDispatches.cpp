@@ -111,7 +111,9 @@ KernelOp DispatchOutliner::merge(OwningOpRef<KernelOp> kernel,
 Value DispatchOutliner::getScratchSize(ImplicitLocOpBuilder &b, KernelOp kernel,
                                        ArrayRef<Value> scalars) {
   ScratchSizeOp &size = scratchSizes[{kernel, hash_value(scalars)}];
-  if (!size || !llvm::equal(size.getScalars(), scalars))
+  // A deferred nest may get its dispatch sooner than one that stands above it.
+  if (!size || !llvm::equal(size.getScalars(), scalars) ||
+      !size->isBeforeInBlock(&*b.getInsertionPoint()))
     size = ScratchSizeOp::create(b, kernel.getSymName(), scalars);
   return size;
 }

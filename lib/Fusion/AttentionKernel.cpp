@@ -31,18 +31,25 @@ static bool isComputedByIndex(Operation *op) {
 
 SmallVector<Value> tazza::getTensorsReadByAttention(Operation *op) {
   SmallVector<Value> read(getUnmaskedOperands(op));
-  // A value that is reached twice may be computed twice, and so counts twice.
-  SmallVector<Value> reached(getAttentionMasks(op));
+  // A value is computed once for each frame: a run of pointwise ops, all of
+  // which take it at the same indices.
+  SetVector<std::pair<Value, size_t>> reached;
+  for (Value mask : getAttentionMasks(op))
+    reached.insert({mask, 0});
   unsigned cost = 0;
   for (size_t next = 0; next < reached.size(); ++next) {
-    Operation *maker = reached[next].getDefiningOp();
+    auto [value, frame] = reached[next];
+    Operation *maker = value.getDefiningOp();
     if (!isComputedByIndex(maker) || cost + getCost(maker).time > kMaskBudget) {
-      read.push_back(reached[next]);
+      read.push_back(value);
       continue;
     }
     cost += getCost(maker).time;
-    llvm::copy_if(maker->getOperands(), std::back_inserter(reached),
-                  [](Value value) { return isa<TensorType>(value.getType()); });
+    if (!isa<PointwiseOpInterface>(maker))
+      frame = next + 1;
+    for (Value operand : maker->getOperands())
+      if (isa<TensorType>(operand.getType()))
+        reached.insert({operand, frame});
   }
   return read;
 }

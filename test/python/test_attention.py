@@ -154,6 +154,13 @@ def test_batches_and_heads_broadcast():
     assert_close(tz.attention(q, k, v), *attend_slowly(*whole))
 
 
+def test_a_finite_mask_of_a_wider_type_leaves_nothing_out(jit):
+    q, k, v = np.zeros((2, 1), "f4"), np.zeros((3, 1), "f4"), np.array([[3], [6], [12]], "f4")
+    mask = np.array([[-1e300, -np.inf, -1e300], [0, 1e300, 0]])
+    y = jit(lambda *x: tz.attention(*x, mask=mask))(q, k, v)
+    assert y.ravel().tolist() == [7.5, 6]
+
+
 def test_a_computed_mask_takes_no_kernel():
     def mask_band(q, k, v, lengths):
         distance = np.arange(200)[:, None] - tz.arange(200)
@@ -167,6 +174,21 @@ def test_a_computed_mask_takes_no_kernel():
     assert tz.jit(attend).lower(*operands).kernel_count == 1
     mask = tz.jit(mask_band)(*operands)
     assert_close(tz.jit(attend)(*operands), *attend_slowly(*operands[:3], mask))
+
+
+def test_a_mask_that_reuses_its_terms_takes_no_kernel():
+    def bend(bias):
+        for _ in range(6):
+            bias = np.maximum(bias, bias * 0.5)
+        return bias
+
+    def attend(q, k, v, places):
+        return tz.attention(q, k, v, mask=bend(places[:, None] - places))
+
+    *operands, places = *make_operands(40, 40), sample((40,))
+    assert tz.jit(attend).lower(*operands, places).kernel_count == 1
+    expected = attend_slowly(*operands, bend(places[:, None] - places))
+    assert_close(tz.jit(attend)(*operands, places), *expected)
 
 
 def test_a_mask_may_come_from_attention(either_jit):

@@ -77,6 +77,22 @@ def test_a_scale_may_be_an_argument(either_jit):
     check_grads(attend, operands, order=1)
 
 
+def test_second_derivatives_whose_equal_products_are_reordered(monkeypatch):
+    monkeypatch.setenv("TAZZA_VERIFY", "1")
+
+    def loss(q, k, v):
+        scores = np.where(LOWER[:6, :6], q @ k * v[0, 0, 0], 1.5)
+        return np.sin(tz.softmax(scores) @ v).sum()
+
+    def slope(*x):
+        gradients = tz.grad(loss, (0, 1, 2))(*x)
+        return sum((g * tz.stop_gradient(y)).sum() for g, y in zip(gradients, x, strict=True))
+
+    x = tuple(sample((2, 6, 6), "float64", seed) for seed in range(3))
+    _, expected = tz.jit(lambda *x: tz.jvp(tz.grad(loss, (0, 1, 2)), x, x))(*x)
+    np.testing.assert_allclose(tz.jit(tz.grad(slope, (0, 1, 2)))(*x), expected, 1e-9, 1e-9)
+
+
 @pytest.mark.parametrize("queries", [2, 30])
 @pytest.mark.parametrize("spoiled", ["nothing", "key", "value"])
 @pytest.mark.parametrize("adds", [False, True])

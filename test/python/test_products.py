@@ -178,6 +178,14 @@ def test_the_order_of_products_avoids_a_large_one(length):
         assert "-> tensor<4x4xf32>" in tz.jit(function).lower(tall, wide, tall).text()
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8"])
+def test_einsum_sums_in_the_dtype_of_out(jit, dtype):
+    def count(a):
+        return np.einsum("ij,kj", a, a, out=np.zeros_like(a, np.int32, shape=(2, 2)))
+
+    assert_same(jit(count)(np.ones((2, 300), dtype)), np.full((2, 2), 300, np.int32))
+
+
 def test_writing_to_einsums_view_is_not_lost():
     def set_diagonal(x):
         x = x.copy()

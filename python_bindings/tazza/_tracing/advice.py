@@ -4,7 +4,7 @@ from tazza._base.errors import TraceError
 
 _OUTSIDE = "Call it outside jit, and pass its result as an argument"
 _NAMES_BY_ADVICE = {
-    "Write it with @": "matrix_power cov corrcoef",
+    "Write it with @": "matvec vecmat matrix_power cov corrcoef",
     f"Nothing sorts yet. {_OUTSIDE}; np.max, np.min and np.argmax do work": (
         "sort argsort partition argpartition lexsort unique median nanmedian percentile "
         "nanpercentile quantile nanquantile"

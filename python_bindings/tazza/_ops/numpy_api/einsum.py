@@ -40,7 +40,9 @@ def _einsum(
     factors = [*map(_take_diagonals, values, inputs)]
     labels = dict.fromkeys(label for own in inputs for label in own)
     factors = products.drop_stretched_axes(factors, labels)
-    result = products.multiply(factors, output, choose_dtype(values, dtype, casting))
+    # Unlike a ufunc, this sums in a dtype that `out` takes part in choosing.
+    targets = [unwrap(asarray(out))] if out is not None and dtype is None else []
+    result = products.multiply(factors, output, choose_dtype([*values, *targets], dtype, casting))
     if len(arrays) == 1 and len(output) == len(labels) > 0 and result.dtype == values[0].dtype:
         # NumPy gives a view of an operand that it only rearranges.
         return arrays[0]._make_view(result)
