@@ -5,6 +5,7 @@
 
 #include "Codegen/CPU/Emit/Transposes.h"
 #include "Codegen/CPU/Tiles/RegisterTile.h"
+#include "Codegen/CPU/Tiles/TileShapes.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -213,11 +214,12 @@ void PanelBuilder::multiply(const Product &product, Finish finish) {
     run(0, whole, most, /*mayOverhang=*/false);
     run(whole, rest, std::min(most, kLastTileRows), /*mayOverhang=*/true);
   } else if (*count > 0) {
-    // Heights differ by at most one, since a low tile waits on its own sums.
-    int64_t numTiles = llvm::divideCeilSigned(*count, most);
-    int64_t low = *count / numTiles, inHigh = *count % numTiles * (low + 1);
-    run(0, inHigh, low + 1, /*mayOverhang=*/false);
-    run(inHigh, *count - inHigh, low, /*mayOverhang=*/false);
+    Strips strips(math, product.numRows, most);
+    auto [tall, low] = strips.heights;
+    int64_t inTall = strips.counts[0].getStatic() * tall;
+    run(0, inTall, tall, /*mayOverhang=*/false);
+    if (inTall < *count)
+      run(inTall, *count - inTall, low, /*mayOverhang=*/false);
   }
 }
 

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Tiles/TileShapes.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
 
@@ -16,8 +17,7 @@ using namespace mlir::tazza;
 namespace {
 class AttentionScheduler {
 public:
-  AttentionScheduler(AttentionKernelOp kernel, int64_t vectorBits,
-                     int64_t numRegisters, bool hasFMA);
+  AttentionScheduler(AttentionKernelOp kernel, const TileTarget &target);
 
   AttentionScheduleAttr run();
 
@@ -40,11 +40,10 @@ private:
 } // namespace
 
 AttentionScheduler::AttentionScheduler(AttentionKernelOp kernel,
-                                       int64_t vectorBits, int64_t numRegisters,
-                                       bool hasFMA)
+                                       const TileTarget &target)
     : kernel(kernel), elementBytes(getElementBytes(kernel.getInputs()[0])),
-      lanes(vectorBits / CHAR_BIT / elementBytes), numRegisters(numRegisters),
-      hasFMA(hasFMA) {
+      lanes(target.countLanes(elementBytes)), numRegisters(target.numRegisters),
+      hasFMA(target.hasFMA) {
   Shape queries = getBufferShape(kernel.getInputs()[AttentionKernelOp::Q]);
   Shape values = getBufferShape(kernel.getInputs()[AttentionKernelOp::V]);
   keyWidth = queries.pop_back_val();
@@ -146,12 +145,11 @@ struct SelectAttentionSchedulePass final
                                "are a power of two from 128 to 1024");
       return signalPassFailure();
     }
+    TileTarget target{vectorBits, numRegisters, hasFMA};
     if (failed(transformKernels(getOperation(), [&](KernelOp kernel) {
           for (auto nest : kernel.getOps<AttentionKernelOp>())
-            nest->setAttr(
-                kScheduleAttr,
-                AttentionScheduler(nest, vectorBits, numRegisters, hasFMA)
-                    .run());
+            nest->setAttr(kScheduleAttr,
+                          AttentionScheduler(nest, target).run());
           return success();
         })))
       signalPassFailure();
