@@ -48,7 +48,8 @@ def test_drawn_problems_with_the_tiles_of_avx512(kind, has_gradient, tmp_path):
     problem = draw(kind, 200, has_gradient=has_gradient)
     function = problem.define()
     library = load_with_avx512_loops(tmp_path, tz.jit(function), *problem.arguments)
-    problem.check(getattr(library, function.__name__)(*problem.arguments))
+    results = getattr(library, function.__name__)(*problem.arguments)
+    problem.check(results if has_gradient else [results])
 
 
 @pytest.mark.parametrize("seed", range(4))
