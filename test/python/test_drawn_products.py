@@ -108,3 +108,34 @@ def test_the_error_is_at_most_twice_that_of_numpys_blas(rows, terms, columns):
 def test_a_sum_of_more_ones_than_float32_can_count():
     ones = np.ones((2, 2**25), np.float32)
     assert tz.matmul(ones, ones.reshape(-1, 2)).tolist() == [[2**25] * 2] * 2
+
+
+@pytest.mark.parametrize("terms", [4096, 8000])
+def test_few_rows_of_positive_terms_are_as_accurate(terms):
+    a, b = np.abs(sample((4, terms))), np.abs(sample((terms, 512), seed=1))
+    exact = a.astype(np.float64) @ b.astype(np.float64)
+    assert np.linalg.norm(tz.matmul(a, b) - exact) <= 2 * np.linalg.norm(a @ b - exact)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 7, 64])
+def test_a_nan_leaves_the_bits_of_other_windows_alone(threads):
+    x, filters = sample((1, 41, 41, 32)), sample((32, 3, 3, 32), seed=1)
+    expected = tz.conv(x, filters, padding=1, order="NHWC")
+    x[0, 3, 3, 3] = expected[0, 2:5, 2:5] = np.nan
+    x[0, 40, 40, 0] = expected[0, 39:, 39:] = np.nan
+    tz.set_num_threads(threads)
+    try:
+        np.testing.assert_array_equal(tz.conv(x, filters, padding=1, order="NHWC"), expected)
+    finally:
+        tz.set_num_threads(0)
+
+
+def test_an_infinite_weight_rounds_other_channels_alike_whatever_it_meets():
+    x, filters = sample((1, 50, 16)), sample((16, 3, 16), seed=1)
+    filters[0] = 0
+    filters[0, 1, 0] = np.inf
+    mixed = tz.conv_transpose(x, filters, padding=1, order="NHWC")
+    x[..., 0] = 1
+    positive = tz.conv_transpose(x, filters, padding=1, order="NHWC")
+    assert np.isposinf(positive[..., 0]).all()
+    np.testing.assert_array_equal(positive[..., 1:], mixed[..., 1:])

@@ -19,7 +19,7 @@ static constexpr int64_t kUnitsPerThread = 4;
 /// Blocks of fewer terms stream long rows, which narrower units would cut up.
 static constexpr int64_t kMinLongBlock = 16;
 /// A part adds at most so many blocks' sums, for accuracy.
-static constexpr int64_t kMaxBlocksPerPart = 512;
+static constexpr int64_t kMaxBlocksPerPart = 128;
 static constexpr int64_t kMaxParallelParts = 32;
 /// Parts may write this share of what the factors' loads read.
 static constexpr int64_t kReadsPerPartialSum = 16;
@@ -98,6 +98,9 @@ void BlockedNest::blockTerms() {
 }
 
 void BlockedNest::chooseParts() {
+  // Even a sum that is not deep has many blocks, if they are short.
+  if (!plan.usesWinograd())
+    numParts = math.ceilDiv(numTermBlocks, kMaxBlocksPerPart);
   Size terms = multiply(summed, &Loop::extent);
   Size isDeep = math.lessEqual(kMinSplitTerms, terms);
   if (isDeep.is(0))
@@ -113,9 +116,7 @@ void BlockedNest::chooseParts() {
   // Any usual number of threads should get equal shares.
   wanted = math.sub(wanted,
                     math.rem(wanted, math.select(math.less(wanted, 4), 2, 4)));
-  numParts = math.select(
-      isDeep, math.max(wanted, math.ceilDiv(numTermBlocks, kMaxBlocksPerPart)),
-      1);
+  numParts = math.max(numParts, math.select(isDeep, wanted, 1));
 }
 
 void BlockedNest::enterTerms(Size block) {

@@ -30,7 +30,7 @@ void ConditionGuard::inspect(ValueRange sums) {
   SmallVector<Value> totals(sums);
   for (size_t next = 0; next + 1 < totals.size(); next += 2)
     totals.push_back(addElements(b, totals[next], totals[next + 1]));
-  nest.when(hasNaN(b, totals.back()), [&] { setFlag(b, flag, true); });
+  nest.when(hasSpecialLane(b, totals.back()), [&] { setFlag(b, flag, true); });
 }
 
 Value ConditionGuard::sumOver(ArrayRef<unsigned> loops, Value total,
@@ -47,7 +47,7 @@ Value ConditionGuard::sumOver(ArrayRef<unsigned> loops, Value total,
       })[0];
 }
 
-/// Most NaNs are no fault of the condition's.
+/// Most special sums are no fault of the condition's.
 Size ConditionGuard::hasSpecialFactor() {
   const Factor &rhs = nest.plan.analysis->factors[1];
   LoopList moving;
@@ -57,11 +57,11 @@ Size ConditionGuard::hasSpecialFactor() {
       moving.push_back(number);
   }
   Value zeros = LaneBuilder(b, 1).zeros(product.getType());
-  return hasNaN(b, sumOver(moving, zeros, [&](Vectorizer &body, Value total) {
-                  return addElements(
-                      b, total,
-                      multiplyElements(b, body.emitAlone(rhs.element), zeros));
-                }));
+  auto addZero = [&](Vectorizer &body, Value total) {
+    Value element = body.emitAlone(rhs.element);
+    return addElements(b, total, multiplyElements(b, element, zeros));
+  };
+  return hasSpecialLane(b, sumOver(moving, zeros, addZero));
 }
 
 void ConditionGuard::repair() {

@@ -9,7 +9,8 @@
 namespace mlir::tazza {
 
 /// Tiles take a term that is left out for zero times `rhs`, which is wrong only
-/// if that is not finite. They then find a NaN, and all is computed anew.
+/// if that is not finite. Some sum is then not finite either, whatever the
+/// blocks are, and all is computed anew.
 class ConditionGuard {
 public:
   /// Does nothing, here and below, unless the sum is of floats and has a

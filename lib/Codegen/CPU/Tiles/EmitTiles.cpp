@@ -260,23 +260,23 @@ void TileEmitter::forEachTermBlock(Size task, Size part, Size isTotalling,
 }
 
 /// A second round, with the products as they are written, follows if the first
-/// gives a sum that is not finite.
+/// gives a sum that is not finite. The finite ones are then put back, since the
+/// number of threads decides which of them share its block.
 void TileEmitter::emitWinograd(Size task) {
   using Values = ControlFlowBuilder::Values;
   Value yes = math.materializeCondition(1);
   nest.repeat(0, 2, 1, yes, [&](Size round, ValueRange isNeeded) {
-    Size isFirst = math.equal(round, 0);
-    nest.when(isNeeded[0], [&] {
+    auto emitRound = [&] {
       forEachTermBlock(task, /*part=*/0, /*isTotalling=*/0, [&] {
         nest.when(
-            isFirst, [&] { winograd->accumulate(task, isResumed); },
+            math.equal(round, 0),
+            [&] { winograd->accumulate(task, isResumed); },
             [&] { emitStrips(); });
       });
-    });
-    return nest.choose(
-        isFirst,
-        [&] { return Values{winograd->finish(task, store).getValue()}; },
-        [&] { return Values{yes}; });
+      return Values{winograd->finish(task, store).getValue()};
+    };
+    return nest.choose(isNeeded[0], emitRound,
+                       [&] { return Values(isNeeded); });
   });
 }
 

@@ -145,9 +145,12 @@ void tazza::emitEpilogue(BlockedNest &nest, Value sums, LaneMask mask) {
         output);
 }
 
-Size tazza::hasNaN(ImplicitLocOpBuilder &b, Value lanes) {
-  Value isNaN =
-      arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, lanes, lanes);
-  return Value(
-      vector::ReductionOp::create(b, vector::CombiningKind::OR, isNaN));
+Value tazza::findSpecialLanes(ImplicitLocOpBuilder &b, Value lanes) {
+  Value zeros = arith::SubFOp::create(b, lanes, lanes);
+  return arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, zeros, zeros);
+}
+
+Size tazza::hasSpecialLane(ImplicitLocOpBuilder &b, Value lanes) {
+  return Value(vector::ReductionOp::create(b, vector::CombiningKind::OR,
+                                           findSpecialLanes(b, lanes)));
 }

@@ -43,7 +43,9 @@ void emitEpilogue(BlockedNest &nest, Value sums, LaneMask mask);
 Value widenTerms(ImplicitLocOpBuilder &b, Value terms);
 Value narrowTotals(ImplicitLocOpBuilder &b, Value totals, Type type);
 
-Size hasNaN(ImplicitLocOpBuilder &b, Value lanes);
+/// Which lanes are infinite or NaN, and whether any is.
+Value findSpecialLanes(ImplicitLocOpBuilder &b, Value lanes);
+Size hasSpecialLane(ImplicitLocOpBuilder &b, Value lanes);
 
 } // namespace mlir::tazza
 

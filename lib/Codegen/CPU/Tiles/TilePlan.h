@@ -8,7 +8,7 @@
 
 namespace mlir::tazza {
 
-/// From so many terms on, a sum may be split among tasks.
+/// From so many terms on, a sum may be split to give threads their shares.
 inline constexpr int64_t kMinSplitTerms = 8192;
 
 /// In the order in which a schedule lists them. See `#tazza.tile_schedule`.

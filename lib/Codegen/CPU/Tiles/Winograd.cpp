@@ -258,9 +258,8 @@ Size Winograd::finish(Size task, SumStore &store) {
   forEachPatch([&](Size patch) {
     Shape corner = nest.collect(image, &PatchLoop::position);
     nest.repeat(0, numColumns, numLanes, [&](Size column) {
+      SmallVector<std::pair<Value, Value>, 4> stores;
       Value total;
-      // Past an odd end a result falls on the one before, which is stored
-      // later.
       transformPatch(
           b, kPlaneSide, transformSumLine,
           [&](int64_t i, int64_t j) {
@@ -272,14 +271,19 @@ Size Winograd::finish(Size task, SumStore &store) {
             nest.loops[image[0]].position = getPosition(0, corner[0], i, 0);
             nest.loops[image[1]].position = getPosition(1, corner[1], j, 0);
             Size row = nest.linearize(nest.rows, &PatchLoop::position);
-            vector::StoreOp::create(b, sum, store.memory,
-                                    store.locate(row, math.add(first, column)));
+            Value place = store.locate(row, math.add(first, column));
+            Value kept = arith::SelectOp::create(
+                b, findSpecialLanes(b, sum), load(store.memory, place), sum);
+            stores.emplace_back(kept, place);
             total = total ? addElements(b, total, sum) : sum;
           });
+      // Past an odd end a result falls on the one before, which is stored
+      // later.
+      for (auto [sum, place] : stores)
+        vector::StoreOp::create(b, sum, store.memory, place);
       vector::StoreOp::create(b, addElements(b, load(probe, 0), total), probe,
                               zero);
     });
   });
-  Value total = load(probe, 0);
-  return hasNaN(b, subtractElements(b, total, total));
+  return hasSpecialLane(b, load(probe, 0));
 }

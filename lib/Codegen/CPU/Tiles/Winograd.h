@@ -22,8 +22,8 @@ public:
 
   /// Sums the current block of channels, on top of those before if `isResumed`.
   void accumulate(Size task, Size isResumed);
-  /// Stores the block's sums, and returns whether any is not finite. The
-  /// transforms may then have spread that, or overflowed.
+  /// Stores those of the block's sums that are finite, and returns whether any
+  /// is not. The transforms may have made NaN of an infinity, or overflowed.
   Size finish(Size task, SumStore &store);
 
 private:
