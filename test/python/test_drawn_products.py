@@ -96,13 +96,17 @@ def test_the_check_sees_a_missing_term(monkeypatch):
         check(Problem(Product("mk,kn->mn", (50_000, 4, 4))))
 
 
+@pytest.mark.parametrize("draw_terms", ["standard_normal", "random"])
 @pytest.mark.parametrize(
-    ("rows", "terms", "columns"), [(96, 64, 96), (64, 1000, 80), (48, 6000, 48), (24, 60_000, 24)]
+    ("rows", "terms", "columns"),
+    [(96, 64, 96), (64, 330, 80), (64, 768, 80), (48, 6000, 48), (24, 60_000, 24), (1, 320, 512)],
 )
-def test_the_error_is_at_most_twice_that_of_numpys_blas(rows, terms, columns):
-    a, b = sample((rows, terms)), sample((terms, columns), seed=1)
-    exact = a.astype(np.float64) @ b.astype(np.float64)
-    assert np.linalg.norm(tz.matmul(a, b) - exact) <= 2 * np.linalg.norm(a @ b - exact)
+def test_the_error_is_at_most_twice_that_of_numpys_blas(rows, terms, columns, draw_terms):
+    fill = getattr(np.random.default_rng(0), draw_terms)
+    a, b = fill((rows, terms), np.float32), fill((terms, columns), np.float32)
+    exact, weights = a.astype(np.float64) @ b.astype(np.float64), tz.constant(b)
+    for product in tz.matmul(a, b), tz.jit(lambda x: x @ weights)(a):
+        assert np.linalg.norm(product - exact) <= 2 * np.linalg.norm(a @ b - exact)
 
 
 def test_a_sum_of_more_ones_than_float32_can_count():

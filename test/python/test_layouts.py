@@ -169,7 +169,9 @@ def test_only_results_are_stored_with_their_rows_innermost(network, is_gradient)
 
     def count_maps_by_rows(shapes):
         sizes = ([int(size) for size in shape.split("x") if size != "1"] for shape in shapes)
-        return sum(size[-1] in ROWS for size in sizes if len(size) > 3)
+        # The gradient of a strided convolution is stored with its rows split into two phases.
+        rows = (size[-2] if size[-1] == 2 else size[-1] for size in sizes if len(size) > 3)
+        return sum(row in ROWS for row in rows)
 
     assert any(shape.startswith(f"{BATCH}x{HEIGHT}x{WIDTH}x") for shape in stored)
     assert count_maps_by_rows(stored) == count_maps_by_rows(

@@ -13,6 +13,7 @@ OPS = dict(zip(SECTIONS[1::2], SECTIONS[2::2], strict=True))
 NESTED = {
     "tazza.yield_masks": "tazza.attention_kernel",
     "tazza.prefix_sum": "tazza.scan_kernel",
+    "tazza.product_sum": "tazza.contract_kernel",
     "tazza.yield": "tazza.ragged_kernel",
 }
 

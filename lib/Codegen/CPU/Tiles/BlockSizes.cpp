@@ -9,8 +9,9 @@ using namespace mlir::tazza;
 static constexpr int64_t kMinBlockTerms = 192, kMaxBlockSide = 4096;
 /// Rows that repay fetching a block of vectors, and packing one.
 static constexpr int64_t kMinBlockRows = 64, kPackedRows = 1024;
+static constexpr int64_t kRowTerms = 32;
 /// As many lines as a set of the first cache holds.
-static constexpr int64_t kMaxStreams = 8;
+static constexpr int64_t kMaxStreams = 8, kSumBytes = 16 << 10;
 
 /// How long a block is in each loop, if the inner ones of a role come first.
 static SmallVector<double> guessBlock(const TilePlan &plan) {
@@ -93,6 +94,23 @@ void tazza::chooseBlocks(const TileTarget &target, TilePlan &plan) {
         std::clamp<double>(cached / 2 / columns, kMinBlockTerms, kBlockTerms));
   } else if (readsLongRowsOnce(plan)) {
     plan.blockTerms = kMaxStreams;
+    // The sums are then what has to stay in the first cache.
+    Size numRows =
+        plan.countSteps(plan.getLoops(LoopRole::Outer, LoopRole::Row));
+    int64_t numTiles = kSumBytes / plan.getElementBytes() / width /
+                       numRows.getConstant().value_or(4);
+    plan.blockColumns = std::max<int64_t>(numTiles, 1) * width;
+    return;
+  }
+  // A single row gets near the accuracy of a product with a vector. Memory
+  // bounds its speed, so each tile goes down its panels to their end.
+  if (isConstant && plan.numRows <= kLowRows && !plan.getGroupSize() &&
+      plan.countSteps(plan.getLoops(LoopRole::Outer, LoopRole::Row))
+              .getConstant()
+              .value_or(1) == 1) {
+    plan.blockTerms = kRowTerms;
+    plan.blockColumns = width;
+    return;
   }
   // Constants need no copy to repay, and leave room for the next block.
   double room =

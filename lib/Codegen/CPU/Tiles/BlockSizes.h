@@ -8,6 +8,9 @@
 
 namespace mlir::tazza {
 
+/// The height of tiles for dynamic rows that turn out to be few.
+inline constexpr int64_t kLowRows = 2;
+
 /// Completes a plan that has its tile and its feeds.
 void chooseBlocks(const TileTarget &target, TilePlan &plan);
 /// Does so for Winograd's method instead, if its transforms repay.

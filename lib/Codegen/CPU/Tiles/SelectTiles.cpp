@@ -249,7 +249,7 @@ std::optional<TilePlan> TileScheduler::run() {
 
 std::optional<std::pair<TilePlan, int64_t>>
 TileScheduler::planForFewRows(TilePlan plan) const {
-  constexpr int64_t kLowRows = 2, kMinElements = 1 << 16;
+  constexpr int64_t kMinElements = 1 << 16;
   LoopList rows = plan.getLoops(LoopRole::Outer, LoopRole::Row);
   Size numColumns = plan.countSteps(plan.getLoops(LoopRole::Column));
   Size elements =

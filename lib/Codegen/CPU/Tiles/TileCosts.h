@@ -9,8 +9,9 @@
 
 namespace mlir::tazza {
 
-/// Terms that are added in one chain. More would cost accuracy.
-inline constexpr int64_t kBlockTerms = 768;
+/// Terms that are added in one chain. The error on terms of one sign grows with
+/// this, and OpenBLAS has chains half as long at the least.
+inline constexpr int64_t kBlockTerms = 320;
 
 /// These take a typical size for a dynamic one.
 double guessSteps(const TilePlan &plan, ArrayRef<unsigned> loops);
