@@ -80,6 +80,8 @@ private:
   /// Whether the current block of terms follows others, and whether it ends the
   /// sums.
   Size isResumed, isFinal;
+  /// 1, or 0 in the round that takes no terms.
+  Size numPasses;
   std::optional<Lookahead> lookahead;
 };
 
@@ -184,7 +186,7 @@ void TileEmitter::finishTile(ArrayRef<StripRow> strip, Size column,
 
 void TileEmitter::emitTile(ArrayRef<StripRow> strip, Size column,
                            Size numColumns) {
-  SmallVector<SummedLoop> terms;
+  SmallVector<SummedLoop> terms{{numPasses, 0, 0}};
   for (unsigned loop : nest.summed)
     terms.push_back({nest.loops[loop].length, broadcasts.getStride(loop),
                      vectors.getStride(loop)});
@@ -244,12 +246,10 @@ void TileEmitter::forEachTermBlock(Size task, Size part, Size isTotalling,
     isFinal = math.both(isWhole, math.equal(math.add(step, 1), blocks.length));
     lookahead.emplace(nest, vectors, math.add(blocks.begin, step));
     nest.enterTerms(math.add(blocks.begin, step));
-    if (!nest.summed.empty()) {
-      Size &length = nest.loops[nest.summed.front()].length;
-      length = math.select(isTotalling, 0, length);
-    }
-    Size isIdle = math.select(
-        math.equal(nest.multiply(nest.summed, &Loop::length), 0), 1, 0);
+    numPasses = math.select(isTotalling, 0, 1);
+    Size numTerms =
+        math.mul(nest.multiply(nest.summed, &Loop::length), numPasses);
+    Size isIdle = math.select(math.equal(numTerms, 0), 1, 0);
     for (FactorFeed *feed : {&broadcasts, &vectors})
       if (!feed->servesUnit())
         feed->prepare(task, isIdle);
