@@ -130,7 +130,7 @@ void tazza::chooseBlocks(const TileTarget &target, TilePlan &plan) {
   int64_t enoughRows = plan.vectorFeed == Feed::Packed && !plan.getGroupSize()
                            ? kPackedRows
                            : kMinBlockRows;
-  shrink(plan.blockRows, enoughRows, cached * 0.6);
+  shrink(plan.blockRows, enoughRows, cached * (plan.getGroupSize() ? 1 : 0.6));
   shrink(plan.blockRows, kMinBlockRows, cached * 4);
 }
 

@@ -8,7 +8,8 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-/// Each row takes a register for its address.
+/// Each row takes a register for its address. One more is worth sparing a
+/// strip.
 static constexpr int64_t kMaxTileRows = 8;
 static constexpr int64_t kMaxTileVectors = 8;
 /// What dynamic sizes are assumed to be. Networks mostly have multiples of 64.
@@ -88,13 +89,14 @@ TileShape tazza::chooseTileShape(const TileTarget &target,
   // Each sum then has a vector beside it, which several steps take lanes from.
   int64_t perSum = group > 1 && group < lanes ? 2 : 1;
 
+  int64_t mostRows = kMaxTileRows + problem.numRows.is(kMaxTileRows + 1);
   TileShape best{lanes, 1, 1, std::numeric_limits<double>::infinity()};
   for (int64_t vectors = 1;
        vectors <= kMaxTileVectors && (vectors - 1) * lanes < columns;
        ++vectors) {
     // A single row multiplies each vector as it loads it.
-    int64_t rows = std::clamp<int64_t>((registers / vectors - 1) / perSum, 1,
-                                       kMaxTileRows);
+    int64_t rows =
+        std::clamp<int64_t>((registers / vectors - 1) / perSum, 1, mostRows);
     TileShape shape{
         lanes, std::min(rows, problem.numRows.getConstant().value_or(rows)),
         vectors};
