@@ -63,7 +63,8 @@ static SmallVector<Unit, 0> detachKernels(ModuleOp module,
   return units;
 }
 
-void tazza::loadDialects(MLIRContext *context, Stage stage, const CompileOptions &options) {
+void tazza::loadDialects(MLIRContext *context, Stage stage,
+                         const CompileOptions &options) {
   if (context->isMultithreadingEnabled())
     return;
   OpPassManager passes;

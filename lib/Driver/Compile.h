@@ -35,7 +35,8 @@ llvm::Expected<std::string> compileModule(ModuleOp module, Stage stage,
 
 /// Loads what compiling from `stage` takes, which threads that share a context
 /// cannot do. If they share it already, that must have been done.
-void loadDialects(MLIRContext *context, Stage stage, const CompileOptions &options);
+void loadDialects(MLIRContext *context, Stage stage,
+                  const CompileOptions &options);
 
 } // namespace mlir::tazza
 

@@ -107,11 +107,12 @@ static Error compileInto(Code &code, Program &program,
   mlir::MLIRContext *context = program.getModule().getContext();
   for (const CompileOptions &each : {options, CompileOptions()})
     loadDialects(context, parts->rest->getStage(), each);
-  return mlir::tazza::runJobs(context, 2, tazza_get_num_threads(), [&](size_t job) {
-    return job == 0 ? compileCalls(*parts->rest)
-                    : Initializer::compile(*parts, &options.target, cache)
-                          .moveInto(code.initializer);
-  });
+  return mlir::tazza::runJobs(
+      context, 2, tazza_get_num_threads(), [&](size_t job) {
+        return job == 0 ? compileCalls(*parts->rest)
+                        : Initializer::compile(*parts, &options.target, cache)
+                              .moveInto(code.initializer);
+      });
 }
 
 Expected<Compilation> tazza::jit::compile(Program &program,
