@@ -73,6 +73,7 @@ SetVector<Value> ContractKernelOp::getSources(ValueRange roots) {
         sources.insert(value);
   };
   add(roots);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t next = 0; next < sources.size(); ++next)
     if (Operation *op = sources[next].getDefiningOp();
         op && !isa<ProductSumOp>(op))

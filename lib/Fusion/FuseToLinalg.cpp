@@ -67,6 +67,7 @@ void FunctionLowering::bringToMemory(ValueRange values) {
         needed.insert(value.getDefiningOp());
   };
   reach(values);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t next = 0; next < needed.size(); ++next)
     reach(needed[next]->getOperands());
   SmallVector<Operation *> attention =

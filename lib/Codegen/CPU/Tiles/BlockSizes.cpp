@@ -79,8 +79,8 @@ static bool readsLongRowsOnce(const TilePlan &plan) {
 void tazza::chooseBlocks(const TileTarget &target, TilePlan &plan) {
   const Factor &vector = plan.getVector();
   LoopList summed = plan.getLoops(LoopRole::Summed);
-  auto cached =
-      static_cast<double>(target.getCacheBytes() / plan.getElementBytes());
+  auto cached = static_cast<double>(target.getCacheBytes()) /
+                static_cast<double>(plan.getElementBytes());
   int64_t width = plan.getTileWidth();
   bool isConstant = plan.vectorFeed == Feed::InPlace && vector.panels;
   plan.blockRows = plan.blockColumns = kMaxBlockSide;

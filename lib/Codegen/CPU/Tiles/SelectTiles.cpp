@@ -19,7 +19,8 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static constexpr int64_t kL1Bytes = 32 << 10;
+/// Half of the first cache.
+static constexpr int64_t kCompactBytes = 16 << 10;
 /// With more, aligned vectors repay their packing.
 static constexpr int64_t kMaxUnpackedRows = 64;
 /// The most arithmetic that is repeated for each vector of a tile.
@@ -173,7 +174,7 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
         return false;
       span += guessSteps(plan, loop) * factor.estimateStride(dim);
     }
-    return span * static_cast<double>(elementBytes) <= kL1Bytes / 2;
+    return span * static_cast<double>(elementBytes) <= kCompactBytes;
   };
   auto isAtMost = [&](ArrayRef<unsigned> loops, int64_t most) {
     return plan.countSteps(loops).getConstant().value_or(INT64_MAX) <= most;
