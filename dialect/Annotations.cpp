@@ -34,7 +34,8 @@ LogicalResult TazzaDialect::verifyOperationAttribute(Operation *op,
   };
   bool isFunction = isa<FunctionOpInterface>(op);
   if (name == kGradAttr || name == kVJPAttr || name == kJVPAttr ||
-      name == kWithRespectToAttr || name == kHostArgumentsAttr)
+      name == kWithRespectToAttr || name == kHostArgumentsAttr ||
+      name == kUpdatesAttr)
     return require(isFunction, "on a function");
   if (name == kSignatureAttr) {
     auto type = dyn_cast<TypeAttr>(value);

@@ -20,6 +20,7 @@ add_library(TazzaDialect STATIC
   AttentionOps.cpp
   ChannelOps.cpp
   Composer.cpp
+  ControlFlowOps.cpp
   ConvolutionOps.cpp
   DerivativeOps.cpp
   Dialect.cpp
@@ -38,6 +39,7 @@ add_library(TazzaDialect STATIC
   QuantizationOps.cpp
   RandomOps.cpp
   ReductionOps.cpp
+  Regions.cpp
   ResizeOps.cpp
   Schedules.cpp
   ShapeRule.cpp

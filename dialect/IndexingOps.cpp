@@ -111,13 +111,9 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 // SliceOp
 //===----------------------------------------------------------------------===//
 
-LogicalResult SliceOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  if (failed(requireSingleOperands(rule, op, 1)))
-    return failure();
-  Shape input = rule.getShape(op.getInput());
-  Shape offsets = rule.getSizes(op.getStaticOffsets(), op.getOffsets());
-  Shape sizes = rule.getSizes(op.getStaticSizes(), op.getSizes());
-  ArrayRef<int64_t> steps = op.getSteps();
+static LogicalResult requireSlice(ShapeRule &rule, const Shape &input,
+                                  const Shape &offsets, const Shape &sizes,
+                                  ArrayRef<int64_t> steps) {
   if (failed(
           requireOnePerAxis(rule, "offsets", offsets.size(), input.size())) ||
       failed(requireOnePerAxis(rule, "sizes", sizes.size(), input.size())) ||
@@ -142,12 +138,39 @@ LogicalResult SliceOp::inferShapes(ShapeRule &rule, Adaptor op) {
                          size, offset, step, axis, extent)
                      .as(ErrorKind::Index));
   }
-  rule.addResult(sizes, getDType(op.getInput()));
   return success();
+}
+
+LogicalResult SliceOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  if (failed(requireSingleOperands(rule, op, 1)))
+    return failure();
+  Shape input = rule.getShape(op.getInput());
+  Shape offsets = rule.getSizes(op.getStaticOffsets(), op.getOffsets());
+  Shape sizes = rule.getSizes(op.getStaticSizes(), op.getSizes());
+  rule.addResult(sizes, getDType(op.getInput()));
+  return requireSlice(rule, input, offsets, sizes, op.getSteps());
 }
 
 OpFoldResult SliceOp::fold(FoldAdaptor) {
   return getType().hasStaticShape() ? foldTo(*this, getInput()) : nullptr;
+}
+
+//===----------------------------------------------------------------------===//
+// UpdateSliceOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult UpdateSliceOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape input = rule.getShape(op.getInput());
+  Shape offsets = rule.getSizes(op.getStaticOffsets(), op.getOffsets());
+  rule.addResult(input, rule.requireSameDType({op.getUpdate(), op.getInput()}));
+  return requireSlice(rule, input, offsets, rule.getShape(op.getUpdate()),
+                      op.getSteps());
+}
+
+OpFoldResult UpdateSliceOp::fold(FoldAdaptor) {
+  if (llvm::is_contained(getUpdate().getType().getShape(), 0))
+    return foldTo(*this, getInput());
+  return getType().hasStaticShape() ? foldTo(*this, getUpdate()) : nullptr;
 }
 
 //===----------------------------------------------------------------------===//

@@ -130,7 +130,8 @@ static LogicalResult verifyIndexedKernel(OpTy op, unsigned numIndices,
   Block *body = op.getBody();
   auto yield = dyn_cast<YieldOp>(body->back());
   if (getRank(op.getOutput()) != rank || !yield ||
-      yield.getElement().getType() != getDType(op.getOutput()) ||
+      yield.getNumOperands() != 1 ||
+      yield.getOperand(0).getType() != getDType(op.getOutput()) ||
       body->getNumArguments() != numIndices ||
       !llvm::all_of(body->getArgumentTypes(), llvm::IsaPred<IndexType>))
     return op.emitOpError("needs a body that turns ")

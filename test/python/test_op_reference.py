@@ -14,7 +14,7 @@ NESTED = {
     "tazza.yield_masks": "tazza.attention_kernel",
     "tazza.prefix_sum": "tazza.scan_kernel",
     "tazza.product_sum": "tazza.contract_kernel",
-    "tazza.yield": "tazza.ragged_kernel",
+    "tazza.yield": "tazza.cond",
 }
 
 KERNEL = "tazza.kernel private @scale(index, memref<?xf32>, memref<?xf32>)"

@@ -22,6 +22,9 @@ inline constexpr StringLiteral kArgumentNameAttr = "tazza.name";
 inline constexpr StringLiteral kSizeNamesAttr = "tazza.sizes";
 /// On a function: the positions of the scalars that a GPU takes from the host.
 inline constexpr StringLiteral kHostArgumentsAttr = "tazza.host_arguments";
+/// On a function: for each result, the position of the argument that it
+/// overwrites, or -1.
+inline constexpr StringLiteral kUpdatesAttr = "tazza.updates";
 
 /// On a host program: the type that it had in the tazza dialect.
 inline constexpr StringLiteral kSignatureAttr = "tazza.signature";
@@ -54,6 +57,10 @@ struct NoStrayAttributes : OpTrait::TraitBase<ConcreteType, NoStrayAttributes> {
 /// the derivatives that it has no rule for.
 template <typename ConcreteType>
 struct HasOwnKernel : OpTrait::TraitBase<ConcreteType, HasOwnKernel> {};
+
+/// An op whose regions are programs on tensors, as opposed to a nest's body.
+template <typename ConcreteType>
+struct HasSubprograms : OpTrait::TraitBase<ConcreteType, HasSubprograms> {};
 
 } // namespace mlir::tazza
 

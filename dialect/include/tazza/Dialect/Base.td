@@ -74,12 +74,11 @@ def Tazza_NoStrayAttributes : NativeOpTrait<"NoStrayAttributes"> {
 class Tazza_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tazza_Dialect, mnemonic, traits # [Tazza_NoStrayAttributes]>;
 
-// An op on tensors. Its one `inferShapes` function serves as its verifier, its
-// type inference and the source of its run-time checks. It is not speculatable,
-// because dynamic sizes can disagree.
-class Tazza_TensorOp<string mnemonic, list<Trait> traits = []>
+// An op whose one `inferShapes` function serves as its verifier, its type
+// inference and the source of its run-time checks.
+class Tazza_RuledOp<string mnemonic, list<Trait> traits>
     : Tazza_Op<mnemonic, traits # [
-        NoMemoryEffect, Tazza_ShapeRuleOpInterface,
+        Tazza_ShapeRuleOpInterface,
         DeclareOpInterfaceMethods<InferTypeOpInterface>]> {
   code inferenceDeclarations = [{
     static LogicalResult inferShapes(ShapeRule &rule, Adaptor op);
@@ -102,6 +101,10 @@ class Tazza_TensorOp<string mnemonic, list<Trait> traits = []>
   let extraClassDefinition = inferenceDefinition;
 }
 
+// An op on tensors. It is not speculatable, because dynamic sizes can disagree.
+class Tazza_TensorOp<string mnemonic, list<Trait> traits = []>
+    : Tazza_RuledOp<mnemonic, traits # [NoMemoryEffect]>;
+
 // An op that is defined by a formula over other ops, and that no back end sees.
 class Tazza_NamedOp<string mnemonic, list<Trait> traits = []>
     : Tazza_TensorOp<mnemonic, traits # [
@@ -109,6 +112,19 @@ class Tazza_NamedOp<string mnemonic, list<Trait> traits = []>
   let assemblyFormat = [{
     operands attr-dict `:` functional-type(operands, results)
   }];
+}
+
+def Tazza_HasSubprograms : NativeOpTrait<"HasSubprograms"> {
+  let cppNamespace = "::mlir::tazza";
+}
+
+// An op whose regions are programs on tensors, which end in `tazza.yield` and
+// may read what is defined outside. Its rule reads what they yield, so it runs
+// on values only in SizeAnalysis, and builders must be given the result types.
+class Tazza_RegionOp<string mnemonic, list<Trait> traits = []>
+    : Tazza_RuledOp<mnemonic, traits # [
+        RecursiveMemoryEffects, SingleBlock, Tazza_HasSubprograms]> {
+  let results = (outs Variadic<Tazza_Tensor>:$results);
 }
 
 #endif // TAZZA_DIALECT_BASE_TD

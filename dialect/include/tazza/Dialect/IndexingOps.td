@@ -85,6 +85,31 @@ def Tazza_SliceOp : Tazza_TensorOp<"slice", [AttrSizedOperandSegments]> {
   let hasFolder = 1;
 }
 
+def Tazza_UpdateSliceOp : Tazza_TensorOp<"update_slice"> {
+  let summary = "Assigns to evenly spaced elements of each axis";
+  let description = [{
+    The result is `input`, but with index i of `update` at index
+    `offset + i * step`, which must be in range. Steps are positive. If nothing
+    reads `input` later, this costs only the elements of `update`.
+
+    ```mlir
+    %y = tazza.update_slice %row into %x offsets [%i, 0] steps [1, 1]
+        : (tensor<1x4xf32>, tensor<9x4xf32>) -> tensor<9x4xf32>
+    ```
+  }];
+  let arguments = (ins Tazza_Tensor:$update, Tazza_Tensor:$input,
+                       Variadic<Index>:$offsets,
+                       DenseI64ArrayAttr:$static_offsets,
+                       DenseI64ArrayAttr:$steps);
+  let results = (outs Tazza_Tensor:$result);
+  let assemblyFormat = [{
+    $update `into` $input
+    `offsets` custom<DynamicIndexList>($offsets, $static_offsets) `steps` $steps
+    attr-dict `:` `(` type($update) `,` type($input) `)` `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
 def Tazza_FlipOp : Tazza_TensorOp<"flip"> {
   let summary = "Reverses some axes";
   let description = [{

@@ -192,14 +192,6 @@ def Tazza_ScatterKernelOp : Tazza_IndexedKernelOp<"scatter_kernel"> {
   }] # bodyFormat;
 }
 
-def Tazza_YieldOp : Tazza_Op<"yield", [
-    Pure, Terminator, ParentOneOf<["RaggedKernelOp", "ScatterKernelOp"]>]> {
-  let summary = "The element that a kernel's body gives";
-  let description = "See `tazza.ragged_kernel`.";
-  let arguments = (ins AnyType:$element);
-  let assemblyFormat = "$element attr-dict `:` type($element)";
-}
-
 def Tazza_AttentionKernelOp : Tazza_Op<"attention_kernel", [
     AttrSizedOperandSegments, SingleBlock, RecursiveMemoryEffects,
     DestinationStyleOpInterface,

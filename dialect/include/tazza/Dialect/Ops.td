@@ -7,6 +7,7 @@
 include "tazza/Dialect/ActivationOps.td"
 include "tazza/Dialect/AttentionOps.td"
 include "tazza/Dialect/ChannelOps.td"
+include "tazza/Dialect/ControlFlowOps.td"
 include "tazza/Dialect/DerivativeOps.td"
 include "tazza/Dialect/FillOps.td"
 include "tazza/Dialect/FunctionOps.td"
