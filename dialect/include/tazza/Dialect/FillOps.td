@@ -91,6 +91,10 @@ def Tazza_RandomBitsOp : Tazza_TensorOp<"random_bits"> {
     counter is `p / 4 + (draw << 62) + (stream << 64)`, all little-endian.
     `draw`, from 0 to 3, gives each position further independent words.
 
+    The three operands have one shape, which the result's begins with. Each of
+    their elements serves the part of the result that it indexes, and the
+    row-major index counts within that part.
+
     ```mlir
     %y = tazza.random_bits [%n] %seed, %stream, %offset {draw = 0}
         : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<?xui32>

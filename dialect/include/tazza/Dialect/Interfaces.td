@@ -71,4 +71,22 @@ def Tazza_ReverseRuleOpInterface : Tazza_OpInterface<"ReverseRuleOpInterface"> {
   ];
 }
 
+def Tazza_BatchRuleOpInterface : Tazza_OpInterface<"BatchRuleOpInterface"> {
+  let description = [{
+    An op that can run on all the rows of a batch at once. A *batch* of a tensor
+    has the rows along a new first axis, and one of a size is a vector of i64. A
+    named op that has no such rule is batched through its formula, and any other
+    op runs row by row.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+        Builds the results' batches, of `size` rows, from the operands'. Null
+        stands for an operand that all rows share, and at least one is not null.
+        Gives nothing, and builds nothing, where the rule does not apply.
+      }], "::llvm::SmallVector<::mlir::Value>", "batch",
+      (ins "::mlir::tazza::Composer &":$composer, "::mlir::tazza::Size":$size,
+           "::llvm::ArrayRef<::mlir::Value>":$batches)>
+  ];
+}
+
 #endif // TAZZA_DIALECT_INTERFACES_TD
