@@ -22,6 +22,7 @@ add_library(TazzaDialect STATIC
   Composer.cpp
   ControlFlowOps.cpp
   ConvolutionOps.cpp
+  DebugOps.cpp
   DerivativeOps.cpp
   Dialect.cpp
   FillOps.cpp

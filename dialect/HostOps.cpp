@@ -48,7 +48,7 @@ LogicalResult KernelOp::verify() {
       return emitOpError("takes scalars and then dense buffers, not ") << type;
   }
   WalkResult found = getRegion().walk([](Operation *op) {
-    if (!isa<CheckOp, DispatchOp, ScratchSizeOp, CallOpInterface>(op))
+    if (!isa<CheckOp, DispatchOp, PrintOp, ScratchSizeOp, CallOpInterface>(op))
       return WalkResult::advance();
     op->emitOpError("belongs in a host program, not in a kernel");
     return WalkResult::interrupt();

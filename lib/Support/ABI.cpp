@@ -53,6 +53,8 @@ tazza_status tazza::getStatus(ErrorKind kind) {
     return TAZZA_ERROR_TYPE;
   case ErrorKind::Index:
     return TAZZA_ERROR_INDEX;
+  case ErrorKind::NaN:
+    return TAZZA_ERROR_NAN;
   }
   return TAZZA_ERROR_INTERNAL;
 }

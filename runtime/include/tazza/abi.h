@@ -30,6 +30,19 @@ typedef enum tazza_poll {
   TAZZA_POLL_RESULTS_FOLLOW = 2
 } tazza_poll;
 
+/** What a `tazza.print` shows. `format` is a format string of Python's, with a
+ *  field for each of the values, which are dense and row-major. */
+typedef struct tazza_message {
+  const char *format;
+  const tazza_tensor *values;
+  int64_t num_values;
+} tazza_message;
+
+/** A print is a `parallel_for` with a null task, this for its count, and a
+ *  tazza_message for its closure. A CUDA function's values are on its device. A
+ *  runtime may ignore it. */
+#define TAZZA_PRINT (-1)
+
 /** The services that the runtime gives compiled code during one call. Only
  *  the calling thread may use them, except that tasks may make a TAZZA_POLL. */
 typedef struct tazza_frame tazza_frame;

@@ -92,6 +92,15 @@ tazza_set_interrupt(const tazza_interrupt *interrupt);
  *  while it waits, if only the calling thread learns of a request. */
 TAZZA_API const tazza_interrupt *tazza_get_interrupt(void);
 
+/** Shows a message, whose values are in the host's memory. It runs on the thread
+ *  that made the call, in that thread's own floating-point modes. It must
+ *  return, and not unwind. */
+typedef void (*tazza_printer)(const tazza_message *message);
+
+/** Sets the printer of all threads, and returns the one that it replaces. While
+ *  that is null, as it is at first, programs print nothing. */
+TAZZA_API tazza_printer tazza_set_printer(tazza_printer printer);
+
 /** Aligned memory for a result. Large blocks come from a bounded pool, since
  *  fresh pages cost more than most kernels. On failure, records the message
  *  and returns null. */

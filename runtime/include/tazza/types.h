@@ -31,7 +31,9 @@ enum {
   /** A fault in Tazza itself. */
   TAZZA_ERROR_INTERNAL = 6,
   /** A failure that the GPU's driver reported. */
-  TAZZA_ERROR_DEVICE = 7
+  TAZZA_ERROR_DEVICE = 7,
+  /** A NaN, in a program that asks to be told. */
+  TAZZA_ERROR_NAN = 8
 };
 
 typedef int32_t tazza_dtype;

@@ -33,7 +33,7 @@ def Tazza_CombinerAttr : Tazza_EnumAttr<Tazza_Combiner, "combiner">;
 
 def Tazza_ErrorKind : Tazza_Enum<"ErrorKind", "what is wrong with an input", [
   I32EnumCase<"Value", 0, "value">, I32EnumCase<"Type", 1, "type">,
-  I32EnumCase<"Index", 2, "index">
+  I32EnumCase<"Index", 2, "index">, I32EnumCase<"NaN", 3, "nan">
 ]>;
 def Tazza_ErrorKindAttr : Tazza_EnumAttr<Tazza_ErrorKind, "error">;
 

@@ -66,8 +66,8 @@ def Tazza_CheckOp : Tazza_Op<"check", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fails the call unless a condition on sizes holds";
   let description = [{
     Each `{}` in the message stands for the next of `values`. `kind` selects
-    the status: `value`, `type` or `index`. A call makes all of its checks
-    before it writes any result.
+    the status: `value`, `type`, `index` or `nan`. A call makes all of its
+    checks before it writes any result.
 
     ```mlir
     tazza.check %ok, <value> "expected an even size, not {}" (%n)
