@@ -45,6 +45,7 @@ add_library(TazzaDialect STATIC
   Schedules.cpp
   ShapeRule.cpp
   Size.cpp
+  SortingOps.cpp
   SourceOps.cpp
   Statistics.cpp
 )

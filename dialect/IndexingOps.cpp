@@ -235,7 +235,7 @@ OpFoldResult PadOp::fold(FoldAdaptor) {
 /// its loads, where behind it they would take another pass over its result.
 LogicalResult PadOp::canonicalize(PadOp op, PatternRewriter &rewriter) {
   auto scan = op.getInput().getDefiningOp<ScanOp>();
-  if (!scan || !scan->hasOneUse())
+  if (!scan || !scan->hasOneUse() || scan.getCombiner() != Combiner::Sum)
     return rewriter.notifyMatchFailure(op, "does not pad a scan of its own");
   Value fill = op.getValue();
   while (auto cast = fill.getDefiningOp<CastOp>())
@@ -346,8 +346,14 @@ LogicalResult ScatterOp::inferShapes(ShapeRule &rule, Adaptor op) {
   input = rule.requireEqual(input, *shape,
                             {"cannot put updates of shape {} into shape {}",
                              rule.getShape(op.getUpdates()), input});
-  rule.addResult(input,
-                 rule.requireSameDType({op.getInput(), op.getUpdates()}));
+  Type dtype = rule.requireSameDType({op.getInput(), op.getUpdates()});
+  if (std::optional<Combiner> combiner = op.getCombiner())
+    rule.require(
+        !dtype.isInteger(1) || combiner == Combiner::Max ||
+            combiner == Combiner::Min,
+        Message("cannot take the {} of bools", stringifyCombiner(*combiner))
+            .as(ErrorKind::Type));
+  rule.addResult(input, dtype);
   return success();
 }
 

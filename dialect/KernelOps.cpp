@@ -151,6 +151,38 @@ LogicalResult ScatterKernelOp::verifyRegions() {
   return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3);
 }
 
+void SortKernelOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  addBufferEffects(*this, effects);
+}
+
+Value SortKernelOp::getValues() {
+  return getIndexed() && getOutputs().size() == 1 ? Value() : getOutputs()[0];
+}
+
+Value SortKernelOp::getIndices() {
+  return getIndexed() ? getOutputs().back() : Value();
+}
+
+LogicalResult SortKernelOp::verify() {
+  if (getOutputs().empty() || getOutputs().size() > (getIndexed() ? 2U : 1U))
+    return emitOpError("needs an output for values, for indices, or for each");
+  auto isMatrix = [](Value value) {
+    auto type = cast<ShapedType>(value.getType());
+    return type.hasRank() && type.getRank() == 2;
+  };
+  if (!isMatrix(getInput()) || !llvm::all_of(getOutputs(), isMatrix))
+    return emitOpError("needs an input and outputs of rank 2");
+  Type dtype = getDType(getInput());
+  if (!dtype.isF32() && !dtype.isF64() && !dtype.isSignlessInteger(32) &&
+      !dtype.isSignlessInteger(64))
+    return emitOpError("sorts i32, i64, f32 or f64, not ") << dtype;
+  if ((getValues() && getDType(getValues()) != dtype) ||
+      (getIndices() && !getDType(getIndices()).isSignlessInteger(64)))
+    return emitOpError("needs values of its input's type, and indices of i64");
+  return success();
+}
+
 void AttentionKernelOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   addBufferEffects(*this, effects);

@@ -32,6 +32,10 @@ OpFoldResult ReduceOp::fold(FoldAdaptor) {
 LogicalResult ScanOp::inferShapes(ShapeRule &rule, Adaptor op) {
   if (failed(rule.requireAxes(op.getAxes(), getRank(op.getInput()))))
     return failure();
+  if (op.getCombiner() != Combiner::Sum && op.getAxes().size() > 1)
+    return rule.fail({"takes a running {} along one axis, not {}",
+                      stringifyCombiner(op.getCombiner()),
+                      Size(std::ssize(op.getAxes()))});
   return rule.inferPointwise(op.getInput());
 }
 
@@ -42,7 +46,8 @@ OpFoldResult ScanOp::fold(FoldAdaptor) {
 /// Scans along different axes take one pass.
 LogicalResult ScanOp::canonicalize(ScanOp op, PatternRewriter &rewriter) {
   auto inner = op.getInput().getDefiningOp<ScanOp>();
-  if (!inner || !inner->hasOneUse() || inner.getReverse() != op.getReverse())
+  if (!inner || !inner->hasOneUse() || inner.getReverse() != op.getReverse() ||
+      inner.getCombiner() != Combiner::Sum || op.getCombiner() != Combiner::Sum)
     return rewriter.notifyMatchFailure(op, "does not continue another scan");
   SmallVector<int64_t> axes(op.getAxes());
   llvm::append_range(axes, inner.getAxes());

@@ -30,6 +30,8 @@ def Tazza_Combiner : Tazza_Enum<"Combiner", "how a reduction combines", [
   I32EnumCase<"Max", 2, "max">, I32EnumCase<"Min", 3, "min">
 ]>;
 def Tazza_CombinerAttr : Tazza_EnumAttr<Tazza_Combiner, "combiner">;
+defvar Tazza_CombinerOrSumAttr = DefaultValuedOptionalAttr<
+    Tazza_CombinerAttr, "::mlir::tazza::Combiner::Sum">;
 
 def Tazza_ErrorKind : Tazza_Enum<"ErrorKind", "what is wrong with an input", [
   I32EnumCase<"Value", 0, "value">, I32EnumCase<"Type", 1, "type">,

@@ -197,23 +197,37 @@ def Tazza_GatherOp : Tazza_TensorOp<"gather"> {
 }
 
 def Tazza_ScatterOp : Tazza_TensorOp<"scatter"> {
-  let summary = "Assigns to given positions";
+  let summary = "Assigns to given positions, or combines with what is there";
   let description = [{
     The result is `input`, but with `updates[i, k, j]` at `[i, indices[k], j]`.
     Where an index repeats, the last k wins. Indices are clamped to the axis.
+
+    `by` names a combiner of `tazza.reduce`. Each update is then combined with
+    the element that it lands on, in the order of k and in their own type.
 
     ```mlir
     %y = tazza.scatter %updates, %indices, %x
         : (tensor<1x4x3xf32>, tensor<4xi64>, tensor<1x9x3xf32>)
         -> tensor<1x9x3xf32>
+    %z = tazza.scatter %updates, %indices, %x by <max>
+        : (tensor<1x4x3xf32>, tensor<4xi64>, tensor<1x9x3xf32>)
+        -> tensor<1x9x3xf32>
     ```
   }];
   let arguments = (ins Tazza_Tensor:$updates, Tazza_Int64Tensor:$indices,
-                       Tazza_Tensor:$input);
+                       Tazza_Tensor:$input,
+                       OptionalAttr<Tazza_CombinerAttr>:$combiner);
   let results = (outs Tazza_Tensor:$result);
   let assemblyFormat = [{
-    operands attr-dict `:` functional-type(operands, results)
+    operands (`by` $combiner^)? attr-dict `:` functional-type(operands, results)
   }];
+  let builders = [OpBuilder<(ins "TypeRange":$types, "Value":$updates,
+      "Value":$indices, "Value":$input,
+      CArg<"std::optional<Combiner>", "std::nullopt">:$combiner), [{
+    build($_builder, $_state, types, updates, indices, input,
+          combiner ? CombinerAttr::get($_builder.getContext(), *combiner)
+                   : CombinerAttr());
+  }]>];
 }
 
 def Tazza_TotalTensor : Tazza_TensorOf<[F64, I64], "f64 or i64">;

@@ -7,6 +7,7 @@
 include "mlir/Dialect/Linalg/IR/LinalgInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "tazza/Dialect/AttentionOps.td"
+include "tazza/Dialect/Attributes.td"
 
 // A `linalg.generic` but for one op in its body, which sums along `axes`.
 class Tazza_SummingKernelOp<string mnemonic> : Tazza_Op<mnemonic, [
@@ -72,10 +73,12 @@ def Tazza_PrefixSumOp : Tazza_Op<"prefix_sum", [
   let summary = "The running sum of a scan kernel";
   let description = [{
     The sum of its operand over all points so far; see `tazza.scan_kernel`.
+    `by` names another combiner, for which integers are signed.
   }];
-  let arguments = (ins AnyTypeOf<[AnySignlessInteger, F32, F64]>:$term);
+  let arguments = (ins AnyTypeOf<[AnySignlessInteger, F32, F64]>:$term,
+                       Tazza_CombinerOrSumAttr:$combiner);
   let results = (outs AnyTypeOf<[AnySignlessInteger, F32, F64]>:$sum);
-  let assemblyFormat = "$term attr-dict `:` type($term)";
+  let assemblyFormat = "$term (`by` $combiner^)? attr-dict `:` type($term)";
 }
 
 def Tazza_ContractKernelOp : Tazza_SummingKernelOp<"contract_kernel"> {
@@ -175,6 +178,7 @@ def Tazza_ScatterKernelOp : Tazza_IndexedKernelOp<"scatter_kernel"> {
 
     With `assign`, it is the kernel for `tazza.scatter`: the body's element
     replaces the output's, and the rows that no index names keep their values.
+    The body may then take the element that it replaces, as a fourth argument.
 
     ```mlir
     %y = tazza.scatter_kernel indices(%indices : tensor<4xi64>)
@@ -190,6 +194,39 @@ def Tazza_ScatterKernelOp : Tazza_IndexedKernelOp<"scatter_kernel"> {
   let assemblyFormat = [{
     (`assign` $assign^)? `indices` `(` $indices `:` type($indices) `)`
   }] # bodyFormat;
+}
+
+def Tazza_SortKernelOp : Tazza_Op<"sort_kernel", [
+    AttrSizedOperandSegments, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The kernel for `tazza.order`";
+  let description = [{
+    It orders the rows of a matrix, and fills those of its outputs with their
+    first elements. If it is `indexed`, the last output takes their indices, and
+    may be the only one.
+
+    ```mlir
+    %y = tazza.sort_kernel indexed ins(%x : tensor<4x9xf32>)
+        outs(%empty : tensor<4x2xi64>) -> tensor<4x2xi64>
+    ```
+  }];
+  let arguments = (ins AnyShaped:$input, Optional<Tazza_Positions>:$ranks,
+                       Variadic<AnyShaped>:$outputs, UnitAttr:$descending,
+                       UnitAttr:$indexed);
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  let assemblyFormat = [{
+    (`descending` $descending^)? (`indexed` $indexed^)? attr-dict
+    `ins` `(` $input `:` type($input) `)`
+    (`ranks` `(` $ranks^ `:` type($ranks) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)` (`->` type($result_tensors)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    /// The outputs. Either may be null.
+    Value getValues();
+    Value getIndices();
+  }];
 }
 
 def Tazza_AttentionKernelOp : Tazza_Op<"attention_kernel", [

@@ -23,6 +23,7 @@ include "tazza/Dialect/PoolingOps.td"
 include "tazza/Dialect/ProductOps.td"
 include "tazza/Dialect/QuantizationOps.td"
 include "tazza/Dialect/ReductionOps.td"
+include "tazza/Dialect/SortingOps.td"
 include "tazza/Dialect/SourceOps.td"
 
 #endif // TAZZA_DIALECT_OPS_TD

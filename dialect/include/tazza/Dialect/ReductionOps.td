@@ -31,20 +31,25 @@ def Tazza_ReduceOp : Tazza_TensorOp<"reduce"> {
 }
 
 def Tazza_ScanOp : Tazza_TensorOp<"scan"> {
-  let summary = "Running sums along some axes";
+  let summary = "Running sums, products or extremes along some axes";
   let description = [{
     Each element is the sum of those at or before it on every one of `axes`,
     which ascend; with `reverse`, at or after it. Accuracy is as for a sum.
 
+    `by` names another combiner of `tazza.reduce`, which takes at most one axis.
+    Floats are multiplied one after another, so a product overflows only where
+    a result does. NaN propagates.
+
     ```mlir
     %y = tazza.scan %x along [0, 1] : tensor<2x3xf32> -> tensor<2x3xf32>
+    %z = tazza.scan %x along [1] by <max> : tensor<2x3xf32> -> tensor<2x3xf32>
     ```
   }];
   let arguments = (ins Tazza_NumberTensor:$input, DenseI64ArrayAttr:$axes,
-                       UnitAttr:$reverse);
+                       UnitAttr:$reverse, Tazza_CombinerOrSumAttr:$combiner);
   let results = (outs Tazza_NumberTensor:$result);
   let assemblyFormat = [{
-    $input `along` $axes (`reverse` $reverse^)?
+    $input `along` $axes (`reverse` $reverse^)? (`by` $combiner^)?
     attr-dict `:` type($input) `->` type($result)
   }];
   let hasFolder = 1;
