@@ -38,6 +38,7 @@ add_library(TazzaDialect STATIC
   PoolingOps.cpp
   ProductOps.cpp
   QuantizationOps.cpp
+  RandomChoices.cpp
   RandomOps.cpp
   ReductionOps.cpp
   Regions.cpp
@@ -47,6 +48,7 @@ add_library(TazzaDialect STATIC
   Size.cpp
   SortingOps.cpp
   SourceOps.cpp
+  SpecialFunctions.cpp
   Statistics.cpp
 )
 add_dependencies(TazzaDialect TazzaDialectGenerated)

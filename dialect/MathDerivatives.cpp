@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "HalfTurns.h"
+#include "SpecialFunctions.h"
 
 #include <numbers>
 
@@ -47,10 +48,11 @@ static Recurrence getRecurrence(StringRef function, Term x) {
   if (function == "sigmoid")
     return {
         getLogisticSlope(x), (x * 0.5).apply<TanhOp>(), -1, {.5, 0, -.5}, 0};
-  if (function == "erf") {
+  if (function == "erf" || function == "erfc") {
     // By then the bell has vanished, and the polynomial is still finite.
     Term bounded = clip(x, -40, 40);
-    return {exp(-square(x)), bounded, -2, {1}, 0, 2 * std::numbers::inv_sqrtpi};
+    double height = (function == "erf" ? 2 : -2) * std::numbers::inv_sqrtpi;
+    return {exp(-square(x)), bounded, -2, {1}, 0, height};
   }
   if (function == "tan") {
     Term y = x.apply<TanOp>();
@@ -254,7 +256,8 @@ LogicalResult DerivativeOp::inferShapes(ShapeRule &rule, Adaptor op) {
 static bool mayCancel(StringRef function, ArrayRef<int64_t> orders) {
   if (function == "power")
     return orders[1] > 0 && llvm::sum_of(orders) > 1;
-  return isPlanar(function) || function == "sinc" || orders[0] > 2;
+  return isPlanar(function) || function == "sinc" || function == "gammaln" ||
+         orders[0] > 2;
 }
 
 SmallVector<Value> DerivativeOp::decompose(Composer &c) {
@@ -267,6 +270,8 @@ SmallVector<Value> DerivativeOp::decompose(Composer &c) {
   Term y = [&] {
     if (function == "sinc")
       return differentiateSinc(inputs[0], orders[0]);
+    if (function == "gammaln")
+      return differentiateGammaln(inputs[0], orders[0]);
     if (function == "power")
       return differentiatePower(inputs[0], inputs[1], orders[0], orders[1]);
     if (isPlanar(function))

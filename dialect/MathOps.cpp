@@ -49,6 +49,21 @@ SmallVector<Value> HeavisideOp::decompose(Composer &c) {
   return {where(x == 0, x.wrap(getRhs()), maximum(x.apply<SignOp>(), 0))};
 }
 
+SmallVector<Value> NextAfterOp::decompose(Composer &c) {
+  Term x(c, getLhs()), target(c, getRhs());
+  Type dtype = getDType(x);
+  Type integer = c.getBuilder().getIntegerType(dtype.getIntOrFloatBitWidth());
+  auto reinterpret = [&](Term value, Type type) {
+    return value.wrap(c.create<BitcastOp>(Value(value), type));
+  };
+  // Zero steps outward, on the side of the target.
+  Term bits = reinterpret(where(x == 0, copySign(x, target), x), integer);
+  Term isInward = ((x > 0) & (target < x)) | ((x < 0) & (target > x));
+  Term next = reinterpret(where(isInward, bits - 1, bits + 1), dtype);
+  return {where((x < target) | (x > target), next,
+                where(x.apply<IsNanOp>(), x, target))};
+}
+
 template <typename ExtremumOp>
 static Value skipNan(Term a, Term b) {
   Term extremum = Term::apply<ExtremumOp>(a, b);

@@ -4,6 +4,7 @@
 // Users store seeds, so what a formula here makes of its words must never
 // change: uniforms and integers not at all, Gaussians by no more than 1e-5.
 
+#include "RandomFills.h"
 #include "Segments.h"
 
 using namespace mlir;
@@ -27,21 +28,11 @@ static constexpr double kLevelOffset = 3, kTailStart = -5, kTailMiddle = -15;
 
 static constexpr double kWordMask = 0xFFFFFFFF;
 
-template <typename Adaptor>
-static LogicalResult inferRandom(ShapeRule &rule, Adaptor op, Type dtype) {
-  rule.requireScalar(op.getSeed(), "seed");
-  rule.requireScalar(op.getStream(), "stream");
-  rule.requireScalar(op.getOffset(), "offset");
-  return rule.inferListed(op, dtype);
-}
-
 /// The rule of a fill whose first two operands are its parameters.
 template <typename Adaptor>
-static LogicalResult inferRandom(ShapeRule &rule, Adaptor op, StringRef first,
-                                 StringRef second) {
+static LogicalResult inferDistribution(ShapeRule &rule, Adaptor op) {
   ValueRange parameters = op.getOperands().take_front(2);
-  rule.requireScalar(parameters[0], first);
-  rule.requireScalar(parameters[1], second);
+  requireParameters(rule, op, parameters);
   return inferRandom(rule, op, rule.requireSameDType(parameters));
 }
 
@@ -256,7 +247,7 @@ LogicalResult RandomBitsOp::inferShapes(ShapeRule &rule, Adaptor op) {
 }
 
 LogicalResult UniformFillOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  return inferRandom(rule, op, "min", "max");
+  return inferDistribution(rule, op);
 }
 
 SmallVector<Value> UniformFillOp::decompose(Composer &c) {
@@ -265,29 +256,34 @@ SmallVector<Value> UniformFillOp::decompose(Composer &c) {
                                 c.compare(Predicate::GT, getMin(), -kInfinity));
   valid = c.apply<BitwiseAndOp>(valid,
                                 c.compare(Predicate::LT, getMax(), kInfinity));
-  c.check(*this, c.toCondition(valid), {"needs finite bounds with min <= max"});
+  c.check(*this, holdsEverywhere(c, valid),
+          {"needs finite bounds with min <= max"});
   return {Sampler(c, *this).uniform(getMin(), getMax())};
 }
 
 LogicalResult UniformIntFillOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  return inferRandom(rule, op, "min", "max");
+  return inferDistribution(rule, op);
 }
 
 SmallVector<Value> UniformIntFillOp::decompose(Composer &c) {
-  Value bounds[] = {c.toInt64(getMin()), c.toInt64(getMax())};
-  Size ordered = c.toCondition(c.compare(Predicate::LE, getMin(), getMax()));
-  Size min = c.toSize(bounds[0]);
-  Size max = c.toSize(bounds[1]);
-  c.check(*this, ordered, {"needs min <= max, not {} and {}", min, max});
+  Size ordered =
+      holdsEverywhere(c, c.compare(Predicate::LE, getMin(), getMax()));
+  if (getRank(getMin()) > 0) {
+    c.check(*this, ordered, {"needs min <= max at every element"});
+  } else {
+    Size min = c.toSize(c.toInt64(getMin()));
+    Size max = c.toSize(c.toInt64(getMax()));
+    c.check(*this, ordered, {"needs min <= max, not {} and {}", min, max});
+  }
   return {Sampler(c, *this).uniformInt(getMin(), getMax())};
 }
 
 LogicalResult GaussianFillOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  return inferRandom(rule, op, "mean", "std");
+  return inferDistribution(rule, op);
 }
 
 SmallVector<Value> GaussianFillOp::decompose(Composer &c) {
-  c.check(*this, c.toCondition(c.compare(Predicate::GE, getStd(), 0.0)),
+  c.check(*this, holdsEverywhere(c, c.compare(Predicate::GE, getStd(), 0.0)),
           {"needs a std that is neither negative nor NaN"});
   Type dtype = getDType(getMean());
   Value y = Sampler(c, *this).normal(dtype);

@@ -57,11 +57,13 @@ Value Pointwise::weigh(Composer &c, Operation *op, unsigned operand,
       .Case<MaximumOp, MinimumOp>(
           [&](auto) { return weighExtremum(c, op, operand, seed); })
       .Case<ArccosOp, ArccoshOp, ArcsinOp, ArcsinhOp, ArctanOp, Arctan2Op,
-            ArctanhOp, DerivativeOp, ErfOp, ExactPowerOp, HypotOp, PowerOp,
-            SigmoidOp, SincOp, TanOp, TanhOp, TanhSlopeOp>([&](auto) {
-        return s * x.wrap(differentiateOnceMore(c, op, operand));
-      })
+            ArctanhOp, DerivativeOp, ErfcOp, ErfOp, ExactPowerOp, GammalnOp,
+            HypotOp, PowerOp, SigmoidOp, SincOp, TanOp, TanhOp, TanhSlopeOp>(
+          [&](auto) {
+            return s * x.wrap(differentiateOnceMore(c, op, operand));
+          })
       .Case([&](SubtractOp) { return operand == 0 ? s : -s; })
+      .Case([&](NextAfterOp) { return operand == 0 ? seed : Value(); })
       .Case([&](NegativeOp) { return -s; })
       .Case([&](MultiplyOp) { return s * other(); })
       .Case([&](FmaOp) { return operand == 2 ? s : s * other(); })
@@ -119,10 +121,11 @@ static void attachAll(MLIRContext &context) {
 void tazza::attachPointwiseRules(MLIRContext &context) {
   attachAll<AbsOp, AddOp, ArccosOp, ArccoshOp, ArcsinOp, ArcsinhOp, Arctan2Op,
             ArctanOp, ArctanhOp, CastOp, CbrtOp, CeilOp, CopySignOp, CosOp,
-            CoshOp, DerivativeOp, DivideOp, ErfOp, ExactPowerOp, ExpOp, Expm1Op,
-            FloorDivideOp, FloorOp, FmaOp, FmodOp, HypotOp, Log10Op, Log1pOp,
-            Log2Op, LogAddExpOp, LogOp, MaximumOp, MinimumOp, MultiplyOp,
-            NegativeOp, PowerOp, ReluOp, RemainderOp, RoundOp, SigmoidOp,
-            SignOp, SinOp, SincOp, SinhOp, SqrtOp, SubtractOp, TanOp, TanhOp,
-            TanhSlopeOp, VariableOp, WhereOp, tensor::CastOp>(context);
+            CoshOp, DerivativeOp, DivideOp, ErfcOp, ErfOp, ExactPowerOp, ExpOp,
+            Expm1Op, FloorDivideOp, FloorOp, FmaOp, FmodOp, GammalnOp, HypotOp,
+            Log10Op, Log1pOp, Log2Op, LogAddExpOp, LogOp, MaximumOp, MinimumOp,
+            MultiplyOp, NegativeOp, NextAfterOp, PowerOp, ReluOp, RemainderOp,
+            RoundOp, SigmoidOp, SignOp, SinOp, SincOp, SinhOp, SqrtOp,
+            SubtractOp, TanOp, TanhOp, TanhSlopeOp, VariableOp, WhereOp,
+            tensor::CastOp>(context);
 }

@@ -6,7 +6,7 @@
 
 include "tazza/Dialect/Attributes.td"
 
-// A fill lists its shape, then its operands, all of rank 0.
+// A fill lists its shape, then its operands.
 class Tazza_FillOp<string mnemonic, dag parameters, Type result>
     : Tazza_NamedOp<mnemonic> {
   let arguments = !con(parameters, (ins Variadic<Index>:$sizes,
@@ -113,7 +113,8 @@ class Tazza_RandomFillOp<string mnemonic, string what, string note, Type type,
                    !con(!dag(ins, [type, type], [first, second]),
                         Tazza_StreamOperands), type> {
   let summary = what;
-  let description = note # "\n\n```mlir\n%y = tazza." # mnemonic # " [%n] %" #
+  let description = note # " The two parameters both have rank 0, or both the "
+      "result's shape.\n\n```mlir\n%y = tazza." # mnemonic # " [%n] %" #
       first # ", %" # second # ", %seed, %stream, %offset\n    : (tensor<" #
       dtype # ">, tensor<" # dtype #
       ">, tensor<ui64>, tensor<ui64>, tensor<ui64>)\n    -> tensor<?x" # dtype #
@@ -135,6 +136,57 @@ def Tazza_GaussianFillOp : Tazza_RandomFillOp<"gaussian_fill",
   "Normally distributed floats",
   "A `std` of 0 gives the mean, and a negative one is an error.",
   Tazza_FloatTensor, "f32", "mean", "std">;
+
+def Tazza_BernoulliFillOp : Tazza_FillOp<"bernoulli_fill",
+    !con((ins Tazza_FloatTensor:$p), Tazza_StreamOperands), Tazza_BoolTensor> {
+  let summary = "Bools that are true with probability `p`";
+  let description = [{
+    An element is true where a float64 `uniform_fill` from 0 to 1 is below `p`,
+    which has rank 0 or the result's shape. A `p` outside [0, 1] is an error.
+
+    ```mlir
+    %y = tazza.bernoulli_fill [%n] %p, %seed, %stream, %offset
+        : (tensor<f32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+        -> tensor<?xi1>
+    ```
+  }];
+  let assemblyFormat = Tazza_FillFormat<["p"] # Tazza_StreamNames>.value;
+}
+
+def Tazza_CategoricalFillOp : Tazza_FillOp<"categorical_fill",
+    !con((ins Tazza_FloatTensor:$logits), Tazza_StreamOperands),
+    Tazza_Int64Tensor> {
+  let summary = "Indices, each as likely as the softmax of `logits` says";
+  let description = [{
+    The last axis of `logits` runs over the categories, and its others are the
+    last axes of the result. An element is the first category whose cumulative
+    probability exceeds a float64 `uniform_fill` from 0 to 1. A logit of -inf is
+    never drawn. A row whose greatest logit is not finite is an error.
+
+    ```mlir
+    %y = tazza.categorical_fill [%n, 4] %logits, %seed, %stream, %offset
+        : (tensor<4x9xf32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+        -> tensor<?x4xi64>
+    ```
+  }];
+  let assemblyFormat = Tazza_FillFormat<["logits"] # Tazza_StreamNames>.value;
+}
+
+def Tazza_PermutationFillOp
+    : Tazza_FillOp<"permutation_fill", Tazza_StreamOperands,
+                   Tazza_Int64Tensor> {
+  let summary = "The indices of the last axis, shuffled afresh in each row";
+  let description = [{
+    A row is the stable order of its positions' keys, each of which is 64 bits:
+    draw 0 of `random_bits` above draw 1.
+
+    ```mlir
+    %y = tazza.permutation_fill [%n] %seed, %stream, %offset
+        : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<?xi64>
+    ```
+  }];
+  let assemblyFormat = Tazza_FillFormat<Tazza_StreamNames>.value;
+}
 
 class Tazza_InitializerOp<string mnemonic, string what, string axis>
     : Tazza_NamedOp<mnemonic, [AttrSizedOperandSegments]> {

@@ -27,6 +27,12 @@ def Tazza_ArctanhOp
 def Tazza_SincOp : Tazza_UnaryMathOp<"sinc", "sin(pi x) / (pi x), or 1 at 0">;
 def Tazza_Deg2RadOp : Tazza_UnaryMathOp<"deg2rad", "Degrees as radians">;
 def Tazza_Rad2DegOp : Tazza_UnaryMathOp<"rad2deg", "Radians as degrees">;
+def Tazza_ErfcOp : Tazza_UnaryFunctionOp<"erfc", "1 - erf(x)",
+  Tazza_FloatTensor, "Small results keep their digits.">;
+def Tazza_GammalnOp : Tazza_UnaryFunctionOp<"gammaln",
+  "The logarithm of the gamma function's magnitude", Tazza_FloatTensor,
+  "It is infinite at 0 and at the negative integers. Its derivatives are the "
+  "digamma and polygamma functions.">;
 
 def Tazza_TruncOp : Tazza_UnaryFunctionOp<"trunc", "Rounds toward zero",
   Tazza_FloatTensor, "">;
@@ -61,6 +67,9 @@ def Tazza_FminOp : Tazza_BinaryMathOp<"fmin", "The lesser operand",
   "A NaN loses to any number.">;
 def Tazza_HeavisideOp : Tazza_BinaryMathOp<"heaviside", "The step function",
   "0 where `lhs` is negative, 1 where it is positive, and `rhs` where it is 0.">;
+def Tazza_NextAfterOp : Tazza_BinaryMathOp<"nextafter",
+  "The float next to lhs, in the direction of rhs",
+  "Equal operands give `rhs`, and NaN propagates.">;
 def Tazza_ExactPowerOp : Tazza_BinaryMathOp<"exact_power",
   "Power, as NumPy takes it to a scalar",
   "Where `rhs` is -1, 0.5, 1 or 2, this is `1 / lhs`, `sqrt(lhs)`, `lhs` or "
@@ -80,8 +89,9 @@ def Tazza_DerivativeOp : Tazza_NamedOp<"derivative"> {
   }];
   let arguments = (ins Variadic<Tazza_FloatTensor>:$inputs,
       Tazza_OneOfStrAttr<["arccos", "arccosh", "arcsin", "arcsinh", "arctan",
-                          "arctan2", "arctanh", "erf", "hypot", "power",
-                          "sigmoid", "sinc", "tan", "tanh"]>:$function,
+                          "arctan2", "arctanh", "erf", "erfc", "gammaln",
+                          "hypot", "power", "sigmoid", "sinc", "tan",
+                          "tanh"]>:$function,
       DenseI64ArrayAttr:$orders);
   let results = (outs Tazza_FloatTensor:$y);
 }

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Prints the constants of dialect/SpecialFunctions.cpp, and the polynomials' largest errors."""
+
+from collections.abc import Callable
+
+import mpmath as mp
+
+mp.mp.prec = 192
+# As in SpecialFunctions.cpp.
+ERFC_PIVOT, ERFC_LIMIT, STIRLING_START = 4, 28, 8
+
+
+def fit(name: str, function: Callable[[mp.mpf], mp.mpf], ends: list[mp.mpf], terms: int) -> None:
+    coefficients, error = mp.chebyfit(function, ends, terms, error=True)
+    listed = ", ".join(repr(float(coefficient)) for coefficient in reversed(coefficients))
+    print(f"// Within {float(error):.1e}.\nstatic constexpr double {name}[] = {{{listed}}};")
+
+
+def scaled_erfc(t: mp.mpf) -> mp.mpf:
+    x = ERFC_PIVOT * (1 + t) / (1 - t)
+    return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x) - 1
+
+
+def gammaln_over_roots(level: mp.mpf) -> mp.mpf:
+    x = 2 * mp.exp(level) + mp.mpf(2) ** -90
+    return mp.loggamma(x) / ((x - 1) * (x - 2))
+
+
+def main() -> None:
+    ends = [mp.mpf(-1), mp.mpf(ERFC_LIMIT - ERFC_PIVOT) / (ERFC_LIMIT + ERFC_PIVOT)]
+    fit("kScaledErfcF32", scaled_erfc, ends, 12)
+    fit("kScaledErfcF64", scaled_erfc, ends, 23)
+    ends = [mp.log(0.25), mp.log(STIRLING_START / 2)]
+    fit("kGammalnF32", gammaln_over_roots, ends, 11)
+    fit("kGammalnF64", gammaln_over_roots, ends, 23)
+    root = mp.findroot(mp.digamma, 1.5)
+    high = float(root)
+    print(f"static constexpr double kDigammaRoot[] = {{{high!r}, {float(root - high)!r}}};")
+
+
+if __name__ == "__main__":
+    main()
