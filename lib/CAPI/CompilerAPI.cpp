@@ -149,6 +149,15 @@ tazza_status tazza_program_keep_on_host(tazza_program *program,
   });
 }
 
+tazza_status tazza_program_set_updates(tazza_program *program,
+                                       const char *function,
+                                       const int32_t *arguments,
+                                       int32_t num_results) {
+  return runOnList(arguments, num_results, [&](ArrayRef<int32_t> list) {
+    return program->program->setUpdates(function, list);
+  });
+}
+
 tazza_status tazza_program_text(tazza_program *program,
                                 const tazza_options *options, const char *stage,
                                 const char **text) {

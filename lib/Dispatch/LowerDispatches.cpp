@@ -6,6 +6,7 @@
 #include "Dispatch/Passes.h"
 #include "Dispatch/Slices.h"
 #include "Support/FunctionEdits.h"
+#include "Support/Updates.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::tazza {
@@ -111,11 +112,27 @@ static bool mayUseThreads(KernelOp kernel) {
              .wasInterrupted();
 }
 
+/// The attributes of the operands of the call that stands for `dispatch`.
+static ArrayAttr markInputs(DispatchOp dispatch) {
+  Builder b(dispatch);
+  SmallVector<Attribute> all(dispatch->getNumOperands() + 1,
+                             b.getDictionaryAttr({}));
+  for (OpOperand &input : dispatch.getInputsMutable())
+    all[input.getOperandNumber()] =
+        b.getDictionaryAttr(b.getNamedAttr(kOnlyReadAttr, b.getUnitAttr()));
+  return b.getArrayAttr(all);
+}
+
 static void replaceByCall(Operation *op, func::FuncOp callee, Value threads) {
   SmallVector<Value> operands(op->getOperands());
   operands.push_back(threads);
   IRRewriter rewriter(op);
-  rewriter.replaceOpWithNewOp<func::CallOp>(op, callee, operands);
+  auto call = func::CallOp::create(rewriter, op->getLoc(), callee, operands);
+  // Work that only reads what is to be updated can still be interrupted.
+  if (auto dispatch = dyn_cast<DispatchOp>(op);
+      dispatch && op->getParentOfType<func::FuncOp>()->hasAttr(kUpdatesAttr))
+    call.setArgAttrsAttr(markInputs(dispatch));
+  rewriter.replaceOp(op, call);
 }
 
 namespace {

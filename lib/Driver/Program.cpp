@@ -137,18 +137,31 @@ llvm::Expected<std::string> Program::print(StringRef stage,
   return host;
 }
 
-llvm::Error Program::keepOnHost(StringRef name, ArrayRef<int32_t> arguments) {
-  if (llvm::Error error = requireAtMost(Stage::Linalg, "move arguments"))
-    return error;
+llvm::Error Program::annotate(StringRef name, StringRef attribute,
+                              ArrayRef<int32_t> positions) {
   auto function = module->lookupSymbol<func::FuncOp>(name);
   if (!function)
     return makeError(TAZZA_ERROR_VALUE, "there is no function '" + name + "'");
-  auto positions = DenseI32ArrayAttr::get(context.get(), arguments);
+  DictionaryAttr before = function->getDiscardableAttrDictionary();
+  function->setAttr(attribute,
+                    DenseI32ArrayAttr::get(context.get(), positions));
   ErrorCollector errors(context.get());
-  if (failed(verifyHostArguments(function, positions)))
-    return errors.take(TAZZA_ERROR_VALUE);
-  function->setAttr(kHostArgumentsAttr, positions);
-  return llvm::Error::success();
+  if (succeeded(verifyInterface(function)))
+    return llvm::Error::success();
+  function->setDiscardableAttrs(before);
+  return errors.take(TAZZA_ERROR_VALUE);
+}
+
+llvm::Error Program::keepOnHost(StringRef name, ArrayRef<int32_t> arguments) {
+  if (llvm::Error error = requireAtMost(Stage::Linalg, "move arguments"))
+    return error;
+  return annotate(name, kHostArgumentsAttr, arguments);
+}
+
+llvm::Error Program::setUpdates(StringRef name, ArrayRef<int32_t> arguments) {
+  if (llvm::Error error = requireAtMost(Stage::Source, "update arguments"))
+    return error;
+  return annotate(name, kUpdatesAttr, arguments);
 }
 
 llvm::Error Program::nameArgument(StringRef functionName, int64_t position,
@@ -186,6 +199,9 @@ llvm::Error Program::splitBackward(int64_t numForwardArguments,
                      "splitting needs one function, with at least " +
                          Twine(numForwardArguments) + " arguments and " +
                          Twine(numForwardResults) + " results");
+  if (functions[0]->hasAttr(kUpdatesAttr))
+    return makeError(TAZZA_ERROR_VALUE,
+                     "a function that updates its arguments cannot be split");
   ErrorCollector errors(context.get());
   if (failed(tazza::splitBackward(functions[0], numForwardArguments,
                                   numForwardResults)))

@@ -50,6 +50,9 @@ public:
   /// See tazza_program_keep_on_host.
   llvm::Error keepOnHost(StringRef name, ArrayRef<int32_t> arguments);
 
+  /// See tazza_program_set_updates.
+  llvm::Error setUpdates(StringRef name, ArrayRef<int32_t> arguments);
+
   /// See tazza_program_name_argument.
   llvm::Error nameArgument(StringRef functionName, int64_t position,
                            const char *name, const char *const *sizeNames);
@@ -77,6 +80,10 @@ private:
   llvm::Expected<ObjectList> compileFromStart(const CompileOptions &wanted,
                                               KernelCache *cache,
                                               StringRef symbol);
+
+  /// Gives a function a list of positions, unless that does not fit it.
+  llvm::Error annotate(StringRef name, StringRef attribute,
+                       ArrayRef<int32_t> positions);
 
   /// Fails if the program has come further than `last`.
   llvm::Error requireAtMost(Stage last, const Twine &action) const;

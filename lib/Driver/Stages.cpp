@@ -75,6 +75,8 @@ static func::FuncOp declare(Location location, Attribute record) {
   function.setArgAttrsAttr(arguments);
   if (Attribute positions = fields.get("on_host"))
     function->setAttr(kHostArgumentsAttr, positions);
+  if (Attribute positions = fields.get("updates"))
+    function->setAttr(kUpdatesAttr, positions);
   return function;
 }
 

@@ -115,9 +115,13 @@ compileObjects(Program &program, const ConstantStore &store,
     objects.push_back({"data.o", writeDataObject(constants, first)});
 
   // The entry points run on any CPU, if only to refuse it.
+  std::string prefix =
+      llvm::formatv("tazza_export{0}_{1}",
+                    interface.writesArguments() ? TAZZA_ABI_VERSION_WITH_WRITES
+                                                : TAZZA_ABI_VERSION,
+                    isForGPU ? "cuda_" : "");
   OwningOpRef<ModuleOp> entryPoints = defineEntryPoints(
-      program.getModule().getContext(), interface, modules,
-      isForGPU ? "tazza_export1_cuda_" : "tazza_export1_", isShared);
+      program.getModule().getContext(), interface, modules, prefix, isShared);
   llvm::Expected<std::string> object =
       runBackend(*entryPoints,
                  first.isArm() ? first : cantFail(Target::lookUp(kLevels[0])),

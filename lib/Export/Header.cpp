@@ -56,8 +56,9 @@ static void printParameters(raw_ostream &os,
   for (auto [position, name] : llvm::enumerate(function.parameters)) {
     bool isArgument = position < op.getNumArguments();
     auto type = cast<ShapedType>(
-        isArgument ? op.getArgumentTypes()[position]
-                   : op.getResultTypes()[position - op.getNumArguments()]);
+        isArgument
+            ? op.getArgumentTypes()[position]
+            : function.outer.type.getResult(position - op.getNumArguments()));
     os << (position == 0 ? "/* " : "\n * ") << llvm::left_justify(name, width)
        << "  " << spellDType(type.getElementType()) << '[';
     for (auto [axis, size] : llvm::enumerate(type.getShape())) {
@@ -70,6 +71,8 @@ static void printParameters(raw_ostream &os,
     os << ']';
     if (isForGPU && onHost && llvm::is_contained(onHost.asArrayRef(), position))
       os << ", in the host's memory";
+    if (isArgument && function.outer.written.test(position))
+      os << ", read and written under the rules for a result";
   }
   if (!function.parameters.empty())
     os << " */\n";
@@ -80,11 +83,13 @@ static void printPrototype(raw_ostream &os, const Interface::Function &function,
   func::FuncOp op = function.op;
   std::string start = ("int " + name + "(").str();
   os << start << "const tazza_context *context";
-  for (auto [position, parameter] : llvm::enumerate(function.parameters))
+  for (auto [position, parameter] : llvm::enumerate(function.parameters)) {
+    bool isConstant = position < op.getNumArguments() &&
+                      !function.outer.written.test(position);
     os << ",\n"
-       << std::string(start.size(), ' ')
-       << (position < op.getNumArguments() ? "const " : "") << "tazza_tensor *"
-       << parameter;
+       << std::string(start.size(), ' ') << (isConstant ? "const " : "")
+       << "tazza_tensor *" << parameter;
+  }
   os << ");\n";
 }
 

@@ -74,6 +74,7 @@ Interface::Interface(ModuleOp module, StringRef libraryName)
   for (auto op : module.getOps<func::FuncOp>()) {
     Function &function = functions.emplace_back();
     function.op = op;
+    function.outer = OuterType::of(op, op.getFunctionType());
     function.name =
         claim(globals, prefix + "_" + toIdentifier(op.getName(), "f"),
               {"", "_shapes"});
@@ -84,10 +85,16 @@ Interface::Interface(ModuleOp module, StringRef libraryName)
       function.parameters.push_back(
           claim(locals, toLeadingIdentifier(getArgumentName(op, position),
                                             "arg" + std::to_string(position))));
-    for (unsigned position : llvm::seq(op.getNumResults()))
+    unsigned numResults = function.outer.type.getNumResults();
+    for (unsigned position : llvm::seq(numResults))
       function.parameters.push_back(
-          claim(locals, op.getNumResults() == 1
-                            ? "result"
-                            : "result" + std::to_string(position)));
+          claim(locals, numResults == 1 ? "result"
+                                        : "result" + std::to_string(position)));
   }
+}
+
+bool Interface::writesArguments() const {
+  return llvm::any_of(functions, [](const Function &function) {
+    return function.outer.written.any();
+  });
 }

@@ -4,6 +4,7 @@
 #ifndef TAZZA_EXPORT_INTERFACE_H
 #define TAZZA_EXPORT_INTERFACE_H
 
+#include "Support/Updates.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -13,6 +14,7 @@ namespace mlir::tazza {
 struct Interface {
   struct Function {
     func::FuncOp op;
+    OuterType outer;
     std::string name, shapesName;
     /// The arguments' names, then the results'.
     SmallVector<std::string, 0> parameters;
@@ -20,6 +22,8 @@ struct Interface {
 
   /// The module must hold only its public functions, and outlive this.
   Interface(ModuleOp module, StringRef libraryName);
+
+  bool writesArguments() const;
 
   std::string prefix;
   std::string lastErrorName;

@@ -60,7 +60,8 @@ tazza::jit::openSharedLibrary(llvm::StringRef path) {
   if (!module)
     return makeError(TAZZA_ERROR_UNSUPPORTED,
                      path + ": has no code for this CPU's level of x86-64");
-  if (module->abi_version != TAZZA_ABI_VERSION)
+  if (module->abi_version != TAZZA_ABI_VERSION &&
+      module->abi_version != TAZZA_ABI_VERSION_WITH_WRITES)
     return makeError(TAZZA_ERROR_UNSUPPORTED,
                      path + ": has ABI version " +
                          llvm::Twine(module->abi_version) +

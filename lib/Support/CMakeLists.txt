@@ -5,6 +5,7 @@ tazza_add_layer(TazzaSupport
   Error.cpp
   Interrupts.cpp
   Threads.cpp
+  Updates.cpp
 
   USES TazzaDialect TazzaRuntimeHeaders
   LINKS MLIRFuncDialect MLIRMathDialect MLIRPass LLVMCore

@@ -5,6 +5,7 @@
 
 #include "Support/ABI.h"
 #include "Support/Constants.h"
+#include "Support/Updates.h"
 #include "Transforms/NamedSizes.h"
 #include "Transforms/UserNests.h"
 #include "mlir/IR/Matchers.h"
@@ -257,6 +258,9 @@ LogicalResult tazza::verifyInterface(FunctionOpInterface function) {
   if (Attribute positions = function->getAttr(kHostArgumentsAttr))
     if (failed(verifyHostArguments(function, positions)))
       return failure();
+  if (failed(verifyUpdates(function,
+                           cast<FunctionType>(function.getFunctionType()))))
+    return failure();
   return verifyNames(cast<func::FuncOp>(*function));
 }
 

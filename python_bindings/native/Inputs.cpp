@@ -57,7 +57,7 @@ void Inputs::addScalar(tazza_dtype dtype, uint64_t bits) {
 
 bool Inputs::wantsDevice() const {
   return !place.isHost() &&
-         !(function.on_host && function.on_host[tensors.size()]);
+         !tazza_argument_is(&function, tensors.size(), TAZZA_ON_HOST);
 }
 
 void Inputs::addFromHost(const tazza_tensor &tensor) {

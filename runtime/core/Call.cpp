@@ -119,6 +119,8 @@ tazza_status tazza_call(const tazza_function *function,
                         const tazza_tensor *arguments,
                         const tazza_tensor *results) {
   auto check = [&](auto &, const int64_t *plan) {
+    if (tazza_status status = checkWrittenArguments(*function, arguments))
+      return status;
     return checkResults(*function, plan, arguments, results);
   };
   return callOnOneFrame(*function, context, arguments, results, check);

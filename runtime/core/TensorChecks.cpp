@@ -270,6 +270,20 @@ tazza_status tazza::runtime::checkResultData(const tazza_function &function,
   return TAZZA_OK;
 }
 
+tazza_status
+tazza::runtime::checkWrittenArguments(const tazza_function &function,
+                                      const tazza_tensor *arguments) {
+  for (int32_t i = 0; i < function.num_arguments; ++i) {
+    if (!tazza_argument_is(&function, i, TAZZA_WRITTEN))
+      continue;
+    for (int32_t j = 0; j < function.num_arguments; ++j)
+      if (j != i && !staysOnHost(function, j) &&
+          overlap(arguments[i], arguments[j]))
+        return failOverlap({function, i}, {function, j});
+  }
+  return TAZZA_OK;
+}
+
 tazza_status tazza::runtime::checkResults(const tazza_function &function,
                                           const int64_t *plan,
                                           const tazza_tensor *arguments,

@@ -13,7 +13,7 @@ bool isEmpty(const tazza_tensor &tensor);
 
 /// Whether this is an argument of a CUDA function that is not on its device.
 inline bool staysOnHost(const tazza_function &function, int32_t argument) {
-  return function.on_host && function.on_host[argument];
+  return tazza_argument_is(&function, argument, TAZZA_ON_HOST);
 }
 
 /// Checks that the arguments have the declared types, and are dense, row-major
@@ -29,6 +29,10 @@ tazza_status describeResults(const tazza_function &function,
 /// Checks the data pointers of results that describeResults filled in.
 tazza_status checkResultData(const tazza_function &function,
                              const tazza_tensor *results);
+
+/// Checks that no argument which is written overlaps another.
+tazza_status checkWrittenArguments(const tazza_function &function,
+                                   const tazza_tensor *arguments);
 
 /// Checks results that the caller shaped: they must be as describeResults
 /// would make them, and overlap neither each other nor the checked arguments.

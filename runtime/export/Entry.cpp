@@ -2,26 +2,20 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 // These are the only symbols that the runtime shows to the rest of a program.
-// Libraries from different releases may share them, so a change of what they
-// mean takes a new number in their names.
+// Libraries from different releases may share them, so their names hold the ABI
+// version of the modules that they can serve.
 
 #include "core/Error.h"
 #include "export/CpuLevel.h"
 #include "export/PaddedRows.h"
 #include "tazza/runtime.h"
 
-#ifdef TAZZA_WITHOUT_CUDA
-#define TAZZA_ENTRY(name) tazza_export1_##name
-#else
-#define TAZZA_ENTRY(name) tazza_export1_cuda_##name
-#endif
-
 using namespace tazza::runtime;
 
 using Modules = const tazza_module *const *;
 using Tensors = tazza_tensor *const *;
 
-extern "C" const tazza_module *TAZZA_ENTRY(select)(Modules modules) {
+static const tazza_module *selectModule(Modules modules) {
   for (int level = getCpuLevel(); level >= 0; --level)
     if (modules[level])
       return modules[level];
@@ -39,7 +33,7 @@ template <typename Body>
 static tazza_status withTensors(Modules modules, int32_t number,
                                 const tazza_context *context, Tensors given,
                                 Body body) {
-  const tazza_module *module = TAZZA_ENTRY(select)(modules);
+  const tazza_module *module = selectModule(modules);
   if (!module)
     return TAZZA_ERROR_UNSUPPORTED;
   const tazza_function &function = module->functions[number];
@@ -68,9 +62,8 @@ static tazza_status withTensors(Modules modules, int32_t number,
   return body(function, tensors, tensors + function.num_arguments);
 }
 
-extern "C" tazza_status TAZZA_ENTRY(call)(Modules modules, int32_t number,
-                                          const tazza_context *context,
-                                          Tensors given) {
+static tazza_status callExported(Modules modules, int32_t number,
+                                 const tazza_context *context, Tensors given) {
   auto call = [&](const tazza_function &function, tazza_tensor *arguments,
                   tazza_tensor *results) {
     return tazza_call(&function, context, arguments, results);
@@ -78,9 +71,8 @@ extern "C" tazza_status TAZZA_ENTRY(call)(Modules modules, int32_t number,
   return withTensors(modules, number, context, given, call);
 }
 
-extern "C" tazza_status TAZZA_ENTRY(shapes)(Modules modules, int32_t number,
-                                            const tazza_context *context,
-                                            Tensors given) {
+static tazza_status findShapes(Modules modules, int32_t number,
+                               const tazza_context *context, Tensors given) {
   auto describe = [&](const tazza_function &function, tazza_tensor *arguments,
                       tazza_tensor *results) -> tazza_status {
     if (tazza_status status = tazza_prepare(&function, context, arguments,
@@ -93,4 +85,26 @@ extern "C" tazza_status TAZZA_ENTRY(shapes)(Modules modules, int32_t number,
   return withTensors(modules, number, context, given, describe);
 }
 
-extern "C" const char *TAZZA_ENTRY(last_error)() { return tazza_last_error(); }
+#define TAZZA_DEFINE_ENTRIES(prefix)                                           \
+  extern "C" const tazza_module *prefix##select(Modules modules) {             \
+    return selectModule(modules);                                              \
+  }                                                                            \
+  extern "C" tazza_status prefix##call(Modules modules, int32_t number,        \
+                                       const tazza_context *context,           \
+                                       Tensors given) {                        \
+    return callExported(modules, number, context, given);                      \
+  }                                                                            \
+  extern "C" tazza_status prefix##shapes(Modules modules, int32_t number,      \
+                                         const tazza_context *context,         \
+                                         Tensors given) {                      \
+    return findShapes(modules, number, context, given);                        \
+  }                                                                            \
+  extern "C" const char *prefix##last_error() { return tazza_last_error(); }
+
+#ifdef TAZZA_WITHOUT_CUDA
+TAZZA_DEFINE_ENTRIES(tazza_export1_)
+TAZZA_DEFINE_ENTRIES(tazza_export2_)
+#else
+TAZZA_DEFINE_ENTRIES(tazza_export1_cuda_)
+TAZZA_DEFINE_ENTRIES(tazza_export2_cuda_)
+#endif

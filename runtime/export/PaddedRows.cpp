@@ -49,9 +49,14 @@ tazza_status tazza::runtime::packPaddedRows(const tazza_function &function,
                                             Frame &frame,
                                             const tazza_tensor *const *given,
                                             tazza_tensor *arguments) {
+  // A write to a copy would be lost, so the checks refuse such a tensor.
+  auto needsCopy = [&](int32_t i) {
+    return isPadded(*given[i]) &&
+           !tazza_argument_is(&function, i, TAZZA_WRITTEN);
+  };
   bool hasPadding = false;
   for (int32_t i = 0; i < function.num_arguments; ++i) {
-    if (!isPadded(*given[i]))
+    if (!needsCopy(i))
       continue;
     hasPadding = true;
     int64_t stride = 1;
@@ -66,7 +71,7 @@ tazza_status tazza::runtime::packPaddedRows(const tazza_function &function,
     return status;
 
   for (int32_t i = 0; i < function.num_arguments; ++i) {
-    if (!isPadded(*given[i]))
+    if (!needsCopy(i))
       continue;
     tazza_tensor &dense = arguments[i];
     dense.data = frame.allocateOnHost(dense.sizes[0] * dense.strides[0] *

@@ -6,6 +6,7 @@
 #include "support/Error.h"
 #include "tazza/cuda.h"
 
+#include <algorithm>
 #include <vector>
 
 using namespace tazza::tools;
@@ -36,6 +37,11 @@ public:
     check(tensor.data ? TAZZA_OK : TAZZA_ERROR_MEMORY);
   }
 
+  void store(const tazza_tensor &to, const tazza_tensor &from) override {
+    std::copy_n(static_cast<const char *>(from.data), countBytes(from),
+                static_cast<char *>(to.data));
+  }
+
 private:
   std::vector<std::unique_ptr<void, void (*)(void *)>> memory;
 };
@@ -64,11 +70,14 @@ public:
     memory.push_back(tensor.data);
   }
 
+  void store(const tazza_tensor &to, const tazza_tensor &from) override {
+    check(tazza_cuda_upload(&context, to.data, from.data, countBytes(from)));
+  }
+
   tazza_tensor copyFromHost(const tazza_tensor &tensor) override {
     tazza_tensor copy = tensor;
     allocate(copy);
-    check(
-        tazza_cuda_upload(&context, copy.data, tensor.data, countBytes(copy)));
+    store(copy, tensor);
     return copy;
   }
 

@@ -32,6 +32,9 @@ public:
   /// Points a tensor at new memory, which lives as long as the device.
   virtual void allocate(tazza_tensor &tensor) = 0;
 
+  /// Gives a tensor here the contents of one on the host.
+  virtual void store(const tazza_tensor &to, const tazza_tensor &from) = 0;
+
   // These return the tensor itself if no copy is needed.
   virtual tazza_tensor copyFromHost(const tazza_tensor &tensor) {
     return tensor;

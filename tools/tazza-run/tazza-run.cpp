@@ -33,11 +33,24 @@ public:
     for (const std::string &path : inputPaths)
       arrays.push_back(readArray(path));
     for (npy::Array &array : arrays) {
-      bool staysOnHost = function.on_host && function.on_host[arguments.size()];
-      arguments.push_back(staysOnHost ? array.asTensor()
-                                      : device.copyFromHost(array.asTensor()));
+      auto position = static_cast<int32_t>(arguments.size());
+      tazza_tensor &argument = arguments.emplace_back(array.asTensor());
+      if (tazza_argument_is(&function, position, TAZZA_WRITTEN)) {
+        device.allocate(argument);
+        written.push_back(position);
+      } else if (!tazza_argument_is(&function, position, TAZZA_ON_HOST)) {
+        argument = device.copyFromHost(argument);
+      }
     }
   }
+
+  /// Gives the arguments that a call writes the contents of their files.
+  void reset() {
+    for (int32_t position : written)
+      device.store(arguments[position], arrays[position].asTensor());
+  }
+
+  size_t countWritten() const { return written.size(); }
 
   /// Returns once the results are complete.
   void execute() {
@@ -50,8 +63,11 @@ public:
     device.synchronize();
   }
 
-  std::vector<tazza_tensor> copyResultsToHost() const {
+  /// The results, and then the arguments that were written.
+  std::vector<tazza_tensor> copyOutputsToHost() const {
     std::vector<tazza_tensor> copies = results;
+    for (int32_t position : written)
+      copies.push_back(arguments[position]);
     for (tazza_tensor &result : copies)
       result = device.copyToHost(result);
     return copies;
@@ -89,6 +105,7 @@ private:
   std::span<const std::string> inputPaths;
   std::vector<npy::Array> arrays;
   std::vector<tazza_tensor> arguments;
+  std::vector<int32_t> written;
   std::vector<tazza_tensor> results;
   bool hasResults = false;
   /// What `provideResults` could not throw through the runtime.
@@ -146,11 +163,13 @@ static std::vector<Milliseconds> repeat(Call &call) {
   constexpr size_t kMaxCalls = 10'000;
 
   std::vector<Milliseconds> times;
-  for (Milliseconds total(0); times.size() < kMinCalls ||
-                              (times.size() < kMaxCalls && total < kBudget);) {
+  auto deadline = Clock::now() + kBudget;
+  while (times.size() < kMinCalls ||
+         (times.size() < kMaxCalls && Clock::now() < deadline)) {
+    call.reset();
     Clock::time_point start = Clock::now();
     call.execute();
-    total += times.emplace_back(Clock::now() - start);
+    times.emplace_back(Clock::now() - start);
   }
   return times;
 }
@@ -186,9 +205,10 @@ static void run(const Options &options) {
                  options.inputs.size(), "--input");
   Call call(function, *device, options.inputs);
   if (!(options.benchmark || options.profile) || !options.outputs.empty())
-    checkFileCount(function, function.num_results, "result",
-                   options.outputs.size(), "--output");
+    checkFileCount(function, function.num_results + call.countWritten(),
+                   "result", options.outputs.size(), "--output");
 
+  call.reset();
   call.execute();
   bool isStdoutTaken = std::ranges::count(options.outputs, kStandardStream) ||
                        options.trace == kStandardStream;
@@ -202,7 +222,7 @@ static void run(const Options &options) {
 
   std::vector<Output> outputs;
   if (!options.outputs.empty())
-    for (const tazza_tensor &result : call.copyResultsToHost())
+    for (const tazza_tensor &result : call.copyOutputsToHost())
       outputs.push_back({options.outputs[outputs.size()], result});
   if (options.trace)
     outputs.push_back({*options.trace, getReport(*executable, "trace")});

@@ -1,9 +1,10 @@
 //===- HostPrograms.cpp - Makes tazza_code of host programs ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// The plan holds a word for each field of what the shape function returns. If
-// that includes a buffer, which lasts only as long as the frame, a last word
-// says whether the rest will run on that frame.
+// The plan holds a word for each field of what the shape function returns,
+// apart from the sizes of updates. If that includes a buffer, which lasts only
+// as long as the frame, a last word says whether the rest will run on that
+// frame.
 
 #include "Codegen/Host/HostPrograms.h"
 
@@ -40,7 +41,10 @@ private:
   FunctionType signature;
   FunctionEntry entry{};
   LLVM::LLVMFuncOp shapesCode;
+  /// The dynamic sizes of the results that a caller sees.
   int64_t numResultSizes = 0;
+  /// Has a bit for each result of the shape function.
+  llvm::BitVector isLeftOut;
   bool handsBuffersOver = false;
 };
 } // namespace
@@ -74,11 +78,19 @@ LogicalResult HostLowering::verify() {
                "needs one block, which takes a buffer for each tensor of its '")
            << kSignatureAttr << "'";
 
-  for (Type type : signature.getResults())
-    numResultSizes += cast<ShapedType>(type).getNumDynamicDims();
-  SmallVector<Type> planned(numResultSizes,
+  if (failed(verifyUpdates(function, signature)))
+    return failure();
+  entry.outer = OuterType::of(function, signature);
+
+  for (auto [number, type] : llvm::enumerate(signature.getResults()))
+    isLeftOut.resize(isLeftOut.size() +
+                         cast<ShapedType>(type).getNumDynamicDims(),
+                     getUpdatedArgument(function, number).has_value());
+  numResultSizes = isLeftOut.size() - isLeftOut.count();
+  SmallVector<Type> planned(isLeftOut.size(),
                             IndexType::get(function.getContext()));
   llvm::append_range(planned, parameters.drop_front(tensors.size()));
+  isLeftOut.resize(planned.size());
   if (function.getNumResults() > 0 || (!shapes && !planned.empty()))
     return function.emitOpError(
         "must first go through --tazza-split-shape-function");
@@ -97,7 +109,7 @@ LogicalResult HostLowering::verify() {
     CodeBuilder::appendFieldTypes(type, module.types, fields);
   }
   handsBuffersOver = llvm::any_of(planned, llvm::IsaPred<MemRefType>);
-  entry.planSize = std::ssize(fields) + handsBuffersOver;
+  entry.planSize = std::ssize(fields) - isLeftOut.count() + handsBuffersOver;
   return success();
 }
 
@@ -162,7 +174,10 @@ LogicalResult HostLowering::lowerShapes() {
 
   // Each value is stored once it is known, so that few are live at a time.
   int64_t next = 0;
-  for (Value value : code.body.getTerminator()->getOperands()) {
+  for (auto [number, value] :
+       llvm::enumerate(code.body.getTerminator()->getOperands())) {
+    if (isLeftOut.test(number))
+      continue;
     b.setInsertionPointAfterValue(value);
     SmallVector<Value> fields;
     code.pack(value, fields);
@@ -218,10 +233,19 @@ LogicalResult HostLowering::lowerRest() {
     return std::exchange(rest, rest.drop_front(count)).take_front(count);
   };
   ArrayRef<BlockArgument> arguments = take(signature.getNumInputs());
-  ArrayRef<BlockArgument> results = take(signature.getNumResults());
+  SmallVector<Value> results, written;
+  for (BlockArgument result : take(signature.getNumResults())) {
+    std::optional<unsigned> updated =
+        getUpdatedArgument(function, written.size());
+    if (updated)
+      result.replaceAllUsesWith(arguments[*updated]);
+    else
+      results.push_back(result);
+    written.push_back(updated ? arguments[*updated] : result);
+  }
 
   if (!module.device) {
-    Operation *writer = findFirstWriter(code.body, results);
+    Operation *writer = findFirstWriter(code.body, written);
     code.poll(code.integer(TAZZA_POLL_SCRATCH_FOLLOWS));
     OpBuilder::InsertionGuard guard(code.b);
     code.b.setInsertionPoint(writer);
@@ -246,7 +270,6 @@ LogicalResult HostLowering::lowerRest() {
 
 FailureOr<FunctionEntry> HostLowering::run() {
   entry.name = function.getNameAttr();
-  entry.signature = signature;
   if (auto list =
           function->getAttrOfType<DenseI32ArrayAttr>(kHostArgumentsAttr))
     entry.hostArguments = list;

@@ -142,20 +142,24 @@ Value TableBuilder::makeDeviceCode(const DeviceCode &device) {
 
 Value TableBuilder::makeFunction(const FunctionEntry &entry,
                                  StringAttr deviceCode) {
-  std::string isOnHost(entry.signature.getNumInputs(), '\0');
+  FunctionType signature = entry.outer.type;
+  std::string flags(signature.getNumInputs(), '\0');
   for (int32_t position : entry.hostArguments)
-    if (position >= 0 && position < std::ssize(isOnHost))
-      isOnHost[position] = 1;
-  SmallVector<Type> types(entry.signature.getInputs());
-  llvm::append_range(types, entry.signature.getResults());
+    if (deviceCode && position >= 0 && position < std::ssize(flags))
+      flags[position] = TAZZA_ON_HOST;
+  for (unsigned position : entry.outer.written.set_bits())
+    flags[position] = TAZZA_WRITTEN;
+  bool hasFlags = deviceCode || entry.outer.written.any();
+  SmallVector<Type> types(signature.getInputs());
+  llvm::append_range(types, signature.getResults());
   return makeStruct(
       {createString(b, symbols, entry.name),
-       makeInteger(entry.signature.getNumInputs(), 32),
-       makeInteger(entry.signature.getNumResults(), 32),
+       makeInteger(signature.getNumInputs(), 32),
+       makeInteger(signature.getNumResults(), 32),
        makeArray(types, [&](Type type) { return makeType(type); }),
        makeInteger(entry.planSize, 64), getAddress(b, entry.shapes),
        getAddress(b, entry.run), getAddress(b, deviceCode),
-       deviceCode ? createString(b, symbols, isOnHost) : getAddress(b, {})});
+       hasFlags ? createString(b, symbols, flags) : getAddress(b, {})});
 }
 
 void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries,
@@ -164,8 +168,12 @@ void TableBuilder::defineModule(ArrayRef<FunctionEntry> entries,
   if (device)
     deviceCode = define("device_code", LLVM::Linkage::Private,
                         [&] { return makeDeviceCode(*device); });
+  bool hasWrites = llvm::any_of(entries, [](const FunctionEntry &entry) {
+    return entry.outer.written.any();
+  });
+  int version = hasWrites ? TAZZA_ABI_VERSION_WITH_WRITES : TAZZA_ABI_VERSION;
   define(TAZZA_MODULE_SYMBOL, LLVM::Linkage::External, [&] {
-    return makeStruct({makeInteger(TAZZA_ABI_VERSION, 32),
+    return makeStruct({makeInteger(version, 32),
                        makeInteger(entries.size(), 32),
                        makeArray(entries, [&](const FunctionEntry &entry) {
                          return makeFunction(entry, deviceCode);
@@ -184,6 +192,8 @@ DictionaryAttr tazza::describeFunction(func::FuncOp function) {
                                 signature.getNumInputs())));
   if (Attribute positions = function->getAttr(kHostArgumentsAttr))
     fields.set("on_host", positions);
+  if (Attribute positions = function->getAttr(kUpdatesAttr))
+    fields.set("updates", positions);
   return fields.getDictionary(b.getContext());
 }
 

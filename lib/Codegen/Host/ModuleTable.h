@@ -5,6 +5,7 @@
 #define TAZZA_CODEGEN_HOST_MODULETABLE_H
 
 #include "Codegen/Host/DeviceCode.h"
+#include "Support/Updates.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -13,7 +14,7 @@ namespace mlir::tazza {
 /// What goes into one tazza_function.
 struct FunctionEntry {
   StringAttr name;
-  FunctionType signature;
+  OuterType outer;
   int64_t planSize;
   /// Null if there is no shape function.
   StringAttr shapes;
@@ -26,7 +27,7 @@ struct FunctionEntry {
 inline constexpr StringLiteral kFunctionsAttr = "functions";
 
 /// The `name` and `type` that a host program had in the source, the attributes
-/// of its `arguments`, and those that it takes `on_host`.
+/// of its `arguments`, those that it takes `on_host`, and its `updates`.
 DictionaryAttr describeFunction(func::FuncOp function);
 
 /// Defines TAZZA_MODULE_SYMBOL. The entries' code must be `llvm.func`s.

@@ -7,6 +7,8 @@
 
 #include "Codegen/Host/Polls.h"
 
+#include "Support/Updates.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -177,7 +179,14 @@ void tazza::insertPolls(ImplicitLocOpBuilder &b, Block &body,
   WorkCounter(b, body, buildPoll).run();
 }
 
-static bool mayWrite(Operation *op) {
+static bool mayWrite(OpOperand &use) {
+  Operation *op = use.getOwner();
+  if (auto call = dyn_cast<func::CallOp>(op)) {
+    ArrayAttr all = call.getArgAttrsAttr();
+    return !all || use.getOperandNumber() >= all.size() ||
+           !cast<DictionaryAttr>(all[use.getOperandNumber()])
+                .contains(kOnlyReadAttr);
+  }
   auto known = dyn_cast<MemoryEffectOpInterface>(op);
   return known ? known.hasEffect<MemoryEffects::Write>()
                : !isa<memref::PrefetchOp>(op) && !isMemoryEffectFree(op);
@@ -187,11 +196,12 @@ Operation *tazza::findFirstWriter(Block &body, ValueRange buffers) {
   Operation *first = body.getTerminator();
   SmallVector<Value> aliases(buffers);
   while (!aliases.empty()) {
-    for (Operation *user : aliases.pop_back_val().getUsers()) {
+    for (OpOperand &use : aliases.pop_back_val().getUses()) {
+      Operation *user = use.getOwner();
       llvm::copy_if(user->getResults(), std::back_inserter(aliases),
                     [](Value made) { return isa<MemRefType>(made.getType()); });
       Operation *outermost = body.findAncestorOpInBlock(*user);
-      if (mayWrite(user) && outermost->isBeforeInBlock(first))
+      if (mayWrite(use) && outermost->isBeforeInBlock(first))
         first = outermost;
     }
   }

@@ -14,6 +14,10 @@ extern "C" {
 /** Changes whenever a layout or a meaning in this file or types.h does. */
 #define TAZZA_ABI_VERSION 1
 
+/** What a module states instead if one of its functions has an argument that is
+ *  TAZZA_WRITTEN, so that a loader which would not heed that refuses it. */
+#define TAZZA_ABI_VERSION_WITH_WRITES 2
+
 /** A size that is known only at run time. */
 #define TAZZA_DYNAMIC (-1)
 
@@ -102,6 +106,16 @@ typedef struct tazza_type {
   const int64_t *sizes;
 } tazza_type;
 
+/** What may be special about an argument. */
+typedef enum tazza_argument_flag {
+  /** It has rank 0, and stays in the host's memory though the function runs on
+   *  a GPU. */
+  TAZZA_ON_HOST = 1,
+  /** The function reads and writes it. All that is said of writing a result
+   *  holds for it too, and it may overlap no other tensor. */
+  TAZZA_WRITTEN = 2
+} tazza_argument_flag;
+
 /** Compiled code. It trusts that its tensors are dense, row-major, aligned to
  *  their elements and of the declared types; the runtime checks that first. It
  *  runs in the default floating-point environment, on every thread. */
@@ -131,10 +145,17 @@ typedef struct tazza_function {
    *  On a GPU, the driver may fail it too. */
   tazza_code run;
   /** Null for a CPU function. A CUDA function's tensors are on its device,
-   *  except the arguments, all of rank 0, for which `on_host` is nonzero. */
+   *  except the arguments that are TAZZA_ON_HOST. */
   const tazza_device_code *device_code;
+  /** The flags of each argument, or null if none has any. */
   const uint8_t *on_host;
 } tazza_function;
+
+static inline int tazza_argument_is(const tazza_function *function,
+                                    int32_t argument,
+                                    tazza_argument_flag flag) {
+  return function->on_host && (function->on_host[argument] & flag);
+}
 
 typedef struct tazza_module {
   int32_t abi_version;

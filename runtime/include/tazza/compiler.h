@@ -52,6 +52,15 @@ TAZZA_API tazza_status tazza_program_keep_on_host(tazza_program *program,
                                                   const int32_t *arguments,
                                                   int32_t num_arguments);
 
+/** Makes some results of a function updates. `arguments` has, for each result,
+ *  the position of the argument that it overwrites, or -1. In the compiled
+ *  function such an argument is TAZZA_WRITTEN, and the result is left out. This
+ *  replaces any earlier choice. */
+TAZZA_API tazza_status tazza_program_set_updates(tazza_program *program,
+                                                 const char *function,
+                                                 const int32_t *arguments,
+                                                 int32_t num_results);
+
 /** Prints the program at a stage: "tazza", "linalg", "dispatches", "loops",
  * "llvm", "asm" or, for a GPU, "ptx". The program owns `*text`, until this is
  * next called on it. */

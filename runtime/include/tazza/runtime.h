@@ -33,8 +33,9 @@ TAZZA_API tazza_status tazza_prepare(const tazza_function *function,
 
 /** Runs a call that tazza_prepare accepted, once the caller has pointed each
  *  result at memory that overlaps no argument and no other result. The
- *  arguments must not have changed. Values that a size or a check depended on
- *  are computed again, which the calls in one step avoid. */
+ *  arguments must not have changed, and one that is written must overlap no
+ *  other. Values that a size or a check depended on are computed again, which
+ *  the calls in one step avoid. */
 TAZZA_API tazza_status tazza_execute(const tazza_function *function,
                                      const tazza_context *context,
                                      const tazza_tensor *arguments,
@@ -61,7 +62,8 @@ typedef tazza_status (*tazza_provider)(void *user, tazza_tensor *results);
 
 /** As tazza_call, for results whose shapes the caller does not know. Once every
  *  check has passed, it describes them as tazza_prepare does, calls `provide`
- *  once, and computes them. */
+ *  once, and computes them. It is for the caller to see that an argument which
+ *  is written overlaps no other. */
 TAZZA_API tazza_status tazza_call_with_provider(const tazza_function *function,
                                                 const tazza_context *context,
                                                 const tazza_tensor *arguments,
@@ -92,8 +94,8 @@ tazza_set_interrupt(const tazza_interrupt *interrupt);
  *  while it waits, if only the calling thread learns of a request. */
 TAZZA_API const tazza_interrupt *tazza_get_interrupt(void);
 
-/** Shows a message, whose values are in the host's memory. It runs on the thread
- *  that made the call, in that thread's own floating-point modes. It must
+/** Shows a message, whose values are in the host's memory. It runs on the
+ * thread that made the call, in that thread's own floating-point modes. It must
  *  return, and not unwind. */
 typedef void (*tazza_printer)(const tazza_message *message);
 
