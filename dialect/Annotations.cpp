@@ -69,7 +69,8 @@ LogicalResult TazzaDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                      unsigned argIndex,
                                                      NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (name == kArgumentNameAttr || name == kSizeNamesAttr)
+  if (name == kArgumentNameAttr || name == kSizeNamesAttr ||
+      (name == kSizesNothingAttr && isa<KernelOp>(op)))
     return success();
   return op->emitOpError("has the unknown attribute '")
          << name << "' on argument " << argIndex << "; it takes "

@@ -142,6 +142,32 @@ Value Composer::padWithZeros(Value tensor, ArrayRef<Size> low,
                        getStaticSizes(low), getStaticSizes(high));
 }
 
+/// Puts `step - 1` zeros after each element, up to a length of `limit`.
+static Value spaceOut(Composer &c, Value tensor, int64_t axis, Size step,
+                      Size limit) {
+  Shape shape = c.getShape(tensor), split = shape;
+  split.insert(split.begin() + axis + 1, 1);
+  Shape none(split.size(), 0), gaps = none;
+  gaps[axis + 1] = c.sub(step, 1);
+  shape[axis] = c.mul(shape[axis], step);
+  tensor =
+      c.reshape(c.padWithZeros(c.reshape(tensor, split), none, gaps), shape);
+  shape[axis] = c.min(shape[axis], limit);
+  return c.slice(tensor, ArrayRef(none).drop_back(), shape);
+}
+
+Value Composer::spread(Value tensor, ArrayRef<Size> offsets,
+                       ArrayRef<int64_t> steps, ArrayRef<Size> shape) {
+  Shape high(shape);
+  for (auto [axis, step] : llvm::enumerate(steps)) {
+    Size room = sub(high[axis], offsets[axis]);
+    if (step > 1)
+      tensor = spaceOut(*this, tensor, axis, min(step, max(room, 1)), room);
+    high[axis] = sub(room, getShape(tensor)[axis]);
+  }
+  return padWithZeros(tensor, offsets, high);
+}
+
 Value Composer::transpose(Value tensor, ArrayRef<int64_t> permutation) {
   return llvm::is_sorted(permutation)
              ? tensor

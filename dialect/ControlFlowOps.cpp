@@ -66,8 +66,11 @@ LogicalResult CondOp::inferShapes(ShapeRule &rule, Adaptor op) {
   if (failed(requireAlike(rule, *onTrue, *onFalse,
                           "has branches that differ in result {}: {} and {}")))
     return failure();
-  for (Value value : *onTrue)
-    rule.addResult(rule.getShape(value), getDType(value));
+  for (Value value : *onTrue) {
+    Shape shape = rule.getShape(value);
+    rule.requireValid(shape);
+    rule.addResult(shape, getDType(value));
+  }
   return success();
 }
 

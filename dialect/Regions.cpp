@@ -53,3 +53,13 @@ void tazza::walkPrograms(Block &body, function_ref<void(Block &)> visit) {
         walkPrograms(region.front(), visit);
   visit(body);
 }
+
+SmallVector<Operation *> tazza::listProgramOps(Block &body) {
+  SmallVector<Operation *> ops;
+  body.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    ops.push_back(op);
+    return op->hasTrait<HasSubprograms>() ? WalkResult::advance()
+                                          : WalkResult::skip();
+  });
+  return ops;
+}

@@ -29,30 +29,9 @@ static Value transpose(Composer &c, ScanOp op, Value seed, unsigned) {
   return c.create<ScanOp>(seed, op.getAxes(), !op.getReverse());
 }
 
-/// Puts `step - 1` zeros after each element, up to a length of `limit`.
-static Value spaceOut(Composer &c, Value tensor, int64_t axis, Size step,
-                      Size limit) {
-  Shape shape = c.getShape(tensor), split = shape;
-  split.insert(split.begin() + axis + 1, 1);
-  Shape none(split.size(), 0), gaps = none;
-  gaps[axis + 1] = c.sub(step, 1);
-  shape[axis] = c.mul(shape[axis], step);
-  tensor =
-      c.reshape(c.padWithZeros(c.reshape(tensor, split), none, gaps), shape);
-  shape[axis] = c.min(shape[axis], limit);
-  return c.slice(tensor, ArrayRef(none).drop_back(), shape);
-}
-
 static Value transpose(Composer &c, SliceOp op, Value seed, unsigned) {
-  Shape low = getMixedSizes(op.getStaticOffsets(), op.getOffsets());
-  Shape high = c.getShape(op.getInput());
-  for (auto [axis, step] : llvm::enumerate(op.getSteps())) {
-    Size room = c.sub(high[axis], low[axis]);
-    if (step > 1)
-      seed = spaceOut(c, seed, axis, c.min(step, c.max(room, 1)), room);
-    high[axis] = c.sub(room, c.getShape(seed)[axis]);
-  }
-  return c.padWithZeros(seed, low, high);
+  return c.spread(seed, getMixedSizes(op.getStaticOffsets(), op.getOffsets()),
+                  op.getSteps(), c.getShape(op.getInput()));
 }
 
 static Value transpose(Composer &c, PadOp op, Value seed, unsigned operand) {

@@ -9,11 +9,16 @@
 
 namespace mlir::tazza {
 
-/// Erases the ops of a block that have no effect and no use.
+/// Erases the ops of a block, and of its subprograms, that have no effect and
+/// no use.
 inline void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
     if (isOpTriviallyDead(&op))
       op.erase();
+    else if (op.hasTrait<HasSubprograms>())
+      for (Region &region : op.getRegions())
+        llvm::for_each(region, eraseDeadOps);
+  }
 }
 
 /// Sets a function's type from its arguments and from what it returns. The

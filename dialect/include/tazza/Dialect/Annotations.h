@@ -32,6 +32,9 @@ inline constexpr StringLiteral kSignatureAttr = "tazza.signature";
 inline constexpr StringLiteral kShapeFunctionAttr = "tazza.shapes";
 /// On a module whose kernels run on a GPU: an `#nvvm.target`.
 inline constexpr StringLiteral kDeviceAttr = "tazza.device";
+/// On a scalar that a kernel takes: the size of its scratch does not depend on
+/// it.
+inline constexpr StringLiteral kSizesNothingAttr = "tazza.sizes_nothing";
 /// On a loop nest: a `#tazza.cpu_schedule`, or a schedule of another kind.
 inline constexpr StringLiteral kScheduleAttr = "tazza.schedule";
 /// On a branch in a nest: either side may be evaluated where it is not taken.

@@ -79,6 +79,9 @@ public:
   Value slice(Value tensor, ArrayRef<Size> offsets, ArrayRef<Size> sizes,
               ArrayRef<int64_t> steps = {});
   Value padWithZeros(Value tensor, ArrayRef<Size> low, ArrayRef<Size> high);
+  /// Zeros of `shape`, of which `tensor` is the slice at `offsets` and `steps`.
+  Value spread(Value tensor, ArrayRef<Size> offsets, ArrayRef<int64_t> steps,
+               ArrayRef<Size> shape);
   Value transpose(Value tensor, ArrayRef<int64_t> permutation);
   Value windows(Value tensor, ArrayRef<int64_t> axes, ArrayRef<Size> counts,
                 ArrayRef<Size> window, ArrayRef<int64_t> strides,

@@ -18,7 +18,9 @@ def Tazza_KernelOp : Tazza_Op<"kernel", [
     overlaps another of its arguments.
 
     What it allocates is scratch, which the host lends it, so the sizes may
-    depend on its scalars and on `tazza.num_threads` but not on data.
+    depend on its scalars and on `tazza.num_threads` but not on data. A scalar
+    that is marked `tazza.sizes_nothing`, such as the index of a loop's step, has
+    no say in them, and `tazza.scratch_size` may pass anything for it.
 
     A kernel without a body is compiled elsewhere.
 

@@ -28,6 +28,10 @@ inline OperandRange getYielded(Region &region) {
 /// ones first.
 void walkPrograms(Block &body, function_ref<void(Block &)> visit);
 
+/// The ops of `body` and of its subprograms, in the order that they are
+/// written.
+SmallVector<Operation *> listProgramOps(Block &body);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_DIALECT_REGIONS_H
