@@ -88,13 +88,19 @@ static mlir::tazza::ExportKit getExportKit() {
   return {getTypesHeader(), getX86Runtime(), getCudaRuntime(), getArmRuntime()};
 }
 
+static tazza_status checkList(const void *items, int32_t count) {
+  if (count < 0 || (count > 0 && !items))
+    return tazza::runtime::fail(TAZZA_ERROR_VALUE,
+                                "there is no list of %d items", count);
+  return TAZZA_OK;
+}
+
 /// As `run`, for a call that takes a list.
 static tazza_status
 runOnList(const int32_t *items, int32_t count,
           llvm::function_ref<Error(ArrayRef<int32_t>)> work) {
-  if (count < 0 || (count > 0 && !items))
-    return tazza::runtime::fail(TAZZA_ERROR_VALUE,
-                                "there is no list of %d items", count);
+  if (tazza_status status = checkList(items, count))
+    return status;
   return run([&] { return work(ArrayRef(items, count)); });
 }
 
@@ -377,10 +383,61 @@ tazza_status tazza_builder_add_op(tazza_builder *builder, const char *name,
                                   int32_t num_operands, const char *attributes,
                                   tazza_value *first_result,
                                   int32_t *num_results) {
+  return tazza_builder_add_region_op(
+      builder, name, operands, num_operands, attributes, /*regions=*/nullptr,
+      /*num_regions=*/0, first_result, num_results);
+}
+
+tazza_status tazza_builder_add_region_op(
+    tazza_builder *builder, const char *name, const tazza_value *operands,
+    int32_t num_operands, const char *attributes, const tazza_region *regions,
+    int32_t num_regions, tazza_value *first_result, int32_t *num_results) {
+  if (tazza_status status = checkList(regions, num_regions))
+    return status;
   return runOnList(operands, num_operands, [&](ArrayRef<int32_t> list) {
     auto results = std::tie(*first_result, *num_results);
-    return builder->builder.addOp(name, list, attributes).moveInto(results);
+    return builder->builder
+        .addOp(name, list, attributes, ArrayRef(regions, num_regions))
+        .moveInto(results);
   });
+}
+
+tazza_status
+tazza_builder_add_call(tazza_builder *builder, const char *text, size_t length,
+                       const char *name, const char *function,
+                       const tazza_value *operands, int32_t num_operands,
+                       tazza_value *first_result, int32_t *num_results) {
+  return runOnList(operands, num_operands, [&](ArrayRef<int32_t> list) {
+    auto results = std::tie(*first_result, *num_results);
+    return builder->builder.addCall({{text, length}, name, function}, list)
+        .moveInto(results);
+  });
+}
+
+tazza_status tazza_builder_open_region(tazza_builder *builder,
+                                       const tazza_type *const *types,
+                                       int32_t num_types, tazza_region *region,
+                                       tazza_value *first_argument) {
+  if (tazza_status status = checkList(types, num_types))
+    return status;
+  return run([&] {
+    auto opened = std::tie(*region, *first_argument);
+    return builder->builder.openRegion(ArrayRef(types, num_types))
+        .moveInto(opened);
+  });
+}
+
+tazza_status tazza_builder_close_region(tazza_builder *builder,
+                                        const tazza_value *yielded,
+                                        int32_t num_yielded) {
+  return runOnList(yielded, num_yielded, [&](ArrayRef<int32_t> list) {
+    return builder->builder.closeRegion(list);
+  });
+}
+
+tazza_status tazza_builder_drop_region(tazza_builder *builder,
+                                       tazza_region region) {
+  return run([&] { return builder->builder.dropRegion(region); });
 }
 
 tazza_status tazza_builder_get_type(const tazza_builder *builder,

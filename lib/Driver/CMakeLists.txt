@@ -3,10 +3,12 @@ tazza_add_layer(TazzaDriver
   Compile.cpp
   ConstantStore.cpp
   Digest.cpp
+  Imports.cpp
   OptMain.cpp
   Pipelines.cpp
   Program.cpp
   ProgramBuilder.cpp
+  Scopes.cpp
   Source.cpp
   Stages.cpp
 

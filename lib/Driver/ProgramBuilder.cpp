@@ -14,15 +14,20 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-ProgramBuilder::ProgramBuilder(StringRef functionName)
-    : context(createContext()), location(UnknownLoc::get(context.get())) {
-  module = ModuleOp::create(location);
-  auto builder = OpBuilder::atBlockEnd(module->getBody());
-  function = func::FuncOp::create(builder, location,
-                                  functionName.empty() ? "main" : functionName,
-                                  builder.getFunctionType({}, {}));
+static func::FuncOp addEmptyFunction(ModuleOp module, StringRef name) {
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  auto function = func::FuncOp::create(builder, module.getLoc(), name,
+                                       builder.getFunctionType({}, {}));
   function.addEntryBlock();
+  return function;
 }
+
+ProgramBuilder::ProgramBuilder(StringRef functionName)
+    : context(createContext()),
+      module(ModuleOp::create(UnknownLoc::get(context.get()))),
+      function(addEmptyFunction(*module,
+                                functionName.empty() ? "main" : functionName)),
+      scopes(function.front()), imports(*module), location(module->getLoc()) {}
 
 void ProgramBuilder::locate(StringRef file, unsigned line, unsigned column) {
   if (context)
@@ -42,8 +47,8 @@ llvm::Error ProgramBuilder::checkRoomForOp() const {
   return makeError(TAZZA_ERROR_VALUE,
                    formatLocation(location) + "a function can have at most " +
                        Twine(kMaxOpsPerFunction) +
-                       " ops. Loops unroll: compile the body of a long one, "
-                       "and call that repeatedly");
+                       " ops. Python's loops unroll: write a long one with "
+                       "fori_loop or scan");
 }
 
 llvm::Expected<RankedTensorType>
@@ -74,13 +79,7 @@ llvm::Expected<SmallVector<Value>>
 ProgramBuilder::lookUp(ArrayRef<ValueId> ids) const {
   if (llvm::Error error = checkOpen())
     return error;
-  SmallVector<Value> found;
-  for (ValueId id : ids) {
-    if (id < 0 || static_cast<size_t>(id) >= values.size())
-      return makeError(TAZZA_ERROR_VALUE, "there is no value " + Twine(id));
-    found.push_back(values[id]);
-  }
-  return found;
+  return scopes.lookUp(ids);
 }
 
 llvm::Expected<ProgramBuilder::ValueId>
@@ -93,8 +92,7 @@ ProgramBuilder::addArgument(const tazza_type &type) {
                      formatLocation(location) + "a function can have at most " +
                          Twine(kMaxTensorsPerCall) +
                          " arguments. Stack many small arrays into one");
-  values.push_back(function.front().addArgument(*tensor, location));
-  return values.size() - 1;
+  return scopes.add(function.front().addArgument(*tensor, location));
 }
 
 llvm::Expected<RankedTensorType>
@@ -111,11 +109,18 @@ ProgramBuilder::checkConstant(const tazza_type &type, const void *data) const {
   return tensor;
 }
 
+ImplicitLocOpBuilder ProgramBuilder::getBuilder() const {
+  Block &block = scopes.getBlock();
+  // A region that has no op yet cannot name its context.
+  ImplicitLocOpBuilder builder(location, context.get());
+  builder.setInsertionPointToEnd(&block);
+  return builder;
+}
+
 ProgramBuilder::ValueId ProgramBuilder::appendConstant(ElementsAttr value) {
-  auto builder = OpBuilder::atBlockEnd(&function.front());
-  values.push_back(ConstantOp::create(builder, location, value));
+  ImplicitLocOpBuilder builder = getBuilder();
   ++numOps;
-  return values.size() - 1;
+  return scopes.add(ConstantOp::create(builder, value)->getResults());
 }
 
 ElementsAttr ProgramBuilder::addResource(RankedTensorType type,
@@ -164,16 +169,21 @@ ProgramBuilder::lendConstant(const tazza_type &type,
 }
 
 static bool isBuildable(RegisteredOperationName name) {
+  if (name.hasTrait<OpTrait::IsTerminator>())
+    return false;
   return isa<TazzaDialect, arith::ArithDialect>(name.getDialect()) ||
          name.getTypeID() == TypeID::get<tensor::DimOp>();
 }
 
-llvm::Expected<std::pair<ProgramBuilder::ValueId, int32_t>>
+llvm::Expected<ProgramBuilder::Results>
 ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
-                      StringRef attributes) {
+                      StringRef attributes, ArrayRef<RegionId> regions) {
   llvm::Expected<SmallVector<Value>> found = lookUp(operands);
   if (!found)
     return found.takeError();
+  llvm::Expected<SmallVector<Region *>> bodies = scopes.lookUpRegions(regions);
+  if (!bodies)
+    return bodies.takeError();
   std::optional<RegisteredOperationName> opName =
       RegisteredOperationName::lookup(name, context.get());
   if (!opName || !isBuildable(*opName))
@@ -197,7 +207,11 @@ ProgramBuilder::addOp(StringRef name, ArrayRef<ValueId> operands,
   }
   if (dictionary)
     state.addAttributes(dictionary.getValue());
-  return append(state);
+  llvm::Expected<Results> results = append(state, *bodies);
+  if (results)
+    for (RegionId emptied : regions)
+      cantFail(scopes.dropRegion(emptied));
+  return results;
 }
 
 /// Makes the op with results of no type. Creating it from `state` in one step
@@ -244,9 +258,19 @@ static bool hasRefusedDType(OperationState &state) {
   return failed(state.name.verifyInherentAttrs(types, emitError));
 }
 
-llvm::Expected<std::pair<ProgramBuilder::ValueId, int32_t>>
-ProgramBuilder::append(OperationState &state) {
+/// The ops inside were verified one by one. MLIR's own walk would also look for
+/// what they read from outside, in blocks that have no parent yet.
+static LogicalResult verifyAlone(Operation *op) {
+  return success(succeeded(op->getName().verifyInvariants(op)) &&
+                 succeeded(op->getName().verifyRegionInvariants(op)));
+}
+
+llvm::Expected<ProgramBuilder::Results>
+ProgramBuilder::append(OperationState &state, ArrayRef<Region *> regions) {
   ErrorCollector errors(context.get());
+  // They stay empty until the op is known to fit them.
+  for (size_t count = regions.size(); count > 0; --count)
+    state.addRegion();
   OwningOpRef<Operation *> prototype = createPrototype(state);
   if (!prototype)
     return errors.take(hasRefusedDType(state) ? TAZZA_ERROR_TYPE
@@ -255,10 +279,11 @@ ProgramBuilder::append(OperationState &state) {
     if (llvm::Error error = checkOperands(*prototype))
       return error;
   auto inferable = dyn_cast<InferTypeOpInterface>(*prototype);
-  if (inferable && failed(inferable.inferReturnTypes(
-                       context.get(), location, state.operands,
-                       prototype->getRawDictionaryAttrs(),
-                       prototype->getPropertiesStorage(), {}, state.types))) {
+  if (inferable &&
+      failed(inferable.inferReturnTypes(context.get(), location, state.operands,
+                                        prototype->getRawDictionaryAttrs(),
+                                        prototype->getPropertiesStorage(),
+                                        regions, state.types))) {
     // Upstream's ops give no reason. Only the first error is kept.
     prototype->emitOpError("lacks an operand or an attribute");
     return errors.take(TAZZA_ERROR_VALUE);
@@ -266,13 +291,79 @@ ProgramBuilder::append(OperationState &state) {
 
   // The shapes are right by now, so what remains to fail is an element type.
   OwningOpRef<Operation *> op = Operation::create(state);
-  if (failed(verify(*op)) || failed(verifyInputOp(*op)))
+  for (auto [own, given] : llvm::zip_equal(op->getRegions(), regions))
+    own.takeBody(*given);
+  if (failed(regions.empty() ? verify(*op) : verifyAlone(*op)) ||
+      failed(verifyInputOp(*op))) {
+    for (auto [own, given] : llvm::zip_equal(op->getRegions(), regions))
+      given->takeBody(own);
     return errors.take(TAZZA_ERROR_TYPE);
-  std::pair<ValueId, int32_t> results(values.size(), op->getNumResults());
-  llvm::append_range(values, op->getResults());
-  function.front().push_back(op.release());
+  }
+  Operation *added = getBuilder().insert(op.release());
   ++numOps;
-  return results;
+  return Results(scopes.add(added->getResults()), added->getNumResults());
+}
+
+llvm::Expected<ProgramBuilder::Results>
+ProgramBuilder::addCall(const ForeignFunction &callee,
+                        ArrayRef<ValueId> operands) {
+  llvm::Expected<SmallVector<Value>> found = lookUp(operands);
+  if (!found)
+    return found.takeError();
+  if (llvm::Error error = checkRoomForOp())
+    return error;
+  llvm::Expected<func::FuncOp> imported = imports.find(callee);
+  if (!imported)
+    return imported.takeError();
+  ImplicitLocOpBuilder builder = getBuilder();
+  llvm::Expected<SmallVector<Value>> results =
+      buildCall(builder, *imported, *found);
+  if (!results)
+    return results.takeError();
+  ++numOps;
+  return Results(scopes.add(*results), results->size());
+}
+
+llvm::Expected<std::pair<ProgramBuilder::RegionId, ProgramBuilder::ValueId>>
+ProgramBuilder::openRegion(ArrayRef<const tazza_type *> parameters) {
+  if (llvm::Error error = checkOpen())
+    return error;
+  if (scopes.getDepth() == kMaxRegionDepth)
+    return makeError(TAZZA_ERROR_VALUE,
+                     formatLocation(location) +
+                         "loops, branches and transforms can nest at most " +
+                         Twine(kMaxRegionDepth) + " deep");
+  SmallVector<Type> types(parameters.size(), IndexType::get(context.get()));
+  for (auto [type, parameter] : llvm::zip_equal(types, parameters))
+    if (parameter)
+      if (llvm::Error error = convertType(*parameter).moveInto(type))
+        return error;
+  RegionId region = scopes.openRegion();
+  Block &block = scopes.getBlock();
+  block.addArguments(types, SmallVector<Location>(types.size(), location));
+  return std::pair(region, scopes.add(block.getArguments()));
+}
+
+llvm::Error ProgramBuilder::closeRegion(ArrayRef<ValueId> yielded) {
+  llvm::Expected<SmallVector<Value>> found = lookUp(yielded);
+  if (!found)
+    return found.takeError();
+  if (scopes.getDepth() == 0)
+    return makeError(TAZZA_ERROR_VALUE, "no region is open");
+  ImplicitLocOpBuilder builder = getBuilder();
+  YieldOp::create(builder, *found);
+  scopes.closeRegion();
+  return llvm::Error::success();
+}
+
+llvm::Error ProgramBuilder::dropRegion(RegionId region) {
+  if (llvm::Error error = checkOpen())
+    return error;
+  llvm::Expected<int64_t> numDropped = scopes.dropRegion(region);
+  if (!numDropped)
+    return numDropped.takeError();
+  numOps = std::max<int64_t>(numOps - *numDropped, 0);
+  return llvm::Error::success();
 }
 
 llvm::Expected<RankedTensorType>
@@ -290,8 +381,10 @@ ProgramBuilder::finish(ArrayRef<ValueId> results) {
   llvm::Expected<SmallVector<Value>> found = lookUp(results);
   if (!found)
     return found.takeError();
-  auto builder = OpBuilder::atBlockEnd(&function.front());
-  auto returnOp = func::ReturnOp::create(builder, location, *found);
+  if (scopes.getDepth() > 0)
+    return makeError(TAZZA_ERROR_VALUE, "a region is still open");
+  ImplicitLocOpBuilder builder = getBuilder();
+  auto returnOp = func::ReturnOp::create(builder, *found);
   function->setLoc(location);
   function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
                                            returnOp.getOperandTypes()));
@@ -300,5 +393,6 @@ ProgramBuilder::finish(ArrayRef<ValueId> results) {
     returnOp.erase();
     return errors.take(TAZZA_ERROR_VALUE);
   }
+  scopes.dropAll();
   return std::make_unique<Program>(std::move(context), std::move(module));
 }

@@ -4,7 +4,9 @@
 #ifndef TAZZA_DRIVER_PROGRAMBUILDER_H
 #define TAZZA_DRIVER_PROGRAMBUILDER_H
 
+#include "Driver/Imports.h"
 #include "Driver/Program.h"
+#include "Driver/Scopes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "tazza/abi.h"
 
@@ -14,7 +16,10 @@ namespace mlir::tazza {
 /// belongs to the line that caused it. Values are known by number.
 class ProgramBuilder {
 public:
-  using ValueId = int32_t;
+  using ValueId = Scopes::ValueId;
+  using RegionId = Scopes::RegionId;
+  /// The first of some values, and how many there are.
+  using Results = std::pair<ValueId, int32_t>;
 
   explicit ProgramBuilder(StringRef functionName);
 
@@ -26,9 +31,17 @@ public:
   llvm::Expected<ValueId> lendConstant(const tazza_type &type,
                                        std::shared_ptr<const void> data);
 
-  /// Returns the first result, and how many there are.
-  llvm::Expected<std::pair<ValueId, int32_t>>
-  addOp(StringRef name, ArrayRef<ValueId> operands, StringRef attributes);
+  llvm::Expected<Results> addOp(StringRef name, ArrayRef<ValueId> operands,
+                                StringRef attributes,
+                                ArrayRef<RegionId> regions = {});
+  llvm::Expected<Results> addCall(const ForeignFunction &callee,
+                                  ArrayRef<ValueId> operands);
+
+  /// Returns the region and its first argument. A null type is that of a size.
+  llvm::Expected<std::pair<RegionId, ValueId>>
+  openRegion(ArrayRef<const tazza_type *> parameters);
+  llvm::Error closeRegion(ArrayRef<ValueId> yielded);
+  llvm::Error dropRegion(RegionId region);
 
   llvm::Expected<RankedTensorType> getTensorType(ValueId id) const;
 
@@ -39,17 +52,20 @@ private:
   llvm::Error checkRoomForOp() const;
   llvm::Expected<RankedTensorType> convertType(const tazza_type &type) const;
   llvm::Expected<SmallVector<Value>> lookUp(ArrayRef<ValueId> ids) const;
-  llvm::Expected<std::pair<ValueId, int32_t>> append(OperationState &state);
+  llvm::Expected<Results> append(OperationState &state,
+                                 ArrayRef<Region *> regions);
   llvm::Expected<RankedTensorType> checkConstant(const tazza_type &type,
                                                  const void *data) const;
+  ImplicitLocOpBuilder getBuilder() const;
   ValueId appendConstant(ElementsAttr value);
   ElementsAttr addResource(RankedTensorType type, AsmResourceBlob blob);
 
   std::unique_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
+  Scopes scopes;
+  Imports imports;
   Location location;
-  SmallVector<Value> values;
   int64_t numOps = 0;
   /// By their text, which layers repeat.
   llvm::StringMap<DictionaryAttr> parsedAttributes;

@@ -9,7 +9,7 @@
 #include "Transforms/NamedSizes.h"
 #include "Transforms/UserNests.h"
 #include "mlir/IR/Matchers.h"
-#include "tazza/Dialect/Ops.h"
+#include "tazza/Dialect/Regions.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -194,7 +194,9 @@ LogicalResult tazza::verifyInputOp(Operation *op) {
              << dim.getSource().getType();
     return success();
   }
-  if (isa<ToSizeOp, CheckOp, func::ReturnOp>(op))
+  if (isa<ToSizeOp, CheckOp, CheckNaNsOp, func::ReturnOp, YieldOp>(op))
+    return success();
+  if (auto print = dyn_cast<PrintOp>(op); print && !print.getTypes())
     return success();
   if (isa<arith::ConstantOp>(op) && getABIDType(op->getResult(0).getType()))
     return success();
@@ -207,13 +209,48 @@ LogicalResult tazza::verifyInputOp(Operation *op) {
                            "tazza ops, linalg's structured ops, calls and "
                            "arithmetic on sizes");
   }
-  for (Type type : op->getResultTypes())
+  SmallVector<Type> types(op->getResultTypes());
+  if (op->hasTrait<HasSubprograms>())
+    for (Region &region : op->getRegions())
+      llvm::copy_if(region.getArgumentTypes(), std::back_inserter(types),
+                    llvm::IsaPred<TensorType>);
+  for (Type type : types)
     if (failed(verifyTensorType(op, type)))
       return failure();
   DenseResourceElementsAttr resource;
   if (matchPattern(op, m_Constant(&resource)))
     return verifyResource(op, resource);
   return success();
+}
+
+int64_t tazza::countOps(Region &program) {
+  int64_t count = 0;
+  for (Block &body : program)
+    walkPrograms(body, [&](Block &block) {
+      count += llvm::count_if(block, [](Operation &op) {
+        return !op.hasTrait<OpTrait::IsTerminator>();
+      });
+    });
+  return count;
+}
+
+static LogicalResult verifyDepthOf(Block &body, int64_t depth) {
+  for (Operation &op : body) {
+    if (!op.hasTrait<HasSubprograms>())
+      continue;
+    if (depth == kMaxRegionDepth)
+      return emitInputError(&op, "nests regions more than " +
+                                     Twine(kMaxRegionDepth) + " deep");
+    for (Region &region : op.getRegions())
+      if (failed(verifyDepthOf(region.front(), depth + 1)))
+        return failure();
+  }
+  return success();
+}
+
+LogicalResult tazza::verifyRegionDepth(FunctionOpInterface function,
+                                       int64_t depth) {
+  return verifyDepthOf(function.front(), depth);
 }
 
 static constexpr StringLiteral kDerivativeKinds[] = {kGradAttr, kVJPAttr,
@@ -283,14 +320,20 @@ static LogicalResult verifyFunction(func::FuncOp function) {
 
   if (function.isExternal())
     return success();
-  size_t count = function.front().getOperations().size() - 1;
+  if (failed(verifyRegionDepth(function, /*depth=*/0)))
+    return failure();
+  int64_t count = countOps(function.getBody());
   if (count > kMaxOpsPerFunction)
     return emitInputError(function, "has " + Twine(count) +
                                         " ops, but the limit is " +
                                         Twine(kMaxOpsPerFunction));
-  return success(llvm::all_of(function.front(), [](Operation &op) {
-    return succeeded(verifyInputOp(&op));
-  }));
+  bool isValid = true;
+  walkPrograms(function.front(), [&](Block &block) {
+    isValid = isValid && llvm::all_of(block, [](Operation &op) {
+                return succeeded(verifyInputOp(&op));
+              });
+  });
+  return success(isValid);
 }
 
 LogicalResult tazza::verifyInput(ModuleOp module) {

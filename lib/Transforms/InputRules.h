@@ -15,6 +15,8 @@ inline constexpr int64_t kMaxPrimitivesPerFunction = 1'000'000;
 /// Of arguments, and of results.
 inline constexpr int64_t kMaxTensorsPerCall = 10'000;
 inline constexpr int64_t kMaxNesting = 256;
+/// Of the regions of control flow and of requests.
+inline constexpr int64_t kMaxRegionDepth = 64;
 inline constexpr int64_t kMaxAliasUses = 100'000;
 
 /// Reports a fault of the program, where a pass's other errors are Tazza's own.
@@ -37,9 +39,16 @@ LogicalResult verifyHostArguments(FunctionOpInterface function,
 /// Accepts the types and the annotations of a function's arguments and results.
 LogicalResult verifyInterface(FunctionOpInterface function);
 
+/// How many ops a program and its subprograms have, less their terminators.
+int64_t countOps(Region &program);
+
 /// Accepts the ops of the dialect, linalg's structured ops, calls, and
-/// arithmetic on sizes.
+/// arithmetic on sizes. It does not look into subprograms.
 LogicalResult verifyInputOp(Operation *op);
+
+/// Accepts a function whose regions nest at most `kMaxRegionDepth` deep, if its
+/// body stands inside `depth` others.
+LogicalResult verifyRegionDepth(FunctionOpInterface function, int64_t depth);
 
 /// Accepts a module of single-block functions on tensors, made of such ops, and
 /// of declared derivatives.

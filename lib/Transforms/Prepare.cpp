@@ -9,7 +9,7 @@
 #include "Transforms/SplitJoins.h"
 #include "Transforms/UserNests.h"
 #include "mlir/IR/IRMapping.h"
-#include "tazza/Dialect/Ops.h"
+#include "tazza/Dialect/Regions.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_PREPAREPASS
@@ -19,6 +19,13 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
+static int64_t getRegionDepth(Operation *op) {
+  int64_t depth = 0;
+  while ((op = op->getParentOp())->hasTrait<HasSubprograms>())
+    ++depth;
+  return depth;
+}
+
 /// Replaces calls by their callees' bodies until none is left. Upstream's
 /// inliner would canonicalize ahead of the checks, and keep recursive calls.
 static LogicalResult inlineCalls(func::FuncOp function, SymbolTable &symbols) {
@@ -27,27 +34,31 @@ static LogicalResult inlineCalls(func::FuncOp function, SymbolTable &symbols) {
     int64_t depth;
   };
   SmallVector<Call> pending;
-  for (auto call : function.getOps<func::CallOp>())
-    pending.push_back({call, 0});
+  auto findCalls = [&](Operation *root, int64_t depth) {
+    root->walk([&](func::CallOp call) { pending.push_back({call, depth}); });
+  };
+  findCalls(function, 0);
 
-  int64_t numOps = function.front().getOperations().size();
+  int64_t numOps = countOps(function.getBody()) + 1;
   while (!pending.empty()) {
     auto [call, depth] = pending.pop_back_val();
     auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
     if (callee == function || depth == kMaxNesting)
       return emitInputError(call, "is recursive, or nested too deeply: @" +
                                       call.getCallee());
-    numOps += callee.front().getOperations().size();
+    numOps += countOps(callee.getBody()) + 1;
     if (numOps > kMaxOpsPerFunction)
       return emitInputError(call, "takes @" + function.getName() + " past " +
                                       Twine(kMaxOpsPerFunction) + " ops");
+
+    if (failed(verifyRegionDepth(callee, getRegionDepth(call))))
+      return failure();
 
     OpBuilder builder(call);
     IRMapping mapping;
     mapping.map(callee.getArguments(), call.getOperands());
     for (Operation &op : callee.front().without_terminator())
-      if (auto inner = dyn_cast<func::CallOp>(builder.clone(op, mapping)))
-        pending.push_back({inner, depth + 1});
+      findCalls(builder.clone(op, mapping), depth + 1);
     for (auto [result, returned] : llvm::zip_equal(
              call.getResults(), callee.front().back().getOperands()))
       result.replaceAllUsesWith(mapping.lookup(returned));
@@ -57,9 +68,12 @@ static LogicalResult inlineCalls(func::FuncOp function, SymbolTable &symbols) {
 }
 
 static LogicalResult adoptConstants(func::FuncOp function) {
+  SmallVector<arith::ConstantOp> constants;
+  walkPrograms(function.front(), [&](Block &block) {
+    llvm::append_range(constants, block.getOps<arith::ConstantOp>());
+  });
   IRRewriter rewriter(function.getContext());
-  for (auto constant :
-       llvm::make_early_inc_range(function.getOps<arith::ConstantOp>())) {
+  for (arith::ConstantOp constant : constants) {
     if (!isa<TensorType>(constant.getType()))
       continue;
     auto value = cast<ElementsAttr>(constant.getValue());

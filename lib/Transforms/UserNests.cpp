@@ -8,7 +8,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
-#include "tazza/Dialect/Ops.h"
+#include "tazza/Dialect/Regions.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -90,8 +90,8 @@ static Attribute getSplatElement(Operation *op) {
   return element;
 }
 
-LogicalResult tazza::adoptUserNests(func::FuncOp function) {
-  for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
+static LogicalResult adoptNestsIn(Block &program) {
+  for (Operation &op : llvm::make_early_inc_range(program)) {
     Attribute element = getSplatElement(&op);
     if (!element) {
       if (isLinalgNest(&op))
@@ -112,4 +112,12 @@ LogicalResult tazza::adoptUserNests(func::FuncOp function) {
     replaceWithCompatible(&op, splat, b);
   }
   return success();
+}
+
+LogicalResult tazza::adoptUserNests(func::FuncOp function) {
+  bool isAdopted = true;
+  walkPrograms(function.front(), [&](Block &program) {
+    isAdopted = isAdopted && succeeded(adoptNestsIn(program));
+  });
+  return success(isAdopted);
 }

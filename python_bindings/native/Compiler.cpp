@@ -35,6 +35,17 @@ static std::string toString(const nb::bytes &bytes) {
   return {bytes.c_str(), bytes.size()};
 }
 
+static tazza_type describe(tazza_dtype dtype,
+                           const std::vector<int64_t> &sizes) {
+  return {dtype, static_cast<int32_t>(sizes.size()), sizes.data()};
+}
+
+static std::vector<tazza_value> listValues(tazza_value first, size_t count) {
+  std::vector<tazza_value> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
 namespace {
 /// A compile may outlive the call that began it, so work captures by value.
 class Program {
@@ -206,7 +217,7 @@ public:
 
   tazza_value addArgument(tazza_dtype dtype,
                           const std::vector<int64_t> &sizes) {
-    tazza_type type{dtype, static_cast<int32_t>(sizes.size()), sizes.data()};
+    tazza_type type = describe(dtype, sizes);
     tazza_value value;
     check(tazza_builder_add_argument(builder.get(), &type, &value));
     return value;
@@ -239,15 +250,54 @@ public:
 
   std::vector<tazza_value> addOp(const char *name,
                                  const std::vector<tazza_value> &operands,
-                                 const char *attributes) {
+                                 const char *attributes,
+                                 const std::vector<tazza_region> &regions) {
     tazza_value first;
     int32_t count;
-    check(tazza_builder_add_op(builder.get(), name, operands.data(),
-                               operands.size(), attributes, &first, &count));
-    std::vector<tazza_value> results(count);
-    if (count > 0)
-      std::iota(results.begin(), results.end(), first);
-    return results;
+    check(tazza_builder_add_region_op(
+        builder.get(), name, operands.data(), operands.size(), attributes,
+        regions.data(), regions.size(), &first, &count));
+    return listValues(first, count);
+  }
+
+  std::vector<tazza_value> addCall(const nb::bytes &text, const nb::bytes &name,
+                                   const char *function,
+                                   const std::vector<tazza_value> &operands) {
+    tazza_value first;
+    int32_t count;
+    check(tazza_builder_add_call(builder.get(), text.c_str(), text.size(),
+                                 name.c_str(), function, operands.data(),
+                                 operands.size(), &first, &count));
+    // The outline leaves out the text's arrays, as it does those that are lent.
+    lentArrays[text] = own(PyArray_FromBuffer(
+        text.ptr(), PyArray_DescrFromType(NPY_UINT8), text.size(), 0));
+    return listValues(first, count);
+  }
+
+  std::pair<tazza_region, std::vector<tazza_value>>
+  openRegion(const std::vector<std::optional<Type>> &parameters) {
+    std::vector<tazza_type> types(parameters.size());
+    std::vector<const tazza_type *> pointers(parameters.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (const std::optional<Type> &tensor = parameters[i]) {
+        types[i] = describe(tensor->first, tensor->second);
+        pointers[i] = &types[i];
+      }
+    }
+    tazza_region region;
+    tazza_value first;
+    check(tazza_builder_open_region(builder.get(), pointers.data(),
+                                    pointers.size(), &region, &first));
+    return {region, listValues(first, parameters.size())};
+  }
+
+  void closeRegion(const std::vector<tazza_value> &yielded) {
+    check(tazza_builder_close_region(builder.get(), yielded.data(),
+                                     yielded.size()));
+  }
+
+  void dropRegion(tazza_region region) {
+    check(tazza_builder_drop_region(builder.get(), region));
   }
 
   Type getType(tazza_value value) const {
@@ -338,7 +388,12 @@ void python::bindCompiler(nb::module_ &scope) {
       .def("locate", &Builder::locate)
       .def("add_argument", &Builder::addArgument)
       .def("add_constant", &Builder::addConstant)
-      .def("add_op", &Builder::addOp)
+      .def("add_op", &Builder::addOp, "name"_a, "operands"_a, "attributes"_a,
+           "regions"_a = std::vector<tazza_region>())
+      .def("add_call", &Builder::addCall)
+      .def("open_region", &Builder::openRegion)
+      .def("close_region", &Builder::closeRegion)
+      .def("drop_region", &Builder::dropRegion)
       .def("get_type", &Builder::getType)
       .def("finish", &Builder::finish);
 }

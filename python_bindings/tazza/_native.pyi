@@ -39,7 +39,19 @@ class Builder:
     def add_constant(self, array: npt.NDArray[Any], /) -> int:
         """A frozen, row-major array that has axes is lent, and any other is copied."""
 
-    def add_op(self, name: str, operands: Sequence[int], attributes: str, /) -> list[int]: ...
+    def add_op(
+        self, name: str, operands: Sequence[int], attributes: str, regions: Sequence[int] = ()
+    ) -> list[int]: ...
+    def add_call(
+        self, text: bytes, name: bytes, function: str, operands: Sequence[int], /
+    ) -> list[int]:
+        """Calls a function of the program that `Program.parse(text, name)` would give."""
+
+    def open_region(self, parameters: Sequence[tuple[int, Sequence[int]] | None], /) -> tuple[int, list[int]]:
+        """Returns the region and its arguments. None stands for a size."""
+
+    def close_region(self, yielded: Sequence[int], /) -> None: ...
+    def drop_region(self, region: int, /) -> None: ...
     def get_type(self, handle: int, /) -> _Type: ...
     def finish(self, results: Sequence[int], /) -> Program: ...
 
@@ -54,7 +66,7 @@ class Program:
 
     @property
     def lent_arrays(self) -> tuple[npt.NDArray[Any], ...]:
-        """In the order of their names in the outline."""
+        """Those that the outline only names, and the texts that it calls into, by first use."""
 
     def count_kernels(self) -> int: ...
     def split_backward(self, forward_arguments: int, forward_results: int, /) -> None: ...

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,15 +16,18 @@ from tazza._base.dtypes import DType
 from tazza._base.errors import InvalidValueError, OutOfRangeError, TraceError
 from tazza._base.location import find_user_line
 from tazza._ir import attributes, sizes
-from tazza._ir.attributes import Attribute, Verbatim
+from tazza._ir.attributes import Attribute
 from tazza._ir.constants import Constants
+from tazza._ir.indices import Indices
 from tazza._ir.layouts import Layouts, Order
-from tazza._ir.sizes import Bounds, Derivation, Monomial, Shape, Size, SizeTable, Symbolic
+from tazza._ir.lifetimes import Lifetimes, report_escape
+from tazza._ir.sizes import Bounds, Shape, Size, SizeTable, Symbolic
 from tazza._ir.tape import Recorder, Tape, TensorType
 
 active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None)
 
-_MAX_CHAINED_TERMS = 32
+# 2**64 over the golden ratio. Its multiples lie far apart, so nested steps get distinct seeds.
+_SEED_STRIDE = 0x9E3779B97F4A7C15
 
 # The values of arith::CmpIPredicate.
 _PREDICATES = {"==": 0, "<=": 3}
@@ -64,6 +67,31 @@ class Value:
         return len(self.shape)
 
 
+class Parameter(NamedTuple):
+    """A tensor that a region takes."""
+
+    dtype: DType
+    shape: Shape
+
+
+class Index(NamedTuple):
+    """The index that the body of a loop takes. Whenever that runs, it is below `limit`."""
+
+    limit: Size
+
+
+class Region:
+    """A program within a graph, for an op such as a loop. See `Graph.add_region`."""
+
+    def __init__(self, name: str, handle: int, parent: Region | None) -> None:
+        self.name: Final = name
+        self.handle: Final = handle
+        self.parent: Final = parent
+        # The number of the step or the row, if it runs for many.
+        self.number: Value | Symbolic | None = None
+        self.results: Sequence[Value] = ()
+
+
 class Graph:
     """Adds ops to a builder, and pairs each dynamic size in the IR with a symbolic one."""
 
@@ -76,11 +104,12 @@ class Graph:
         self.seed_count = 0
         # Whether the program's caller supplies them.
         self.has_fresh_seeds = True
+        # The innermost region that is being traced.
+        self.region: Region | None = None
         self._builder = _native.Builder(name) if tape is None else Recorder(name, tape)
         self._constants = Constants()
-        # Where each symbol is read: an axis of a tensor, or the data of a scalar.
-        self._sources: dict[Size, tuple[int, int | None]] = {}
-        self._indices: dict[Size, int] = {}
+        self._lifetimes = Lifetimes()
+        self._indices = Indices(self.sizes, self._builder, self._lifetimes)
         self._replayed_seeds: Iterator[int] | None = None
         self._is_line_fixed = False
 
@@ -120,19 +149,20 @@ class Graph:
         return self.add_op("transpose", [stored], [shape], {"permutation": inverse})[0]
 
     def _add_stored_argument(self, dtype: DType, shape: Shape) -> Value:
-        static = [size if isinstance(size, int) else _native.DYNAMIC for size in shape]
-        handle = self._builder.add_argument(dtypes.to_code(dtype), static)
+        handle = self._builder.add_argument(*_get_type(dtype, shape))
         for axis, size in enumerate(shape):
             # Only a size with a name recurs, and the compiler checks those.
             if isinstance(size, Symbolic):
-                self._sources.setdefault(size, (handle, axis))
+                self._indices.sources.setdefault(size, (handle, axis))
         return Value(self, handle, dtype, shape)
 
     def add_constant(self, array: np.ndarray[Any, Any]) -> Value:
         dtype = dtypes.as_dtype(array.dtype)
         self._locate()
         stored, steps = self._constants.split(array)
-        value = Value(self, self._builder.add_constant(stored), dtype, stored.shape)
+        value = Value(
+            self, self._lifetimes.declare(self._builder.add_constant(stored)), dtype, stored.shape
+        )
         for name, shape, entries in steps:
             (value,) = self.add_op(name, [value], [shape], entries)
         return value
@@ -143,18 +173,87 @@ class Graph:
         operands: Sequence[Value | Size],
         shapes: Sequence[Shape | None],
         attributes: dict[str, Attribute],
+        regions: Sequence[Region] = (),
     ) -> list[Value]:
         """Appends a tazza op, which the dialect verifies and gives its result types.
 
         `shapes` only names the results' dynamic sizes. None is for sizes that depend on data.
         """
         self._locate()
-        results = self._add(f"tazza.{name}", [*map(self._get_handle, operands)], **attributes)
+        names: Sequence[Sequence[Size | None] | None] = shapes
+        if regions:
+            names = [shape and [*map(self._indices.name_outside, shape)] for shape in shapes]
+        results = self._add(
+            f"tazza.{name}",
+            [*map(self._get_handle, operands)],
+            [region.handle for region in regions],
+            **attributes,
+        )
         if len(results) != len(shapes):
             raise InvalidValueError(f"{name} has {len(results)} results, not {len(shapes)}")
-        values = [self._wrap(handle, shape) for handle, shape in zip(results, shapes, strict=True)]
+        values = [self._wrap(handle, shape) for handle, shape in zip(results, names, strict=True)]
         self.layouts.add_op(name, (x for x in operands if isinstance(x, Value)), values, attributes)
         return values
+
+    def add_region(
+        self,
+        name: str,
+        parameters: Sequence[Parameter | Index],
+        build: Callable[..., Sequence[Value]],
+        *,
+        is_numbered: bool = False,
+    ) -> Region:
+        """Builds a region, for `add_op` to take or `drop_region` to discard.
+
+        `build` gets a value for each parameter, or a size for an index, and returns what the region
+        yields. It may read any value from outside, but its own end with it. If it raises, the graph
+        is as it was. Messages call the region `name`, as in "the body of scan".
+
+        If it `is_numbered`, its first argument counts steps or rows, and each gets its own seeds.
+        """
+        self._locate()
+        types = [None if isinstance(x, Index) else _get_type(*x) for x in parameters]
+        handle, taken = self._builder.open_region(types)
+        region = self.region = Region(name, handle, self.region)
+        try:
+            with self._lifetimes.scope(name), self._indices.scope():
+                arguments = [*map(self._take_argument, parameters, taken)]
+                region.number = arguments[0] if is_numbered else None
+                region.results = build(*arguments)
+                self._builder.close_region([*map(self._get_handle, region.results)])
+        except BaseException:
+            self.drop_region(region)
+            raise
+        finally:
+            self.region = region.parent
+        return region
+
+    def drop_region(self, region: Region) -> None:
+        self._builder.drop_region(region.handle)
+
+    def require_local(self, home: Region | None) -> None:
+        """Fails unless an array that was made in the region `home` can be assigned to here."""
+        if self.region is not home and self.region is not None:
+            raise TraceError(
+                f"{self.region.name} cannot change an array of the function around it. Pass the "
+                "array in, as a carry or an argument, and return it; or assign to a .copy()"
+            )
+
+    def _take_argument(self, parameter: Parameter | Index, handle: int) -> Value | Symbolic:
+        self._lifetimes.declare(handle)
+        if isinstance(parameter, Parameter):
+            return Value(self, handle, *parameter)
+        index = self.sizes.add_index(parameter.limit)
+        self._indices.sources[index] = handle, "index"
+        return index
+
+    def add_call(
+        self, text: bytes, name: bytes, function: str, arguments: Sequence[Value]
+    ) -> list[Value]:
+        """Appends a call of a function of the module with this text, which messages call `name`."""
+        self._locate()
+        results = self._builder.add_call(text, name, function, [*map(self._get_handle, arguments)])
+        return [self._wrap(result, None) for result in results]
 
     def replay(self, tape: Tape, arguments: Sequence[Value], results: Sequence[int]) -> list[Value]:
         """Appends the ops on a tape. Returns the values that stand for `results` there."""
@@ -162,7 +261,20 @@ class Graph:
         return [self._wrap(handles[result], None) for result in results]
 
     def add_fresh_seed(self) -> Value:
-        """A uint64 scalar that is new on every call: an argument beyond the user's own."""
+        """A uint64 scalar that is new on every call, and for each step and row of the regions."""
+        seed, region = self._add_seed_of_call(), self.region
+        while region is not None:
+            if (number := region.number) is not None:
+                data = number if isinstance(number, Value) else self.size_to_data(number)
+                (offset,) = self.add_op("cast", [data], [()], {"dtype": dtypes.UINT64})
+                stride = self.add_constant(np.asarray(_SEED_STRIDE, dtypes.UINT64))
+                (spread,) = self.add_op("multiply", [seed, stride], [()], {})
+                (seed,) = self.add_op("add", [spread, offset], [()], {})
+            region = region.parent
+        return seed
+
+    def _add_seed_of_call(self) -> Value:
+        """An argument beyond the user's own."""
         if self._replayed_seeds is not None:
             return self.add_constant(np.asarray(next(self._replayed_seeds), dtypes.UINT64))
         if not self.has_fresh_seeds:
@@ -184,8 +296,7 @@ class Graph:
 
     def add_argument_like(self, dtype: DType, shape: Shape, order: Order = ()) -> Value:
         """Appends an argument whose dynamic sizes are its own."""
-        static = [size if isinstance(size, int) else _native.DYNAMIC for size in shape]
-        return self.add_argument_of_type((dtypes.to_code(dtype), static), order)
+        return self.add_argument_of_type(_get_type(dtype, shape), order)
 
     def add_argument_of_type(self, kind: TensorType, order: Order = ()) -> Value:
         code, static = kind
@@ -198,13 +309,13 @@ class Graph:
     def read_size(self, scalar: Value, bounds: Bounds, hint: int | None = None) -> Symbolic:
         """The data of an int64 scalar, as a size."""
         symbol = self.sizes.add_symbol("?", bounds, hint)
-        self._sources[symbol] = self._get_handle(scalar), None
+        self._indices.sources[symbol] = self._get_handle(scalar), "data"
         return symbol
 
     def size_to_data(self, size: Symbolic) -> Value:
         """The low 64 bits of a size, as an int64 scalar."""
-        source = self._sources.get(size)
-        if source is not None and source[1] is None:
+        source = self._indices.sources.get(size)
+        if source is not None and source[1] == "data":
             return Value(self, source[0], dtypes.INT64, ())
         return self.add_op("from_size", [size], [()], {})[0]
 
@@ -227,9 +338,9 @@ class Graph:
             raise error(message.format(*values))
         if answer is None:
             self._locate()
-            operands = [self._get_index(lhs), self._get_index(rhs)]
+            operands = [self._indices.get(lhs), self._indices.get(rhs)]
             condition = self._add("arith.cmpi", operands, predicate=_PREDICATES[relation])
-            operands = [*condition, *map(self._get_index, values)]
+            operands = [*condition, *map(self._indices.get, values)]
             self._add("tazza.check", operands, kind=attributes.enum("error", kind), message=message)
 
     def _locate(self) -> None:
@@ -239,99 +350,48 @@ class Graph:
         if location := find_user_line(inside=Graph.run.__code__):
             self._builder.locate(os.fsencode(location.file), location.line)
 
-    def _add(self, name: str, operands: Sequence[int], /, **entries: Attribute) -> list[int]:
-        return self._builder.add_op(name, operands, attributes.format_dictionary(entries))
+    def _add(
+        self, op: str, operands: Sequence[int], regions: Sequence[int] = (), /, **entries: Attribute
+    ) -> list[int]:
+        return self._builder.add_op(op, operands, attributes.format_dictionary(entries), regions)
 
-    def _wrap(self, handle: int, names: Shape | None) -> Value:
-        code, static = self._builder.get_type(handle)
+    def _wrap(self, handle: int, names: Sequence[Size | None] | None) -> Value:
+        code, static = self._builder.get_type(self._lifetimes.declare(handle))
         if names is not None and len(names) != len(static):
             raise InvalidValueError(f"a result has rank {len(static)}, and so not shape {names}")
         shape: list[Size] = [*static]
         for axis, size in enumerate(static if _native.DYNAMIC in static else ()):
             if size == _native.DYNAMIC:
-                shape[axis] = self._add_unknown_size(handle, axis) if names is None else names[axis]
+                name = None if names is None else names[axis]
+                shape[axis] = self._add_unknown_size(handle, axis) if name is None else name
         return Value(self, handle, dtypes.from_code(code), tuple(shape))
 
     def _add_unknown_size(self, tensor: int, axis: int) -> Symbolic:
         symbol = self.sizes.add_symbol("?", sizes.AXIS_BOUNDS, hint=None)
-        self._sources[symbol] = tensor, axis
+        self._indices.sources[symbol] = tensor, axis
         return symbol
 
     def _get_handle(self, operand: Value | Size) -> int:
         if not isinstance(operand, Value):
-            return self._get_index(operand)
+            return self._indices.get(operand)
         if operand.graph is not self:
-            raise _report_escape()
-        return operand.handle
+            raise report_escape()
+        return self._lifetimes.require_live(operand.handle)
 
-    def _get_index(self, size: Size) -> int:
-        """The IR for the low 64 bits of a size, built on first use."""
-        if size not in self._indices:
-            self._indices[size] = self._build_index(size)
-        return self._indices[size]
 
-    def _build_index(self, size: Size) -> int:
-        if isinstance(size, int):
-            wrapped = (size - sizes.INT64_MIN) % 2**64 + sizes.INT64_MIN
-            return self._add("arith.constant", [], value=Verbatim(f"{wrapped} : index"))[0]
-        if size.table is not self.sizes:
-            raise _report_escape()
-        if size in self._sources:
-            tensor, axis = self._sources[size]
-            if axis is None:
-                return self._add("tazza.to_size", [tensor])[0]
-            return self._add("tensor.dim", [tensor, self._get_index(axis)])[0]
-
-        if len(size.terms) > _MAX_CHAINED_TERMS:
-            # Cuts at powers of two keep the recursion shallow, and let running sums share parts.
-            cut = 2 ** ((len(size.terms) - 1).bit_length() - 1)
-            parts = size.terms[:cut], size.terms[cut:]
-            return self._apply("addi", *(Symbolic(self.sizes, part) for part in parts))
-        monomial, coefficient = size.terms[-1]
-        term = self._get_term(monomial, coefficient)
-        if size != term:
-            return self._apply("addi", term, size - term)
-        if coefficient != 1:
-            return self._apply("muli", self._get_term(monomial), coefficient)
-        if len(monomial) > 1:
-            return self._apply("muli", self._get_term(monomial[:-1]), self._get_term(monomial[-1:]))
-        derivation = self.sizes.atoms[monomial[0]].derivation
-        assert derivation is not None
-        return self._build_derivation(derivation)
-
-    def _build_derivation(self, derivation: Derivation) -> int:
-        operation, lhs, rhs = derivation
-        if operation in ("min", "max"):
-            return self._apply(f"{operation}si", lhs, rhs)
-        if sizes.get_bounds(lhs).low >= 0:
-            return self._apply("divui" if operation == "floordiv" else "remui", lhs, rhs)
-        if operation == "floordiv":
-            return self._apply("floordivsi", lhs, rhs)
-        return self._get_index(lhs - lhs // rhs * rhs)
-
-    def _get_term(self, monomial: Monomial, coefficient: int = 1) -> Symbolic:
-        return Symbolic(self.sizes, ((monomial, coefficient),))
-
-    def _apply(self, name: str, lhs: Size, rhs: Size) -> int:
-        return self._add(f"arith.{name}", [self._get_index(lhs), self._get_index(rhs)])[0]
+def _get_type(dtype: DType, shape: Shape) -> TensorType:
+    return dtypes.to_code(dtype), [n if isinstance(n, int) else _native.DYNAMIC for n in shape]
 
 
 def get_graph() -> Graph:
     """The graph of the function that is being traced."""
     graph = active_graph.get()
     if graph is None:
-        raise _report_escape()
+        raise report_escape()
     return graph
 
 
 def require_active(table: SizeTable) -> None:
     """Fails unless `table` belongs to the function that is being traced."""
     if get_graph().sizes is not table:
-        raise _report_escape()
-
-
-def _report_escape() -> TraceError:
-    return TraceError(
-        "a traced value was used outside the call that traced it. Return it from that function, "
-        "instead of storing it in a global, an attribute or a closure"
-    )
+        raise report_escape()

@@ -12,8 +12,8 @@ from __future__ import annotations
 import bisect
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Final, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Final, Literal, NamedTuple, TypeAlias, cast
 
 from tazza._base.errors import TraceError
 
@@ -52,6 +52,8 @@ class Atom(NamedTuple):
     name: str
     bounds: Bounds
     derivation: Derivation | None
+    # For the index of a loop, the greatest value that it takes.
+    last: Size | None = None
 
 
 class _Guard(NamedTuple):
@@ -67,11 +69,20 @@ class SizeTable:
         self.atoms: list[Atom] = []
         # Each atom's value in the call that is being traced.
         self.hints: list[int | None] = []
+        self.has_indices = False
         self._derived: dict[Derivation, Symbolic] = {}
         self._guards: set[_Guard] = set()
 
     def add_symbol(self, name: str, bounds: Bounds, hint: int | None) -> Symbolic:
         return self._add(Atom(name, bounds, None), hint)
+
+    def add_index(self, limit: Size) -> Symbolic:
+        """A symbol for the index of a loop, from 0 up to below `limit`."""
+        self.has_indices = True
+        high = max(min(get_bounds(limit).high, INT64_MAX) - 1, 0)
+        # A body that never runs is traced as if for one step.
+        last = limit - 1 if high else 0
+        return self._add(Atom("i", Bounds(0, high), None, last), hint=None)
 
     def derive(self, derivation: Derivation, bounds: Bounds) -> Symbolic:
         if derivation not in self._derived:
@@ -237,7 +248,43 @@ def get_bounds(size: Size) -> Bounds:
             corners = [a * b for a in term for b in size.table.atoms[atom].bounds]
             term = Bounds(min(corners), max(corners))
         low, high = low + term.low, high + term.high
+    if size.table.has_indices and (ends := _find_ends(size)):
+        low, high = max(low, get_bounds(ends[0]).low), min(high, get_bounds(ends[1]).high)
     return Bounds(low, high)
+
+
+def _find_ends(size: Symbolic) -> tuple[Size, Size] | None:
+    """Its least and greatest over the steps of the innermost loop, if it only rises or falls."""
+    table = size.table
+    atoms = (atom for monomial, _ in size.terms for atom in monomial)
+    index = max((atom for atom in atoms if table.atoms[atom].last is not None), default=None)
+    if index is None or any(monomial.count(index) > 1 for monomial, _ in size.terms):
+        return None
+    first = _from_sorted_terms(table, [term for term in size.terms if index not in term[0]])
+    slope = _from_terms(
+        table, {tuple(a for a in m if a != index): c for m, c in size.terms if index in m}
+    )
+    final = first + slope * cast("Size", table.atoms[index].last)
+    least, most = get_bounds(slope)
+    return (first, final) if least >= 0 else (final, first) if most <= 0 else None
+
+
+def find_symbols(size: Size) -> Iterator[Symbolic]:
+    """The symbols that a size is computed from."""
+    if isinstance(size, int):
+        return
+    pending = [atom for monomial, _ in size.terms for atom in monomial]
+    seen = set(pending)
+    while pending:
+        atom = pending.pop()
+        derivation = size.table.atoms[atom].derivation
+        if derivation is None:
+            yield Symbolic(size.table, (((atom,), 1),))
+            continue
+        terms = *_get_terms(derivation.lhs), *_get_terms(derivation.rhs)
+        new = {a for monomial, _ in terms for a in monomial} - seen
+        seen |= new
+        pending += new
 
 
 # Questions

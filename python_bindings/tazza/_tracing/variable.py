@@ -15,7 +15,7 @@ from tazza._base.errors import TraceError
 from tazza._base.location import Location, find_user_line
 from tazza._ir import indexing
 from tazza._ir.blame import blame
-from tazza._ir.graph import Value, require_active
+from tazza._ir.graph import Region, Value, require_active
 from tazza._tracing.proxy import Proxy, unwrap
 
 
@@ -24,6 +24,8 @@ class _Memory:
 
     writes: int = 0
     last_write: Location | None = None
+    # The one region in which it can be written.
+    region: Region | None = None
 
 
 class _Origin(NamedTuple):
@@ -58,6 +60,7 @@ class Variable(Proxy):
         self._is_view = False
         self._owner = owner
         self._memory = _Memory()
+        self._memory.region = value.graph.region
         self._writes_seen = 0
         self._origin: _Origin | None = None
 
@@ -94,6 +97,7 @@ class Variable(Proxy):
     def _rebind(self, value: Value) -> None:
         if self._is_scalar:
             raise TraceError("a NumPy scalar cannot be assigned to; make a new one")
+        value.graph.require_local(self._memory.region)
         if self._owner:
             raise TraceError(
                 f"this would change {self._owner}, which jit does not do. Write x = x + y for "

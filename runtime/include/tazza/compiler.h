@@ -207,6 +207,41 @@ TAZZA_API tazza_status tazza_builder_add_op(
     int32_t num_operands, const char *attributes, tazza_value *first_result,
     int32_t *num_results);
 
+/** Appends a call of a public function of another program, which is given as
+ *  for tazza_program_parse. Results are as for tazza_builder_add_op. */
+TAZZA_API tazza_status tazza_builder_add_call(
+    tazza_builder *builder, const char *text, size_t length, const char *name,
+    const char *function, const tazza_value *operands, int32_t num_operands,
+    tazza_value *first_result, int32_t *num_results);
+
+/** Names a region within one builder. A region is built ahead of its op. */
+typedef int32_t tazza_region;
+
+/** Opens a region, which takes the ops and constants that follow. Those may use
+ *  any value that is usable here. Its arguments are the values from
+ *  `*first_argument` on: a tensor for each type, and a size for each null. */
+TAZZA_API tazza_status tazza_builder_open_region(tazza_builder *builder,
+                                                 const tazza_type *const *types,
+                                                 int32_t num_types,
+                                                 tazza_region *region,
+                                                 tazza_value *first_argument);
+
+/** Ends the innermost open region. Its values can no longer be used. */
+TAZZA_API tazza_status tazza_builder_close_region(tazza_builder *builder,
+                                                  const tazza_value *yielded,
+                                                  int32_t num_yielded);
+
+/** Discards a region that no op has taken, open or closed, and any in it. */
+TAZZA_API tazza_status tazza_builder_drop_region(tazza_builder *builder,
+                                                 tazza_region region);
+
+/** As tazza_builder_add_op, for an op that takes closed regions. They must have
+ *  been opened where the op now goes. */
+TAZZA_API tazza_status tazza_builder_add_region_op(
+    tazza_builder *builder, const char *name, const tazza_value *operands,
+    int32_t num_operands, const char *attributes, const tazza_region *regions,
+    int32_t num_regions, tazza_value *first_result, int32_t *num_results);
+
 /** Sets the dtype, rank and sizes of `type` to those of a tensor value. */
 TAZZA_API tazza_status tazza_builder_get_type(const tazza_builder *builder,
                                               tazza_value value,

@@ -1,0 +1,115 @@
+"""Traces a Python function into a region, such as a branch or the body of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tazza._base.dtypes import DType
+from tazza._base.errors import TraceError
+from tazza._base.tree import get_leaves, map_leaves
+from tazza._interop import arrays
+from tazza._ir.graph import Index, Parameter, Region, Value, get_graph
+from tazza._ir.operands import as_value
+from tazza._ir.sizes import Shape, Size, Symbolic
+from tazza._tracing.arguments import IMMUTABLE
+from tazza._tracing.array import TracedArray
+from tazza._tracing.proxy import Proxy, unwrap
+from tazza._tracing.scalars import TracedInt, TracedNumber
+
+_NUMBERS = (bool, int, float)
+
+
+class Slot:
+    """The type of an array or a number, as a leaf of a tree."""
+
+    __slots__ = ("dtype", "is_scalar", "is_weak", "shape")
+
+    def __init__(
+        self, dtype: DType, shape: Shape, *, is_scalar: bool = False, is_weak: bool = False
+    ) -> None:
+        self.dtype = dtype
+        self.shape = shape
+        # Whether it is one of NumPy's scalars, or one of Python's, and not an array.
+        self.is_scalar = is_scalar
+        self.is_weak = is_weak
+
+    def wrap(self, value: Value) -> Proxy:
+        """A proxy that may be assigned to. It is a scalar only if `value` has rank 0."""
+        if value.rank == 0 and self.is_weak:
+            return TracedNumber(value)
+        return TracedArray(value.with_weakness(False), is_scalar=value.rank == 0 and self.is_scalar)
+
+
+class Steps:
+    """Stands for the index of a loop, which is below `limit`."""
+
+    def __init__(self, limit: Size) -> None:
+        self.limit = limit
+
+
+class Flat(NamedTuple):
+    """A tree, apart from its arrays and numbers."""
+
+    # It has a slot in place of each value. Other leaves, such as None, are as they were.
+    tree: Any
+    values: Sequence[Value]
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [leaf for leaf in get_leaves(self.tree) if type(leaf) is Slot]
+
+    def rebuild(self, values: Iterable[Value]) -> Any:
+        """The tree, with proxies for other values."""
+        remaining = iter(values)
+        return map_leaves(lambda x: x.wrap(next(remaining)) if type(x) is Slot else x, self.tree)
+
+
+def flatten(tree: Any, name: str) -> Flat:
+    """Makes values of the arrays and numbers in a tree, traced or not. Messages call it `name`."""
+    values: list[Value] = []
+
+    def take(leaf: Any) -> Any:
+        leaf = arrays.capture_all(leaf)
+        is_weak = leaf.__class__ in _NUMBERS
+        is_scalar = isinstance(leaf, np.generic) and not isinstance(leaf, np.character)
+        if is_weak or is_scalar or isinstance(leaf, np.ndarray):
+            values.append(value := as_value(unwrap(leaf)))
+            return Slot(value.dtype, value.shape, is_scalar=is_scalar, is_weak=is_weak)
+        if not isinstance(leaf, IMMUTABLE):
+            raise TraceError(
+                f"{name} holds a {type(leaf).__name__}. Use arrays, numbers, and trees of them"
+            )
+        return leaf
+
+    return Flat(map_leaves(take, tree), values)
+
+
+def trace_region(
+    name: str, function: Callable[..., Any], arguments: Sequence[Any], *, is_numbered: bool = False
+) -> tuple[Region, Flat]:
+    """Calls `function(*arguments)` in a new region, which yields what that returns.
+
+    Each `Slot` or `Steps` among the leaves of `arguments` becomes an argument of the region, in
+    order, and the function gets a proxy for it. See `Graph.add_region` for the rest.
+    """
+    leaves = [leaf for leaf in get_leaves(arguments) if type(leaf) in (Slot, Steps)]
+    returned: list[Flat] = []
+
+    def build(*given: Value | Symbolic) -> Sequence[Value]:
+        remaining: Any = iter(given)
+
+        def wrap(leaf: Any) -> Any:
+            if type(leaf) is Steps:
+                return TracedInt(next(remaining))
+            return leaf.wrap(next(remaining)) if type(leaf) is Slot else leaf
+
+        returned.append(flatten(function(*map_leaves(wrap, arguments)), f"the result of {name}"))
+        return returned[0].values
+
+    parameters = [
+        Index(x.limit) if type(x) is Steps else Parameter(x.dtype, x.shape) for x in leaves
+    ]
+    return get_graph().add_region(name, parameters, build, is_numbered=is_numbered), returned[0]
