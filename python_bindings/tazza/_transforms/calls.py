@@ -119,6 +119,11 @@ class DifferentiableCall:
         """The floats of the result."""
         return self._outputs.values
 
+    @property
+    def variables(self) -> Sequence[Value]:
+        """The floats of the differentiated arguments."""
+        return self._variables.values
+
     def pull_back(self, cotangent: Any, *, out: Any = None) -> Any:
         """A gradient for each differentiated argument, given the cotangent of the result."""
         gradients = self.pull_back_values(self._outputs.read_seeds(cotangent, "the cotangent"))

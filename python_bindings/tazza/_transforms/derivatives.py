@@ -11,16 +11,15 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._base.errors import DTypeError
 from tazza._base.opaque import opaque
 from tazza._base.tree import is_sequence, map_leaves
 from tazza._interop.arrays import capture_all
 from tazza._ir import primitives
 from tazza._ir.graph import active_graph
 from tazza._ir.operands import as_value
-from tazza._ir.options import as_int
 from tazza._jit.copies import snapshot
-from tazza._jit.function import Function, RetracedFunction, jit
+from tazza._jit.function import Function, jit
 from tazza._jit.recipes import ONE_CALL, Code, Recipe
 from tazza._jit.retracings import Retracings
 from tazza._jit.specializations import CodeCache, Settings
@@ -35,6 +34,7 @@ from tazza._transforms.calls import (
     is_array,
     wrap_like,
 )
+from tazza._transforms.habits import compile_derivative, require_function, resolve_argnums
 from tazza._transforms.pullback import TWO_CALLS, trace_both_passes
 
 
@@ -62,7 +62,7 @@ def grad(
         call, gradients = differentiate(args, kwargs)
         return (gradients, call.aux) if has_aux else gradients
 
-    return _compile_like(gradient, grad, f, argnums, has_aux)
+    return compile_derivative(gradient, grad, f, argnums, has_aux)
 
 
 @opaque
@@ -76,7 +76,7 @@ def value_and_grad(
         call, gradients = differentiate(args, kwargs)
         return (call.result, call.aux) if has_aux else call.result, gradients
 
-    return _compile_like(value_and_gradient, value_and_grad, f, argnums, has_aux)
+    return compile_derivative(value_and_gradient, value_and_grad, f, argnums, has_aux)
 
 
 @opaque
@@ -92,7 +92,7 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     >>> pullback(1.0)
     (6.0,)
     """
-    _require_function(f)
+    require_function(f)
     pullback: Callable[..., Any]
     if active_graph.get() is None:
         kept = snapshot(primals)
@@ -126,7 +126,7 @@ def jvp(
     >>> jvp(lambda x: x * x, (3.0,), (0.5,))
     (9.0, 3.0)
     """
-    _require_function(f)
+    require_function(f)
     if not is_sequence(primals) or not is_sequence(tangents):
         raise DTypeError(
             "jvp takes a tuple of primals and a tuple of tangents, as in jvp(f, (x,), (dx,))"
@@ -153,21 +153,13 @@ def stop_gradient(x: Any) -> Any:
     return map_leaves(stop, x)
 
 
-def _require_function(f: object) -> None:
-    if not callable(f):
-        raise DTypeError(f"only a function can be differentiated, not {describe(f)}")
-
-
 def _prepare_gradient(
     f: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[[Sequence[Any], dict[str, Any]], tuple[DifferentiableCall, Any]]:
-    _require_function(f)
-    numbers = [*map(as_int, argnums if isinstance(argnums, Sequence) else [argnums])]
-
     def differentiate(
         args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[DifferentiableCall, Any]:
-        positions = _resolve_positions(numbers, len(args))
+        positions = resolve_argnums(argnums, len(args))
         call = DifferentiableCall(f, args, kwargs, positions, has_aux=has_aux)
         if not holds_floats(call.result) or call.outputs[0].rank != 0:
             raise DTypeError(
@@ -180,43 +172,12 @@ def _prepare_gradient(
     return differentiate
 
 
-def _resolve_positions(numbers: Sequence[int], count: int) -> list[int]:
-    for number in numbers:
-        if not -count <= number < count:
-            raise DTypeError(f"argnums has {number}, but {count} arguments were passed by position")
-    positions = [number % count for number in numbers]
-    if len(set(positions)) != len(positions):
-        raise InvalidValueError(f"an argument is repeated in argnums {tuple(numbers)}")
-    return positions
-
-
 def _push_forward(
     f: Callable[..., Any], has_aux: bool, primals: Sequence[Any], tangents: Sequence[Any]
 ) -> tuple[Any, ...]:
     call = DifferentiableCall.of_primals(f, primals, has_aux)
     tangent = call.push_forward(tangents)
     return (call.result, tangent, call.aux) if has_aux else (call.result, tangent)
-
-
-def _compile_like(
-    derivative: Callable[..., Any],
-    transform: Callable[..., Any],
-    f: Callable[..., Any],
-    argnums: int | Sequence[int],
-    has_aux: bool,
-) -> Function[...]:
-    """Compiles a function that takes the arguments of `f`, with the habits of `f`."""
-    functools.update_wrapper(derivative, f, updated=())
-    if isinstance(f, Function):
-        function = type(f)(derivative, static_argnames=f._static_names, **f._settings._asdict())
-        # So `grad(f)(x)` in a loop compiles once.
-        numbers = (*map(as_int, argnums),) if isinstance(argnums, Sequence) else as_int(argnums)
-        key = transform, numbers, bool(has_aux)
-        function._cache = f._derived_caches.setdefault(key, function._cache)
-    else:
-        function = RetracedFunction(derivative)
-    function._maker = transform, (f, argnums, has_aux)
-    return function
 
 
 def _get_cache(
