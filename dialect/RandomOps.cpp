@@ -241,9 +241,13 @@ Value Sampler::normal(Type dtype) {
 }
 
 LogicalResult RandomBitsOp::inferShapes(ShapeRule &rule, Adaptor op) {
-  return inferRandom(
-      rule, op,
-      IntegerType::get(op.getSeed().getContext(), 32, IntegerType::Unsigned));
+  Shape parts = rule.requireSameShape(op.getOperands().take_front(3));
+  Shape shape = rule.getSizes(op.getStaticSizes(), op.getSizes());
+  rule.requireEqual(
+      ArrayRef(shape).take_front(parts.size()), parts,
+      {"cannot fill shape {} from seeds of shape {}", shape, parts});
+  return rule.inferListed(op, IntegerType::get(op.getSeed().getContext(), 32,
+                                               IntegerType::Unsigned));
 }
 
 LogicalResult UniformFillOp::inferShapes(ShapeRule &rule, Adaptor op) {

@@ -5,6 +5,7 @@
 
 #include "Codegen/Host/ModuleTable.h"
 #include "Dispatch/RegularNests.h"
+#include "Requests/Batching.h"
 #include "Requests/Rules.h"
 #include "Support/Error.h"
 #include "Support/FunctionEdits.h"
@@ -30,6 +31,7 @@ void tazza::registerDialects(DialectRegistry &registry) {
               gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
               math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
               tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
+  registerBatchRules(registry);
   registerDerivativeRules(registry);
 }
 

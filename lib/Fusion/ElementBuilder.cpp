@@ -287,12 +287,16 @@ Value ElementBuilder::compute(GatherOp op, const Indices &indices) {
 }
 
 Value ElementBuilder::compute(RandomBitsOp op, const Indices &indices) {
-  Value seed = getElement(op.getSeed(), {});
-  Value stream = getElement(op.getStream(), {});
+  int64_t rank = getRank(op.getSeed());
+  Indices part(ArrayRef(indices).take_front(rank));
+  Value seed = getElement(op.getSeed(), part);
+  Value stream = getElement(op.getStream(), part);
   Size offset = b.createOrFold<arith::IndexCastOp>(
-      b.getIndexType(), getElement(op.getOffset(), {}));
+      b.getIndexType(), getElement(op.getOffset(), part));
+  Shape shape = sizes.getShape(op);
   // Not math.add, whose constants saturate: positions wrap.
-  Value index = math.materialize(math.linearize(indices, sizes.getShape(op)));
+  Value index = math.materialize(math.linearize(
+      ArrayRef(indices).drop_front(rank), ArrayRef(shape).drop_front(rank)));
   Value position =
       b.createOrFold<arith::AddIOp>(index, math.materialize(offset));
   return PhiloxOp::create(b, seed, stream, position, op.getDraw());

@@ -1,6 +1,13 @@
 tazza_add_layer(TazzaRequests
   AttentionRules.cpp
   Autodiff.cpp
+  Batching/Batch.cpp
+  Batching/BatchControlFlow.cpp
+  Batching/BatchRules.cpp
+  Batching/Batcher.cpp
+  Batching/IndexingBatchRules.cpp
+  Batching/SizeBatchRules.cpp
+  Batching/Variance.cpp
   Declarations.cpp
   IndexingRules.cpp
   Masks.cpp

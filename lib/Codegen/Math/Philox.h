@@ -12,8 +12,11 @@ namespace mlir::tazza {
 
 inline constexpr int64_t kWordsPerBlock = 4;
 
-/// What selects a stream of words. The first two are scalars of type i64.
+/// What selects a stream of words. The first two are of type i64. For a vector
+/// of single blocks or words, they may be vectors too.
 struct PhiloxStream {
+  bool operator==(const PhiloxStream &) const = default;
+
   Value seed;
   Value stream;
   uint64_t draw;

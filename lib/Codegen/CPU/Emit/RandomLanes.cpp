@@ -18,14 +18,18 @@ using namespace mlir::tazza;
 static constexpr int64_t kMaxBatch = 128;
 static constexpr int64_t kMinBatch = 2 * kWordsPerBlock;
 
-/// Reserves the number of the batch that a task holds, which starts as none.
-static Value allocateBatchNumber(ImplicitLocOpBuilder &b) {
-  Value slot = allocateInTask(b, 1, b.getIndexType());
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointAfterValue(slot);
-  Value none = arith::ConstantIndexOp::create(b, -1);
-  memref::StoreOp::create(b, none, slot, SizeBuilder(b).materialize(0));
-  return slot;
+/// Reserves what names the batch that a task holds: its number, seed and
+/// stream. No batch has the number that they start with.
+static std::array<Value, 3> allocateBatchName(ImplicitLocOpBuilder &b) {
+  std::array<Value, 3> slots;
+  for (Value &slot : slots) {
+    slot = allocateInTask(b, 1, b.getIndexType());
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointAfterValue(slot);
+    Value none = arith::ConstantIndexOp::create(b, -1);
+    memref::StoreOp::create(b, none, slot, SizeBuilder(b).materialize(0));
+  }
+  return slots;
 }
 
 /// The `count` words from position `first` on. Batches start at multiples of
@@ -37,15 +41,23 @@ static Value emitConsecutive(ImplicitLocOpBuilder &b,
   // its end, so words that span two batches are always side by side.
   int64_t ringSize = 2 * batchSize;
   Value ring = allocateInTask(b, ringSize + count, b.getI32Type());
-  Value held = allocateBatchNumber(b);
+  std::array<Value, 3> held = allocateBatchName(b);
 
   SizeBuilder math(b);
   Size firstBatch = math.div(first, batchSize);
   Size numSpanned =
       math.ceilDiv(math.add(math.rem(first, batchSize), count), batchSize);
   Value zero = math.materialize(0);
-  Value heldBatch = memref::LoadOp::create(b, held, zero);
-  Size isHeld = math.equal(heldBatch, firstBatch);
+  auto toIndex = [&](Value key) {
+    return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), key);
+  };
+  std::array<Value, 3> name{math.materialize(firstBatch), toIndex(stream.seed),
+                            toIndex(stream.stream)};
+  Size isHeld = 1;
+  for (auto [slot, part] : llvm::zip_equal(held, name)) {
+    Value heldPart = memref::LoadOp::create(b, slot, zero);
+    isHeld = math.both(isHeld, math.equal(heldPart, part));
+  }
   SmallVector<Value> bounds =
       math.materialize({math.add(firstBatch, math.select(isHeld, 1, 0)),
                         math.add(firstBatch, numSpanned), 1});
@@ -53,8 +65,9 @@ static Value emitConsecutive(ImplicitLocOpBuilder &b,
   {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(loop.getBody());
-    Value batch = loop.getInductionVar();
-    memref::StoreOp::create(b, batch, held, zero);
+    Value batch = name.front() = loop.getInductionVar();
+    for (auto [slot, part] : llvm::zip_equal(held, name))
+      memref::StoreOp::create(b, part, slot, zero);
     int64_t numBlocks = batchSize / kWordsPerBlock;
     Value block = arith::IndexCastOp::create(
         b, b.getI64Type(), math.materialize(math.mul(batch, numBlocks)));
@@ -75,7 +88,9 @@ Value tazza::emitRandomLanes(ImplicitLocOpBuilder &b,
   int64_t wanted = isHot ? std::min(numLanes * kWordsPerBlock, kMaxBatch) : 0;
   int64_t batchSize =
       llvm::PowerOf2Ceil(std::max({numLanes, wanted, kMinBatch}));
-  if (!position.offsets.empty()) {
+  bool isOneStream = !isa<VectorType>(stream.seed.getType()) &&
+                     !isa<VectorType>(stream.stream.getType());
+  if (isOneStream && !position.offsets.empty()) {
     int64_t least = *llvm::min_element(position.offsets);
     int64_t count = *llvm::max_element(position.offsets) - least + 1;
     if (count <= batchSize) {

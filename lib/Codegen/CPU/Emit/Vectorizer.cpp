@@ -188,9 +188,15 @@ void BlockVectorizer::emit(Operation &op) {
   }
   Lanes result;
   if (auto random = dyn_cast<PhiloxOp>(op);
-      random && !lookUp(random.getPosition()).isUniform()) {
-    PhiloxStream stream{lookUp(random.getSeed()).scalar,
-                        lookUp(random.getStream()).scalar, random.getDraw()};
+      random && !llvm::all_of(op.getOperands(), [&](Value operand) {
+        return lookUp(operand).isUniform();
+      })) {
+    auto getKey = [&](Value part) {
+      Lanes key = lookUp(part);
+      return key.isUniform() ? key.scalar : lanes.toVector(key);
+    };
+    PhiloxStream stream{getKey(random.getSeed()), getKey(random.getStream()),
+                        random.getDraw()};
     result = Lanes::varying(
         emitRandomLanes(b, stream, lookUp(random.getPosition()),
                         lanes.getNumLanes(), /*isHot=*/!mask.value));

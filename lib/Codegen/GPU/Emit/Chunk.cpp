@@ -207,9 +207,12 @@ void LaneEvaluator::emit(Operation *op) {
   if (auto random = dyn_cast<PhiloxOp>(op)) {
     for (int64_t lane : llvm::seq(numLanes))
       lanes.push_back(getIndex(random.getPosition(), lane));
-    PhiloxStream stream{getScalar(random.getSeed(), 0),
-                        getScalar(random.getStream(), 0), random.getDraw()};
-    return bind(result, emitRandomWords(launch, stream, lanes));
+    SmallVector<PhiloxStream> streams;
+    for (int64_t lane : llvm::seq(numLanes))
+      streams.push_back({getScalar(random.getSeed(), lane),
+                         getScalar(random.getStream(), lane),
+                         random.getDraw()});
+    return bind(result, emitRandomWords(launch, streams, lanes));
   }
   for (int64_t lane : llvm::seq(numLanes))
     if (std::optional<Index> index = computeIndex(op, lane))

@@ -39,18 +39,22 @@ static SmallVector<Value> emitConsecutive(Launch &launch,
   return launch.choose(math.equal(skipped, 0), [&] { return words; }, shift);
 }
 
-SmallVector<Value> emitRandomWords(Launch &launch, const PhiloxStream &stream,
+SmallVector<Value> emitRandomWords(Launch &launch,
+                                   ArrayRef<PhiloxStream> streams,
                                    ArrayRef<Index> positions) {
   bool areConsecutive = llvm::all_of(llvm::enumerate(positions), [&](auto at) {
-    return at.value() == positions.front() + at.index();
+    return streams[at.index()] == streams.front() &&
+           at.value() == positions.front() + at.index();
   });
   if (areConsecutive && positions.size() % kWordsPerBlock == 0)
-    return emitConsecutive(launch, stream, launch.evaluate(positions.front()),
+    return emitConsecutive(launch, streams.front(),
+                           launch.evaluate(positions.front()),
                            positions.size());
-  return llvm::map_to_vector(positions, [&](const Index &position) {
-    return emitPhiloxWord(launch.b, stream,
-                          launch.math.materialize(launch.evaluate(position)));
-  });
+  SmallVector<Value> words;
+  for (auto [stream, position] : llvm::zip_equal(streams, positions))
+    words.push_back(emitPhiloxWord(
+        launch.b, stream, launch.math.materialize(launch.evaluate(position))));
+  return words;
 }
 
 } // namespace mlir::tazza::simt

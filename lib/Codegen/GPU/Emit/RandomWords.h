@@ -9,8 +9,10 @@
 
 namespace mlir::tazza::simt {
 
-/// The words at `positions`. Consecutive ones share their blocks.
-SmallVector<Value> emitRandomWords(Launch &launch, const PhiloxStream &stream,
+/// The words at `positions`, each in its stream. Consecutive ones of one stream
+/// share their blocks.
+SmallVector<Value> emitRandomWords(Launch &launch,
+                                   ArrayRef<PhiloxStream> streams,
                                    ArrayRef<Index> positions);
 
 } // namespace mlir::tazza::simt
