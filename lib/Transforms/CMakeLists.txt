@@ -16,6 +16,7 @@ tazza_add_layer(TazzaTransforms
   Simplify.cpp
   SizeAnalysis.cpp
   SplitJoins.cpp
+  TraceNaNs.cpp
   UserNests.cpp
 
   USES TazzaSupport

@@ -30,6 +30,17 @@ def RecognizeAttentionPass
   let dependentDialects = ["TazzaDialect"];
 }
 
+def TraceNaNsPass : Pass<"tazza-trace-nans", "func::FuncOp"> {
+  let summary = "Replace each `tazza.check_nans` by checks that name an op";
+  let description = [{
+    Each tensor of floats gets a number that says where its NaNs began, which
+    branches yield and loops carry. There is then a `tazza.check` for each kind
+    of op on each line. This runs after the requests, and while named ops are
+    whole, so it sees into derivatives but not into formulas.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
 def DecomposePass : Pass<"tazza-decompose-ops", "func::FuncOp"> {
   let summary = "Replace named ops by primitives";
   let description = [{

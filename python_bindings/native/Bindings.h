@@ -21,6 +21,9 @@ void bindFiles(nanobind::module_ &scope);
 void bindFrozenMemory(nanobind::module_ &scope);
 void bindHooks(nanobind::module_ &scope);
 
+/// Has compiled code print through the hook `print_message`.
+void installPrinter();
+
 } // namespace tazza::python
 
 #endif // TAZZA_PYTHON_BINDINGS_H

@@ -32,10 +32,13 @@ public:
   /// A device can keep any call waiting, however quick the earlier ones were.
   void beginOnDevice() { released.emplace(); }
 
-  /// Ends the phase, if one has begun. Throws what a signal's handler raised.
+  /// Ends the phase, if one has begun. Throws what a signal's handler or a
+  /// print raised.
   void end(tazza_status status) {
     if (released || watch)
       returnToPython(status);
+    if (PyErr_Occurred())
+      throw nb::python_error();
   }
 
 private:
@@ -45,10 +48,7 @@ private:
     released.reset();
     if (policy)
       policy->record(status, stop - start);
-    bool hasRaised = watch && watch->finish();
     watch.reset();
-    if (hasRaised)
-      throw nb::python_error();
   }
 
   std::optional<SignalWatch> watch;

@@ -35,6 +35,7 @@ NB_MODULE(_native, scope) {
   bindFiles(scope);
   bindFrozenMemory(scope);
   bindHooks(scope);
+  installPrinter();
 
   scope.attr("VERSION") = TAZZA_VERSION;
   scope.attr("MAX_RANK") = TAZZA_MAX_RANK;

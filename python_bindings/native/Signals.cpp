@@ -48,7 +48,8 @@ void SignalWatch::runHandlersIfDue() {
     // A handler's own calls are no part of this one.
     tazza_set_interrupt(nullptr);
     PyGILState_STATE gil = PyGILState_Ensure();
-    hasRaised = PyErr_CheckSignals() != 0;
+    // A print may have raised already.
+    hasRaised = PyErr_Occurred() || PyErr_CheckSignals() != 0;
     PyGILState_Release(gil);
     tazza_set_interrupt(&interrupt);
   }

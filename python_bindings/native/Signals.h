@@ -15,7 +15,8 @@
 namespace tazza::python {
 
 /// While it lives, this thread's long calls run Python's signal handlers now
-/// and then, and stop if one raises. One that holds the GIL gives it up.
+/// and then, and stop if one raises, whose exception is then Python's
+/// current one. One that holds the GIL gives it up meanwhile.
 class SignalWatch {
 public:
   SignalWatch(bool sparesResults, bool holdsGil)
@@ -23,13 +24,6 @@ public:
         outer(tazza_set_interrupt(&interrupt)), holdsGil(holdsGil) {}
   SignalWatch(const SignalWatch &) = delete;
   ~SignalWatch() { tazza_set_interrupt(outer); }
-
-  /// Takes back the GIL, if this gave it up. Returns whether a handler raised,
-  /// whose exception is then Python's current one.
-  bool finish() {
-    released.reset();
-    return hasRaised;
-  }
 
 private:
   static int32_t isRequested(void *self);

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from tazza import _native, _pickling
+from tazza import debug as debug
 from tazza._base import lazy as _lazy
 from tazza._base.errors import (
     AxisError,
@@ -22,6 +23,7 @@ from tazza._base.errors import (
     IntegerOverflowError,
     InternalError,
     InvalidValueError,
+    NaNError,
     OutOfMemoryError,
     OutOfRangeError,
     TraceError,
@@ -81,6 +83,7 @@ from tazza._ops.channels import (
     channel_shuffle,
     channel_stats,
 )
+from tazza._ops.checks import check
 from tazza._ops.convolution import conv, conv_transpose
 from tazza._ops.creation import (
     arange,
@@ -172,6 +175,7 @@ from tazza._ops.shapes import (
     with_layout,
 )
 from tazza._tracing.constant import constant
+from tazza._transforms.control_flow import cond, fori_loop, scan, while_loop
 from tazza._transforms.derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
 
 __version__ = _native.VERSION
@@ -207,6 +211,7 @@ __all__ = [
     "Lowered",
     "Module",
     "ModuleFunction",
+    "NaNError",
     "OutOfMemoryError",
     "OutOfRangeError",
     "Profile",
@@ -237,10 +242,12 @@ __all__ = [
     "channel_moments",
     "channel_shuffle",
     "channel_stats",
+    "check",
     "choose_qparams",
     "clear_cache",
     "clip",
     "concatenate",
+    "cond",
     "constant",
     "constant_fill",
     "conv",
@@ -266,6 +273,7 @@ __all__ = [
     "floor_divide",
     "fmax",
     "fmin",
+    "fori_loop",
     "full",
     "full_like",
     "gaussian_fill",
@@ -334,6 +342,7 @@ __all__ = [
     "rms_norm",
     "round",
     "rsqrt",
+    "scan",
     "set_num_threads",
     "sigmoid",
     "sign",
@@ -364,6 +373,7 @@ __all__ = [
     "var",
     "vjp",
     "where",
+    "while_loop",
     "with_layout",
     "xavier_fill",
     "zeros",

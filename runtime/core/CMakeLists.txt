@@ -10,6 +10,7 @@ add_library(TazzaRuntimeCore OBJECT
   Interrupts.cpp
   Memory.cpp
   Parker.cpp
+  Printing.cpp
   TensorChecks.cpp
   ThreadCount.cpp
   ThreadPool.cpp

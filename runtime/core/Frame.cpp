@@ -128,6 +128,11 @@ struct InterruptibleTask {
 void Frame::runLoop(tazza_frame *base, tazza_task task, void *closure,
                     int64_t count) {
   auto &frame = *static_cast<Frame *>(base);
+  if (count == TAZZA_PRINT && !task) {
+    frame.print(*static_cast<const tazza_message *>(closure));
+    // A print takes far longer than the loop around it has reckoned.
+    return frame.poll(TAZZA_POLL);
+  }
   if (!frame.interruption.isPossible())
     return frame.dealTasks(task, closure, count, nullptr);
   if (!task)

@@ -77,6 +77,7 @@ private:
   tazza_status runInterruptibly(tazza_code code, const tazza_tensor *arguments,
                                 const tazza_tensor *results, int64_t *plan);
   void poll(tazza_poll kind);
+  void print(const tazza_message &message);
   void dealTasks(tazza_task task, void *closure, int64_t count,
                  Interruption *heeded);
   bool hasOwnAllocator() const { return context && context->allocate; }

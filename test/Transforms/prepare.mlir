@@ -110,3 +110,47 @@ func.func @linalg_becomes_generic(%x: tensor<4xf32>) -> tensor<f32> {
   %y = linalg.dot ins(%x, %x : tensor<4xf32>, tensor<4xf32>) outs(%empty : tensor<f32>) -> tensor<f32>
   return %y : tensor<f32>
 }
+
+// -----
+
+func.func private @helper(%x: tensor<2xf32>, %p: tensor<i1>) -> tensor<2xf32> {
+  %y = tazza.cond %p -> tensor<2xf32> {
+    %one = arith.constant dense<1.0> : tensor<2xf32>
+    tazza.yield %one : tensor<2xf32>
+  } else {
+    %empty = tensor.empty() : tensor<2xf32>
+    %copy = linalg.copy ins(%x : tensor<2xf32>) outs(%empty : tensor<2xf32>) -> tensor<2xf32>
+    tazza.yield %copy : tensor<2xf32>
+  }
+  return %y : tensor<2xf32>
+}
+
+// CHECK-LABEL: func.func @looks_into_regions(
+//       CHECK:   tazza.fori_loop
+//       CHECK:     tazza.cond
+//  CHECK-NEXT:       tazza.constant dense<1.0
+//       CHECK:     } else {
+//       CHECK:       tazza.broadcast
+//  CHECK-NEXT:       linalg.generic
+func.func @looks_into_regions(%x: tensor<2xf32>, %p: tensor<i1>) -> tensor<2xf32> {
+  %n = arith.constant 3 : index
+  %y = tazza.fori_loop %n carry(%x : tensor<2xf32>) -> tensor<2xf32> {
+  ^bb0(%i: index, %now: tensor<2xf32>):
+    %next = func.call @helper(%now, %p) : (tensor<2xf32>, tensor<i1>) -> tensor<2xf32>
+    tazza.yield %next : tensor<2xf32>
+  }
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+func.func @hides_an_op(%p: tensor<i1>) {
+  tazza.cond %p {
+    // expected-error @below {{cannot be part of a Tazza program}}
+    %buffer = memref.alloc() : memref<2xf32>
+    tazza.yield
+  } else {
+    tazza.yield
+  }
+  return
+}

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
     "page",
     [
         "README.md",
+        "docs/control-flow.md",
         *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch", "extending")),
     ],
 )

@@ -206,3 +206,20 @@ def test_a_compile_stops_and_the_process_can_go_on_fork_and_exit():
                 assert os.wait()[1] == 0 and tz.sum(x) == 999
     """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        lambda n: tz.while_loop(lambda x: x != n, lambda x: (x + 1) % 7, 0),
+        lambda n: tz.while_loop(lambda x: x[0] != n, lambda x: (x + 1) % 7, tz.zeros(100))[0],
+        lambda n: tz.fori_loop(0, n, lambda i, x: (x * x + 1) % 7, 0),
+    ],
+    ids=["scalars", "arrays", "counted"],
+)
+def test_a_loop_that_was_brief_with_other_data_stops(loop, optimize):
+    function = tz.jit(loop, optimize=optimize)
+    for _ in range(5):
+        assert function(np.array(2)) == 2
+    interrupt(function, np.array(HUGE))

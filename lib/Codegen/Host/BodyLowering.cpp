@@ -5,6 +5,7 @@
 
 #include "Codegen/Host/ModuleTable.h"
 #include "Codegen/Host/Polls.h"
+#include "Codegen/Host/Prints.h"
 #include "Codegen/Host/Sinking.h"
 #include "Dispatch/Buffers.h"
 #include "Support/ABI.h"
@@ -198,6 +199,9 @@ LogicalResult BodyLowering::lower(Operation *op) {
       return failure();
   } else if (auto forall = dyn_cast<scf::ForallOp>(op)) {
     if (failed(lowerTasks(forall)))
+      return failure();
+  } else if (auto print = dyn_cast<PrintOp>(op)) {
+    if (failed(lowerPrint(*this, print)))
       return failure();
   } else if (auto count = dyn_cast<NumThreadsOp>(op)) {
     count.replaceAllUsesWith(fromLLVM(

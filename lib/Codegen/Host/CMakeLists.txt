@@ -8,6 +8,7 @@ tazza_add_layer(TazzaCodegenHost
   LowerToABI.cpp
   ModuleTable.cpp
   Polls.cpp
+  Prints.cpp
   Sinking.cpp
 
   USES TazzaDispatch TazzaTarget

@@ -1,9 +1,7 @@
 """The exceptions that Tazza raises. Each also derives from the built-in one that fits."""
 
-import re
-
 from tazza import _native
-from tazza._base.location import find_user_line
+from tazza._base.location import find_user_line, split_location
 
 
 @_native.hook
@@ -11,7 +9,7 @@ class Error(Exception):
     """The base of Tazza's exceptions. A message starts with the file and line that it is about."""
 
     def __init__(self, message: str) -> None:
-        if not re.match(r"[^\n]+?:\d+: ", message) and (location := find_user_line()):
+        if not split_location(message)[0] and (location := find_user_line()):
             message = f"{location}: {message}"
         super().__init__(message)
 
@@ -44,6 +42,10 @@ class MissingFileError(InvalidValueError, FileNotFoundError):
     """A path at which there is no file."""
 
 
+class NaNError(Error, FloatingPointError):
+    """A NaN that a program made, under TAZZA_DEBUG_NANS."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """A result or scratch space that cannot be allocated."""
 
@@ -68,6 +70,7 @@ _CLASSES: dict[int, type[Error]] = {
     4: OutOfMemoryError,
     5: UnsupportedError,
     7: DeviceError,
+    8: NaNError,
 }
 
 

@@ -1,6 +1,7 @@
 """Finds the user's own line on the stack."""
 
 import functools
+import re
 import sys
 from types import CodeType, FrameType
 from typing import NamedTuple
@@ -30,3 +31,11 @@ def find_user_line(inside: CodeType | None = None) -> Location | None:
             return Location(frame.f_code.co_filename, frame.f_lineno or 0)
         frame = frame.f_back
     return None
+
+
+def split_location(message: str) -> tuple[Location | None, str]:
+    """The file and line that an error's message starts with, if it does, and the rest."""
+    found = re.match(r"([^\n]+?):(\d+): ", message)
+    if found is None:
+        return None, message
+    return Location(found[1], int(found[2])), message[found.end() :]

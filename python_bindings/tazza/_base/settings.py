@@ -12,6 +12,9 @@ from tazza._base.errors import InvalidValueError
 # Far more draws than lie between a forward pass and its recomputation.
 _MAX_REMEMBERED_DRAWS = 1 << 16
 
+IS_JIT_DISABLED = os.environ.get("TAZZA_DISABLE_JIT", "") not in ("", "0")
+CHECKS_NANS = os.environ.get("TAZZA_DEBUG_NANS", "") not in ("", "0")
+
 _is_seeded_manually = False
 _fork_numbers = itertools.count(1)
 _this_thread = threading.local()

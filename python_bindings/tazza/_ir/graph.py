@@ -11,10 +11,10 @@ from typing import Any, Final, Literal, NamedTuple
 import numpy as np
 
 from tazza import _native
-from tazza._base import dtypes
+from tazza._base import dtypes, settings
 from tazza._base.dtypes import DType
 from tazza._base.errors import InvalidValueError, OutOfRangeError, TraceError
-from tazza._base.location import find_user_line
+from tazza._base.location import find_user_line, split_location
 from tazza._ir import attributes, sizes
 from tazza._ir.attributes import Attribute
 from tazza._ir.constants import Constants
@@ -51,7 +51,7 @@ class Value:
         self.handle: Final = handle
         self.dtype: Final = dtype
         self.shape: Final = shape
-        # Whether it stands for a Python float or bool, and so adapts to the dtype that it meets.
+        # Whether it stands for a Python number, and so adapts to the dtype that it meets.
         self.is_weak: Final = is_weak
         # The order of its axes in memory that `with_layout` asked for, should it be returned.
         self.layout: Final = layout
@@ -137,6 +137,7 @@ class Graph:
             self._is_line_fixed = outer
 
     def finish(self, results: Sequence[Value]) -> _native.Program:
+        self.check_nans(results)
         return self._builder.finish([self._get_handle(result) for result in results])
 
     def add_argument(self, dtype: DType, shape: Shape, order: Order = ()) -> Value:
@@ -342,6 +343,20 @@ class Graph:
             condition = self._add("arith.cmpi", operands, predicate=_PREDICATES[relation])
             operands = [*condition, *map(self._indices.get, values)]
             self._add("tazza.check", operands, kind=attributes.enum("error", kind), message=message)
+
+    def fail_when_run(self, message: str, kind: Literal["value", "index"]) -> None:
+        """Fails each call that comes here. A message that starts with a file and line keeps it."""
+        location, text = split_location(message)
+        if location:
+            self._builder.locate(os.fsencode(location.file), location.line)
+        never = self._add("arith.constant", [], value=attributes.boolean(False))
+        text = text.replace("{}", "{ }")
+        self._add("tazza.check", never, kind=attributes.enum("error", kind), message=text)
+
+    def check_nans(self, values: Sequence[Value]) -> None:
+        """With TAZZA_DEBUG_NANS, fails a call that has made a NaN in any of these."""
+        if settings.CHECKS_NANS and (floats := [x for x in values if dtypes.is_float(x.dtype)]):
+            self._add("tazza.check_nans", [*map(self._get_handle, floats)])
 
     def _locate(self) -> None:
         if self._is_line_fixed:

@@ -59,7 +59,9 @@ def as_value(x: ArrayLike) -> Value:
 def get_kind(operand: Operand) -> DType | type[int] | type[float]:
     """The dtype, or the Python type of a weak operand."""
     if isinstance(operand, Value):
-        return float if operand.is_weak and operand.dtype == FLOAT64 else operand.dtype
+        if operand.is_weak and operand.dtype in (FLOAT64, INT64):
+            return float if operand.dtype == FLOAT64 else int
+        return operand.dtype
     return float if isinstance(operand, float) else int
 
 

@@ -327,7 +327,7 @@ def specialize(size: Size) -> int:
         return size
     hint = _evaluate(size, size.table.hints)
     if hint is None:
-        raise _report_unknown()
+        raise _report_unknown(size)
     is_equal(size, hint)
     return hint
 
@@ -343,8 +343,18 @@ def fit_int64(size: Size) -> Size:
     return specialize(size) if is_outside(size, INT64_MIN, INT64_MAX) else size
 
 
-def _report_unknown() -> TraceError:
-    return TraceError(
+class UnknownSizeError(TraceError):
+    """A question that no call can answer while it is traced."""
+
+
+def _report_unknown(size: Size = 0) -> TraceError:
+    if any(x.table.atoms[x.terms[0][0][0]].last is not None for x in find_symbols(size)):
+        return UnknownSizeError(
+            "the index of a loop is known only at run time, so Python and NumPy's own arrays "
+            "cannot read it. Write tz.asarray(table)[i] for table[i], stack a list into an array, "
+            "and do without int(), range() and math's functions on it"
+        )
+    return UnknownSizeError(
         "this needs the value of a size that is known only at run time. Make that size static, or "
         "do without int(), len(), range() and branches on it; tz.arange, tz.zeros and x.shape[0] "
         "all work on dynamic sizes"

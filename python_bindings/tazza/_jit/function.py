@@ -10,11 +10,13 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
 
 from tazza import _native
+from tazza._base import settings
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
 from tazza._interop import devices
 from tazza._ir.graph import active_graph
+from tazza._jit import plain
 from tazza._jit.names import add_names, find_names
 from tazza._jit.programs import Lowered, Profiled
 from tazza._jit.recipes import ONE_CALL, Call
@@ -203,6 +205,18 @@ class RetracedFunction(Function[P]):
         return self._cache.find_or_compile(arguments).code(arguments.leaves, out)
 
 
+class PlainFunction(Function[P]):
+    """What `jit` gives under TAZZA_DISABLE_JIT. It is compiled only where it has to be."""
+
+    @opaque
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        is_traced = active_graph.get() is not None or plain.needs_trace(self._function)
+        if is_traced or not plain.can_run((args, kwargs)):
+            return super().__call__(*args, **kwargs)
+        out = kwargs.pop("out", None) if self._takes_out else None
+        return plain.run(self._function, args, kwargs, out)
+
+
 class _Decorator(Protocol):
     def __call__(self, function: Callable[P, Any], /) -> Function[P]: ...
 
@@ -261,7 +275,11 @@ def jit(
     ...     return (x - x.mean()) / x.std()
     """
     decorate = functools.partial(
-        Function, static_argnames=static_argnames, dynamic=dynamic, optimize=optimize, device=device
+        PlainFunction if settings.IS_JIT_DISABLED else Function,
+        static_argnames=static_argnames,
+        dynamic=dynamic,
+        optimize=optimize,
+        device=device,
     )
     return decorate if f is None else decorate(f)
 

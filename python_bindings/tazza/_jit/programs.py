@@ -4,7 +4,7 @@ import contextvars
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,10 +24,12 @@ from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
 from tazza._interop import devices
 from tazza._interop.devices import Placement
-from tazza._ir.graph import active_graph
+from tazza._ir.graph import Value, active_graph, get_graph
+from tazza._ir.operands import as_value, convert
 from tazza._native import Form
 from tazza._tracing.arguments import Arguments
-from tazza._tracing.proxy import Proxy
+from tazza._tracing.array import TracedArray, store_results
+from tazza._tracing.proxy import Proxy, unwrap
 
 # Code that records its dispatches, and a call of it.
 Profiled: TypeAlias = tuple[_native.Executable, Callable[[], object]]
@@ -82,6 +84,10 @@ class _Text:
     ) -> _native.Executable:
         program = self._parse(ordinal, function, on_host)
         return program.compile_for_profile(devices.get_target(ordinal), self._optimize)
+
+    def add_call(self, function: str, arguments: Sequence[Value]) -> list[Value]:
+        devices.request_device(self.device, "a module that it calls")
+        return get_graph().add_call(self._text, self._name, function, arguments)
 
     def _parse(
         self, ordinal: int | None, function: str, on_host: tuple[int, ...]
@@ -163,7 +169,10 @@ class _Entry(_native.Dispatcher[...]):
 
 
 class ModuleFunction:
-    """A function of a `Module`. It returns its one result, or else a tuple, and takes `out=`."""
+    """A function of a `Module`. It returns its one result, or else a tuple, and takes `out=`.
+
+    Called under `jit` or a transform, it becomes part of the traced function.
+    """
 
     def __init__(self, source: _Source, index: int) -> None:
         executable = source.compile(devices.get_ordinal(source.device))
@@ -173,18 +182,28 @@ class ModuleFunction:
 
     @opaque
     def __call__(self, *args: Any, out: Any = None) -> Any:
-        return self._entry(*self._as_arrays(args), out=out)
+        source = self._entry._source
+        if isinstance(source, _Library) or not any(isinstance(x, Proxy) for x in (*args, out)):
+            return self._entry(*self._as_arrays(args), out=out)
+        self._require_count(args)
+        values = source.add_call(self.__name__, [*map(_as_value, args, self._dtypes)])
+        results = tuple(map(TracedArray, values))
+        returned = results[0] if len(results) == 1 else results
+        return returned if out is None else store_results(returned, out)
 
     def _compile_for_profile(self, /, *args: Any, out: Any = None) -> Profiled:
         arrays = self._as_arrays(args)
         executable, code = self._entry.bind(self._entry._source.compile_for_profile, arrays, out)
         return executable, functools.partial(code, arrays, out)
 
-    def _as_arrays(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _require_count(self, args: tuple[Any, ...]) -> None:
         if len(args) != len(self._dtypes):
             raise DTypeError(
                 f"function '{self.__name__}' takes {len(self._dtypes)} arguments, not {len(args)}"
             )
+
+    def _as_arrays(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        self._require_count(args)
         return tuple(map(_as_array, args, self._dtypes))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -266,15 +285,32 @@ def _as_array(argument: Any, dtype: DType) -> Any:
     if _native.is_array(argument):
         return argument
     if isinstance(argument, Proxy):
-        raise TraceError("a module's functions cannot be traced; call them outside jit")
+        raise TraceError(
+            "an exported library holds only machine code, so its functions cannot be traced. Call "
+            "them outside jit, or load the program as .mlir"
+        )
     if isinstance(argument, np.generic):
         return np.asarray(argument)
     if type(argument) not in (bool, int, float):
         raise DTypeError(f"an argument is a {type(argument).__name__}, not an array or a number")
-    if np.result_type(dtype, type(argument)()) != dtype:
-        raise DTypeError(f"cannot pass the {type(argument).__name__} {argument} as {dtype}")
+    _require_number_fits(argument, dtype)
     try:
         with np.errstate(over="ignore"):
             return np.asarray(argument, dtype)
     except OverflowError as error:
         raise IntegerOverflowError(str(error)) from None
+
+
+def _as_value(argument: Any, dtype: DType) -> Value:
+    """As `_as_array`, in a trace."""
+    if not isinstance(argument, Proxy):
+        return as_value(_as_array(argument, dtype))
+    if isinstance(argument, TracedArray):
+        return as_value(unwrap(argument))
+    _require_number_fits(argument, dtype)
+    return convert(unwrap(argument), dtype)
+
+
+def _require_number_fits(number: Any, dtype: DType) -> None:
+    if np.result_type(dtype, number.__class__()) != dtype:
+        raise DTypeError(f"cannot pass the {number.__class__.__name__} {number} as {dtype}")

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from tazza._base.dtypes import BOOL, INT64
-from tazza._ir.graph import get_graph
+from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._base.opaque import opaque
+from tazza._ir.graph import active_graph, get_graph
 from tazza._ir.operands import ArrayLike, as_value
 from tazza._ir.options import as_size
 from tazza._ir.primitives import cast
+from tazza._ops import reductions
 from tazza._ops.define import op
 from tazza._tracing.proxy import unwrap
 
@@ -19,6 +22,25 @@ def require(condition: ArrayLike, message: str) -> tuple[()]:
     holds = cast(cast(as_value(condition), BOOL), INT64)
     get_graph().require(as_size(holds), "==", 1, message.replace("{}", "{ }"))
     return ()
+
+
+@opaque
+def check(condition: ArrayLike, message: str) -> None:
+    """Raises `InvalidValueError` with `message`, unless all of `condition` is true.
+
+    This is `assert` for traced values. It is made each time that the program comes here, and ahead
+    of writing any result.
+
+    >>> check(2 > 1, "the order is wrong")
+    """
+    if not isinstance(message, str):
+        raise DTypeError(f"check needs a str for its message, not {type(message).__name__}")
+    holds = condition if condition.__class__ is bool else reductions.all(condition)
+    if active_graph.get() is None:
+        if not holds:
+            raise InvalidValueError(message)
+    elif holds is not True:
+        require(holds, message)
 
 
 def require_at_most(low: Any, high: Any, message: str) -> None:

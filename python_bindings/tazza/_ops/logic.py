@@ -11,7 +11,7 @@ from tazza._base.dtypes import BOOL, INT64, UINT64, integer_range, is_float, is_
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_together
 from tazza._ir.graph import Value
-from tazza._ir.operands import ArrayLike, Operand, as_operand, convert, promote
+from tazza._ir.operands import ArrayLike, Operand, as_operand, convert, get_kind, promote
 from tazza._ir.primitives import Predicate, cast, compare, pointwise, splat
 from tazza._ir.sizes import Symbolic
 from tazza._ops.define import Op, Result, op
@@ -34,6 +34,15 @@ def _compare_out_of_range(predicate: Predicate, lhs: Operand, rhs: Operand) -> V
     return splat(_holds(predicate, lhs_is_less=number_is_less == (array is rhs)), array, BOOL)
 
 
+def _widen_unknown(operand: Operand, other: Operand) -> Operand:
+    """Makes int64 of a Python int that is not known to fit the integers that it is compared with."""
+    if not (isinstance(other, Value) and is_integer(other.dtype) and get_kind(operand) is int):
+        return operand
+    limits = integer_range(other.dtype)
+    is_known = isinstance(operand, int | Symbolic) and sizes.is_outside(operand, *limits) is False
+    return operand if is_known else convert(operand, INT64)
+
+
 def _compare_mixed_signs(predicate: Predicate, lhs: Value, rhs: Value) -> Value:
     """Compares int64 with uint64 exactly, though no dtype holds both."""
     signed = lhs if lhs.dtype == INT64 else rhs
@@ -49,7 +58,7 @@ def _comparison(ufunc: np.ufunc, predicate: Predicate) -> Op[...]:
         operands = as_operand(x1), as_operand(x2)
         if constant := _compare_out_of_range(predicate, *operands):
             return constant
-        lhs, rhs = align(ufunc, *operands)
+        lhs, rhs = align(ufunc, *map(_widen_unknown, operands, operands[::-1]))
         return (compare if lhs.dtype == rhs.dtype else _compare_mixed_signs)(predicate, lhs, rhs)
 
     return define_ufunc(ufunc, body)

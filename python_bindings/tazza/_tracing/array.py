@@ -190,8 +190,8 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     def __bool__(self) -> NoReturn:
         raise TraceError(
             "cannot branch on a traced value, whose data is not known yet. Use np.where(condition, "
-            "a, b) for `if`, the operators & | ~ for `and`, `or` and `not`, and np.maximum for "
-            "max()"
+            "a, b) or tz.cond for `if`, tz.while_loop for `while`, the operators & | ~ for `and`, "
+            "`or` and `not`, and np.maximum for max()"
         )
 
     def _refuse_number(self, *args: object) -> NoReturn:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tazza._base.dtypes import DType
+from tazza._base.dtypes import DType, as_dtype
 from tazza._base.errors import TraceError
 from tazza._base.tree import get_leaves, map_leaves
 from tazza._interop import arrays
 from tazza._ir.graph import Index, Parameter, Region, Value, get_graph
-from tazza._ir.operands import as_value
+from tazza._ir.operands import as_operand, convert
 from tazza._ir.sizes import Shape, Size, Symbolic
 from tazza._tracing.arguments import IMMUTABLE
 from tazza._tracing.array import TracedArray
@@ -35,6 +35,10 @@ class Slot:
         # Whether it is one of NumPy's scalars, or one of Python's, and not an array.
         self.is_scalar = is_scalar
         self.is_weak = is_weak
+
+    def convert(self, leaf: Any) -> Value:
+        """The value of an array or a number, traced or not, in this dtype."""
+        return convert(as_operand(unwrap(leaf)), self.dtype)
 
     def wrap(self, value: Value) -> Proxy:
         """A proxy that may be assigned to. It is a scalar only if `value` has rank 0."""
@@ -67,22 +71,31 @@ class Flat(NamedTuple):
         return map_leaves(lambda x: x.wrap(next(remaining)) if type(x) is Slot else x, self.tree)
 
 
+def describe(leaf: Any, name: str) -> Any:
+    """The slot of an array or a number, traced or not. A static leaf stands for itself."""
+    leaf = arrays.stand_in(leaf)
+    if leaf.__class__ in _NUMBERS:
+        return Slot(np.dtype(leaf.__class__), (), is_weak=True)
+    if isinstance(leaf, np.ndarray | np.generic) and not isinstance(leaf, np.character):
+        return Slot(
+            as_dtype(leaf.dtype), unwrap(leaf.shape), is_scalar=isinstance(leaf, np.generic)
+        )
+    if not isinstance(leaf, IMMUTABLE):
+        raise TraceError(
+            f"{name} holds a {type(leaf).__name__}. Use arrays, numbers, and trees of them"
+        )
+    return leaf
+
+
 def flatten(tree: Any, name: str) -> Flat:
     """Makes values of the arrays and numbers in a tree, traced or not. Messages call it `name`."""
     values: list[Value] = []
 
     def take(leaf: Any) -> Any:
-        leaf = arrays.capture_all(leaf)
-        is_weak = leaf.__class__ in _NUMBERS
-        is_scalar = isinstance(leaf, np.generic) and not isinstance(leaf, np.character)
-        if is_weak or is_scalar or isinstance(leaf, np.ndarray):
-            values.append(value := as_value(unwrap(leaf)))
-            return Slot(value.dtype, value.shape, is_scalar=is_scalar, is_weak=is_weak)
-        if not isinstance(leaf, IMMUTABLE):
-            raise TraceError(
-                f"{name} holds a {type(leaf).__name__}. Use arrays, numbers, and trees of them"
-            )
-        return leaf
+        slot = describe(leaf, name)
+        if type(slot) is Slot:
+            values.append(slot.convert(leaf))
+        return slot
 
     return Flat(map_leaves(take, tree), values)
 

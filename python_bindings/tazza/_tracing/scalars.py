@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from tazza._base.dtypes import BOOL, FLOAT64
+from tazza._base.dtypes import BOOL, FLOAT64, INT64
 from tazza._base.errors import TraceError
 from tazza._ir import sizes
 from tazza._ir.graph import Value, get_graph, require_active
 from tazza._ir.operands import as_operand, convert
-from tazza._ir.sizes import Size, Symbolic, decide, is_equal, is_less, specialize
+from tazza._ir.sizes import Size, Symbolic, UnknownSizeError, decide, is_equal, is_less, specialize
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, Proxy, unwrap
 
 _Method: TypeAlias = Callable[[Any, Any], Any]
@@ -44,17 +45,19 @@ def _apply(ufunc: np.ufunc, on_sizes: _SizeRule, *numbers: Any) -> Any:
     if not set(kinds) <= {bool, int, float}:
         return NotImplemented
     operands = unwrap(numbers)
-    is_data = any(isinstance(operand, Value) for operand in operands)
-    if float not in kinds and not is_data and ufunc is not np.divide:
-        return wrap_size(on_sizes(*(x if isinstance(x, Symbolic) else int(x) for x in operands)))
-    if ufunc in _COMPARISONS and not is_data:
-        known = (specialize(x) if isinstance(x, Symbolic) else x for x in operands)
-        return _COMPARISONS[ufunc](*known)
+    is_float = float in kinds or ufunc is np.divide
+    if not any(isinstance(operand, Value) for operand in operands):
+        # What no call can answer while it is traced is computed when the program runs.
+        with contextlib.suppress(UnknownSizeError):
+            if not is_float:
+                ints = (x if isinstance(x, Symbolic) else int(x) for x in operands)
+                return wrap_size(on_sizes(*ints))
+            if ufunc in _COMPARISONS:
+                known = (specialize(x) if isinstance(x, Symbolic) else x for x in operands)
+                return _COMPARISONS[ufunc](*known)
 
     if ufunc not in _BITWISE or set(kinds) != {bool}:
-        if float not in kinds and ufunc not in (np.divide, *_COMPARISONS):
-            raise TraceError("cannot count with a comparison of floats; use np.where on it")
-        operands = [convert(as_operand(operand), FLOAT64) for operand in operands]
+        operands = [convert(as_operand(x), FLOAT64 if is_float else INT64) for x in operands]
     return TracedNumber(unwrap(OVERRIDES[ufunc](*operands)))
 
 
@@ -155,7 +158,8 @@ class TracedInt(_Number):
     """A dynamic size, or an int argument that varies.
 
     Arithmetic stays symbolic. A comparison restricts the compiled code to calls with the same
-    outcome, and whatever needs the value itself, to calls with the same value.
+    outcome, and whatever needs the value itself, to calls with the same value. Where no call can
+    tell, as for the index of a loop, a comparison gives a `TracedNumber`.
     """
 
     __slots__ = ("_size",)
@@ -175,7 +179,7 @@ class TracedInt(_Number):
         return specialize(self._size)
 
     def __bool__(self) -> bool:
-        return not decide(is_equal(self._size, 0))
+        return bool(self != 0)
 
     def __float__(self) -> float:
         return float(int(self))
@@ -216,7 +220,7 @@ class TracedInt(_Number):
 
 
 class TracedNumber(_Number):
-    """A float argument, or a float or bool that is computed from one or from sizes."""
+    """A float argument, a number that a loop carries, or what is computed from these and sizes."""
 
     __slots__ = ("_value",)
 
@@ -229,16 +233,25 @@ class TracedNumber(_Number):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return bool if self._value.dtype == BOOL else float
+        dtype = self._value.dtype
+        return bool if dtype == BOOL else int if dtype == INT64 else float
 
     def __abs__(self) -> Any:
         return TracedNumber(unwrap(np.abs(+self)))
 
+    def __invert__(self) -> Any:
+        if self.__class__ is not int:
+            raise TraceError(
+                f"~ does not negate a Python {self.__class__.__name__}; use np.logical_not"
+            )
+        return -1 - self
+
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TraceError(
-            f"this {self.__class__.__name__} is a run-time value, so Python cannot read it or "
-            "branch on it. Use np.where and NumPy's functions on it or, if it comes from a float "
-            "argument, name that in static_argnames"
+            f"this {self.__class__.__name__} is known only at run time, so Python cannot read it "
+            "or branch on it. Use tz.cond, np.where and NumPy's functions on it, and write "
+            "tz.asarray(table)[i] for table[i]. If it comes from a float argument or a size, name "
+            "that in static_argnames, or make it static"
         )
 
     __bool__ = __int__ = __float__ = __index__ = __round__ = __array__ = __hash__ = _refuse

@@ -48,6 +48,8 @@ def trace_both_passes(f: Callable[..., Any], has_aux: bool, *primals: Any) -> _L
     """Appends the cotangents to the active trace's arguments."""
     call = DifferentiableCall.of_primals(f, primals, has_aux)
     graph = get_graph()
+    # The check of all results needs the cotangents, and so goes to the backward pass.
+    graph.check_nans(call.outputs)
     cotangents = [
         graph.add_argument_like(x.dtype, x.shape, graph.layouts.choose(x)) for x in call.outputs
     ]
