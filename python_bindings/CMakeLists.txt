@@ -38,6 +38,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Streams.cpp
   native/TorchLibrary.cpp
   native/TorchThreads.cpp
+  native/Tree.cpp
   # These need nothing else of the compiler or the runtime.
   ../lib/Files/FileKinds.cpp
   ../lib/Files/OutputFile.cpp

@@ -16,6 +16,7 @@ void bindCallable(nanobind::module_ &scope);
 void bindDispatcher(nanobind::module_ &scope);
 void bindGuards(nanobind::module_ &scope);
 void bindSignature(nanobind::module_ &scope);
+void bindTree(nanobind::module_ &scope);
 void bindDynamo(nanobind::module_ &scope);
 void bindFiles(nanobind::module_ &scope);
 void bindFrozenMemory(nanobind::module_ &scope);

@@ -31,6 +31,7 @@ NB_MODULE(_native, scope) {
   bindDispatcher(scope);
   bindGuards(scope);
   bindSignature(scope);
+  bindTree(scope);
   bindDynamo(scope);
   bindFiles(scope);
   bindFrozenMemory(scope);

@@ -41,8 +41,15 @@ void Signature::setOut(nb::handle out) {
 }
 
 void Signature::addTree(nb::handle tree, bool isStatic) {
-  if (!isContainer(tree))
-    return addLeaf(tree, isStatic);
+  if (!isBuiltinContainer(tree)) {
+    // A static dataclass or mapping reaches the function as it is.
+    std::optional<Node> node = isStatic ? std::nullopt : Node::split(tree);
+    if (!node)
+      return addLeaf(tree, isStatic);
+    addTag(Tag::Shell);
+    addStatic(node->shell);
+    return addTree(node->children, isStatic);
+  }
   addTag(Tag::Begin);
   addObject(tree.type());
   forEachChild(tree, [&](nb::handle key, nb::handle child) {
@@ -144,10 +151,14 @@ void Signature::addStatic(nb::handle value) {
   constexpr int64_t kMaxParts = 1024;
   if (addPlain(value))
     return;
-  if (isContainer(value)) {
+  if (isBuiltinContainer(value)) {
     addTag(Tag::Begin);
     addObject(value.type());
-    forEachChild(value, [&](nb::handle, nb::handle item) { addStatic(item); });
+    forEachChild(value, [&](nb::handle key, nb::handle item) {
+      if (key)
+        addStatic(key);
+      addStatic(item);
+    });
     return addTag(Tag::End);
   }
   addTag(Tag::Object);
@@ -173,12 +184,12 @@ void Signature::addPart(nb::handle value) {
     numPartsLeft -= 1 + (isSized ? nb::len(value) : 0);
     bool isHashable = PyType_GetSlot(Py_TYPE(pointer), Py_tp_hash) !=
                       reinterpret_cast<void *>(PyObject_HashNotImplemented);
-    bool isOpaque = !isContainer(value) && !PySet_CheckExact(pointer) &&
+    bool isOpaque = !isBuiltinContainer(value) && !PySet_CheckExact(pointer) &&
                     (!isHashable || !goesByValue(value) || isViewable(value));
     if (numPartsLeft < 0 || isOpaque)
       return addIdentity(value);
     // Only == knows all that a native type holds.
-    if (isHashable && !isContainer(value))
+    if (isHashable && !isBuiltinContainer(value))
       addObject(value);
   }
   addParts(value);

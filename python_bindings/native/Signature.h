@@ -55,6 +55,7 @@ private:
     Keyword,
     Begin,
     End,
+    Shell,
     Array,
     Tensor,
     Derivative,

@@ -1,4 +1,4 @@
-//===- Tree.h - Nested tuples, lists and dicts ------------------*- C++ -*-===//
+//===- Tree.h - Nested containers -------------------------------*- C++ -*-===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef TAZZA_PYTHON_TREE_H
@@ -6,16 +6,30 @@
 
 #include "Errors.h"
 
+#include <optional>
+
 namespace tazza::python {
 
-/// Whether `object` holds further arguments or results. This rule, and the
+/// Whether `object` is a tuple, a list or a dict. This rule, and the
 /// order of a walk, must agree with tazza/_base/tree.py.
-inline bool isContainer(nb::handle object) {
+inline bool isBuiltinContainer(nb::handle object) {
   PyObject *pointer = object.ptr();
   if (PyTuple_Check(pointer))
     return PyTuple_CheckExact(pointer) || nb::hasattr(object, "_fields");
   return PyList_CheckExact(pointer) || PyDict_CheckExact(pointer);
 }
+
+/// Any other container, as tazza/_base/nodes.py takes it apart.
+struct Node {
+  /// Gives nothing for a leaf.
+  static std::optional<Node> split(nb::handle object);
+  nb::object rebuild(nb::handle newChildren) const;
+
+  /// All that it holds but its children.
+  nb::object shell;
+  /// A tuple.
+  nb::object children;
+};
 
 /// Raises RecursionError, where a container holds itself, say.
 class RecursionGuard {
@@ -28,7 +42,8 @@ public:
   ~RecursionGuard() { Py_LeaveRecursiveCall(); }
 };
 
-/// Calls `visit(key, child)` for each child. Only a dict's have keys.
+/// Calls `visit(key, child)` for each child of a built-in container. Only a
+/// dict's have keys.
 template <typename Visit>
 void forEachChild(nb::handle container, Visit visit) {
   RecursionGuard guard;
@@ -45,8 +60,11 @@ void forEachChild(nb::handle container, Visit visit) {
 
 template <typename Visit>
 void forEachLeaf(nb::handle tree, const Visit &visit) {
-  if (!isContainer(tree))
+  if (!isBuiltinContainer(tree)) {
+    if (std::optional<Node> node = Node::split(tree))
+      return forEachLeaf(node->children, visit);
     return visit(tree);
+  }
   forEachChild(
       tree, [&](nb::handle, nb::handle child) { forEachLeaf(child, visit); });
 }
@@ -54,8 +72,11 @@ void forEachLeaf(nb::handle tree, const Visit &visit) {
 /// A copy of `tree` with `map(leaf)` in place of each leaf.
 template <typename Map>
 nb::object mapLeaves(nb::handle tree, const Map &map) {
-  if (!isContainer(tree))
+  if (!isBuiltinContainer(tree)) {
+    if (std::optional<Node> node = Node::split(tree))
+      return node->rebuild(mapLeaves(node->children, map));
     return map(tree);
+  }
   if (PyDict_CheckExact(tree.ptr())) {
     nb::dict items;
     forEachChild(tree, [&](nb::handle key, nb::handle child) {

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from tazza import _native, _pickling
 from tazza import debug as debug
+from tazza import tree as tree
 from tazza._base import lazy as _lazy
 from tazza._base.errors import (
     AxisError,

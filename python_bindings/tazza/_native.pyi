@@ -2,7 +2,7 @@
 
 import enum
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, final, overload
 
@@ -159,6 +159,11 @@ def are_same(first: object, second: object, /) -> bool:
 
 def identify(value: object, /) -> tuple[bytes, list[object], list[object]]:
     """What the dispatcher compares of a static value: words, objects, and others to keep alive."""
+
+def find_splitter(value: object, /) -> Callable[[Any], Any] | None:
+    """What takes a container apart, unless that is built in. The answer for a type is kept."""
+
+def forget_splitters() -> None: ...
 
 class Dispatcher(Generic[_P]):
     """Remembers which Callable served each signature.

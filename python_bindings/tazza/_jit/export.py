@@ -15,7 +15,7 @@ from tazza._base.tree import map_leaves
 from tazza._interop import arrays
 from tazza._ir.graph import get_graph
 from tazza._ir.operands import as_value
-from tazza._jit.names import add_names, find_names
+from tazza._jit.names import add_names, name_arguments
 from tazza._reads.watcher import watch
 from tazza._tracing.arguments import IMMUTABLE, Arguments
 from tazza._tracing.array import TracedArray
@@ -40,8 +40,7 @@ def export(
 ) -> tuple[Path, Path]:
     """See `Function.export`."""
     stem, targets = _check_path(path), _check_targets(target)
-    kwargs, names = find_names(signature, args, kwargs)
-    arguments = Arguments(args, kwargs, static)
+    arguments, names = name_arguments(signature, args, kwargs, static)
     specs = _find_specs(arguments, static)
     # A library holds what the function reads now, but it must not repeat a random draw.
     roots = [(function, "the function"), *arguments.list_static_objects()]

@@ -17,7 +17,7 @@ from tazza._base.opaque import opaque
 from tazza._interop import devices
 from tazza._ir.graph import active_graph
 from tazza._jit import plain
-from tazza._jit.names import add_names, find_names
+from tazza._jit.names import add_names, name_arguments
 from tazza._jit.programs import Lowered, Profiled
 from tazza._jit.recipes import ONE_CALL, Call
 from tazza._jit.retracings import Retracings
@@ -96,8 +96,7 @@ class Function(_native.Dispatcher[P]):
         A `Spec` may stand for any array. `target`, such as "x86-64-v3" or "cuda:sm_90", need not be
         at hand, and then the arrays may be anywhere. The default is what a call would use.
         """
-        kwargs, names = find_names(self._signature, args, kwargs)
-        arguments = Arguments(args, kwargs, self._static)
+        arguments, names = name_arguments(self._signature, args, kwargs, self._static)
         if target is not None:
             arguments.devices.clear()
         vary = [bool(self._settings.dynamic)] * len(arguments.extents)
@@ -252,9 +251,10 @@ def jit(
     checks the globals, closures, attributes and captured arrays that it read, and traces it again
     if one has changed. `constant` spares an array that check.
 
-    Arguments and results are arrays, scalars, and tuples, lists and dicts of them. A float is a
-    run-time value, an int is treated like a size, and bools, strings and None are static. A call
-    also takes `out=`, an array or a tuple of them, unless `f` has a parameter of that name.
+    Arguments and results are arrays, scalars, and trees of them: tuples, lists, mappings and
+    dataclasses. A float is a run-time value, an int is treated like a size, and bools, strings and
+    None are static. A call also takes `out=`, an array or a tuple of them, unless `f` has a
+    parameter of that name.
 
     An array is anything with DLPack or the buffer protocol. A call runs on the device of its
     arrays, and returns arrays of their library: NumPy, PyTorch, CuPy or JAX. On a GPU, its work

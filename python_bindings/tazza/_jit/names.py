@@ -2,33 +2,39 @@
 
 import contextlib
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from tazza._base.spec import Spec
-from tazza._base.tree import is_container
+from tazza._base.tree import get_children
+from tazza._tracing.arguments import Arguments
 from tazza._tracing.trace import Trace
 
 
-def find_names(
-    signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """The keywords in the order of a function's parameters, and then a name for each leaf."""
-    positional: dict[str, Any] = {"argument": args}
+def name_arguments(
+    signature: inspect.Signature | None,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    static: Collection[int | str],
+) -> tuple[Arguments, list[str]]:
+    """The arguments in the order of a function's parameters, and a name for each leaf."""
     if signature is not None:
         kwargs = {key: kwargs[key] for key in (*signature.parameters, *kwargs) if key in kwargs}
+    arguments = Arguments(args, kwargs, static)
+    by_position, by_keyword = arguments.tree
+    positional: dict[str, Any] = {"argument": by_position}
+    if signature is not None:
         # If the call is wrong, tracing will say how.
         with contextlib.suppress(TypeError):
-            positional = signature.bind_partial(*args).arguments
-    return kwargs, [*_name_leaves("", positional), *_name_leaves("", kwargs)]
+            positional = signature.bind_partial(*by_position).arguments
+    return arguments, [*_name_leaves("", positional), *_name_leaves("", by_keyword)]
 
 
 def _name_leaves(name: str, tree: Any) -> Iterator[str]:
-    if not is_container(tree):
+    if (children := get_children(tree)) is None:
         yield name
         return
-    keys = tree if type(tree) is dict else getattr(tree, "_fields", range(len(tree)))
-    for key, child in zip(keys, tree.values() if type(tree) is dict else tree, strict=True):
+    for key, child in zip(getattr(tree, "_fields", children), children.values(), strict=True):
         yield from _name_leaves(f"{name}_{key}" if name else str(key), child)
 
 

@@ -11,7 +11,16 @@ from tazza._base import dtypes
 from tazza._base.dtypes import DType
 from tazza._base.errors import InvalidValueError, TraceError
 from tazza._base.spec import Spec
-from tazza._base.tree import get_keys, get_leaves, get_structure, identify, replace_leaves
+from tazza._base.tree import (
+    get_keys,
+    get_leaves,
+    get_static_data,
+    get_structure,
+    identify,
+    map_static_leaves,
+    outline,
+    replace_leaves,
+)
 from tazza._interop import arrays, devices
 from tazza._ir.layouts import ROW_MAJOR, Order
 from tazza._ir.sizes import INT64_MIN, Bounds
@@ -64,7 +73,6 @@ class Arguments:
         static: Collection[int | str],
         out: Any = None,
     ) -> None:
-        self.tree = args, kwargs
         self.leaves: list[Any] = []
         # The position or keyword of the argument that holds each leaf.
         self.names: list[int | str] = []
@@ -77,12 +85,11 @@ class Arguments:
         self.devices: dict[str, str] = {}
         # Each static leaf by its number, as `identify` gives it.
         self.static_values: dict[int, Hashable] = {}
-        named: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-        for name, tree in named:
-            for leaf in get_leaves(tree):
-                self._add(name, leaf, is_static=name in static)
-                self.leaves.append(leaf)
-                self.names.append(name)
+        # How the arguments nest, with None for each leaf.
+        self.tree = (
+            tuple(self._add_tree(i, x, is_static=i in static) for i, x in enumerate(args)),
+            {k: self._add_tree(k, x, is_static=k in static) for k, x in kwargs.items()},
+        )
         # The layout of each array of out=, unless results would all be stored that way anyhow.
         self.out_orders: tuple[Order, ...] = ()
         if out is not None:
@@ -104,12 +111,24 @@ class Arguments:
             yield self.leaves[leaf], f"argument {self.names[leaf]!r}"
         for key in get_keys(self.tree):
             yield key, "a key"
+        for datum in get_static_data(self.tree):
+            yield datum, "a static field"
 
     def substitute(self, replacements: dict[int, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments, with the leaves of the given numbers replaced."""
         leaves = (replacements.get(i, leaf) for i, leaf in enumerate(self.leaves))
         args, kwargs = replace_leaves(self.tree, leaves)
         return args, kwargs
+
+    def _add_tree(self, name: int | str, tree: Any, *, is_static: bool) -> Any:
+        def add(leaf: Any) -> None:
+            self._add(name, leaf, is_static=is_static)
+            self.leaves.append(leaf)
+            self.names.append(name)
+
+        nesting = (map_static_leaves if is_static else outline)(add, tree)
+        check_static_data(nesting, f"argument {name!r}")
+        return nesting
 
     def _add_targets(self, targets: Sequence[Any]) -> None:
         orders = [ROW_MAJOR] * len(targets)
@@ -148,7 +167,8 @@ class Arguments:
         else:
             raise TraceError(
                 f"argument {name!r} holds a {type(leaf).__name__}. Pass arrays, numbers, and "
-                "tuples, lists and dicts of them, or name the argument in static_argnames"
+                "tuples, lists, mappings and dataclasses of them. Add a class of your own with "
+                "tz.tree.register, or name the argument in static_argnames"
             )
 
     def _add_spec(self, name: int | str, spec: Spec) -> None:
@@ -192,6 +212,16 @@ class Arguments:
                 "Pass numbers, strings and tuples there"
             )
         self.static_values[len(self.leaves)] = identify(leaf)
+
+
+def check_static_data(tree: Any, name: str) -> None:
+    """Refuses data where a container would have it compiled in."""
+    for leaf in get_static_data(tree):
+        if isinstance(leaf, Proxy) or (_native.is_array(leaf) and not isinstance(leaf, bytes)):
+            raise TraceError(
+                f"{name} holds an array or a traced number in a static field, or in an attribute of "
+                "a mapping. Make it one of the container's children"
+            )
 
 
 def is_shape(leaf: Any) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from tazza import _native
 from tazza._base.errors import InternalError, TraceError
 from tazza._base.lazy import cached_property, delaying_forks
-from tazza._base.tree import map_leaves
+from tazza._base.tree import outline
 from tazza._interop import arrays, devices
 from tazza._interop.devices import Placement, active_placement
 from tazza._ir import primitives, sizes
@@ -23,7 +23,7 @@ from tazza._ir.recordings import Output, Recording
 from tazza._ir.sizes import Size, SizeTable, Symbolic
 from tazza._ir.tape import Tape
 from tazza._native import Form
-from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind
+from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind, check_static_data
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import Proxy, unwrap
 from tazza._tracing.scalars import TracedInt, TracedNumber
@@ -205,7 +205,9 @@ class _Tracer:
                 self._inputs.append(source)
                 proxies[source.leaf] = self._add_input(source, own)
         args, kwargs = self._arguments.substitute(proxies)
-        return map_leaves(self._add_result, self._function(*args, **kwargs))
+        result_tree = outline(self._add_result, self._function(*args, **kwargs))
+        check_static_data(result_tree, "the result")
+        return result_tree
 
     def _add_input(self, source: Input, extents: Sequence[tuple[Extent, bool]]) -> Proxy:
         if source.kind is Kind.ARRAY:
@@ -247,8 +249,8 @@ class _Tracer:
             return leaf
         else:
             raise TraceError(
-                f"cannot return a {type(leaf).__name__}. Return arrays, numbers, and tuples, lists "
-                "and dicts of them"
+                f"cannot return a {type(leaf).__name__}. Return arrays, numbers, and tuples, "
+                "lists, mappings and dataclasses of them, or see tz.tree.register"
             )
         value = as_value(unwrap(arrays.capture_all(leaf)))
         order = self._choose_order(value)

@@ -181,6 +181,6 @@ def _trace_result(leaf: Any) -> Any:
     if not is_array(leaf) and not isinstance(leaf, IMMUTABLE):
         raise TraceError(
             f"cannot differentiate a function that returns a {describe(leaf)}. Return arrays, "
-            "numbers, and tuples, lists and dicts of them"
+            "numbers, and tuples, lists, mappings and dataclasses of them"
         )
     return leaf

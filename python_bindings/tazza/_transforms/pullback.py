@@ -16,7 +16,7 @@ from tazza._base.dtypes import DType
 from tazza._base.errors import TraceError
 from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
-from tazza._base.tree import get_leaves, map_leaves, match_leaves
+from tazza._base.tree import get_leaves, match_leaves, outline
 from tazza._interop import arrays
 from tazza._ir.graph import active_graph, get_graph
 from tazza._ir.recordings import Output
@@ -75,7 +75,7 @@ class Passes:
         seeds = [_native.draw_seed(arguments.leaves) for _ in range(self._seed_count)]
         inputs = [*(arguments.leaves[leaf] for leaf in self._leaves), *map(np.uint64, seeds)]
         result, aux, statistics = self._forward(inputs, None)
-        outputs = map_leaves(_Output.of, result)
+        outputs = outline(_Output.of, result)
         saved = _SavedCall(self, arguments, call_again, seeds, inputs, statistics, outputs)
         return result, saved.pull_back, aux
 
