@@ -60,6 +60,7 @@ from tazza._ops.arithmetic import (
     minimum,
     multiply,
     negative,
+    nextafter,
     positive,
     power,
     reciprocal,
@@ -140,8 +141,11 @@ from tazza._ops.pooling import avg_pool, max_pool
 from tazza._ops.products import matmul
 from tazza._ops.quantization import choose_qparams, dequantize, fake_quantize, quantize
 from tazza._ops.random_fills import (
+    bernoulli_fill,
+    categorical_fill,
     gaussian_fill,
     msra_fill,
+    permutation_fill,
     uniform_fill,
     uniform_int_fill,
     xavier_fill,
@@ -175,6 +179,7 @@ from tazza._ops.shapes import (
     transpose,
     with_layout,
 )
+from tazza._ops.special import digamma, erfc, gammaln
 from tazza._tracing.constant import constant
 from tazza._transforms.control_flow import cond, fori_loop, scan, while_loop
 from tazza._transforms.derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
@@ -188,14 +193,15 @@ pow = power
 true_divide = divide
 
 if TYPE_CHECKING:
+    from tazza import array_api as array_api
     from tazza import testing as testing
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name != "testing":
+        if name not in ("array_api", "testing"):
             raise AttributeError(f"module 'tazza' has no attribute '{name}'")
         with _lazy.delaying_forks:
-            return importlib.import_module("tazza.testing")
+            return importlib.import_module(f"tazza.{name}")
 
 
 __all__ = [
@@ -233,11 +239,13 @@ __all__ = [
     "attention",
     "avg_pool",
     "batch_norm",
+    "bernoulli_fill",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
     "bitwise_xor",
     "broadcast_to",
+    "categorical_fill",
     "ceil",
     "channel_backprop_stats",
     "channel_moments",
@@ -260,10 +268,12 @@ __all__ = [
     "dequantize",
     "devices",
     "diagonal_fill",
+    "digamma",
     "divide",
     "divmod",
     "equal",
     "erf",
+    "erfc",
     "exp",
     "expand_dims",
     "expm1",
@@ -277,6 +287,7 @@ __all__ = [
     "fori_loop",
     "full",
     "full_like",
+    "gammaln",
     "gaussian_fill",
     "gelu",
     "get_num_threads",
@@ -318,6 +329,7 @@ __all__ = [
     "msra_fill",
     "multiply",
     "negative",
+    "nextafter",
     "norm",
     "not_equal",
     "one_hot",
@@ -325,6 +337,7 @@ __all__ = [
     "ones_like",
     "pad",
     "parse",
+    "permutation_fill",
     "positive",
     "pow",
     "power",

@@ -2,7 +2,7 @@
 
 import enum
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, final, overload
 
@@ -160,8 +160,8 @@ def are_same(first: object, second: object, /) -> bool:
 def identify(value: object, /) -> tuple[bytes, list[object], list[object]]:
     """What the dispatcher compares of a static value: words, objects, and others to keep alive."""
 
-def find_splitter(value: object, /) -> Callable[[Any], Any] | None:
-    """What takes a container apart, unless that is built in. The answer for a type is kept."""
+def find_splitter(value: object, /) -> Any:
+    """The function that takes a container apart. None for a leaf, a tuple, a list or a dict."""
 
 def forget_splitters() -> None: ...
 

@@ -23,7 +23,7 @@ _SUITES_FOR_EVERY_DEVICE = """
     caffe2_gradient_ops channels elementwise fills gradients_math gradients_ops gradients_values
     control_flow debugging module_calls
     host_programs images indexing math neural normalization numpy_code pooling quantization
-    random_streams reductions resize shapes sizes statistics_range
+    random_choices random_streams reductions resize shapes sizes special statistics_range
 """
 # These run no kernel, or none on a device.
 _FOR_THE_CPU_ALONE = """
@@ -31,7 +31,7 @@ _FOR_THE_CPU_ALONE = """
     test_the_baseline_target_takes_the_fallbacks test_forked_processes_draw_different_values
     test_later_targets_round_in_one_instruction test_what_a_check_needs_is_not_computed_again
     test_the_workspace_does_not_grow_with_depth
-    test_forked_processes_have_their_own_sequences_under_a_seed
+    test_forked_processes_have_their_own_sequences_under_a_seed test_scipy_is_not_imported
 """
 _TOO_SLOW_TO_EMULATE = """
     test_a_long_axis_is_within_the_bound test_indices_beyond_32_bits

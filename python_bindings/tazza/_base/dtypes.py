@@ -66,6 +66,11 @@ def as_dtype(like: DTypeLike) -> DType:
         dtype: DType = np.dtype(like)
     except (TypeError, ValueError):
         raise DTypeError(f"{like!r} is not a dtype") from None
+    if dtype.kind == "c":
+        raise DTypeError(
+            f"the dtype {dtype} is not supported: Tazza has no complex numbers. Keep the real and "
+            "imaginary parts as two arrays"
+        )
     if _get_name(dtype) not in _MLIR_NAMES:
         raise DTypeError(f"the dtype {dtype} is not supported; use one of {', '.join(_NAMES)}")
     return dtype if dtype.isnative else dtype.newbyteorder("=")

@@ -120,7 +120,11 @@ def match_children(model: Any, tree: Any, name: str) -> Sequence[tuple[Any, Any,
     """Each child of `model`, with its counterpart in `tree`, and a name for that."""
     wanted, given = get_children(model), get_children(tree)
     family = _get_family(model)
-    if wanted is None or given is None or (family, wanted.keys()) != (_get_family(tree), given.keys()):
+    if (
+        wanted is None
+        or given is None
+        or (family, wanted.keys()) != (_get_family(tree), given.keys())
+    ):
         raise InvalidValueError(f"{name} must be {_describe(model)}, not {_describe(tree)}")
     is_indexed = family in (Mapping, Sequence)
     return [

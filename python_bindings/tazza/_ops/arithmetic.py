@@ -72,6 +72,7 @@ minimum = binary(np.minimum, _primitive("minimum"))
 fmax = binary(np.fmax, _skip_nan("fmax", "maximum"))
 fmin = binary(np.fmin, _skip_nan("fmin", "minimum"))
 copysign = binary(np.copysign, _primitive("copysign"))
+nextafter = binary(np.nextafter, _primitive("nextafter"))
 
 positive = unary(np.positive, lambda x: x)
 negative = unary(np.negative, _primitive("negative"))
@@ -152,7 +153,7 @@ def round(a: ArrayLike, decimals: int = 0) -> Value:
     return cast(pointwise(back, pointwise("round", pointwise(there, work, scale)), scale), x.dtype)
 
 
-@op(np.clip)
+@op()
 def clip(
     a: ArrayLike,
     a_min: ArrayLike | None = None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from tazza._base.dtypes import BOOL, INT64
 from tazza._base.errors import DTypeError, InvalidValueError
@@ -43,10 +43,18 @@ def check(condition: ArrayLike, message: str) -> None:
         require(holds, message)
 
 
-def require_at_most(low: Any, high: Any, message: str) -> None:
+def require_at_most(
+    low: Any, high: Any, message: str, kind: Literal["value", "index"] = "value"
+) -> None:
     """Fails the traced call unless `low <= high`, which are sizes or integer data of rank 0.
 
     The first `{}` in the message stands for `low`, and the second for `high`.
     """
     sizes = as_size(unwrap(low)), as_size(unwrap(high))
-    get_graph().require(sizes[0], "<=", sizes[1], message, *sizes[: message.count("{}")])
+    get_graph().require(sizes[0], "<=", sizes[1], message, *sizes[: message.count("{}")], kind=kind)
+
+
+def require_equal(size: Any, expected: Any, message: str) -> None:
+    """As `require_at_most`, for two that must be equal."""
+    sizes = as_size(unwrap(size)), as_size(unwrap(expected))
+    get_graph().require(sizes[0], "==", sizes[1], message, *sizes[: message.count("{}")])

@@ -75,7 +75,7 @@ def ones(shape: ShapeLike, dtype: DTypeLike | None = None) -> Value:
     return broadcast_to(_as_typed(1.0, dtype), as_shape(shape))
 
 
-@op(np.full_like, result=Result.ARRAY)
+@op(result=Result.ARRAY)
 def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
@@ -87,7 +87,7 @@ def full_like(
     return _fill_like(a, fill_value, dtype, shape)
 
 
-@op(np.zeros_like, np.empty_like, result=Result.ARRAY)
+@op(result=Result.ARRAY)
 def zeros_like(
     a: ArrayLike, dtype: DTypeLike | None = None, *, shape: ShapeLike | None = None
 ) -> Value:
@@ -95,7 +95,7 @@ def zeros_like(
     return _fill_like(a, 0, dtype, shape)
 
 
-@op(np.ones_like, result=Result.ARRAY)
+@op(result=Result.ARRAY)
 def ones_like(
     a: ArrayLike, dtype: DTypeLike | None = None, *, shape: ShapeLike | None = None
 ) -> Value:

@@ -33,7 +33,7 @@ def _as_parts(arrays: Sequence[ArrayLike]) -> list[ArrayLike]:
     return list(arrays)
 
 
-@op(np.concatenate)
+@op()
 def concatenate(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Value:
     """Joins arrays along an axis. With None, they are flattened first."""
     parts = promote(*_as_parts(arrays))
@@ -42,7 +42,7 @@ def concatenate(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Value:
     return primitives.concatenate(parts, as_axis(axis or 0, parts[0].rank))
 
 
-@op(np.stack)
+@op()
 def stack(arrays: Sequence[ArrayLike], axis: int = 0) -> Value:
     """Joins arrays of one shape along a new axis."""
     parts = [as_value(part) for part in _as_parts(arrays)]
@@ -70,7 +70,7 @@ def split(ary: ArrayLike, indices_or_sections: ShapeLike, axis: int = 0) -> list
     return [primitives.strided_slice(x, offset, shape, (1,) * x.rank) for offset in offsets]
 
 
-@op(np.pad, result=Result.ARRAY)
+@op(result=Result.ARRAY)
 def pad(
     array: ArrayLike,
     pad_width: ShapeLike,
@@ -84,7 +84,7 @@ def pad(
     `constant_values` are one number, one (before, after) pair, or a pair for each axis.
     """
     x = as_value(array)
-    low, high = _read_widths(pad_width, x.rank)
+    low, high = read_widths(pad_width, x.rank)
     if mode == "constant":
         fill = as_value(0 if constant_values is None else constant_values)
         return _pad_with(x, primitives.cast(fill, x.dtype), low, high)
@@ -121,7 +121,7 @@ def _find_sources(mode: str, size: Size, low: Size, high: Size) -> Value:
     return primitives.pointwise("minimum", positions, mirrored)
 
 
-def _read_widths(widths: ShapeLike, rank: int) -> tuple[Shape, Shape]:
+def read_widths(widths: ShapeLike, rank: int) -> tuple[Shape, Shape]:
     is_nested = isinstance(widths, Sequence) and any(isinstance(w, Sequence) for w in widths)
     pairs: list[Sequence[Size]] = [*map(as_shape, widths)] if is_nested else [as_shape(widths)]
     if len(pairs) not in (1, rank) or any(len(pair) not in (1, 2) for pair in pairs):

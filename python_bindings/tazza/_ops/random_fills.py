@@ -7,14 +7,16 @@ too, and `manual_seed` replays the draws.
 
 from __future__ import annotations
 
-from tazza._base.dtypes import UINT64, DTypeLike, as_dtype
-from tazza._base.errors import InvalidValueError
+from tazza._base.dtypes import UINT64, DTypeLike, as_dtype, integer_range, is_integer
+from tazza._base.errors import DTypeError, InvalidValueError
 from tazza._ir import sizes
 from tazza._ir.attributes import segment_sizes
+from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value, get_graph
-from tazza._ir.operands import ArrayLike, as_integers, as_operand, convert
-from tazza._ir.options import ShapeLike, SizeLike, as_shape, as_size
-from tazza._ir.primitives import dynamic_part, emit
+from tazza._ir.operands import ArrayLike, as_integers, as_operand, convert, promote_to_float
+from tazza._ir.options import ShapeLike, SizeLike, as_axis, as_shape, as_size
+from tazza._ir.primitives import cast, dynamic_part, emit, transpose
+from tazza._ir.sizes import Size
 from tazza._ops.define import Result, op
 from tazza._ops.fills import emit_fill, place_fill
 
@@ -28,8 +30,24 @@ def _locate_stream(seed: ArrayLike | None, stream: ArrayLike, offset: ArrayLike)
     return [as_integers(part, UINT64, name) for name, part in parts.items()]
 
 
-def _convert_all(dtype: DTypeLike, *parameters: ArrayLike) -> list[Value]:
-    return [convert(as_operand(parameter), as_dtype(dtype)) for parameter in parameters]
+def _spread(shape: ShapeLike, parameters: list[Value]) -> list[Value]:
+    """The dialect takes parameters that all have rank 0, or all the fill's shape."""
+    if all(parameter.rank == 0 for parameter in parameters):
+        return parameters
+    return [broadcast_to(parameter, as_shape(shape)) for parameter in parameters]
+
+
+def _convert_all(shape: ShapeLike, dtype: DTypeLike, *parameters: ArrayLike) -> list[Value]:
+    return _spread(shape, [convert(as_operand(x), as_dtype(dtype)) for x in parameters])
+
+
+def _narrow_indices(indices: Value, count: Size, dtype: DTypeLike) -> Value:
+    target = as_dtype(dtype)
+    if not is_integer(target):
+        raise DTypeError(f"indices are integers, not {target}")
+    greatest = min(integer_range(target)[1], sizes.INT64_MAX)
+    get_graph().require(count - 1, "<=", greatest, f"{target} cannot index {{}} elements", count)
+    return cast(indices, target)
 
 
 def _initialize(
@@ -64,10 +82,11 @@ def uniform_fill(
     """Uniform floats from `min` up to, but below, `max`.
 
     An element depends only on `seed`, `stream`, and `offset` plus its row-major index. Without a
-    seed, every call draws afresh. The values are the same on every `device`.
+    seed, every call draws afresh. The values are the same on every `device`. In every fill, the
+    distribution's parameters may be arrays that broadcast to `shape`.
     """
     place_fill(device)
-    bounds = _convert_all(dtype, min, max)
+    bounds = _convert_all(shape, dtype, min, max)
     return emit_fill("uniform_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
 
 
@@ -85,7 +104,7 @@ def uniform_int_fill(
 ) -> Value:
     """Uniform integers from `min` to `max`, both included. It is seeded as `uniform_fill` is."""
     place_fill(device)
-    bounds = [as_integers(bound, as_dtype(dtype), "a bound") for bound in (min, max)]
+    bounds = _spread(shape, [as_integers(x, as_dtype(dtype), "a bound") for x in (min, max)])
     return emit_fill("uniform_int_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
 
 
@@ -103,8 +122,73 @@ def gaussian_fill(
 ) -> Value:
     """Normally distributed floats. It is seeded as `uniform_fill` is."""
     place_fill(device)
-    moments = _convert_all(dtype, mean, std)
+    moments = _convert_all(shape, dtype, mean, std)
     return emit_fill("gaussian_fill", shape, *moments, *_locate_stream(seed, stream, offset))
+
+
+@op(result=Result.ARRAY)
+def bernoulli_fill(
+    shape: ShapeLike,
+    p: ArrayLike = 0.5,
+    *,
+    dtype: DTypeLike = "bool",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """True, or 1, with probability `p`. It is seeded as `uniform_fill` is."""
+    place_fill(device)
+    operands = *_spread(shape, promote_to_float(p)), *_locate_stream(seed, stream, offset)
+    return cast(emit_fill("bernoulli_fill", shape, *operands), as_dtype(dtype))
+
+
+@op(result=Result.ARRAY)
+def categorical_fill(
+    shape: ShapeLike,
+    logits: ArrayLike,
+    *,
+    axis: int = -1,
+    dtype: DTypeLike = "int64",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """Indices along `axis` of `logits`, each as likely as their softmax says.
+
+    The other axes of `logits` broadcast to `shape`. A logit of -inf is never drawn. It is seeded as
+    `uniform_fill` is.
+    """
+    place_fill(device)
+    (scores,), extents = promote_to_float(logits), as_shape(shape)
+    axis = as_axis(axis, scores.rank)
+    scores = transpose(scores, [*(i for i in range(scores.rank) if i != axis), axis])
+    *rows, count = scores.shape
+    if len(rows) > len(extents):
+        raise InvalidValueError(f"logits in rows of shape {(*rows,)} cannot fill shape {extents}")
+    scores = broadcast_to(scores, (*extents[len(extents) - len(rows) :], count))
+    drawn = emit_fill("categorical_fill", extents, scores, *_locate_stream(seed, stream, offset))
+    return _narrow_indices(drawn, count, dtype)
+
+
+@op(result=Result.ARRAY)
+def permutation_fill(
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike = "int64",
+    seed: ArrayLike | None = None,
+    stream: ArrayLike = 0,
+    offset: ArrayLike = 0,
+    device: str | None = None,
+) -> Value:
+    """The indices of the last axis, shuffled afresh in each row. It is seeded as `uniform_fill` is.
+
+    So `x[permutation_fill(x.shape[0])]` shuffles `x`.
+    """
+    place_fill(device)
+    drawn = emit_fill("permutation_fill", shape, *_locate_stream(seed, stream, offset))
+    return _narrow_indices(drawn, drawn.shape[-1], dtype)
 
 
 @op(result=Result.ARRAY)

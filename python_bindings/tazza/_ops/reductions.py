@@ -12,7 +12,7 @@ from tazza._ir import primitives
 from tazza._ir.attributes import Attribute
 from tazza._ir.graph import Value
 from tazza._ir.operands import ArrayLike, as_value
-from tazza._ir.options import Axes, as_axis, as_axis_set, as_int
+from tazza._ir.options import Axes, as_axes, as_axis, as_axis_set, as_int
 from tazza._ir.primitives import Combiner, cast, pointwise
 from tazza._ops.define import op
 
@@ -218,17 +218,25 @@ def _find_power_norm(magnitude: Value, order: float, axis: Axes | None, keepdims
 def norm(
     x: ArrayLike, ord: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
 ) -> Value:
-    """The Euclidean or Frobenius norm or, of vectors, the norm of any order."""
+    """The Euclidean or Frobenius norm or, of vectors, the norm of any order.
+
+    A matrix also has the norms of orders 1 and infinity, and of their negatives.
+    """
     value = _for_statistic(x, None)
     count = len(as_axis_set(axis, value.rank))
     if ord is None or (ord, count) in ((2, 1), ("fro", 2)):
         return _compute_statistic("norm", value, axis, keepdims)
-    if count != 1 or isinstance(ord, str):
+    magnitude = pointwise("abs", value)
+    if count == 2 and ord in (1, -1, math.inf, -math.inf):
+        # These are the extremes of the sums of columns, or of rows.
+        summed = as_axes((0, 1) if axis is None else axis, value.rank)[ord not in (1, -1)]
+        magnitude = _reduce("sum", magnitude, summed, keepdims=True)
+        ord = math.copysign(math.inf, ord)
+    elif count != 1 or isinstance(ord, str):
         raise TraceError(
             f"a norm of order {ord!r} over {count} axes is not supported; write it with np.abs, "
             "np.sum and np.max"
         )
-    magnitude = pointwise("abs", value)
     if ord == 1:
         return _reduce("sum", magnitude, axis, keepdims)
     if ord == 0:

@@ -139,7 +139,7 @@ def expand_dims(a: ArrayLike, axis: Axes) -> Value:
     return primitives.reshape(x, tuple(shape))
 
 
-@op(np.broadcast_to, result=Result.READ_ONLY_VIEW)
+@op(result=Result.READ_ONLY_VIEW)
 def broadcast_to(array: ArrayLike, shape: ShapeLike) -> Value:
     """Repeats an array to a shape."""
     return broadcasting.broadcast_to(as_value(array), as_shape(shape))

@@ -4,7 +4,13 @@ from tazza._base.errors import TraceError
 
 _OUTSIDE = "Call it outside jit, and pass its result as an argument"
 _NAMES_BY_ADVICE = {
-    "Write it with @": "matvec vecmat matrix_power cov corrcoef",
+    f"Tazza has no matrix factorizations. {_OUTSIDE}": (
+        "cholesky cond det eig eigh eigvals eigvalsh inv lstsq matrix_rank pinv polyfit qr roots "
+        "slogdet solve svd svdvals tensorinv tensorsolve"
+    ),
+    f"Tazza has no FFTs, and no complex numbers. {_OUTSIDE}": (
+        "fft fft2 fftn hfft ifft ifft2 ifftn ihfft irfft irfft2 irfftn rfft rfft2 rfftn"
+    ),
     f"Nothing sorts yet. {_OUTSIDE}; np.max, np.min and np.argmax do work": (
         "sort argsort partition argpartition lexsort unique median nanmedian percentile "
         "nanpercentile quantile nanquantile"
@@ -17,18 +23,11 @@ _NAMES_BY_ADVICE = {
     "Only sums run. For positive values, write np.exp(np.cumsum(np.log(x)))": (
         "cumprod cumulative_prod nancumprod"
     ),
-    "Write the function on whole arrays, with axis= where it reduces": (
-        "apply_along_axis apply_over_axes"
-    ),
     f"Only np.add has this method. {_OUTSIDE}": "at accumulate",
-    "Write tz.erf or tz.sigmoid": "erf expit",
-    "Write np.linalg.norm": "vector_norm matrix_norm",
-    "Use np.where or np.select": "piecewise choose",
-    "Assign through an index array or a mask, as in x[indices] = values": "put place",
-    "Join slices with np.concatenate, or select with a mask": "insert delete",
-    "Use .ravel() or .reshape()": "flat resize",
+    "Assign through an index array or a mask, as in x[indices] = values": "put",
+    "Use np.resize or .reshape()": "resize",
     "A traced array has no memory, so leave its layout to the compiler": (
-        "strides flags data ctypes base shares_memory may_share_memory"
+        "strides flags data ctypes base tobytes shares_memory may_share_memory"
     ),
 }
 

@@ -219,8 +219,8 @@ def check_static_data(tree: Any, name: str) -> None:
     for leaf in get_static_data(tree):
         if isinstance(leaf, Proxy) or (_native.is_array(leaf) and not isinstance(leaf, bytes)):
             raise TraceError(
-                f"{name} holds an array or a traced number in a static field, or in an attribute of "
-                "a mapping. Make it one of the container's children"
+                f"{name} holds an array or a traced number in a static field, or in an attribute "
+                "of a mapping. Make it one of the container's children"
             )
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -10,12 +12,15 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tazza._base.dtypes import BOOL, DType, DTypeLike, as_dtype
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.lazy import delaying_forks
 from tazza._base.tree import get_leaves, map_leaves, replace_leaves
+from tazza._interop.devices import CPU, active_placement, request_device
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value
 from tazza._ir.operands import as_value
 from tazza._tracing.advice import get_advice
+from tazza._tracing.flat import FlatView
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, unwrap
 from tazza._tracing.scalars import wrap_size
 from tazza._tracing.variable import Variable
@@ -92,6 +97,37 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         zeros = unwrap(np.zeros_like(self))
         return TracedArray(zeros, is_scalar=self._is_scalar, owner="a read-only array")
 
+    @property
+    def flat(self) -> FlatView:
+        return FlatView(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        self.flat[:] = values
+
+    @property
+    def device(self) -> str:
+        return active_placement.get().device or CPU
+
+    def to_device(self, device: str, /, *, stream: None = None) -> TracedArray:
+        """A compiled function runs on one device, so this moves nothing, but can choose that."""
+        if stream is not None:
+            raise InvalidValueError("a traced array stays on the stream of its call")
+        request_device(device, "the result of to_device")
+        return self
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        # It lies in a later layer, and would slow `import tazza`.
+        with delaying_forks:
+            namespace = importlib.import_module("tazza.array_api")
+        if api_version not in (None, *namespace.API_VERSIONS):
+            known = ", ".join(namespace.API_VERSIONS)
+            raise InvalidValueError(f"the array API has the versions {known}, not {api_version!r}")
+        return namespace
+
+    def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Any:
+        return np.compress(condition, self, axis, out)
+
     def conjugate(self) -> Any:
         return self
 
@@ -100,6 +136,7 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     any = _method(np.any)
     argmax = _method(np.argmax)
     argmin = _method(np.argmin)
+    choose = _method(np.choose)
     clip = _method(np.clip)
     cumsum = _method(np.cumsum)
     diagonal = _method(np.diagonal)

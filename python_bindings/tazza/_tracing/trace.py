@@ -23,7 +23,15 @@ from tazza._ir.recordings import Output, Recording
 from tazza._ir.sizes import Size, SizeTable, Symbolic
 from tazza._ir.tape import Tape
 from tazza._native import Form
-from tazza._tracing.arguments import IMMUTABLE, INT_BOUNDS, Arguments, Extent, Input, Kind, check_static_data
+from tazza._tracing.arguments import (
+    IMMUTABLE,
+    INT_BOUNDS,
+    Arguments,
+    Extent,
+    Input,
+    Kind,
+    check_static_data,
+)
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import Proxy, unwrap
 from tazza._tracing.scalars import TracedInt, TracedNumber

@@ -5,16 +5,18 @@ registers what it defines. `rare` lists those that wait until they are needed.
 """
 
 from tazza._base.lazy import delaying_forks
-from tazza._ops.numpy_api import copies, keywords, statistics
+from tazza._ops.numpy_api import copies, keywords, options, statistics
 from tazza._tracing.proxy import defer_overrides
 
-__all__ = ["copies", "keywords", "statistics"]
+__all__ = ["copies", "keywords", "options", "statistics"]
 
 
 def _load_rare() -> None:
     # At the top, these would slow `import tazza`.
     with delaying_forks:
-        import tazza._ops.numpy_api.rare  # noqa: F401
+        from tazza._ops.numpy_api.rare import scipy_special
+
+    scipy_special.register_imported()
 
 
 defer_overrides(_load_rare)

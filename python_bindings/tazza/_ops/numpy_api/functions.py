@@ -1,15 +1,20 @@
 """The rarer elementwise functions."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tazza._base.dtypes import is_float
-from tazza._ir.operands import as_value
+from tazza._base.dtypes import DTypeLike, is_float
+from tazza._base.errors import InvalidValueError
+from tazza._ir.operands import as_value, resolve_loop
+from tazza._ir.options import Axes, as_axis
 from tazza._ir.primitives import pointwise
+from tazza._ops import reductions
 from tazza._ops.creation import asarray
-from tazza._ops.numpy_api.keywords import complete_ufunc
+from tazza._ops.numpy_api.keywords import complete_ufunc, replaces_ufunc
 from tazza._ops.numpy_api.registry import Array, as_floats, replaces
 from tazza._ops.ufuncs import Rule, binary, unary
 from tazza._tracing.array import TracedArray
@@ -34,6 +39,36 @@ _define(np.radians, partial(pointwise, "deg2rad"))
 _define(np.degrees, partial(pointwise, "rad2deg"))
 _define(np.float_power, partial(pointwise, "power"))
 _define(np.conjugate, lambda x: x)
+
+
+@replaces_ufunc(np.logaddexp2)
+def _logaddexp2(a: Array, b: Array) -> Any:
+    wide = (x.astype(np.float64) * math.log(2) for x in (a, b))
+    return (np.logaddexp(*wide) / math.log(2)).astype(a.dtype)
+
+
+def _reduce_floats(
+    ufunc: np.ufunc,
+    op: Callable[..., Any],
+    array: Array,
+    axis: Axes | None = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+) -> Any:
+    x = asarray(array, dtype)
+    x = x.astype(resolve_loop(ufunc, unwrap([x, x]))[0])
+    return op(x, axis=axis if x.ndim else None, keepdims=keepdims)
+
+
+replaces(np.logaddexp.reduce)(partial(_reduce_floats, np.logaddexp, reductions.logsumexp))
+replaces(np.hypot.reduce)(partial(_reduce_floats, np.hypot, reductions.norm))
+
+
+@replaces(np.angle)
+def _angle(z: Array, deg: bool = False) -> Any:
+    angle = np.arctan2(0, asarray(z))
+    return angle * (180 / math.pi) if deg else angle
 
 
 @replaces(np.sinc)
@@ -87,6 +122,25 @@ def _array_equal(a1: Array, a2: Array, equal_nan: bool = False) -> Any:
     return TracedNumber(unwrap(is_equal.all()))
 
 
+@replaces(np.array_equiv)
+def _array_equiv(a1: Array, a2: Array) -> Any:
+    a, b = asarray(a1), asarray(a2)
+    if any(m != n and 1 not in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False)):
+        return False
+    return TracedNumber(unwrap((a == b).all()))
+
+
+@replaces(np.apply_over_axes)
+def _apply_over_axes(func: Callable[..., Array], a: Array, axes: Axes) -> Any:
+    x = asarray(a)
+    for axis in (as_axis(i, x.ndim) for i in np.atleast_1d(axes)):
+        result = asarray(func(x, axis))
+        if result.ndim not in (x.ndim, x.ndim - 1):
+            raise InvalidValueError(f"the function must keep or drop one axis, not give {result!r}")
+        x = result if result.ndim == x.ndim else np.expand_dims(result, axis)
+    return x
+
+
 @replaces(np.polyval)
 def _polyval(p: Array, x: Array) -> Any:
     x = asarray(x)
@@ -103,3 +157,8 @@ replaces(np.real)(lambda val: val)
 replaces(np.imag)(lambda val: val.imag)
 replaces(np.iscomplexobj)(lambda x: False)
 replaces(np.isrealobj)(lambda x: True)
+replaces(np.isreal)(lambda x: np.ones_like(asarray(x), bool)[()])
+replaces(np.iscomplex)(lambda x: np.zeros_like(asarray(x), bool)[()])
+replaces(np.real_if_close)(lambda a, tol=100: asarray(a))
+replaces(np.can_cast)(lambda from_, to, casting="safe": np.can_cast(from_.dtype, to, casting))
+replaces(np.common_type)(lambda *arrays: np.common_type(*(np.zeros(0, x.dtype) for x in arrays)))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from tazza._ir.operands import as_value
 from tazza._ops import arithmetic, creation, logic, shapes  # noqa: F401
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.registry import Array, as_mask, replaces
-from tazza._tracing.array import require_traced
+from tazza._ops.ufuncs import binary, unary
+from tazza._tracing.array import TracedArray, require_traced
 from tazza._tracing.proxy import OVERRIDES, unwrap
+
+_Formula = TypeVar("_Formula", bound=Callable[..., Any])
 
 
 def _call_ufunc(
@@ -67,6 +70,18 @@ def complete_ufunc(ufunc: np.ufunc) -> None:
     OVERRIDES[ufunc] = functools.partial(_call_ufunc, OVERRIDES[ufunc])
     if ufunc.nin == 2:
         OVERRIDES[ufunc.outer] = functools.partial(_outer, ufunc)
+
+
+def replaces_ufunc(ufunc: np.ufunc) -> Callable[[_Formula], _Formula]:
+    """Makes a formula serve a ufunc. It gets arrays of one shape, in the dtypes of NumPy's loop."""
+
+    def register(formula: _Formula) -> _Formula:
+        define = unary if ufunc.nin == 1 else binary
+        define(ufunc, lambda *values: unwrap(formula(*map(TracedArray, values))))
+        complete_ufunc(ufunc)
+        return formula
+
+    return register
 
 
 for _ufunc in [function for function in OVERRIDES if isinstance(function, np.ufunc)]:

@@ -122,9 +122,9 @@ replaces(np.atleast_3d)(functools.partial(_at_least, 3))
 
 
 @replaces(np.hstack)
-def _hstack(tup: Sequence[Array]) -> Any:
+def _hstack(tup: Sequence[Array], **options: Any) -> Any:
     parts = [_at_least(1, x) for x in tup]
-    return np.concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+    return np.concatenate(parts, 0 if parts[0].ndim == 1 else 1, **options)
 
 
 @replaces(np.column_stack)
@@ -159,14 +159,14 @@ def _rot90(m: Array, k: int = 1, axes: Axes = (0, 1)) -> Any:
 
 
 @replaces(np.broadcast_arrays)
-def _broadcast_arrays(*args: Array) -> Any:
+def _broadcast_arrays(*args: Array, subok: bool = False) -> Any:
     arrays = [asarray(x) for x in args]
     shape = [*map(wrap_size, broadcast_shapes([unwrap(x.shape) for x in arrays]))]
     return tuple(np.broadcast_to(x, shape) for x in arrays)
 
 
 @replaces(np.meshgrid)
-def _meshgrid(*xi: Array, sparse: bool = False, indexing: str = "xy") -> Any:
+def _meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     if indexing not in ("xy", "ij"):
         raise InvalidValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
     axes = [*range(len(xi))]
@@ -176,7 +176,7 @@ def _meshgrid(*xi: Array, sparse: bool = False, indexing: str = "xy") -> Any:
         asarray(x).ravel()[tuple(slice(None) if i == axis else None for i in range(len(xi)))]
         for x, axis in zip(xi, axes, strict=True)
     ]
-    return tuple(x.copy() for x in (grids if sparse else _broadcast_arrays(*grids)))
+    return tuple(x.copy() if copy else x for x in (grids if sparse else _broadcast_arrays(*grids)))
 
 
 @replaces(np.append)
@@ -184,7 +184,9 @@ def _append(arr: Array, values: Array, axis: int | None = None) -> Any:
     return np.concatenate([asarray(arr), asarray(values)], axis)
 
 
-replaces(np.vstack)(lambda tup: np.concatenate([_at_least(2, x) for x in tup], 0))
+replaces(np.vstack)(
+    lambda tup, **options: np.concatenate([_at_least(2, x) for x in tup], 0, **options)
+)
 replaces(np.dstack)(lambda tup: np.concatenate([_at_least(3, x) for x in tup], 2))
 replaces(np.hsplit)(functools.partial(_split_along, 1, 1))
 replaces(np.vsplit)(functools.partial(_split_along, 0, 2))

@@ -13,11 +13,13 @@ from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.signatures import Binder
 from tazza._base.tree import get_leaves
 from tazza._ir.blame import blame
+from tazza._ir.graph import Value
+from tazza._ir.sizes import Symbolic, is_equal
 from tazza._ops.checks import require_at_most
 from tazza._ops.creation import asarray
 from tazza._reads.watcher import run_unwatched
 from tazza._tracing.array import store_results
-from tazza._tracing.proxy import OVERRIDES
+from tazza._tracing.proxy import OVERRIDES, unwrap
 
 # A proxy or, among the arguments, anything that NumPy takes for an array.
 Array: TypeAlias = Any
@@ -91,6 +93,23 @@ def require_scalars(**options: Array) -> None:
 def refuse_any(flags: Array, message: str) -> None:
     """Fails the call, before it writes any result, if some flag is true."""
     require_at_most(np.any(flags).astype(np.int64), 0, message)
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any part of it is known only at run time."""
+    return any(
+        isinstance(leaf, Value | Symbolic) or _is_traced_slice(leaf)
+        for leaf in get_leaves(unwrap(tree))
+    )
+
+
+def _is_traced_slice(leaf: object) -> bool:
+    return isinstance(leaf, slice) and is_traced((leaf.start, leaf.stop, leaf.step))
+
+
+def has_size(size: Any, expected: int) -> bool:
+    """Where tracing cannot tell, as for a size that depends on data, this is false."""
+    return bool(is_equal(unwrap(size), expected))
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:

@@ -15,7 +15,6 @@ from tazza._ops.checks import require_at_most
 from tazza._ops.creation import arange, asarray, zeros
 from tazza._ops.numpy_api.registry import (
     Array,
-    as_floats,
     replaces,
     require_scalars,
 )
@@ -155,16 +154,3 @@ def _fill_diagonal(a: Array, val: Array) -> None:
         x[_get_heights(x, 0) == 0] = val
     else:
         x[positions, positions] = np.take(asarray(val), positions, mode="wrap")
-
-
-@replaces(np.linspace)
-def _linspace(start: Array, stop: Array, num: int = 50, endpoint: bool = True) -> Any:
-    ends = [x if x.__class__ in (int, float) else asarray(x) for x in (start, stop)]
-    dtype = as_floats(zeros((), np.result_type(*ends))).dtype
-    start, stop = (asarray(x, dtype) for x in ends)
-    require_at_most(0, num, "the number of samples must be at least {}, not {}")
-    span = stop - start
-    index = arange(num)[(..., *[None] * np.ndim(span))]
-    intervals = np.maximum(asarray(num) - bool(endpoint), 1)
-    samples = index.astype(dtype) * (span / intervals.astype(dtype)) + start
-    return np.where(index == intervals, stop, samples)

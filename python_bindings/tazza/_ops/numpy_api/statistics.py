@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from tazza._base.dtypes import BOOL, DTypeLike, is_float
-from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.errors import DTypeError, InvalidValueError
 from tazza._ir.options import Axes, as_axes, as_axis
 from tazza._ops import reductions
-from tazza._ops.checks import require_at_most
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.registry import (
     Array,
@@ -339,27 +338,6 @@ def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: A
         cut = _get_slicer(x, axis)
         x = (np.not_equal if x.dtype == BOOL else np.subtract)(cut(1, None), cut(None, -1))
     return x
-
-
-@replaces(np.gradient)
-def _gradient(f: Array, *varargs: Array, axis: Axes | None = None, edge_order: int = 1) -> Any:
-    if asarray(f).dtype == BOOL:
-        raise DTypeError("cannot subtract bools; use .astype() first")
-    x = as_floats(f)
-    axes = range(x.ndim) if axis is None else as_axes(unwrap(axis), x.ndim)
-    steps = varargs if len(varargs) > 1 else (varargs or (1.0,)) * len(axes)
-    if edge_order != 1 or len(steps) != len(axes) or any(np.ndim(step) for step in varargs):
-        raise TraceError(
-            "this takes edge_order=1 and one spacing an axis; write others with slices"
-        )
-    slopes = []
-    for i, step in zip(axes, steps, strict=True):
-        require_at_most(2, x.shape[i], "a gradient needs {} elements on each axis, not {}")
-        cut = _get_slicer(x, i)
-        first, last = (cut(1, 2) - cut(0, 1)) / step, (cut(-1, None) - cut(-2, -1)) / step
-        middle = (cut(2, None) - cut(None, -2)) / (2.0 * step)
-        slopes.append(np.concatenate([first, middle, last], i).astype(x.dtype))
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
 @replaces(np.trapezoid)

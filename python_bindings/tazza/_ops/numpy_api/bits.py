@@ -1,0 +1,133 @@
+"""Functions of the bits of integers, and of the parts of floats."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tazza._base.dtypes import DTypeLike
+from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._ir.options import Axes, as_axis, as_axis_set
+from tazza._ops.creation import arange, asarray
+from tazza._ops.numpy_api.keywords import replaces_ufunc
+from tazza._ops.numpy_api.registry import Array, along, replaces
+from tazza._tracing.proxy import unwrap
+
+# The layout of float64, in which these work.
+_FRACTION_BITS, _BIAS = 52, 1023
+
+
+def _get_power_of_two(exponent: Array) -> Any:
+    return ((exponent + _BIAS) << _FRACTION_BITS).view(np.float64)
+
+
+@replaces_ufunc(np.ldexp)
+def _ldexp(x: Array, exponent: Array) -> Any:
+    y, rest = x.astype(np.float64), exponent.astype(np.int64)
+    # A step down stops short of the subnormals, so that only the last one rounds.
+    for _ in range(2 if x.dtype == np.float64 else 0):
+        step = np.where(
+            rest > _BIAS, _BIAS, np.where(rest <= -_BIAS, _FRACTION_BITS + 2 - _BIAS, 0)
+        )
+        y, rest = y * _get_power_of_two(step), rest - step
+    return (y * _get_power_of_two(np.clip(rest, 1 - _BIAS, _BIAS))).astype(x.dtype)
+
+
+@replaces_ufunc(np.frexp)
+def _frexp(x: Array) -> Any:
+    magnitude, lift = abs(x.astype(np.float64)), 64
+    is_tiny = magnitude < 1e-300
+    biased = np.where(is_tiny, magnitude * 2.0**lift, magnitude).view(np.int64) >> _FRACTION_BITS
+    exponent = biased - np.where(is_tiny, _BIAS - 1 + lift, _BIAS - 1)
+    exponent = np.where(np.isfinite(x) & (x != 0), exponent, 0).astype(np.int32)
+    return _ldexp(x, -exponent), exponent
+
+
+@replaces_ufunc(np.modf)
+def _modf(x: Array) -> Any:
+    return np.fmod(np.where(np.isinf(x), np.sign(x), x), np.ones_like(x)), np.trunc(x)
+
+
+@replaces_ufunc(np.spacing)
+def _spacing(x: Array) -> Any:
+    # NumPy steps away from 0, but always upward in float16.
+    is_downward = (x < 0) & (x.dtype != np.float16)
+    gap = np.nextafter(x, np.where(is_downward, -np.inf, np.inf).astype(x.dtype)) - x
+    return np.where(np.isinf(x), np.nan, gap).astype(x.dtype)
+
+
+@replaces_ufunc(np.bitwise_count)
+def _bitwise_count(x: Array) -> Any:
+    word = np.dtype(np.uint64 if x.itemsize == 8 else np.uint32)
+    counts, ones = abs(x).astype(f"u{x.itemsize}").astype(word), int(np.iinfo(word).max)
+    # Neighbouring fields add up, until each is a byte. A product then sums the bytes.
+    for width in (1, 2, 4):
+        mask = ones // (2**width + 1)
+        counts = (counts & mask) + (counts >> width & mask)
+    return (counts * (ones // 255) >> 8 * (word.itemsize - 1)).astype(np.uint8)
+
+
+def _reduce_bits(
+    ufunc: np.ufunc,
+    array: Array,
+    axis: Axes | None = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+) -> Any:
+    x = asarray(array, bool if ufunc is np.logical_xor else dtype)
+    if x.dtype.kind not in "biu":
+        raise DTypeError(f"{ufunc.__name__} does not take {x.dtype}")
+    axes = as_axis_set(unwrap(axis), x.ndim) if x.ndim else ()
+    if x.dtype != bool:
+        places = arange(8 * x.itemsize, dtype=x.dtype)
+        bits = _reduce_bits(ufunc, x[..., None] >> places & 1 == 1, axes, keepdims=keepdims)
+        return (bits.astype(x.dtype) << places).sum(-1, x.dtype)
+    if ufunc in (np.bitwise_xor, np.logical_xor):
+        return x.sum(axes, np.uint8, keepdims=keepdims) & 1 == 1
+    return (x.all if ufunc is np.bitwise_and else x.any)(axes, keepdims=keepdims)
+
+
+_ufunc: np.ufunc
+for _ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_xor):
+    replaces(_ufunc.reduce)(functools.partial(_reduce_bits, _ufunc))
+
+
+def _get_places(bitorder: str) -> Array:
+    if bitorder not in ("big", "little"):
+        raise InvalidValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
+    return arange(8, dtype=np.uint8)[:: -1 if bitorder == "big" else 1]
+
+
+def _put_axis_last(a: Array, axis: int | None) -> tuple[Array, int]:
+    x = a.ravel() if axis is None or a.ndim == 0 else a
+    axis = as_axis(axis or 0, x.ndim)
+    return np.moveaxis(x, axis, -1), axis
+
+
+def _pad_last_axis(x: Array, length: Any) -> Array:
+    return np.pad(x, [*[(0, 0)] * (x.ndim - 1), (0, length)])
+
+
+@replaces(np.packbits)
+def _packbits(a: Array, /, axis: int | None = None, bitorder: str = "big") -> Any:
+    if asarray(a).dtype.kind not in "biu":
+        raise DTypeError(f"only bools and integers can be packed, not {asarray(a).dtype}")
+    x, axis = _put_axis_last(asarray(a, bool), axis)
+    *rows, length = x.shape
+    count = (length + 7) // 8
+    bits = _pad_last_axis(x, 8 * count - length).reshape(*rows, count, 8)
+    return np.moveaxis((bits << _get_places(bitorder)).sum(-1, np.uint8), -1, axis).copy()
+
+
+@replaces(np.unpackbits)
+def _unpackbits(
+    a: Array, /, axis: int | None = None, count: int | None = None, bitorder: str = "big"
+) -> Any:
+    if asarray(a).dtype != np.uint8:
+        raise DTypeError(f"only uint8 can be unpacked, not {asarray(a).dtype}")
+    x, axis = _put_axis_last(asarray(a), axis)
+    bits = (x[..., None] >> _get_places(bitorder) & 1).reshape(*x.shape[:-1], 8 * x.shape[-1])
+    if count is not None and count > 0:
+        bits = _pad_last_axis(bits, count)
+    return np.moveaxis(bits, -1, axis)[along(axis, slice(count))].copy()
