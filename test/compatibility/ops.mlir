@@ -538,3 +538,27 @@ func.func @resize(%a: tensor<4xf32>)
       : tensor<4xf32> -> tensor<2xf32>
   return %linear, %nearest, %cubic : tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
 }
+
+func.func @special_functions(%x: tensor<4xf32>, %y: tensor<4xf32>)
+    -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+  %erfc = tazza.erfc %x : (tensor<4xf32>) -> tensor<4xf32>
+  %gammaln = tazza.gammaln %x : (tensor<4xf32>) -> tensor<4xf32>
+  %nextafter = tazza.nextafter %x, %y
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %erfc, %gammaln, %nextafter
+      : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+}
+
+func.func @random_choices(%p: tensor<4xf32>, %seed: tensor<ui64>)
+    -> (tensor<4xi1>, tensor<4xi64>, tensor<4xi64>) {
+  %coins = tazza.bernoulli_fill [4] %p, %seed, %seed, %seed
+      : (tensor<4xf32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+      -> tensor<4xi1>
+  %categories = tazza.categorical_fill [4] %p, %seed, %seed, %seed
+      : (tensor<4xf32>, tensor<ui64>, tensor<ui64>, tensor<ui64>)
+      -> tensor<4xi64>
+  %order = tazza.permutation_fill [4] %seed, %seed, %seed
+      : (tensor<ui64>, tensor<ui64>, tensor<ui64>) -> tensor<4xi64>
+  return %coins, %categories, %order
+      : tensor<4xi1>, tensor<4xi64>, tensor<4xi64>
+}

@@ -16,12 +16,14 @@ import random
 from collections import defaultdict
 
 import numpy as np
+import scipy.special  # noqa: F401
 from numpy.lib.stride_tricks import sliding_window_view
 
 import tazza as tz
-from tazza._ops.numpy_api import rare  # noqa: F401
+from tazza._ops.numpy_api.rare import scipy_special
 from tazza._tracing.proxy import OVERRIDES
 
+scipy_special.register_imported()
 CALLS = defaultdict(list)
 
 _NUMBERS = {
@@ -145,6 +147,12 @@ calls(
     lambda f, p: f(p, -1, "int16", keepdims=True),
 )
 calls([np.logical_or.reduce, np.logical_and.reduce], lambda f, x: f(x), lambda f, x: f(x, None))
+calls(
+    [f.reduce for f in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_xor)],
+    lambda f, x: f(x),
+    lambda f, x: f(x, None, keepdims=True),
+)
+calls([np.logaddexp.reduce, np.hypot.reduce], lambda f, x: f(x, -1))
 calls([np.add.accumulate], lambda f, x: f(x), lambda f, p: f(p, 1, "int8"))
 calls(
     [np.add.at],
@@ -160,7 +168,16 @@ calls("sinc fix isposinf isneginf real imag iscomplexobj isrealobj", lambda f, x
 calls("round around", lambda f, x: f(x), lambda f, x: f(x, 1), lambda f, x: f(x, -1))
 calls("isclose allclose array_equal", lambda f, x, y: f(x, y), lambda f, x: f(x, x))
 calls("isclose", lambda f, x, y, p: f(x, y, 0.5, p))
+calls("angle isreal iscomplex real_if_close", lambda f, x: f(x))
+calls("array_equiv", lambda f, x, v: f(x, v), lambda f, x: f(x, x))
+calls("packbits", lambda f, x: f(x), lambda f, x: f(x, 0, bitorder="little"))
+calls("unpackbits", lambda f, x: f(x), lambda f, x: f(x, 1, 27), lambda f, x: f(x, 0, -3, "little"))
+calls("unwrap", lambda f, x: f(x), lambda f, x: f(x, 1, 0, period=4))
 calls("polyval", lambda f, v, x: f(v, x))
+calls("polyadd polysub polymul", lambda f, v, w: f(v, w), lambda f, v: f([0, 1], v))
+calls("polyder polyint vander", lambda f, v: f(v), lambda f, v: f(v, 2))
+calls("choose", lambda f, i, v, w: f(i, [v, w, v]), lambda f, v, w: f(v, [w, 1], mode="wrap"))
+calls("piecewise", lambda f, x, y: f(x, [np.greater(y, 2)], [lambda a: a * a, 1]))
 calls("where", lambda f, x, y, z: f(x, y, z), lambda f, x: f(x))
 calls("select", lambda f, x, y, z: f([np.greater(x, 1), np.less(x, 0)], [np.add(x, x), y], z))
 calls("select", lambda f, x, y: f([x], [y]))
@@ -205,7 +222,14 @@ calls("average", lambda f, x, w: f(x, 1, w))
 calls([np.linalg.norm], lambda f, x: f(x), lambda f, v: f(v, 1), lambda f, x: f(x, math.inf, 0))
 calls("trapezoid", lambda f, x, v: f(x, v), lambda f, x, y: f(x, dx=y))
 calls("diff", lambda f, x: f(x), lambda f, x: f(x, 0), lambda f, x, y: f(x, prepend=y))
-calls("gradient", lambda f, x: f(x), lambda f, v, w: f(v, w))
+calls("gradient", lambda f, x: f(x), lambda f, v, w: f(v, w), lambda f, v: f(v, edge_order=2))
+calls("ediff1d", lambda f, x: f(x), lambda f, x, v: f(x, v, v))
+calls("cov corrcoef", lambda f, x: f(x), lambda f, v, w: f(v, w), lambda f, x: f(x, rowvar=False))
+calls("cov", lambda f, x, j: f(x, fweights=j), lambda f, x, i: f(x, bias=True, aweights=i))
+calls("apply_over_axes", lambda f, x: f(np.sum, x, [0]))
+calls("apply_along_axis", lambda f, x: f(np.cumsum, 0, x), lambda f, x: f(np.max, -1, x))
+calls([np.linalg.vector_norm, np.linalg.matrix_norm], lambda f, x: f(x), lambda f, x: f(x, ord=1))
+calls([np.linalg.matrix_norm], lambda f, x: f(x, ord=-math.inf, keepdims=True))
 calls("bincount", lambda f, i: f(i), lambda f, i, v: f(i, v), lambda f, i, v: f(i, minlength=v))
 
 # Products
@@ -213,6 +237,12 @@ calls("bincount", lambda f, i: f(i), lambda f, i, v: f(i, v), lambda f, i, v: f(
 calls("dot inner matmul vecdot", lambda f, x, v: f(x, v), lambda f, v, w: f(v, w))
 calls([np.linalg.vecdot, np.vdot, np.outer, np.inner], lambda f, x, y: f(x, y))
 calls([np.dot, np.matmul, np.linalg.matmul], lambda f, x, y: f(x, np.transpose(y)))
+calls([np.cross, np.linalg.cross], lambda f, x, v: f(x, v))
+calls("cross", lambda f, x, y: f(x, y, axis=0), lambda f, x, v: f(x, v, 0, axisc=0))
+calls([np.linalg.matrix_power], lambda f, x, i: f(own(x)[:, :2], i), lambda f, x: f(x, 2))
+if hasattr(np, "matvec"):
+    calls("matvec", lambda f, x, v: f(x, v))
+    calls("vecmat", lambda f, x, v: f(v, np.transpose(x)))
 calls("tensordot kron", lambda f, x, y: f(x, y))
 calls("tensordot", lambda f, x, v: f(x, v, 1), lambda f, x, y: f(x, y, (0, 0)))
 calls([np.linalg.tensordot], lambda f, x, y: f(x, y, axes=([1], [1])))
@@ -244,6 +274,19 @@ calls("broadcast_arrays meshgrid result_type", lambda f, x, v: f(x, v))
 calls("concatenate stack hstack vstack dstack column_stack", lambda f, x, y: f([x, y]))
 calls("concatenate stack hstack vstack", lambda f, x: f([x]), lambda f, x: f(x))
 calls("concatenate", lambda f, x, v: f([x, v], axis=None))
+calls("concatenate stack hstack vstack", lambda f, x, y: f([x, y], dtype="float32"))
+calls("block", lambda f, x, v: f([[x], [v]]), lambda f, x, y: f([x, y]), lambda f, x: f(x))
+calls("insert", lambda f, x, i, p: f(p, i, 7), lambda f, p, i: f(p, i, 1, axis=1))
+calls("insert", lambda f, p, q: f(p, -1, q), lambda f, p, v: f(p, v, 1))
+calls("delete", lambda f, x, i: f(x, i), lambda f, x, v: f(x, v, 1), lambda f, x: f(x, [-1], 0))
+calls("resize", lambda f, x: f(x, (2, 4)), lambda f, x, i: f(x, i))
+calls("trim_zeros", lambda f, j: f(j), lambda f, j: f(j, "f"))
+calls("rollaxis", lambda f, x: f(x, 1), lambda f, x: f(x, 0, 2))
+calls("diagflat tril_indices_from triu_indices_from diag_indices_from", lambda f, x: f(x))
+calls("diag_indices_from", lambda f, v: f(np.diag(v)))
+calls([np.linalg.diagonal, np.linalg.trace, np.linalg.matrix_transpose], lambda f, x: f(x))
+if hasattr(np, "unstack"):
+    calls("unstack", lambda f, x: f(x, axis=-1))
 calls("append", lambda f, x, v: f(x, v))
 calls("split array_split hsplit vsplit", lambda f, x, j: f(x, j), lambda f, x: f(x, [1]))
 calls("vsplit dsplit", lambda f, v: f(v, 1))
@@ -252,6 +295,8 @@ calls("tile roll", lambda f, x, j: f(x, j), lambda f, x: f(x, 0), lambda f, x: f
 calls("repeat", lambda f, v, i: f(v, i), lambda f, x, v: f(x, v, 1), lambda f, x: f(x, 1, 0))
 calls("pad", lambda f, x, p: f(x, 1, constant_values=p), lambda f, x: f(x, 0))
 calls("pad", lambda f, x, i: f(x, i, "reflect"))
+calls("pad", lambda f, x: f(x, (1, 2), "mean"), lambda f, x: f(x, 1, "maximum", stat_length=2))
+calls("pad", lambda f, p: f(p, 2, "linear_ramp", end_values=(1, 5)))
 calls([sliding_window_view], lambda f, v, i: f(v, i), lambda f, v, w: f(v, w), lambda f, v: f(v, 2))
 
 # Selection
@@ -260,6 +305,11 @@ calls("take", lambda f, x, i: f(x, i), lambda f, x, v: f(x, v, mode="wrap"))
 calls("take", lambda f, x, v: f(x, v, 1, mode="clip"))
 calls("take_along_axis", lambda f, v, i: f(v, i, 0))
 calls("unravel_index", lambda f, i: f(i, (2, 2)), lambda f, i: f(i, (3,)))
+calls("ravel_multi_index", lambda f, i, j: f((i, j), (3, 2)), lambda f, v: f([v], 4, "clip"))
+calls("ix_", lambda f, i, j: f(i, j))
+calls("compress", lambda f, j, x: f(j, x, 1), lambda f, j, x: f(j, x))
+calls("extract", lambda f, x, y: f(x, y))
+calls("place putmask", lambda f, x, y, i: updated(x, lambda a: f(a, np.greater(y, 2), i)))
 calls("fill_diagonal", lambda f, x, p: updated(x, lambda a: f(a, p)))
 
 # Creation
@@ -269,7 +319,13 @@ calls("astype", lambda f, x: f(x, x.dtype, copy=False), lambda f, x: f(x, "float
 calls("full_like", lambda f, x, p: f(x, p), lambda f, x, p: f(x, p, "int8"))
 calls("empty_like", lambda f, x: np.zeros_like(f(x)))
 calls("linspace", lambda f, x, y: f(x, y, 4), lambda f, x, y: f(x, y, 3, False))
-calls("linspace", lambda f, x, i: f(x, 9, i))
+calls("linspace", lambda f, x, i: f(x, 9, i), lambda f, p: f(0, p, 3, True, True, "int16", -1))
+calls("logspace", lambda f, i, j: f(i, j, 3), lambda f, i, j: f(0, j, 3, base=i))
+calls("geomspace", lambda f, y, z: f(y, z, 3), lambda f, p: f(1, p, 3, False))
+calls("eye tri", lambda f, x: f(2, 3, 1, like=own(x)), lambda f, x: f(2, dtype=bool, like=own(x)))
+calls("identity", lambda f, x: f(2, like=own(x)))
+calls("can_cast", lambda f, x: f(x, "float32"))
+calls("common_type", lambda f, x, y: f(x, y))
 calls(
     "array asarray asanyarray ascontiguousarray",
     lambda f, x: f(x, like=own(x)),

@@ -246,6 +246,18 @@ def test_derivatives(ops):
     assert ops.dot_jvp(A, B, B) == B @ B
 
 
+def test_special_functions(ops):
+    erfc, gammaln = (np.float32([*map(f, A)]) for f in (math.erfc, math.lgamma))
+    *rounded, neighbours = ops.special_functions(A, B)
+    assert_same(rounded, [erfc, gammaln], rtol=1e-6)
+    assert_same(neighbours, np.nextafter(A, B))
+
+
+def test_random_choices(ops):
+    results = ops.random_choices(np.float32([0.1, 0.9, 0.5, 0.5]), 7)
+    assert [x.tolist() for x in results] == FROZEN_DRAWS
+
+
 def test_named_sizes(ops):
     assert ops.named(A, B) == A @ A
     with pytest.raises(ValueError, match=r"\bn\b"):

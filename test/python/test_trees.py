@@ -330,3 +330,24 @@ def test_a_state_dict():
     layer = Layer(torch.ones(3, requires_grad=True), torch.full((3,), 2.0))
     tz.jit(lambda layer: Layer(layer.w * layer.b))(layer).w.sum().backward()
     assert layer.w.grad.tolist() == [2, 2, 2]
+
+
+def test_loops_and_branches(make):
+    def advance(tree, x):
+        return make(w=get(tree, "w") + x, b=get(tree, "b") * 2)
+
+    @tz.jit
+    def run(tree, xs):
+        tree = tz.fori_loop(0, 2, lambda i, tree: advance(tree, i), tree)
+        tree = tz.cond(xs[0] > 0, advance, lambda tree, _: tree, tree, 10)
+        return tz.scan(lambda tree, x: (advance(tree, x), tree), tree, xs)
+
+    tree = make(w=X, b=Y)
+    last, steps = run(tree, np.array([100.0, 200.0]))
+    assert_holds(last, tree, X + 311, Y * 32)
+    assert_holds(steps, tree, np.stack([X + 11, X + 111]), np.stack([Y * 8, Y * 16]))
+
+
+def test_batches(make):
+    tree = make(w=X, b=Y)
+    assert_holds(tz.vmap(tz.grad(loss))(tree), tree, 2 * X * Y, X**2)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tazza._base.errors import InvalidValueError, TraceError
-from tazza._base.tree import get_leaves, match_leaves, replace_leaves
+from tazza._base.tree import get_leaves, match_leaves, outline, replace_leaves
 from tazza._ir import sizes
 from tazza._tracing.regions import Slot, describe
 
@@ -60,7 +60,8 @@ class CommonType:
             new.append(joined)
             leaves.append(leaf)
         if any(a is not b for a, b in zip(old, new, strict=True)):
-            self.tree = replace_leaves(self.tree, new)
+            slots = iter(new)
+            self.tree = outline(lambda _: next(slots), self.tree)
             raise _WidenedError
         return replace_leaves(self.tree, map(_convert, leaves, new))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tazza._base.dtypes import BOOL, INT64
 from tazza._base.errors import InternalError, OutOfRangeError, TraceError
-from tazza._base.tree import is_sequence, map_leaves
+from tazza._base.tree import is_sequence, map_leaves, outline
 from tazza._interop import arrays
 from tazza._ir import primitives, sizes
 from tazza._ir.attributes import segment_sizes
@@ -127,7 +127,7 @@ def _make_carry(init: Any, loop: str) -> CommonType:
     roles = Roles(
         f"the carry of {loop} must keep its type", "carry", "before a step", "after a step"
     )
-    return CommonType(map_leaves(lambda x: describe(x, f"the carry of {loop}"), init), roles)
+    return CommonType(outline(lambda x: describe(x, f"the carry of {loop}"), init), roles)
 
 
 def _begin(carry: CommonType, init: Any) -> Flat:
@@ -183,7 +183,7 @@ def scan(
 ) -> tuple[Any, Any]:
     sequences = flatten(xs, "xs")
     count = _count_rows(sequences.values, length)
-    rows = map_leaves(_get_row, sequences.tree)
+    rows = outline(_get_row, sequences.tree)
     carry = _make_carry(init, "scan")
 
     def step(index: Any, now: Any, row: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tazza._base.dtypes import DType, as_dtype
 from tazza._base.errors import TraceError
-from tazza._base.tree import get_leaves, map_leaves
+from tazza._base.tree import get_leaves, map_leaves, outline
 from tazza._interop import arrays
 from tazza._ir.graph import Index, Parameter, Region, Value, get_graph
 from tazza._ir.operands import as_operand, convert
@@ -97,7 +97,7 @@ def flatten(tree: Any, name: str) -> Flat:
             values.append(slot.convert(leaf))
         return slot
 
-    return Flat(map_leaves(take, tree), values)
+    return Flat(outline(take, tree), values)
 
 
 def trace_region(

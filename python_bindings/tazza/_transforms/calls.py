@@ -8,7 +8,7 @@ import numpy as np
 from tazza._base import dtypes
 from tazza._base.dtypes import DType
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
-from tazza._base.tree import get_leaves, is_sequence, map_leaves, match_leaves
+from tazza._base.tree import get_leaves, is_sequence, map_leaves, match_leaves, outline
 from tazza._ir import primitives, sizes
 from tazza._ir.graph import Value
 from tazza._ir.operands import as_operand, as_value, convert
@@ -59,7 +59,7 @@ class _Floats:
 
     def __init__(self, tree: Any) -> None:
         # The containers are copied, since their owner may go on to change them.
-        self.tree = map_leaves(lambda leaf: leaf, tree)
+        self.tree = outline(lambda leaf: leaf, tree)
         self.values = [as_value(unwrap(x)) for x in get_leaves(tree) if holds_floats(x)]
 
     def read_seeds(self, tree: Any, name: str) -> list[Value]:
@@ -102,6 +102,7 @@ class DifferentiableCall:
         """Calls `f`. The derivatives are with respect to the arguments at `positions`."""
         marked = {position: _mark_variables(args[position], position) for position in positions}
         self._variables = _Floats(tuple(marked.values()))
+        marked = map_leaves(lambda leaf: leaf, marked)
         result = copy_results(f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs))
         self.aux: Any = None
         if has_aux:
@@ -161,7 +162,7 @@ def _mark_variables(argument: Any, position: int) -> Any:
         variable = primitives.pointwise("variable", as_value(unwrap(leaf)))
         return wrap_like(leaf, variable, owner="an argument")
 
-    return map_leaves(mark, argument)
+    return outline(mark, argument)
 
 
 def _split_aux(returned: Any) -> tuple[Any, Any]:

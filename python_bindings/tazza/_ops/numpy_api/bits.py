@@ -12,6 +12,7 @@ from tazza._ops.creation import arange, asarray
 from tazza._ops.numpy_api.keywords import replaces_ufunc
 from tazza._ops.numpy_api.registry import Array, along, replaces
 from tazza._tracing.proxy import unwrap
+from tazza._transforms.control_flow import while_loop
 
 # The layout of float64, in which these work.
 _FRACTION_BITS, _BIAS = 52, 1023
@@ -56,10 +57,35 @@ def _spacing(x: Array) -> Any:
     return np.where(np.isinf(x), np.nan, gap).astype(x.dtype)
 
 
+def _get_magnitude(x: Array) -> Array:
+    """It is unsigned, so that the least integer has one too."""
+    return abs(x).astype(f"u{x.itemsize}")
+
+
+def _find_common_divisor(a: Array, b: Array) -> Array:
+    def step(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+        # The remainder by 0 is 0, so a pair that is done stays as it is.
+        greater, lesser = pair
+        return np.where(lesser == 0, greater, lesser), (greater % lesser)[...]
+
+    return while_loop(lambda pair: pair[1].any(), step, (a[...], b[...]))[0]
+
+
+@replaces_ufunc(np.gcd)
+def _gcd(a: Array, b: Array) -> Any:
+    return _find_common_divisor(_get_magnitude(a), _get_magnitude(b)).astype(a.dtype)
+
+
+@replaces_ufunc(np.lcm)
+def _lcm(a: Array, b: Array) -> Any:
+    m, n = _get_magnitude(a), _get_magnitude(b)
+    return (m // _find_common_divisor(m, n) * n).astype(a.dtype)
+
+
 @replaces_ufunc(np.bitwise_count)
 def _bitwise_count(x: Array) -> Any:
     word = np.dtype(np.uint64 if x.itemsize == 8 else np.uint32)
-    counts, ones = abs(x).astype(f"u{x.itemsize}").astype(word), int(np.iinfo(word).max)
+    counts, ones = _get_magnitude(x).astype(word), int(np.iinfo(word).max)
     # Neighbouring fields add up, until each is a byte. A product then sums the bytes.
     for width in (1, 2, 4):
         mask = ones // (2**width + 1)
