@@ -3,8 +3,6 @@
 
 #include "Dispatch/Buffers.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::tazza;
 
@@ -32,6 +30,11 @@ Shape tazza::getWindowOrigin(Value buffer) {
   return Shape(cast<MemRefType>(buffer.getType()).getRank(), 0);
 }
 
+bool tazza::isStrided(Value buffer) {
+  auto window = buffer.getDefiningOp<memref::SubViewOp>();
+  return window && !window.hasUnitStride();
+}
+
 OpFoldResult tazza::toFoldResult(Builder &b, Size size) {
   if (Value value = size.getValue())
     return value;
@@ -54,6 +57,10 @@ Value tazza::getViewedBuffer(Value buffer) {
   return buffer;
 }
 
+Value tazza::getWholeBuffer(Value buffer) {
+  return getViewedBuffer(getDenseBuffer(buffer));
+}
+
 int64_t tazza::getElementBytes(Value value) {
   return getElementTypeOrSelf(value).getIntOrFloatBitWidth() / 8;
 }
@@ -64,7 +71,13 @@ Value tazza::viewBuffer(ImplicitLocOpBuilder &b, Value buffer,
       MemRefType::get(getStaticSizes(shape), getElementTypeOrSelf(buffer));
   if (type == buffer.getType() && getBufferShape(buffer) == shape)
     return buffer;
+  return createView(b, buffer, shape);
+}
 
+memref::ReinterpretCastOp
+tazza::createView(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> shape) {
+  auto type =
+      MemRefType::get(getStaticSizes(shape), getElementTypeOrSelf(buffer));
   // Strides must be dynamic just where the type has them so.
   SmallVector<int64_t> staticStrides = type.getStridesAndOffset().first;
   SmallVector<Value> strides;

@@ -5,6 +5,7 @@
 #define TAZZA_DISPATCH_BUFFERS_H
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Size.h"
 
 namespace mlir::tazza {
@@ -19,6 +20,9 @@ Value getDenseBuffer(Value buffer);
 /// Where in its dense buffer a window starts.
 Shape getWindowOrigin(Value buffer);
 
+/// Whether a buffer is a window that steps over elements.
+bool isStrided(Value buffer);
+
 Value createWindow(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> origin,
                    ArrayRef<Size> shape);
 
@@ -27,11 +31,18 @@ OpFoldResult toFoldResult(Builder &b, Size size);
 /// The argument, constant or allocation that `buffer` views the start of.
 Value getViewedBuffer(Value buffer);
 
+/// The same for a buffer that may be a window.
+Value getWholeBuffer(Value buffer);
+
 /// The bytes in a scalar, or in each element of a buffer.
 int64_t getElementBytes(Value value);
 
 /// Views the start of a dense buffer with another shape.
 Value viewBuffer(ImplicitLocOpBuilder &b, Value buffer, ArrayRef<Size> shape);
+
+/// The same, but always a new value.
+memref::ReinterpretCastOp createView(ImplicitLocOpBuilder &b, Value buffer,
+                                     ArrayRef<Size> shape);
 
 Value allocateBuffer(ImplicitLocOpBuilder &b, ArrayRef<Size> shape,
                      Type element);

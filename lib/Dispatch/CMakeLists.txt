@@ -1,19 +1,26 @@
 tazza_add_layer(TazzaDispatch
   AssignBuffers.cpp
+  BlockBuffers.cpp
   Buffers.cpp
+  FlowBuffers.cpp
+  InlineScalars.cpp
   Instrumentation.cpp
   KernelOutliner.cpp
+  LiftConstants.cpp
   LowerDispatches.cpp
   Nests.cpp
   NormalizeNests.cpp
   OutlineDispatches.cpp
   Packing.cpp
+  Phases.cpp
   PlaceOnHost.cpp
   PlanWorkspace.cpp
   RegularNests.cpp
   RowChains.cpp
   Slices.cpp
   SplitShapeFunction.cpp
+  TensorBuffers.cpp
+  TensorUses.cpp
 
   USES TazzaTransforms
   LINKS MLIRGPUDialect MLIRLinalgUtils MLIRLLVMDialect MLIRMemRefDialect MLIRSCFDialect

@@ -168,7 +168,9 @@ tazza::instrumentDispatches(ModuleOp module, int64_t token) {
 
   std::vector<DispatchSite> sites;
   for (func::FuncOp host : hosts) {
-    for (auto dispatch : host.getOps<DispatchOp>()) {
+    SmallVector<DispatchOp> dispatches;
+    host.walk([&](DispatchOp dispatch) { dispatches.push_back(dispatch); });
+    for (DispatchOp dispatch : dispatches) {
       b.setInsertionPoint(dispatch);
       WorkCounter work(b, dispatch,
                        symbols.lookup<KernelOp>(dispatch.getKernel()));

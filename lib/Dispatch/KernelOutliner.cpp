@@ -14,7 +14,7 @@ using namespace mlir::tazza;
 namespace {
 class Outliner {
 public:
-  explicit Outliner(ArrayRef<Operation *> nests);
+  Outliner(ArrayRef<Operation *> nests, const DenseSet<Value> &lifted);
 
   OutlinedKernel run();
 
@@ -26,6 +26,7 @@ private:
   Value addArgument(Value outer, SmallVectorImpl<Value> &list);
   bool isPrivate(Value buffer) const;
 
+  const DenseSet<Value> &lifted;
   SmallVector<Operation *> ops;
   OutlinedKernel result;
   Block *body;
@@ -38,11 +39,11 @@ private:
 };
 } // namespace
 
-Outliner::Outliner(ArrayRef<Operation *> nests)
-    : b(nests.front()->getLoc(), nests.front()->getContext()) {
+Outliner::Outliner(ArrayRef<Operation *> nests, const DenseSet<Value> &lifted)
+    : lifted(lifted), b(nests.front()->getLoc(), nests.front()->getContext()) {
   for (Operation *nest : nests) {
     for (Value output : cast<DestinationStyleOpInterface>(nest).getDpsInits()) {
-      if (written.insert(getViewedBuffer(output)).second)
+      if (written.insert(getWholeBuffer(output)).second)
         if (Operation *fill = findFill(output))
           ops.push_back(fill);
     }
@@ -77,6 +78,8 @@ Value Outliner::addArgument(Value outer, SmallVectorImpl<Value> &list) {
 }
 
 Value Outliner::importBuffer(Value outer) {
+  if (auto window = outer.getDefiningOp<memref::SubViewOp>())
+    return repeat(window);
   Value whole = getViewedBuffer(outer);
   Operation *source = whole.getDefiningOp();
   if (isa_and_present<memref::AllocaOp>(source) ||
@@ -110,7 +113,8 @@ Value Outliner::import(Value outer) {
   Value imported;
   if (isa<MemRefType>(outer.getType())) {
     imported = importBuffer(outer);
-  } else if (Attribute value; matchPattern(outer, m_Constant(&value))) {
+  } else if (Attribute value; !lifted.contains(outer) &&
+                              matchPattern(outer, m_Constant(&value))) {
     Value &constant = constants[value];
     imported = constant = constant ? constant : b.clone(*op)->getResult(0);
   } else if (isShifted(outer) && !isShifted(op->getOperand(0))) {
@@ -123,14 +127,13 @@ Value Outliner::import(Value outer) {
 }
 
 OutlinedKernel Outliner::run() {
-  Block *host = ops.front()->getBlock();
   for (Operation *op : ops)
     op->moveBefore(body, body->end());
   b.setInsertionPointToStart(body);
   SmallVector<OpOperand *> uses;
   body->walk<WalkOrder::PreOrder>([&](Operation *op) {
     for (OpOperand &use : op->getOpOperands())
-      if (use.get().getParentBlock() == host)
+      if (!body->getParent()->isAncestor(use.get().getParentRegion()))
         uses.push_back(&use);
   });
   for (OpOperand *use : uses)
@@ -139,6 +142,7 @@ OutlinedKernel Outliner::run() {
   return std::move(result);
 }
 
-OutlinedKernel tazza::outlineKernel(ArrayRef<Operation *> nests) {
-  return Outliner(nests).run();
+OutlinedKernel tazza::outlineKernel(ArrayRef<Operation *> nests,
+                                    const DenseSet<Value> &lifted) {
+  return Outliner(nests, lifted).run();
 }

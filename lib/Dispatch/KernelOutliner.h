@@ -17,7 +17,9 @@ struct OutlinedKernel {
 /// Moves nests to a new kernel, with the fills ahead of them and the
 /// temporaries that they alone use. The kernel depends only on what the nests
 /// do, so equal nests give equal kernels wherever they stood.
-OutlinedKernel outlineKernel(ArrayRef<Operation *> nests);
+/// Constants become the kernel's own, unless they are `lifted`.
+OutlinedKernel outlineKernel(ArrayRef<Operation *> nests,
+                             const DenseSet<Value> &lifted);
 
 } // namespace mlir::tazza
 

@@ -42,7 +42,8 @@ static FailureOr<Value> packScratch(Block &body, Value scratch) {
 
 /// Repeats in `function` how `kernel` computes `total` from its scalars.
 static LogicalResult defineScratchSize(func::FuncOp function, Block &kernel,
-                                       Value total) {
+                                       Value total,
+                                       const llvm::BitVector &sizesNothing) {
   Block &body = *function.addEntryBlock();
   auto b = ImplicitLocOpBuilder::atBlockEnd(function.getLoc(), &body);
   if (!total) {
@@ -60,6 +61,10 @@ static LogicalResult defineScratchSize(func::FuncOp function, Block &kernel,
     b.clone(*op, mapping);
   }
   func::ReturnOp::create(b, mapping.lookup(total));
+  for (unsigned position : sizesNothing.set_bits())
+    if (!body.getArgument(position).use_empty())
+      return function.emitOpError("depends on scalar ")
+             << position << ", which is marked '" << kSizesNothingAttr << "'";
   return success();
 }
 
@@ -69,6 +74,10 @@ static FailureOr<Functions> lower(KernelOp kernel, SymbolTable &symbols) {
   SmallVector<Type> parameters(kernel.getArgumentTypes());
   SmallVector<Type> scalars(
       kernel.getArgumentTypes().take_until(llvm::IsaPred<MemRefType>));
+  llvm::BitVector sizesNothing;
+  for (unsigned position : llvm::seq(scalars.size()))
+    sizesNothing.push_back(kernel.getArgAttr(position, kSizesNothingAttr) !=
+                           nullptr);
   parameters.append({getScratchType(kernel.getContext()), index});
   scalars.push_back(index);
 
@@ -100,7 +109,7 @@ static FailureOr<Functions> lower(KernelOp kernel, SymbolTable &symbols) {
   });
   FailureOr<Value> total = packScratch(body, scratch);
   if (failed(total) ||
-      failed(defineScratchSize(made.scratchSize, body, *total)))
+      failed(defineScratchSize(made.scratchSize, body, *total, sizesNothing)))
     return failure();
   eraseDeadOps(body);
   return made;

@@ -5,7 +5,9 @@
 
 #include "Dispatch/Buffers.h"
 #include "Dispatch/RegularNests.h"
+#include "Support/HostFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -35,9 +37,10 @@ LogicalResult
 tazza::transformKernels(ModuleOp module,
                         function_ref<LogicalResult(KernelOp)> transform) {
   for (auto function : module.getOps<func::FuncOp>())
-    for (Operation &op : function.getOps())
-      if (isNest(&op) || isa<ShapeRuleOpInterface, linalg::LinalgOp>(op))
-        return op.emitOpError("must first go through --tazza-to-dispatches");
+    for (Block &body : function)
+      for (Operation *op : listHostOps(body))
+        if (isNest(op) || isa<ShapeRuleOpInterface, linalg::LinalgOp>(op))
+          return op->emitOpError("must first go through --tazza-to-dispatches");
   auto verify = [](Operation *op) {
     if (!isNest(op) && !isa<linalg::LinalgOp>(op))
       return WalkResult::advance();
@@ -101,4 +104,17 @@ void tazza::createFillNest(ImplicitLocOpBuilder &b, Value scalar,
       [&](OpBuilder &inner, Location loc, ValueRange) {
         linalg::YieldOp::create(inner, loc, scalar);
       });
+}
+
+void tazza::copyBuffer(ImplicitLocOpBuilder &b, Value from, Value to) {
+  if (!llvm::is_contained(getBufferShape(to), Size(0)))
+    linalg::makeMemRefCopyOp(b, b.getLoc(), from, to);
+}
+
+bool tazza::worksInPlace(linalg::LinalgOp nest) {
+  auto written = llvm::map_to_vector(nest.getDpsInits(), getWholeBuffer);
+  return llvm::any_of(nest.getDpsInputOperands(), [&](OpOperand *input) {
+    return nest.payloadUsesValueFromOperand(input) &&
+           llvm::is_contained(written, getWholeBuffer(input->get()));
+  });
 }

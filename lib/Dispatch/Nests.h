@@ -34,6 +34,12 @@ int64_t countReductions(linalg::LinalgOp nest);
 /// Builds a nest that stores `scalar` throughout `buffer`.
 void createFillNest(ImplicitLocOpBuilder &b, Value scalar, Value buffer);
 
+/// Builds a nest that copies one buffer to another of the same shape.
+void copyBuffer(ImplicitLocOpBuilder &b, Value from, Value to);
+
+/// Whether a nest on buffers reads, as an operand, one that it writes.
+bool worksInPlace(linalg::LinalgOp nest);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_DISPATCH_NESTS_H

@@ -4,10 +4,12 @@
 #include "Dispatch/Passes.h"
 #include "Dispatch/RegularNests.h"
 #include "Support/FunctionEdits.h"
+#include "Support/HostFlow.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NestShapes.h"
 #include "Transforms/SizeAnalysis.h"
 #include "Transforms/UserNests.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::tazza {
@@ -41,7 +43,10 @@ public:
 
 private:
   Shape getShape(Value tensor) const { return shapes.lookup(tensor); }
+  /// Visits an op and the rest of its block.
+  LogicalResult visitFrom(Operation *first);
   LogicalResult visit(Operation *op);
+  LogicalResult visitControlFlow(Operation *op);
   LogicalResult visitNest(linalg::LinalgOp nest);
   void matchSizes(linalg::LinalgOp nest, const Shape &extents);
   void inlineInput(linalg::GenericOp nest, OpOperand &input,
@@ -235,7 +240,33 @@ LogicalResult Normalizer::visitNest(linalg::LinalgOp nest) {
   return success();
 }
 
+LogicalResult Normalizer::visitControlFlow(Operation *op) {
+  auto inherit = [&](ValueRange values, ValueRange models) {
+    size_t count = op->getNumResults();
+    for (auto [value, model] : llvm::zip(values.take_back(count), models.take_back(count)))
+      shapes[value] = getShape(model);
+  };
+  for (Region &region : op->getRegions()) {
+    for (Block &block : region) {
+      inherit(block.getArguments(), op->getOperands());
+      if (failed(visitFrom(&block.front())))
+        return failure();
+    }
+  }
+  auto branch = dyn_cast<scf::IfOp>(op);
+  inherit(op->getResults(),
+          branch ? branch.thenYield()->getOperands() : op->getOperands());
+  return success();
+}
+
 LogicalResult Normalizer::visit(Operation *op) {
+  if (isLoopOrBranch(op))
+    return visitControlFlow(op);
+  // Equal nests have been merged by now.
+  if (isa<BarrierOp>(op)) {
+    op->replaceAllUsesWith(op->getOperands());
+    return success();
+  }
   if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     if (failed(verifyInputOp(op)))
       return failure();
@@ -277,6 +308,8 @@ LogicalResult Normalizer::visit(Operation *op) {
     auto reshape = dyn_cast<tensor::ReshapeOp>(op);
     if (auto empty = dyn_cast<tensor::EmptyOp>(op))
       shape = getMixedSizes(type.getShape(), empty.getDynamicSizes());
+    else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+      shape = getMixedSizes(type.getShape(), slice.getSizes());
     else if (auto nest = dyn_cast<DestinationStyleOpInterface>(op))
       shape = getShape(nest.getTiedOpOperand(result)->get());
     else if (auto list = reshape ? reshape.getShape()
@@ -290,18 +323,25 @@ LogicalResult Normalizer::visit(Operation *op) {
   return success();
 }
 
-LogicalResult Normalizer::run(func::FuncOp function) {
-  Block &body = function.front();
-  auto ops = llvm::to_vector(llvm::make_pointer_range(body));
-  for (Value argument : body.getArguments())
-    shapes[argument] = Composer(b).getShape(argument);
-  for (Operation *op : ops) {
+LogicalResult Normalizer::visitFrom(Operation *first) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(
+           llvm::make_range(first->getIterator(), first->getBlock()->end())))) {
     b.setInsertionPoint(op);
     b.setLoc(op->getLoc());
     if (failed(visit(op)))
       return failure();
   }
-  eraseDeadOps(body);
+  return success();
+}
+
+LogicalResult Normalizer::run(func::FuncOp function) {
+  Block &body = function.front();
+  Operation *first = &body.front();
+  for (Value argument : body.getArguments())
+    shapes[argument] = Composer(b).getShape(argument);
+  if (failed(visitFrom(first)))
+    return failure();
+  eraseDeadHostOps(body);
   return success();
 }
 

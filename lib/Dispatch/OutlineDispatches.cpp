@@ -3,10 +3,12 @@
 
 #include "Dispatch/Buffers.h"
 #include "Dispatch/KernelOutliner.h"
+#include "Dispatch/LiftConstants.h"
 #include "Dispatch/Passes.h"
+#include "Dispatch/Phases.h"
 #include "Dispatch/RegularNests.h"
 #include "Dispatch/RowChains.h"
-#include "Support/FunctionEdits.h"
+#include "Support/HostFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/types.h"
@@ -21,19 +23,6 @@ using namespace mlir::tazza;
 
 /// A nest that a program holds so many times belongs to a repeated layer.
 static constexpr int64_t kManyCopies = 4;
-
-/// Equal for ops that are equal but for their operands and locations.
-static llvm::hash_code hashStructure(Operation *root) {
-  llvm::hash_code hash = hash_value(TypeRange(root->getOperandTypes()));
-  root->walk([&](Operation *op) {
-    hash =
-        llvm::hash_combine(hash, OperationEquivalence::computeHash(
-                                     op, OperationEquivalence::ignoreHashValue,
-                                     OperationEquivalence::ignoreHashValue,
-                                     OperationEquivalence::IgnoreLocations));
-  });
-  return hash;
-}
 
 /// Every place in the source that the nests come from.
 static Location fuseLocations(ArrayRef<Operation *> nests) {
@@ -58,7 +47,7 @@ private:
   DispatchOp dispatch(ArrayRef<Operation *> nests);
   KernelOp merge(OwningOpRef<KernelOp> kernel, func::FuncOp user);
   Value getScratchSize(ImplicitLocOpBuilder &b, KernelOp kernel,
-                       ArrayRef<Value> scalars);
+                       SmallVector<Value> scalars);
 
   SymbolTable symbols;
   bool isForGPU;
@@ -69,6 +58,7 @@ private:
   DenseMap<Operation *, llvm::hash_code> pending;
   DenseMap<llvm::hash_code, int64_t> numCopies;
   DenseMap<std::pair<Operation *, llvm::hash_code>, ScratchSizeOp> scratchSizes;
+  DenseSet<Value> lifted;
   int64_t numKernels = 0;
 };
 } // namespace
@@ -108,11 +98,35 @@ KernelOp DispatchOutliner::merge(OwningOpRef<KernelOp> kernel,
   return alike.back();
 }
 
+/// Whether a kernel's scalar may be the size of a buffer or of a loop.
+static bool maySizeSomething(Value scalar) {
+  return llvm::any_of(scalar.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (!isa<KernelOp>(user->getParentOp()))
+      return false;
+    if (auto window = dyn_cast<memref::SubViewOp>(user))
+      return llvm::is_contained(window.getSizes(), use.get());
+    return !isa<arith::AddIOp, arith::SubIOp>(user) ||
+           maySizeSomething(user->getResult(0));
+  });
+}
+
 Value DispatchOutliner::getScratchSize(ImplicitLocOpBuilder &b, KernelOp kernel,
-                                       ArrayRef<Value> scalars) {
-  ScratchSizeOp &size = scratchSizes[{kernel, hash_value(scalars)}];
+                                       SmallVector<Value> scalars) {
+  // The memory can then be had ahead of a loop, whatever its step is.
+  Operation *place = b.getInsertionBlock()->getParentOp();
+  for (auto [position, scalar] : llvm::enumerate(scalars)) {
+    if (!isLoopOrBranch(place) ||
+        maySizeSomething(kernel.getArgument(position)) ||
+        findInvariantSlice(scalar, getOutermost(place)))
+      continue;
+    kernel.setArgAttr(position, kSizesNothingAttr, b.getUnitAttr());
+    scalar = arith::ConstantOp::create(b, b.getZeroAttr(scalar.getType()));
+  }
+  ScratchSizeOp &size = scratchSizes[{kernel, hash_value(ArrayRef(scalars))}];
   // A deferred nest may get its dispatch sooner than one that stands above it.
   if (!size || !llvm::equal(size.getScalars(), scalars) ||
+      size->getBlock() != b.getInsertionBlock() ||
       !size->isBeforeInBlock(&*b.getInsertionPoint()))
     size = ScratchSizeOp::create(b, kernel.getSymName(), scalars);
   return size;
@@ -120,11 +134,11 @@ Value DispatchOutliner::getScratchSize(ImplicitLocOpBuilder &b, KernelOp kernel,
 
 /// The dispatch stands where the last of the nests did.
 DispatchOp DispatchOutliner::dispatch(ArrayRef<Operation *> nests) {
-  auto function = cast<func::FuncOp>(nests.back()->getParentOp());
+  auto function = nests.back()->getParentOfType<func::FuncOp>();
   ImplicitLocOpBuilder b(fuseLocations(nests), nests.back()->getNextNode());
   for (Operation *nest : nests)
     pending.erase(nest);
-  OutlinedKernel outlined = outlineKernel(nests);
+  OutlinedKernel outlined = outlineKernel(nests, lifted);
   KernelOp kernel = merge(std::move(outlined.kernel), function);
   Value scratch = allocateBuffer(
       b, Size(getScratchSize(b, kernel, outlined.scalars)), b.getI8Type());
@@ -151,15 +165,16 @@ void DispatchOutliner::markAlignedArguments() {
 LogicalResult DispatchOutliner::run(func::FuncOp function) {
   Block &body = function.front();
   SmallVector<Operation *> nests =
-      llvm::filter_to_vector(llvm::make_pointer_range(body), isNest);
+      llvm::filter_to_vector(listHostOps(body), isNest);
   numKernels = 0;
   numCopies.clear();
   scratchSizes.clear();
-  for (Operation *nest : nests) {
+  for (Operation *nest : nests)
     if (failed(verifyBufferNest(nest)))
       return failure();
+  lifted = liftConstants(nests);
+  for (Operation *nest : nests)
     ++numCopies[pending[nest] = hashStructure(nest)];
-  }
   for (Operation *nest : nests) {
     if (!pending.contains(nest))
       continue;
@@ -172,7 +187,7 @@ LogicalResult DispatchOutliner::run(func::FuncOp function) {
     for (Operation *deferred : llvm::reverse(chain.deferred))
       deferred->moveAfter(last);
   }
-  eraseDeadOps(body);
+  eraseDeadHostOps(body);
   return success();
 }
 

@@ -18,13 +18,26 @@ def NormalizeNestsPass : Pass<"tazza-normalize-nests", "func::FuncOp"> {
   let dependentDialects = ["TazzaDialect", "linalg::LinalgDialect"];
 }
 
+def InlineScalarsPass : Pass<"tazza-inline-scalars", "func::FuncOp"> {
+  let summary = "Compute the scalars of loops and branches in the host program";
+  let description = [{
+    Control flow carries a tensor of one element as a scalar, and a nest of one
+    point within it gives way to its body. So a step on scalars dispatches
+    nothing. This suits only a CPU, whose host program can read the tensors.
+  }];
+}
+
 def AssignBuffersPass : Pass<"tazza-assign-buffers", "ModuleOp"> {
   let summary = "Give each tensor of a host program a buffer";
   let description = [{
     Results become trailing arguments, which the nests after the last check
-    write directly, and the function returns their dynamic sizes. A nest that
+    write directly, and the function returns their dynamic sizes. An op that
     updates a temporary does so in place if that is its last use, and on a copy
     otherwise.
+
+    A loop's carry keeps one buffer, and so does an argument that
+    `tazza.updates` names. A map may overwrite that as it reads it. Where a step
+    needs the old carry while it writes the new, the loop swaps two buffers.
   }];
   let dependentDialects = ["linalg::LinalgDialect", "memref::MemRefDialect"];
 }
@@ -68,14 +81,20 @@ def PlanWorkspacePass : Pass<"tazza-plan-workspace", "func::FuncOp"> {
     Only sizes that come from data, or follow a check on it, need a further
     allocation, unless a dead one has room. Each precedes the first write of a
     result, so running out of memory leaves the results untouched.
+
+    The temporaries of a loop or a branch are packed first, and then take their
+    place as one among those outside, unless their sizes are decided inside.
   }];
-  let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
+  let dependentDialects = [
+    "arith::ArithDialect", "memref::MemRefDialect", "scf::SCFDialect"
+  ];
 }
 
 def SplitShapeFunctionPass : Pass<"tazza-split-shape-function", "ModuleOp"> {
   let summary = "Cut a host program in two, after its last check";
   let description = [{
-    The first part becomes the shape function. It returns the dynamic sizes of
+    A print counts as a check, and so does a loop that may never end. The
+    first part becomes the shape function. It returns the dynamic sizes of
     the results, then what it loaded or allocated that the second part needs.
     That takes those as extra arguments, so nothing is computed twice.
   }];

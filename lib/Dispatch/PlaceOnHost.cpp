@@ -4,6 +4,7 @@
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Passes.h"
 #include "Dispatch/RegularNests.h"
+#include "Support/HostFlow.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -30,7 +31,7 @@ public:
 
 private:
   Value findScalar(Value buffer) const {
-    return scalars.lookup(getViewedBuffer(buffer));
+    return scalars.lookup(getWholeBuffer(buffer));
   }
   void useScalars(Operation *kernel);
   bool computeOnHost(linalg::GenericOp kernel);
@@ -66,10 +67,23 @@ void Placement::useScalars(Operation *kernel) {
   for (Value output : cast<DestinationStyleOpInterface>(kernel).getDpsInits()) {
     if (Value scalar = findScalar(output)) {
       ImplicitLocOpBuilder b(kernel->getLoc(), kernel);
-      createFillNest(b, scalar, output);
-      scalars.erase(getViewedBuffer(output));
+      createFillNest(b, scalar, getDenseBuffer(output));
+      scalars.erase(getWholeBuffer(output));
     }
   }
+}
+
+/// Whether a buffer is a temporary that only the ops of `block` use.
+static bool isLocalTo(Value buffer, Block *block) {
+  return buffer.getParentBlock() == block &&
+         llvm::all_of(buffer.getUsers(), [&](Operation *user) {
+           if (isa<memref::ReinterpretCastOp>(user))
+             return isLocalTo(user->getResult(0), block);
+           while (!isLoopOrBranch(user->getParentOp()) &&
+                  user->getBlock() != block)
+             user = user->getParentOp();
+           return user->getBlock() == block && !isLoopOrBranch(user);
+         });
 }
 
 /// Takes over a kernel of one point that reads nothing, and writes no result.
@@ -81,8 +95,10 @@ bool Placement::computeOnHost(linalg::GenericOp kernel) {
                      return kernel.payloadUsesValueFromOperand(input);
                    }) ||
       llvm::any_of(kernel.getOutputs(),
-                   [](Value output) {
-                     return isa<BlockArgument>(getViewedBuffer(output));
+                   [&](Value output) {
+                     Value whole = getViewedBuffer(output);
+                     return !whole.getDefiningOp<memref::AllocOp>() ||
+                            !isLocalTo(whole, kernel->getBlock());
                    }) ||
       kernel.walk([](memref::LoadOp) { return WalkResult::interrupt(); })
           .wasInterrupted())
@@ -112,8 +128,10 @@ bool Placement::computeOnHost(linalg::GenericOp kernel) {
 void Placement::readFromDevice(memref::LoadOp load) {
   if (Value scalar = findScalar(load.getMemRef()))
     return rewriter.replaceOp(load, scalar);
-  ImplicitLocOpBuilder b(load.getLoc(), load);
+  // In a loop, the stack would grow with each step.
+  ImplicitLocOpBuilder b(load.getLoc(), getOutermost(load));
   Value copy = memref::AllocaOp::create(b, load.getMemRefType());
+  b.setInsertionPoint(load);
   gpu::MemcpyOp::create(b, /*asyncToken=*/Type(), ValueRange(), copy,
                         load.getMemRef());
   load.getMemrefMutable().assign(copy);
@@ -144,7 +162,7 @@ static void hoistIntegerInvariants(Operation *kernel) {
 void Placement::run() {
   Block &body = function.front();
   SmallVector<Operation *> work =
-      llvm::filter_to_vector(llvm::make_pointer_range(body), [](Operation *op) {
+      llvm::filter_to_vector(listHostOps(body), [](Operation *op) {
         return isa<memref::LoadOp>(op) || isBufferNest(op);
       });
   rewriter.setInsertionPointToStart(&body);
@@ -169,10 +187,13 @@ void Placement::run() {
 static LogicalResult verifyPlaceable(func::FuncOp function) {
   if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<MemRefType>))
     return function.emitOpError("must first go through --tazza-assign-buffers");
-  for (Operation &op : function.getOps()) {
+  for (Operation *op : function.isExternal() ? SmallVector<Operation *>()
+                                             : listHostOps(function.front())) {
     if (isa<DispatchOp, func::CallOp>(op))
-      return op.emitOpError("comes too late for --tazza-place-on-host");
-    if (isNest(&op) && failed(verifyBufferNest(&op)))
+      return op->emitOpError("comes too late for --tazza-place-on-host");
+    if (isa<memref::StoreOp>(op))
+      return op->emitOpError("cannot reach the memory of a GPU");
+    if (isNest(op) && failed(verifyBufferNest(op)))
       return failure();
   }
   Attribute positions = function->getAttr(kHostArgumentsAttr);

@@ -4,6 +4,12 @@
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Packing.h"
 #include "Dispatch/Passes.h"
+#include "Dispatch/Phases.h"
+#include "Dispatch/Slices.h"
+#include "Support/HostFlow.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 
 #include <map>
 
@@ -15,13 +21,17 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
+static bool isConstantScalar(Value value) {
+  return matchPattern(value, m_Constant());
+}
+
 /// The sizes of an allocation that may be read from data, or be sound only once
 /// a check has passed.
 static SmallVector<void *> getOpenSizes(memref::AllocOp alloc) {
   SmallVector<void *> sizes;
   for (Value size : alloc.getDynamicSizes())
-    if (Operation *op = size.getDefiningOp();
-        !isa_and_present<ScratchSizeOp>(op) || op->getNumOperands() > 0)
+    if (auto scratch = size.getDefiningOp<ScratchSizeOp>();
+        !scratch || !llvm::all_of(scratch.getScalars(), isConstantScalar))
       sizes.push_back(size.getAsOpaquePointer());
   return sizes;
 }
@@ -62,15 +72,68 @@ static void recycleAllocations(Block &body) {
   }
 }
 
+/// Computes ahead of a counted loop the size that `slice` gives inside it. That
+/// may be unsound if the loop has no step, and is then 0.
+static Value computeIfEntered(scf::ForOp loop, ArrayRef<Operation *> slice,
+                              Value size) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  Value isEntered = arith::CmpIOp::create(
+      b, arith::CmpIPredicate::slt, loop.getLowerBound(), loop.getUpperBound());
+  auto guard =
+      scf::IfOp::create(b, size.getType(), isEntered, /*withElseRegion=*/true);
+  b.setInsertionPointToStart(guard.thenBlock());
+  IRMapping copies;
+  for (Operation *op : slice)
+    b.clone(*op, copies);
+  scf::YieldOp::create(b, copies.lookupOrDefault(size));
+  b.setInsertionPointToStart(guard.elseBlock());
+  scf::YieldOp::create(b, SizeBuilder(b).materialize(0));
+  return guard.getResult(0);
+}
+
+/// Moves an allocation ahead of its loop or branch, if its size is known there.
+static void hoistAllocation(memref::AllocOp alloc, bool followsCheck) {
+  Operation *parent = alloc->getParentOp();
+  std::optional<SmallVector<Operation *>> slice =
+      findInvariantSlice(alloc.getDynamicSizes(), parent);
+  if (!slice)
+    return;
+  bool isOpen =
+      llvm::any_of(
+          getSlice(alloc.getDynamicSizes(), [](Operation *) { return true; }),
+          [](Operation *op) {
+            return llvm::any_of(op->getOperands(),
+                                llvm::IsaPred<BlockArgument>) ||
+                   !isMemoryEffectFree(op);
+          }) ||
+      llvm::any_of(alloc.getDynamicSizes(), llvm::IsaPred<BlockArgument>);
+  if (isOpen && followsCheck)
+    return;
+  auto loop = dyn_cast<scf::ForOp>(parent);
+  if (isOpen && loop &&
+      !SizeBuilder().less(loop.getLowerBound(), loop.getUpperBound()).is(1))
+    alloc->setOperand(0, computeIfEntered(loop, *slice, alloc.getOperand(0)));
+  else
+    for (Operation *op : *slice)
+      op->moveBefore(parent);
+  alloc->moveBefore(parent);
+}
+
 /// Loads and checks part a host program into phases. A phase allocates only for
 /// the temporaries whose sizes no earlier one has seen, and does so before its
 /// first effect.
 static LogicalResult planWorkspace(Block &body) {
+  for (Operation *op :
+       llvm::filter_to_vector(llvm::make_pointer_range(body), isLoopOrBranch))
+    for (Region &region : op->getRegions())
+      if (!region.empty() && failed(planWorkspace(region.front())))
+        return failure();
+
   llvm::MapVector<Operation *, SmallVector<memref::AllocOp>> tenants;
   std::map<SmallVector<void *>, Operation *> anchors;
   Operation *anchor = nullptr;
   for (Operation &op : body) {
-    if (isa<memref::LoadOp, CheckOp>(op))
+    if (isa<CheckOp>(op) || decidesSizes(&op))
       anchor = nullptr;
     else if (!anchor && !isMemoryEffectFree(&op))
       anchor = &op;
@@ -89,6 +152,14 @@ static LogicalResult planWorkspace(Block &body) {
               return allocateBuffer(b, bytes, b.getI8Type());
             })))
       return failure();
+  if (isLoopOrBranch(body.getParentOp())) {
+    bool followsCheck = false;
+    for (Operation *op : llvm::to_vector(llvm::make_pointer_range(body))) {
+      followsCheck |= isa<CheckOp>(op);
+      if (auto alloc = dyn_cast<memref::AllocOp>(op))
+        hoistAllocation(alloc, followsCheck);
+    }
+  }
   recycleAllocations(body);
   return success();
 }

@@ -4,6 +4,7 @@
 #include "Dispatch/RegularNests.h"
 
 #include "Dispatch/Buffers.h"
+#include "Support/HostFlow.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -16,7 +17,7 @@ using namespace mlir::tazza;
 bool tazza::hasPlainIndices(linalg::LinalgOp nest, OpOperand &operand) {
   auto type = dyn_cast<ShapedType>(operand.get().getType());
   AffineMap map = nest.getMatchingIndexingMap(&operand);
-  if (!type)
+  if (!type || isStrided(operand.get()))
     return false;
   llvm::SmallBitVector seen(map.getNumDims());
   for (auto [index, size] :
@@ -177,6 +178,31 @@ bool tazza::isRegularOrResumes(Operation *nest) {
   return hasRegularForm(nest) && hasRegularStarts(nest, /*mayResume=*/true);
 }
 
+static bool isStrayType(Type type) {
+  return isa<ShapedType>(type) && !isa<RankedTensorType>(type);
+}
+
+/// Whether an op may stand in a host program on tensors, outside its nests.
+static bool isHostOp(Operation *op) {
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return llvm::equal(loop.getConditionOp().getArgs(),
+                       loop.getBeforeArguments());
+  if (auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op))
+    return isa<tensor::ExtractSliceOp, tensor::InsertSliceOp>(op) &&
+           slice.getStrides().empty() &&
+           llvm::all_of(slice.getStaticStrides(),
+                        [](int64_t step) { return step > 0; }) &&
+           getRank(op->getOperand(0)) == getRank(op->getResult(0));
+  return op->getNumRegions() == 0 || isNest(op) || isa<linalg::LinalgOp>(op) ||
+         isLoopOrBranch(op);
+}
+
+static bool isScalarOp(Operation *op) {
+  return isa<tensor::ExtractOp>(op) ||
+         (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
+          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>));
+}
+
 LogicalResult tazza::verifyTensorProgram(func::FuncOp function) {
   if (!function->hasAttr(kSignatureAttr) || !function.getBody().hasOneBlock())
     return function.emitOpError("must first go through --tazza-to-linalg");
@@ -188,19 +214,11 @@ LogicalResult tazza::verifyTensorProgram(func::FuncOp function) {
                                   "f64 or signless integers, not ")
              << type;
   }
-  auto isShaped = [](Type type) { return isa<ShapedType>(type); };
-  auto isStray = [](Type type) {
-    return isa<ShapedType>(type) && !isa<RankedTensorType>(type);
-  };
+  DenseSet<Operation *> hostOps(llvm::from_range,
+                                listHostOps(function.front()));
   WalkResult found = function.front().walk([&](Operation *op) {
-    bool isAllowed =
-        op->getParentOp() == function
-            ? op->getNumRegions() == 0 || isNest(op) ||
-                  isa<linalg::LinalgOp>(op)
-            : isa<tensor::ExtractOp>(op) ||
-                  (llvm::none_of(op->getOperandTypes(), isShaped) &&
-                   llvm::none_of(op->getResultTypes(), isShaped));
-    if (isAllowed && llvm::none_of(op->getResultTypes(), isStray))
+    if ((hostOps.contains(op) ? isHostOp(op) : isScalarOp(op)) &&
+        llvm::none_of(op->getResultTypes(), isStrayType))
       return WalkResult::advance();
     return WalkResult(
         op->emitOpError("is not something that --tazza-to-linalg makes"));
@@ -234,7 +252,8 @@ static LogicalResult verifyBuffer(Operation *user, Value buffer) {
   auto dense = cast<MemRefType>(getDenseBuffer(buffer).getType());
   if (isAccessed &&
       (!dense.getLayout().isIdentity() || dense.getRank() != type.getRank() ||
-       (window && !window.hasUnitStride())))
+       (isStrided(buffer) &&
+        (!isa<linalg::GenericOp>(user) || !window.getStrides().empty()))))
     return user->emitOpError("needs dense buffers, not ") << type;
   return success();
 }

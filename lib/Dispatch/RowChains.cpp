@@ -5,7 +5,7 @@
 
 #include "Dispatch/Buffers.h"
 #include "Dispatch/RegularNests.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "Support/HostFlow.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -242,8 +242,10 @@ tazza::findRowChain(linalg::GenericOp first,
   size_t numPassedOver = 0;
   for (Operation *op = first->getNextNode();
        op && numPassedOver < kMaxPassedOver; op = op->getNextNode()) {
-    // Nothing may move past a read by the host, or past another chain.
-    if (isa<memref::LoadOp, memref::SubViewOp, scf::ForallOp, DispatchOp>(op))
+    // Nothing may move past what the host does with data, or another chain.
+    if (isa<memref::LoadOp, memref::StoreOp, memref::SubViewOp, scf::ForallOp,
+            DispatchOp, PrintOp>(op) ||
+        (isLoopOrBranch(op) && !isMemoryEffectFree(op)))
       break;
     if (!isNest(op))
       continue;
@@ -252,6 +254,8 @@ tazza::findRowChain(linalg::GenericOp first,
     if (llvm::any_of(outputs, [&](Value output) {
           return touched.contains(getViewedBuffer(output));
         }))
+      break;
+    if (auto nest = dyn_cast<linalg::LinalgOp>(op); nest && worksInPlace(nest))
       break;
     touch(op);
     bool isLate = usesAny(op, builder.late);

@@ -2,8 +2,10 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Dispatch/Passes.h"
+#include "Dispatch/Phases.h"
 #include "Dispatch/Slices.h"
 #include "Support/FunctionEdits.h"
+#include "Support/HostFlow.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -15,13 +17,22 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
+/// Whether an op is too costly to be repeated, or cannot be.
+static bool runsOnce(Operation *op) {
+  return !isMemoryEffectFree(op) || op->walk([](Operation *inner) {
+                                        return isLoop(inner)
+                                                   ? WalkResult::interrupt()
+                                                   : WalkResult::advance();
+                                      }).wasInterrupted();
+}
+
 /// The first op after all checks, and after the reads that size the results.
 static Operation *findBoundary(Block &body) {
   DenseSet<Operation *> sizing(
       llvm::from_range,
       getSlice(body.back().getOperands(), [](Operation *) { return true; }));
   for (Operation &op : llvm::reverse(body))
-    if (isa<CheckOp>(op) || (sizing.contains(&op) && !isMemoryEffectFree(&op)))
+    if (belongsToShapes(&op) || (sizing.contains(&op) && runsOnce(&op)))
       return op.getNextNode();
   return &body.front();
 }
@@ -57,7 +68,7 @@ static void handOver(Block &shapes, Block &rest) {
     mapping.map(argument, rest.getArgument(argument.getArgNumber()));
   SmallVector<Operation *> repeated =
       getSlice(used.getArrayRef(), [&](Operation *op) {
-        if (isMemoryEffectFree(op))
+        if (!runsOnce(op))
           return true;
         Operation &end = shapes.back();
         end.insertOperands(end.getNumOperands(), op->getResults());
@@ -77,7 +88,8 @@ static void handOver(Block &shapes, Block &rest) {
 static LogicalResult split(func::FuncOp function, FunctionType signature,
                            SymbolTable &symbols) {
   Block &rest = function.front();
-  if (rest.getOps<CheckOp>().empty() && function.getNumResults() == 0)
+  if (llvm::none_of(llvm::make_pointer_range(rest), belongsToShapes) &&
+      function.getNumResults() == 0)
     return success();
 
   Builder builder(function);

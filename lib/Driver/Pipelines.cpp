@@ -40,6 +40,8 @@ static void addLinalgPasses(OpPassManager &passes) {
 
 static void addDispatchPasses(OpPassManager &passes, const Target &target) {
   passes.addNestedPass<func::FuncOp>(createNormalizeNestsPass());
+  if (!target.isGPU())
+    passes.addNestedPass<func::FuncOp>(createInlineScalarsPass());
   passes.addPass(createAssignBuffersPass());
   if (target.isGPU())
     passes.addPass(createPlaceOnHostPass());

@@ -9,6 +9,7 @@
 #include "Requests/Rules.h"
 #include "Support/Error.h"
 #include "Support/FunctionEdits.h"
+#include "Support/HostFlow.h"
 #include "Target/Chips.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -51,7 +52,9 @@ Stage tazza::findStage(ModuleOp module) {
   for (func::FuncOp function : functions) {
     hasBuffers |=
         llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<MemRefType>);
-    hasCalls |= !function.getOps<func::CallOp>().empty();
+    hasCalls |=
+        function.walk([](func::CallOp) { return WalkResult::interrupt(); })
+            .wasInterrupted();
   }
   if (hasCalls && hasBuffers)
     return Stage::Loops;
@@ -122,10 +125,11 @@ static LogicalResult verifyPart(Operation *op, Stage stage) {
                    (stage == Stage::Loops && isa<gpu::GPUModuleOp>(op))
                ? success()
                : refuse(op);
-  for (Operation &inner : function.getOps())
-    if (isNest(&inner) || isa<gpu::LaunchOp>(inner) ||
-        llvm::any_of(inner.getResultTypes(), llvm::IsaPred<TensorType>))
-      return refuse(&inner);
+  for (Block &body : function)
+    for (Operation *inner : listHostOps(body))
+      if (isNest(inner) || isa<gpu::LaunchOp>(inner) ||
+          llvm::any_of(inner->getResultTypes(), llvm::IsaPred<TensorType>))
+        return refuse(inner);
   return success();
 }
 

@@ -6,6 +6,8 @@ tazza_add_layer(TazzaFusion
   ImportNest.cpp
   KernelBuilder.cpp
   KernelCount.cpp
+  LowerControlFlow.cpp
+  LowerUpdates.cpp
   Memory.cpp
   ReshapeIndices.cpp
   Scalars.cpp

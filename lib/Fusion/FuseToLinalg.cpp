@@ -2,16 +2,19 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Fusion/AttentionKernel.h"
+#include "Fusion/FunctionLowering.h"
 #include "Fusion/ImportNest.h"
 #include "Fusion/KernelBuilder.h"
-#include "Fusion/KernelCount.h"
 #include "Fusion/Passes.h"
 #include "Fusion/Scalars.h"
 #include "Support/FunctionEdits.h"
+#include "Support/HostFlow.h"
 #include "Transforms/Decompose.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "tazza/Dialect/Regions.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_FUSETOLINALGPASS
@@ -26,56 +29,64 @@ static RankedTensorType getStorageTensorType(Value tensor) {
       .clone(getStorageType(getDType(tensor)));
 }
 
-namespace {
-/// Tensor ops are lowered on demand, where their data is first needed: at a
-/// `tazza.to_size`, a user's nest or the return. Every check that guards them
-/// precedes that, and what is in memory by then is not computed again.
-class FunctionLowering {
-public:
-  explicit FunctionLowering(func::FuncOp function)
-      : function(function), ops(llvm::make_pointer_range(function.front())),
-        builder(function.getLoc(), function.getContext()),
-        sizes(function, SizeAnalysis::Requirements::Assume),
-        memory(builder, sizes) {}
+FunctionLowering::FunctionLowering(func::FuncOp function)
+    : function(function), ops(llvm::make_pointer_range(function.front())),
+      builder(function.getLoc(), function.getContext()),
+      sizes(function, SizeAnalysis::Requirements::Assume),
+      memory(builder, sizes) {}
 
-  LogicalResult run(int64_t *count = nullptr);
+/// Whether an op is lowered by itself, in its turn among the others of its
+/// kind.
+static bool isStep(Operation *op) {
+  return isa<AttendOp, AttendGradientOp, BarrierOp, ScatterOp, UpdateSliceOp>(
+             op) ||
+         op->hasTrait<HasSubprograms>();
+}
 
-private:
-  void bringToMemory(ValueRange values);
-  void fuse(ValueRange values);
-  void build(KernelPlan plan);
-  void lowerAttention(Operation *op);
-  void lower(ToSizeOp op);
-  void lower(linalg::GenericOp op);
-  void lower(func::ReturnOp op);
-
-  func::FuncOp function;
-  SmallVector<Operation *> ops;
-  ImplicitLocOpBuilder builder;
-  SizeAnalysis sizes;
-  Memory memory;
-  KernelCounter counter{sizes};
-};
-} // namespace
-
-/// Attention has a kernel to itself, so the ops between two are fused apart.
+/// The ops between two steps are fused apart.
 void FunctionLowering::bringToMemory(ValueRange values) {
   SetVector<Operation *> needed;
-  auto reach = [&](ValueRange operands) {
-    for (Value value : operands)
-      if (isa<TensorType>(value.getType()) && !memory.contains(value))
-        needed.insert(value.getDefiningOp());
+  auto reach = [&](Value value) {
+    if (isa<TensorType>(value.getType()) && !memory.contains(value))
+      needed.insert(value.getDefiningOp());
   };
-  reach(values);
+  llvm::for_each(values, reach);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
-  for (size_t next = 0; next < needed.size(); ++next)
-    reach(needed[next]->getOperands());
-  SmallVector<Operation *> attention =
-      llvm::filter_to_vector(needed, llvm::IsaPred<AttendOp, AttendGradientOp>);
-  llvm::sort(attention, std::mem_fn(&Operation::isBeforeInBlock));
-  for (Operation *op : attention)
-    lowerAttention(op);
+  for (size_t next = 0; next < needed.size(); ++next) {
+    llvm::for_each(needed[next]->getOperands(), reach);
+    visitUsedValuesDefinedAbove(needed[next]->getRegions(),
+                                [&](OpOperand *use) { reach(use->get()); });
+  }
+  SmallVector<Operation *> steps = llvm::filter_to_vector(needed, isStep);
+  llvm::sort(steps, std::mem_fn(&Operation::isBeforeInBlock));
+  for (Operation *op : steps)
+    if (!memory.contains(op->getResult(0)))
+      lowerStep(op);
   fuse(values);
+}
+
+void FunctionLowering::lowerStep(Operation *op) {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<BarrierOp, CondOp, ForiLoopOp, ScatterOp, UpdateSliceOp,
+            WhileLoopOp>([&](auto typed) { lower(typed); })
+      .Default([&](Operation *) { lowerAttention(op); });
+}
+
+/// It stays until equal nests have been merged.
+void FunctionLowering::lower(BarrierOp op) {
+  bringToMemory(op.getInputs());
+  SmallVector<Value> inputs = llvm::map_to_vector(
+      op.getInputs(), [&](Value input) { return memory.get(input); });
+  addResults(op,
+             BarrierOp::create(builder, ValueRange(inputs).getTypes(), inputs));
+}
+
+void FunctionLowering::lower(PrintOp op) {
+  bringToMemory(op.getValues());
+  op.setTypesAttr(
+      builder.getTypeArrayAttr(llvm::map_to_vector(op.getValues(), getDType)));
+  for (OpOperand &value : op.getValuesMutable())
+    value.set(memory.get(value.get()));
 }
 
 void FunctionLowering::lowerAttention(Operation *op) {
@@ -141,14 +152,28 @@ void FunctionLowering::lower(ToSizeOp op) {
   op.replaceAllUsesWith(size);
 }
 
-void FunctionLowering::lower(func::ReturnOp op) {
-  bringToMemory(op.getOperands());
-  for (OpOperand &result : op->getOpOperands())
-    result.set(memory.get(result.get(), getStorageTensorType(result.get())));
+void FunctionLowering::lowerOps(ArrayRef<Operation *> list) {
+  for (Operation *op : list) {
+    builder.setInsertionPoint(op);
+    hasFailed = hasFailed || failed(sizes.visit(op));
+    if (hasFailed)
+      return;
+    counter.visit(op);
+    if (auto nest = dyn_cast<linalg::GenericOp>(op); nest && !op->use_empty())
+      lower(nest);
+    else if (auto toSize = dyn_cast<ToSizeOp>(op); toSize && !op->use_empty())
+      lower(toSize);
+    else if (auto print = dyn_cast<PrintOp>(op))
+      lower(print);
+    else if (op->hasTrait<HasSubprograms>() && !isMemoryEffectFree(op))
+      lowerStep(op);
+  }
+  if (!hasFailed)
+    bringToMemory(list.back()->getOperands());
 }
 
 LogicalResult FunctionLowering::run(int64_t *count) {
-  for (Operation *op : ops) {
+  for (Operation *op : listProgramOps(function.front())) {
     if (isNamedOp(op) || isa<VJPOp, JVPOp>(op))
       return op->emitOpError("must first go through --tazza-decompose");
     if (isa<ContractOp>(op) && (isHalf(getDType(op->getResult(0))) ||
@@ -156,7 +181,8 @@ LogicalResult FunctionLowering::run(int64_t *count) {
       return op->emitOpError("must first go through --tazza-decompose");
     if (isa<OverlapAddOp>(op))
       return op->emitOpError("must first go through --tazza-simplify");
-    if (op->getNumRegions() > 0 && failed(verifyInputOp(op)))
+    if (op->getNumRegions() > 0 && !op->hasTrait<HasSubprograms>() &&
+        failed(verifyInputOp(op)))
       return failure();
   }
 
@@ -167,33 +193,28 @@ LogicalResult FunctionLowering::run(int64_t *count) {
       return function.emitOpError("must take and return ranked tensors, not ")
              << type;
 
-  // The old arguments stay until the ops that use them are gone.
   Block &body = function.front();
-  unsigned numArguments = body.getNumArguments();
-  for (unsigned i = 0; i < numArguments; ++i) {
-    Value old = body.getArgument(i);
-    memory.addArgument(
-        old, body.addArgument(getStorageTensorType(old), old.getLoc()));
+  for (BlockArgument old : llvm::to_vector(body.getArguments())) {
+    memory.add(old, body.addArgument(getStorageTensorType(old), old.getLoc()),
+               sizes.getOwnShape(old));
     counter.addStored(old);
   }
-
-  for (Operation *op : ops) {
-    builder.setInsertionPoint(op);
-    if (failed(sizes.visit(op)))
-      return failure();
-    counter.visit(op);
-    if (auto nest = dyn_cast<linalg::GenericOp>(op); nest && !op->use_empty())
-      lower(nest);
-    if (auto toSize = dyn_cast<ToSizeOp>(op); toSize && !op->use_empty())
-      lower(toSize);
-    if (auto returnOp = dyn_cast<func::ReturnOp>(op))
-      lower(returnOp);
-  }
+  lowerOps(ops);
+  if (hasFailed)
+    return failure();
+  for (OpOperand &result : body.back().getOpOperands())
+    result.set(memory.get(result.get(), getStorageTensorType(result.get())));
 
   // The counter knows values that are about to go.
   if (count)
     *count = counter.count();
-  eraseDeadOps(function.front());
+  eraseDeadHostOps(body);
+  walkHostBlocks(body, [&](Block &block) {
+    block.eraseArguments([&](BlockArgument argument) {
+      return oldArguments.contains(argument);
+    });
+  });
+  unsigned numArguments = signature.getNumInputs();
   for (unsigned i = 0; i < numArguments; ++i)
     body.getArgument(i).replaceAllUsesWith(body.getArgument(numArguments + i));
   body.eraseArguments(0, numArguments);

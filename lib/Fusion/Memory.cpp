@@ -46,13 +46,22 @@ Value Memory::getAs(Value value, ArrayRef<Size> shape, RankedTensorType type) {
 }
 
 Value Memory::view(Value tensor, ArrayRef<Size> shape, RankedTensorType type) {
-  if (tensor.getType() == type) {
-    Value origin = tensor;
-    while (auto op = origin.getDefiningOp<DestinationStyleOpInterface>())
-      origin = op.getTiedOpOperand(cast<OpResult>(origin))->get();
-    if (type.hasStaticShape() || shapes.lookup(origin) == shape)
-      return tensor;
-  }
+  if (tensor.getType() != type)
+    return createReshape(tensor, shape, type);
+  if (type.hasStaticShape())
+    return tensor;
+  Value origin = tensor;
+  while (!shapes.contains(origin) &&
+         origin.getDefiningOp<DestinationStyleOpInterface>())
+    origin = origin.getDefiningOp<DestinationStyleOpInterface>()
+                 .getTiedOpOperand(cast<OpResult>(origin))
+                 ->get();
+  return shapes.lookup(origin) == shape ? tensor
+                                        : createReshape(tensor, shape, type);
+}
+
+Value Memory::createReshape(Value tensor, ArrayRef<Size> shape,
+                            RankedTensorType type) {
   auto listType = RankedTensorType::get(shape.size(), builder.getIndexType());
   Value list = tensor::FromElementsOp::create(
       builder, listType, SizeBuilder(builder).materialize(shape));

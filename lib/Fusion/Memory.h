@@ -22,9 +22,10 @@ public:
 
   bool contains(Value value) const;
   void add(Value value, Value tensor) { tensors[value] = tensor; }
-  void addArgument(Value argument, Value tensor) {
-    add(argument, tensor);
-    shapes[tensor] = sizes.getOwnShape(argument);
+  /// For a tensor that is not a nest's result, and so tells no shape.
+  void add(Value value, Value tensor, const Shape &shape) {
+    add(value, tensor);
+    shapes[tensor] = shape;
   }
 
   /// The tensor that holds `value`, with the sizes that the analysis gives it.
@@ -34,6 +35,8 @@ public:
   Value getAs(Value value, ArrayRef<Size> shape, RankedTensorType type = {});
 
   Value createEmpty(ArrayRef<Size> shape, Type storageType);
+  Value createReshape(Value tensor, ArrayRef<Size> shape,
+                      RankedTensorType type);
 
 private:
   Value view(Value tensor, ArrayRef<Size> shape, RankedTensorType type);
@@ -41,7 +44,7 @@ private:
   ImplicitLocOpBuilder &builder;
   SizeAnalysis &sizes;
   DenseMap<Value, Value> tensors;
-  /// The shapes of arguments and of `createEmpty`.
+  /// The shapes that `add` and `createEmpty` were given.
   DenseMap<Value, Shape> shapes;
 };
 

@@ -11,6 +11,9 @@ def FuseToLinalgPass : Pass<"tazza-fuse-to-linalg", "func::FuncOp"> {
   let description = [{
     A kernel is a `linalg.generic` or a `tazza.scan_kernel`. Tensors take their
     storage types: signless, with `i8` for bools and `i16` for half types.
+
+    Control flow becomes that of `scf`, and an update a `tensor.insert_slice`.
+    What reads a tensor ahead of its update is computed ahead of it too.
   }];
   let dependentDialects = [
     "TazzaDialect", "linalg::LinalgDialect", "math::MathDialect",

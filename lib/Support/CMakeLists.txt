@@ -3,6 +3,7 @@ tazza_add_layer(TazzaSupport
   Constants.cpp
   Costs.cpp
   Error.cpp
+  HostFlow.cpp
   Interrupts.cpp
   Threads.cpp
   Updates.cpp

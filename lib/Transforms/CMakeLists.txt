@@ -4,6 +4,7 @@ tazza_add_layer(TazzaTransforms
   ChooseLayouts.cpp
   Decompose.cpp
   ExpandOverlaps.cpp
+  ExpandUpdates.cpp
   FlatScatter.cpp
   HoistConstants.cpp
   InputRules.cpp
@@ -14,7 +15,9 @@ tazza_add_layer(TazzaTransforms
   Prepare.cpp
   RecognizeAttention.cpp
   Simplify.cpp
+  SimplifyControlFlow.cpp
   SizeAnalysis.cpp
+  SizeExport.cpp
   SplitJoins.cpp
   TraceNaNs.cpp
   UserNests.cpp

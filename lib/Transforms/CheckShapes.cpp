@@ -4,8 +4,9 @@
 #include "Support/FunctionEdits.h"
 #include "Transforms/Passes.h"
 #include "Transforms/SizeAnalysis.h"
+#include "Transforms/SizeExport.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "tazza/Dialect/Ops.h"
+#include "tazza/Dialect/Regions.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_CHECKSHAPESPASS
@@ -15,10 +16,8 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-/// A division traps on 0, and on -1 for the least dividend.
 static LogicalResult checkDivisor(Operation *op) {
-  if (!isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
-           arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op))
+  if (!isDivision(op))
     return success();
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   ShapeRule rule(builder, op->getName().getStringRef());
@@ -37,10 +36,13 @@ struct CheckShapesPass final
     func::FuncOp function = getOperation();
     if (function.isExternal() || function->hasAttr(kSignatureAttr))
       return;
+    for (Operation *op : listProgramOps(function.front()))
+      if (failed(checkDivisor(op)))
+        return signalPassFailure();
     auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
     SizeAnalysis sizes(function, SizeAnalysis::Requirements::Check);
     for (Operation *op : ops)
-      if (failed(checkDivisor(op)) || failed(sizes.visit(op)))
+      if (failed(sizes.visit(op)))
         return signalPassFailure();
     eraseDeadOps(function.front());
   }

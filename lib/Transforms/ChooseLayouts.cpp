@@ -8,6 +8,7 @@
 #include "Transforms/Passes.h"
 #include "Transforms/Simplify.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "tazza/Dialect/Regions.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tazza {
@@ -97,19 +98,18 @@ struct ChooseLayoutsPass final
     if (!function.getBody().hasOneBlock() || function->hasAttr(kSignatureAttr))
       return;
     std::optional<SizeAnalysis> sizes;
-    if (llvm::any_of(llvm::make_pointer_range(function.front()),
-                     isConvolution)) {
+    SmallVector<Operation *> all = listProgramOps(function.front());
+    if (llvm::any_of(all, isConvolution)) {
       auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
       sizes.emplace(function, SizeAnalysis::Requirements::Assume);
       for (Operation *op : ops)
         if (failed(sizes->visit(op)))
           return signalPassFailure();
-    } else if (function.getOps<TransposeOp>().empty()) {
+    } else if (llvm::none_of(all, llvm::IsaPred<TransposeOp>)) {
       return;
     }
 
-    SmallVector<OpLayout> layouts =
-        planLayouts(function, sizes ? &*sizes : nullptr);
+    SmallVector<OpLayout> layouts = planLayouts(all, sizes ? &*sizes : nullptr);
     llvm::for_each(layouts, applyLayout);
     if ((sizes || !layouts.empty()) && failed(simplify(function)))
       signalPassFailure();

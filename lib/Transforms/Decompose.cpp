@@ -88,11 +88,13 @@ FailureOr<Operation *> tazza::decomposeOnce(Operation *op, OpCounter &counter) {
   return first;
 }
 
-static LogicalResult decomposeAll(func::FuncOp function) {
-  if (!function.getBody().hasOneBlock())
-    return success();
-  OpCounter counter(function.front());
-  for (Operation *op = &function.front().front(); op;) {
+static LogicalResult decomposeAll(func::FuncOp function, Block &body,
+                                  OpCounter &counter) {
+  for (Operation *op = &body.front(); op;) {
+    if (op->hasTrait<HasSubprograms>())
+      for (Region &region : op->getRegions())
+        if (failed(decomposeAll(function, region.front(), counter)))
+          return failure();
     if (!isNamedOp(op) && !accumulatesTooNarrowly(op) &&
         !accumulatesNothing(op)) {
       op = op->getNextNode();
@@ -114,7 +116,11 @@ static LogicalResult decomposeAll(func::FuncOp function) {
 namespace {
 struct DecomposePass final : tazza::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
-    if (failed(decomposeAll(getOperation())))
+    func::FuncOp function = getOperation();
+    if (!function.getBody().hasOneBlock())
+      return;
+    OpCounter counter(function.front());
+    if (failed(decomposeAll(function, function.front(), counter)))
       signalPassFailure();
   }
 };

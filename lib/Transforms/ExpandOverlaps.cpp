@@ -361,14 +361,16 @@ Value OverlapExpander::expand(Value windows) {
 /// The slice that alone reads `op`, if it takes no steps.
 static SliceOp findTrim(OverlapAddOp op) {
   auto slice = op->hasOneUse() ? dyn_cast<SliceOp>(*op->user_begin()) : nullptr;
-  return slice && llvm::all_of(slice.getSteps(),
-                               [](int64_t step) { return step == 1; })
+  return slice && slice->getBlock() == op->getBlock() &&
+                 llvm::all_of(slice.getSteps(),
+                              [](int64_t step) { return step == 1; })
              ? slice
              : nullptr;
 }
 
 bool tazza::expandOverlaps(func::FuncOp function) {
-  auto ops = llvm::to_vector(function.getOps<OverlapAddOp>());
+  SmallVector<OverlapAddOp> ops;
+  function.walk([&](OverlapAddOp op) { ops.push_back(op); });
   for (OverlapAddOp op : ops) {
     SliceOp trim = findTrim(op);
     Operation *replaced = trim ? trim.getOperation() : op.getOperation();

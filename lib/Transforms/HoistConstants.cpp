@@ -16,7 +16,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/CSE.h"
-#include "tazza/Dialect/Ops.h"
+#include "tazza/Dialect/Regions.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::tazza {
@@ -189,8 +189,11 @@ void OutcomeAnalysis::findOutcomes(ArrayRef<Operation *> ops) {
       if (isa<ConstantOp>(op) && kept.insert(*node.resource).second)
         group.keptBytes += resourceSizes[*node.resource];
     }
-    op->walk(
-        [&](Operation *user) { needed.insert_range(user->getOperands()); });
+    if (op->hasTrait<HasSubprograms>())
+      needed.insert_range(op->getOperands());
+    else
+      op->walk(
+          [&](Operation *user) { needed.insert_range(user->getOperands()); });
   }
   std::ranges::reverse(outcomes);
 }
@@ -257,7 +260,7 @@ func::FuncOp tazza::hoistConstants(ModuleOp module, uint64_t minBytes) {
   auto listOps = [&] {
     SmallVector<Operation *> all;
     for (func::FuncOp function : functions)
-      llvm::append_range(all, llvm::make_pointer_range(function.front()));
+      llvm::append_range(all, listProgramOps(function.front()));
     return all;
   };
   SmallVector<Operation *> ops = listOps();

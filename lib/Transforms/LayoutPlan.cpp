@@ -26,7 +26,7 @@ struct Vote {
 
 class LayoutPlanner {
 public:
-  LayoutPlanner(func::FuncOp function, SizeAnalysis *sizes);
+  LayoutPlanner(ArrayRef<Operation *> ops, SizeAnalysis *sizes);
 
   std::optional<OpLayout> getLayout(Operation *op) const;
 
@@ -81,12 +81,15 @@ static bool isReadInOrder(Value tensor) {
     tensor = reshape.getInput();
   if (auto constant = tensor.getDefiningOp<ConstantOp>())
     return !isa<SplatElementsAttr>(constant.getValue());
-  return isa<BlockArgument>(tensor) || tensor.getDefiningOp<RandomBitsOp>();
+  Operation *op = tensor.getDefiningOp();
+  return !op || isa<RandomBitsOp, UpdateSliceOp>(op) ||
+         op->hasTrait<HasSubprograms>();
 }
 
 static bool isWrittenInOrder(Value tensor) {
   return llvm::any_of(tensor.getUsers(), [](Operation *user) {
-    return isa<func::ReturnOp>(user) ||
+    return isa<func::ReturnOp, UpdateSliceOp, YieldOp>(user) ||
+           user->hasTrait<HasSubprograms>() ||
            (isa<ReshapeOp>(user) && isWrittenInOrder(user->getResult(0)));
   });
 }
@@ -244,16 +247,16 @@ void LayoutPlanner::spreadFrom(Value tensor, const AxisOrder &order) {
 // The plan
 //===----------------------------------------------------------------------===//
 
-LayoutPlanner::LayoutPlanner(func::FuncOp function, SizeAnalysis *sizes)
+LayoutPlanner::LayoutPlanner(ArrayRef<Operation *> ops, SizeAnalysis *sizes)
     : sizes(sizes) {
-  for (Operation &op : function.getOps()) {
-    if (keepsAxes(&op))
-      for (Value operand : op.getOperands())
+  for (Operation *op : ops) {
+    if (keepsAxes(op))
+      for (Value operand : op->getOperands())
         if (hasAxesToOrder(operand))
-          runs.unionSets(op.getResult(0), operand);
-    if (isConvolution(&op))
+          runs.unionSets(op->getResult(0), operand);
+    if (isConvolution(op))
       voteForChannelsLast(cast<ContractOp>(op),
-                          findWindows(op.getOperand(0)) ? 0 : 1);
+                          findWindows(op->getOperand(0)) ? 0 : 1);
   }
   spreadVotes();
   for (const auto *run : runs)
@@ -316,12 +319,12 @@ std::optional<OpLayout> LayoutPlanner::getLayout(Operation *op) const {
   return OpLayout{op, isa<ContractOp>(op) ? AxisOrder() : order, order};
 }
 
-SmallVector<OpLayout> tazza::planLayouts(func::FuncOp function,
+SmallVector<OpLayout> tazza::planLayouts(ArrayRef<Operation *> ops,
                                          SizeAnalysis *sizes) {
-  LayoutPlanner planner(function, sizes);
+  LayoutPlanner planner(ops, sizes);
   SmallVector<OpLayout> layouts;
-  for (Operation &op : function.getOps())
-    if (std::optional<OpLayout> layout = planner.getLayout(&op);
+  for (Operation *op : ops)
+    if (std::optional<OpLayout> layout = planner.getLayout(op);
         layout &&
         !(llvm::is_sorted(layout->input) && llvm::is_sorted(layout->result)))
       layouts.push_back(std::move(*layout));

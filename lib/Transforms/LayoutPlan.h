@@ -26,7 +26,8 @@ bool isConvolution(Operation *op);
 
 /// Lists the ops that should not stay row-major, in the program's order. A
 /// function with convolutions needs `sizes` that have visited all of it.
-SmallVector<OpLayout> planLayouts(func::FuncOp function, SizeAnalysis *sizes);
+SmallVector<OpLayout> planLayouts(ArrayRef<Operation *> ops,
+                                  SizeAnalysis *sizes);
 
 } // namespace mlir::tazza
 

@@ -65,6 +65,10 @@ def SimplifyPass : Pass<"tazza-simplify", "func::FuncOp"> {
   let description = [{
     Canonicalizes with the `tazza` dialect's patterns alone: those of other
     dialects take longer to collect than these take to apply.
+
+    Loops lose the carries and outputs that nothing needs, and the work that is
+    the same in every step. A `tazza.update_slice` that has nothing to update in
+    place becomes a choice of elements, which fuses.
   }];
 }
 

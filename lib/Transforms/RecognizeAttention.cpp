@@ -209,11 +209,12 @@ bool AttentionMatcher::match() {
   matched.insert(scoring);
   // If the scores are needed anyway, they had better be computed once.
   return llvm::all_of(matched, [&](Operation *op) {
-    return llvm::all_of(op->getUses(), [&](OpOperand &use) {
-      return &use == &mixing->getOpOperand(side) ||
-             matched.contains(use.getOwner()) ||
-             isa<tensor::DimOp>(use.getOwner());
-    });
+    return op->getBlock() == mixing->getBlock() &&
+           llvm::all_of(op->getUses(), [&](OpOperand &use) {
+             return &use == &mixing->getOpOperand(side) ||
+                    matched.contains(use.getOwner()) ||
+                    isa<tensor::DimOp>(use.getOwner());
+           });
   });
 }
 
@@ -325,8 +326,10 @@ struct RecognizeAttentionPass final
     func::FuncOp function = getOperation();
     if (!function.getBody().hasOneBlock())
       return;
-    for (ContractOp mixing :
-         llvm::make_early_inc_range(function.getOps<ContractOp>())) {
+    // A match erases only ops that come before its second contraction.
+    SmallVector<ContractOp> products;
+    function.walk([&](ContractOp product) { products.push_back(product); });
+    for (ContractOp mixing : products) {
       for (unsigned side : {0, 1}) {
         AttentionMatcher matcher(mixing, side);
         if (!matcher.match())

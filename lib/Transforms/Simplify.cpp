@@ -4,7 +4,9 @@
 #include "Transforms/Simplify.h"
 
 #include "Transforms/ExpandOverlaps.h"
+#include "Transforms/ExpandUpdates.h"
 #include "Transforms/Passes.h"
+#include "Transforms/SimplifyControlFlow.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -77,6 +79,7 @@ LogicalResult tazza::simplify(func::FuncOp function) {
   tensor::CastOp::getCanonicalizationPatterns(patterns, context);
   patterns.add(foldTransposedFactors);
   patterns.add(foldTransposedProduct);
+  populateUpdatePatterns(patterns);
 
   // Merging comes first, since patterns ask whether a value has one use.
   IRRewriter rewriter(context);
@@ -87,7 +90,12 @@ LogicalResult tazza::simplify(func::FuncOp function) {
       GreedySimplifyRegionLevel::Disabled);
   FrozenRewritePatternSet frozen(std::move(patterns));
   auto fold = [&] { return applyPatternsGreedily(function, frozen, config); };
-  if (failed(fold()) || (expandOverlaps(function) && failed(fold())))
+  LogicalResult folded = fold();
+  while (succeeded(folded) &&
+         (simplifyControlFlow(function.front()) || expandOverlaps(function) ||
+          expandUpdates(function)))
+    folded = fold();
+  if (failed(folded))
     return function.emitOpError("did not stop simplifying");
   eliminateCommonSubExpressions(rewriter, dominance, function);
   return success();
@@ -97,7 +105,8 @@ namespace {
 struct SimplifyPass final : tazza::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!function->hasAttr(kSignatureAttr) && failed(simplify(function)))
+    if (!function.isExternal() && !function->hasAttr(kSignatureAttr) &&
+        failed(simplify(function)))
       signalPassFailure();
   }
 };

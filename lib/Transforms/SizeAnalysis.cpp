@@ -3,9 +3,11 @@
 
 #include "Transforms/SizeAnalysis.h"
 
+#include "Support/Updates.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/NestShapes.h"
-#include "tazza/Dialect/Ops.h"
+#include "Transforms/SizeExport.h"
+#include "tazza/Dialect/Regions.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -28,12 +30,18 @@ public:
   Rule(SizeAnalysis &analysis, ImplicitLocOpBuilder &builder, Operation *op)
       : ShapeRule(builder, op->getName().getStringRef()), analysis(analysis) {}
 
-  Shape getShape(Value tensor) override { return analysis.getShape(tensor); }
+  Shape getShape(Value tensor) override {
+    auto found = yielded.find(tensor);
+    return found == yielded.end() ? analysis.getShape(tensor) : found->second;
+  }
   Size getSize(Value index) override { return analysis.resolve(index); }
 
   void define(Value result, const Shape &shape) {
     analysis.shapes[result] = requireClaimedShape(*this, result, shape);
   }
+
+  /// The shapes of what the op's regions make and yield, in sizes from outside.
+  DenseMap<Value, Shape> yielded;
 
 private:
   void addCheck(Value condition, const Message &message) override {
@@ -68,21 +76,22 @@ bool SizeAnalysis::recordValid(ArrayRef<Size> shape) {
   auto isSame = [&](Size lhs, Size rhs) {
     return resolve(lhs) == resolve(rhs);
   };
-  for (const Shape &valid : validShapes)
+  for (const Shape &valid : facts.validShapes)
     if (llvm::equal(valid, shape, isSame))
       return true;
-  if (validShapes.size() < kMaxRemembered)
-    validShapes.emplace_back(shape);
+  if (facts.validShapes.size() < kMaxRemembered)
+    facts.validShapes.emplace_back(shape);
   return false;
 }
 
 Size SizeAnalysis::resolve(Size size) {
   Size root = size;
-  for (auto parent = parents.find(root.getValue()); parent != parents.end();
-       parent = parents.find(root.getValue()))
+  for (auto parent = facts.parents.find(root.getValue());
+       parent != facts.parents.end();
+       parent = facts.parents.find(root.getValue()))
     root = parent->second;
   if (root != size)
-    parents[size.getValue()] = root;
+    facts.parents[size.getValue()] = root;
   return root;
 }
 
@@ -113,8 +122,8 @@ bool SizeAnalysis::haveSameProduct(ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
       constants[side] = SizeBuilder().mul(constants[side], size);
     else if (isa_and_present<arith::MulIOp>(op))
       pending.append({{op->getOperand(0), side}, {op->getOperand(1), side}});
-    else if (quotient &&
-             exactDivisions.contains({quotient.getLhs(), quotient.getRhs()}))
+    else if (quotient && facts.exactDivisions.contains(
+                             {quotient.getLhs(), quotient.getRhs()}))
       pending.append({{quotient.getLhs(), side}, {quotient.getRhs(), !side}});
     else
       values[side].push_back(size.getValue());
@@ -124,15 +133,20 @@ bool SizeAnalysis::haveSameProduct(ArrayRef<Size> lhs, ArrayRef<Size> rhs) {
                              values[1].begin(), values[1].end());
 }
 
+/// A size from further out makes the better root, since more ops can use it.
 void SizeAnalysis::unify(Size lhs, Size rhs) {
   lhs = resolve(lhs);
   rhs = resolve(rhs);
   if (lhs == rhs)
     return;
+  if (lhs.getValue() && rhs.getValue() &&
+      rhs.getValue().getParentRegion()->isProperAncestor(
+          lhs.getValue().getParentRegion()))
+    std::swap(lhs, rhs);
   if (rhs.getValue())
-    parents[rhs.getValue()] = lhs;
+    facts.parents[rhs.getValue()] = lhs;
   else if (lhs.getValue())
-    parents[lhs.getValue()] = rhs;
+    facts.parents[lhs.getValue()] = rhs;
 }
 
 SmallVector<std::pair<Value, Value>> tazza::getEqualities(Value condition) {
@@ -151,14 +165,82 @@ SmallVector<std::pair<Value, Value>> tazza::getEqualities(Value condition) {
   return equalities;
 }
 
+ValueRange tazza::getInits(Operation *controlFlow) {
+  if (auto loop = dyn_cast<ForiLoopOp>(controlFlow))
+    return loop.getInits();
+  return isa<WhileLoopOp>(controlFlow) ? controlFlow->getOperands()
+                                       : ValueRange();
+}
+
+SizeAnalysis::Scope::Scope(SizeAnalysis &analysis, Region &region)
+    : analysis(analysis), outer(analysis.facts) {
+  Operation *op = region.getParentOp();
+  size_t numInits = getInits(op).size();
+  size_t first = isa<ForiLoopOp>(op);
+  for (BlockArgument argument : region.getArguments().drop_front(first)) {
+    size_t number = argument.getArgNumber();
+    Shape shape = analysis.getShape(op->getOperand(number));
+    if (number >= first + numInits)
+      shape.erase(shape.begin());
+    analysis.shapes[argument] = shape;
+  }
+}
+
+LogicalResult SizeAnalysis::visitRegion(Region &region, Rule &outer) {
+  Operation *op = region.getParentOp();
+  Block &body = region.front();
+  auto ops = llvm::to_vector(llvm::make_pointer_range(body));
+  auto loop = dyn_cast<WhileLoopOp>(op);
+  ValueRange inits =
+      loop && &region == &loop.getCondition() ? ValueRange() : getInits(op);
+  SmallVector<Shape> carried =
+      llvm::map_to_vector(inits, [&](Value init) { return getShape(init); });
+
+  Scope scope(*this, region);
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &body);
+  Rule rule(*this, builder, op);
+  for (Value argument : body.getArguments())
+    if (isa<TensorType>(argument.getType()))
+      rule.define(argument, getShape(argument));
+  for (Operation *inner : ops)
+    if (failed(visit(inner)))
+      return failure();
+
+  builder.setInsertionPoint(body.getTerminator());
+  ValueRange values = getYielded(region);
+  if (failed(requireAlike(rule, inits, values.take_front(inits.size()),
+                          "has a body that changes carry {} from {} to {}")))
+    return failure();
+  SizeExporter exporter(op);
+  for (auto [number, value] : llvm::enumerate(values)) {
+    if (value.getParentBlock() != &body || outer.yielded.contains(value))
+      continue;
+    std::optional<Shape> shape =
+        number < inits.size() ? carried[number] : exporter.get(getShape(value));
+    if (!shape)
+      return rule.fail({"cannot give result {}, whose shape depends on the "
+                        "step or on data that is computed inside",
+                        static_cast<int64_t>(number)});
+    outer.yielded[value] = *shape;
+  }
+  return success();
+}
+
 LogicalResult SizeAnalysis::visit(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Rule rule(*this, builder, op);
+  if (op->hasTrait<HasSubprograms>()) {
+    if (!isa<CondOp, ForiLoopOp, WhileLoopOp>(op))
+      return op->emitOpError("must first go through --tazza-autodiff");
+    for (Region &region : op->getRegions())
+      if (failed(visitRegion(region, rule)))
+        return failure();
+  }
   if (auto check = dyn_cast<CheckOp>(op)) {
     for (auto [lhs, rhs] : getEqualities(check.getCondition())) {
       if (auto remainder = lhs.getDefiningOp<arith::RemUIOp>();
           remainder && Size(rhs).is(0))
-        exactDivisions.insert({remainder.getLhs(), remainder.getRhs()});
+        facts.exactDivisions.insert({remainder.getLhs(), remainder.getRhs()});
       unify(lhs, rhs);
     }
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
@@ -182,6 +264,17 @@ LogicalResult SizeAnalysis::visit(Operation *op) {
     requireNestShapes(rule, builder, nest);
     for (auto [result, init] : llvm::zip(op->getResults(), nest.getOutputs()))
       rule.define(result, getShape(init));
+  } else if (isa<func::ReturnOp>(op)) {
+    for (auto [number, result] : llvm::enumerate(op->getOperands())) {
+      if (auto position = getUpdatedArgument(op->getParentOp(), number)) {
+        Shape old = getShape(op->getBlock()->getArgument(*position)),
+              made = getShape(result);
+        rule.requireEqual(
+            old, made,
+            {"cannot overwrite an argument of shape {} with shape {}", old,
+             made});
+      }
+    }
   } else if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)) {
     return op->emitOpError(
         "must first go through --tazza-prepare and --tazza-autodiff");

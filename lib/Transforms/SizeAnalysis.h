@@ -23,8 +23,12 @@ public:
 
   SizeAnalysis(func::FuncOp function, Requirements requirements);
 
-  /// Takes in the next op. A `tensor.dim` loses its uses, and a `tensor.cast`
-  /// stands for its operand.
+  /// Lasts while a region of control flow is visited. What is learned there
+  /// holds only if the region runs, and so is forgotten again.
+  class Scope;
+
+  /// Takes in the next op, with its regions. A `tensor.dim` loses its uses, and
+  /// a `tensor.cast` stands for its operand.
   LogicalResult visit(Operation *op);
 
   /// The shape of an argument or of a visited op's result, as known so far.
@@ -40,18 +44,40 @@ public:
 private:
   class Rule;
 
+  /// What the ops so far have established.
+  struct Facts {
+    /// A union-find forest. Constants are always roots.
+    DenseMap<Value, Size> parents;
+    SmallVector<Shape> validShapes;
+    /// The dividends and divisors that the checks show to leave nothing.
+    DenseSet<std::pair<Value, Value>> exactDivisions;
+  };
+
+  /// Also tells `outer` the shapes that the region yields.
+  LogicalResult visitRegion(Region &region, Rule &outer);
   void unify(Size lhs, Size rhs);
   /// Notes that a tensor has this shape, and says whether one had it before.
   bool recordValid(ArrayRef<Size> shape);
 
   Requirements requirements;
   DenseMap<Value, Shape> shapes;
-  /// A union-find forest. Constants are always roots.
-  DenseMap<Value, Size> parents;
-  SmallVector<Shape> validShapes;
-  /// The dividends and divisors that the checks so far show to leave nothing.
-  DenseSet<std::pair<Value, Value>> exactDivisions;
+  Facts facts;
 };
+
+class SizeAnalysis::Scope {
+public:
+  /// Gives the arguments of a region of `tazza` control flow their shapes.
+  Scope(SizeAnalysis &analysis, Region &region);
+  Scope(const Scope &) = delete;
+  ~Scope() { analysis.facts = std::move(outer); }
+
+private:
+  SizeAnalysis &analysis;
+  Facts outer;
+};
+
+/// The first values of a loop's carries. A branch has none.
+ValueRange getInits(Operation *controlFlow);
 
 /// The pairs of sizes that are equal wherever `condition` holds.
 SmallVector<std::pair<Value, Value>> getEqualities(Value condition);

@@ -30,7 +30,12 @@ public:
   }
 
   /// A device can keep any call waiting, however quick the earlier ones were.
-  void beginOnDevice() { released.emplace(); }
+  /// Only its host's loops can be stopped.
+  void beginOnDevice(bool mayVary, bool sparesResults) {
+    if (mayVary)
+      watch.emplace(sparesResults, /*holdsGil=*/false);
+    released.emplace();
+  }
 
   /// Ends the phase, if one has begun. Throws what a signal's handler or a
   /// print raised.

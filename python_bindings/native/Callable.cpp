@@ -116,7 +116,7 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
     if (place.isHost())
       phase.beginOnHost(policy, hasSizesFromData, sparesResults);
     else
-      phase.beginOnDevice();
+      phase.beginOnDevice(hasSizesFromData, sparesResults);
   };
   auto makeResults = [&] {
     phase.end(TAZZA_OK);

@@ -47,9 +47,10 @@ void PlainNest::emitPoint(ImplicitLocOpBuilder &b, const Shape &point,
                           function_ref<Value(Value)> flatten) {
   SizeBuilder math(b);
   auto locate = [&](Value buffer, Shape indices) {
-    for (auto [index, first] :
-         llvm::zip_equal(indices, getWindowOrigin(buffer)))
-      index = math.add(index, first);
+    if (auto window = buffer.getDefiningOp<memref::SubViewOp>())
+      for (auto [index, first, step] : llvm::zip_equal(
+               indices, getWindowOrigin(buffer), window.getStaticStrides()))
+        index = math.add(math.mul(index, step), first);
     Value dense = getDenseBuffer(buffer);
     return std::pair(flatten(dense), math.materialize(math.linearize(
                                          indices, getBufferShape(dense))));

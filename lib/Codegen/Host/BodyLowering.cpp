@@ -9,9 +9,12 @@
 #include "Codegen/Host/Sinking.h"
 #include "Dispatch/Buffers.h"
 #include "Support/ABI.h"
+#include "Support/HostFlow.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -37,7 +40,7 @@ void BodyLowering::requireOK(Value status) {
 
 void BodyLowering::addLoopPolls() {
   LLVM::LLVMFuncOp helper;
-  insertPolls(b, code.front(), [&] {
+  insertPolls(b, code.front(), isHost, [&] {
     if (!helper) {
       // Its convention leaves the loops around a poll all their registers.
       helper = defineHelper(".poll", pointer);
@@ -52,20 +55,46 @@ void BodyLowering::addLoopPolls() {
   });
 }
 
-/// Most kernels need no scratch, which only their own code can tell.
+Value BodyLowering::createVariable(Value start) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&code.front());
+  Value variable =
+      LLVM::AllocaOp::create(b, pointer, start.getType(), integer(1));
+  LLVM::StoreOp::create(b, b.clone(*start.getDefiningOp())->getResult(0),
+                        variable);
+  return variable;
+}
+
+/// Most kernels need no scratch, which only their own code can tell. Nothing is
+/// freed before the call ends, so a loop keeps its memory from step to step,
+/// and at least doubles it when it is too small.
 void BodyLowering::lowerAlloc(memref::AllocOp alloc) {
   Shape shape = getBufferShape(alloc);
   SizeBuilder math(b);
-  Size bytes = math.mul(math.product(shape), getElementBytes(alloc));
+  Value bytes = toLLVM(
+      math.materialize(math.mul(math.product(shape), getElementBytes(alloc))));
   Value null = LLVM::ZeroOp::create(b, pointer), ok = integer(TAZZA_OK, 32);
+  Value held = null, capacity = integer(0), heldVariable, capacityVariable;
+  if (alloc->getParentOfType<LoopLikeOpInterface>()) {
+    held = load(pointer, heldVariable = createVariable(held), 0);
+    capacity =
+        load(b.getI64Type(), capacityVariable = createVariable(capacity), 0);
+  }
   auto branch = scf::IfOp::create(
       b, TypeRange{pointer, ok.getType()},
-      math.materializeCondition(math.equal(bytes, 0)), /*withElseRegion=*/true);
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ule, bytes, capacity),
+      /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
-  scf::YieldOp::create(b, ValueRange{null, ok});
+  scf::YieldOp::create(b, ValueRange{held, ok});
   b.setInsertionPointToStart(branch.elseBlock());
-  Value memory = callFrame(offsetof(tazza_frame, allocate), pointer,
-                           toLLVM(math.materialize(bytes)));
+  if (heldVariable)
+    bytes = LLVM::UMaxOp::create(b, bytes,
+                                 LLVM::AddOp::create(b, capacity, capacity));
+  Value memory = callFrame(offsetof(tazza_frame, allocate), pointer, bytes);
+  if (heldVariable) {
+    LLVM::StoreOp::create(b, memory, heldVariable);
+    LLVM::StoreOp::create(b, bytes, capacityVariable);
+  }
   Value hasFailed =
       LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, memory, null);
   Value status =
@@ -230,15 +259,39 @@ void BodyLowering::branchUnless(Value ok) {
   b.setInsertionPointToEnd(failure);
 }
 
+/// Turns the loops and branches around `exits` into blocks, which can be left.
+static LogicalResult openControlFlow(LLVM::LLVMFuncOp code,
+                                     ArrayRef<Operation *> exits) {
+  DenseSet<Operation *> enclosing;
+  for (Operation *op : exits)
+    while ((op = op->getParentOp()) != code && enclosing.insert(op).second) {
+    }
+  if (enclosing.empty())
+    return success();
+  ConversionTarget target(*code.getContext());
+  target.markUnknownOpDynamicallyLegal([&](Operation *op) {
+    return !isLoopOrBranch(op) || !enclosing.contains(op);
+  });
+  RewritePatternSet patterns(code.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(code, target, std::move(patterns), config);
+}
+
 LogicalResult BodyLowering::addExits() {
+  SmallVector<Operation *> exits =
+      llvm::filter_to_vector(listHostOps(code.front()), [&](Operation *op) {
+        return isa<CheckOp>(op) || statuses.contains(op);
+      });
+  if (!exits.empty() && !code.getFunctionType().getReturnType().isInteger(32))
+    return exits.back()->emitError("only a host program can fail");
+  if (failed(openControlFlow(code, exits)))
+    return failure();
   // From the end, each split moves only the ops up to the last one.
-  auto ops = llvm::to_vector(llvm::make_pointer_range(code.front()));
-  for (Operation *op : llvm::reverse(ops)) {
+  for (Operation *op : llvm::reverse(exits)) {
     auto check = dyn_cast<CheckOp>(op);
-    if (!check && !statuses.contains(op))
-      continue;
-    if (!code.getFunctionType().getReturnType().isInteger(32))
-      return op->emitError("only a host program can fail");
     b.setInsertionPointAfter(op);
     b.setLoc(op->getLoc());
     if (!check) {
@@ -265,10 +318,12 @@ LogicalResult BodyLowering::addExits() {
 LogicalResult BodyLowering::run() {
   Block &entry = code.front();
   entry.getOperations().splice(entry.end(), body.getOperations());
-  if (!module.device)
+  if (isHost || !module.device)
     addLoopPolls();
-  for (Operation &op : llvm::make_early_inc_range(entry))
-    if (failed(lower(&op)))
+  for (Operation *op : isHost
+                           ? listHostOps(entry)
+                           : llvm::to_vector(llvm::make_pointer_range(entry)))
+    if (failed(lower(op)))
       return failure();
   // Tasks may also run in rounds.
   SmallVector<scf::ForallOp> rounds;

@@ -51,6 +51,8 @@ public:
   LogicalResult run();
 
   Block &body;
+  /// Whether the body is part of a host program, and not a kernel.
+  bool isHost = false;
   /// The op that first writes a result, if it is a call.
   Operation *firstWriter = nullptr;
   Value firstLaunch;
@@ -59,6 +61,9 @@ public:
 
 private:
   LogicalResult lower(Operation *op);
+  /// Memory on the stack, which holds the constant `start` when the code
+  /// begins.
+  Value createVariable(Value start);
   void lowerAlloc(memref::AllocOp alloc);
   LogicalResult lowerCall(func::CallOp call);
   LogicalResult lowerTasks(scf::ForallOp forall);

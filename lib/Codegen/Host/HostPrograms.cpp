@@ -11,6 +11,7 @@
 #include "Codegen/Host/Polls.h"
 #include "Support/ABI.h"
 #include "Support/FunctionEdits.h"
+#include "Support/HostFlow.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
@@ -121,11 +122,13 @@ LLVM::LLVMFuncOp HostLowering::defineCode(func::FuncOp part) {
       LLVM::LLVMFunctionType::get(b.getI32Type(), parameters),
       LLVM::Linkage::Internal);
   // Optimizing a chain of checks and calls takes quadratic time, for nothing.
-  bool hasLoop =
-      part.walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
-          .wasInterrupted();
-  code.setOptimizeNone(!hasLoop);
-  code.setNoInline(!hasLoop);
+  // Only scalar work in a loop gains.
+  constexpr size_t kMaxOptimizedOps = 5000;
+  SmallVector<Operation *> ops = listHostOps(part.front());
+  bool isOptimized = ops.size() <= kMaxOptimizedOps &&
+                     llvm::any_of(ops, llvm::IsaPred<LoopLikeOpInterface>);
+  code.setOptimizeNone(!isOptimized);
+  code.setNoInline(!isOptimized);
   module.symbols.insert(code, part->getIterator());
   return code;
 }
@@ -161,6 +164,7 @@ LogicalResult HostLowering::lowerShapes() {
   shapesCode = defineCode(shapes);
   entry.shapes = shapesCode.getNameAttr();
   BodyLowering code(shapes, shapesCode, module);
+  code.isHost = true;
   ImplicitLocOpBuilder &b = code.b;
   Value plan = shapesCode.getArgument(Plan);
   if (handsBuffersOver) {
@@ -227,6 +231,7 @@ Value HostLowering::renewPlan(BodyLowering &code) {
 
 LogicalResult HostLowering::lowerRest() {
   BodyLowering code(function, defineCode(function), module);
+  code.isHost = true;
   entry.run = code.code.getNameAttr();
   ArrayRef<BlockArgument> rest = code.body.getArguments();
   auto take = [&](size_t count) {

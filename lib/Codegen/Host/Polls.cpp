@@ -93,9 +93,9 @@ namespace {
 /// Counts the work of one function or task.
 class WorkCounter {
 public:
-  WorkCounter(ImplicitLocOpBuilder &b, Block &entry,
+  WorkCounter(ImplicitLocOpBuilder &b, Block &entry, bool isHost,
               function_ref<void()> buildPoll)
-      : b(b), entry(entry), buildPoll(buildPoll) {}
+      : b(b), entry(entry), isHost(isHost), buildPoll(buildPoll) {}
 
   void run() { count(entry, /*repeats=*/false); }
 
@@ -109,6 +109,7 @@ private:
 
   ImplicitLocOpBuilder &b;
   Block &entry;
+  bool isHost;
   function_ref<void()> buildPoll;
   /// Holds the work that is left until the next poll.
   Value credit;
@@ -136,8 +137,11 @@ void WorkCounter::pay(Value work) {
 
 void WorkCounter::countLoop(LoopLikeOpInterface loop) {
   auto row = dyn_cast<scf::ForOp>(*loop);
-  if (!row || !isLightRow(row))
-    return count(loop->getRegion(0).front(), /*repeats=*/true);
+  if (!row || !isLightRow(row)) {
+    for (Region &region : loop->getRegions())
+      count(region.front(), /*repeats=*/true);
+    return;
+  }
   b.setInsertionPoint(row);
   Value span = arith::IndexCastOp::create(
       b, b.getI64Type(),
@@ -152,7 +156,7 @@ void WorkCounter::count(Block &block, bool repeats) {
   for (Operation &op : block) {
     if (auto tasks = dyn_cast<scf::ForallOp>(op)) {
       if (tasks->hasAttr(kLongTasksAttr))
-        WorkCounter(b, *tasks.getBody(), buildPoll).run();
+        WorkCounter(b, *tasks.getBody(), isHost, buildPoll).run();
     } else if (int64_t work = boundWork(&op); work < kMuchWork) {
       shortWork += work;
     } else if (auto loop = dyn_cast<LoopLikeOpInterface>(op)) {
@@ -166,17 +170,17 @@ void WorkCounter::count(Block &block, bool repeats) {
     }
   }
   // What is done only once needs no counting, and neither does a trifle beside
-  // a part that is counted.
-  if (!repeats || (hasLongPart && shortWork < kHeavyWork))
+  // a part that is counted. In a user's loop, that part may never have a step.
+  if (!repeats || (!isHost && hasLongPart && shortWork < kHeavyWork))
     return;
   b.setInsertionPointToStart(&block);
   pay(integer(shortWork));
 }
 
-void tazza::insertPolls(ImplicitLocOpBuilder &b, Block &body,
+void tazza::insertPolls(ImplicitLocOpBuilder &b, Block &body, bool isHost,
                         function_ref<void()> buildPoll) {
   OpBuilder::InsertionGuard guard(b);
-  WorkCounter(b, body, buildPoll).run();
+  WorkCounter(b, body, isHost, buildPoll).run();
 }
 
 static bool mayWrite(OpOperand &use) {

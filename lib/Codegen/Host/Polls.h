@@ -11,7 +11,7 @@ namespace mlir::tazza {
 /// Makes the loops of a function's `body`, and those of its long tasks, count
 /// their work, and poll after each share of it. The runtime polls between tasks
 /// by itself. `buildPoll` builds a poll where the builder stands.
-void insertPolls(ImplicitLocOpBuilder &b, Block &body,
+void insertPolls(ImplicitLocOpBuilder &b, Block &body, bool isHost,
                  function_ref<void()> buildPoll);
 
 /// The first op of `body` that may write any of `buffers`, or else its last.

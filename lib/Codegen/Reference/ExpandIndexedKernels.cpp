@@ -112,10 +112,35 @@ static void expandAll(KernelOp function) {
   }
 }
 
+/// Gives a window its offset and strides outright, as LLVM's lowering needs.
+static void expandWindow(memref::SubViewOp window) {
+  ImplicitLocOpBuilder b(window.getLoc(), window);
+  SizeBuilder math(b);
+  Shape whole = getBufferShape(window.getSource()), strides;
+  for (auto [axis, step] : llvm::enumerate(window.getStaticStrides()))
+    strides.push_back(
+        math.mul(math.product(ArrayRef(whole).drop_front(axis + 1)), step));
+  Shape sizes = getBufferShape(window),
+        offset{math.linearize(getWindowOrigin(window), whole)};
+  auto type = MemRefType::get(getStaticSizes(sizes), getDType(window),
+                              StridedLayoutAttr::get(b.getContext(),
+                                                     offset[0].getStatic(),
+                                                     getStaticSizes(strides)));
+  window.replaceAllUsesWith(memref::ReinterpretCastOp::create(
+                                b, type, window.getSource(),
+                                getDynamicSizes(offset), getDynamicSizes(sizes),
+                                getDynamicSizes(strides),
+                                getStaticSizes(offset), getStaticSizes(sizes),
+                                getStaticSizes(strides))
+                                .getResult());
+  window.erase();
+}
+
 static LogicalResult expandIndexedNests(KernelOp kernel) {
   skipEmptyLoops(kernel);
   expandAll<RaggedKernelOp>(kernel);
   expandAll<ScatterKernelOp>(kernel);
+  kernel.walk(expandWindow);
   return success();
 }
 

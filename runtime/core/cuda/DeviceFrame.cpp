@@ -19,7 +19,7 @@ struct DeviceFrame::DeviceScratch {
 };
 
 DeviceFrame::DeviceFrame(const tazza_function &function)
-    : Frame(/*context=*/nullptr), function(function) {
+    : Frame(/*context=*/nullptr, getInterrupt()), function(function) {
   allocate = allocateOnDevice;
   launch = launchKernel;
   read = readBack;

@@ -206,6 +206,12 @@ void LoopNest::coverWithVectors(Loop &loop, int64_t width, int64_t depth,
                                 ArrayRef<Loop *> around,
                                 function_ref<void(LaneMask, int64_t)> body) {
   Size tail = SizeBuilder().rem(loop.extent, width);
+  // An overlap would read what has been overwritten.
+  if (!tail.is(0) && width > 1 && isVectorLoop(loop) && worksInPlace(kernel))
+    return forEachStep(around, [&] {
+      forEachVector([&](LaneMask mask) { body(mask, width); });
+    });
+
   int64_t lastWidth = width;
   if (tail.getConstant() && !tail.is(0) && loop.numTiles.is(1) &&
       mayNarrowTail(analysis))

@@ -73,7 +73,7 @@ public:
   /// At each step of the loops `around`, covers the current tile of `loop` with
   /// vectors of `width` steps, each of `depth` lanes. The last overlaps the one
   /// before, and may span fewer steps. So `body` gets a mask only if the whole
-  /// loop is shorter than a vector.
+  /// loop is shorter than a vector, or the nest works in place.
   void coverWithVectors(Loop &loop, int64_t width, int64_t depth,
                         ArrayRef<Loop *> around,
                         function_ref<void(LaneMask, int64_t)> body);

@@ -14,8 +14,10 @@ namespace mlir::tazza::simt {
 
 static Index linearize(ArrayRef<Index> indices, Value buffer) {
   Index offset;
-  for (auto [index, size] : llvm::zip_equal(indices, getBufferShape(buffer)))
-    offset = offset * (Stride(1) * size) + index;
+  for (auto [index, first, size] :
+       llvm::zip_equal(indices, getWindowOrigin(buffer),
+                       getBufferShape(getDenseBuffer(buffer))))
+    offset = offset * (Stride(1) * size) + index + Index::fromHost(first);
   return offset;
 }
 
@@ -156,8 +158,8 @@ SmallVector<Value> LaneEvaluator::loadLanes(Value buffer,
                                             ArrayRef<Index> offsets) {
   SmallVector<Value> elements;
   forEachRun(guards, [&](int64_t begin, int64_t count) {
-    elements.append(
-        load(launch, buffer, offsets.slice(begin, count), guards[begin]));
+    elements.append(load(launch, getDenseBuffer(buffer),
+                         offsets.slice(begin, count), guards[begin]));
   });
   return elements;
 }
@@ -317,7 +319,7 @@ void Chunk::store(ArrayRef<Value> elements, Value buffer,
   auto conditions = llvm::map_to_vector(points, std::mem_fn(&Point::isActive));
   forEachRun(conditions, [&](int64_t begin, int64_t count) {
     launch.when(conditions[begin], [&] {
-      simt::store(launch, elements.slice(begin, count), buffer,
+      simt::store(launch, elements.slice(begin, count), getDenseBuffer(buffer),
                   offsets.slice(begin, count));
     });
   });

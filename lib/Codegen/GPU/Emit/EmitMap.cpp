@@ -23,7 +23,9 @@ static void emitPoints(Launch &launch, const Nest &nest,
     for (Value yielded : getYielded(nest.kernel))
       chunk.evaluate(yielded);
   for (Chunk &chunk : chunks) {
-    chunk.activateAll();
+    // Idle threads repeat the last chunk, which in place would be done twice.
+    if (!worksInPlace(nest.kernel))
+      chunk.activateAll();
     chunk.storeOutputs();
   }
 }
