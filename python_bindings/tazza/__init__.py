@@ -181,8 +181,10 @@ from tazza._ops.shapes import (
 )
 from tazza._ops.special import digamma, erfc, gammaln
 from tazza._tracing.constant import constant
+from tazza._transforms.batching import vmap
 from tazza._transforms.control_flow import cond, fori_loop, scan, while_loop
 from tazza._transforms.derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
+from tazza._transforms.jacobians import hessian, jacfwd, jacrev
 
 __version__ = _native.VERSION
 
@@ -295,11 +297,14 @@ __all__ = [
     "greater",
     "greater_equal",
     "group_norm",
+    "hessian",
     "integral_image",
     "invert",
     "isfinite",
     "isinf",
     "isnan",
+    "jacfwd",
+    "jacrev",
     "jit",
     "jvp",
     "layer_norm",
@@ -386,6 +391,7 @@ __all__ = [
     "value_and_grad",
     "var",
     "vjp",
+    "vmap",
     "where",
     "while_loop",
     "with_layout",
