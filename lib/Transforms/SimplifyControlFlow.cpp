@@ -167,7 +167,9 @@ static bool growsMemory(Operation *op) {
 
 /// Whether an op is harmless even where the checks ahead of it would fail.
 static bool reliesOnNoCheck(Operation *op) {
-  if (isSpeculatable(op) && !isa<tensor::CastOp>(op))
+  if ((isSpeculatable(op) && !isa<tensor::CastOp>(op)) ||
+      (isa<PointwiseOpInterface, FlipOp, ReduceOp, ScanOp, TransposeOp>(op) &&
+       op->getNumOperands() == 1))
     return true;
   return llvm::all_of(op->getOperandTypes(), isStaticTensor) &&
          llvm::all_of(op->getResultTypes(), isStaticTensor);
@@ -175,8 +177,10 @@ static bool reliesOnNoCheck(Operation *op) {
 
 /// Checks leave a counted loop too, so that they hold up no write of a result.
 static bool hoistInvariants(Operation *loop, Region &region) {
-  bool hasMoved = false, followsCheck = false, followsEffect = false;
   auto counted = dyn_cast<ForiLoopOp>(loop);
+  // Without a step, the checks that have left the loop vouch for nothing.
+  bool mayBeEmpty = counted && Size(counted.getLength()).getStatic() <= 0;
+  bool hasMoved = false, followsEffect = false;
   for (Operation &op :
        llvm::make_early_inc_range(region.front().without_terminator())) {
     bool isInvariant = op.getNumRegions() == 0 &&
@@ -189,12 +193,11 @@ static bool hoistInvariants(Operation *loop, Region &region) {
       SizeBuilder math(b);
       check.getConditionMutable().assign(math.materializeCondition(math.either(
           math.equal(counted.getLength(), 0), check.getCondition())));
-      followsCheck = true;
     } else if (!isMemoryEffectFree(&op)) {
-      followsCheck = followsEffect = true;
+      followsEffect = true;
       continue;
     } else if (!isInvariant || growsMemory(&op) ||
-               (followsCheck && !reliesOnNoCheck(&op))) {
+               ((mayBeEmpty || followsEffect) && !reliesOnNoCheck(&op))) {
       continue;
     }
     op.moveBefore(loop);

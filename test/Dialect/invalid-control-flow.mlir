@@ -1,7 +1,7 @@
 // RUN: tazza-opt %s --split-input-file --verify-diagnostics
 
 func.func @branches(%p: tensor<i1>, %x: tensor<4xf32>, %y: tensor<5xf32>) {
-  // expected-error @+1 {{has branches that differ in result 0: (4,) and (5,)}}
+  // expected-error @+1 {{has branches that differ in result 0: [4] and [5]}}
   %r = tazza.cond %p -> tensor<4xf32> {
     tazza.yield %x : tensor<4xf32>
   } else {
@@ -13,7 +13,7 @@ func.func @branches(%p: tensor<i1>, %x: tensor<4xf32>, %y: tensor<5xf32>) {
 // -----
 
 func.func @carry(%n: index, %x: tensor<4xf32>, %y: tensor<4xf64>) {
-  // expected-error @+1 {{has a body that changes carry 0 from float32 to float64}}
+  // expected-error @+1 {{has a body that changes carry 0 from f32 to f64}}
   %r = tazza.fori_loop %n carry(%x : tensor<4xf32>) -> tensor<4xf32> {
   ^bb0(%i: index, %now: tensor<4xf32>):
     tazza.yield %y : tensor<4xf64>
@@ -25,7 +25,7 @@ func.func @carry(%n: index, %x: tensor<4xf32>, %y: tensor<4xf64>) {
 
 func.func @rows(%x: tensor<4xf32>) {
   %n = arith.constant 3 : index
-  // expected-error @+1 {{needs 3 rows, not shape (4,)}}
+  // expected-error @+1 {{needs 3 rows, not shape [4]}}
   tazza.fori_loop %n over(%x : tensor<4xf32>) {
   ^bb0(%i: index, %row: tensor<f32>):
     tazza.yield
