@@ -15,15 +15,16 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
-static bool asksForDerivatives(func::FuncOp function) {
-  return !getDerivativeKind(function).empty() ||
-         llvm::any_of(function.getOps(), [](Operation &op) {
-           return isa<VariableOp, VJPOp, JVPOp>(op);
-         });
+static bool hasRequests(func::FuncOp function) {
+  WalkResult found = function.walk([](Operation *op) {
+    return isRequestOrHint(op) ? WalkResult::interrupt()
+                               : WalkResult::advance();
+  });
+  return found.wasInterrupted() || !getDerivativeKind(function).empty();
 }
 
 static LogicalResult differentiate(ModuleOp module) {
-  if (llvm::none_of(module.getOps<func::FuncOp>(), asksForDerivatives))
+  if (llvm::none_of(module.getOps<func::FuncOp>(), hasRequests))
     return success();
   if (failed(verifyInput(module)))
     return failure();

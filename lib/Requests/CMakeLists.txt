@@ -1,4 +1,5 @@
 tazza_add_layer(TazzaRequests
+  Activity.cpp
   AttentionRules.cpp
   Autodiff.cpp
   Batching/Batch.cpp
@@ -8,16 +9,24 @@ tazza_add_layer(TazzaRequests
   Batching/IndexingBatchRules.cpp
   Batching/SizeBatchRules.cpp
   Batching/Variance.cpp
+  ControlFlow/CustomRules.cpp
+  ControlFlow/Forward.cpp
+  ControlFlow/RegionEdits.cpp
+  ControlFlow/Residuals.cpp
+  ControlFlow/Reverse.cpp
+  ControlFlow/StackedProducts.cpp
   Declarations.cpp
   IndexingRules.cpp
   Masks.cpp
   NamedRules.cpp
+  Patches.cpp
   PointwiseRules.cpp
   ProductRules.cpp
   ReductionRules.cpp
   Requests.cpp
   Rules.cpp
   SplitBackward.cpp
+  Sweep.cpp
 
   USES TazzaTransforms
 )

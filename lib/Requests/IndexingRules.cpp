@@ -3,6 +3,7 @@
 
 #include "Requests/Rules.h"
 
+#include "Requests/Patches.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
@@ -30,8 +31,39 @@ static Value transpose(Composer &c, ScanOp op, Value seed, unsigned) {
 }
 
 static Value transpose(Composer &c, SliceOp op, Value seed, unsigned) {
+  // Unlike padding, this has a shape that plainly does not move with the data.
+  if (comeFromData(op.getOffsets()))
+    return updateSameSlice(
+        c, op, seed,
+        c.broadcastLike(c.scalar(0, getDType(seed)), {}, op.getInput()));
   return c.spread(seed, getMixedSizes(op.getStaticOffsets(), op.getOffsets()),
                   op.getSteps(), c.getShape(op.getInput()));
+}
+
+/// Whether the elements that a run of updates starts from may have a slope.
+static bool startsFromFormula(Operation *op) {
+  while (isa_and_present<FlipOp, ReshapeOp, TransposeOp, UpdateSliceOp>(op))
+    op = op->getOperand(isa<UpdateSliceOp>(op) ? 1 : 0).getDefiningOp();
+  return isa_and_present<DecomposableOpInterface, PointwiseOpInterface>(op);
+}
+
+/// What was overwritten gets nothing. A mask says so where that may save a NaN.
+static Value transpose(Composer &c, UpdateSliceOp op, Value seed,
+                       unsigned operand) {
+  if (operand == 0)
+    return moveWithMask(
+        c, seed, [&](Value whole) { return readSameSlice(c, op, whole); });
+  auto clear = [&](Value whole) {
+    Value none =
+        c.broadcastLike(c.scalar(0, getDType(whole)), {}, op.getUpdate());
+    return updateSameSlice(c, op, none, whole);
+  };
+  if (!startsFromFormula(op))
+    return clear(seed);
+  auto [mask, value] = Masked::split(seed);
+  if (!mask)
+    mask = c.broadcastLike(c.scalar(1, c.getBuilder().getI1Type()), {}, seed);
+  return Masked{clear(mask), value}.join(c);
 }
 
 static Value transpose(Composer &c, PadOp op, Value seed, unsigned operand) {
@@ -152,6 +184,22 @@ struct Linear {
     }
   };
 };
+
+struct BarrierForward
+    : ForwardRuleOpInterface::ExternalModel<BarrierForward, BarrierOp> {
+  SmallVector<Value> pushForward(Operation *, Composer &,
+                                 ArrayRef<Value> tangents) const {
+    return llvm::to_vector(tangents);
+  }
+};
+
+struct BarrierReverse
+    : ReverseRuleOpInterface::ExternalModel<BarrierReverse, BarrierOp> {
+  Value pullBack(Operation *, Composer &, ArrayRef<Value> cotangents,
+                 unsigned operand) const {
+    return cotangents[operand];
+  }
+};
 } // namespace
 
 template <typename... Ops>
@@ -164,5 +212,6 @@ static void attachLinear(MLIRContext &context) {
 void tazza::attachIndexingRules(MLIRContext &context) {
   attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, JoinPanelsOp,
                OverlapAddOp, PadOp, ReshapeOp, ScanOp, ScatterAddOp, ScatterOp,
-               SliceOp, TransposeOp, WindowsOp>(context);
+               SliceOp, TransposeOp, UpdateSliceOp, WindowsOp>(context);
+  BarrierOp::attachInterface<BarrierForward, BarrierReverse>(context);
 }

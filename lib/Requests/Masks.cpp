@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-static bool isAllZeros(Value tensor) {
+bool tazza::isAllZeros(Value tensor) {
   if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
     tensor = broadcast.getInput();
   return matchPattern(tensor, m_PosZeroFloat());

@@ -12,6 +12,9 @@
 
 namespace mlir::tazza {
 
+/// Whether the ops that make a float tensor show it to be +0 everywhere.
+bool isAllZeros(Value tensor);
+
 /// A derivative that is `value` where `mask` holds, and else 0.
 struct Masked {
   /// Reads the mask from the op that made `derivative`. It is null if none.

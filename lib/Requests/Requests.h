@@ -12,8 +12,11 @@ namespace mlir::tazza {
 /// function that it names and holds a request, and makes it public.
 LogicalResult defineDerivative(func::FuncOp declaration, SymbolTable &symbols);
 
-/// Replaces each `tazza.vjp` and `tazza.jvp` of a function without calls by
-/// ordinary ops, and removes the variables and whatever is then unused.
+/// Whether an op is a request, or means something only to requests.
+bool isRequestOrHint(Operation *op);
+
+/// Replaces all such ops in a function without calls by ordinary ones, and
+/// removes whatever is then unused.
 LogicalResult answerRequests(func::FuncOp function);
 
 } // namespace mlir::tazza

@@ -3,27 +3,12 @@
 
 #include "Requests/SplitBackward.h"
 
+#include "Requests/ControlFlow/Residuals.h"
 #include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
-#include "mlir/IR/IRMapping.h"
-#include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-/// A reduction of fewer elements saves too little to be worth its memory.
-static constexpr int64_t kMinSavedReduction = 8;
-
-static bool isWorthSaving(Operation &op) {
-  if (isa<ContractOp>(op) || op.hasTrait<HasOwnKernel>())
-    return true;
-  auto reduce = dyn_cast<ReduceOp>(op);
-  if (!reduce)
-    return false;
-  Shape shape = getMixedSizes(reduce.getInput().getType().getShape(), {});
-  Size count = SizeBuilder().product(selectAxes(shape, reduce.getAxes()));
-  return count.getConstant().value_or(kMinSavedReduction) >= kMinSavedReduction;
-}
 
 /// Erases the cotangents and all that depends on them.
 static LogicalResult dropCotangents(func::FuncOp function,
@@ -33,7 +18,7 @@ static LogicalResult dropCotangents(func::FuncOp function,
                           body.getArguments().drop_front(numForwardArguments));
   SmallVector<Operation *> dependent;
   for (Operation &op : body) {
-    if (llvm::none_of(op.getOperands(),
+    if (llvm::none_of(getReads(&op),
                       [&](Value operand) { return dropped.contains(operand); }))
       continue;
     if (isa<func::ReturnOp>(op))
@@ -63,22 +48,23 @@ LogicalResult tazza::splitBackward(func::FuncOp function,
     return failure();
   eraseDeadOps(function.front());
 
+  DenseMap<Operation *, Operation *> originals;
+  for (Operation &op : function.front().without_terminator())
+    originals[toBackward.lookup(&op)] = &op;
   // From the end, so that a sum which only feeds others is not saved.
-  DenseMap<Value, Value> sums;
-  for (Operation &op : function.front())
-    if (isWorthSaving(op))
-      for (Value result : op.getResults())
-        sums[toBackward.lookup(result)] = result;
   Block &body = backward.front();
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
-    for (Value result : op.getResults()) {
-      Value saved = sums.lookup(result);
-      if (!saved || result.use_empty())
+    Operation *original = originals.lookup(&op);
+    bool isSaved = original && isWorthSaving(original);
+    for (OpResult result : op.getResults()) {
+      if (!isSaved || result.use_empty())
         continue;
+      Value saved = original->getResult(result.getResultNumber());
       forwardReturn.insertOperands(forwardReturn.getNumOperands(), saved);
       result.replaceAllUsesWith(body.addArgument(saved.getType(), op.getLoc()));
     }
-    if (isOpTriviallyDead(&op))
+    // The forward pass has made its prints, and the checks in its loops.
+    if (isSaved || isOpTriviallyDead(&op) || isa_and_present<PrintOp>(original))
       op.erase();
   }
   updateType(function);
