@@ -7,6 +7,7 @@
 
 #include "Requests/Requests.h"
 
+#include "Requests/Batching.h"
 #include "Requests/ControlFlow/RegionEdits.h"
 #include "Requests/Sweep.h"
 #include "Support/FunctionEdits.h"
@@ -91,6 +92,8 @@ static LogicalResult answerRequest(Operation *op, OpCounter &counter) {
     return answerDerivative(reverse, Direction::Reverse, counter);
   if (auto forward = dyn_cast<JVPOp>(op))
     return answerDerivative(forward, Direction::Forward, counter);
+  if (auto batch = dyn_cast<VmapOp>(op))
+    return answerVmap(batch, counter);
   if (hasCustomRule(op))
     return requireOwnInputs(op);
   if (isa<ForiLoopOp, WhileLoopOp>(op))

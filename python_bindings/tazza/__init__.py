@@ -182,7 +182,9 @@ from tazza._ops.shapes import (
 from tazza._ops.special import digamma, erfc, gammaln
 from tazza._tracing.constant import constant
 from tazza._transforms.batching import vmap
+from tazza._transforms.checkpoint import checkpoint
 from tazza._transforms.control_flow import cond, fori_loop, scan, while_loop
+from tazza._transforms.custom_rules import custom_jvp, custom_vjp
 from tazza._transforms.derivatives import grad, jvp, stop_gradient, value_and_grad, vjp
 from tazza._transforms.jacobians import hessian, jacfwd, jacrev
 
@@ -254,6 +256,7 @@ __all__ = [
     "channel_shuffle",
     "channel_stats",
     "check",
+    "checkpoint",
     "choose_qparams",
     "clear_cache",
     "clip",
@@ -267,6 +270,8 @@ __all__ = [
     "copysign",
     "cos",
     "cumsum",
+    "custom_jvp",
+    "custom_vjp",
     "dequantize",
     "devices",
     "diagonal_fill",

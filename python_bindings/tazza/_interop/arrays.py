@@ -8,7 +8,7 @@ import numpy as np
 from tazza import _native
 from tazza._base.dtypes import DType
 from tazza._base.errors import TraceError
-from tazza._base.tree import map_leaves
+from tazza._base.tree import get_leaves, map_leaves
 
 
 class ArrayType(NamedTuple):
@@ -42,6 +42,10 @@ def describe(array: object) -> ArrayType:
 def is_foreign(leaf: object) -> bool:
     """Whether it is an array or a buffer, but not NumPy's."""
     return _native.is_array(leaf) and not isinstance(leaf, np.ndarray)
+
+
+def any_foreign(tree: Any) -> bool:
+    return any(map(is_foreign, get_leaves(tree)))
 
 
 def to_host(array: object) -> np.ndarray[Any, Any]:

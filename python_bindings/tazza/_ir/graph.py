@@ -29,6 +29,9 @@ active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None
 # 2**64 over the golden ratio. Its multiples lie far apart, so nested steps get distinct seeds.
 _SEED_STRIDE = 0x9E3779B97F4A7C15
 
+# PyTorch asks for derivatives after the trace has ended, so custom rules are traced for so many.
+_RECORDED_ORDERS = 3
+
 # The values of arith::CmpIPredicate.
 _PREDICATES = {"==": 0, "<=": 3}
 
@@ -104,6 +107,9 @@ class Graph:
         self.seed_count = 0
         # Whether the program's caller supplies them.
         self.has_fresh_seeds = True
+        # How many derivatives may yet be taken of what is being traced, and whether that is a rule.
+        self.pending_orders = 0 if tape is None else _RECORDED_ORDERS
+        self.is_in_rule = False
         # The innermost region that is being traced.
         self.region: Region | None = None
         self._builder = _native.Builder(name) if tape is None else Recorder(name, tape)

@@ -10,7 +10,7 @@ from tazza._base.dtypes import DType
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.tree import get_leaves, is_sequence, map_leaves, match_leaves, outline
 from tazza._ir import primitives, sizes
-from tazza._ir.graph import Value
+from tazza._ir.graph import Value, get_graph
 from tazza._ir.operands import as_operand, as_value, convert
 from tazza._ir.sizes import Shape
 from tazza._tracing.arguments import IMMUTABLE
@@ -54,7 +54,7 @@ def wrap_like(model: object, value: Value, *, owner: str | None = None) -> Proxy
     return TracedArray(value, is_scalar=is_scalar, owner=None if is_scalar else owner)
 
 
-class _Floats:
+class Floats:
     """A tree, and the values that its float leaves had when this was made."""
 
     def __init__(self, tree: Any) -> None:
@@ -101,14 +101,19 @@ class DifferentiableCall:
     ) -> None:
         """Calls `f`. The derivatives are with respect to the arguments at `positions`."""
         marked = {position: _mark_variables(args[position], position) for position in positions}
-        self._variables = _Floats(tuple(marked.values()))
+        self._variables = Floats(tuple(marked.values()))
         marked = map_leaves(lambda leaf: leaf, marked)
-        result = copy_results(f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs))
+        graph = get_graph()
+        graph.pending_orders += 1
+        try:
+            result = copy_results(f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs))
+        finally:
+            graph.pending_orders -= 1
         self.aux: Any = None
         if has_aux:
             result, self.aux = _split_aux(result)
-        self.result = map_leaves(_trace_result, result)
-        self._outputs = _Floats(self.result)
+        self.result = map_leaves(trace_result, result)
+        self._outputs = Floats(self.result)
 
     @classmethod
     def of_primals(cls, f: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> Self:
@@ -141,7 +146,7 @@ class DifferentiableCall:
         return self._request(primitives.jvp, seeds, self._outputs)
 
     def _request(
-        self, mode: Callable[..., list[Value]], seeds: Sequence[Value], wanted: _Floats
+        self, mode: Callable[..., list[Value]], seeds: Sequence[Value], wanted: Floats
     ) -> Any:
         if not seeds or not wanted.values:
             return wanted.wrap_derivatives([primitives.splat(0, x) for x in wanted.values])
@@ -173,7 +178,7 @@ def _split_aux(returned: Any) -> tuple[Any, Any]:
     return returned[0], returned[1]
 
 
-def _trace_result(leaf: Any) -> Any:
+def trace_result(leaf: Any) -> Any:
     """Makes constant floats traced ones, and refuses objects that could be hiding some."""
     if isinstance(leaf, Proxy):
         return leaf

@@ -1,0 +1,1 @@
+"""Races loops, batched gradients and updates in place against JAX."""
