@@ -529,6 +529,32 @@ func.func @attention(%q: tensor<2x1xf32>, %v: tensor<2x1xf32>,
       : tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>
 }
 
+func.func @steering(%x: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
+  %v = tazza.variable %x : tensor<f32>
+  %square = tazza.checkpoint -> tensor<f32> {
+    %held = tazza.barrier %v : (tensor<f32>) -> tensor<f32>
+    %product = tazza.multiply %held, %held : tensor<f32>
+    tazza.yield %product : tensor<f32>
+  }
+  %first = tazza.variable %square : tensor<f32>
+  %same = tazza.custom_vjp(%first : tensor<f32>) wrt(%first : tensor<f32>)
+      -> (tensor<f32>) {
+  ^bb0(%cotangent: tensor<f32>):
+    %doubled = tazza.add %cotangent, %cotangent : tensor<f32>
+    tazza.yield %doubled : tensor<f32>
+  }
+  %second = tazza.variable %same : tensor<f32>
+  %y = tazza.custom_jvp(%second : tensor<f32>) wrt(%second : tensor<f32>)
+      -> (tensor<f32>) {
+  ^bb0(%tangent: tensor<f32>):
+    %negated = tazza.negative %tangent : tensor<f32>
+    tazza.yield %negated : tensor<f32>
+  }
+  %dx = tazza.vjp(%y : tensor<f32>) wrt(%v : tensor<f32>)
+      times(%x : tensor<f32>) -> (tensor<f32>)
+  return %y, %dx : tensor<f32>, tensor<f32>
+}
+
 func.func @resize(%a: tensor<4xf32>)
     -> (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) {
   %linear = tazza.resize %a to [2] {antialias} : tensor<4xf32> -> tensor<2xf32>

@@ -33,6 +33,10 @@ def test_every_op_is_frozen():
     assert set(declared) - set(internal) == set(frozen)
 
 
+def test_checkpoints_and_rules(ops):
+    assert ops.steering(3) == (9, -36)
+
+
 def test_stored_pickles_open():
     stored = json.loads((FROZEN / "pickles.json").read_text())
     found = {key: pickle.loads(text.encode("latin-1")) for key, text in stored.items()}

@@ -212,7 +212,7 @@ def test_a_while_loop_refuses_reverse_mode_only_where_it_is_needed():
     assert_allclose([gradient, *roots], [48, 2, 4])
 
 
-def test_a_tangent_may_come_from_the_result():
+def test_a_pullback_may_take_the_result_and_be_called_twice():
     def repeat(x):
         y, pullback = tz.vjp(lambda x: tz.fori_loop(0, 2, lambda _, y: y * y, x), x)
         return pullback(y)[0], pullback(2 * y)[0]
