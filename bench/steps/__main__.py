@@ -76,7 +76,9 @@ def main() -> int:
 
     versions = {who: worker.version for who, worker in workers.items()}
     setting = describe_setting(options.rounds, versions, absent, _SUITE)
-    setting["Errors allowed"] = "2e-5 of a result's largest element, 3e-7 for Adam; 10 times for XLA"
+    setting["Errors allowed"] = (
+        "2e-5 of a result's largest element, 3e-7 for Adam; 10 times for XLA"
+    )
     figures = {"setting": setting, "rows": [asdict(row) for row in rows]}
     (options.output / "steps.json").write_text(json.dumps(figures, indent=1))
     text = write_report(setting, _list_sections(rows), rows, "Steps")

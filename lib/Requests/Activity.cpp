@@ -125,8 +125,9 @@ LogicalResult Activity::findVaried(Span span, Expander expander) {
           varied.insert(result);
       continue;
     }
-    SmallVector<Value> reads =
-        hasCustomRule(op) ? SmallVector<Value>(op->getOperands()) : getReads(op);
+    SmallVector<Value> reads = hasCustomRule(op)
+                                   ? SmallVector<Value>(op->getOperands())
+                                   : getReads(op);
     if (llvm::none_of(reads, [&](Value value) { return isVaried(value); }))
       continue;
     if (expander) {

@@ -96,7 +96,8 @@ static Value applyPatches(Composer &c, Value total, Masked patchwork) {
   };
   return llvm::TypeSwitch<Operation *, Value>(inner.value.getDefiningOp())
       .Case([&](AddOp op) {
-        return applyPatches(c, applyPatches(c, total, {mask, op->getOperand(0)}),
+        return applyPatches(c,
+                            applyPatches(c, total, {mask, op->getOperand(0)}),
                             {mask, op->getOperand(1)});
       })
       .Case([&](CastOp op) {
@@ -111,7 +112,8 @@ static Value applyPatches(Composer &c, Value total, Masked patchwork) {
       .Case([&](UpdateSliceOp op) {
         auto read = [&](Value whole) { return readSameSlice(c, op, whole); };
         Value patch = choose(op.getUpdate(), read);
-        return updateSameSlice(c, op, c.apply<AddOp>(read(total), patch), total);
+        return updateSameSlice(c, op, c.apply<AddOp>(read(total), patch),
+                               total);
       })
       .Case([&](PadOp op) {
         auto read = [&](Value whole) {
@@ -119,15 +121,16 @@ static Value applyPatches(Composer &c, Value total, Masked patchwork) {
                          c.getShape(op.getInput()));
         };
         Value patch = choose(op.getInput(), read);
-        return c.create<UpdateSliceOp>(c.apply<AddOp>(read(total), patch), total,
-                                       op.getLow(), op.getStaticLow(),
+        return c.create<UpdateSliceOp>(c.apply<AddOp>(read(total), patch),
+                                       total, op.getLow(), op.getStaticLow(),
                                        SmallVector<int64_t>(getRank(op), 1));
       })
       .Case([&](ScatterAddOp op) {
         Value terms = choose(op.getTerms(), [&](Value whole) {
           return c.create<GatherOp>(whole, op.getIndices(), 1);
         });
-        return c.create<ScatterOp>(terms, op.getIndices(), total, Combiner::Sum);
+        return c.create<ScatterOp>(terms, op.getIndices(), total,
+                                   Combiner::Sum);
       })
       .DefaultUnreachable("is no patchwork");
 }

@@ -12,8 +12,9 @@ namespace mlir::tazza {
 /// gradients last, into its forward pass and a backward function after it.
 ///
 /// The forward pass also returns the reductions, products and results of loops
-/// that the backward pass needs, which takes them as further arguments. All else it computes
-/// again from the arguments, as that costs less than keeping it.
+/// that the backward pass needs, which takes them as further arguments. All
+/// else it computes again from the arguments, as that costs less than keeping
+/// it.
 LogicalResult splitBackward(func::FuncOp function, unsigned numForwardArguments,
                             unsigned numForwardResults);
 

@@ -36,8 +36,8 @@ LogicalResult Derivation::expand(Span span, ValueRange variables,
 
 Sweep::Sweep(Derivation &derivation, Span span, ValueRange variables,
              ValueRange outputs)
-    : derivation(derivation), block(span.end->getBlock()),
-      variables(variables), activity(span, variables, outputs) {
+    : derivation(derivation), block(span.end->getBlock()), variables(variables),
+      activity(span, variables, outputs) {
   for (Operation &op : span.getOps())
     if (!filterActive(op.getResults()).empty())
       activeOps.push_back(&op);
@@ -49,7 +49,8 @@ SmallVector<Value> Sweep::filterActive(ValueRange values) const {
 }
 
 SmallVector<Value> Sweep::filterSeeded(ValueRange values) const {
-  return llvm::filter_to_vector(values, [&](Value value) { return get(value); });
+  return llvm::filter_to_vector(values,
+                                [&](Value value) { return get(value); });
 }
 
 Value Sweep::get(Value value) const {

@@ -26,8 +26,9 @@ static FailureOr<Span> inlineRule(ImplicitLocOpBuilder &b, Operation *op,
     span.end = b.clone(inner, mapping);
 
   ShapeRule rule(b, op->getName().getStringRef());
-  if (failed(requireAlike(rule, targets, span.end->getOperands(),
-                          "needs derivative {} of its rule to have {}, not {}")))
+  if (failed(
+          requireAlike(rule, targets, span.end->getOperands(),
+                       "needs derivative {} of its rule to have {}, not {}")))
     return failure();
   return span;
 }

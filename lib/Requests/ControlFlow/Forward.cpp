@@ -8,9 +8,8 @@ using namespace mlir;
 using namespace mlir::tazza;
 
 /// The positions of the values that are active.
-static SmallVector<unsigned> findActivePositions(const Sweep &sweep,
-                                                 ValueRange values,
-                                                 unsigned first = 0) {
+static SmallVector<unsigned>
+findActivePositions(const Sweep &sweep, ValueRange values, unsigned first = 0) {
   return llvm::filter_to_vector(
       llvm::seq<unsigned>(first, values.size()),
       [&](unsigned position) { return sweep.isActive(values[position]); });

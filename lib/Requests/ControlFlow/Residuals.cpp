@@ -26,8 +26,9 @@ bool tazza::isWorthSaving(Operation *op) {
 }
 
 Replay::Replay(OpBuilder &builder, ArrayRef<Operation *> ops, IRMapping given)
-    : mapping(std::move(given)), span{builder.getInsertionPoint()->getPrevNode(),
-                                      &*builder.getInsertionPoint()} {
+    : mapping(std::move(given)),
+      span{builder.getInsertionPoint()->getPrevNode(),
+           &*builder.getInsertionPoint()} {
   for (Operation *op : ops)
     cloneQuietly(builder, *op, mapping);
 }
@@ -78,7 +79,8 @@ void StepAnalysis::visit(Block &block, bool argumentsResize) {
 
 void StepAnalysis::visit(Operation *op) {
   auto anyResizes = [&](ValueRange values) {
-    return llvm::any_of(values, [&](Value value) { return !keepsShape(value); });
+    return llvm::any_of(values,
+                        [&](Value value) { return !keepsShape(value); });
   };
   bool resizes = anyResizes(op->getOperands());
   if (isa<tensor::DimOp>(op)) {
@@ -122,16 +124,16 @@ static bool isDecision(Operation *op) {
   auto isFloatTensor = [](Value value) {
     return isa<TensorType>(value.getType()) && isFloat(value);
   };
-  return op->getNumResults() == 1 &&
-         isa<TensorType>(op->getResultTypes()[0]) &&
+  return op->getNumResults() == 1 && isa<TensorType>(op->getResultTypes()[0]) &&
          getRank(op->getResult(0)) == 0 && !isFloat(op->getResult(0)) &&
          llvm::any_of(op->getOperands(), isFloatTensor);
 }
 
 static bool hasOneReader(Value value) {
-  return llvm::hasSingleElement(llvm::make_filter_range(
-      value.getUsers(),
-      [](Operation *user) { return !isa<tensor::DimOp>(user); }));
+  return llvm::hasSingleElement(
+      llvm::make_filter_range(value.getUsers(), [](Operation *user) {
+        return !isa<tensor::DimOp>(user);
+      }));
 }
 
 /// The results that are saved, should they be needed.
@@ -147,7 +149,8 @@ static DenseSet<Value> findWorthSaving(Block &forward,
                                                     : lastsOneStep(value);
   };
   for (Operation &op : forward.without_terminator()) {
-    bool picksPart = isa<GatherOp, SliceOp>(op) && isPassing(op.getOperand(0)) &&
+    bool picksPart = isa<GatherOp, SliceOp>(op) &&
+                     isPassing(op.getOperand(0)) &&
                      mayBeSmallPart(op.getResult(0), op.getOperand(0));
     // The sum of two products is saved in place of both.
     bool continuesEpilogue =
@@ -162,8 +165,9 @@ static DenseSet<Value> findWorthSaving(Block &forward,
     for (Value result : op.getResults()) {
       if (isWorthy && canSave(result))
         worthy.insert(result);
-      if (!getBodies(&op).empty() || (!worthy.contains(result) &&
-                                      llvm::any_of(op.getOperands(), isPassing)))
+      if (!getBodies(&op).empty() ||
+          (!worthy.contains(result) &&
+           llvm::any_of(op.getOperands(), isPassing)))
         passing.insert(result);
     }
   }
@@ -212,5 +216,6 @@ void Residuals::supply(OpBuilder &builder,
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(backward);
   Replay replay(builder, recomputed, std::move(standIns));
-  forEachUse([&](OpOperand &use) { use.set(replay.mapping.lookup(use.get())); });
+  forEachUse(
+      [&](OpOperand &use) { use.set(replay.mapping.lookup(use.get())); });
 }

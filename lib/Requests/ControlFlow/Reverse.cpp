@@ -80,9 +80,9 @@ private:
 LogicalResult BackwardLoop::build() {
   {
     OpBuilder::InsertionGuard guard(b);
-    backward = ForiLoopOp::create(b, TypeRange(), forward.getLength(),
-                                  ValueRange(), ValueRange(),
-                                  !forward.getReverse());
+    backward =
+        ForiLoopOp::create(b, TypeRange(), forward.getLength(), ValueRange(),
+                           ValueRange(), !forward.getReverse());
     Block *body = startBody(b, backward.getRegion());
     body->addArgument(b.getIndexType(), backward.getLoc());
     b.setInsertionPoint(backward);
@@ -99,9 +99,9 @@ LogicalResult BackwardLoop::build() {
 
 void BackwardLoop::takeSeeds() {
   seeds = sweep.getAll(forward.getResults());
-  for (auto [init, carry, result, seed] : llvm::zip(
-           forward.getInits(), forward.getCarries(), forward.getResults(),
-           seeds)) {
+  for (auto [init, carry, result, seed] :
+       llvm::zip(forward.getInits(), forward.getCarries(), forward.getResults(),
+                 seeds)) {
     seed = nullptr;
     if (!sweep.isActive(carry))
       continue;
@@ -328,9 +328,9 @@ static LogicalResult pullThroughCheckpoint(Sweep &sweep, CheckpointOp op) {
                 std::move(mapping));
   captures = sweep.filterActive(captures);
   SmallVector<Value> totals = sweep.getAll(captures);
-  if (failed(pullThroughSpan(sweep.getDerivation(), replay.span, replay.lookUp(captures),
- replay.lookUp(getYielded(op.getRegion())), seeds,
-                             totals)))
+  if (failed(pullThroughSpan(
+          sweep.getDerivation(), replay.span, replay.lookUp(captures),
+          replay.lookUp(getYielded(op.getRegion())), seeds, totals)))
     return failure();
 
   b.setLoc(op.getLoc());

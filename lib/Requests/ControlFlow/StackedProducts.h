@@ -19,7 +19,8 @@ public:
 
   /// Removes the terms that `sumOverSteps` should add from some carries, which
   /// the loop only adds to. Returns those of each.
-  SmallVector<SmallVector<Value>> takeFromTotals(ArrayRef<BlockArgument> totals);
+  SmallVector<SmallVector<Value>>
+  takeFromTotals(ArrayRef<BlockArgument> totals);
 
   /// Readies a value of the body for `stackOverSteps`.
   void prepareToStack(Value value);

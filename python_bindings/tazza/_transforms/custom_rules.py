@@ -98,7 +98,9 @@ class _RuledFunction:
         bound = inspect.signature(function).bind(*args, **kwargs)
         bound.apply_defaults()
         if names := [name for name in bound.kwargs if name in kwargs]:
-            raise DTypeError(f"{self._name} has a rule, so it cannot take {names[0]}= by keyword only")
+            raise DTypeError(
+                f"{self._name} has a rule, so it cannot take {names[0]}= by keyword only"
+            )
         return bound.args
 
     def _compile_and_call(self, args: Sequence[Any], fixed: Sequence[int]) -> Any:

@@ -19,7 +19,9 @@ def test_a_loop_with_a_branch_and_a_checkpoint():
         return tz.scan(step, xs[0], xs)[1]
 
     torch.manual_seed(0)
-    args = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(4, 2), (2, 2)]]
+    args = [
+        torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(4, 2), (2, 2)]
+    ]
     assert gradcheck(recurrent, args, check_forward_ad=True)
     assert gradgradcheck(recurrent, args)
 
