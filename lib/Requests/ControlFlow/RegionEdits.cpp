@@ -16,14 +16,6 @@ MutableArrayRef<Region> tazza::getBodies(Operation *op) {
   return {};
 }
 
-ValueRange tazza::getInits(Operation *op) {
-  if (auto loop = dyn_cast<ForiLoopOp>(op))
-    return loop.getInits();
-  if (auto loop = dyn_cast<WhileLoopOp>(op))
-    return loop.getInits();
-  return {};
-}
-
 /// A `tazza.fori_loop` has its index first.
 static unsigned getFirstCarryNumber(Operation *loop) {
   return isa<ForiLoopOp>(loop) ? 1 : 0;

@@ -4,6 +4,7 @@
 #ifndef TAZZA_REQUESTS_CONTROLFLOW_REGIONEDITS_H
 #define TAZZA_REQUESTS_CONTROLFLOW_REGIONEDITS_H
 
+#include "Transforms/SizeAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "tazza/Dialect/Regions.h"
 
@@ -13,8 +14,7 @@ namespace mlir::tazza {
 /// other op has none.
 MutableArrayRef<Region> getBodies(Operation *op);
 
-/// These are empty unless the op is a loop. The carries are its body's.
-ValueRange getInits(Operation *op);
+/// The carries that a loop's body takes. Any other op has none.
 ValueRange getCarries(Operation *op);
 
 // The next functions extend an op in place, but for its results, which only a
