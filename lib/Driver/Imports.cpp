@@ -9,6 +9,7 @@
 #include "Requests/Requests.h"
 #include "Support/Error.h"
 #include "Transforms/InputRules.h"
+#include "Transforms/SizeAnalysis.h"
 #include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
@@ -102,11 +103,14 @@ refineResultTypes(Location location, func::FuncOp callee, TypeRange operands) {
           runPipeline(*alone, Stage::Source, Stage::Primitives, {}))
     return error;
 
-  for (auto [type, result] :
-       llvm::zip_equal(types, caller.front().back().getOperands()))
-    if (auto widened = result.getDefiningOp<tensor::CastOp>();
-        tensor::canFoldIntoConsumerOp(widened))
-      type = widened.getSource().getType();
+  ErrorCollector errors(b.getContext());
+  SizeAnalysis sizes(caller, SizeAnalysis::Requirements::Assume);
+  Block &body = caller.front();
+  for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
+    if (failed(sizes.visit(&op)))
+      return errors.take(TAZZA_ERROR_VALUE);
+  for (auto [type, result] : llvm::zip_equal(types, body.back().getOperands()))
+    type = cast<ShapedType>(type).clone(getStaticSizes(sizes.getShape(result)));
   return types;
 }
 

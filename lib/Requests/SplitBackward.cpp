@@ -47,6 +47,8 @@ LogicalResult tazza::splitBackward(func::FuncOp function,
   if (failed(dropCotangents(function, numForwardArguments)))
     return failure();
   eraseDeadOps(function.front());
+  // What the forward call has printed, the backward one does not repeat.
+  function.walk([&](PrintOp print) { toBackward.lookup(&*print)->erase(); });
 
   DenseMap<Operation *, Operation *> originals;
   for (Operation &op : function.front().without_terminator())

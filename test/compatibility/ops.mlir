@@ -588,3 +588,40 @@ func.func @random_choices(%p: tensor<4xf32>, %seed: tensor<ui64>)
   return %coins, %categories, %order
       : tensor<4xi1>, tensor<4xi64>, tensor<4xi64>
 }
+
+func.func @control_flow(%a: tensor<4xf32>, %limit: tensor<f32>)
+    -> (tensor<f32>, tensor<4xf32>) {
+  %four = arith.constant 4 : index
+  %zero = tazza.constant dense<0.0> : tensor<f32>
+  %total, %sums = tazza.fori_loop %four reverse carry(%zero : tensor<f32>)
+      over(%a : tensor<4xf32>) -> tensor<f32>, tensor<4xf32> {
+  ^bb0(%i: index, %sum: tensor<f32>, %term: tensor<f32>):
+    %counts = tazza.compare <gt> %term, %zero
+        : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    %next = tazza.cond %counts -> tensor<f32> {
+      %more = tazza.add %sum, %term : tensor<f32>
+      tazza.yield %more : tensor<f32>
+    } else {
+      tazza.yield %sum : tensor<f32>
+    }
+    tazza.yield %next, %next : tensor<f32>, tensor<f32>
+  }
+  %large = tazza.while_loop carry(%total : tensor<f32>) -> tensor<f32> {
+  ^bb0(%now: tensor<f32>):
+    %goes_on = tazza.compare <lt> %now, %limit
+        : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    tazza.yield %goes_on : tensor<i1>
+  } do {
+  ^bb0(%now: tensor<f32>):
+    %next = tazza.add %now, %now : tensor<f32>
+    tazza.yield %next : tensor<f32>
+  }
+  return %large, %sums : tensor<f32>, tensor<4xf32>
+}
+
+func.func @debugging(%a: tensor<4xf32>) {
+  %root = tazza.sqrt %a : tensor<4xf32>
+  tazza.print "roots {:.1f}" (%root : tensor<4xf32>)
+  tazza.check_nans %root : tensor<4xf32>
+  return
+}

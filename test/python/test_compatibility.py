@@ -69,6 +69,17 @@ def test_attention(ops):
     assert [y.ravel().tolist() for y in results] == [[0, 8], [6, 6], [1.5, 1.5]]
 
 
+def test_control_flow(ops):
+    large, sums = ops.control_flow(np.float32([1, -2, 3, 4]), 20.0)
+    assert (large.tolist(), sums.tolist()) == (32, [8, 7, 7, 4])
+
+
+def test_debugging(ops, capsys):
+    with pytest.raises(FloatingPointError, match=r"'tazza\.sqrt' op made a NaN"):
+        ops.debugging(np.float32([1, 4, 9, -1]))
+    assert capsys.readouterr().out == "roots [1.0 2.0 3.0 nan]\n"
+
+
 def test_resize(ops):
     results = ops.resize(np.float32([0, 7, 14, 21]))
     assert_same(results, tuple(np.float32([[5, 16], [0, 14], [0, 21]])), rtol=1e-6)

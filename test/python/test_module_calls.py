@@ -85,7 +85,7 @@ def test_a_caller_is_exported_alone(module, tmp_path):
 
 def test_wrong_arguments(module):
     for dynamic in False, True:
-        with pytest.raises(tz.InvalidValueError, match="module_calls.py.*3.*2"):
+        with pytest.raises(tz.InvalidValueError, match=r"module_calls\.py.*3.*2"):
             tz.jit(lambda x: module.weigh(x), dynamic=dynamic)(X[:2])
     with pytest.raises(tz.DTypeError, match=r"must be 'tensor<3xf32>', not 'tensor<3xf64>'"):
         tz.jit(lambda x: module.weigh(x))(X.astype("f8"))
