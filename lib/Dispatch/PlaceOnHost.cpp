@@ -33,6 +33,7 @@ private:
   Value findScalar(Value buffer) const {
     return scalars.lookup(getWholeBuffer(buffer));
   }
+  void bringToDevice(OpOperand &use);
   void useScalars(Operation *kernel);
   bool computeOnHost(linalg::GenericOp kernel);
   void readFromDevice(memref::LoadOp load);
@@ -43,6 +44,15 @@ private:
   DenseMap<Value, Value> scalars;
 };
 } // namespace
+
+void Placement::bringToDevice(OpOperand &use) {
+  Value scalar = findScalar(use.get());
+  if (!scalar)
+    return;
+  ImplicitLocOpBuilder b(use.getOwner()->getLoc(), use.getOwner());
+  use.set(allocateBuffer(b, getBufferShape(use.get()), scalar.getType()));
+  createFillNest(b, scalar, use.get());
+}
 
 void Placement::useScalars(Operation *kernel) {
   kernel->walk([&](memref::LoadOp load) {
@@ -55,12 +65,9 @@ void Placement::useScalars(Operation *kernel) {
     Value scalar = findScalar(input->get());
     if (scalar && structured) {
       structured.getMatchingBlockArgument(input).replaceAllUsesWith(scalar);
-    } else if (scalar) {
+    } else {
       // Positions have to be in memory.
-      ImplicitLocOpBuilder b(kernel->getLoc(), kernel);
-      input->set(
-          allocateBuffer(b, getBufferShape(input->get()), scalar.getType()));
-      createFillNest(b, scalar, input->get());
+      bringToDevice(*input);
     }
   }
   // So has what is updated in place.
@@ -163,7 +170,7 @@ void Placement::run() {
   Block &body = function.front();
   SmallVector<Operation *> work =
       llvm::filter_to_vector(listHostOps(body), [](Operation *op) {
-        return isa<memref::LoadOp>(op) || isBufferNest(op);
+        return isa<memref::LoadOp, PrintOp>(op) || isBufferNest(op);
       });
   rewriter.setInsertionPointToStart(&body);
   if (auto list =
@@ -175,6 +182,11 @@ void Placement::run() {
   for (Operation *op : work) {
     if (auto load = dyn_cast<memref::LoadOp>(op)) {
       readFromDevice(load);
+      continue;
+    }
+    if (isa<PrintOp>(op)) {
+      for (OpOperand &value : op->getOpOperands())
+        bringToDevice(value);
       continue;
     }
     useScalars(op);

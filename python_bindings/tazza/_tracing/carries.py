@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tazza._base.errors import InvalidValueError, TraceError
-from tazza._base.tree import get_leaves, match_leaves, outline, replace_leaves
+from tazza._base.tree import get_leaves, is_container, match_children, outline, replace_leaves
 from tazza._ir import sizes
 from tazza._tracing.regions import Slot, describe
 
@@ -66,12 +66,16 @@ class CommonType:
         return replace_leaves(self.tree, map(_convert, leaves, new))
 
     def _pair_leaves(self, model: Any, tree: Any, path: str) -> Iterator[tuple[Any, Any, str]]:
+        if not is_container(model) and not is_container(tree):
+            yield model, tree, path
+            return
         try:
-            leaves = match_leaves(model, tree, path)
+            children = match_children(model, tree, path)
         except InvalidValueError as error:
-            mismatch = str(error)[str(error).index(" must be") :]
-            raise TraceError(f"{self._roles.rule}: {self._roles.second}, it{mismatch}") from None
-        return zip(get_leaves(model), leaves, [path] * len(leaves), strict=True)
+            mismatch = str(error)[str(error).index(f"{path} must be") :]
+            raise TraceError(f"{self._roles.rule}: {self._roles.second}, {mismatch}") from None
+        for child in children:
+            yield from self._pair_leaves(*child)
 
 
 def _join(model: Any, other: Any) -> Any:
