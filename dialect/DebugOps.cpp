@@ -36,10 +36,9 @@ LogicalResult PrintOp::verify() {
     return emitOpError("has ")
            << count << " values for a message that shows " << *fields;
   ArrayAttr elementTypes = getTypesAttr();
-  size_t numBuffers =
-      llvm::count_if(getValues().getTypes(), llvm::IsaPred<MemRefType>);
-  if (elementTypes ? numBuffers != count || elementTypes.size() != count
-                   : numBuffers != 0)
-    return emitOpError("takes either tensors, or buffers and their 'types'");
+  if (elementTypes
+          ? elementTypes.size() != count
+          : llvm::any_of(getValues().getTypes(), llvm::IsaPred<MemRefType>))
+    return emitOpError("needs one of 'types' for each value, once lowered");
   return success();
 }

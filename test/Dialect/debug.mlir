@@ -28,7 +28,7 @@ func.func @has_an_open_field(%x: tensor<f32>) {
 // -----
 
 func.func @lacks_types(%x: memref<f32>) {
-  // expected-error @below {{takes either tensors, or buffers and their 'types'}}
+  // expected-error @below {{needs one of 'types' for each value, once lowered}}
   tazza.print "{}" (%x : memref<f32>)
   return
 }

@@ -252,7 +252,7 @@ def test_what_a_body_reads_is_checked():
     assert run(np.ones(3)).tolist() == [5, 8, 5]
 
 
-def test_export(tmp_path):
+def test_an_exported_loop(tmp_path):
     @tz.jit
     def run(x):
         return nested_loops(tz, x), filled_rows(tz, x)[0]
@@ -353,5 +353,5 @@ def test_a_carry_that_changes_a_dynamic_size_fails_the_call():
     swap = tz.jit(lambda x, y: tz.fori_loop(0, 2, lambda i, c: y + 1, x))
     module = tz.parse(swap.lower(tz.Spec(("n",), "f4"), tz.Spec(("m",), "f4")).text())
     assert_same(module.main(X[0], X[1]), X[1] + 1)
-    with pytest.raises(ValueError, match=r"changes carry 0 from \(3,\) to \(4,\)"):
+    with pytest.raises(ValueError, match=r"changes carry 0 from \[3\] to \[4\]"):
         module.main(X[0], X[:, 0].copy())

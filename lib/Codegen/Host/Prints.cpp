@@ -46,7 +46,8 @@ static bool isPrintable(Value value, Type dtype) {
   auto buffer = dyn_cast<MemRefType>(value.getType());
   return buffer && CodeBuilder::isPassable(buffer) &&
          buffer.getRank() <= kMaxRank && getABIDType(dtype) &&
-         dtype.getIntOrFloatBitWidth() == buffer.getElementTypeBitWidth();
+         llvm::divideCeil(dtype.getIntOrFloatBitWidth(), 8) ==
+             static_cast<uint64_t>(getElementBytes(value));
 }
 
 LogicalResult tazza::lowerPrint(CodeBuilder &builder, PrintOp print) {
