@@ -317,6 +317,7 @@ def loop(step, init):
         (lambda x: tz.scan(lambda c, r: (c, r), 0, None, length=-1), "cannot take -1 steps"),
         (lambda x: tz.scan(lambda c, r: (c, r), 0, None), "needs an array in xs, or a length"),
         (lambda x: tz.fori_loop(0, 2.5, lambda i, c: c, x), "expected an int, not float"),
+        (lambda x: tz.fori_loop(-(2**62), 2**62, lambda i, c: c, x), "does not fit in 64 bits"),
         (lambda x: tz.fori_loop(0, 2, x, x), "fori_loop needs a function"),
         (lambda x: loop(lambda i, c: c if i > 1 else -c, x), "known only at run time, so Python cannot read it or branch on it. Use tz.cond"),
         (lambda x: loop(lambda i, c: c * int(i), x), "the index of a loop is known only at run time"),

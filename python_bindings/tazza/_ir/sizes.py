@@ -207,7 +207,9 @@ Shape: TypeAlias = tuple[Size, ...]
 
 
 def _get_terms(size: Size) -> tuple[tuple[Monomial, int], ...]:
-    return size.terms if isinstance(size, Symbolic) else (((), size),)
+    if isinstance(size, Symbolic):
+        return size.terms
+    return (((), size),) if size else ()
 
 
 def _from_terms(table: SizeTable, terms: Mapping[Monomial, int]) -> Size:

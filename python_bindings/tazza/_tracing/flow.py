@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tazza._base.dtypes import BOOL, INT64
-from tazza._base.errors import InternalError, OutOfRangeError, TraceError
+from tazza._base.errors import IntegerOverflowError, InternalError, OutOfRangeError, TraceError
 from tazza._base.tree import is_sequence, map_leaves, outline
 from tazza._interop import arrays
 from tazza._ir import primitives, sizes
@@ -160,7 +160,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
 
 def fori_loop(body_fun: Callable[[Any, Any], Any], lower: Any, upper: Any, init: Any) -> Any:
     start = _as_count(lower)
-    span = _as_count(upper) - start
+    span = _require_int64(_as_count(upper) - start)
     carry = _make_carry(init, "fori_loop")
     if isinstance(span, int) and span <= 0:
         # Its body need not make sense, as x[i] does not for an empty x.
@@ -210,7 +210,13 @@ def split_step(returned: Any) -> tuple[Any, Any]:
 
 
 def _as_count(number: Any) -> Size:
-    return sizes.fit_int64(as_size(unwrap(arrays.capture_all(number))))
+    return _require_int64(as_size(unwrap(arrays.capture_all(number))))
+
+
+def _require_int64(size: Size) -> Size:
+    if sizes.is_outside(size, sizes.INT64_MIN, sizes.INT64_MAX):
+        raise IntegerOverflowError(f"a loop cannot count to {size}, which does not fit in 64 bits")
+    return size
 
 
 def _count_rows(sequences: Sequence[Value], length: Any) -> Size:
