@@ -30,6 +30,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   native/Module.cpp
   native/NumPy.cpp
   native/Outputs.cpp
+  native/Overlaps.cpp
   native/Printing.cpp
   native/ResultMemory.cpp
   native/Seeds.cpp

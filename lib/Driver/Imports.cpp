@@ -8,6 +8,7 @@
 #include "Driver/Source.h"
 #include "Requests/Requests.h"
 #include "Support/Error.h"
+#include "Support/Updates.h"
 #include "Transforms/InputRules.h"
 #include "Transforms/SizeAnalysis.h"
 #include "tazza/Dialect/Ops.h"
@@ -145,5 +146,12 @@ tazza::buildCall(ImplicitLocOpBuilder &builder, func::FuncOp callee,
       refineResultTypes(builder.getLoc(), callee, operands);
   if (!types)
     return types.takeError();
-  return castAll(builder, castAndCall(builder, callee, operands), *types);
+  SmallVector<Value> results =
+      castAll(builder, castAndCall(builder, callee, operands), *types);
+  auto order = llvm::to_vector(llvm::seq<unsigned>(results.size()));
+  llvm::sort(order, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(getUpdatedArgument(callee, lhs), lhs) <
+           std::pair(getUpdatedArgument(callee, rhs), rhs);
+  });
+  return llvm::map_to_vector(order, [&](unsigned i) { return results[i]; });
 }

@@ -37,6 +37,7 @@ private:
 
 /// Builds a call, with casts for operands whose sizes are known better or worse
 /// than the callee's. Its results' sizes are as static as the operands allow.
+/// Updates come last, in the order of their arguments.
 llvm::Expected<SmallVector<Value>> buildCall(ImplicitLocOpBuilder &builder,
                                              func::FuncOp callee,
                                              ValueRange operands);

@@ -145,30 +145,6 @@ tazza_tensor python::restoreAxes(const tazza_tensor &stored, AxisOrder order) {
   return tensor;
 }
 
-namespace {
-struct AddressRange {
-  intptr_t begin;
-  intptr_t end;
-};
-} // namespace
-
-static AddressRange getAddressRange(const ArrayView &view) {
-  if (isEmpty(view.getSizes()))
-    return {};
-  auto first = reinterpret_cast<intptr_t>(view.data);
-  AddressRange range{first, first + tazza_dtype_size(view.dtype)};
-  for (int axis = 0; axis < view.rank; ++axis) {
-    int64_t reach = (view.sizes[axis] - 1) * view.strides[axis];
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
-}
-
-bool python::mayOverlap(const ArrayView &lhs, const ArrayView &rhs) {
-  AddressRange left = getAddressRange(lhs), right = getAddressRange(rhs);
-  return left.begin < right.end && right.begin < left.end;
-}
-
 int64_t python::countBytes(tazza_dtype dtype, std::span<const int64_t> sizes) {
   uint64_t bytes = tazza_dtype_size(dtype);
   for (int64_t size : sizes)

@@ -111,9 +111,6 @@ void describe(const ArrayView &view, AxisOrder order, tazza_tensor &tensor);
 /// go back to their own positions, with their strides.
 tazza_tensor restoreAxes(const tazza_tensor &stored, AxisOrder order);
 
-/// Whether the address ranges that the two views span intersect.
-bool mayOverlap(const ArrayView &lhs, const ArrayView &rhs);
-
 int64_t countBytes(tazza_dtype dtype, std::span<const int64_t> sizes);
 
 inline std::span<const int64_t> getSizes(const tazza_tensor &tensor) {

@@ -19,14 +19,6 @@
 using namespace tazza;
 using namespace tazza::python;
 
-static ArrayView inspect(nb::handle array) {
-  if (!isViewable(array))
-    refuse(TAZZA_ERROR_TYPE, "expected an array, not {}", nb::inst_name(array));
-  ArrayView view;
-  readView(array, view);
-  return view;
-}
-
 static ArrayView getView(nb::handle array) {
   ArrayView view = inspect(array);
   refuseDerivative(view);
@@ -41,6 +33,11 @@ static bool isTensor(nb::handle array) {
 
 static bool hasDerivative(nb::handle array) {
   return inspect(array).hasDerivative;
+}
+
+static bool isReadInPlace(nb::handle array) {
+  ArrayView view = inspect(array);
+  return isDense(view, chooseOrder(view));
 }
 
 static std::vector<int> listAxes(const ArrayView &view, AxisOrder order) {
@@ -147,6 +144,10 @@ void python::bindArrays(nb::module_ &scope) {
   scope.def("describe_array", describeArray, nb::arg().none());
   scope.def("is_tensor", isTensor);
   scope.def("has_derivative", hasDerivative);
+  scope.def("is_dense", isReadInPlace);
+  scope.def("require_writable", [](nb::handle array, const char *name) {
+    requireWritable(inspect(array), name);
+  });
   scope.def("copy_to_host", copyToHost);
   scope.def("copy_to_device", copyToDevice);
   scope.def("allocate_like", allocateLike);

@@ -15,6 +15,7 @@ void bindCompiler(nanobind::module_ &scope);
 void bindCallable(nanobind::module_ &scope);
 void bindDispatcher(nanobind::module_ &scope);
 void bindGuards(nanobind::module_ &scope);
+void bindOverlaps(nanobind::module_ &scope);
 void bindSignature(nanobind::module_ &scope);
 void bindTree(nanobind::module_ &scope);
 void bindDynamo(nanobind::module_ &scope);

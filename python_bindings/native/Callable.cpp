@@ -14,6 +14,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -33,9 +34,10 @@ static int64_t countDynamicResultSizes(const tazza_function &function) {
 
 Callable::Callable(const Executable &executable, size_t functionIndex,
                    int32_t device, std::vector<Input> inputs,
-                   std::vector<Output> results, nb::object resultTree)
+                   std::span<const Output> results, nb::handle resultTree,
+                   std::vector<Written> written)
     : executable(executable), device(device), inputs(std::move(inputs)),
-      results(std::move(results)), resultTree(std::move(resultTree)) {
+      written(std::move(written)), resultTree(nb::borrow(resultTree)) {
   std::span<const tazza_function> functions = executable.getFunctions();
   if (functionIndex >= functions.size())
     raiseError(TAZZA_ERROR_INTERNAL, "there is no such compiled function");
@@ -43,10 +45,14 @@ Callable::Callable(const Executable &executable, size_t functionIndex,
   hasSizesFromData = function->plan_size > countDynamicResultSizes(*function);
 
   int32_t numPlaces = 0;
-  forEachLeaf(this->resultTree,
-              [&](nb::handle leaf) { numPlaces += leaf.is(Py_Ellipsis); });
+  forEachLeaf(resultTree, [&](nb::handle leaf) {
+    if (nb::isinstance<Updated>(leaf))
+      outputs.push_back({Form::Array, {}, nb::cast<Updated>(leaf).leaf});
+    else if (leaf.is(Py_Ellipsis) && numPlaces++ < std::ssize(results))
+      outputs.push_back(results[numPlaces - 1]);
+  });
   if (std::ssize(this->inputs) > function->num_arguments ||
-      std::ssize(this->results) != function->num_results ||
+      std::ssize(results) != function->num_results ||
       numPlaces != function->num_results ||
       (device == Place::kHost) != !function->device_code)
     raiseError(TAZZA_ERROR_INTERNAL,
@@ -94,6 +100,11 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
 
   StreamJoin streams(place);
   std::span<const Leaves::Leaf> given = leaves.getArguments();
+  for (const Written &argument : written) {
+    const ArrayView &view = leaves.getArray(argument.leaf);
+    requireWritable(view, argument.name.c_str());
+    streams.add(view);
+  }
   Inputs arguments(*function, place, leaves);
   for (const Input &input : inputs) {
     if (input.leaf >= given.size())
@@ -109,8 +120,9 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   for (const ArrayView *target : leaves.getTargets())
     streams.add(*target);
 
-  std::pmr::vector<tazza_tensor> tensors(results.size(), leaves.getMemory());
-  Outputs outputs(leaves, place, model, results);
+  std::pmr::vector<tazza_tensor> tensors(function->num_results,
+                                         leaves.getMemory());
+  Outputs results(leaves, place, model, outputs);
   CallPhase phase;
   auto begin = [&](GilPolicy &policy, bool sparesResults) {
     if (place.isHost())
@@ -120,11 +132,16 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   };
   auto makeResults = [&] {
     phase.end(TAZZA_OK);
-    outputs.provide(tensors, arguments.getViews(), streams);
+    results.provide(tensors, arguments.getViews(), streams);
+    // This runs Python code, which a signal could stop after the writes.
+    for (const Written &argument : written)
+      if (const ArrayView &view = leaves.getArray(argument.leaf); view.library)
+        view.library->noteWrite(view.object);
     // A result's size may depend on data, which the history does not cover.
     if (std::ranges::any_of(tensors, isLarge))
       history.run.reset();
-    begin(history.run, /*sparesResults=*/outputs.writesInPlace());
+    begin(history.run,
+          /*sparesResults=*/!written.empty() || results.writesInPlace());
   };
   Provider<decltype(makeResults)> provider = {makeResults};
 
@@ -137,11 +154,13 @@ nb::object Callable::call(Leaves &leaves, CallHistory &history) const {
   if (provider.failure)
     std::rethrow_exception(provider.failure);
   check(status);
+  arguments.writeBack();
   streams.leave();
 
   size_t next = 0;
   return mapLeaves(resultTree, [&](nb::handle leaf) {
-    return leaf.is(Py_Ellipsis) ? outputs.deliver(next++) : nb::borrow(leaf);
+    bool isPlace = leaf.is(Py_Ellipsis) || nb::isinstance<Updated>(leaf);
+    return isPlace ? results.deliver(next++) : nb::borrow(leaf);
   });
 }
 
@@ -150,7 +169,8 @@ construct(Callable *self, const Executable &executable, size_t functionIndex,
           std::optional<int32_t> device,
           const std::vector<std::pair<size_t, std::vector<int>>> &inputs,
           const std::vector<std::pair<Form, std::vector<int>>> &results,
-          nb::object resultTree) {
+          nb::handle resultTree,
+          const std::vector<std::pair<size_t, std::string>> &written) {
   std::vector<Callable::Input> sources;
   sources.reserve(inputs.size());
   for (const auto &[leaf, axes] : inputs)
@@ -159,9 +179,13 @@ construct(Callable *self, const Executable &executable, size_t functionIndex,
   outputs.reserve(results.size());
   for (const auto &[form, axes] : results)
     outputs.push_back({form, AxisOrder(axes)});
+  std::vector<Callable::Written> targets;
+  targets.reserve(written.size());
+  for (const auto &[leaf, name] : written)
+    targets.push_back({leaf, name});
   new (self)
       Callable(executable, functionIndex, device.value_or(Place::kHost),
-               std::move(sources), std::move(outputs), std::move(resultTree));
+               std::move(sources), outputs, resultTree, std::move(targets));
 }
 
 static nb::object callOnce(const Callable &self,
@@ -191,8 +215,12 @@ void python::bindCallable(nb::module_ &scope) {
       .value("ARRAY", Form::Array)
       .value("NUMPY_SCALAR", Form::NumPyScalar)
       .value("PYTHON_SCALAR", Form::PythonScalar);
+  nb::class_<Callable::Updated>(scope, "Updated")
+      .def(nb::init<size_t>())
+      .def_ro("leaf", &Callable::Updated::leaf);
   nb::class_<Callable>(scope, "Callable")
       .def("__init__", construct, "executable"_a, "function_index"_a,
-           "device"_a.none(), "inputs"_a, "results"_a, "result_tree"_a.none())
+           "device"_a.none(), "inputs"_a, "results"_a, "result_tree"_a.none(),
+           "written"_a = nb::tuple())
       .def("__call__", callOnce, "leaves"_a, "out"_a.none());
 }

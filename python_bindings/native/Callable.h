@@ -24,11 +24,24 @@ public:
     AxisOrder order;
   };
 
+  /// An argument through which the function writes. Compiled code may reach its
+  /// memory as another.
+  struct Written {
+    size_t leaf;
+    /// For messages.
+    std::string name;
+  };
+
+  /// In a tree of results, it stands for the argument of this number.
+  struct Updated {
+    size_t leaf;
+  };
+
   /// The function's arguments beyond `inputs` each get a fresh seed. A call
   /// returns `resultTree`, with the next result in place of each Ellipsis.
   Callable(const Executable &executable, size_t functionIndex, int32_t device,
-           std::vector<Input> inputs, std::vector<Output> results,
-           nb::object resultTree);
+           std::vector<Input> inputs, std::span<const Output> results,
+           nb::handle resultTree, std::vector<Written> written);
 
   nb::object call(Leaves &leaves, CallHistory &history) const;
 
@@ -40,7 +53,9 @@ private:
   /// As in a Place.
   int32_t device;
   std::vector<Input> inputs;
-  std::vector<Output> results;
+  std::vector<Written> written;
+  /// One for each Ellipsis and each `Updated` of the tree.
+  std::vector<Output> outputs;
   nb::object resultTree;
 };
 

@@ -122,6 +122,13 @@ public:
     })));
   }
 
+  void setUpdates(const char *function, const std::vector<int32_t> &arguments) {
+    check(runWithoutGil(lock([&](tazza_program *program) {
+      return tazza_program_set_updates(program, function, arguments.data(),
+                                       arguments.size());
+    })));
+  }
+
   /// `sizeNames` has an entry for each of the argument's axes, or is empty.
   void nameArgument(const char *function, int32_t argument,
                     const nb::bytes &name,
@@ -339,6 +346,18 @@ static auto describeFunctions(const Executable &executable) {
   return descriptions;
 }
 
+static std::vector<int32_t> listWritten(const Executable &executable,
+                                        size_t functionIndex) {
+  if (functionIndex >= executable.getFunctions().size())
+    raiseError(TAZZA_ERROR_INTERNAL, "there is no such compiled function");
+  const tazza_function &function = executable.getFunctions()[functionIndex];
+  std::vector<int32_t> positions;
+  for (int32_t i = 0; i < function.num_arguments; ++i)
+    if (tazza_argument_is(&function, i, TAZZA_WRITTEN))
+      positions.push_back(i);
+  return positions;
+}
+
 static std::string getReport(const Executable &executable, const char *format) {
   const char *text;
   check(tazza_executable_report(executable.get(), format, &text));
@@ -367,6 +386,7 @@ void python::bindCompiler(nb::module_ &scope) {
       .def_prop_ro("is_for_gpu", &Executable::isForGpu)
       .def_prop_ro("was_cached", &Executable::wasCached)
       .def("report", getReport)
+      .def("list_written", listWritten)
       .def_prop_ro("functions", describeFunctions);
   nb::class_<Program>(scope, "Program")
       .def_static("parse", &Program::parse)
@@ -377,6 +397,7 @@ void python::bindCompiler(nb::module_ &scope) {
       .def("count_kernels", &Program::countKernels)
       .def("split_backward", &Program::splitBackward)
       .def("keep_on_host", &Program::keepOnHost)
+      .def("set_updates", &Program::setUpdates)
       .def("name_argument", &Program::nameArgument)
       .def("export", &Program::exportTo)
       .def("compile", &Program::compile, "target"_a.none(), "optimize"_a,

@@ -94,15 +94,16 @@ private:
   bool isTracing() const;
   void readArguments(nb::handle args, nb::handle kwargs,
                      Signature &signature) const;
-  std::shared_ptr<Entry> find(const Signature &signature);
-  std::shared_ptr<Entry> insert(const Signature &signature,
-                                const nb::object &served);
+  std::shared_ptr<Entry> find(Signature &signature, const Leaves &leaves);
+  std::shared_ptr<Entry> insert(Signature &signature, const nb::object &served);
 
   /// Gives None outside tracing.
   nb::object getActiveTrace;
   std::vector<size_t> staticPositions;
   nb::frozenset staticNames;
   bool takesOut;
+  /// Whether any call has written to an argument.
+  bool writesArguments = false;
   /// By hash. Of two signatures that collide, the later stays.
   std::unordered_map<uint64_t, std::shared_ptr<Entry>> entries;
 };
@@ -137,7 +138,7 @@ nb::object Dispatcher::call(nb::handle self, nb::handle args,
 
   Frame frame;
   readArguments(args, kwargs, frame.signature);
-  std::shared_ptr<Entry> entry = find(frame.signature);
+  std::shared_ptr<Entry> entry = find(frame.signature, frame.leaves);
   if (!entry)
     entry = insert(frame.signature, delegate("_specialize"));
   return entry->call(frame.leaves);
@@ -149,7 +150,7 @@ nb::object Dispatcher::callIfKnown(const nb::tuple &args,
   if (!isTracing()) {
     Frame frame;
     readArguments(args, kwargs, frame.signature);
-    if (std::shared_ptr<Entry> entry = find(frame.signature))
+    if (std::shared_ptr<Entry> entry = find(frame.signature, frame.leaves))
       return entry->call(frame.leaves);
   }
   return callPython(fallback, args, kwargs);
@@ -178,8 +179,10 @@ void Dispatcher::readArguments(nb::handle args, nb::handle kwargs,
   signature.setOut(out);
 }
 
-std::shared_ptr<Dispatcher::Entry>
-Dispatcher::find(const Signature &signature) {
+std::shared_ptr<Dispatcher::Entry> Dispatcher::find(Signature &signature,
+                                                    const Leaves &leaves) {
+  if (writesArguments || leaves.hasOut())
+    signature.addOverlaps();
   auto found = entries.find(signature.getHash());
   if (found == entries.end())
     return nullptr;
@@ -195,8 +198,11 @@ Dispatcher::find(const Signature &signature) {
 }
 
 std::shared_ptr<Dispatcher::Entry>
-Dispatcher::insert(const Signature &signature, const nb::object &served) {
+Dispatcher::insert(Signature &signature, const nb::object &served) {
   nb::object code = served[0], guards = served[1];
+  writesArguments |= nb::cast<bool>(served[2]);
+  if (writesArguments)
+    signature.addOverlaps();
   const Callable *callable = nullptr;
   nb::try_cast(code, callable);
   auto entry = std::make_shared<Entry>(

@@ -8,6 +8,7 @@
 #include "Hooks.h"
 #include "Library.h"
 #include "NumPy.h"
+#include "Overlaps.h"
 
 #include <nanobind/stl/string.h>
 
@@ -25,10 +26,23 @@ nb::object python::makeDense(const ArrayView &view, AxisOrder order,
   return getHook("make_dense")(wrapOnDevice(permuted));
 }
 
+void python::requireWritable(const ArrayView &view, const char *name) {
+  if (!view.isWritable)
+    refuse(TAZZA_ERROR_VALUE,
+           "the function writes to {}, but that {} is read-only. Pass an array "
+           "that can be written, or write to a .copy()",
+           name, nb::inst_name(view.object));
+  if (mayOverlapItself(view))
+    refuse(TAZZA_ERROR_VALUE,
+           "the function writes to {}, whose elements share memory, as in a "
+           "broadcast view. Pass a copy",
+           name);
+}
+
 Inputs::Inputs(const tazza_function &function, Place place, Leaves &leaves)
     : function(function), place(place), leaves(leaves),
       tensors(leaves.getMemory()), views(leaves.getMemory()),
-      scalars(leaves.getMemory()) {
+      writtenCopies(leaves.getMemory()), scalars(leaves.getMemory()) {
   tensors.reserve(function.num_arguments);
   views.reserve(function.num_arguments);
   scalars.reserve(function.num_arguments);
@@ -69,15 +83,22 @@ void Inputs::addFromHost(const tazza_tensor &tensor) {
 
 void Inputs::addArray(const ArrayView &view, AxisOrder order) {
   refuseDerivative(view);
-  bool isHostScalar = view.place.isHost() && view.rank == 0;
+  bool isWritten = tazza_argument_is(&function, tensors.size(), TAZZA_WRITTEN);
+  bool isHostScalar = view.place.isHost() && view.rank == 0 && !isWritten;
   Place wanted = wantsDevice() ? place : Place();
   if (!isHostScalar && view.place.device != wanted.device)
     refuse(TAZZA_ERROR_VALUE,
            "an array is on {}, but the call needs it on {}; move it with "
            "tz.to_device",
            view.place.getName(), wanted.getName());
-  if (!isDense(view, order))
-    return addArray(leaves.keep(makeDense(view, order, place)), AxisOrder());
+  if (!isDense(view, order)) {
+    const ArrayView &copy = leaves.keep(makeDense(view, order, place));
+    if (isWritten) {
+      writtenCopies.push_back({&view, order, &copy});
+      views.push_back(&view);
+    }
+    return addArray(copy, AxisOrder());
+  }
 
   views.push_back(&view);
   if (!isHostScalar)
@@ -85,4 +106,18 @@ void Inputs::addArray(const ArrayView &view, AxisOrder order) {
   tazza_tensor tensor{};
   describe(view, order, tensor);
   addFromHost(tensor);
+}
+
+void Inputs::writeBack() const {
+  for (const auto &[argument, order, copy] : writtenCopies) {
+    ArrayView target = permute(*argument, order);
+    // The call has checked the arrays through which the function writes.
+    target.isWritable = true;
+    if (place.isHost()) {
+      copyOnHost(copy->object, target);
+      continue;
+    }
+    target.place = place;
+    getHook("fill_view")(wrapOnDevice(target), copy->object);
+  }
 }

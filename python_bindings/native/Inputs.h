@@ -18,10 +18,19 @@ public:
   void addScalar(tazza_dtype dtype, uint64_t bits);
 
   const tazza_tensor *getTensors() const { return tensors.data(); }
-  /// The arrays that compiled code reads.
+  /// The arrays that compiled code reads, and those that `writeBack` writes.
   std::span<const ArrayView *const> getViews() const { return views; }
 
+  /// Brings the arguments up to date of which compiled code wrote a copy.
+  void writeBack() const;
+
 private:
+  struct WrittenCopy {
+    const ArrayView *argument;
+    AxisOrder order;
+    const ArrayView *copy;
+  };
+
   void addArray(const ArrayView &view, AxisOrder order);
   /// Whether the function wants the next argument in a device's memory.
   bool wantsDevice() const;
@@ -33,9 +42,13 @@ private:
   Leaves &leaves;
   std::pmr::vector<tazza_tensor> tensors;
   std::pmr::vector<const ArrayView *> views;
+  std::pmr::vector<WrittenCopy> writtenCopies;
   /// Reserved in full, so that its elements never move.
   std::pmr::vector<uint64_t> scalars;
 };
+
+/// Refuses an array that a function cannot write. `name` is for the message.
+void requireWritable(const ArrayView &view, const char *name);
 
 /// A dense, row-major copy of `view` with its axes in `order`, made at `place`.
 nb::object makeDense(const ArrayView &view, AxisOrder order, Place place);

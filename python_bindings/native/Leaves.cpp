@@ -50,6 +50,12 @@ void Leaves::setOut(nb::handle given) {
   });
 }
 
+const ArrayView &Leaves::getArray(size_t number) const {
+  if (number >= arguments.size() || !arguments[number].view)
+    raiseError(TAZZA_ERROR_VALUE, "the arguments changed during the call");
+  return *arguments[number].view;
+}
+
 const ArrayView *Leaves::findModel(int32_t device) const {
   const ArrayView *model = nullptr;
   for (const ArrayView *view : views)

@@ -35,6 +35,8 @@ public:
   }
 
   std::span<const Leaf> getArguments() const { return arguments; }
+  /// The argument of this number, which code was compiled to take as an array.
+  const ArrayView &getArray(size_t number) const;
   bool hasOut() const { return !out.is_none(); }
   nb::handle getOut() const { return out; }
   std::span<const ArrayView *const> getTargets() const { return targets; }

@@ -149,3 +149,11 @@ void python::readView(nb::handle object, ArrayView &view, bool isNew) {
                   nb::inst_name(object).c_str());
   }
 }
+
+ArrayView python::inspect(nb::handle array) {
+  if (!isViewable(array))
+    refuse(TAZZA_ERROR_TYPE, "expected an array, not {}", nb::inst_name(array));
+  ArrayView view;
+  readView(array, view);
+  return view;
+}

@@ -65,6 +65,9 @@ void refuseDerivative(const ArrayView &view);
 /// needs fewer checks.
 void readView(nb::handle object, ArrayView &view, bool isNew = false);
 
+/// Reads a view, and refuses what is no array.
+ArrayView inspect(nb::handle array);
+
 } // namespace tazza::python
 
 #endif // TAZZA_PYTHON_LIBRARY_H

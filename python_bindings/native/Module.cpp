@@ -30,6 +30,7 @@ NB_MODULE(_native, scope) {
   bindCallable(scope);
   bindDispatcher(scope);
   bindGuards(scope);
+  bindOverlaps(scope);
   bindSignature(scope);
   bindTree(scope);
   bindDynamo(scope);

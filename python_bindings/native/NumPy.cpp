@@ -121,3 +121,9 @@ nb::object python::copyOnHost(const ArrayView &view) {
   copyInPieces(copy, source);
   return copy;
 }
+
+void python::copyOnHost(nb::handle source, const ArrayView &target) {
+  nb::object array = borrowAsNumPy(target);
+  if (PyArray_CopyInto(asArray(array), asArray(source)) < 0)
+    throw nb::python_error();
+}

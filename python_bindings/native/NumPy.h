@@ -40,6 +40,9 @@ nb::object borrowAsNumPy(const ArrayView &view);
 /// A dense, row-major copy of a view on the host.
 nb::object copyOnHost(const ArrayView &view);
 
+/// Copies a NumPy array into a view of its shape. No signal can stop this.
+void copyOnHost(nb::handle source, const ArrayView &target);
+
 } // namespace tazza::python
 
 #endif // TAZZA_PYTHON_NUMPY_H

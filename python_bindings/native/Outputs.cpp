@@ -7,6 +7,8 @@
 #include "Errors.h"
 #include "Hooks.h"
 #include "Library.h"
+#include "NumPy.h"
+#include "Overlaps.h"
 #include "ResultMemory.h"
 
 #include <nanobind/stl/string.h>
@@ -23,19 +25,35 @@ Outputs::Outputs(Leaves &leaves, Place place, const ArrayView *model,
 void Outputs::provide(std::span<tazza_tensor> tensors,
                       std::span<const ArrayView *const> inputs,
                       StreamJoin &streams) {
-  if (leaves.hasOut() && targets.size() != tensors.size())
+  if (leaves.hasOut() && targets.size() != outputs.size())
     refuse(TAZZA_ERROR_VALUE, "there are {} results, but out= holds {} arrays",
-           tensors.size(), targets.size());
+           outputs.size(), targets.size());
 
-  buffers.reserve(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (outputs[i].order == AxisOrder())
-      addBuffer(tensors[i], inputs, streams);
+  buffers.reserve(outputs.size());
+  tazza_tensor *next = tensors.data();
+  for (const Output &output : outputs) {
+    if (output.leaf) {
+      addUpdated(leaves.getArray(*output.leaf));
+      continue;
+    }
+    tazza_tensor &tensor = *next++;
+    if (output.order == AxisOrder())
+      addBuffer(tensor, inputs, streams);
     else
-      addBuffer(restoreAxes(tensors[i], outputs[i].order), inputs, streams);
-    bool isEmpty = countBytes(tensors[i].dtype, getSizes(tensors[i])) == 0;
-    tensors[i].data = isEmpty ? nullptr : buffers[i]->data;
+      addBuffer(restoreAxes(tensor, output.order), inputs, streams);
+    bool isEmpty = countBytes(tensor.dtype, getSizes(tensor)) == 0;
+    tensor.data = isEmpty ? nullptr : buffers.back()->data;
   }
+}
+
+/// A target for such a result is another view of just the same elements.
+void Outputs::addUpdated(const ArrayView &argument) {
+  if (!leaves.hasOut())
+    return buffers.push_back(&argument);
+  tazza_tensor tensor;
+  describe(argument, AxisOrder(), tensor);
+  checkTarget(buffers.size(), tensor);
+  buffers.push_back(targets[buffers.size()]);
 }
 
 bool Outputs::writesInPlace() const {
@@ -132,9 +150,7 @@ const ArrayView &Outputs::allocate(const ArrayView *maker,
 /// Copies a result into a target that compiled code could not write.
 static void store(const ArrayView &target, const ArrayView &result) {
   if (target.place.isHost()) {
-    nb::object array = borrowAsNumPy(target);
-    if (PyArray_CopyInto(asArray(array), asArray(result.object)) < 0)
-      throw nb::python_error();
+    copyOnHost(result.object, target);
   } else if (isAssignable(target)) {
     // Compiled code writes only dense memory, and the gaps are not its own.
     target.object[nb::ellipsis()] = result.object;
@@ -155,6 +171,8 @@ nb::object Outputs::deliver(size_t number) const {
       target.library->noteWrite(target.object);
     return target.object;
   }
+  if (outputs[number].leaf)
+    return buffer.object;
   if (outputs[number].form == Form::PythonScalar) {
     nb::object array = place.isHost() ? buffer.object : download(buffer);
     return own(PyArray_GETITEM(asArray(array), PyArray_BYTES(asArray(array))));

@@ -7,6 +7,8 @@
 #include "Leaves.h"
 #include "Streams.h"
 
+#include <optional>
+
 namespace tazza::python {
 
 /// What a result becomes in Python. The last two have rank 0. Only NumPy has
@@ -17,6 +19,9 @@ struct Output {
   Form form;
   /// The order of its axes in memory, in which compiled code returns them.
   AxisOrder order;
+  /// If there is one, compiled code returns nothing for it, but leaves it in
+  /// the argument of this number.
+  std::optional<size_t> leaf = std::nullopt;
 };
 
 /// The arrays that receive one call's results: new ones, or those of `out=`.
@@ -26,8 +31,8 @@ public:
   Outputs(Leaves &leaves, Place place, const ArrayView *model,
           std::span<const Output> outputs);
 
-  /// Points each of `tensors` at memory that overlaps none of `inputs`. If
-  /// `out=` does not fit them, this throws.
+  /// Points each of `tensors`, which are the outputs without a leaf, at memory
+  /// that overlaps none of `inputs`. If `out=` does not fit them, this throws.
   void provide(std::span<tazza_tensor> tensors,
                std::span<const ArrayView *const> inputs, StreamJoin &streams);
 
@@ -41,6 +46,7 @@ private:
   /// Chooses the buffer of a result, whose axes are in their own positions.
   void addBuffer(const tazza_tensor &tensor,
                  std::span<const ArrayView *const> inputs, StreamJoin &streams);
+  void addUpdated(const ArrayView &argument);
   void checkTarget(size_t number, const tazza_tensor &tensor) const;
   bool canWriteInPlace(size_t number,
                        std::span<const ArrayView *const> inputs) const;

@@ -7,6 +7,7 @@
 #include "Dynamo.h"
 #include "Library.h"
 #include "NumPy.h"
+#include "Overlaps.h"
 #include "TorchLibrary.h"
 #include "Tree.h"
 
@@ -38,6 +39,35 @@ void Signature::setOut(nb::handle out) {
     if (TorchLibrary::of(*target))
       addOrder(*target);
   }
+}
+
+void Signature::addOverlaps() {
+  if (std::exchange(hasOverlaps, true))
+    return;
+  std::pmr::vector<const ArrayView *> views(leaves.getMemory());
+  views.reserve(leaves.getArguments().size() + leaves.getTargets().size());
+  for (const Leaves::Leaf &leaf : leaves.getArguments())
+    views.push_back(leaf.view);
+  std::ranges::copy(leaves.getTargets(), std::back_inserter(views));
+  OverlapFinder finder(leaves.getMemory(), views.size());
+  for (size_t i = 0; i < views.size(); ++i)
+    if (views[i])
+      finder.add(i, views[i]->place.device, AddressRange::of(*views[i]));
+
+  addTag(Tag::Overlaps);
+  finder.forEachGroup([&](std::span<const OverlapFinder::Member> group) {
+    addWord(group.size());
+    for (const OverlapFinder::Member &member : group) {
+      const ArrayView &view = *views[member.number];
+      addWord(member.number);
+      addWord(member.range.begin - group.front().range.begin);
+      addWord(view.isByteSwapped << 16 | view.rank << 8 | view.dtype);
+      for (int axis = 0; axis < view.rank; ++axis) {
+        addWord(view.sizes[axis]);
+        addWord(view.strides[axis]);
+      }
+    }
+  });
 }
 
 void Signature::addTree(nb::handle tree, bool isStatic) {
@@ -89,8 +119,12 @@ void Signature::addArray(const ArrayView &view) {
 }
 
 void Signature::addOrder(const ArrayView &view) {
+  if (isDense(view))
+    return addWord(AxisOrder().getBits());
   AxisOrder order = chooseOrder(view);
   addWord(order.getBits());
+  if (!isDense(view, order))
+    addTag(Tag::Gaps);
   // Results follow a tensor's layout, and not another array's.
   if (order != AxisOrder() && TorchLibrary::of(view))
     addTag(Tag::Tensor);

@@ -28,6 +28,10 @@ public:
 
   void setOut(nb::handle out);
 
+  /// Adds how the arrays lie in each other's memory, which matters only to a
+  /// call that writes some. It comes last, and a second time adds nothing.
+  void addOverlaps();
+
   /// Adds a value so that no code can tell it from one that matches.
   void addStatic(nb::handle value);
 
@@ -60,6 +64,8 @@ private:
     Tensor,
     Derivative,
     Out,
+    Gaps,
+    Overlaps,
     Scalar,
     Float,
     Int,
@@ -92,6 +98,7 @@ private:
   int64_t numPartsLeft = 0;
   Leaves &leaves;
   uint64_t hash = 0;
+  bool hasOverlaps = false;
 };
 
 } // namespace tazza::python

@@ -47,7 +47,9 @@ class Builder:
     ) -> list[int]:
         """Calls a function of the program that `Program.parse(text, name)` would give."""
 
-    def open_region(self, parameters: Sequence[tuple[int, Sequence[int]] | None], /) -> tuple[int, list[int]]:
+    def open_region(
+        self, parameters: Sequence[tuple[int, Sequence[int]] | None], /
+    ) -> tuple[int, list[int]]:
         """Returns the region and its arguments. None stands for a size."""
 
     def close_region(self, yielded: Sequence[int], /) -> None: ...
@@ -71,6 +73,9 @@ class Program:
     def count_kernels(self) -> int: ...
     def split_backward(self, forward_arguments: int, forward_results: int, /) -> None: ...
     def keep_on_host(self, function: str, arguments: Sequence[int], /) -> None: ...
+    def set_updates(self, function: str, arguments: Sequence[int], /) -> None:
+        """For each result, the position of the argument that it overwrites, or -1."""
+
     def name_argument(
         self, function: str, argument: int, name: bytes, size_names: Sequence[str | None], /
     ) -> None:
@@ -92,6 +97,9 @@ class Executable:
     def report(self, format: str, /) -> str:
         """The "table", "kernels" or "trace" of code that was compiled for a profile."""
 
+    def list_written(self, function_index: int, /) -> list[int]:
+        """The positions of the arguments that a function writes."""
+
     @property
     def is_for_gpu(self) -> bool: ...
     @property
@@ -107,12 +115,20 @@ class Form(enum.Enum):
     NUMPY_SCALAR = 1
     PYTHON_SCALAR = 2
 
+class Updated:
+    """In a tree of results, it stands for an argument, or for the array of out= that is one."""
+
+    def __init__(self, leaf: int, /) -> None: ...
+    @property
+    def leaf(self) -> int: ...
+
 class Callable:
     """A compiled function on Python values, for a CUDA device or else for the CPU.
 
     Each of `inputs` names the leaf that is passed, and the order in which its axes are. Any
     further arguments get fresh seeds. Each of `results` has such an order too. A call returns
-    `result_tree`, with the next result in place of each Ellipsis.
+    `result_tree`, with the next result in place of each Ellipsis. `written` has the leaves through
+    which the function writes, each with words for a message.
     """
 
     def __init__(
@@ -123,6 +139,7 @@ class Callable:
         inputs: Sequence[tuple[int, Sequence[int]]],
         results: Sequence[tuple[Form, Sequence[int]]],
         result_tree: object,
+        written: Sequence[tuple[int, str]] = (),
     ) -> None: ...
     def __call__(self, leaves: Sequence[object], out: object) -> Any: ...
 
@@ -169,8 +186,9 @@ class Dispatcher(Generic[_P]):
     """Remembers which Callable served each signature.
 
     A subclass defines `_specialize(args, kwargs)`, which returns the Callable for a new signature,
-    or something that is called like one, and its Guards or None. `_inline(args, kwargs)` takes
-    every call while `tracing` is not None.
+    or something that is called like one, its Guards or None, and whether the function may write to
+    arguments. From then on, and with out=, a signature says how the arrays overlap.
+    `_inline(args, kwargs)` takes every call while `tracing` is not None.
     """
 
     def __init__(
@@ -251,6 +269,19 @@ def is_tensor(array: object, /) -> bool:
 
 def has_derivative(array: object, /) -> bool:
     """Whether PyTorch would now differentiate what is computed from it."""
+
+def is_dense(array: object, /) -> bool:
+    """Whether compiled code can use its memory as it is."""
+
+def require_writable(array: object, name: str, /) -> None: ...
+def locate(array: object, /) -> tuple[int, tuple[int, ...], bool]:
+    """Its address, its strides in bytes, and whether its bytes are swapped."""
+
+def group_overlaps(leaves: Sequence[object], /) -> list[list[int]]:
+    """The numbers of the arrays among them whose ranges of addresses are joined."""
+
+def view_span(array: object, offset: int, length: int, /) -> object:
+    """A vector that starts `offset` bytes from an array, unchecked. It must not outlive that."""
 
 def copy_to_host(array: object, /) -> npt.NDArray[Any]: ...
 def copy_to_device(array: object, device: int, /) -> DeviceArray: ...

@@ -264,61 +264,13 @@ def test_scalars_are_immutable(either_jit):
     check(either_jit, accumulate, sample(5))
 
 
-def change_argument(x):
-    x += 1
+def test_a_numpy_array_cannot_take_traced_values():
+    def accumulate(x):
+        total = np.zeros(x.shape)
+        total += x
 
-
-def change_view_of_argument(x):
-    x.T[0] = 1
-
-
-def change_base(x):
-    y = x + 1
-    view = y[0]
-    y += 1
-    return view
-
-
-def change_view(x):
-    y = x + 1
-    y[0][1] = 5
-    return y
-
-
-def change_reshaped(x):
-    y = x + 1
-    flat = y.reshape(-1)
-    flat *= 2
-    return y + 1
-
-
-def store_view_elsewhere(x):
-    y = x + 1
-    view = y[0]
-    view += 1
-    y[1] = view
-
-
-def change_numpy_array(x):
-    total = np.zeros(x.shape)
-    total += x
-
-
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (change_argument, "would change an argument"),
-        (change_view_of_argument, "would change an argument"),
-        (change_base, "through a view"),
-        (change_view, "through a view"),
-        (change_reshaped, "through a view"),
-        (store_view_elsewhere, "through a view"),
-        (change_numpy_array, r"tz\.zeros"),
-    ],
-)
-def test_assignments_that_cannot_be_followed(function, message):
-    with pytest.raises(tz.TraceError, match=message):
-        tz.jit(function)(sample((3, 4)))
+    with pytest.raises(tz.TraceError, match=r"tz\.zeros"):
+        tz.jit(accumulate)(sample((3, 4)))
 
 
 def test_augmented_assignment_keeps_the_kind():

@@ -60,6 +60,16 @@ def test_a_kernel_stops(name, optimize):
     interrupt(tz.jit(ENDLESS[name], optimize=optimize), X)
 
 
+def test_work_that_only_reads_an_argument_before_writing_it_stops():
+    @tz.jit
+    def function(x):
+        x += stretch(x, HUGE).sum()
+
+    x = X.copy()
+    interrupt(function, x)
+    np.testing.assert_array_equal(x, X)
+
+
 @pytest.mark.parametrize("is_checked", [False, True])
 def test_work_that_was_brief_with_other_data_stops(is_checked):
     @tz.jit

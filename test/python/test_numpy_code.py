@@ -375,7 +375,7 @@ def set_the_shape(x):
         (lambda x: np.maximum.accumulate(x), "maximum.accumulate .*Only np.add"),
         (lambda x: np.fft.fft(x), "numpy.fft.fft .*outside jit"),
         (lambda x: np.exp(x, where=x > 0), "only with one array as out="),
-        (lambda x: np.copyto(x, 0), "would change an argument"),
+        (lambda x: np.copyto(np.broadcast_to(x, x.shape), 0), "would change a read-only view"),
         (lambda x: np.add.at(np.zeros(3), x.argmax(), 1), r"tz\.zeros"),
         (lambda x: np.vstack([x, x], dtype=float), "vstack: .* 'dtype'. Under jit, it takes tup"),
         (lambda x: x.view(np.uint8), "one width"),

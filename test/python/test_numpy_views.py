@@ -1,7 +1,7 @@
 """Which results share memory with an operand, or with each other, against NumPy itself.
 
-Under jit, a write to one of two arrays that share memory must reach the other or make it unusable.
-A write to a copy must do neither. This only traces.
+Under jit, a write to one of two arrays that share memory must reach the other, or make it unusable
+if the layout that decides it is not known. A write to a copy must do neither. This only traces.
 """
 
 import copy
@@ -49,7 +49,7 @@ METHODS = {
     "iteration": lambda x: [*x],
 }
 
-# These copy or not by the layout, which a trace does not follow. Both arrays are then guarded.
+# These copy or not by the layout. Where a trace does not know that, both arrays are guarded.
 BY_LAYOUT = {"ravel", "reshape", "ascontiguousarray", "astype in an order"}
 # NumPy has deprecated writing to its results.
 READ_ONLY = {"broadcast_arrays"}
@@ -63,6 +63,12 @@ def is_refused(action):
     return False
 
 
+def get_base(array):
+    while getattr(array, "base", None) is not None:
+        array = array.base
+    return array
+
+
 def call_on(spelling, form, arrays):
     """The first operand, and then each array among the results."""
     operands = [form(arrays[0].copy()), *(x.copy() for x in arrays[1:])]
@@ -73,7 +79,7 @@ def call_on(spelling, form, arrays):
 def compare(name, spelling, form, arrays, traced):
     try:
         expected = call_on(spelling, form, arrays)
-    except (TypeError, ValueError, IndexError, ArithmeticError):
+    except (TypeError, ValueError, IndexError, ArithmeticError, RuntimeError):
         return
     if is_refused(lambda: call_on(spelling, form, traced)):
         return
@@ -87,14 +93,15 @@ def compare(name, spelling, form, arrays, traced):
             continue
         for j, other in enumerate(expected):
             is_guarded = is_refused(actual[j].copy)
-            if np.shares_memory(target, other):
-                if not (is_guarded or actual[i] is actual[j]):
-                    yield f"array {j} misses a write to array {i}"
-            elif i != j and actual[i] is actual[j]:
+            is_reached = actual[i]._memory is actual[j]._memory
+            if is_guarded:
+                if name not in BY_LAYOUT:
+                    yield f"a write to array {i} bars array {j}"
+            elif np.shares_memory(target, other) and not is_reached:
+                yield f"array {j} misses a write to array {i}"
+            # Parts of one base have one memory, even if they do not overlap.
+            elif is_reached and get_base(target) is not get_base(other):
                 yield f"array {j} gets a write to array {i}"
-            # A guard covers all of a base, and so the parts of it that do not overlap.
-            elif is_guarded and name not in BY_LAYOUT and other.base is None:
-                yield f"array {j} is a copy, but a write to array {i} bars it"
 
 
 def find_faults(name, spelling, roles, forms):

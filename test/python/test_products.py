@@ -192,8 +192,7 @@ def test_writing_to_einsums_view_is_not_lost():
         np.einsum("ii->i", x)[:] = 0
         return x
 
-    with pytest.raises(tz.TraceError, match="through a view"):
-        tz.jit(set_diagonal)(sample((3, 3)))
+    check(tz.jit, set_diagonal, sample((3, 3)))
 
 
 # ---- Vectors that slide ----

@@ -66,7 +66,7 @@ class Library:
         return model.__array_namespace__().from_dlpack(result)
 
     def note_write(self, array: Any) -> None:
-        """Hears that an array was written as `out=`."""
+        """Hears that an array is written, as an argument or as `out=`."""
 
 
 @_native.hook

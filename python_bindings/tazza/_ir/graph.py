@@ -32,6 +32,11 @@ _SEED_STRIDE = 0x9E3779B97F4A7C15
 # PyTorch asks for derivatives after the trace has ended, so custom rules are traced for so many.
 _RECORDED_ORDERS = 3
 
+# The ops that make what NumPy calls views.
+_MOVES = frozenset(
+    {"bitcast", "broadcast", "flip", "gather", "reshape", "slice", "transpose", "windows"}
+)
+
 # The values of arith::CmpIPredicate.
 _PREDICATES = {"==": 0, "<=": 3}
 
@@ -68,6 +73,17 @@ class Value:
     @property
     def rank(self) -> int:
         return len(self.shape)
+
+
+class Move(NamedTuple):
+    """An op that only rearranges the elements of `source`."""
+
+    name: str
+    source: Value
+    # Its further operands.
+    others: Sequence[Value | Size]
+    shape: Shape
+    attributes: dict[str, Any]
 
 
 class Parameter(NamedTuple):
@@ -110,6 +126,11 @@ class Graph:
         # How many derivatives may yet be taken of what is being traced, and whether that is a rule.
         self.pending_orders = 0 if tape is None else _RECORDED_ORDERS
         self.is_in_rule = False
+        # By the handles of their results.
+        self.moves: dict[int, Move] = {}
+        # If both are true, the program may hold only for arguments that have gaps as these do.
+        self.has_assignments = False
+        self.has_asked_for_strides = False
         # The innermost region that is being traced.
         self.region: Region | None = None
         self._builder = _native.Builder(name) if tape is None else Recorder(name, tape)
@@ -200,7 +221,13 @@ class Graph:
             raise InvalidValueError(f"{name} has {len(results)} results, not {len(shapes)}")
         values = [self._wrap(handle, shape) for handle, shape in zip(results, names, strict=True)]
         self.layouts.add_op(name, (x for x in operands if isinstance(x, Value)), values, attributes)
+        if name in _MOVES and isinstance(source := operands[0], Value):
+            move = Move(name, source, operands[1:], values[0].shape, attributes)
+            self.moves[values[0].handle] = move
         return values
+
+    def have_same_type(self, first: Value, second: Value) -> bool:
+        return self._builder.get_type(first.handle) == self._builder.get_type(second.handle)
 
     def add_region(
         self,

@@ -14,12 +14,9 @@ from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value, get_graph
 from tazza._ir.operands import ArrayLike, as_operand, as_value, convert, to_array
 from tazza._ir.options import as_size
+from tazza._ir.patches import MAX_STEP, Patch, Span
 from tazza._ir.positions import Mask, Picks, broadcast_update
 from tazza._ir.sizes import Shape, Size, Symbolic
-
-# No axis is longer than this, so no greater step selects anything else.
-_MAX_STEP = 2**59
-
 
 _Item: TypeAlias = int | Symbolic | Value | slice | Mask | EllipsisType | None
 
@@ -63,9 +60,12 @@ class Selection:
 
     def write(self, x: Value, update: Value) -> Value:
         """`x` with `update` in place of the selection."""
+        return self.make_patch(x, update).apply(x)
+
+    def make_patch(self, x: Value, update: Value) -> Patch:
         if self._picks:
             update = self._picks.write(self._read_windows(x), update)
-        return self._write_windows(x, update)
+        return self._patch_windows(update)
 
     def add(self, x: Value, terms: Value) -> Value:
         """`x` with `terms` added to the selection, as often as each element is selected."""
@@ -91,12 +91,18 @@ class Selection:
         return primitives.reshape(x, tuple(self._shape))
 
     def _write_windows(self, x: Value, update: Value) -> Value:
-        value = broadcast_update(update, tuple(self._shape))
-        value = primitives.reshape(value, tuple(window.length for window in self._windows))
-        if value.shape == x.shape and all(window.step == 1 for window in self._windows):
-            return primitives.flip(value, self._get_flipped_axes())
-        is_selected = self._spread(primitives.splat(True, value, BOOL))
-        return primitives.where(is_selected, self._spread(value), x)
+        return self._patch_windows(update).apply(x)
+
+    def _patch_windows(self, update: Value) -> Patch:
+        values = broadcast_update(update, tuple(self._shape))
+        # Where an equal size goes by another name, the compiler would see a true reshape.
+        names = dict(zip(self._shape, values.shape, strict=True))
+        values = primitives.reshape(
+            values, tuple(names.get(x.length, x.length) for x in self._windows)
+        )
+        pairs = zip(self._source, self._windows, strict=True)
+        spans = tuple(Span(extent, x.offset, x.length, x.step) for extent, x in pairs)
+        return Patch(values, spans).flip(self._get_flipped_axes())
 
     def _add_item(self, item: _Item) -> None:
         axis = len(self._windows)
@@ -120,19 +126,13 @@ class Selection:
     def _get_flipped_axes(self) -> list[int]:
         return [axis for axis, window in enumerate(self._windows) if window.is_flipped]
 
-    def _spread(self, x: Value) -> Value:
-        """Moves the selected elements to their places, with zeros around and between them."""
-        zero = primitives.scalar(0, x.dtype)
-        for axis, window in enumerate(self._windows):
-            if window.step > 1:
-                x = _dilate(x, axis, window.step, zero)
-        low = tuple(window.offset for window in self._windows)
-        high = tuple(n - a - m for n, a, m in zip(self._source, low, x.shape, strict=True))
-        return primitives.flip(primitives.pad(x, zero, low, high), self._get_flipped_axes())
-
 
 def assign(x: Value, key: Any, update: ArrayLike) -> Value:
     """What `x` holds after `x[key] = update`."""
+    return make_patch(x, key, update).apply(x)
+
+
+def make_patch(x: Value, key: Any, update: ArrayLike) -> Patch:
     value = convert(as_operand(update), x.dtype)
     if isinstance(key, Value | np.ndarray) and key.dtype == BOOL:
         rest = x.shape[len(key.shape) :]
@@ -140,8 +140,9 @@ def assign(x: Value, key: Any, update: ArrayLike) -> Value:
         if all(size == 1 for size in value.shape[: max(value.rank - len(rest), 0)]):
             _require_mask_fits(key.shape, x.shape)
             mask = primitives.broadcast(as_value(key), tuple(range(len(key.shape))), x.shape)
-            return primitives.where(mask, broadcast_to(broadcast_update(value, rest), x.shape), x)
-    return Selection(x.shape, key).write(x, value)
+            value = broadcast_to(broadcast_update(value, rest), x.shape)
+            return Patch.of_all(primitives.where(mask, value, x))
+    return Selection(x.shape, key).make_patch(x, value)
 
 
 def as_indices(indices: ArrayLike) -> Value:
@@ -220,20 +221,6 @@ def _resolve_slice(item: slice, extent: Size) -> _Window:
     # Without hints nothing guards against wrapping, so the ends are clamped before they meet.
     if sizes.get_bounds(stop - start).low < sizes.INT64_MIN:
         start, stop = sizes.minimum(start, extent), sizes.maximum(stop, 0)
-    stride = min(abs(step), _MAX_STEP)
+    stride = min(abs(step), MAX_STEP)
     count = (sizes.maximum(stop - start, 0) + stride - 1) // stride
     return _Window(sizes.minimum(start, extent), count, 1 if count in (0, 1) else stride, step < 0)
-
-
-def _dilate(x: Value, axis: int, step: int, filler: Value) -> Value:
-    """Puts `step - 1` fillers between neighbours."""
-    shape, count = x.shape, x.shape[axis]
-    # The fillers after the last element are cut off again, but until then they must be countable.
-    if step > 2**32 and sizes.is_less(count, 2):
-        return x
-    x = primitives.reshape(x, primitives.replace_axis(shape, axis, count, 1))
-    none: Shape = (0,) * x.rank
-    x = primitives.pad(x, filler, none, primitives.replace_axis(none, axis + 1, step - 1))
-    x = primitives.reshape(x, primitives.replace_axis(shape, axis, count * step))
-    span = primitives.replace_axis(shape, axis, sizes.maximum((count - 1) * step + 1, 0))
-    return primitives.strided_slice(x, (0,) * x.rank, span, (1,) * x.rank)

@@ -100,7 +100,7 @@ def _inherit(
 def _reshape(order: Order, source: Shape, target: Shape) -> Order | None:
     """Axes that are split or merged keep their place in memory, if they lie together there."""
     stored = _drop_unit_axes(order, source)
-    groups = _pair_axes(source, target)
+    groups = pair_axes(source, target)
     if groups is None:
         return None
     placed = []
@@ -114,7 +114,7 @@ def _reshape(order: Order, source: Shape, target: Shape) -> Order | None:
     return tuple(axis if size == 1 else next(long_axes) for axis, size in enumerate(target))
 
 
-def _pair_axes(source: Shape, target: Shape) -> list[tuple[list[int], list[int]]] | None:
+def pair_axes(source: Shape, target: Shape) -> list[tuple[list[int], list[int]]] | None:
     """The shortest runs of long axes that are seen to hold the same elements on both sides."""
     old, new = (_drop_unit_axes(range(len(shape)), shape) for shape in (source, target))
     ends = {size: i for i, size in enumerate(accumulate((target[a] for a in new), mul), 1)}

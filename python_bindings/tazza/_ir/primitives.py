@@ -137,6 +137,11 @@ def strided_slice(x: Value, offsets: Shape, shape: Shape, steps: tuple[int, ...]
     )
 
 
+def update_slice(x: Value, update: Value, offsets: Shape, steps: tuple[int, ...]) -> Value:
+    operands: list[Value | Size] = [update, x, *dynamic_part(offsets)]
+    return emit("update_slice", *operands, shape=x.shape, static_offsets=offsets, steps=steps)
+
+
 def flip(x: Value, axes: Sequence[int]) -> Value:
     return pointwise("flip", x, axes=tuple(sorted(axes))) if axes else x
 

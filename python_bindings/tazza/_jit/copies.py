@@ -13,10 +13,12 @@ from tazza._base.opaque import opaque
 from tazza._base.tree import map_leaves
 from tazza._interop import arrays, devices
 from tazza._ir import primitives
+from tazza._ir.graph import Value
 from tazza._jit.function import jit
 from tazza._native import DeviceArray
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import unwrap
+from tazza._tracing.sharing import find_positions
 
 
 @_native.hook
@@ -68,6 +70,22 @@ def snapshot(tree: Any) -> Any:
 @_native.hook
 def make_dense(view: DeviceArray) -> DeviceArray:
     """A row-major copy of a view, not empty, in any layout."""
+    words: DeviceArray = _gather(*_locate_words(view))
+    itemsize = view.dtype.itemsize
+    strides = [itemsize * math.prod(view.shape[axis + 1 :]) for axis in range(view.ndim)]
+    return words._view(view.shape, strides, 0, dtypes.to_code(view.dtype))
+
+
+@_native.hook
+def fill_view(view: DeviceArray, dense: DeviceArray) -> None:
+    """The opposite of `make_dense`."""
+    span, first, sizes, steps = _locate_words(view)
+    words = dense._view([math.prod(sizes)], [span.dtype.itemsize], 0, dtypes.to_code(span.dtype))
+    _scatter(words, span, first, sizes, steps)
+
+
+def _locate_words(view: DeviceArray) -> tuple[DeviceArray, np.int64, list[int], list[np.int64]]:
+    """The words that a view spans, and the first position, sizes and steps that visit its own."""
     itemsize = view.dtype.itemsize
     # The widest word that every element is made of, and every address a multiple of.
     unit = math.gcd(itemsize, view._address, *view._strides)
@@ -76,11 +94,8 @@ def make_dense(view: DeviceArray) -> DeviceArray:
     above = sum((size - 1) * stride for size, stride in axes if stride > 0)
     word = dtypes.to_code(np.dtype(f"u{unit}"))
     span = view._view([(below + above) // unit + 1], [unit], -below, word)
-
     sizes, steps = [size for size, _ in axes], [np.int64(stride // unit) for _, stride in axes]
-    words: DeviceArray = _gather(span, np.int64(below // unit), sizes, steps)
-    strides = [itemsize * math.prod(view.shape[axis + 1 :]) for axis in range(view.ndim)]
-    return words._view(view.shape, strides, 0, dtypes.to_code(view.dtype))
+    return span, np.int64(below // unit), sizes, steps
 
 
 def _collapse(axes: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -94,12 +109,21 @@ def _collapse(axes: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return merged
 
 
+# Indexing would check the positions, for which the host would have to wait.
+
+
 @jit(dynamic=True)
 def _gather(span: Any, first: Any, sizes: list[Any], steps: list[Any]) -> Any:
-    shape = tuple(unwrap(sizes))
-    positions = first
-    for axis, step in enumerate(steps):
-        index = primitives.broadcast(primitives.iota((shape[axis],)), (axis,), shape)
-        positions = positions + TracedArray(index) * step
-    # Indexing would check the positions, for which the host would have to wait.
-    return TracedArray(primitives.gather(unwrap(span), unwrap(positions), 0))
+    return TracedArray(primitives.gather(unwrap(span), _find_positions(first, sizes, steps), 0))
+
+
+@jit(dynamic=True)
+def _scatter(words: Any, span: Any, first: Any, sizes: list[Any], steps: list[Any]) -> None:
+    positions = primitives.reshape(_find_positions(first, sizes, steps), unwrap(words.shape))
+    updates, target = unwrap((words[None, :, None], span[None, :, None]))
+    filled = primitives.emit("scatter", updates, positions, target, shape=target.shape)
+    span[:] = TracedArray(filled)[0, :, 0]
+
+
+def _find_positions(first: Any, sizes: list[Any], steps: list[Any]) -> Value:
+    return find_positions(unwrap(first), tuple(unwrap(sizes)), unwrap(steps))

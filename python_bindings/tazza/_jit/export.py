@@ -93,7 +93,7 @@ def _trace_on_specs(
     def call(*parameters: Proxy) -> Any:
         get_graph().has_fresh_seeds = False
         leaves = {
-            i: TracedArray(as_value(arrays.capture_all(leaf)), owner="an argument")
+            i: TracedArray(as_value(arrays.capture_all(leaf)), owner="an argument that is no Spec")
             for i, leaf in enumerate(arguments.leaves)
             if _native.is_array(leaf)
         }

@@ -29,7 +29,8 @@ from tazza._jit.specializations import (
     Specializations,
 )
 from tazza._tracing.arguments import Arguments
-from tazza._tracing.array import copy_results, store_results
+from tazza._tracing.array import call_as_compiled, store_results
+from tazza._tracing.sharing import share_memory
 from tazza._tracing.trace import trace
 
 if TYPE_CHECKING:
@@ -160,15 +161,18 @@ class Function(_native.Dispatcher[P]):
         arguments = Arguments(args, kwargs, self._static, out)
         if arguments.has_specs:
             raise TraceError("a Spec has no data to profile on; pass an array")
-        vary = [bool(self._settings.dynamic)] * len(arguments.extents)
-        traced = trace(self._function, arguments, vary, self._settings.device)
+        # What is written will be a copy, which overlaps nothing.
+        shared = share_memory(arguments, written=()).arguments
+        vary = [bool(self._settings.dynamic)] * len(shared.extents)
+        traced = trace(self._function, shared, vary, self._settings.device)
         if traced.recording is not None:
             raise InvalidValueError(
                 "profile does not follow PyTorch's derivatives; pass tensor.detach(), and for the "
                 "backward pass, profile grad(f)"
             )
         executable = traced.compile_for_profile(self._settings.optimize)
-        return executable, functools.partial(traced.bind(executable), arguments.leaves, out)
+        written = [leaf for leaf, _ in traced.written]
+        return Profiled(executable, traced.bind(executable), arguments, out, written)
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Served[Call]:
         out = kwargs.pop("out", None) if self._takes_out else None
@@ -177,10 +181,10 @@ class Function(_native.Dispatcher[P]):
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         out = kwargs.pop("out", None) if self._takes_out else None
         devices.request_device(self._settings.device, "a function that it calls")
+        if out is None and not self._gives_views:
+            return call_as_compiled(self._function, args, kwargs)
         results = self._function(*args, **kwargs)
-        if out is not None:
-            return store_results(results, out)
-        return results if self._gives_views else copy_results(results)
+        return results if out is None else store_results(results, out)
 
 
 class ClosedFunction(Function[P]):
@@ -255,6 +259,8 @@ def jit(
     dataclasses. A float is a run-time value, an int is treated like a size, and bools, strings and
     None are static. A call also takes `out=`, an array or a tuple of them, unless `f` has a
     parameter of that name.
+
+    An assignment to an argument, or to a view of one, changes the caller's array as in NumPy.
 
     An array is anything with DLPack or the buffer protocol. A call runs on the device of its
     arrays, and returns arrays of their library: NumPy, PyTorch, CuPy or JAX. On a GPU, its work

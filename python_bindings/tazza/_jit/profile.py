@@ -9,6 +9,7 @@ from tazza import _native
 from tazza._base.errors import TraceError
 from tazza._base.lazy import delaying_forks
 from tazza._ir.graph import active_graph
+from tazza._jit.copies import snapshot
 from tazza._jit.function import Function
 from tazza._jit.programs import ModuleFunction
 
@@ -55,7 +56,8 @@ def profile(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Profile:
     """Measures each kernel of `f(*args, **kwargs)`: its time, bytes, arithmetic and source lines.
 
     `f` is what `jit` takes or returns, or a function of a module from `parse` or `load`. It is
-    called for 0.2 s, and at least three times. The profile is that of the median call.
+    called for 0.2 s, and at least three times. The profile is that of the median call. Each
+    call gets fresh copies of the arguments that it changes.
 
     >>> report = profile(lambda x: (x * x).sum(0), np.ones((64, 8), np.float32))
     >>> [(kernel.bytes, kernel.operations) for kernel in report.kernels]
@@ -65,10 +67,14 @@ def profile(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Profile:
         raise TraceError("profile cannot be traced; call it outside jit")
     if not isinstance(f, Function | ModuleFunction):
         f = Function(f)
-    executable, call = f._compile_for_profile(*args, **kwargs)
+    executable, call, arguments, out, written = f._compile_for_profile(*args, **kwargs)
+    leaves = arguments.leaves
+    in_out = (i for group in arguments.group_overlaps() if group[-1] >= len(leaves) for i in group)
+    originals = snapshot({i: leaves[i] for i in (*written, *in_out) if i < len(leaves)})
     deadline = time.perf_counter() + _SECONDS
     for count in range(_MAX_CALLS):
         if count >= _MIN_CALLS and time.perf_counter() > deadline:
             break
-        call()
+        copies = snapshot(originals)
+        call([copies.get(i, leaf) for i, leaf in enumerate(leaves)], out)
     return Profile(executable)

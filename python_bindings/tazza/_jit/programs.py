@@ -1,11 +1,11 @@
 """Programs in the tazza dialect: looking at traced ones, and running stored ones."""
 
 import contextvars
-import functools
+import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,11 +30,20 @@ from tazza._native import Form
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.array import TracedArray, store_results
 from tazza._tracing.proxy import Proxy, unwrap
-
-# Code that records its dispatches, and a call of it.
-Profiled: TypeAlias = tuple[_native.Executable, Callable[[], object]]
+from tazza._tracing.sharing import have_common_memory
 
 _ARCHIVE_MAGIC = b"!<arch>\n"
+
+
+class Profiled(NamedTuple):
+    """Code that records its dispatches, and what to call it with."""
+
+    executable: _native.Executable
+    call: _native.Callable
+    arguments: Arguments
+    out: object
+    # The leaves that the function writes.
+    written: Collection[int]
 
 
 class Lowered:
@@ -132,35 +141,47 @@ _Source: TypeAlias = _Text | _Library
 class _Entry(_native.Dispatcher[...]):
     """Finds the code of one function for the device of each call."""
 
-    def __init__(self, source: _Source, index: int, name: str, result_count: int) -> None:
+    def __init__(
+        self, source: _Source, index: int, name: str, result_count: int, written: Collection[int]
+    ) -> None:
         super().__init__(active_graph, (), frozenset(), True)
         self._source = source
         self._index = index
         self._name = name
-        self._result_count = result_count
+        self.result_count = result_count
+        self.written = written
 
     def _specialize(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_native.Callable, None]:
-        return self.bind(self._source.compile, args, kwargs["out"])[1], None
+    ) -> tuple[_native.Callable, None, bool]:
+        arguments = Arguments(args, {}, (), kwargs["out"])
+        for group in arguments.group_overlaps() if self.written else ():
+            for i, j in itertools.permutations(group, 2):
+                if i in self.written and j < len(args) and have_common_memory(args[i], args[j]):
+                    raise InvalidValueError(
+                        f"function '{self._name}' writes to argument {i}, which overlaps argument "
+                        f"{j} in memory; pass a copy"
+                    )
+        return self.bind(self._source.compile, arguments)[1], None, bool(self.written)
 
     def bind(
         self,
         compile: Callable[[int | None, str, tuple[int, ...]], _native.Executable],
-        args: tuple[Any, ...],
-        out: Any,
+        arguments: Arguments,
     ) -> tuple[_native.Executable, _native.Callable]:
-        arguments = Arguments(args, {}, (), out)
         placement = Placement(self._source.device, "the module", arguments.devices)
-        on_host = tuple(source.leaf for source in arguments.inputs if source.is_host_scalar)
+        on_host = tuple(
+            x.leaf for x in arguments.inputs if x.is_host_scalar and x.leaf not in self.written
+        )
         executable = compile(placement.ordinal, self._name, on_host)
         return executable, _native.Callable(
             executable,
             self._index,
             placement.ordinal,
-            inputs=[(leaf, ()) for leaf in range(len(args))],
-            results=[(Form.ARRAY, ())] * self._result_count,
-            result_tree=... if self._result_count == 1 else (...,) * self._result_count,
+            inputs=[(leaf, ()) for leaf in range(len(arguments.leaves))],
+            results=[(Form.ARRAY, ())] * self.result_count,
+            result_tree=... if self.result_count == 1 else (...,) * self.result_count,
+            written=[(leaf, f"argument {leaf}") for leaf in self.written],
         )
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -178,32 +199,40 @@ class ModuleFunction:
         executable = source.compile(devices.get_ordinal(source.device))
         self.__name__, arguments, results = executable.functions[index]
         self._dtypes = [dtypes.from_code(code) for code, _ in arguments]
-        self._entry = _Entry(source, index, self.__name__, len(results))
+        written = executable.list_written(index)
+        self._entry = _Entry(source, index, self.__name__, len(results), written)
 
     @opaque
     def __call__(self, *args: Any, out: Any = None) -> Any:
         source = self._entry._source
         if isinstance(source, _Library) or not any(isinstance(x, Proxy) for x in (*args, out)):
             return self._entry(*self._as_arrays(args), out=out)
-        self._require_count(args)
+        self._check_arguments(args)
         values = source.add_call(self.__name__, [*map(_as_value, args, self._dtypes)])
-        results = tuple(map(TracedArray, values))
+        count = self._entry.result_count
+        store_results(values[count:], [args[i] for i in self._entry.written])
+        results = tuple(map(TracedArray, values[:count]))
         returned = results[0] if len(results) == 1 else results
         return returned if out is None else store_results(returned, out)
 
     def _compile_for_profile(self, /, *args: Any, out: Any = None) -> Profiled:
-        arrays = self._as_arrays(args)
-        executable, code = self._entry.bind(self._entry._source.compile_for_profile, arrays, out)
-        return executable, functools.partial(code, arrays, out)
+        arguments, entry = Arguments(self._as_arrays(args), {}, (), out), self._entry
+        executable, call = entry.bind(entry._source.compile_for_profile, arguments)
+        return Profiled(executable, call, arguments, out, entry.written)
 
-    def _require_count(self, args: tuple[Any, ...]) -> None:
+    def _check_arguments(self, args: tuple[Any, ...]) -> None:
         if len(args) != len(self._dtypes):
             raise DTypeError(
                 f"function '{self.__name__}' takes {len(self._dtypes)} arguments, not {len(args)}"
             )
+        for i in self._entry.written:
+            if isinstance(args[i], int | float | np.generic):
+                raise DTypeError(
+                    f"function '{self.__name__}' writes to argument {i}, so it needs an array"
+                )
 
     def _as_arrays(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        self._require_count(args)
+        self._check_arguments(args)
         return tuple(map(_as_array, args, self._dtypes))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -84,7 +84,7 @@ class Retracings(CodeCache[Code]):
             (source, arguments.family), lambda: _Programs(extents)
         )
         traced = self._trace(arguments, extents, history)
-
+        self._note_writes(arguments, traced)
         constants = traced.constants
 
         def compile_new() -> _Loaded:

@@ -1,5 +1,6 @@
 """Chooses which sizes a function is compiled for, and keeps what has been compiled."""
 
+import contextlib
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -11,12 +12,14 @@ from tazza import _native
 from tazza._base.errors import TraceError
 from tazza._ir.constants import Contents
 from tazza._ir.sizes import SizeTable
+from tazza._jit.aliases import pass_extras, spare_captured
 from tazza._jit.churn import CALLS_THAT_REPAY, WEIGHT_OF_NEW_STATIC, Churn
 from tazza._jit.compile_log import Compiled, CompileLog
-from tazza._jit.recipes import Code, Recipe
+from tazza._jit.recipes import Call, Code, Recipe
 from tazza._reads.guards import Guards
 from tazza._reads.watcher import watch
 from tazza._tracing.arguments import Arguments
+from tazza._tracing.sharing import Span, share_memory
 from tazza._tracing.trace import Trace, trace
 
 _Item = TypeVar("_Item")
@@ -69,6 +72,12 @@ class Served(NamedTuple, Generic[Code]):
 
     code: Code
     guards: _native.Guards | None = None
+    # Whether the function may write to arguments, so that it matters how they overlap.
+    writes: bool = False
+
+
+class _OverlapMattersError(Exception):
+    """A trace has written to an argument whose overlap with others it was not told of."""
 
 
 class _Specialization(NamedTuple, Generic[Code]):
@@ -80,13 +89,17 @@ class _Specialization(NamedTuple, Generic[Code]):
     executable: Compiled
     program: Hashable
     constants: tuple[Contents, ...]
+    # As in a `Trace`.
+    gaps: frozenset[int] | None
 
     def serve(self) -> Served[Code]:
         return Served(self.code, self.guards.native)
 
-    def serves(self, extents: Sequence[int], is_int: Sequence[bool]) -> bool:
-        symbols = self.match(extents, is_int)
-        return symbols is not None and self.sizes.admits(symbols)
+    def serves(self, arguments: Arguments, extents: Sequence[int]) -> bool:
+        symbols = self.match(extents, arguments.is_int)
+        if symbols is None or not self.sizes.admits(symbols):
+            return False
+        return self.gaps is None or self.gaps == arguments.gaps
 
     def match(self, extents: Sequence[int], is_int: Sequence[bool]) -> list[int] | None:
         """The extents that are left to run time, if the others are as they were."""
@@ -147,6 +160,8 @@ class CodeCache(ABC, Generic[Code]):
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._log = CompileLog()
+        # The leaves that any trace has written.
+        self._written: set[int] = set()
 
     def find_or_compile(self, arguments: Arguments) -> Served[Code]:
         if arguments.has_specs:
@@ -157,10 +172,25 @@ class CodeCache(ABC, Generic[Code]):
         if self._process != os.getpid():
             self._lock, self._process = threading.RLock(), os.getpid()
         with self._lock:
-            return self._supply(arguments, cast("list[int]", arguments.extents))
+            while True:
+                with contextlib.suppress(_OverlapMattersError):
+                    return self._serve(*share_memory(arguments, self._written))
+
+    def _serve(self, arguments: Arguments, extras: Sequence[Span | int]) -> Served[Code]:
+        code, guards, _ = self._supply(arguments, cast("list[int]", arguments.extents))
+        if extras:
+            code = cast("Code", pass_extras(cast("Call", code), extras))
+        return Served(code, guards, bool(self._written))
 
     @abstractmethod
     def _supply(self, arguments: Arguments, extents: Sequence[int]) -> Served[Code]: ...
+
+    def _note_writes(self, arguments: Arguments, traced: Trace) -> None:
+        """Abandons a trace that is the first to show that some overlap matters."""
+        if new := {leaf for leaf, _ in traced.written} - self._written:
+            self._written |= new
+            if any(not new.isdisjoint(group) for group in arguments.group_overlaps()):
+                raise _OverlapMattersError
 
     def _trace(self, arguments: Arguments, extents: Sequence[int], history: History) -> Trace:
         dynamic = self._settings.dynamic
@@ -192,7 +222,7 @@ class Specializations(CodeCache[Code]):
         family = self._families.find_or_make(arguments.family, lambda: _Family(extents))
         change, stale = None, None
         for specialization in family.specializations:
-            if specialization.serves(extents, arguments.is_int):
+            if specialization.serves(arguments, extents):
                 stale = specialization.guards
                 if (change := stale.find_change()) is None:
                     return specialization.serve()
@@ -202,6 +232,7 @@ class Specializations(CodeCache[Code]):
         change = self._count_change(arguments, change, is_new=not family.specializations)
 
         traced, guards = self._watch(lambda: self._trace(arguments, extents, family), arguments)
+        self._note_writes(arguments, traced)
         self._last_guards = guards
         program, constants = self._identify(traced), traced.constants
         alike = [s for s in family.specializations if stale and s.program == program]
@@ -210,11 +241,13 @@ class Specializations(CodeCache[Code]):
         note = change or _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
         executable = next(same, None) or self._compile(arguments, traced, note)
         code = self._recipe.bind(traced, executable)
+        if traced.written and guards.captured:
+            code = cast("Code", spare_captured(cast("Call", code), traced.written, guards.captured))
         fixed = [None if free else n for n, free in zip(extents, traced.is_dynamic, strict=True)]
         if stale:
             family.forget_stale()
         specialization = _Specialization(
-            fixed, traced.sizes, code, guards, executable, program, constants
+            fixed, traced.sizes, code, guards, executable, program, constants, traced.gaps
         )
         family.specializations.append(specialization)
         return specialization.serve()

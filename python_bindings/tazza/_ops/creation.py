@@ -45,7 +45,7 @@ def asarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Value:
     return _as_typed(a, dtype)
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.LIKE)
 def copy(a: ArrayLike) -> Value:
     """An array of the same elements that can be assigned to."""
     return as_value(a)
@@ -57,25 +57,25 @@ def astype(x: ArrayLike, dtype: DTypeLike, /) -> Value:
     return cast(as_value(x), as_dtype(dtype))
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.ROW_MAJOR)
 def full(shape: ShapeLike, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Value:
     """An array of `fill_value`, by default in that value's dtype."""
     return broadcast_to(_as_typed(fill_value, dtype), as_shape(shape))
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.ROW_MAJOR)
 def zeros(shape: ShapeLike, dtype: DTypeLike | None = None) -> Value:
     """An array of zeros, by default float64."""
     return broadcast_to(_as_typed(0.0, dtype), as_shape(shape))
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.ROW_MAJOR)
 def ones(shape: ShapeLike, dtype: DTypeLike | None = None) -> Value:
     """An array of ones, by default float64."""
     return broadcast_to(_as_typed(1.0, dtype), as_shape(shape))
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.LIKE)
 def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
@@ -87,7 +87,7 @@ def full_like(
     return _fill_like(a, fill_value, dtype, shape)
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.LIKE)
 def zeros_like(
     a: ArrayLike, dtype: DTypeLike | None = None, *, shape: ShapeLike | None = None
 ) -> Value:
@@ -95,7 +95,7 @@ def zeros_like(
     return _fill_like(a, 0, dtype, shape)
 
 
-@op(result=Result.ARRAY)
+@op(result=Result.LIKE)
 def ones_like(
     a: ArrayLike, dtype: DTypeLike | None = None, *, shape: ShapeLike | None = None
 ) -> Value:

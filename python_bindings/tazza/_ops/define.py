@@ -52,11 +52,17 @@ class Result(enum.Enum):
     COMPUTED = enum.auto()
     # A new array at any rank.
     ARRAY = enum.auto()
-    # A new array, or a scalar if the first argument is one.
+    # The same, always row-major.
+    ROW_MAJOR = enum.auto()
+    # The same, laid out like the first argument.
+    LIKE = enum.auto()
+    # That too, but a scalar if the first argument is one.
     COPY = enum.auto()
     # Something that may share the memory of the first argument.
     VIEW = enum.auto()
     READ_ONLY_VIEW = enum.auto()
+    # The first argument's memory if its strides allow that.
+    RESHAPED = enum.auto()
     # The first argument's memory only if that is contiguous.
     VIEW_OR_COPY = enum.auto()
     # The first argument if that is an array of the right dtype, and else a new array.
@@ -171,12 +177,16 @@ class _Definition:
     def _wrap(self, value: Value, source: Any) -> TracedArray:
         if self._result is Result.COMPUTED:
             return TracedArray.of_result(value)
-        if self._result is Result.ARRAY:
-            return TracedArray(value)
-        if self._result is Result.COPY:
+        if self._result in (Result.ARRAY, Result.ROW_MAJOR):
+            return TracedArray(value, is_row_major=self._result is Result.ROW_MAJOR)
+        if self._result in (Result.LIKE, Result.COPY):
             is_traced = isinstance(source, TracedArray)
             is_scalar = source._is_scalar if is_traced else isinstance(source, np.generic)
-            return TracedArray(value, is_scalar=is_scalar)
+            return TracedArray(
+                value,
+                is_scalar=is_scalar and self._result is Result.COPY,
+                is_row_major=is_traced and source._is_ordered and value.layout is None,
+            )
         is_array = isinstance(source, np.ndarray)
         if self._result is Result.CONVERSION and (
             isinstance(source, np.generic) or (is_array and source.dtype != value.dtype)
@@ -186,8 +196,9 @@ class _Definition:
         if not isinstance(source, TracedArray):
             is_captured = is_array or arrays.is_foreign(source)
             return TracedArray(value, owner="a captured array" if is_captured else owner)
-        if self._result is Result.VIEW_OR_COPY:
-            return source._make_view_or_copy(value)
+        if self._result in (Result.RESHAPED, Result.VIEW_OR_COPY):
+            is_row_major = self._result is Result.VIEW_OR_COPY
+            return source._make_view_or_copy(value, is_row_major=is_row_major)
         return source._make_view(value, owner=owner)
 
 

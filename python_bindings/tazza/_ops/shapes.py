@@ -48,7 +48,7 @@ def _show(shape: Shape) -> str:
     return f"[{', '.join(['{}'] * len(shape))}]"
 
 
-@op(result=Result.VIEW)
+@op(result=Result.RESHAPED)
 def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C") -> Value:
     """The same elements, by default in row-major order, in another shape. One size may be -1."""
     x, target = as_value(a), as_shape(shape)

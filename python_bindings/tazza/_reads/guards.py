@@ -37,6 +37,8 @@ class Guards:
         self.byte_count = 0
         # Why no guard will do, if that is so.
         self.obstacle: str | None = None
+        # The arrays whose elements it could read, each with a label.
+        self.captured: list[tuple[object, str]] = []
         self._labels: list[str] = []
         self._foreign_arrays: list[tuple[object, str]] = []
 
@@ -88,6 +90,7 @@ class Guards:
     def add_contents(self, array: Any, label: str) -> None:
         if issubclass(type(array), np.ndarray):
             if not is_constant(array):
+                self.captured.append((array, label))
                 self._record(array, label)
             return
         try:
@@ -98,6 +101,7 @@ class Guards:
             else:
                 self.byte_count += len(self.add_query(functools.partial(_fetch, array), label)[1])
             self._foreign_arrays.append((array, label))
+            self.captured.append((array, label))
         except Error:
             self.give_up(f"{label} is an array that cannot be checked")
 

@@ -1,6 +1,7 @@
 """Sorts a call's arguments into run-time inputs and static values."""
 
 import enum
+import itertools
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -63,6 +64,31 @@ class Input(NamedTuple):
         return 1 if self.kind is Kind.INT else len(self.order)
 
 
+class Part(NamedTuple):
+    """An array that compiled code finds in a span of memory. Its ints are numbers of leaves."""
+
+    leaf: int
+    span: int
+    dtype: DType
+    # Unless it is dense in this order, it has strides.
+    order: Order | None
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+class Sharing(NamedTuple):
+    """How arrays that a call may write lie in each other's memory. See `sharing.py`."""
+
+    # Each is just the same elements as another leaf.
+    twins: tuple[tuple[int, int], ...] = ()
+    parts: tuple[Part, ...] = ()
+    # Those that must not be written, each with words for a message.
+    clashes: tuple[tuple[int, str], ...] = ()
+    # For the number of a result, the leaf that is its out=.
+    targets: tuple[tuple[int, int], ...] = ()
+
+
 class Arguments:
     """The arguments of one call. Leaves are numbered as the dispatcher numbers them."""
 
@@ -92,8 +118,10 @@ class Arguments:
         )
         # The layout of each array of out=, unless results would all be stored that way anyhow.
         self.out_orders: tuple[Order, ...] = ()
+        self.targets = [] if out is None else get_leaves(out)
         if out is not None:
-            self._add_targets(get_leaves(out))
+            self._add_targets(self.targets)
+        self.sharing = Sharing()
 
     @property
     def has_derivatives(self) -> bool:
@@ -103,7 +131,34 @@ class Arguments:
     def family(self) -> Hashable:
         """Equal for calls that differ only in their extents and data."""
         structure, static = get_structure(self.tree), tuple(self.static_values.values())
-        return structure, tuple(self.inputs), static, tuple(self.devices), self.out_orders
+        memory = tuple(self.devices), self.out_orders, self.sharing
+        return structure, tuple(self.inputs), static, memory
+
+    @property
+    def gaps(self) -> frozenset[int]:
+        """The leaves that are arrays, but not dense."""
+        given = ((source.leaf, self.leaves[source.leaf]) for source in self.inputs)
+        return frozenset(i for i, x in given if _native.is_array(x) and not _native.is_dense(x))
+
+    def group_overlaps(self) -> list[list[int]]:
+        """The arrays whose ranges of addresses are joined. Those of out= follow the leaves."""
+        inputs = {source.leaf for source in self.inputs}
+        leaves = (leaf if i in inputs else None for i, leaf in enumerate(self.leaves))
+        return _native.group_overlaps([*leaves, *self.targets])
+
+    def drop_inputs(self, leaves: Collection[int]) -> None:
+        """Leaves some out of the program. A shallow copy then shares no list with its original."""
+        kept = [x.leaf not in leaves for x in self.inputs for _ in range(x.extent_count)]
+        self.inputs = [source for source in self.inputs if source.leaf not in leaves]
+        self.extents = [*itertools.compress(self.extents, kept)]
+        self.is_int = [*itertools.compress(self.is_int, kept)]
+        self.leaves, self.names = [*self.leaves], [*self.names]
+
+    def append(self, name: int | str, leaf: Any) -> None:
+        """Adds a leaf that the function is not given."""
+        self._add(name, leaf, is_static=False)
+        self.leaves.append(leaf)
+        self.names.append(name)
 
     def list_static_objects(self) -> Iterator[tuple[object, str]]:
         """What the function is given as it is, each with words for a message."""

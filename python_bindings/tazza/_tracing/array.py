@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
 from typing import Any, Literal, NoReturn
 
@@ -168,12 +168,18 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         if not np.can_cast(self.dtype, as_dtype(dtype), casting):
             raise DTypeError(f"casting={casting!r} rules out {self.dtype} to {as_dtype(dtype)}")
         if copy or self.dtype != as_dtype(dtype):
-            return OVERRIDES[np.astype](self, dtype)
-        return self if order == "K" else self._make_view_or_copy(self._unwrap())
+            converted = OVERRIDES[np.astype](self, dtype)
+            return converted if order == "K" else converted.copy(order)
+        if order == "K":
+            return self
+        if order == "C" or self.ndim < 2:
+            return self._make_view_or_copy(self._unwrap(), is_row_major=True)
+        return self._make_kin(self._unwrap())
 
     def copy(self, order: str = "C") -> TracedArray:
-        # The order is ignored: a result's layout is for `with_layout` to choose.
-        return TracedArray(self._unwrap(), is_scalar=self._is_scalar)
+        # The order decides only which reshapes are views. A result's layout is for `with_layout`.
+        is_row_major = order == "C" or (order in ("K", "A") and self._is_ordered)
+        return TracedArray(self._unwrap(), is_scalar=self._is_scalar, is_row_major=is_row_major)
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -203,7 +209,11 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         # Scalars are immutable, so `total += x` makes a new value.
         if self._is_scalar and inputs[0] is self and kwargs.get("out", [None])[0] is self:
             del kwargs["out"]
-        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+        result = super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+        is_plain = method == "__call__" and ufunc.signature is None and not kwargs
+        if is_plain and type(result) is TracedArray and all(map(_is_ordered, inputs)):
+            result._know_row_major(True)
+        return result
 
     def __pow__(self, exponent: Any) -> Any:
         # NumPy's operator squares, which for bools gives another dtype than np.power does.
@@ -219,10 +229,10 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __copy__(self) -> TracedArray:
-        return self.copy()
+        return self.copy("K")
 
     def __deepcopy__(self, memo: object) -> TracedArray:
-        return self.copy()
+        return self.copy("K")
 
     def __bool__(self) -> NoReturn:
         raise TraceError(
@@ -262,6 +272,15 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         return f"<traced {self.dtype} array of shape {self._value.shape}>"
 
 
+def _is_ordered(operand: Any) -> bool:
+    """Whether it leaves a ufunc's result row-major."""
+    if type(operand) is TracedArray:
+        return operand._is_ordered
+    if type(operand) is np.ndarray:
+        return operand.ndim < 2 or operand.flags.c_contiguous
+    return isinstance(operand, int | float | np.generic)
+
+
 def require_traced(target: object) -> TracedArray:
     """An array that traced values can be stored in."""
     if not isinstance(target, TracedArray):
@@ -272,10 +291,19 @@ def require_traced(target: object) -> TracedArray:
     return target
 
 
-def copy_results(results: Any) -> Any:
-    """As outside a trace, a call's results share no memory with its arguments or each other."""
+def call_as_compiled(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """As outside a trace, the results are new, but for an argument that has been written."""
+    given = [(x, x._memory.version) for x in get_leaves((args, kwargs)) if type(x) is TracedArray]
+    results = function(*args, **kwargs)
+    return copy_results(results, {id(x) for x, version in given if x._memory.version != version})
+
+
+def copy_results(results: Any, spared: Collection[int] = ()) -> Any:
+    """Makes results share no memory with anything, unless their ids are `spared`."""
 
     def copy(x: Any) -> Any:
+        if id(x) in spared:
+            return x
         is_writable = type(x) is np.ndarray and x.flags.writeable
         return x.copy("K") if is_writable or isinstance(x, TracedArray) else x
 
@@ -294,6 +322,5 @@ def store_results(results: Any, out: Any) -> Any:
         require_traced(target)
         if not np.can_cast(value.dtype, target.dtype, "same_kind"):
             raise DTypeError(f"cannot store {value.dtype} in {target.dtype}; use .astype() first")
-        # A target that another view has changed is wholly overwritten, so it need not be current.
         target._rebind(broadcast_to(primitives.cast(value, target.dtype), target._value.shape))
     return replace_leaves(results, targets)

@@ -20,7 +20,7 @@ from tazza._ir.sizes import Size
 from tazza._tracing.array import TracedArray
 from tazza._tracing.carries import CommonType, Roles
 from tazza._tracing.proxy import unwrap
-from tazza._tracing.regions import Flat, Slot, Steps, describe, flatten, trace_region
+from tazza._tracing.regions import Flat, Slot, Steps, describe, flatten, keep_writes, trace_region
 from tazza._tracing.scalars import TracedNumber, wrap_size
 
 _BRANCHES = "the branches of cond must return the same types"
@@ -74,7 +74,8 @@ class _Branch:
 
         def call() -> Any:
             try:
-                result = self._function(*map_leaves(_copy_operand, self._operands))
+                own = map_leaves(_copy_operand, self._operands)
+                result = keep_writes(self._function, *own, copies=own, name="an operand of cond")
             except (TraceError, InternalError):
                 raise
             except Exception as error:
@@ -144,7 +145,8 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
         return count + 1, carry.conform(body_fun(now))
 
     def test(count: Any, now: Any) -> Any:
-        return TracedNumber(_as_condition(cond_fun(now), "the condition of while_loop"))
+        pred = keep_writes(cond_fun, now, copies=now, name="the carry in while_loop's condition")
+        return TracedNumber(_as_condition(pred, "the condition of while_loop"))
 
     def trace(name: str, function: Callable[[Any, Any], Any]) -> Region:
         return trace_region(name, function, (counter, carry.tree), is_numbered=True)[0]
@@ -187,7 +189,7 @@ def scan(
     carry = _make_carry(init, "scan")
 
     def step(index: Any, now: Any, row: Any) -> Any:
-        after, output = split_step(f(now, row))
+        after, output = split_step(keep_writes(f, now, row, copies=row, name="a row of xs"))
         return carry.conform(after), output
 
     body, yielded = carry.settle(

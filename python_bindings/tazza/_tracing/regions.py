@@ -100,6 +100,19 @@ def flatten(tree: Any, name: str) -> Flat:
     return Flat(outline(take, tree), values)
 
 
+def keep_writes(function: Callable[..., Any], *args: Any, copies: Any, name: str) -> Any:
+    """Calls `function`, which may write to the arrays in `copies` only if it returns them."""
+    result = function(*args)
+    returned = {id(x._memory) for x in get_leaves(result) if type(x) is TracedArray}
+    for x in get_leaves(copies):
+        if type(x) is TracedArray and x._memory.version and id(x._memory) not in returned:
+            raise TraceError(
+                f"the assignment to {name} would be lost, since that is a copy. Return the array, "
+                "or assign to a .copy()"
+            )
+    return result
+
+
 def trace_region(
     name: str, function: Callable[..., Any], arguments: Sequence[Any], *, is_numbered: bool = False
 ) -> tuple[Region, Flat]:

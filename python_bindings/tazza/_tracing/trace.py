@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from typing import Any
 
@@ -17,7 +17,7 @@ from tazza._interop.devices import Placement, active_placement
 from tazza._ir import primitives, sizes
 from tazza._ir.constants import Contents
 from tazza._ir.graph import Graph, Value
-from tazza._ir.layouts import ROW_MAJOR, Order
+from tazza._ir.layouts import Order
 from tazza._ir.operands import as_value
 from tazza._ir.recordings import Output, Recording
 from tazza._ir.sizes import Size, SizeTable, Symbolic
@@ -30,11 +30,13 @@ from tazza._tracing.arguments import (
     Extent,
     Input,
     Kind,
+    Sharing,
     check_static_data,
 )
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import Proxy, unwrap
 from tazza._tracing.scalars import TracedInt, TracedNumber
+from tazza._tracing.updates import ArgumentArrays, Update
 
 
 class Trace:
@@ -52,6 +54,9 @@ class Trace:
         orders: Sequence[Order],
         results: Sequence[Output],
         result_tree: object,
+        updated: Collection[int],
+        written: Sequence[tuple[int, str]],
+        gaps: frozenset[int] | None,
     ) -> None:
         self.function = function
         self.program = program
@@ -69,8 +74,16 @@ class Trace:
         # The layout of each of the program's arguments.
         self.orders = orders
         self.results = results
-        # What the function returned, with Ellipsis in place of each result.
+        # What the function returned, with Ellipsis in place of each result, and an `Updated` for
+        # each that is left in an argument.
         self.result_tree = result_tree
+        # The positions of the program's arguments that it overwrites. With a recording, it has a
+        # further result for each instead.
+        self.updated = updated
+        # The leaves through which the function writes, each with words for a message.
+        self.written = written
+        # The leaves that are not dense, if it is only for such calls.
+        self.gaps = gaps
         # There is one if an argument has a derivative in PyTorch.
         self.recording: Recording | None = None
         # What a trace with the same fingerprint was compiled to. Its code may serve again.
@@ -97,7 +110,9 @@ class Trace:
     @property
     def host_arguments(self) -> list[int]:
         """The positions of the arguments that would go to a GPU by value."""
-        is_host_scalar = [source.is_host_scalar for source in self.inputs]
+        is_host_scalar = [
+            x.is_host_scalar and i not in self.updated for i, x in enumerate(self.inputs)
+        ]
         return [i for i, stays in enumerate(is_host_scalar + [True] * self.seed_count) if stays]
 
     @property
@@ -121,7 +136,7 @@ class Trace:
     def bind(self, executable: _native.Executable) -> _native.Callable:
         sources = [(source.leaf, source.order) for source in self.inputs]
         return _native.Callable(
-            executable, 0, self.ordinal, sources, self.results, self.result_tree
+            executable, 0, self.ordinal, sources, self.results, self.result_tree, self.written
         )
 
 
@@ -171,7 +186,11 @@ class _Tracer:
         self._graph = Graph(symbol, self._tape)
         self._named_sizes: dict[str, Symbolic] = {}
         self._inputs: list[Input] = []
+        self._arrays = ArgumentArrays(arguments)
         self._results: list[tuple[Value, Output]] = []
+        # It counts the results that are left in arguments too.
+        self._result_count = 0
+        self._updates: list[Update] = []
 
     def run(self, placement: Placement) -> Trace:
         token = active_placement.set(placement)
@@ -179,9 +198,10 @@ class _Tracer:
             result_tree = self._graph.run(self._call)
         finally:
             active_placement.reset(token)
+        graph, names = self._graph, self._arguments.names
         traced = Trace(
             function=self._function,
-            program=self._graph.finish([value for value, _ in self._results]),
+            program=self._finish(),
             symbol=self._symbol,
             ordinal=placement.ordinal,
             is_dynamic=self._is_dynamic,
@@ -191,6 +211,11 @@ class _Tracer:
             orders=self._graph.orders,
             results=[output for _, output in self._results],
             result_tree=result_tree,
+            updated={update.position for update in self._updates},
+            written=[(leaf, f"argument {names[leaf]!r}") for leaf in self._arrays.list_written()],
+            gaps=self._arrays.gaps
+            if graph.has_assignments and graph.has_asked_for_strides
+            else None,
         )
         if self._tape:
             handles = [value.handle for value, _ in self._results]
@@ -204,6 +229,18 @@ class _Tracer:
             )
         return traced
 
+    def _finish(self) -> _native.Program:
+        updates = self._updates
+        if self._tape:
+            # A derivative needs the old values, so the new ones are stored after the call.
+            self._results += [(x.value, Output(Form.ARRAY, x.order)) for x in updates]
+            updates = []
+        values = [value for value, _ in self._results]
+        program = self._graph.finish([*values, *(update.value for update in updates)])
+        if updates:
+            program.set_updates(self._symbol, [-1] * len(values) + [x.position for x in updates])
+        return program
+
     def _call(self) -> object:
         extents = zip(self._arguments.extents, self._is_dynamic, strict=True)
         proxies: dict[int, Proxy] = {}
@@ -212,19 +249,20 @@ class _Tracer:
             if source.kind is not Kind.INT or own[0][1]:
                 self._inputs.append(source)
                 proxies[source.leaf] = self._add_input(source, own)
-        args, kwargs = self._arguments.substitute(proxies)
+        if self._arguments.sharing != Sharing():
+            ints = [x.leaf for x in self._arguments.inputs if x.kind is Kind.INT]
+            leaves = self._arguments.leaves
+            self._arrays.add_shared({i: unwrap(proxies.get(i, leaves[i])) for i in ints})
+        args, kwargs = self._arguments.substitute(proxies | self._arrays.proxies)
         result_tree = outline(self._add_result, self._function(*args, **kwargs))
         check_static_data(result_tree, "the result")
+        self._updates = self._arrays.list_updates()
         return result_tree
 
     def _add_input(self, source: Input, extents: Sequence[tuple[Extent, bool]]) -> Proxy:
         if source.kind is Kind.ARRAY:
             shape = tuple(self._make_size(*extent) for extent in extents)
-            array = self._graph.add_argument(source.dtype, shape, source.order)
-            self._graph.layouts.add_argument(
-                array, source.order if source.lends_order else ROW_MAJOR
-            )
-            return TracedArray(array, owner="an argument")
+            return self._arrays.add(source, shape)
         value = self._graph.add_argument(source.dtype, ())
         if source.kind is Kind.NUMPY_SCALAR:
             return TracedArray(value, is_scalar=True)
@@ -261,14 +299,22 @@ class _Tracer:
                 "lists, mappings and dataclasses of them, or see tz.tree.register"
             )
         value = as_value(unwrap(arrays.capture_all(leaf)))
-        order = self._choose_order(value)
+        number, self._result_count = self._result_count, self._result_count + 1
+        if self._arguments.targets:
+            argument = self._arrays.overwrite_target(number, value)
+        else:
+            # An exported function returns a copy, since C has nothing else to return.
+            argument = None if self._arguments.has_specs else self._arrays.find_written(leaf)
+        if argument is not None:
+            return _native.Updated(argument)
+        order = self._choose_order(value, number)
         self._results.append(
             (primitives.transpose(value, order) if order else value, Output(form, order))
         )
         return ...
 
-    def _choose_order(self, result: Value) -> Order:
-        targets, number = self._arguments.out_orders, len(self._results)
+    def _choose_order(self, result: Value, number: int) -> Order:
+        targets = self._arguments.out_orders
         # The call refuses an out= that does not fit.
         if number < len(targets) and len(targets[number]) in (0, result.rank):
             return targets[number]

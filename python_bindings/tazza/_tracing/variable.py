@@ -1,8 +1,7 @@
-"""Assignment to traced arrays.
+"""Assignment to traced arrays, and their views.
 
-Values never change, so an assignment rebinds its variable to a new one. That is NumPy's meaning as
-long as nothing else sees the memory. Where something does, there is an error instead: at once for
-an argument, and for another view when it is next used.
+Values never change, so an assignment gives an array's memory a new one. A view is that memory with
+the moves that rearrange it, which are made again when the view is next read.
 """
 
 from __future__ import annotations
@@ -12,37 +11,33 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tazza._base.errors import TraceError
-from tazza._base.location import Location, find_user_line
-from tazza._ir import indexing
+from tazza._ir import indexing, strides, views
 from tazza._ir.blame import blame
 from tazza._ir.graph import Region, Value, require_active
+from tazza._ir.patches import Patch
+from tazza._ir.views import Moves
+from tazza._tracing.memory import Memory
 from tazza._tracing.proxy import Proxy, unwrap
 
-
-class _Memory:
-    """What an array and its views would share in NumPy."""
-
-    writes: int = 0
-    last_write: Location | None = None
-    # The one region in which it can be written.
-    region: Region | None = None
+# After these, the strides still fall from the first axis to the last.
+_ORDERLY_MOVES = frozenset({"slice", "flip", "reshape", "bitcast"})
 
 
 class _Origin(NamedTuple):
-    """The expression `array[key]`, as of a number of writes."""
+    """The expression `array[key]`, with values and sizes in the key."""
 
     array: Variable
     key: object
-    writes: int
 
 
-def _is_same_key(first: object, second: object) -> bool:
-    # From Python 3.12, x[a:b] += y makes one slice to read with and another to write with.
-    if isinstance(first, slice) and isinstance(second, slice):
-        return (
-            first.start is second.start and first.stop is second.stop and first.step is second.step
-        )
-    return first is second
+def _is_same_key(first: Any, second: Any) -> bool:
+    if type(first) is not type(second) or isinstance(first, np.ndarray):
+        return False
+    if isinstance(first, slice):
+        first, second = ((x.start, x.stop, x.step) for x in (first, second))
+    if isinstance(first, tuple):
+        return len(first) == len(second) and all(map(_is_same_key, first, second))
+    return bool(first == second)
 
 
 def _has_array(key: object) -> bool:
@@ -51,69 +46,153 @@ def _has_array(key: object) -> bool:
 
 
 class Variable(Proxy):
-    __slots__ = ("_is_scalar", "_is_view", "_memory", "_origin", "_owner", "_value", "_writes_seen")
+    __slots__ = (
+        "_is_ordered",
+        "_is_scalar",
+        "_leaf",
+        "_memory",
+        "_moves",
+        "_origin",
+        "_owner",
+        "_read_in",
+        "_value",
+        "_version",
+    )
 
-    def __init__(self, value: Value, *, is_scalar: bool = False, owner: str | None = None) -> None:
-        """`owner` says whose memory this is, unless the traced function may write to it."""
+    def __init__(
+        self,
+        value: Value,
+        *,
+        is_scalar: bool = False,
+        owner: str | None = None,
+        is_row_major: bool = False,
+    ) -> None:
+        """An array with memory of its own.
+
+        `owner` says whose memory this is, unless the traced function may write to it.
+        `is_row_major` is for where NumPy would be sure to store it so.
+        """
+        rank = len(value.shape)
+        is_row_major = is_row_major or rank - value.shape.count(1) < 2
+        self._memory = Memory(value, is_row_major=is_row_major)
+        self._moves: Moves = ()
+        # What it held at some version of the memory, and the inner region, if any, that read that.
         self._value = value
+        self._version = 0
+        self._read_in: Region | None = None
         self._is_scalar = is_scalar
-        self._is_view = False
         self._owner = owner
-        self._memory = _Memory()
-        self._memory.region = value.graph.region
-        self._writes_seen = 0
+        # Whether NumPy would store what is computed from it elementwise in row-major order.
+        self._is_ordered = is_row_major
+        # The number of the argument that it is, or is a view of.
+        self._leaf: int | None = None
         self._origin: _Origin | None = None
 
     def _unwrap(self) -> Value:
-        require_active(self._value.graph.sizes)
-        if self._writes_seen != self._memory.writes:
-            raise TraceError(
-                f"in NumPy, the assignment at {self._memory.last_write} would also have changed "
-                "this array, through a view. Assign to the array itself, as in x[i, j] = ..., or "
-                "take a .copy() before assigning"
-            )
+        graph, memory = self._value.graph, self._memory
+        require_active(graph.sizes)
+        memory.require_current()
+        if self._version != memory.version or self._read_in not in (None, graph.region):
+            self._value, self._version = views.read(memory.value, self._moves), memory.version
+            self._read_in = None if graph.region is memory.region else graph.region
         return self._value
+
+    def _know_row_major(self, answer: bool) -> None:
+        """Corrects what is assumed of an array that has just been made."""
+        self._memory.is_row_major = answer
+        self._is_ordered |= answer
+
+    # Views. Each of these takes a value that was made from what `_unwrap` last gave.
 
     def _make_view(self, value: Value, *, owner: str | None = None) -> Self:
         if self._is_scalar:
             return type(self)(value, is_scalar=value.rank == 0 and not owner, owner=owner)
-        if value.handle == self._value.handle and owner is None:
-            return self
-        return self._share_memory(value, owner)
+        moves = views.find_moves(self._value, value)
+        if moves is None:
+            return self._make_kin(value, owner)
+        return self if not moves and owner is None else self._share_memory(value, moves, owner)
 
-    def _make_view_or_copy(self, value: Value) -> Self:
-        """For where NumPy copies unless the layout suits it, which a trace does not follow.
+    def _make_view_or_copy(self, value: Value, *, is_row_major: bool = False) -> Self:
+        """For where NumPy copies unless the layout allows a view, which may have to be dense."""
+        moves = views.find_moves(self._value, value)
+        if self._is_scalar or moves is None:
+            return self._make_view(value)
+        known, is_view = self._find_strides(), None
+        for move in moves:
+            if move.name == "reshape":
+                is_view = strides.can_reshape(move.source.shape, known, move.shape)
+                if not is_view:
+                    break
+            known = strides.follow(known, move)
+        else:
+            is_view = strides.is_row_major(value.shape, known) if is_row_major else True
+        if is_view is None:
+            return self._make_kin(value)
+        return self._make_view(value) if is_view else type(self)(value)
 
-        After a write to one of the two, only that one can be used, so either would give the same.
-        """
-        is_contiguous = self._is_scalar or (self._value.rank < 2 and not self._is_view)
-        return self._make_view(value) if is_contiguous else self._share_memory(value, None)
+    def _find_strides(self) -> strides.Strides:
+        base = self._moves[0].source if self._moves else self._value
+        base.graph.has_asked_for_strides = True
+        known = strides.of_row_major(base.shape) if self._memory.is_row_major else None
+        for move in self._moves:
+            known = strides.follow(known, move)
+        return known
 
-    def _share_memory(self, value: Value, owner: str | None) -> Self:
+    def _share_memory(self, value: Value, moves: Moves, owner: str | None = None) -> Self:
         view = type(self)(value, owner=owner or self._owner)
-        view._is_view, view._memory, view._writes_seen = True, self._memory, self._writes_seen
+        view._memory, view._moves = self._memory, self._moves + moves
+        view._version, view._leaf = self._version, self._leaf
+        view._is_ordered |= self._is_ordered and all(x.name in _ORDERLY_MOVES for x in moves)
         return view
 
+    def _make_kin(self, value: Value, owner: str | None = None) -> Self:
+        """An array that may or may not be a view. After a write to one, the other is refused."""
+        kin = type(self)(value, owner=owner or self._owner)
+        kin._memory = self._memory.make_kin(value)
+        # In a region, a write to it could as well be one to the array outside.
+        kin._memory.region = self._memory.region
+        return kin
+
+    def _lend(self, value: Value) -> Self:
+        """Stands in for this array as the equal `value`, until it is taken back."""
+        loan = self._make_kin(value)
+        loan._memory.is_loan = True
+        return loan
+
+    def _take_back(self, loan: Variable) -> None:
+        if loan._memory.version:
+            value = loan._unwrap()
+            self._memory.catch_up()
+            self._rebind(value)
+
+    # Writes
+
     def _rebind(self, value: Value) -> None:
+        """Assigns to all of its elements."""
+        self._write(Patch.of_all(value))
+
+    def _write(self, patch: Patch) -> None:
+        graph, memory = self._value.graph, self._memory
+        require_active(graph.sizes)
         if self._is_scalar:
             raise TraceError("a NumPy scalar cannot be assigned to; make a new one")
-        value.graph.require_local(self._memory.region)
+        graph.require_local(memory.region)
         if self._owner:
             raise TraceError(
                 f"this would change {self._owner}, which jit does not do. Write x = x + y for "
-                "x += y, or assign to a .copy(); to update an array in place, pass it as out="
+                "x += y, or assign to a .copy()"
             )
-        if self._writes_seen != self._memory.writes:
-            # Storing this where it came from would not make up for the write that it missed.
-            self._origin = None
-        self._value = value
-        self._memory.writes += 1
-        self._memory.last_write = find_user_line()
-        self._writes_seen = self._memory.writes
+        # What is wholly overwritten need not be current.
+        if self._moves or memory.is_loan or not patch.is_all:
+            memory.require_current()
+        memory.store(views.write(memory.value, self._moves, patch), self._leaf)
+        graph.has_assignments = True
+        if patch.is_all:
+            self._value, self._version, self._read_in = patch.values, memory.version, None
 
     def __getitem__(self, key: Any) -> Self:
-        value = self._unwrap()
-        selection = indexing.Selection(value.shape, unwrap(key))
+        value, items = self._unwrap(), unwrap(key)
+        selection = indexing.Selection(value.shape, items)
         result = selection.read(value)
         if not selection.is_view:
             return type(self)(result, is_scalar=result.rank == 0)
@@ -121,19 +200,15 @@ class Variable(Proxy):
             return type(self)(result)
         view = self._make_view(result)
         if view is not self:
-            view._origin = _Origin(self, key, self._writes_seen)
+            view._origin = _Origin(self, items)
         return view
 
     def __setitem__(self, key: Any, update: Any) -> None:
-        # x[key] += y writes to a view and then stores it here, which brings x up to date again.
+        items = unwrap(key)
+        # x[key] += y writes through a view, and then stores that view where it already is.
         origin = update._origin if isinstance(update, Variable) else None
-        is_write_back = (
-            origin is not None
-            and origin.array is self
-            and _is_same_key(origin.key, key)
-            and origin.writes == self._writes_seen
-        )
-        current = self._value if is_write_back else self._unwrap()
+        if origin and origin.array is self and not self._owner and _is_same_key(origin.key, items):
+            return
         with blame("assignment"):
-            value = indexing.assign(current, unwrap(key), unwrap(update))
-        self._rebind(value)
+            patch = indexing.make_patch(self._unwrap(), items, unwrap(update))
+            self._write(patch)

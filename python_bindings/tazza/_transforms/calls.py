@@ -100,7 +100,8 @@ class DifferentiableCall:
         has_aux: bool,
     ) -> None:
         """Calls `f`. The derivatives are with respect to the arguments at `positions`."""
-        marked = {position: _mark_variables(args[position], position) for position in positions}
+        loans: list[tuple[TracedArray, TracedArray]] = []
+        marked = {i: _mark_variables(args[i], i, loans) for i in positions}
         self._variables = Floats(tuple(marked.values()))
         marked = map_leaves(lambda leaf: leaf, marked)
         graph = get_graph()
@@ -109,6 +110,8 @@ class DifferentiableCall:
             result = copy_results(f(*(marked.get(i, arg) for i, arg in enumerate(args)), **kwargs))
         finally:
             graph.pending_orders -= 1
+        for array, loan in loans:
+            array._take_back(loan)
         self.aux: Any = None
         if has_aux:
             result, self.aux = _split_aux(result)
@@ -153,8 +156,13 @@ class DifferentiableCall:
         return wanted.wrap_derivatives(mode(self._outputs.values, self._variables.values, seeds))
 
 
-def _mark_variables(argument: Any, position: int) -> Any:
-    """Gives each leaf a variable of its own, so that other uses of its value count as constants."""
+def _mark_variables(
+    argument: Any, position: int, loans: list[tuple[TracedArray, TracedArray]]
+) -> Any:
+    """Gives each leaf a variable of its own, so that other uses of its value count as constants.
+
+    Each traced array is added to `loans`, with the one that stands in for it.
+    """
 
     def mark(leaf: Any) -> Proxy | None:
         if leaf is None:
@@ -165,7 +173,10 @@ def _mark_variables(argument: Any, position: int) -> Any:
                 f"{describe(leaf)}. Pass floats, such as 3.0 for 3, or leave that argument out"
             )
         variable = primitives.pointwise("variable", as_value(unwrap(leaf)))
-        return wrap_like(leaf, variable, owner="an argument")
+        if type(leaf) is not TracedArray or leaf._is_scalar:
+            return wrap_like(leaf, variable, owner="a captured array")
+        loans.append((leaf, leaf._lend(variable)))
+        return loans[-1][1]
 
     return outline(mark, argument)
 

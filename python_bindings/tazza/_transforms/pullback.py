@@ -156,6 +156,11 @@ def _count_forward_results(traced: Trace) -> int:
 
 
 def _compile_apart(traced: Trace, optimize: bool) -> Compiled:
+    if traced.written:
+        raise TraceError(
+            f"the function writes to {traced.written[0][1]}, but outside jit, vjp works on copies "
+            "of the primals. Call vjp under jit, or assign to a .copy()"
+        )
     arguments, results = _count_forward_arguments(traced), _count_forward_results(traced)
     if traced.recording is None:
         traced.split_backward(arguments, results)

@@ -29,6 +29,7 @@ from tazza._jit.recipes import Call, Recipe
 from tazza._native import Form
 from tazza._tracing.trace import Trace
 from tazza._transforms.torch_cotangents import read_in_place
+from tazza._transforms.torch_updates import UpdatingCall
 
 
 class Differentiable:
@@ -271,7 +272,10 @@ def _compile_call(traced: Trace, optimize: bool) -> Plan:
 
 def _bind_call(traced: Trace, plan: Plan) -> Call:
     leaves = [source.leaf for source in traced.inputs]
-    return AutogradCall(plan, leaves, traced.seed_count, traced.result_tree)
+    if not traced.written:
+        return AutogradCall(plan, leaves, traced.seed_count, traced.result_tree)
+    tree = traced.result_tree, [...] * len(traced.written)
+    return UpdatingCall(AutogradCall(plan, leaves, traced.seed_count, tree), traced.written)
 
 
 AUTOGRAD_CALL = Recipe(_compile_call, _bind_call)

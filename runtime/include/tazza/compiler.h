@@ -208,7 +208,8 @@ TAZZA_API tazza_status tazza_builder_add_op(
     int32_t *num_results);
 
 /** Appends a call of a public function of another program, which is given as
- *  for tazza_program_parse. Results are as for tazza_builder_add_op. */
+ *  for tazza_program_parse. Results are as for tazza_builder_add_op. The new
+ *  values of any arguments that it updates come last, in their order. */
 TAZZA_API tazza_status tazza_builder_add_call(
     tazza_builder *builder, const char *text, size_t length, const char *name,
     const char *function, const tazza_value *operands, int32_t num_operands,

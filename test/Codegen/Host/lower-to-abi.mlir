@@ -22,3 +22,18 @@ func.func @too_few(%x: memref<f32>) attributes {tazza.signature = (tensor<f32>) 
 
 // expected-error @below {{must first go through --tazza-lower-dispatches}}
 tazza.kernel private @k()
+
+// -----
+
+// An update is written to its argument, and the table lists no result for it.
+// CHECK-LABEL: llvm.func internal @{{.*}}clear
+//       CHECK:   memref.store
+//       CHECK: llvm.mlir.global {{.*}}("\02\00")
+//       CHECK: llvm.mlir.global {{.*}} @tazza_compiled_module{{.*}}updates = array<i32: 0>
+//       CHECK:   llvm.mlir.constant(2 : i32)
+func.func @clear(%x: memref<f32>, %unused: memref<f32>) attributes {
+    tazza.signature = (tensor<f32>) -> tensor<f32>, tazza.updates = array<i32: 0>} {
+  %zero = arith.constant 0.0 : f32
+  memref.store %zero, %x[] : memref<f32>
+  return
+}

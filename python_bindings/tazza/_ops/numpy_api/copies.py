@@ -19,7 +19,7 @@ def _reshape(a: Array, /, shape: ShapeLike, order: str = "C", *, copy: bool | No
     if copy is not None and not copy:
         raise TraceError("whether copy=False fails depends on the layout in memory; leave it out")
     reshaped = shapes.reshape(a, shape, order)
-    return reshaped.copy() if copy else reshaped
+    return reshaped.copy(order) if copy else reshaped
 
 
 @replaces(np.astype)
@@ -43,7 +43,7 @@ def _round(a: Array, decimals: int = 0, out: Any = None) -> Any:
 
 @replaces(np.copy)
 def _copy(a: Array, order: str = "K", subok: bool = False) -> Any:
-    return creation.copy(a)
+    return creation.copy(a).copy(order)
 
 
 # NumPy hands the rest over only when they are given like=.
@@ -52,7 +52,7 @@ def _copy(a: Array, order: str = "K", subok: bool = False) -> Any:
 def _convert(values: Array, dtype: DTypeLike | None = None, *, copy: bool | None) -> Any:
     x = asarray(values, dtype)
     if copy:
-        return x.copy()
+        return x.copy("K")
     if copy is not None and not (isinstance(values, np.ndarray) and values.dtype == x.dtype):
         raise InvalidValueError(f"copy=False, but it takes a copy to make {x!r}")
     return x
@@ -65,7 +65,7 @@ replaces(np.asarray, np.asanyarray)(functools.partial(_convert, copy=None))
 @replaces(np.ascontiguousarray)
 def _ascontiguousarray(a: Array, dtype: DTypeLike | None = None) -> Any:
     x: Array = np.atleast_1d(asarray(a, dtype))
-    return x._make_view_or_copy(unwrap(x))
+    return x._make_view_or_copy(unwrap(x), is_row_major=True)
 
 
 @replaces(np.full)
@@ -77,14 +77,14 @@ def _full(
     *,
     device: None = None,
 ) -> Any:
-    return creation.full(shape, fill_value, dtype)
+    return creation.full(shape, fill_value, dtype).copy(order)
 
 
 @replaces(np.ones)
 def _ones(
     shape: ShapeLike, dtype: DTypeLike | None = None, order: str = "C", *, device: None = None
 ) -> Any:
-    return creation.ones(shape, dtype)
+    return creation.ones(shape, dtype).copy(order)
 
 
 OVERRIDES.update({np.arange: creation.arange, np.empty: creation.zeros, np.zeros: creation.zeros})
