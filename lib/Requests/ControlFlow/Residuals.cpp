@@ -47,7 +47,8 @@ static bool takesSizeFromData(Operation *op) {
   if (!isa<DecomposableOpInterface>(op))
     return false;
   Block scratch;
-  auto builder = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), &scratch);
+  ImplicitLocOpBuilder builder(op->getLoc(), op->getContext());
+  builder.setInsertionPointToEnd(&scratch);
   ShapeRule rule(builder, op->getName().getStringRef());
   return failed(cast<ShapeRuleOpInterface>(op).applyShapeRule(rule)) ||
          llvm::any_of(rule.getResults(), [](const ShapeRule::Result &result) {
