@@ -78,7 +78,11 @@ static bool isPatchwork(Value derivative, bool isEager,
                 guessNumElements(op) >= kMinPatchedElements);
       })
       .Case([&](ScatterAddOp op) {
-        return isEager && mayBeSmallPart(op.getTerms(), op);
+        // Many terms for each total are better summed in float64 first.
+        int64_t count = op.getIndices().getType().getDimSize(0);
+        std::optional<int64_t> size = Size(op.getSize()).getConstant();
+        return isEager && (ShapedType::isDynamic(count) || !size ||
+                           count <= *size / kSmallPartRatio);
       })
       .Default(false);
 }

@@ -50,6 +50,30 @@ func.func private @adds_a_row_in_place(!Rows, !Row, !Row) -> !Rows
 
 // -----
 
+!V = tensor<4xf32>
+!W = tensor<4x4xf32>
+func.func private @f(%x: !V, %w: !W) -> !V {
+  %n = arith.constant 9 : index
+  %y = tazza.fori_loop %n carry(%x : !V) -> !V {
+  ^bb0(%i: index, %now: !V):
+    %product = tazza.contract %now [1], %w [1, 0] rank 1 : (!V, !W) -> !V
+    %next = tazza.sin %product : !V
+    tazza.yield %next : !V
+  }
+  return %y : !V
+}
+
+// CHECK-LABEL: func.func @multiplies_after_the_loop(
+//       CHECK:   tazza.fori_loop %{{.+}} reverse
+//       CHECK:     tazza.contract {{.+}} -> tensor<4xf32>
+//   CHECK-NOT:     tazza.contract
+//       CHECK:     tazza.yield
+//       CHECK:   %[[DW:.+]] = tazza.contract {{.+}} (tensor<9x4xf32>, tensor<9x4xf32>) -> tensor<4x4xf32>
+//       CHECK:   return %[[DW]]
+func.func private @multiplies_after_the_loop(!V, !W, !V) -> !W attributes {tazza.vjp = @f, tazza.wrt = [1]}
+
+// -----
+
 !S = tensor<f32>
 func.func private @f(%x: !S) -> !S {
   %y = tazza.checkpoint -> !S {

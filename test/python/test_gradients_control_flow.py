@@ -318,13 +318,6 @@ def test_a_large_carry_is_not_saved_for_each_step(f, shapes):
     assert measure_workspace(tz.grad(lambda *xs: f(*xs).sum()), *args) < 12 * args[0].nbytes
 
 
-def test_a_weights_gradient_is_one_product_after_the_loop():
-    gradient = tz.grad(lambda *args: recurrent(*args)[0].sum(), (0, 1, 2, 3))
-    text = tz.jit(gradient).lower(*CASES[recurrent]).text("primitives")
-    backward, after = text[text.index("reverse") :].split("tazza.yield")
-    assert (backward.count("tazza.contract"), after.count("tazza.contract")) == (1, 3)
-
-
 def test_checkpoints_bound_the_workspace():
     def block(x, w):
         for _ in range(6):

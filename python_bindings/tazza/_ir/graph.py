@@ -30,7 +30,8 @@ active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None
 _SEED_STRIDE = 0x9E3779B97F4A7C15
 
 # PyTorch asks for derivatives after the trace has ended, so custom rules are traced for so many.
-_RECORDED_ORDERS = 3
+# With `create_graph`, each derivative is compiled with the next, so three orders always work.
+_RECORDED_ORDERS = 4
 
 # The ops that make what NumPy calls views.
 _MOVES = frozenset(

@@ -8,6 +8,7 @@ from torch.autograd import gradcheck, gradgradcheck
 import tazza as tz
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_a_loop_with_a_branch_and_a_checkpoint():
     @tz.jit
     def recurrent(xs, w):
@@ -27,7 +28,7 @@ def test_a_loop_with_a_branch_and_a_checkpoint():
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, tz.jit, tz.checkpoint])
-def test_a_rule_holds_for_three_orders_and_refuses_a_fourth(wrap):
+def test_a_rule_holds_for_three_orders_and_is_never_dropped(wrap):
     grow = tz.custom_vjp(lambda x: np.exp(x))
     grow.defvjp(lambda x: (grow(x),) * 2, lambda y, dy: (2 * y * dy,))
     x = torch.zeros((), requires_grad=True)
@@ -36,4 +37,4 @@ def test_a_rule_holds_for_three_orders_and_refuses_a_fourth(wrap):
         (y,) = torch.autograd.grad(y, x, create_graph=True)
         assert y == expected
     with pytest.raises(ValueError, match="was not traced for a derivative of this order"):
-        torch.autograd.grad(y, x)
+        torch.autograd.grad(y, x, create_graph=True)
