@@ -167,6 +167,10 @@ def test_loops_of_no_steps(either_jit):
     assert_same(run(X[:0], X[0]), (X[0], X[0], (X[0], X[:0])))
 
 
+def test_bounds_whose_difference_wraps_give_no_step():
+    assert tz.fori_loop(np.array(5), np.array(-(2**63)), lambda i, n: n + 1, 0) == 0
+
+
 def test_one_compile_serves_every_length():
     total = tz.jit(lambda x, n: tz.fori_loop(0, n, lambda i, s: s + x[i % x.shape[0]], 0.0))
     for size, steps in (2, 2), (3, 5), (7, 0), (9, 1000), (4, -3):

@@ -91,3 +91,16 @@ def test_wrong_arguments(module):
         tz.jit(lambda x: module.weigh(x))(X.astype("f8"))
     with pytest.raises(tz.DTypeError, match="takes 1 arguments, not 2"):
         tz.jit(lambda x: module.weigh(x, x))(X)
+
+
+def test_a_caller_joins_autograd(module):
+    torch = pytest.importorskip("torch")
+
+    @tz.jit
+    def run(x, steps):
+        return module.total(tz.fori_loop(0, steps, lambda i, y: y + module.weigh(x), x))
+
+    x = torch.ones(3, requires_grad=True)
+    (gradient,) = torch.autograd.grad(run(x, 2), x, create_graph=True)
+    assert gradient.tolist() == [18, 882, 80802]
+    assert torch.autograd.grad(gradient.sum(), x)[0].tolist() == [18, 882, 80802]

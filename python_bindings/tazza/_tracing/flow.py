@@ -161,8 +161,8 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
 
 
 def fori_loop(body_fun: Callable[[Any, Any], Any], lower: Any, upper: Any, init: Any) -> Any:
-    start = _as_count(lower)
-    span = _require_int64(_as_count(upper) - start)
+    start, stop = _as_count(lower), _as_count(upper)
+    span = _require_int64(stop - start)
     carry = _make_carry(init, "fori_loop")
     if isinstance(span, int) and span <= 0:
         # Its body need not make sense, as x[i] does not for an empty x.
@@ -177,7 +177,10 @@ def fori_loop(body_fun: Callable[[Any, Any], Any], lower: Any, upper: Any, init:
         )
     )
     first = _begin(carry, init)
-    return first.rebuild(_add_loop(sizes.maximum(span, 0), first.values, (), body, reverse=False))
+    # Compiled arithmetic wraps, so bounds that may be far apart are compared before they meet.
+    may_wrap = sizes.get_bounds(span).low < sizes.INT64_MIN
+    count = sizes.maximum(stop, start) - start if may_wrap else sizes.maximum(span, 0)
+    return first.rebuild(_add_loop(count, first.values, (), body, reverse=False))
 
 
 def scan(
