@@ -1,6 +1,7 @@
 # The one library that holds LLVM. It exports the C interface and nothing else,
 # so it can share a process with any other copy.
 tazza_add_layer(Tazza SHARED
+  BuilderAPI.cpp
   CompilerAPI.cpp
   Guard.cpp
   StaticObjects.cpp

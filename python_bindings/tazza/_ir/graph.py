@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Final, Literal, NamedTuple
 
@@ -25,9 +24,6 @@ from tazza._ir.sizes import Bounds, Shape, Size, SizeTable, Symbolic
 from tazza._ir.tape import Recorder, Tape, TensorType
 
 active_graph: ContextVar[Graph | None] = ContextVar("active_graph", default=None)
-
-# 2**64 over the golden ratio. Its multiples lie far apart, so nested steps get distinct seeds.
-_SEED_STRIDE = 0x9E3779B97F4A7C15
 
 # PyTorch asks for derivatives after the trace has ended, so custom rules are traced for so many.
 # With `create_graph`, each derivative is compiled with the next, so three orders always work.
@@ -124,6 +120,7 @@ class Graph:
         self.seed_count = 0
         # Whether the program's caller supplies them.
         self.has_fresh_seeds = True
+        self.replayed_seeds: Iterator[int] | None = None
         # How many derivatives may yet be taken of what is being traced, and whether that is a rule.
         self.pending_orders = 0 if tape is None else _RECORDED_ORDERS
         self.is_in_rule = False
@@ -138,7 +135,6 @@ class Graph:
         self._constants = Constants()
         self._lifetimes = Lifetimes()
         self._indices = Indices(self.sizes, self._builder, self._lifetimes)
-        self._replayed_seeds: Iterator[int] | None = None
         self._is_line_fixed = False
 
     def run(self, function: Callable[[], Any]) -> Any:
@@ -294,40 +290,6 @@ class Graph:
         """Appends the ops on a tape. Returns the values that stand for `results` there."""
         handles = tape.replay(self._builder, [*map(self._get_handle, arguments)])
         return [self._wrap(handles[result], None) for result in results]
-
-    def add_fresh_seed(self) -> Value:
-        """A uint64 scalar that is new on every call, and for each step and row of the regions."""
-        seed, region = self._add_seed_of_call(), self.region
-        while region is not None:
-            if (number := region.number) is not None:
-                data = number if isinstance(number, Value) else self.size_to_data(number)
-                (offset,) = self.add_op("cast", [data], [()], {"dtype": dtypes.UINT64})
-                stride = self.add_constant(np.asarray(_SEED_STRIDE, dtypes.UINT64))
-                (spread,) = self.add_op("multiply", [seed, stride], [()], {})
-                (seed,) = self.add_op("add", [spread, offset], [()], {})
-            region = region.parent
-        return seed
-
-    def _add_seed_of_call(self) -> Value:
-        """An argument beyond the user's own."""
-        if self._replayed_seeds is not None:
-            return self.add_constant(np.asarray(next(self._replayed_seeds), dtypes.UINT64))
-        if not self.has_fresh_seeds:
-            raise TraceError(
-                "a random fill in an exported function needs a seed. Pass seed=, and to choose it "
-                "on each call, make it an argument and export that as Spec((), 'uint64')"
-            )
-        self.seed_count += 1
-        return self.add_argument(dtypes.UINT64, ())
-
-    @contextmanager
-    def replay_seeds(self, seeds: Iterable[int]) -> Iterator[None]:
-        """Within this, the seeds of an earlier call take the place of fresh ones."""
-        outer, self._replayed_seeds = self._replayed_seeds, iter(seeds)
-        try:
-            yield
-        finally:
-            self._replayed_seeds = outer
 
     def add_argument_like(self, dtype: DType, shape: Shape, order: Order = ()) -> Value:
         """Appends an argument whose dynamic sizes are its own."""

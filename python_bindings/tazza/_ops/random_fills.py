@@ -16,6 +16,7 @@ from tazza._ir.graph import Value, get_graph
 from tazza._ir.operands import ArrayLike, as_integers, as_operand, convert, promote_to_float
 from tazza._ir.options import ShapeLike, SizeLike, as_axis, as_shape, as_size
 from tazza._ir.primitives import cast, dynamic_part, emit, transpose
+from tazza._ir.seeds import add_fresh_seed
 from tazza._ir.sizes import Size
 from tazza._ops.define import Result, op
 from tazza._ops.fills import emit_fill, place_fill
@@ -25,7 +26,7 @@ def _locate_stream(seed: ArrayLike | None, stream: ArrayLike, offset: ArrayLike)
     if seed is None:
         if not (isinstance(offset, int | sizes.Symbolic) and sizes.is_equal(offset, 0)):
             raise InvalidValueError("an offset needs a seed, since the other slices must share it")
-        seed = get_graph().add_fresh_seed()
+        seed = add_fresh_seed()
     parts = {"seed": seed, "stream": stream, "offset": offset}
     return [as_integers(part, UINT64, name) for name, part in parts.items()]
 

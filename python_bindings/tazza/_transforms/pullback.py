@@ -20,6 +20,7 @@ from tazza._base.tree import get_leaves, match_leaves, outline
 from tazza._interop import arrays
 from tazza._ir.graph import active_graph, get_graph
 from tazza._ir.recordings import Output
+from tazza._ir.seeds import replay_seeds
 from tazza._jit.compile_log import Compiled
 from tazza._jit.recipes import Call, Recipe
 from tazza._native import Form
@@ -142,7 +143,7 @@ class _SavedCall(NamedTuple):
                 "this pullback cannot be traced, since a global or closure that its function reads "
                 "has changed. Move the call of tz.vjp into the traced function too"
             )
-        with get_graph().replay_seeds(self.seeds):
+        with replay_seeds(self.seeds):
             return self.call_again()
 
 
