@@ -21,7 +21,7 @@ os.environ.setdefault("TAZZA_SIMT_CAPABILITY", "80")
 # Every test of these runs on the GPU too, whether or not it takes `jit`.
 _SUITES_FOR_EVERY_DEVICE = """
     caffe2_gradient_ops channels elementwise fills gradients_math gradients_ops gradients_values
-    control_flow debugging module_calls
+    buffers control_flow debugging module_calls
     host_programs images indexing math neural normalization numpy_code pooling quantization
     random_choices random_streams reductions resize shapes sizes special statistics_range
 """
