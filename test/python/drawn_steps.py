@@ -79,7 +79,7 @@ _FORMULAS = [
     lambda a, b, i: _assign(a, i, a[i] @ b),
     lambda a, b, i: _assign(a, i, a[i] - a[i].max()),
     lambda a, b, i: _assign(a, np.s_[:, i], a[:, i] + b[i]),
-    lambda a, b, i: _assign(a, (i, 1), a[1, i] + b[0, 0]),
+    lambda a, b, i: _assign(a, (i, 1), a[1, i] ^ b[0, 0]),
     lambda a, b, i: _assign(a, np.s_[1:], a[:-1] + b[1:]),
     lambda a, b, i: _assign(a, np.s_[1:, 1:], a[1:, 1:] * 5),
     lambda a, b, i: _assign(a, np.s_[::2], a[::2] + 7),
