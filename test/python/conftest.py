@@ -27,6 +27,7 @@ _SUITES_FOR_EVERY_DEVICE = """
 """
 # These run no kernel, or none on a device.
 _FOR_THE_CPU_ALONE = """
+    test_a_step_on_scalars_has_no_kernel
     test_result_dtypes_are_numpys test_sizes_stay_dynamic
     test_the_baseline_target_takes_the_fallbacks test_forked_processes_draw_different_values
     test_later_targets_round_in_one_instruction test_what_a_check_needs_is_not_computed_again

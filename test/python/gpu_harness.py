@@ -123,12 +123,21 @@ def _choose_device(make):
     return lambda *args, **options: make(*args, **options | {"device": "cuda", "optimize": True})
 
 
+def _bring_back_writes(arguments, sent):
+    for own, copy in zip(get_leaves(arguments), get_leaves(sent), strict=True):
+        if type(own) is np.ndarray and own.flags.writeable:
+            own[...] = copy.to_numpy()
+
+
 def _redirect(function):
     def call(*args, **kwargs):
         # Tazza calls compiled code itself, to copy a device array.
         if active_graph.get() is not None or _holds_device_array(args, kwargs):
             return function(*args, **kwargs)
-        return fetch(function(*send(args), **send(kwargs)))
+        sent = send((args, kwargs))
+        results = fetch(function(*sent[0], **sent[1]))
+        _bring_back_writes((args, kwargs), sent)
+        return results
 
     return call
 
