@@ -126,14 +126,18 @@ void ScatterKernelOp::getEffects(
 
 template <typename OpTy>
 static LogicalResult verifyIndexedKernel(OpTy op, unsigned numIndices,
-                                         int64_t rank) {
+                                         int64_t rank, bool mayTakeOld = false) {
   Block *body = op.getBody();
   auto yield = dyn_cast<YieldOp>(body->back());
+  TypeRange indices = body->getArgumentTypes();
+  if (mayTakeOld && indices.size() > numIndices &&
+      indices.back() == getDType(op.getOutput()))
+    indices = indices.drop_back();
   if (getRank(op.getOutput()) != rank || !yield ||
       yield.getNumOperands() != 1 ||
       yield.getOperand(0).getType() != getDType(op.getOutput()) ||
-      body->getNumArguments() != numIndices ||
-      !llvm::all_of(body->getArgumentTypes(), llvm::IsaPred<IndexType>))
+      indices.size() != numIndices ||
+      !llvm::all_of(indices, llvm::IsaPred<IndexType>))
     return op.emitOpError("needs a body that turns ")
            << numIndices << " indices into an element of its output, of rank "
            << rank;
@@ -148,7 +152,7 @@ LogicalResult ScatterKernelOp::verifyRegions() {
   Type dtype = getDType(getOutput());
   if (!getAssign() && !dtype.isF64() && !dtype.isSignlessInteger(64))
     return emitOpError("sums f64 or i64, not ") << dtype;
-  return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3);
+  return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3, /*mayTakeOld=*/getAssign());
 }
 
 void SortKernelOp::getEffects(
@@ -173,6 +177,16 @@ LogicalResult SortKernelOp::verify() {
   };
   if (!isMatrix(getInput()) || !llvm::all_of(getOutputs(), isMatrix))
     return emitOpError("needs an input and outputs of rank 2");
+  auto getSizes = [](Value value) {
+    return cast<ShapedType>(value.getType()).getShape();
+  };
+  ArrayRef<int64_t> input = getSizes(getInput());
+  ArrayRef<int64_t> output = getSizes(getOutputs().front());
+  if (failed(verifyCompatibleShape(output, getSizes(getOutputs().back()))) ||
+      failed(verifyCompatibleShape(input[0], output[0])) ||
+      (ShapedType::isStatic(input[1]) && output[1] > input[1]))
+    return emitOpError("needs outputs of one shape, whose rows are the first "
+                       "parts of its input's");
   Type dtype = getDType(getInput());
   if (!dtype.isF32() && !dtype.isF64() && !dtype.isSignlessInteger(32) &&
       !dtype.isSignlessInteger(64))

@@ -207,21 +207,61 @@ LogicalResult SearchSortedOp::inferShapes(ShapeRule &rule, Adaptor op) {
   return success();
 }
 
+static Term precedesInSort(Term lhs, Term rhs) {
+  if (!isa<FloatType>(getDType(lhs)))
+    return lhs < rhs;
+  return Term::compare(Predicate::EQ, lhs, lhs) &
+         Term::compare(Predicate::GE, lhs, rhs).apply<InvertOp>();
+}
+
+/// The bits that it takes to write a size.
+static Size countSignificantBits(SizeBuilder &math, Size size) {
+  Size count = 0;
+  for (int64_t shift = 32; shift > 0; shift /= 2) {
+    Size rest = math.div(size, int64_t{1} << shift);
+    Size isLonger = math.less(0, rest);
+    count = math.add(count, math.select(isLonger, shift, 0));
+    size = math.select(isLonger, rest, size);
+  }
+  return math.add(count, size);
+}
+
+// The answer is one of some places from `first` on. Each step keeps the later
+// half of those or as many of the earlier, so all values take the same steps.
 SmallVector<Value> SearchSortedOp::decompose(Composer &c) {
-  // Compares each value with its whole row.
-  Shape shape = c.getShape(getValues());
-  int64_t rank = std::ssize(shape);
-  shape.push_back(c.getShape(getSorted()).back());
-  SmallVector<int64_t> axes = getOtherAxes(getRank(getSorted()) - 1, {});
-  axes.push_back(rank);
-  Term row(c, c.broadcast(getSorted(), axes, shape));
-  Term value(c, c.broadcast(getValues(), getOtherAxes(rank, {}), shape));
-  Term lhs = getRight() ? value : row, rhs = getRight() ? row : value;
-  Term isLess = lhs < rhs;
-  if (isa<FloatType>(getDType(row)))
-    isLess = isLess |
-             (lhs.apply<IsNanOp>().apply<InvertOp>() & rhs.apply<IsNanOp>());
-  if (getRight())
-    isLess = isLess.apply<InvertOp>();
-  return {isLess.cast(c.getBuilder().getI64Type()).sum(rank)};
+  Shape rows = c.getShape(getSorted());
+  Value sorted = c.reshape(getSorted(), c.product(rows));
+  Size length = rows.pop_back_val();
+  Term values(c, getValues());
+  auto narrow = [&](Value before, Value half) -> Value {
+    Term first(c, before);
+    Term middle = first + first.wrap(half);
+    Term last(c, c.create<GatherOp>(sorted, Value(middle - 1), 0));
+    return getRight() ? where(precedesInSort(values, last), first, middle)
+                      : where(precedesInSort(last, values), middle, first);
+  };
+
+  Value starts = c.apply<MultiplyOp>(c.iota(rows), c.fromSize(length));
+  starts = c.broadcastLike(starts, getOtherAxes(std::ssize(rows), {}), values);
+  Value first = starts;
+  if (length.getConstant()) {
+    for (int64_t left = length.getStatic() + 1; left > 1; left -= left / 2)
+      first = narrow(first, c.fromSize(left / 2));
+    return {c.apply<SubtractOp>(first, starts)};
+  }
+
+  ImplicitLocOpBuilder &b = c.getBuilder();
+  SmallVector<Value> inits{first, c.fromSize(c.add(length, 1))};
+  auto loop = ForiLoopOp::create(b, ValueRange(inits).getTypes(),
+                                 c.materialize(countSignificantBits(c, length)),
+                                 inits, /*sequences=*/ValueRange());
+  b.createBlock(&loop.getRegion(), {},
+                {b.getIndexType(), inits[0].getType(), inits[1].getType()},
+                SmallVector<Location>(3, b.getLoc()));
+  Value left = loop.getCarries()[1];
+  Value half = c.apply<RightShiftOp>(left, 1.0);
+  first = narrow(loop.getCarries()[0], half);
+  YieldOp::create(b, ValueRange{first, c.apply<SubtractOp>(left, half)});
+  b.setInsertionPointAfter(loop);
+  return {c.apply<SubtractOp>(loop.getResult(0), starts)};
 }

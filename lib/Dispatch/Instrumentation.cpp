@@ -24,6 +24,8 @@ static Shape getLoopSizes(Operation *nest) {
         getBufferShape(attention.getInputs()[AttentionKernelOp::K]).end()[-2];
     return scores;
   }
+  if (auto sort = dyn_cast<SortKernelOp>(nest))
+    return getBufferShape(sort.getInput());
   Shape sizes =
       getBufferShape(cast<DestinationStyleOpInterface>(nest).getDpsInits()[0]);
   if (auto scatter = dyn_cast<ScatterKernelOp>(nest))
@@ -94,6 +96,8 @@ void WorkCounter::add(Operation *nest) {
         capacities[whole] = multiplyInHost(getBufferShape(buffer));
     }
   });
+  if (isa<SortKernelOp>(nest))
+    return;
   int64_t perPoint = countArithmetic(nest->getRegion(0));
   if (auto contraction = dyn_cast<ContractKernelOp>(nest)) {
     // A term is two ops. The others are mostly the epilogue's.

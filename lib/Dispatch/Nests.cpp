@@ -14,7 +14,7 @@ using namespace mlir::tazza;
 
 bool tazza::isNest(Operation *op) {
   return isa_and_present<linalg::GenericOp, ContractKernelOp, ScanKernelOp,
-                         RaggedKernelOp, ScatterKernelOp, AttentionKernelOp>(
+                         RaggedKernelOp, ScatterKernelOp, SortKernelOp, AttentionKernelOp>(
       op);
 }
 

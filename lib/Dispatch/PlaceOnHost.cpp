@@ -155,6 +155,8 @@ static void hoist(Operation *op, Operation *kernel) {
 /// Moves to the host the integer arithmetic that is the same at every point.
 /// Threads then find sizes, and divisors above all, among their parameters.
 static void hoistIntegerInvariants(Operation *kernel) {
+  if (kernel->getNumRegions() == 0)
+    return;
   Region &body = kernel->getRegion(0);
   body.walk([&](Operation *op) {
     auto isInteger = [](Type type) { return type.isIntOrIndex(); };

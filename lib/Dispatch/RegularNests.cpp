@@ -120,6 +120,8 @@ static bool hasRegularOutputs(linalg::LinalgOp nest) {
 }
 
 bool tazza::hasRegularForm(Operation *nest) {
+  if (isa_and_present<SortKernelOp>(nest))
+    return true;
   if (!isNest(nest) || nest->getRegion(0)
                            .walk([&](Operation *op) {
                              return isRegularOp(op, nest)

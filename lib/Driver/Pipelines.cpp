@@ -55,6 +55,7 @@ static void addPlainLoopsPasses(OpPassManager &passes) {
   passes.addPass(createSplitContractionsPass());
   passes.addPass(createExpandAccumulatorsPass());
   passes.addPass(createExpandIndexedKernelsPass());
+  passes.addPass(createExpandSortsPass());
   passes.addPass(createConvertLinalgToAffineLoopsPass());
   passes.addPass(createLowerDispatchesPass());
 }

@@ -11,6 +11,7 @@ tazza_add_layer(TazzaFusion
   Memory.cpp
   ReshapeIndices.cpp
   Scalars.cpp
+  SortKernel.cpp
   SplitLoops.cpp
 
   USES TazzaTransforms

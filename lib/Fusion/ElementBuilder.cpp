@@ -346,7 +346,10 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
             b, cast<TypedAttr>(stored.getSplatValue<Attribute>()));
         return loadFromStorage(b, element, getDType(constant));
       })
-      .Case([&](ScanOp) { return PrefixSumOp::create(b, getInput(indices)); })
+      .Case([&](ScanOp scan) {
+        return emitPrefixSum(b, scan.getCombiner(), getDType(scan),
+                             getInput(indices));
+      })
       .Default([&](Operation *) {
         if (auto where = dyn_cast<WhereOp>(op); where && where.getRare()) {
           Value condition = getElement(where.getCondition(), indices);

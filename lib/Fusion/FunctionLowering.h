@@ -31,6 +31,7 @@ private:
   void lowerStep(Operation *op);
   void lowerAttention(Operation *op);
   void lower(BarrierOp op);
+  void lower(OrderOp op);
   void lower(PrintOp op);
   void lower(ToSizeOp op);
   void lower(linalg::GenericOp op);

@@ -7,6 +7,7 @@
 #include "Fusion/KernelBuilder.h"
 #include "Fusion/Passes.h"
 #include "Fusion/Scalars.h"
+#include "Fusion/SortKernel.h"
 #include "Support/FunctionEdits.h"
 #include "Support/HostFlow.h"
 #include "Transforms/Decompose.h"
@@ -38,8 +39,8 @@ FunctionLowering::FunctionLowering(func::FuncOp function)
 /// Whether an op is lowered by itself, in its turn among the others of its
 /// kind.
 static bool isStep(Operation *op) {
-  return isa<AttendOp, AttendGradientOp, BarrierOp, ScatterOp, UpdateSliceOp>(
-             op) ||
+  return isa<AttendOp, AttendGradientOp, BarrierOp, OrderOp, ScatterOp,
+             UpdateSliceOp>(op) ||
          op->hasTrait<HasSubprograms>();
 }
 
@@ -60,14 +61,15 @@ void FunctionLowering::bringToMemory(ValueRange values) {
   SmallVector<Operation *> steps = llvm::filter_to_vector(needed, isStep);
   llvm::sort(steps, std::mem_fn(&Operation::isBeforeInBlock));
   for (Operation *op : steps)
-    if (!memory.contains(op->getResult(0)))
+    if (llvm::none_of(op->getResults(),
+                      [&](Value result) { return memory.contains(result); }))
       lowerStep(op);
   fuse(values);
 }
 
 void FunctionLowering::lowerStep(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
-      .Case<BarrierOp, CondOp, ForiLoopOp, ScatterOp, UpdateSliceOp,
+      .Case<BarrierOp, CondOp, ForiLoopOp, OrderOp, ScatterOp, UpdateSliceOp,
             WhileLoopOp>([&](auto typed) { lower(typed); })
       .Default([&](Operation *) { lowerAttention(op); });
 }
@@ -96,6 +98,14 @@ void FunctionLowering::lowerAttention(Operation *op) {
     memory.add(value, tensor);
     counter.addStored(value);
   }
+  counter.addNest();
+}
+
+void FunctionLowering::lower(OrderOp op) {
+  fuse(op->getOperands());
+  buildSort(builder, op, memory, sizes);
+  for (Value result : op->getResults())
+    counter.addStored(result);
   counter.addNest();
 }
 

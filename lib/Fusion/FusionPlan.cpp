@@ -142,6 +142,13 @@ static bool keepsPosition(Operation *op) {
   return isa<PointwiseOpInterface, ReduceOp, ScanOp, tensor::CastOp>(op);
 }
 
+/// A gather from a vector does so for its indices.
+static bool isLookUpIndex(OpOperand &operand) {
+  auto gather = dyn_cast<GatherOp>(operand.getOwner());
+  return gather && getRank(gather.getInput()) == 1 &&
+         &operand == &gather.getIndicesMutable();
+}
+
 /// Whether an op only says where to find the elements of its first operand.
 static bool isIndexTransform(Operation *op) {
   return isa<ReshapeOp, TransposeOp, BroadcastOp, FlipOp, JoinPanelsOp, PadOp,
@@ -341,7 +348,7 @@ void Planner::computeIn(Operation *op, Place place) {
     const void *step = &operand;
     if (auto transpose = dyn_cast<TransposeOp>(op))
       step = transpose.getPermutationAttr().getAsOpaquePointer();
-    if (!keepsPosition(op))
+    if (!keepsPosition(op) && !isLookUpIndex(operand))
       inputPath =
           paths.try_emplace({path, step}, paths.size() + 1).first->second;
     if (onlyRearranges(op) && oneToOnePaths.contains(path))

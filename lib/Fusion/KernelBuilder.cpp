@@ -150,10 +150,14 @@ SmallVector<Value> KernelBuilder::finish() {
 Value KernelBuilder::buildIndexed(Operation *store) {
   Value element =
       convertToStorage(b, getElement(store->getOperand(0), loopIndices));
+  auto assignment = dyn_cast<ScatterOp>(store);
+  if (assignment && assignment.getCombiner())
+    element = emitCombiner(b, *assignment.getCombiner(), getDType(assignment),
+                           body->addArgument(element.getType(), b.getLoc()),
+                           element);
   YieldOp::create(b, element);
   Value positions = memory.get(store->getOperand(1));
   Shape shape = sizes.getShape(store->getResult(0));
-  auto assignment = dyn_cast<ScatterOp>(store);
   Value output = assignment ? memory.getAs(assignment.getInput(), shape)
                             : memory.createEmpty(shape, element.getType());
   Operation *kernel;

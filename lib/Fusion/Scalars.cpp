@@ -415,6 +415,24 @@ TypedAttr tazza::getIdentity(Combiner combiner, Type dtype) {
 
 Value tazza::emitCombiner(ImplicitLocOpBuilder &b, Combiner combiner,
                           Type dtype, Value total, Value term) {
-  return arith::getReductionOp(getArithKind(combiner, dtype), b, b.getLoc(),
-                               total, term);
+  Scalars scalars(b);
+  total = scalars.widen(total, dtype);
+  Value combined = arith::getReductionOp(getArithKind(combiner, dtype), b,
+                                         b.getLoc(), total,
+                                         scalars.widen(term, dtype));
+  return scalars.narrow(combined, dtype);
+}
+
+Value tazza::emitPrefixSum(ImplicitLocOpBuilder &b, Combiner combiner,
+                           Type dtype, Value term) {
+  bool compares = combiner == Combiner::Max || combiner == Combiner::Min;
+  if (!compares || !dtype.isUnsignedInteger())
+    return PrefixSumOp::create(b, term, combiner);
+  // With their top bits flipped, unsigned integers compare as signed ones.
+  Value top = arith::ConstantOp::create(
+      b, b.getIntegerAttr(term.getType(),
+                          APInt::getSignMask(dtype.getIntOrFloatBitWidth())));
+  Value flipped = arith::XOrIOp::create(b, term, top);
+  return arith::XOrIOp::create(b, PrefixSumOp::create(b, flipped, combiner),
+                               top);
 }

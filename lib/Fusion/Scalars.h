@@ -33,6 +33,10 @@ TypedAttr getIdentity(Combiner combiner, Type dtype);
 Value emitCombiner(ImplicitLocOpBuilder &b, Combiner combiner, Type dtype,
                    Value total, Value term);
 
+/// The running total of a scan kernel, from its term.
+Value emitPrefixSum(ImplicitLocOpBuilder &b, Combiner combiner, Type dtype,
+                    Value term);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_FUSION_SCALARS_H

@@ -22,9 +22,13 @@ tazza_add_layer(TazzaRequests
   Patches.cpp
   PointwiseRules.cpp
   ProductRules.cpp
+  Recurrence.cpp
   ReductionRules.cpp
   Requests.cpp
   Rules.cpp
+  ScanRules.cpp
+  ScatterRules.cpp
+  SortingRules.cpp
   SplitBackward.cpp
   Sweep.cpp
 

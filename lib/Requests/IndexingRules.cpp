@@ -26,10 +26,6 @@ static Value transpose(Composer &c, FlipOp op, Value seed, unsigned) {
   return c.create<FlipOp>(seed, op.getAxes());
 }
 
-static Value transpose(Composer &c, ScanOp op, Value seed, unsigned) {
-  return c.create<ScanOp>(seed, op.getAxes(), !op.getReverse());
-}
-
 static Value transpose(Composer &c, SliceOp op, Value seed, unsigned) {
   // Unlike padding, this has a shape that plainly does not move with the data.
   if (comeFromData(op.getOffsets()))
@@ -99,27 +95,6 @@ static Value transpose(Composer &c, GatherOp op, Value seed, unsigned) {
   Value sums = c.create<ScatterAddOp>(terms, c.reshape(op.getIndices(), count),
                                       c.materialize(size));
   return c.cast(c.reshape(sums, shape), getDType(seed));
-}
-
-/// What was overwritten, be it an element or an earlier update, gets nothing.
-static Value transpose(Composer &c, ScatterOp op, Value seed,
-                       unsigned operand) {
-  Value indices = op.getIndices();
-  Size count = c.getShape(indices)[0], size = c.getShape(seed)[1];
-  Value none = c.broadcast(c.scalar(-1, getDType(indices)), {}, {1, size, 1});
-  Value writers = c.reshape(
-      c.create<ScatterOp>(c.iota({1, count, 1}), indices, none), size);
-  Value survives;
-  if (operand == 0) {
-    survives = c.compare(Predicate::EQ, c.create<GatherOp>(writers, indices, 0),
-                         c.iota(count));
-    seed = moveWithMask(c, seed, [&](Value whole) {
-      return c.create<GatherOp>(whole, indices, 1);
-    });
-  } else {
-    survives = c.compare(Predicate::LT, writers, 0.0);
-  }
-  return Masked{c.broadcastLike(survives, 1, seed), seed}.join(c);
 }
 
 static Value transpose(Composer &c, WindowsOp op, Value seed, unsigned) {
@@ -211,7 +186,7 @@ static void attachLinear(MLIRContext &context) {
 
 void tazza::attachIndexingRules(MLIRContext &context) {
   attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, JoinPanelsOp,
-               OverlapAddOp, PadOp, ReshapeOp, ScanOp, ScatterAddOp, ScatterOp,
+               OverlapAddOp, PadOp, ReshapeOp, ScatterAddOp,
                SliceOp, TransposeOp, UpdateSliceOp, WindowsOp>(context);
   BarrierOp::attachInterface<BarrierForward, BarrierReverse>(context);
 }

@@ -13,6 +13,9 @@ void tazza::registerDerivativeRules(DialectRegistry &registry) {
     attachProductRules(*context);
     attachAttentionRules(*context);
     attachReductionRules(*context);
+    attachScanRules(*context);
+    attachScatterRules(*context);
+    attachSortingRules(*context);
     attachNamedRules(*context);
   });
 }

@@ -16,6 +16,9 @@ void attachIndexingRules(MLIRContext &context);
 void attachProductRules(MLIRContext &context);
 void attachAttentionRules(MLIRContext &context);
 void attachReductionRules(MLIRContext &context);
+void attachScanRules(MLIRContext &context);
+void attachScatterRules(MLIRContext &context);
+void attachSortingRules(MLIRContext &context);
 void attachNamedRules(MLIRContext &context);
 
 /// Only floats have derivatives.

@@ -179,6 +179,7 @@ from tazza._ops.shapes import (
     transpose,
     with_layout,
 )
+from tazza._ops.sorting import argsort, sort, top_k
 from tazza._ops.special import digamma, erfc, gammaln
 from tazza._tracing.constant import constant
 from tazza._transforms.batching import vmap
@@ -238,6 +239,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
     "asarray",
     "astype",
     "attention",
@@ -375,6 +377,7 @@ __all__ = [
     "sin",
     "softmax",
     "softplus",
+    "sort",
     "split",
     "sqrt",
     "square",
@@ -388,6 +391,7 @@ __all__ = [
     "take",
     "tanh",
     "to_device",
+    "top_k",
     "transpose",
     "true_divide",
     "trunc",

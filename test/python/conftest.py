@@ -73,6 +73,23 @@ def either_jit(request):
     return _configure(request)
 
 
+@pytest.fixture(params=["tuned", "plain", pytest.param("cuda", marks=pytest.mark.cuda)])
+def everywhere(request):
+    """`tz.jit` once for each pipeline. Its functions take and give NumPy's arrays."""
+    if request.param != "cuda":
+        return functools.partial(tz.jit, optimize=request.param == "tuned")
+    request.getfixturevalue("cuda")
+    return lambda function: functools.partial(gpu_harness.run, tz.jit(function))
+
+
+@pytest.fixture
+def set_threads():
+    """`tz.set_num_threads`, until the test ends."""
+    before = tz.get_num_threads()
+    yield tz.set_num_threads
+    tz.set_num_threads(before)
+
+
 @pytest.fixture(autouse=True)
 def _device(request):
     if getattr(request, "param", "cpu") == "cuda":

@@ -153,14 +153,52 @@ calls(
     lambda f, x: f(x, None, keepdims=True),
 )
 calls([np.logaddexp.reduce, np.hypot.reduce], lambda f, x: f(x, -1))
-calls([np.add.accumulate], lambda f, x: f(x), lambda f, p: f(p, 1, "int8"))
 calls(
-    [np.add.at],
-    lambda f, v, w: updated(v, lambda a: f(a, [0, 0, 2], w)),
-    lambda f, v, i: updated(v, lambda a: f(a, i, 1)),
-    lambda f, x, v: updated(x, lambda a: f(a, 1, v)),
-    lambda f, x, v: updated(x, lambda a: f(a, (slice(None), [1, 1, 1]), v)),
+    [np.ufunc.accumulate],
+    lambda f, x: [f(g, x) for g in (np.add, np.maximum, np.fmin, np.logical_xor)],
+    lambda f, p: f(np.add, p, 1, "int8"),
+    lambda f, x: f(np.subtract, x, -1),
 )
+calls(
+    [np.ufunc.at],
+    lambda f, v, w: updated(v, lambda a: f(np.add, a, [0, 0, 2], w)),
+    lambda f, v, i: updated(v, lambda a: f(np.add, a, i, 1)),
+    lambda f, x, v: updated(x, lambda a: f(np.add, a, 1, v)),
+    lambda f, x, v: updated(x, lambda a: f(np.add, a, (slice(None), [1, 1, 1]), v)),
+    lambda f, v, i, j: updated(v, lambda a: f(np.maximum, a, i, j)),
+    lambda f, v, j: updated(v, lambda a: f(np.subtract, a, [1, 1, 0], j)),
+    lambda f, v, i: updated(v, lambda a: f(np.negative, a, i)),
+)
+calls(
+    [np.ufunc.reduceat],
+    lambda f, v, i: f(np.add, v, i),
+    lambda f, x: f(np.minimum, x, [0, 2, 1], 1),
+)
+
+# Sorting
+
+calls("sort argsort", lambda f, x: f(x), lambda f, x: f(x, None, "stable"))
+calls("partition", lambda f, v: f(v, 1), lambda f, v, i: f(v, i)[i])
+calls("argpartition", lambda f, v: f(v, -2))
+calls("lexsort", lambda f, v, i: f((v, i)), lambda f, x: f(x))
+calls("median nanmedian", lambda f, x: f(x), lambda f, x: f(x, -1, keepdims=True))
+calls("quantile nanquantile", lambda f, p: f(p, [0.25, 1], -1), lambda f, p, j: f(p, j))
+calls("percentile nanpercentile", lambda f, p, i: f(p, i, method="higher"), lambda f, p: f(p, 30))
+calls("unique", lambda f, i: f(i, True, True, True), lambda f, x: f(x, axis=-1))
+calls("unique_all unique_counts unique_inverse", lambda f, i: f(i))
+calls("unique_values", lambda f, i: np.sort(f(i)))
+calls("isin union1d intersect1d setdiff1d setxor1d", lambda f, x, y: f(x, y))
+calls("searchsorted", lambda f, v, x: f(np.sort(v), x), lambda f, v, x: f(v, x, "right", [0, 1, 2]))
+calls("digitize", lambda f, x, v: f(x, v), lambda f, x: f(x, [3, 2, 0], right=True))
+calls("interp", lambda f, x, v, w: f(x, v, w), lambda f, x, w: f(x, [0, 1, 2], w, period=4))
+calls("histogram histogram_bin_edges", lambda f, x: f(x, 4), lambda f, x, v: f(x, v))
+calls("histogram", lambda f, x, p: f(x, 3, (0, 3), True, p))
+calls("histogram2d", lambda f, v, w: f(v, w, 2))
+calls("histogramdd", lambda f, x: f(x, 2))
+calls("cumprod nancumprod", lambda f, x: f(x), lambda f, p: f(p, -1, "int16"))
+calls("cumulative_sum cumulative_prod", lambda f, v: f(v, include_initial=True))
+calls("put", lambda f, x, i, j: updated(x, lambda a: f(a, i, j)))
+calls("put_along_axis", lambda f, v, i, j: updated(v, lambda a: f(a, i, j, 0)))
 
 # Elementwise
 

@@ -370,9 +370,6 @@ def set_the_shape(x):
     ("function", "advice"),
     [
         (lambda x: np.cov(x), "numpy.cov is not supported .*with @"),
-        (lambda x: np.median(x), "numpy.median is not supported .*Nothing sorts"),
-        (lambda x: x.cumprod(), r"np\.exp\(np\.cumsum"),
-        (lambda x: np.maximum.accumulate(x), "maximum.accumulate .*Only np.add"),
         (lambda x: np.fft.fft(x), "numpy.fft.fft .*outside jit"),
         (lambda x: np.exp(x, where=x > 0), "only with one array as out="),
         (lambda x: np.copyto(np.broadcast_to(x, x.shape), 0), "would change a read-only view"),

@@ -30,6 +30,11 @@ tazza_add_layer(TazzaCodegenCPU
   Schedule/SelectSchedule.cpp
   Schedule/TileForCache.cpp
   Schedule/TiledChains.cpp
+  Sort/EmitSort.cpp
+  Sort/Items.cpp
+  Sort/Network.cpp
+  Sort/Quicksort.cpp
+  Sort/SortRows.cpp
   TaskBuilder.cpp
   Tiles/BlockSizes.cpp
   Tiles/Blocks.cpp

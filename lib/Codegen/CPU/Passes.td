@@ -100,7 +100,8 @@ def EmitCPULoopsPass : Pass<"tazza-emit-cpu-loops", "ModuleOp"> {
     explicit vectors.
   }];
   let dependentDialects = [
-    "memref::MemRefDialect", "scf::SCFDialect", "vector::VectorDialect"
+    "math::MathDialect", "memref::MemRefDialect", "scf::SCFDialect",
+    "vector::VectorDialect"
   ];
 }
 

@@ -4,6 +4,8 @@ tazza_add_layer(TazzaCodegenCommon
   Floats.cpp
   IndexedKernels.cpp
   PlainNests.cpp
+  ScanCombiner.cpp
+  SortKeys.cpp
 
   USES TazzaDispatch
 )

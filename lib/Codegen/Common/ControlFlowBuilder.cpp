@@ -38,6 +38,21 @@ void ControlFlowBuilder::repeat(Size begin, Size length, Size step,
   });
 }
 
+ControlFlowBuilder::Values ControlFlowBuilder::repeatWhile(
+    ValueRange carried,
+    function_ref<std::pair<Size, Values>(ValueRange)> body) {
+  auto loop = scf::WhileOp::create(
+      b, carried.getTypes(), carried, /*beforeBuilder=*/nullptr,
+      [](OpBuilder &inner, Location loc, ValueRange next) {
+        scf::YieldOp::create(inner, loc, next);
+      });
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBeforeBody());
+  auto [goesOn, next] = body(loop.getBeforeArguments());
+  scf::ConditionOp::create(b, math.materializeCondition(goesOn), next);
+  return loop.getResults();
+}
+
 void ControlFlowBuilder::when(Size condition, function_ref<void()> body,
                               function_ref<void()> otherwise) {
   if (condition.is(1))

@@ -20,6 +20,9 @@ public:
                 function_ref<Values(Size, ValueRange)> body);
   void repeat(Size begin, Size length, Size step,
               function_ref<void(Size)> body);
+  /// Runs `body` at least once. It says whether to go on, and with what.
+  Values repeatWhile(ValueRange carried,
+                     function_ref<std::pair<Size, Values>(ValueRange)> body);
 
   void when(Size condition, function_ref<void()> body,
             function_ref<void()> otherwise = nullptr);

@@ -29,6 +29,11 @@ Size tazza::loadTargetRow(ImplicitLocOpBuilder &b, ScatterKernelOp kernel,
   return loadClamped(b, kernel.getIndices(), term, last);
 }
 
+Value tazza::getOldElement(ScatterKernelOp kernel) {
+  Value last = kernel.getBody()->getArguments().back();
+  return last.getType().isIndex() ? Value() : last;
+}
+
 RowRange tazza::loadRowRange(ImplicitLocOpBuilder &b, RaggedKernelOp kernel,
                              Size row) {
   SizeBuilder math(b);

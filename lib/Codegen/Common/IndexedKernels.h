@@ -24,6 +24,9 @@ RowRange loadRowRange(ImplicitLocOpBuilder &b, RaggedKernelOp kernel, Size row);
 /// Loads the row that term number `term` is added to, clamped to the output.
 Size loadTargetRow(ImplicitLocOpBuilder &b, ScatterKernelOp kernel, Size term);
 
+/// The argument by which the body takes the element that it replaces, if any.
+Value getOldElement(ScatterKernelOp kernel);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_CODEGEN_COMMON_INDEXEDKERNELS_H

@@ -10,6 +10,7 @@ tazza_add_layer(TazzaCodegenGPU
   Emit/EmitRowGroup.cpp
   Emit/EmitRowScan.cpp
   Emit/EmitScatter.cpp
+  Emit/EmitSort.cpp
   Emit/EmitTiledMap.cpp
   Emit/Host.cpp
   Emit/Index.cpp

@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaCodegenReference
   ExpandAccumulators.cpp
   ExpandIndexedKernels.cpp
+  ExpandSorts.cpp
   SplitAttention.cpp
   SplitContractions.cpp
 

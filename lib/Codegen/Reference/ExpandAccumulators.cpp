@@ -5,11 +5,11 @@
 // other.
 
 #include "Codegen/Common/Floats.h"
+#include "Codegen/Common/ScanCombiner.h"
 #include "Codegen/Reference/Passes.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/Nests.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -48,9 +48,9 @@ static void widenSum(linalg::GenericOp kernel, OpOperand &init) {
   linalg::CopyOp::create(b, wide, narrow);
 }
 
-/// Adds to each element its predecessor along `axis`.
+/// Combines each element with its predecessor along `axis`.
 static void accumulateAlong(ImplicitLocOpBuilder &b, Value buffer, int64_t axis,
-                            bool reverse) {
+                            bool reverse, const ScanCombiner &combiner) {
   SizeBuilder math(b);
   Shape shape = getBufferShape(buffer), begins(shape.size(), 0);
   begins[axis] = 1;
@@ -75,7 +75,9 @@ static void accumulateAlong(ImplicitLocOpBuilder &b, Value buffer, int64_t axis,
                                               operands);
         };
         Value before = load(1);
-        Value sum = ArithBuilder(inner, loc).add(before, load(0));
+        Value term = load(0);
+ ImplicitLocOpBuilder here(loc, inner);
+ Value sum = combiner.combine(here, before, term);
         affine::AffineStoreOp::create(inner, loc, sum, buffer, getMap(0),
                                       operands);
       });
@@ -103,12 +105,13 @@ static PrefixSumOp cloneAsGeneric(ImplicitLocOpBuilder &b, ScanKernelOp scan,
 static void expandScan(ScanKernelOp scan) {
   ImplicitLocOpBuilder b(scan.getLoc(), scan);
   Type type = scan.getPrefixSum().getType();
-  Type wide = type.isF32() ? b.getF64Type() : type;
+  ScanCombiner combiner(scan.getPrefixSum());
+  Type wide = combiner.getTotalType();
   Value sums = allocateBuffer(b, getBufferShape(scan.getOutputs()[0]), wide);
 
   PrefixSumOp before = cloneAsGeneric(b, scan, sums);
   for (int64_t axis : scan.getAxes())
-    accumulateAlong(b, sums, axis, scan.getReverse());
+    accumulateAlong(b, sums, axis, scan.getReverse(), combiner);
   PrefixSumOp after = cloneAsGeneric(b, scan, sums);
   scan.erase();
 

@@ -94,8 +94,11 @@ static void expand(ScatterKernelOp kernel) {
   Value term = enterLoop(b, getBufferShape(kernel.getIndices())[0]);
   Value row = SizeBuilder(b).materialize(loadTargetRow(b, kernel, term));
   Value column = enterLoop(b, shape[2]);
-  Value element = inlineBody(b, kernel.getBody(), {plane, term, column});
+  SmallVector<Value> arguments{plane, term, column};
   SmallVector<Value> position{plane, row, column};
+  if (getOldElement(kernel))
+    arguments.push_back(memref::LoadOp::create(b, output, position));
+  Value element = inlineBody(b, kernel.getBody(), arguments);
   if (!kernel.getAssign())
     element = ArithBuilder(b, b.getLoc())
                   .add(memref::LoadOp::create(b, output, position), element);

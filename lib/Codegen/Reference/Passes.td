@@ -42,4 +42,13 @@ def ExpandIndexedKernelsPass
   ];
 }
 
+def ExpandSortsPass : Pass<"tazza-expand-sorts", "ModuleOp"> {
+  let summary = "Turn sorts into plain loops";
+  let description = [{
+    A merge sort orders the indices of each row, all of them, by comparing the
+    elements that they name.
+  }];
+  let dependentDialects = ["memref::MemRefDialect", "scf::SCFDialect"];
+}
+
 #endif // TAZZA_CODEGEN_REFERENCE_PASSES_TD

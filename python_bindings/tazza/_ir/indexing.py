@@ -6,16 +6,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tazza._base import dtypes
-from tazza._base.dtypes import BOOL, FLOAT64, INT64
-from tazza._base.errors import DTypeError, InvalidValueError, OutOfRangeError
+from tazza._base.dtypes import BOOL, INT64
+from tazza._base.errors import InvalidValueError, OutOfRangeError
 from tazza._base.tree import get_leaves
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value, get_graph
-from tazza._ir.operands import ArrayLike, as_operand, as_value, convert, to_array
+from tazza._ir.operands import ArrayLike, as_operand, as_value, convert, stack, to_array
 from tazza._ir.options import as_size
 from tazza._ir.patches import MAX_STEP, Patch, Span
 from tazza._ir.positions import Mask, Picks, broadcast_update
+from tazza._ir.primitives import Combiner
 from tazza._ir.sizes import Shape, Size, Symbolic
 
 _Item: TypeAlias = int | Symbolic | Value | slice | Mask | EllipsisType | None
@@ -67,18 +68,16 @@ class Selection:
             update = self._picks.write(self._read_windows(x), update)
         return self._patch_windows(update)
 
-    def add(self, x: Value, terms: Value) -> Value:
-        """`x` with `terms` added to the selection, as often as each element is selected."""
-        is_float = dtypes.is_float(x.dtype)
-        if x.dtype == BOOL or (dtypes.is_float(terms.dtype) and not is_float):
-            raise DTypeError(f"cannot add {terms.dtype} to {x.dtype}; use .astype() first")
-        if terms.dtype != x.dtype:
-            terms = primitives.cast(terms, FLOAT64 if is_float else x.dtype)
+    def combine(self, x: Value, combiner: Combiner, terms: Value) -> Value:
+        """`x` with `terms` combined into the selection, as often as each element is selected.
+
+        They have the dtype of `x`, or for a sum of floats are float64.
+        """
         old = self._read_windows(x)
         if self._picks:
-            return self._write_windows(x, self._picks.add(old, terms))
-        terms = broadcast_to(terms, old.shape)
-        total = primitives.pointwise("add", primitives.cast(old, terms.dtype), terms)
+            return self._write_windows(x, self._picks.write(old, terms, combiner))
+        pair = stack([primitives.cast(old, terms.dtype), broadcast_to(terms, old.shape)], 0)
+        total = primitives.reduce(combiner, pair, (0,))
         return self._write_windows(x, primitives.cast(total, x.dtype))
 
     def _read_windows(self, x: Value) -> Value:

@@ -5,13 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from tazza._base import dtypes
 from tazza._base.dtypes import FLOAT64, INT64
-from tazza._ir import primitives, sizes
+from tazza._ir import ordering, primitives, sizes
 from tazza._ir.broadcasting import broadcast_to, broadcast_together
 from tazza._ir.graph import Value, get_graph
-from tazza._ir.primitives import cast, pointwise, reshape
+from tazza._ir.primitives import Combiner, cast, pointwise, reshape
 from tazza._ir.sizes import Shape
+
+# What a size that no call has shown is taken for.
+_TYPICAL_SIZE = 1000
+# Sorting and searching for a position costs about as much as adding this many elements.
+_SORTING_COST = 32
 
 
 class Mask:
@@ -59,25 +63,17 @@ class Picks:
                 return primitives.take(self._merge(x), indices, self._axis)
         return primitives.gather(self._merge(x), self._find_positions(), self._axis)
 
-    def write(self, x: Value, update: Value) -> Value:
-        """`x` with `update` in place of the picks. Where a position repeats, the last wins."""
-        positions, update = self._line_up(update)
-        shape = primitives.replace_axis(update.shape, 1, self._size)
-        target = reshape(self._merge(x), shape)
-        return self._unmerge(primitives.emit("scatter", update, positions, target, shape=shape))
+    def write(self, x: Value, update: Value, combiner: Combiner | None = None) -> Value:
+        """`x` with `update` in place of the picks, or combined with them.
 
-    def add(self, x: Value, terms: Value) -> Value:
-        """`x` with `terms` added to the picks, as often as each is picked."""
-        positions, terms = self._line_up(terms)
-        # What is not picked has a total of 0. Adding that would change -0; subtracting does not.
-        is_float = dtypes.is_float(x.dtype)
-        terms = cast(pointwise("negative", terms), FLOAT64) if is_float else cast(terms, INT64)
-        shape = primitives.replace_axis(terms.shape, 1, self._size)
-        totals = self._unmerge(
-            primitives.emit("scatter_add", terms, positions, self._size, shape=shape)
-        )
-        combined = pointwise("subtract" if is_float else "add", cast(x, totals.dtype), totals)
-        return cast(combined, x.dtype)
+        Where a position repeats, each update is combined in turn, or else the last wins. The terms
+        of a sum of floats are float64.
+        """
+        positions, update = self._line_up(update)
+        target = reshape(self._merge(x), primitives.replace_axis(update.shape, 1, self._size))
+        if update.dtype != x.dtype:
+            return self._unmerge(_add_wide_terms(target, positions, update))
+        return self._unmerge(primitives.scatter(update, positions, target, combiner))
 
     def _merge(self, x: Value) -> Value:
         x = primitives.transpose(x, self._order)
@@ -111,6 +107,29 @@ class Picks:
         positions = primitives.flatten(positions)
         shape = (sizes.product(self._outer), *positions.shape, sizes.product(self._inner))
         return positions, reshape(update, shape)
+
+
+def _add_wide_terms(x: Value, positions: Value, terms: Value) -> Value:
+    """Adds float64 terms along axis 1 of three, and rounds each element only once."""
+    count, size, width = (
+        sizes.estimate(extent, _TYPICAL_SIZE)
+        for extent in (terms.shape[1], x.shape[1], x.shape[0] * x.shape[2])
+    )
+    if count * (_SORTING_COST + width) >= size * width:
+        return _add_totals(x, positions, terms)
+    # Few terms cost only their own rows. Equal positions share a total, found by their rank.
+    ranks = ordering.search(ordering.sort("sort", positions, 0, False), positions, right=False)
+    old = primitives.gather(x, positions, 1)
+    sums = primitives.scatter(terms, ranks, primitives.splat(-0.0, terms), "sum")
+    new = pointwise("add", cast(old, FLOAT64), primitives.gather(sums, ranks, 1))
+    return primitives.scatter(cast(new, x.dtype), positions, x)
+
+
+def _add_totals(x: Value, positions: Value, terms: Value) -> Value:
+    # What is not picked has a total of 0. Adding that would change -0; subtracting does not.
+    negated = pointwise("negative", terms)
+    totals = primitives.emit("scatter_add", negated, positions, x.shape[1], shape=x.shape)
+    return cast(pointwise("subtract", cast(x, FLOAT64), totals), x.dtype)
 
 
 def broadcast_update(update: Value, shape: Shape) -> Value:

@@ -220,8 +220,15 @@ def reduce(combiner: Combiner, x: Value, axes: tuple[int, ...], *, nonempty: boo
     )
 
 
-def scan(x: Value, axis: int) -> Value:
-    return pointwise("scan", x, axes=(axis,))
+def scan(x: Value, axis: int, combiner: Combiner = "sum") -> Value:
+    by = None if combiner == "sum" else attributes.enum("combiner", combiner)
+    return pointwise("scan", x, axes=(axis,), combiner=by)
+
+
+def scatter(updates: Value, positions: Value, x: Value, combiner: Combiner | None = None) -> Value:
+    """Writes along axis 1 of three, at positions that are known to be in range."""
+    by = None if combiner is None else attributes.enum("combiner", combiner)
+    return emit("scatter", updates, positions, x, shape=x.shape, combiner=by)
 
 
 # Derivatives

@@ -11,20 +11,6 @@ _NAMES_BY_ADVICE = {
     f"Tazza has no FFTs, and no complex numbers. {_OUTSIDE}": (
         "fft fft2 fftn hfft ifft ifft2 ifftn ihfft irfft irfft2 irfftn rfft rfft2 rfftn"
     ),
-    f"Nothing sorts yet. {_OUTSIDE}; np.max, np.min and np.argmax do work": (
-        "sort argsort partition argpartition lexsort unique median nanmedian percentile "
-        "nanpercentile quantile nanquantile"
-    ),
-    "For a few edges, count those passed: (x[..., None] >= edges).sum(-1)": (
-        "searchsorted digitize interp"
-    ),
-    "Compute each element's bin, and count them with np.bincount": "histogram histogram2d",
-    "For a few values, write (x[..., None] == values).any(-1)": "isin",
-    "Only sums run. For positive values, write np.exp(np.cumsum(np.log(x)))": (
-        "cumprod cumulative_prod nancumprod"
-    ),
-    f"Only np.add has this method. {_OUTSIDE}": "at accumulate",
-    "Assign through an index array or a mask, as in x[indices] = values": "put",
     "Use np.resize or .reshape()": "resize",
     "A traced array has no memory, so leave its layout to the compiler": (
         "strides flags data ctypes base tobytes shares_memory may_share_memory"

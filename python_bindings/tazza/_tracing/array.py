@@ -19,6 +19,7 @@ from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value
 from tazza._ir.operands import as_value
+from tazza._ir.options import as_int
 from tazza._tracing.advice import get_advice
 from tazza._tracing.flat import FlatView
 from tazza._tracing.proxy import OVERRIDES, MissingAttributeError, unwrap
@@ -136,8 +137,11 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     any = _method(np.any)
     argmax = _method(np.argmax)
     argmin = _method(np.argmin)
+    argpartition = _method(np.argpartition)
+    argsort = _method(np.argsort)
     choose = _method(np.choose)
     clip = _method(np.clip)
+    cumprod = _method(np.cumprod)
     cumsum = _method(np.cumsum)
     diagonal = _method(np.diagonal)
     dot = _method(np.dot)
@@ -146,9 +150,11 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
     min = _method(np.min)
     nonzero = _method(np.nonzero)
     prod = _method(np.prod)
+    put = _method(np.put)
     ravel = _method(np.ravel)
     repeat = _method(np.repeat)
     round = _method(np.round)
+    searchsorted = _method(np.searchsorted)
     squeeze = _method(np.squeeze)
     std = _method(np.std)
     sum = _method(np.sum)
@@ -183,6 +189,12 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
 
     def fill(self, value: Any) -> None:
         self[...] = value
+
+    def sort(self, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.sort(self, as_int(axis), *args, **kwargs)
+
+    def partition(self, kth: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.partition(self, kth, as_int(axis), *args, **kwargs)
 
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()

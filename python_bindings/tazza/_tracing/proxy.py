@@ -43,6 +43,9 @@ class Proxy:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         if (override := find_override(function)) is None:
+            # Some methods have one definition for all ufuncs.
+            if shared := find_override(getattr(np.ufunc, method)):
+                return shared(ufunc, *inputs, **kwargs)
             suffix = "" if function is ufunc else f".{method}"
             raise report_unsupported(f"the ufunc {ufunc.__name__}{suffix}", function.__name__)
         return override(*inputs, **kwargs)

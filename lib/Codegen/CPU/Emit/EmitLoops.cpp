@@ -5,9 +5,11 @@
 #include "Codegen/CPU/Emit/Emitters.h"
 #include "Codegen/CPU/Emit/TaskStack.h"
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Sort/Items.h"
 #include "Codegen/Common/PlainNests.h"
 #include "Dispatch/Buffers.h"
 #include "Dispatch/RegularNests.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -24,6 +26,10 @@ static LogicalResult verifySchedule(Operation *op) {
   auto schedule = op->getAttrOfType<CPUScheduleAttr>(kScheduleAttr);
   if (!schedule)
     return op->emitOpError("has no schedule for a CPU");
+  if (isa<SortKernelOp>(op) && (schedule.getLanes() < kMinSortLanes ||
+                                schedule.getLanes() > kMaxSortLanes))
+    return op->emitOpError("sorts with ")
+           << kMinSortLanes << " to " << kMaxSortLanes << " lanes";
   auto nest = dyn_cast<linalg::LinalgOp>(op);
   if (!nest)
     return success();
@@ -135,11 +141,13 @@ static LogicalResult emitLoops(KernelOp kernel) {
       emitRagged(ragged, schedule);
     else if (auto scatter = dyn_cast<ScatterKernelOp>(nest))
       emitScatter(scatter, schedule);
+    else if (auto sort = dyn_cast<SortKernelOp>(nest))
+      emitSort(sort, schedule);
     else
       emit(cast<linalg::LinalgOp>(nest), schedule);
     for (Operation *op = start; op != nest; op = op->getNextNode())
-      if (hasLongTasks && isa<scf::ForallOp>(op))
-        markLong(op);
+      if (hasLongTasks)
+        op->walk([](scf::ForallOp tasks) { markLong(tasks); });
     start->erase();
     nest->erase();
   }

@@ -11,9 +11,12 @@
 // same whoever works it out. So where there are too few tiles for the threads,
 // a task can start in the middle of one, from totals that an earlier parallel
 // loop has made, and give the same bits as a task that ran all the way.
+//
+// Products and extremes run as sums do, with their own identity for zero.
 
 #include "Codegen/CPU/Emit/Emitters.h"
 #include "Codegen/Common/Floats.h"
+#include "Codegen/Common/ScanCombiner.h"
 #include "Dispatch/Buffers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -71,12 +74,13 @@ private:
   Span getBand(Size band);
   Value getZeros(int64_t count, Type element);
   Value sumLanes(Value terms);
-  Value add(Value lhs, Value rhs);
+  Value add(Value lhs, Value rhs) { return combiner.combine(b, lhs, rhs); }
 
   LoopNest &nest;
   ImplicitLocOpBuilder &b;
   SizeBuilder &math;
   PrefixSumOp sum;
+  ScanCombiner combiner;
   Type type, wideType;
   SmallVector<Loop *> parallel, scanned;
   /// For each loop, the steps that a row leaves room for.
@@ -103,24 +107,15 @@ private:
 
 ScanEmitter::ScanEmitter(LoopNest &nest)
     : nest(nest), b(nest.b), math(nest.math),
-      sum(cast<ScanKernelOp>(*nest.kernel).getPrefixSum()), type(sum.getType()),
-      wideType(type.isF32() ? b.getF64Type() : type),
+      sum(cast<ScanKernelOp>(*nest.kernel).getPrefixSum()), combiner(sum), type(sum.getType()),
+      wideType(combiner.getTotalType()),
       parallel(nest.getLoops(/*isParallel=*/true)),
       scanned(nest.getLoops(/*isParallel=*/false)), banded(scanned.front()),
       bandLength(nest.isVectorLoop(*banded) ? kVectorsPerBand * nest.numSteps
                                             : kRowsPerBand) {}
 
-Value ScanEmitter::add(Value lhs, Value rhs) {
-  if (isa<FloatType>(type))
-    return arith::AddFOp::create(b, lhs, rhs);
-  return arith::AddIOp::create(b, lhs, rhs);
-}
-
-/// What adds nothing: for floats, that is -0.
 Value ScanEmitter::getZeros(int64_t count, Type element) {
-  TypedAttr zero = isa<FloatType>(element) ? b.getFloatAttr(element, -0.0)
-                                           : b.getZeroAttr(element);
-  return LaneBuilder(b, count).splat(arith::ConstantOp::create(b, zero));
+  return LaneBuilder(b, count).splat(combiner.createIdentity(b, element));
 }
 
 Value ScanEmitter::sumLanes(Value terms) {
@@ -328,7 +323,7 @@ void ScanEmitter::chooseTiles() {
     rowShape.push_back(loop.tileSize);
   rowShape.back() =
       math.mul(math.ceilDiv(rowShape.back(), nest.numSteps), nest.numSteps);
-  numBands = math.ceilDiv(banded->extent, bandLength);
+  numBands = combiner.isSequential() ? 1 : math.ceilDiv(banded->extent, bandLength);
   numTiles = nest.countTiles(nest.getLoops());
 }
 

@@ -14,6 +14,7 @@ void emitReduction(LoopNest &nest);
 void emitScan(LoopNest &nest);
 void emitRagged(RaggedKernelOp kernel, CPUScheduleAttr schedule);
 void emitScatter(ScatterKernelOp kernel, CPUScheduleAttr schedule);
+void emitSort(SortKernelOp kernel, CPUScheduleAttr schedule);
 
 } // namespace mlir::tazza
 

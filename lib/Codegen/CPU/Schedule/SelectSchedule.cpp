@@ -4,6 +4,8 @@
 #include "Codegen/Analysis/LoopOrder.h"
 #include "Codegen/CPU/Emit/LoopNest.h"
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Sort/Items.h"
+#include "Codegen/Common/ScanCombiner.h"
 #include "Dispatch/RegularNests.h"
 #include "tazza/Dialect/Ops.h"
 
@@ -209,6 +211,8 @@ VectorChoice Scheduler::chooseVector(ArrayRef<DimGroup> loops) const {
     // Beside a contraction's work, larger squares would add only to the code.
     if (choice.across && isInTask(kernel))
       most = registerLanes;
+    if (isSequentialScan(kernel) && !choice.major->isParallel)
+      most = 1;
     choice.lanes = std::min<int64_t>(
         most,
         llvm::PowerOf2Ceil(choice.major->extent.getConstant().value_or(most)));
@@ -278,7 +282,7 @@ CPUScheduleAttr Scheduler::run() {
 static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
   Builder builder(kernel->getContext());
   SmallVector<Attribute> loops;
-  for (int64_t dim : llvm::seq(kernel->getRegion(0).getNumArguments()))
+  for (int64_t dim : llvm::seq(isa<RaggedKernelOp>(kernel) ? 2 : 3))
     loops.push_back(builder.getI64ArrayAttr(dim));
   int64_t lanes = vectorBits / 32;
   if (isa<RaggedKernelOp>(kernel))
@@ -291,14 +295,28 @@ static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
                               /*transposed=*/false, kTaskSize, kPrefetchBytes);
 }
 
+static CPUScheduleAttr scheduleSort(SortKernelOp kernel, unsigned vectorBits) {
+  Builder builder(kernel);
+  int64_t lanes = std::clamp<int64_t>(vectorBits / getSortWordBits(kernel),
+                                      kMinSortLanes, kMaxSortLanes);
+  ArrayAttr loops = builder.getArrayAttr(
+      {builder.getI64ArrayAttr({0}), builder.getI64ArrayAttr({1})});
+  return CPUScheduleAttr::get(kernel.getContext(), loops,
+                              builder.getI64ArrayAttr({}), lanes,
+                              /*transposed=*/false, kTaskSize / 2,
+                              /*prefetch=*/0);
+}
+
 static LogicalResult selectSchedules(KernelOp kernel, unsigned vectorBits) {
   for (Operation *nest : getBufferNests(kernel)) {
     if (!isRegularOrResumes(nest))
       continue;
-    auto structured = dyn_cast<linalg::LinalgOp>(nest);
-    nest->setAttr(kScheduleAttr, structured
-                                     ? Scheduler(structured, vectorBits).run()
-                                     : scheduleIndexed(nest, vectorBits));
+    if (auto structured = dyn_cast<linalg::LinalgOp>(nest))
+      nest->setAttr(kScheduleAttr, Scheduler(structured, vectorBits).run());
+    else if (auto sort = dyn_cast<SortKernelOp>(nest))
+      nest->setAttr(kScheduleAttr, scheduleSort(sort, vectorBits));
+    else
+      nest->setAttr(kScheduleAttr, scheduleIndexed(nest, vectorBits));
   }
   return success();
 }

@@ -42,14 +42,7 @@ void emitAssignment(ScatterKernelOp kernel, GPUScheduleAttr schedule,
     return;
   auto launchFor = [&](StringRef name, Size count,
                        function_ref<void(Launch &, Size)> body) {
-    int64_t numThreads = schedule.getThreads();
-    Launch::build(host, name, numThreads, [&](Launch &launch) {
-      launch.forEachTile(host.ceilDiv(count, numThreads), [&](Size tile) {
-        Size item =
-            launch.math.add(launch.math.mul(tile, numThreads), launch.thread);
-        launch.when(launch.math.less(item, count), [&] { body(launch, item); });
-      });
-    });
+    launchForEach(host, name, schedule.getThreads(), count, body);
   };
 
   Value writers;

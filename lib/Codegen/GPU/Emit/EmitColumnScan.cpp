@@ -8,6 +8,7 @@
 // Where there are too few columns to fill a GPU, the rows are cut into bands. A
 // first launch totals each, and a thread then starts from those above its own.
 
+#include "Codegen/Common/ScanCombiner.h"
 #include "Codegen/GPU/Emit/Accesses.h"
 #include "Codegen/GPU/Emit/Chunk.h"
 #include "Codegen/GPU/Emit/Emitters.h"
@@ -59,6 +60,7 @@ private:
   const Nest &nest;
   Host &host;
   PrefixSumOp scan;
+  ScanCombiner combiner;
   Type type, totalType;
   Loop down;
   /// All loops but that. The last is scanned if `scansRows`.
@@ -79,7 +81,7 @@ private:
 ColumnScanEmitter::ColumnScanEmitter(const Nest &nest, Host &host)
     : nest(nest), host(host),
       scan(cast<ScanKernelOp>(&*linalg::LinalgOp(nest.kernel)).getPrefixSum()),
-      type(scan.getType()), totalType(getTotalType(type)),
+      combiner(scan), type(scan.getType()), totalType(combiner.getTotalType()),
       down(nest.select(false).front()), others(nest.select(true)),
       scansRows(!nest.loops.back().isParallel),
       totalsUnroll(scansRows ? nest.numLanes : 1) {
@@ -109,7 +111,9 @@ void ColumnScanEmitter::chooseBands() {
   Size numThreads = scansRows ? host.mul(numPlanes, teamSize)
                               : host.ceilDiv(numColumns, nest.numLanes);
   Size wanted = host.div(kEnoughThreads, host.max(numThreads, 1));
-  wanted = host.select(host.less(wanted, kMinBands), 1, wanted);
+  wanted = combiner.isSequential()
+               ? 1
+               : host.select(host.less(wanted, kMinBands), 1, wanted);
   // Summing the bands above takes a thread no longer than its own band does.
   Size rows = host.max(height, 1);
   Size root = host.shiftLeft(1, host.div(host.ceilLog2(rows), 2));
@@ -169,7 +173,7 @@ Values ColumnScanEmitter::walk(Launch &launch, const Columns &columns,
     for (Chunk &chunk : chunks) {
       Values &lanes = sums.emplace_back(chunk.evaluate(scan.getTerm()));
       for (auto [total, lane] : llvm::zip_equal(totals, lanes)) {
-        total = add(b, total, convert(b, lane, totalType));
+        total = combiner.combine(b, total, convert(b, lane, totalType));
         lane = convert(b, total, type);
       }
     }
@@ -203,12 +207,12 @@ SmallVector<Index> ColumnScanEmitter::getTotalOffsets(const Columns &columns,
 Values ColumnScanEmitter::loadTotalsAbove(Launch &launch,
                                           const Columns &columns, Size band) {
   Values nothing(columns.points.size(),
-                 getAdditiveIdentity(launch.b, totalType));
+                 combiner.createIdentity(launch.b, totalType));
   return launch.repeat(0, band, 1, nothing, [&](Size above, ValueRange before) {
     Values sums = Chunk(launch, nest.kernel, columns.points)
                       .loadLanes(bandTotals, getTotalOffsets(columns, above));
     for (auto [sum, earlier] : llvm::zip_equal(sums, before))
-      sum = add(launch.b, earlier, sum);
+      sum = combiner.combine(launch.b, earlier, sum);
     return sums;
   });
 }
@@ -229,7 +233,7 @@ void ColumnScanEmitter::emitTotals(Launch &launch) {
                [&](const Columns &columns, Size band) {
                  Values totals = walk(
                      launch, columns, band, nest.unroll * totalsUnroll,
-                     Values(numLanes, getAdditiveIdentity(launch.b, totalType)),
+                     Values(numLanes, combiner.createIdentity(launch.b, totalType)),
                      nullptr);
                  Chunk(launch, nest.kernel, columns.points)
                      .store(totals, bandTotals, getTotalOffsets(columns, band));
@@ -255,7 +259,7 @@ void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
   Values carries;
   Size hasCarry = math.both(math.less(0, stripe), isActive);
   for (int64_t i : llvm::seq<int64_t>(sums.size())) {
-    Value &carry = carries.emplace_back(getAdditiveIdentity(b, totalType));
+    Value &carry = carries.emplace_back(combiner.createIdentity(b, totalType));
     if (!hasCarry.is(0))
       carry = arith::SelectOp::create(
           b, hasCarry.getValue(),
@@ -265,11 +269,11 @@ void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
   Size handsOn = math.both(math.less(math.add(stripe, 1), numStripes),
                            math.equal(team.rank, 0));
   for (auto [i, lanes, scanned, carry] : llvm::enumerate(
-           sums, team.scanSums(sums, /*isInclusive=*/true), carries)) {
+           sums, team.scan(sums, /*isInclusive=*/true, combiner), carries)) {
     for (auto [sum, prefix] : llvm::zip_equal(lanes, scanned.prefixes))
-      sum = add(b, convert(b, carry, type), prefix);
+      sum = combiner.combine(b, convert(b, carry, type), prefix);
     launch.when(math.both(handsOn, isActive), [&] {
-      store(launch, add(b, carry, convert(b, scanned.total, totalType)),
+      store(launch, combiner.combine(b, carry, convert(b, scanned.total, totalType)),
             rowTotals, math.add(firstRow, i));
     });
   }

@@ -98,6 +98,8 @@ static void emitAlone(Operation *kernel, Size isWanted) {
     return emitRagged(ragged, getSchedule(kernel), host);
   if (auto scatter = dyn_cast<ScatterKernelOp>(kernel))
     return emitScatter(scatter, getSchedule(kernel), host);
+  if (auto sort = dyn_cast<SortKernelOp>(kernel))
+    return emitSort(sort, getSchedule(kernel), host);
 
   Nest nest = getNest(kernel);
   if (isa<ScanKernelOp>(kernel)) {

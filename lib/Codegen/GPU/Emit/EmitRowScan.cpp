@@ -7,6 +7,7 @@
 // Where there are too few rows to fill a GPU, they are cut into segments. A
 // first launch totals each, and a team then starts from those ahead of its own.
 
+#include "Codegen/Common/ScanCombiner.h"
 #include "Codegen/GPU/Emit/Accesses.h"
 #include "Codegen/GPU/Emit/Chunk.h"
 #include "Codegen/GPU/Emit/Emitters.h"
@@ -41,6 +42,7 @@ private:
              Step step);
   /// The running sums of a chunk's lanes.
   Values sumLanes(Launch &launch, Chunk &chunk);
+  Value sumOverTeam(Launch &launch, Team &team, Value value);
   void emitTotals(Launch &launch);
   Value loadCarry(Launch &launch, Team &team, const Segment &segment);
   void emitSums(Launch &launch);
@@ -48,6 +50,7 @@ private:
   const Nest &nest;
   Host &host;
   PrefixSumOp scan;
+  ScanCombiner combiner;
   Type type, totalType;
   SmallVector<Loop> parallel, scanned;
   Size numRows, teamSize, numTeams, stepsPerSegment, numSegments;
@@ -59,7 +62,7 @@ private:
 RowScanEmitter::RowScanEmitter(const Nest &nest, Host &host)
     : nest(nest), host(host),
       scan(cast<ScanKernelOp>(&*linalg::LinalgOp(nest.kernel)).getPrefixSum()),
-      type(scan.getType()), totalType(getTotalType(type)),
+      combiner(scan), type(scan.getType()), totalType(combiner.getTotalType()),
       parallel(nest.select(true)), scanned(nest.select(false)) {
   Size length = host.evaluate(getVolume(scanned));
   numRows =
@@ -67,6 +70,8 @@ RowScanEmitter::RowScanEmitter(const Nest &nest, Host &host)
   Size numChunks = host.ceilDiv(length, nest.numLanes);
   teamSize = host.roundUpToPowerOf2(host.ceilDiv(numChunks, nest.unroll),
                                     nest.numThreads);
+  if (combiner.isSequential())
+    teamSize = 1;
   numTeams = host.div(nest.numThreads, teamSize);
 
   Size numSteps = host.ceilDiv(numChunks, host.mul(teamSize, nest.unroll));
@@ -76,6 +81,10 @@ RowScanEmitter::RowScanEmitter(const Nest &nest, Host &host)
       numSteps, host.max(host.ceilDiv(numSteps, host.max(wanted, 1)),
                          kMinStepsPerSegment));
   numSegments = host.max(host.ceilDiv(numSteps, stepsPerSegment), 1);
+  if (combiner.isSequential()) {
+    stepsPerSegment = numSteps;
+    numSegments = 1;
+  }
   if (!numSegments.is(1))
     totals = allocateBuffer(host.b, host.mul(numRows, host.sub(numSegments, 1)),
                             totalType);
@@ -125,13 +134,13 @@ Values RowScanEmitter::sumLanes(Launch &launch, Chunk &chunk) {
   // Inactive lanes come last, so their terms reach no sum that is stored.
   Values sums = chunk.evaluate(scan.getTerm());
   for (size_t lane = 1; lane < sums.size(); ++lane)
-    sums[lane] = add(launch.b, sums[lane - 1], sums[lane]);
+    sums[lane] = combiner.combine(launch.b, sums[lane - 1], sums[lane]);
   return sums;
 }
 
-static Value sumOverTeam(Launch &launch, Team &team, Value value) {
+Value RowScanEmitter::sumOverTeam(Launch &launch, Team &team, Value value) {
   return team.reduce({value}, [&](size_t, Value lhs, Value rhs) {
-    return add(launch.b, lhs, rhs);
+    return combiner.combine(launch.b, lhs, rhs);
   })[0];
 }
 
@@ -140,11 +149,11 @@ void RowScanEmitter::emitTotals(Launch &launch) {
   SizeBuilder &math = launch.math;
   Size count = host.sub(numSegments, 1);
   forEachSegment(launch, count, [&](Team &team, const Segment &segment) {
-    Value total = walk(launch, team, segment, getAdditiveIdentity(b, totalType),
+    Value total = walk(launch, team, segment, combiner.createIdentity(b, totalType),
                        [&](MutableArrayRef<Chunk> chunks, Value sum) {
                          for (Chunk &chunk : chunks) {
                            Value last = sumLanes(launch, chunk).back();
-                           sum = add(b, sum, convert(b, last, totalType));
+                           sum = combiner.combine(b, sum, convert(b, last, totalType));
                          }
                          return sum;
                        });
@@ -161,13 +170,13 @@ void RowScanEmitter::emitTotals(Launch &launch) {
 Value RowScanEmitter::loadCarry(Launch &launch, Team &team,
                                 const Segment &segment) {
   SizeBuilder &math = launch.math;
-  Value nothing = getAdditiveIdentity(launch.b, totalType);
+  Value nothing = combiner.createIdentity(launch.b, totalType);
   auto sumEarlier = [&]() -> Values {
     Size first = math.mul(segment.row, host.sub(numSegments, 1));
     Values sum = launch.repeat(
         math.add(first, team.rank), math.sub(segment.number, team.rank),
         teamSize, nothing, [&](Size offset, ValueRange before) -> Values {
-          return {add(launch.b, before.front(), load(launch, totals, offset))};
+          return {combiner.combine(launch.b, before.front(), load(launch, totals, offset))};
         });
     return {sumOverTeam(launch, team, sum.front())};
   };
@@ -183,17 +192,17 @@ void RowScanEmitter::emitSums(Launch &launch) {
       Values lasts;
       for (Chunk &chunk : chunks)
         lasts.push_back(sums.emplace_back(sumLanes(launch, chunk)).back());
-      Team::Scanned scanned = team.scanSums(lasts, /*isInclusive=*/false)[0];
+      Team::Scanned scanned = team.scan(lasts, /*isInclusive=*/false, combiner)[0];
       for (auto [chunk, lanes, prefix] :
            llvm::zip_equal(chunks, sums, scanned.prefixes)) {
-        Value before = add(b, convert(b, carry, type), prefix);
+        Value before = combiner.combine(b, convert(b, carry, type), prefix);
         for (Value &sum : lanes)
-          sum = add(b, before, sum);
+          sum = combiner.combine(b, before, sum);
         chunk.bind(scan, lanes);
         chunk.loadFor(getYielded(nest.kernel));
       }
       llvm::for_each(chunks, std::mem_fn(&Chunk::storeOutputs));
-      return add(b, carry, convert(b, scanned.total, totalType));
+      return combiner.combine(b, carry, convert(b, scanned.total, totalType));
     };
     walk(launch, team, segment, loadCarry(launch, team, segment), step);
   });

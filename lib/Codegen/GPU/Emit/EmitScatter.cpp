@@ -3,7 +3,8 @@
 
 // A warp owns some rows of a strip of columns. It reads through the indices, a
 // warp's worth at a time, and adds the terms that fall in its rows in order. No
-// two warps meet, so the sums are repeatable without atomics.
+// two warps meet, so the sums are repeatable without atomics. Other ways of
+// combining a term with the old element run alike.
 
 #include "Codegen/Common/IndexedKernels.h"
 #include "Codegen/GPU/Emit/Accesses.h"
@@ -54,18 +55,21 @@ Size loadRow(Launch &launch, ScatterKernelOp kernel, Size k) {
 }
 
 Value evaluateElement(Launch &launch, ScatterKernelOp kernel,
-                      const Shape &point) {
+                      const Shape &point, Value old) {
   LaneEvaluator body(launch, kernel.getBody(), 1);
   for (auto [argument, index] :
-       llvm::zip_equal(kernel.getBody()->getArguments(), point))
+       llvm::zip(kernel.getBody()->getArguments(), point))
     body.bind(argument, Index::fromThread(index));
+  if (Value argument = getOldElement(kernel))
+    body.bind(argument, ArrayRef(old));
   return body.evaluateYield().front();
 }
 
 void ScatterEmitter::addTerm(Size term) {
-  Value value = evaluateElement(launch, kernel, {plane, term, column});
   Size offset = getOffset(loadRow(launch, kernel, term));
-  store(launch, add(b, load(launch, kernel.getOutput(), offset), value),
+  Value old = load(launch, kernel.getOutput(), offset);
+  Value value = evaluateElement(launch, kernel, {plane, term, column}, old);
+  store(launch, kernel.getAssign() ? value : add(b, old, value),
         kernel.getOutput(), offset);
 }
 
@@ -118,7 +122,7 @@ void ScatterEmitter::run() {
       Size numRows = math.min(rowsPerWarp, math.sub(shape[1], firstRow));
       Value zero = arith::ConstantOp::create(
           b, b.getZeroAttr(getDType(kernel.getOutput())));
-      launch.when(math.less(column, shape[2]), [&] {
+      launch.when(kernel.getAssign() ? Size(0) : math.less(column, shape[2]), [&] {
         launch.repeat(firstRow, numRows, 1, [&](Size row) {
           store(launch, zero, kernel.getOutput(), getOffset(row));
         });
@@ -129,7 +133,7 @@ void ScatterEmitter::run() {
 }
 
 void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host) {
-  if (kernel.getAssign())
+  if (kernel.getAssign() && !getOldElement(kernel))
     return emitAssignment(kernel, schedule, host);
   Launch::build(host, "scatter", schedule.getThreads(),
                 [&](Launch &launch) { ScatterEmitter(kernel, launch).run(); });

@@ -23,11 +23,13 @@ void emitScatter(ScatterKernelOp kernel, GPUScheduleAttr schedule, Host &host);
 /// A scatter kernel that assigns.
 void emitAssignment(ScatterKernelOp kernel, GPUScheduleAttr schedule,
                     Host &host);
+void emitSort(SortKernelOp kernel, GPUScheduleAttr schedule, Host &host);
 
 /// Loads the row that index number `k` names, clamped to the output.
 Size loadRow(Launch &launch, ScatterKernelOp kernel, Size k);
+/// `old` is the element that is replaced, if the body takes that.
 Value evaluateElement(Launch &launch, ScatterKernelOp kernel,
-                      const Shape &point);
+                      const Shape &point, Value old = {});
 
 /// The loads, as many as shared memory holds a tile of, that are
 /// contiguous along `outerDim` and far apart along `innerDim`.

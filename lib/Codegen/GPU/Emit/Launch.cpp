@@ -227,4 +227,15 @@ std::pair<Size, Size> Launch::split(Size value, Size divisor, int64_t bound) {
   return {quotient, math.sub(value, math.mul(quotient, divisor))};
 }
 
+void launchForEach(Host &host, StringRef name, int64_t numThreads, Size count,
+                   function_ref<void(Launch &, Size)> body) {
+  Launch::build(host, name, numThreads, [&](Launch &launch) {
+    launch.forEachTile(host.ceilDiv(count, numThreads), [&](Size tile) {
+      Size item =
+          launch.math.add(launch.math.mul(tile, numThreads), launch.thread);
+      launch.when(launch.math.less(item, count), [&] { body(launch, item); });
+    });
+  });
+}
+
 } // namespace mlir::tazza::simt

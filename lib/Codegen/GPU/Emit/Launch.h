@@ -80,6 +80,10 @@ private:
   SmallVector<Quotient, 0> quotients;
 };
 
+/// Builds a launch in which each thread takes one of `count` items.
+void launchForEach(Host &host, StringRef name, int64_t numThreads, Size count,
+                   function_ref<void(Launch &, Size)> body);
+
 } // namespace mlir::tazza::simt
 
 #endif // TAZZA_CODEGEN_GPU_EMIT_LAUNCH_H

@@ -13,13 +13,6 @@ inline Value add(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
   return ArithBuilder(b, b.getLoc()).add(lhs, rhs);
 }
 
-/// For floats, that is -0.
-inline Value getAdditiveIdentity(ImplicitLocOpBuilder &b, Type type) {
-  TypedAttr zero =
-      isa<FloatType>(type) ? b.getFloatAttr(type, -0.0) : b.getZeroAttr(type);
-  return arith::ConstantOp::create(b, zero);
-}
-
 /// What many terms are summed in.
 inline Type getTotalType(Type term) {
   return term.isF32() ? Float64Type::get(term.getContext()) : term;

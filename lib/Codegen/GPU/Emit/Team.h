@@ -4,6 +4,7 @@
 #ifndef TAZZA_CODEGEN_GPU_EMIT_TEAM_H
 #define TAZZA_CODEGEN_GPU_EMIT_TEAM_H
 
+#include "Codegen/Common/ScanCombiner.h"
 #include "Codegen/GPU/Emit/Launch.h"
 #include "Codegen/GPU/Emit/Sums.h"
 
@@ -38,7 +39,8 @@ public:
   SmallVector<Scanned> scan(ArrayRef<Values> sequences, bool isInclusive,
                             Value identity,
                             function_ref<Value(Value, Value)> join);
-  SmallVector<Scanned> scanSums(ArrayRef<Values> sequences, bool isInclusive);
+  SmallVector<Scanned> scan(ArrayRef<Values> sequences, bool isInclusive,
+ const ScanCombiner &combiner);
 
   Size size;
   /// Which of the block's teams the thread is in, and its place there.

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Codegen/Analysis/LoopOrder.h"
+#include "Codegen/Common/ScanCombiner.h"
 #include "Codegen/GPU/Emit/Emitters.h"
 #include "Codegen/GPU/Passes.h"
 #include "Codegen/GPU/Schedule/RowGroups.h"
@@ -225,6 +226,10 @@ void Scheduler::scheduleScan() {
     chooseLanes(/*mustDivide=*/true);
   // A thread adds its lanes one after another, which takes roundings.
   lanes = std::min(lanes, kMaxScanLanes);
+  if (isSequentialScan(kernel) && isScanned(loops.back())) {
+    lanes = 1;
+    return;
+  }
   chooseUnroll(kSerialBytes, kMaxStoringUnroll);
 }
 
@@ -304,7 +309,7 @@ static GPUScheduleAttr scheduleIndexed(Operation *kernel) {
   constexpr int64_t kRaggedLanes = 4;
   Builder builder(kernel->getContext());
   SmallVector<Attribute> loops;
-  for (int64_t dim : llvm::seq(kernel->getRegion(0).getNumArguments()))
+  for (int64_t dim : llvm::seq(isa<ScatterKernelOp>(kernel) ? 3 : 2))
     loops.push_back(builder.getI64ArrayAttr(dim));
   bool isRagged = isa<RaggedKernelOp>(kernel);
   return GPUScheduleAttr::get(

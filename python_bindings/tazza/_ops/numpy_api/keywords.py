@@ -7,8 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
-from tazza._ir import indexing
-from tazza._ir.operands import as_value
 
 # The modules that define ufuncs come first, since this one completes them.
 from tazza._ops import arithmetic, creation, logic, shapes  # noqa: F401
@@ -90,11 +88,9 @@ for _ufunc in [function for function in OVERRIDES if isinstance(function, np.ufu
 
 def _reduce(function: Callable[..., Any], array: Array, axis: Any = 0, **options: Any) -> Any:
     x = asarray(array)
-    if function is np.cumsum and x.ndim == 0:
-        raise InvalidValueError("accumulate needs an array with an axis")
     if (dtype := options.pop("dtype", None)) is not None:
         x = x.astype(dtype)
-        if function in (np.sum, np.prod, np.cumsum):
+        if function in (np.sum, np.prod):
             options["dtype"] = dtype
     if "out" in options:
         (options["out"],) = options["out"]
@@ -113,14 +109,6 @@ _REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
 }
 for _ufunc, _function in _REDUCTIONS.items():
     OVERRIDES[_ufunc.reduce] = functools.partial(_reduce, _function)
-OVERRIDES[np.add.accumulate] = functools.partial(_reduce, np.cumsum)
-
-
-@replaces(np.add.at)
-def _add_at(a: Array, indices: Any, b: Array, /) -> None:
-    target = require_traced(a)
-    x, terms = target._unwrap(), as_value(unwrap(b))
-    target._rebind(indexing.Selection(x.shape, unwrap(indices)).add(x, terms))
 
 
 @replaces(np.take)

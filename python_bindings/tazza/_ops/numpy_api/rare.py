@@ -1,6 +1,7 @@
 """Registers the functions that are loaded only once a trace asks for one that it lacks."""
 
 from tazza._ops.numpy_api import (
+    accumulating,
     algebra,
     bits,
     calculus,
@@ -9,12 +10,18 @@ from tazza._ops.numpy_api import (
     einsum,
     functions,
     products,
+    quantiles,
     rearranging,
+    scattering,
     scipy_special,
+    searching,
     selecting,
+    sets,
+    sorts,
 )
 
 __all__ = [
+    "accumulating",
     "algebra",
     "bits",
     "calculus",
@@ -23,7 +30,12 @@ __all__ = [
     "einsum",
     "functions",
     "products",
+    "quantiles",
     "rearranging",
+    "scattering",
     "scipy_special",
+    "searching",
     "selecting",
+    "sets",
+    "sorts",
 ]

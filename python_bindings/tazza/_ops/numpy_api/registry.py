@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import NoneType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from tazza._base.dtypes import BOOL
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.signatures import Binder
 from tazza._base.tree import get_leaves
+from tazza._ir import primitives
 from tazza._ir.blame import blame
-from tazza._ir.graph import Value
-from tazza._ir.sizes import Symbolic, is_equal
+from tazza._ir.graph import Value, get_graph
+from tazza._ir.options import as_size
+from tazza._ir.sizes import INT64_MAX, Symbolic, is_equal
 from tazza._ops.checks import require_at_most
 from tazza._ops.creation import asarray
 from tazza._reads.watcher import run_unwatched
-from tazza._tracing.array import store_results
+from tazza._tracing.array import TracedArray, store_results
 from tazza._tracing.proxy import OVERRIDES, unwrap
 
 # A proxy or, among the arguments, anything that NumPy takes for an array.
@@ -110,6 +112,31 @@ def _is_traced_slice(leaf: object) -> bool:
 def has_size(size: Any, expected: int) -> bool:
     """Where tracing cannot tell, as for a size that depends on data, this is false."""
     return bool(is_equal(unwrap(size), expected))
+
+
+def require_between(
+    x: Array, low: Any, high: Any, message: str, *, kind: Literal["value", "index"] = "value"
+) -> None:
+    """Fails the call unless all integers of `x` lie from `low` to `high`.
+
+    The `{}`s of the message stand for one that does not, for `low` and for `high`.
+    """
+    low, high = unwrap((low, high))
+    least = greatest = unwrap(x)
+    if not isinstance(least, int | Symbolic):
+        x = (asarray(x) if is_traced(x) else np.asarray(x)).astype(np.int64)
+        # No elements give extremes that pass.
+        extremes = x.min(initial=INT64_MAX // 2), x.max(initial=-INT64_MAX // 2)
+        least, greatest = map(as_size, unwrap(extremes))
+    for lhs, rhs, found in (low, least, least), (greatest, high, greatest):
+        shown = (found, low, high)[: message.count("{}")]
+        get_graph().require(lhs, "<=", rhs, message, *shown, kind=kind)
+
+
+def pick(x: Array, indices: Array) -> Array:
+    """`x[indices]`, for indices that need no check. Any past an end are clamped to it."""
+    positions = unwrap(asarray(indices).astype(np.int64))
+    return TracedArray.of_result(primitives.gather(unwrap(x), positions, 0))
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:

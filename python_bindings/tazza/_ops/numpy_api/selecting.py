@@ -92,9 +92,9 @@ def _bincount(x: Array, /, weights: Array = None, minlength: Any = 0) -> Any:
     require_at_most(0, x.min(initial=0), "bins start at {}, not {}")
     require_at_most(0, minlength, "minlength must be at least {}, not {}")
     length = np.maximum(x.max(initial=-1) + 1, asarray(minlength, np.int64))
-    counts = zeros(length, FLOAT64)
-    np.add.at(counts, x, 1.0 if weights is None else weights)
-    return counts.astype(np.int64) if weights is None else counts
+    counts = zeros(length, np.int64 if weights is None else FLOAT64)
+    np.add.at(counts, x, 1 if weights is None else weights)
+    return counts
 
 
 def _get_heights(x: Array, k: int) -> Array:

@@ -1,0 +1,134 @@
+"""Arrays as sets: their distinct elements, and those that two have in common."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from tazza._base.dtypes import BOOL, INT64
+from tazza._base.errors import InvalidValueError
+from tazza._ir.options import as_axis
+from tazza._ops import sorting
+from tazza._ops.creation import arange, asarray, copy, ones, zeros
+from tazza._ops.numpy_api.registry import Array, pick, replaces
+from tazza._ops.numpy_api.searching import searchsorted
+from tazza._ops.numpy_api.sorts import lexsort
+from tazza._tracing.proxy import unwrap
+
+# Comparing with so many elements is no slower than searching among them.
+_MOST_COMPARED = 16
+
+
+def _find_firsts(ordered: Array, equal_nan: bool) -> Array:
+    """Which entries along axis 0 differ from the one before."""
+    differs = ordered[1:] != ordered[:-1]
+    if equal_nan and ordered.ndim == 1:
+        differs &= ~np.isnan(ordered[:-1])
+    differs = differs.any(tuple(range(1, ordered.ndim)))
+    return np.concatenate([ones(1, BOOL), differs])[: ordered.shape[0]].reshape(ordered.shape[0])
+
+
+@replaces(np.unique)
+def _unique(
+    ar: Array,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    x = asarray(ar)
+    entries = x.ravel() if axis is None else np.moveaxis(x, as_axis(axis, x.ndim), 0)
+    length = entries.shape[0]
+    if entries.ndim == 1:
+        order = sorting.argsort(entries)
+        is_indexed = return_index or return_inverse
+        ordered = pick(entries, order) if is_indexed else sorting.sort(entries)
+    else:
+        rows = entries.reshape(length, math.prod(entries.shape[1:]))
+        order = arange(length) if unwrap(rows.shape[1]) == 0 else lexsort(rows.T[::-1])
+        ordered = pick(entries, order)
+
+    is_first = _find_firsts(ordered, equal_nan)
+    starts = np.flatnonzero(is_first)
+    results = [np.moveaxis(pick(ordered, starts), 0, axis or 0)]
+    if return_index:
+        results.append(pick(order, starts))
+    if return_inverse:
+        inverse = zeros(length, INT64)
+        inverse[order] = np.cumsum(is_first) - 1
+        results.append(inverse.reshape(x.shape) if axis is None else inverse)
+    if return_counts:
+        results.append(np.diff(starts, append=asarray(length, INT64)).reshape(starts.shape))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _unique_fields(function: Any, x: Array, /) -> Any:
+    """NumPy does not export the named tuples that these functions return."""
+    kind = type(function(np.zeros(0)))
+    wanted = [field in kind._fields for field in ("indices", "inverse_indices", "counts")]
+    return kind(*_unique(x, *wanted, equal_nan=False))
+
+
+for _function in np.unique_all, np.unique_counts, np.unique_inverse:
+    replaces(_function)(functools.partial(_unique_fields, _function))
+replaces(np.unique_values)(lambda x, /: _unique(x, equal_nan=False))
+
+
+def _locate(x: Array, table: Array) -> tuple[Array, Array]:
+    """Whether a sorted table has each element, and where it first would."""
+    places = searchsorted(table, x)
+    # With one more entry, not even an empty table lacks that place.
+    return (places < table.size) & (pick(np.pad(table, (0, 1)), places) == x), places
+
+
+@replaces(np.isin)
+def _isin(
+    element: Array,
+    test_elements: Array,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> Any:
+    if kind not in (None, "sort", "table"):
+        raise InvalidValueError(f"kind must be 'sort', 'table' or None, not {kind!r}")
+    x, table = asarray(element), asarray(test_elements).ravel()
+    if unwrap(table.size) in range(_MOST_COMPARED + 1):
+        matches = (x == table[i] for i in range(table.size))
+        found = functools.reduce(np.logical_or, matches, np.zeros_like(x, BOOL))
+    else:
+        found, _ = _locate(x, sorting.sort(table))
+    return copy(~found if invert else found)
+
+
+@replaces(np.union1d)
+def _union1d(ar1: Array, ar2: Array) -> Any:
+    return _unique(np.concatenate([asarray(ar1), ar2], axis=None))
+
+
+@replaces(np.intersect1d)
+def _intersect1d(
+    ar1: Array, ar2: Array, assume_unique: bool = False, return_indices: bool = False
+) -> Any:
+    (x, x_indices), (y, y_indices) = (_unique(ar, return_index=True) for ar in (ar1, ar2))
+    found, places = _locate(x, y)
+    shared = np.flatnonzero(found)
+    values = pick(x, shared).astype(np.result_type(x, y))
+    if not return_indices:
+        return values
+    return values, pick(x_indices, shared), pick(y_indices, pick(places, shared))
+
+
+@replaces(np.setdiff1d)
+def _setdiff1d(ar1: Array, ar2: Array, assume_unique: bool = False) -> Any:
+    x = asarray(ar1).ravel() if assume_unique else _unique(ar1)
+    return x[_isin(x, ar2, invert=True)]
+
+
+@replaces(np.setxor1d)
+def _setxor1d(ar1: Array, ar2: Array, assume_unique: bool = False) -> Any:
+    return sorting.sort(np.concatenate([_setdiff1d(ar1, ar2), _setdiff1d(ar2, ar1)]))
