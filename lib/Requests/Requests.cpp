@@ -123,6 +123,7 @@ bool tazza::isRequestOrHint(Operation *op) {
 
 LogicalResult tazza::answerRequests(func::FuncOp function) {
   Block &body = function.front();
+  settlePartitions(function);
   OpCounter counter(body);
   if (failed(answerRequestsIn(body, counter)))
     return failure();

@@ -5,6 +5,7 @@
 #define TAZZA_REQUESTS_RULES_H
 
 #include "Requests/Masks.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::tazza {
 
@@ -20,6 +21,10 @@ void attachScanRules(MLIRContext &context);
 void attachScatterRules(MLIRContext &context);
 void attachSortingRules(MLIRContext &context);
 void attachNamedRules(MLIRContext &context);
+
+/// Turns into sorts the partitions that a backward pass may compute again. The
+/// copy, which needs the indices too, could put the values in another order.
+void settlePartitions(func::FuncOp function);
 
 /// Only floats have derivatives.
 inline bool hasFloats(Type type) {

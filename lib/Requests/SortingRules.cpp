@@ -58,6 +58,22 @@ struct OrderReverse
 };
 } // namespace
 
+void tazza::settlePartitions(func::FuncOp function) {
+  if (!function.walk([](VJPOp) { return WalkResult::interrupt(); })
+           .wasInterrupted())
+    return;
+  function.walk([](PartitionOp op) {
+    if (!op->getParentOfType<CheckpointOp>() &&
+        !op->getParentOfType<ForiLoopOp>() && !op->getParentOfType<CondOp>())
+      return;
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    Value values = SortOp::create(b, op.getType(0), op.getX(), op.getAxis());
+    Value indices = ArgsortOp::create(b, op.getType(1), op.getX(), op.getAxis());
+    op->replaceAllUsesWith(ValueRange{values, indices});
+    op.erase();
+  });
+}
+
 void tazza::attachSortingRules(MLIRContext &context) {
   OrderOp::attachInterface<OrderForward, OrderReverse>(context);
 }

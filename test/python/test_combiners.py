@@ -61,7 +61,7 @@ def test_float32_terms_are_summed_in_float64(size):
     x, indices = np.full(size, -0.0, np.float32), np.array([2, 0, 2, 2])
     terms = np.array([2**25, -0.0, 1, -(2**25)], np.float32)
     y = tz.jit(lambda *arguments: scatter(np.add, *arguments))(x, indices, terms)
-    assert y[2] == 1 and np.count_nonzero(y) == 1 and np.signbit(y).sum() == size - 1
+    assert (y[2], np.count_nonzero(y), np.signbit(y).sum()) == (1, 1, size - 1)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint32", "float32"])
