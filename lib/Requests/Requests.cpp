@@ -9,6 +9,7 @@
 
 #include "Requests/Batching.h"
 #include "Requests/ControlFlow/RegionEdits.h"
+#include "Requests/Rules.h"
 #include "Requests/Sweep.h"
 #include "Support/FunctionEdits.h"
 #include "Transforms/InputRules.h"
