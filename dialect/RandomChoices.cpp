@@ -10,6 +10,9 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
+/// Comparing a draw with so many categories costs no more than a search.
+static constexpr int64_t kMaxComparedCategories = 16;
+
 /// Uniform floats from 0 up to 1, at the positions of the fill `op`.
 template <typename OpTy>
 static Term drawFractions(Composer &c, OpTy op, Type dtype) {
@@ -55,6 +58,41 @@ LogicalResult CategoricalFillOp::inferShapes(ShapeRule &rule, Adaptor op) {
                      IntegerType::get(op.getLogits().getContext(), 64));
 }
 
+static SmallVector<int64_t> listAxes(int64_t begin, int64_t end) {
+  return llvm::to_vector(llvm::seq(begin, end));
+}
+
+/// The first edge above each point. The rows of `edges` lie along the last axes
+/// of `points`.
+static Value compareWithEdges(Term edges, Term points) {
+  Composer &c = edges.getComposer();
+  int64_t rank = getRank(points), firstRowAxis = rank + 1 - getRank(edges);
+  Shape shape = c.getShape(points);
+  Size count = shape.emplace_back(c.getShape(edges).back());
+  Value bounds = c.broadcast(edges, listAxes(firstRowAxis, rank + 1), shape);
+  Value isAbove = c.compare(Predicate::GT, bounds,
+                            c.broadcast(points, listAxes(0, rank), shape));
+  Value index = c.broadcast(c.iota(count), rank, shape);
+  return c.reduce(Combiner::Min, c.where(isAbove, index, c.fromSize(count)),
+                  rank);
+}
+
+/// The same, for rows that serve many points.
+static Value searchEdges(Term edges, Term points) {
+  Composer &c = edges.getComposer();
+  int64_t rank = getRank(points), numRowAxes = getRank(edges) - 1;
+  auto moveLastAxesFirst = [&](Value x, int64_t count) {
+    SmallVector<int64_t> order = listAxes(rank - count, rank);
+    order.append(listAxes(0, rank - count));
+    return c.transpose(x, order);
+  };
+  Value sorted = c.create<ScanOp>(Value(edges), ArrayRef<int64_t>(numRowAxes),
+                                  /*reverse=*/false, Combiner::Max);
+  Value found = c.create<SearchSortedOp>(
+      sorted, moveLastAxesFirst(points, numRowAxes), /*right=*/true);
+  return moveLastAxesFirst(found, rank - numRowAxes);
+}
+
 SmallVector<Value> CategoricalFillOp::decompose(Composer &c) {
   Term logits(c, getLogits());
   SmallVector<int64_t> categories{getRank(logits) - 1};
@@ -69,22 +107,14 @@ SmallVector<Value> CategoricalFillOp::decompose(Composer &c) {
   Term edges = where(weights > 0, weights.wrap(sums), 0);
 
   Shape shape = getListedShape(*this);
-  int64_t rank = std::ssize(shape), firstRow = rank - categories.front();
-  auto axes = [](int64_t begin, int64_t end) {
-    return llvm::to_vector(llvm::seq(begin, end));
-  };
+  int64_t rank = std::ssize(shape), numRowAxes = categories.front();
   Value total = c.broadcast(c.reduce(Combiner::Max, edges, categories),
-                            axes(firstRow, rank), shape);
-  Term point = drawFractions(c, *this, getDType(total)) * edges.wrap(total);
-
-  Size count = c.getShape(logits).back();
-  shape.push_back(count);
-  Term isPast =
-      edges.wrap(c.broadcast(edges, axes(firstRow, rank + 1), shape)) >
-      edges.wrap(c.broadcast(point, axes(0, rank), shape));
-  Value index = c.broadcast(c.iota(count), rank, shape);
-  return {
-      c.reduce(Combiner::Min, c.where(isPast, index, c.fromSize(count)), rank)};
+                            listAxes(rank - numRowAxes, rank), shape);
+  Term points = drawFractions(c, *this, getDType(total)) * edges.wrap(total);
+  std::optional<int64_t> count = c.getShape(logits).back().getConstant();
+  bool isShort = count && *count <= kMaxComparedCategories;
+  return {rank == numRowAxes || isShort ? compareWithEdges(edges, points)
+                                        : searchEdges(edges, points)};
 }
 
 LogicalResult PermutationFillOp::inferShapes(ShapeRule &rule, Adaptor op) {

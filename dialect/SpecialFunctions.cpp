@@ -16,20 +16,20 @@ using std::numbers::pi;
 // From utils/derive_special_constants.py.
 // Within 1.3e-08.
 static constexpr double kScaledErfcF32[] = {
-    0.23299512052615837,  -0.1396209417651956,    0.01537949164167953,
-    0.06809143747178742,  -0.10103783932564005,   0.0937841929406981,
-    -0.06632402260245215, 0.03697157437508313,    -0.01626829826610573,
-    0.005369283364872743, -0.0005764741562912266, -0.0004275579739899663};
+    0.2874938712538094, -0.012827312596285232, -1.8026757092404864,
+    6.296756402836943,  -13.4250985666337,     20.623088653901036,
+    -23.51190087430331, 19.22522199733582,     -9.752838259908177,
+    1.2148387860310217, 1.817696973469274,     -0.8756387307314509};
 // Within 1.6e-17.
 static constexpr double kScaledErfcF64[] = {
-    0.2329951186255525,      -0.1396211168405629,     0.01537965210262074,
-    0.06809705425473732,     -0.10103906603635213,    0.09373283499679412,
-    -0.06633036581152939,    0.03716751556249286,     -0.016197734059115006,
-    0.005031969755895426,    -0.00075777334141333,    -0.00019925550755614952,
-    0.000150622243948303,    -2.4403169244974074e-05, -1.1224789135154701e-05,
-    5.7178872846321855e-06,  3.0135049944875397e-07,  -8.351619688696847e-07,
-    6.270727157198311e-08,   1.1534943745754157e-07,  -7.71541861441783e-09,
-    -1.3670989863347383e-08, -1.8206098680308682e-09};
+    0.2874938781059861,   -0.012827612513939237, -1.8026787988494894,
+    6.296805188097301,    -13.424931194916763,   20.620719717005223,
+    -23.51257662978244,   19.269562002694574,    -9.82436233320036,
+    0.9706623966761405,   2.6748455338364443,    -1.5688392829468591,
+    -0.4090463774920744,  0.7096375619923098,    0.024092102562035995,
+    -0.2938830607994897,  0.00404385105396547,   0.13311038958615695,
+    0.010707854237795864, -0.09162244469716448,  0.03218054061432194,
+    0.013328908151668697, -0.007636191251921343};
 // Within 1.0e-09.
 static constexpr double kGammalnF32[] = {
     0.42278433509846713,     -0.20063459712675116,   0.031542698741145306,
@@ -48,7 +48,8 @@ static constexpr double kGammalnF64[] = {
     1.4022493462378404e-13,  -1.333386988989737e-14};
 static constexpr double kDigammaRoot[] = {1.4616321449683622,
                                           9.549995429965697e-17};
-static constexpr double kErfcPivot = 4, kErfcLimit = 28, kStirlingStart = 8;
+static constexpr double kErfcPivot = 4, kErfcCenter = 0.25, kErfcLimit = 28;
+static constexpr double kStirlingStart = 8;
 
 /// The Bernoulli numbers of index 2, 4, 6 and so on.
 static constexpr double kEvenBernoulli[] = {
@@ -70,19 +71,22 @@ SmallVector<Value> ErfcOp::decompose(Composer &c) {
   Term x = Term(c, getX()).toFloat64();
   Term a = Term::apply<MinimumOp>(abs(x), kErfcLimit);
   // `(1 + 2 a) exp(a^2) erfc(a)` stays near 1, and is smooth in t.
-  Term t = (a - kErfcPivot) / (a + kErfcPivot);
+  Term t = a / (a + kErfcPivot) - kErfcCenter;
   Term excess =
       evaluatePolynomial(t, dtype.isF64() ? ArrayRef<double>(kScaledErfcF64)
                                           : ArrayRef<double>(kScaledErfcF32));
-  // Only an exact square will do as an exponent. What that leaves out is small.
+  // The exponent and the divisor are exact for a's leading bits. What the
+  // others change is small, and joins the excess.
   Term head = a;
   if (dtype.isF64()) {
     head = (a * 0x1p20).apply<RoundOp>() * 0x1p-20;
     Term rest =
         evaluatePolynomial((head - a) * (head + a), {0.0, 1.0, 0.5, 1.0 / 6});
+    rest = rest - (1 + rest) * (a - head) / (a + 0.5);
     excess = excess + (1 + excess) * rest;
   }
-  Term y = (1 + excess) / (1 + 2 * a) * exp(-square(head));
+  Term bell = exp(-square(head));
+  Term y = (bell + bell * excess) / (1 + 2 * head);
   return {where(x < 0, 2 - y, y).cast(dtype)};
 }
 
@@ -136,7 +140,8 @@ static Term computeDigamma(Term x) {
   Term distance = x - kDigammaRoot[0] - kDigammaRoot[1];
   Term sum = x.splat(0);
   for (int k : llvm::reverse(llvm::seq(kDigammaShift)))
-    sum = sum + 1 / (kDigammaRoot[0] + k) / (x + k);
+    // Adding 0 would lose the side from which -0 nears the pole.
+    sum = sum + 1 / (kDigammaRoot[0] + k) / (k == 0 ? x : x + k);
 
   // Far out, digamma(z) is log(z) less a polynomial in 1 / z. Synthetic
   // division gives that polynomial's slope between two points.

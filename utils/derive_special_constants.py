@@ -7,7 +7,7 @@ import mpmath as mp
 
 mp.mp.prec = 192
 # As in SpecialFunctions.cpp.
-ERFC_PIVOT, ERFC_LIMIT, STIRLING_START = 4, 28, 8
+ERFC_PIVOT, ERFC_CENTER, ERFC_LIMIT, STIRLING_START = 4, 0.25, 28, 8
 
 
 def fit(name: str, function: Callable[[mp.mpf], mp.mpf], ends: list[mp.mpf], terms: int) -> None:
@@ -17,7 +17,7 @@ def fit(name: str, function: Callable[[mp.mpf], mp.mpf], ends: list[mp.mpf], ter
 
 
 def scaled_erfc(t: mp.mpf) -> mp.mpf:
-    x = ERFC_PIVOT * (1 + t) / (1 - t)
+    x = ERFC_PIVOT * (t + ERFC_CENTER) / (1 - t - ERFC_CENTER)
     return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x) - 1
 
 
@@ -27,7 +27,7 @@ def gammaln_over_roots(level: mp.mpf) -> mp.mpf:
 
 
 def main() -> None:
-    ends = [mp.mpf(-1), mp.mpf(ERFC_LIMIT - ERFC_PIVOT) / (ERFC_LIMIT + ERFC_PIVOT)]
+    ends = [mp.mpf(-ERFC_CENTER), mp.mpf(ERFC_LIMIT) / (ERFC_LIMIT + ERFC_PIVOT) - ERFC_CENTER]
     fit("kScaledErfcF32", scaled_erfc, ends, 12)
     fit("kScaledErfcF64", scaled_erfc, ends, 23)
     ends = [mp.log(0.25), mp.log(STIRLING_START / 2)]

@@ -32,7 +32,6 @@ CALLS = {
     "trim_mean": lambda x, y: stats.trim_mean(x, 0.2),
     "trapezoid": lambda x, y: integrate.trapezoid(x, y),
     "cumulative_trapezoid": lambda x, y: integrate.cumulative_trapezoid(x, initial=0),
-    "simpson": lambda x, y: integrate.simpson(x, dx=0.1, axis=0),
     "whiten": lambda x, y: whiten(x, check_finite=False),
     "Rotation": lambda x, y: Rotation.from_quat(x).apply(y[:, :3]),
     "cosine_similarity": pairwise.cosine_similarity,

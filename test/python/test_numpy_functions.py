@@ -39,7 +39,7 @@ class Trial:
         self.call = lambda operands: call(function, **operands)
         try:
             self.expected, self.refusal = run_numpy(self.call, self.make_operands()), None
-        except (TypeError, ValueError, IndexError, ArithmeticError, AttributeError) as error:
+        except (TypeError, ValueError, IndexError, ArithmeticError, AttributeError, RuntimeError) as error:
             self.refusal = error
 
     @property

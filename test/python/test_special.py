@@ -111,6 +111,9 @@ def test_the_parts_of_floats(either_jit, dtype):
         steps = np.nextafter(x, x[:, None]), np.ldexp(x, exponents[:, None])
         if dtype.name == "bfloat16":
             return steps[0]
+        if dtype == np.float16:
+            # Only there does NumPy give the first of two zeros.
+            steps = steps[0] + 0, steps[1]
         return *steps, np.frexp(x), np.modf(x), np.spacing(x)
 
     x = edge_values(dtype)

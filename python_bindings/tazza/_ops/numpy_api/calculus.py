@@ -153,9 +153,10 @@ def _unwrap(p: Array, discont: Array = None, axis: int = -1, *, period: Array = 
     axis, steps = as_axis(axis, x.ndim), np.diff(x, axis=axis)
     dtype = np.result_type(steps, period)
     half, is_odd = divmod(period, 2) if is_integer(dtype) else (period / 2, 0)
-    wrapped = np.mod(steps + half, period) - half
+    low = -half
+    wrapped = np.mod(steps - low, period) + low
     # A step of exactly half a period keeps its sign.
-    wrapped = np.where((wrapped == -half) & (steps > 0) & (is_odd == 0), half, wrapped)
+    wrapped = np.where((wrapped == low) & (steps > 0) & (is_odd == 0), half, wrapped)
     is_small = abs(steps) < (period / 2 if discont is None else discont)
     result, later = x.astype(dtype), along(axis, slice(1, None))
     result[later] = x[later] + np.where(is_small, 0, wrapped - steps).cumsum(axis)
@@ -166,14 +167,14 @@ def _unwrap(p: Array, discont: Array = None, axis: int = -1, *, period: Array = 
 
 
 def _as_coefficients(p: Array) -> Array:
-    x = np.atleast_1d(asarray(p))
+    x = asarray(p)
     if x.ndim != 1:
         raise InvalidValueError(f"coefficients must be a vector, not {x!r}")
     return x
 
 
 def _align_coefficients(a1: Array, a2: Array) -> list[Array]:
-    a, b = _as_coefficients(a1), _as_coefficients(a2)
+    a, b = (_as_coefficients(np.atleast_1d(asarray(x))) for x in (a1, a2))
     length = max(a.size, b.size)
     return [np.pad(x, (length - x.size, 0)) for x in (a, b)]
 
@@ -187,7 +188,7 @@ def _as_order(m: int) -> int:
 @replaces(np.polymul)
 def _polymul(a1: Array, a2: Array) -> Any:
     def trim(p: Array) -> Array:
-        x = _as_coefficients(p)
+        x = _as_coefficients(np.atleast_1d(asarray(p)))
         return x[arange(x.size).min(where=x != 0, initial=x.size - 1) :]
 
     return np.convolve(trim(a1), trim(a2))
@@ -203,7 +204,7 @@ def _polyder(p: Array, m: int = 1) -> Any:
 
 @replaces(np.polyint)
 def _polyint(p: Array, m: int = 1, k: Array = None) -> Any:
-    x, constants = _as_coefficients(p), _as_coefficients(0.0 if k is None else k)
+    x, constants = _as_coefficients(p), asarray(0.0 if k is None else k).ravel()
     for order in range(_as_order(m)):
         constant = constants[0 if constants.size == 1 else order]
         x = np.append(x / arange(x.size, 0, -1), constant)

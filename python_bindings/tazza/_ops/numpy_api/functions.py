@@ -10,7 +10,7 @@ import numpy as np
 from tazza._base.dtypes import DTypeLike, is_float
 from tazza._base.errors import InvalidValueError
 from tazza._ir.operands import as_value, resolve_loop
-from tazza._ir.options import Axes, as_axis
+from tazza._ir.options import Axes, as_axis, as_int
 from tazza._ir.primitives import pointwise
 from tazza._ops import reductions
 from tazza._ops.creation import asarray
@@ -20,6 +20,7 @@ from tazza._ops.ufuncs import Rule, binary, unary
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import unwrap
 from tazza._tracing.scalars import TracedNumber
+from tazza._transforms.batching import vmap
 
 
 def _define(ufunc: np.ufunc, rule: Rule) -> None:
@@ -130,10 +131,27 @@ def _array_equiv(a1: Array, a2: Array) -> Any:
     return TracedNumber(unwrap((a == b).all()))
 
 
+@replaces(np.apply_along_axis)
+def _apply_along_axis(
+    func1d: Callable[..., Array], axis: int, arr: Array, *args: Any, **kwargs: Any
+) -> Any:
+    def apply(row: Array) -> Array:
+        return asarray(func1d(row, *args, **kwargs))
+
+    x = asarray(arr)
+    axis, batched = as_axis(axis, x.ndim), apply
+    for _ in range(x.ndim - 1):
+        batched = vmap(batched)
+    result = batched(np.moveaxis(x, axis, -1))
+    own = range(x.ndim - 1, result.ndim)
+    return np.moveaxis(result, tuple(own), tuple(range(axis, axis + len(own)))).copy()
+
+
 @replaces(np.apply_over_axes)
 def _apply_over_axes(func: Callable[..., Array], a: Array, axes: Axes) -> Any:
     x = asarray(a)
-    for axis in (as_axis(i, x.ndim) for i in np.atleast_1d(axes)):
+    for number in map(as_int, np.atleast_1d(axes)):
+        axis = number + x.ndim if number < 0 else number
         result = asarray(func(x, axis))
         if result.ndim not in (x.ndim, x.ndim - 1):
             raise InvalidValueError(f"the function must keep or drop one axis, not give {result!r}")
@@ -157,7 +175,7 @@ replaces(np.real)(lambda val: val)
 replaces(np.imag)(lambda val: val.imag)
 replaces(np.iscomplexobj)(lambda x: False)
 replaces(np.isrealobj)(lambda x: True)
-replaces(np.isreal)(lambda x: np.ones_like(asarray(x), bool)[()])
+replaces(np.isreal)(lambda x: x.__class__ in (int, float) or np.ones_like(x, bool)[()])
 replaces(np.iscomplex)(lambda x: np.zeros_like(asarray(x), bool)[()])
 replaces(np.real_if_close)(lambda a, tol=100: asarray(a))
 replaces(np.can_cast)(lambda from_, to, casting="safe": np.can_cast(from_.dtype, to, casting))
