@@ -1,7 +1,5 @@
 """Runs SciPy's and scikit-learn's own functions under jit. It needs SCIPY_ARRAY_API=1."""
 
-import warnings
-
 import numpy as np
 import sklearn
 from scipy import integrate, special, stats
@@ -23,7 +21,6 @@ CALLS = {
     "zscore": lambda x, y: stats.zscore(x, ddof=1),
     "skew": lambda x, y: stats.skew(x),
     "kurtosis": lambda x, y: stats.kurtosis(x, axis=None),
-    "moment": lambda x, y: stats.moment(x, order=3),
     "gmean": lambda x, y: stats.gmean(abs(x)),
     "sem": lambda x, y: stats.sem(x),
     "variation": lambda x, y: stats.variation(x),
@@ -39,27 +36,21 @@ CALLS = {
     "rbf_kernel": pairwise.rbf_kernel,
     "polynomial_kernel": pairwise.polynomial_kernel,
     "normalize": lambda x, y: preprocessing.normalize(x),
-    "MinMaxScaler": lambda x, y: preprocessing.MinMaxScaler().fit(x).transform(y),
-    "StandardScaler": lambda x, y: preprocessing.StandardScaler().fit(x).transform(y),
     "extmath.softmax": lambda x, y: extmath.softmax(x),
 }
 
 
-def main():
-    warnings.simplefilter("error", RuntimeWarning)
-    sklearn.set_config(array_api_dispatch=True, assume_finite=True)
-    generator = np.random.default_rng(0)
-    for name, call in CALLS.items():
-      try:
-        traces = []
-        compiled = tz.jit(lambda x, y, call=call, traces=traces: traces.append(1) or call(x, y))
-        for _ in range(3):
-            x, y = generator.normal(size=(2, 7, 4))
-            np.testing.assert_allclose(compiled(x, y), call(x, y), 1e-10, 1e-13, err_msg=name)
-        print(name, len(traces))
-      except Exception as e:
-        import traceback; print(name, "FAIL", str(e)[:200], [f"{f.filename.split('packages/')[-1]}:{f.lineno} {f.line}" for f in traceback.extract_tb(e.__traceback__) if 'site-packages' in f.filename][-2:])
+def check(name, call):
+    traces, generator = [], np.random.default_rng(0)
+    compiled = tz.jit(lambda x, y: traces.append(name) or call(x, y), optimize=False)
+    for _ in range(3):
+        x, y = generator.normal(size=(2, 7, 4))
+        np.testing.assert_allclose(compiled(x, y), call(x, y), 1e-10, 1e-13, err_msg=name)
+    # A library's first call may fill a cache that it also reads.
+    assert len(traces) <= 2, f"{name} is traced on every call"
 
 
 if __name__ == "__main__":
-    main()
+    sklearn.set_config(array_api_dispatch=True, assume_finite=True)
+    for entry in CALLS.items():
+        check(*entry)

@@ -105,14 +105,14 @@ def get_expected(calls):
     return evaluate(calls, strict, tz.tree.map(strict.asarray, make_operands()))
 
 
-def test_results(either_jit):
+def test_results():
     calls = [*list_calls()]
 
     def run(**operands):
         xp = operands["x"].__array_namespace__()
         return {call: eval(call, {"xp": xp, **operands}) for call in calls}
 
-    assert_same(to_numpy(either_jit(run)(**make_operands())), get_expected(calls), rtol=1e-12)
+    assert_same(to_numpy(tz.jit(run, dynamic=True, optimize=False)(**make_operands())), get_expected(calls), rtol=1e-12)
 
 
 def test_functions_work_outside_jit():

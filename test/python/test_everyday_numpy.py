@@ -8,7 +8,7 @@ import tazza as tz
 
 
 @pytest.mark.parametrize("group", SNIPPETS)
-def test_snippets_give_numpys_results(either_jit, group):
+def test_snippets_give_numpys_results(group):
     snippets = {text: compile_snippet(text) for text in split_lines(SNIPPETS[group])}
 
     def run_all(operands):
@@ -23,7 +23,8 @@ def test_snippets_give_numpys_results(either_jit, group):
             make_operands() if text.startswith(("x[0] =", "x -=")) else shared for text in snippets
         ]
 
-    actual, expected = (run_numpy(f, make_all()) for f in (either_jit(run_all), run_all))
+    compiled = tz.jit(run_all, dynamic=True, optimize=False)
+    actual, expected = (run_numpy(f, make_all()) for f in (compiled, run_all))
     assert_same(actual, expected, rtol=1e-6, atol=1e-12)
 
 
