@@ -34,7 +34,7 @@ def _write_times(row: Row) -> list[str]:
         f"`{row.workload.name}`",
         *(write_time(row, who) for who in _ORDER),
         f"{speed_up:.2f}" if speed_up else "",
-        *(f"{1e3 * seconds:.0f} ms" if seconds else "" for seconds in firsts),
+        *(f"{1e3 * seconds:.0f}" if seconds else "" for seconds in firsts),
     ]
 
 
@@ -46,7 +46,7 @@ def _write_time_per_step(row: Row) -> list[str]:
 
 def _list_sections(rows: list[Row]) -> dict[str, str]:
     heading = ["Step", "Tazza", "XLA", "Speed-up", "Tazza's first call", "XLA's first call"]
-    lead = "A first call traces, compiles and runs, with no disk cache."
+    lead = "Times are in milliseconds. A first call traces, compiles and runs, with no disk cache."
     loops = [_write_time_per_step(row) for row in rows if row.workload.kind == "scalar_loop"]
     return {
         "Standings": f"{lead}\n\n{write_table(heading, map(_write_times, rows))}",

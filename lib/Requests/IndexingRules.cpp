@@ -54,7 +54,10 @@ static Value transpose(Composer &c, UpdateSliceOp op, Value seed,
         c.broadcastLike(c.scalar(0, getDType(whole)), {}, op.getUpdate());
     return updateSameSlice(c, op, none, whole);
   };
-  if (!startsFromFormula(op))
+  // The sum with another reader's cotangent would cost the whole, and the mask.
+  bool isShared = op.getInput().getDefiningOp<UpdateSliceOp>() &&
+                  !hasOneReader(op.getInput());
+  if (isShared || !startsFromFormula(op))
     return clear(seed);
   auto [mask, value] = Masked::split(seed);
   if (!mask)

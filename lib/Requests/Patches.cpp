@@ -4,6 +4,7 @@
 #include "Requests/Patches.h"
 
 #include "Requests/Masks.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -64,7 +65,7 @@ static bool isPatchwork(Value derivative, bool isEager,
   if (!source || depth == 0)
     return false;
   return llvm::TypeSwitch<Operation *, bool>(source)
-      .Case<AddOp, CastOp, ReshapeOp>([&](Operation *op) {
+      .Case<AddOp, CastOp, ReshapeOp, TransposeOp>([&](Operation *op) {
         return llvm::all_of(op->getOperands(), [&](Value operand) {
           return operand.getType().isIndex() ||
                  isPatchwork(operand, isEager, depth - 1);
@@ -112,6 +113,12 @@ static Value applyPatches(Composer &c, Value total, Masked patchwork) {
         Masked viewed{mask ? c.reshape(mask, shape) : mask, op.getInput()};
         Value sum = applyPatches(c, c.reshape(total, shape), viewed);
         return c.reshape(sum, getListedShape(op));
+      })
+      .Case([&](TransposeOp op) {
+        auto back = invertPermutationVector(op.getPermutation());
+        Masked viewed{mask ? c.transpose(mask, back) : mask, op.getInput()};
+        Value sum = applyPatches(c, c.transpose(total, back), viewed);
+        return c.transpose(sum, op.getPermutation());
       })
       .Case([&](UpdateSliceOp op) {
         auto read = [&](Value whole) { return readSameSlice(c, op, whole); };

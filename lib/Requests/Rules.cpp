@@ -29,3 +29,10 @@ Value tazza::castLike(Composer &c, Value derivative, Value primal) {
     return c.cast(unmasked, getDType(primal));
   });
 }
+
+bool tazza::hasOneReader(Value value) {
+  return llvm::hasSingleElement(
+      llvm::make_filter_range(value.getUsers(), [](Operation *user) {
+        return !isa<tensor::DimOp>(user);
+      }));
+}

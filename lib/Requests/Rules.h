@@ -32,6 +32,9 @@ inline bool hasFloats(Type type) {
 }
 inline bool isFloat(Value value) { return hasFloats(value.getType()); }
 
+/// Whether one use alone reads the elements of a tensor.
+bool hasOneReader(Value value);
+
 Value getZerosLike(Composer &c, Value tensor);
 
 /// Gives a derivative the element type of `primal`.

@@ -130,13 +130,6 @@ static bool isDecision(Operation *op) {
          llvm::any_of(op->getOperands(), isFloatTensor);
 }
 
-static bool hasOneReader(Value value) {
-  return llvm::hasSingleElement(
-      llvm::make_filter_range(value.getUsers(), [](Operation *user) {
-        return !isa<tensor::DimOp>(user);
-      }));
-}
-
 /// The results that are saved, should they be needed.
 static DenseSet<Value> findWorthSaving(Block &forward,
                                        function_ref<bool(Value)> canSave) {

@@ -208,6 +208,30 @@ void BackwardLoop::giveCotangents() {
 // Branches
 //===----------------------------------------------------------------------===//
 
+/// Whether the other branch could make a tensor of the same shape.
+static bool canStandIn(Value value) {
+  if (cast<ShapedType>(value.getType()).hasStaticShape())
+    return true;
+  auto slice = value.getDefiningOp<SliceOp>();
+  return slice && llvm::all_of(slice.getSizes(), [&](Value size) {
+           auto dim = size.getDefiningOp<tensor::DimOp>();
+           return dim && dim.getSource().getParentBlock() != slice->getBlock();
+         });
+}
+
+static Value buildStandIn(Composer &c, Value value) {
+  auto slice = value.getDefiningOp<SliceOp>();
+  if (!slice || slice.getType().hasStaticShape())
+    return getZerosLike(c, value);
+  Shape shape = getListedShape(slice);
+  for (Size &size : shape)
+    if (Value dim = size.getValue()) {
+      auto op = dim.getDefiningOp<tensor::DimOp>();
+      size = c.getShape(op.getSource())[*op.getConstantIndex()];
+    }
+  return c.broadcast(c.scalar(0, getDType(value)), {}, shape);
+}
+
 /// What one branch saves is zeros where the other is taken.
 static void supplyResiduals(Sweep &sweep, CondOp forward, CondOp backward) {
   Composer &c = sweep.getComposer();
@@ -218,15 +242,13 @@ static void supplyResiduals(Sweep &sweep, CondOp forward, CondOp backward) {
   for (unsigned taken : {0, 1}) {
     Region &own = forward->getRegion(taken);
     Region &other = forward->getRegion(1 - taken);
-    branches.emplace_back(
-        own.front(), backward->getRegion(taken).front(), [](Value value) {
-          return cast<ShapedType>(value.getType()).hasStaticShape();
-        });
+    branches.emplace_back(own.front(), backward->getRegion(taken).front(),
+                          canStandIn);
     b.setInsertionPoint(&other.front().back());
     for (Value value : branches.back().getNeeded()) {
       positions[value] = getYielded(own).size();
       addYielded(own, value);
-      addYielded(other, getZerosLike(c, value));
+      addYielded(other, buildStandIn(c, value));
     }
   }
   forward = addForwardResults(sweep, forward);
