@@ -15,10 +15,13 @@ static void addValuesAndIndices(ShapeRule &rule, ArrayRef<Size> shape,
   rule.addResult(shape, IntegerType::get(input.getContext(), 64));
 }
 
-static void requireCount(ShapeRule &rule, Size count, Size length) {
+/// A count that is a constant gives the results static types.
+static Size requireCount(ShapeRule &rule, Value operand, Size length) {
+  Size count = Size(operand).getConstant() ? operand : rule.getSize(operand);
   rule.require(
       rule.both(rule.lessEqual(0, count), rule.lessEqual(count, length)),
       {"cannot take {} of {} elements", count, length});
+  return count;
 }
 
 static LogicalResult requireRanks(ShapeRule &rule, Value ranks) {
@@ -42,11 +45,8 @@ LogicalResult OrderOp::inferShapes(ShapeRule &rule, Adaptor op) {
     rule.require(rule.lessEqual(shape.back(), kLongestNarrowRow),
                  {"sorts at most 2^32 elements of 32 bits or fewer, not {}",
                   shape.back()});
-  if (op.getCount()) {
-    Size count = rule.getSize(op.getCount());
-    requireCount(rule, count, shape.back());
-    shape.back() = count;
-  }
+  if (op.getCount())
+    shape.back() = requireCount(rule, op.getCount(), shape.back());
   addValuesAndIndices(rule, shape, op.getInput());
   return success();
 }
@@ -133,9 +133,7 @@ LogicalResult TopKOp::inferShapes(ShapeRule &rule, Adaptor op) {
   auto axis = static_cast<int64_t>(op.getAxis());
   if (failed(rule.requireAxes(axis, shape.size())))
     return failure();
-  Size count = rule.getSize(op.getK());
-  requireCount(rule, count, shape[axis]);
-  shape[axis] = count;
+  shape[axis] = requireCount(rule, op.getK(), shape[axis]);
   addValuesAndIndices(rule, shape, op.getX());
   return success();
 }

@@ -625,3 +625,35 @@ func.func @debugging(%a: tensor<4xf32>) {
   tazza.check_nans %root : tensor<4xf32>
   return
 }
+
+func.func @sorting(%x: tensor<4xf32>, %ranks: tensor<1xi64>)
+    -> (tensor<4xf32>, tensor<4xi64>, tensor<2xf32>, tensor<1xf32>,
+        tensor<4xf32>, tensor<2xi64>, tensor<4xi64>) {
+  %two = arith.constant 2 : index
+  %sorted = tazza.sort %x {axis = 0} : (tensor<4xf32>) -> tensor<4xf32>
+  %order = tazza.argsort %x {axis = 0, descending}
+      : (tensor<4xf32>) -> tensor<4xi64>
+  %least:2 = tazza.top_k %x, %two {axis = 0, smallest}
+      : (tensor<4xf32>, index) -> (tensor<2xf32>, tensor<2xi64>)
+  %kth:2 = tazza.kth_value %x, %ranks {axis = 0}
+      : (tensor<4xf32>, tensor<1xi64>) -> (tensor<1xf32>, tensor<1xi64>)
+  %parted:2 = tazza.partition %x, %ranks {axis = 0}
+      : (tensor<4xf32>, tensor<1xi64>) -> (tensor<4xf32>, tensor<4xi64>)
+  %first:2 = tazza.order %x, %two descending
+      : tensor<4xf32> -> tensor<2xf32>, tensor<2xi64>
+  %places = tazza.searchsorted %sorted, %x {right}
+      : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi64>
+  return %sorted, %order, %least#0, %kth#0, %parted#0, %first#1, %places
+      : tensor<4xf32>, tensor<4xi64>, tensor<2xf32>, tensor<1xf32>,
+        tensor<4xf32>, tensor<2xi64>, tensor<4xi64>
+}
+
+func.func @combiners(%x: tensor<1x4x1xf32>, %indices: tensor<4xi64>)
+    -> (tensor<1x4x1xf32>, tensor<1x4x1xf32>) {
+  %products = tazza.scan %x along [1] reverse by <prod>
+      : tensor<1x4x1xf32> -> tensor<1x4x1xf32>
+  %least = tazza.scatter %x, %indices, %x by <min>
+      : (tensor<1x4x1xf32>, tensor<4xi64>, tensor<1x4x1xf32>)
+      -> tensor<1x4x1xf32>
+  return %products, %least : tensor<1x4x1xf32>, tensor<1x4x1xf32>
+}

@@ -182,7 +182,12 @@ calls("partition", lambda f, v: f(v, 1), lambda f, v, i: f(v, i)[i])
 calls("argpartition", lambda f, v: f(v, -2))
 calls("lexsort", lambda f, v, i: f((v, i)), lambda f, x: f(x))
 calls("median nanmedian", lambda f, x: f(x), lambda f, x: f(x, -1, keepdims=True))
-calls("quantile nanquantile", lambda f, p: f(p, [0.25, 1], -1), lambda f, p, j: f(p, j))
+calls(
+    "quantile nanquantile",
+    lambda f, p: f(p, [0.25, 1], -1),
+    lambda f, p, j: f(p, np.divide(j, 2)),
+    lambda f, p: f(p, 1),
+)
 calls("percentile nanpercentile", lambda f, p, i: f(p, i, method="higher"), lambda f, p: f(p, 30))
 calls("unique", lambda f, i: f(i, True, True, True), lambda f, x: f(x, axis=-1))
 calls("unique_all unique_counts unique_inverse", lambda f, i: f(i))

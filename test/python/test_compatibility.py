@@ -254,6 +254,18 @@ def test_scatter(ops):
     assert_same(found, np.int8([[[-2, -3], [2, 3], [-4, -5]]]))
 
 
+def test_sorting(ops):
+    results = [y.tolist() for y in ops.sorting(B, np.array([1]))]
+    parted = results.pop(4)
+    assert results == [[-4, 0.5, 2, 3], [3, 0, 2, 1], [-4, 0.5], [0.5], [3, 0], [3, 1, 2, 4]]
+    assert (parted[:2], sorted(parted[2:])) == ([-4, 0.5], [2, 3])
+
+
+def test_combiners(ops):
+    results = ops.combiners(B.reshape(1, 4, 1), np.array([3, 0, 3, 2]))
+    assert [y.ravel().tolist() for y in results] == [[-12, -6, 1.5, 3], [-4, -4, 0.5, 0.5]]
+
+
 def test_derivatives(ops):
     assert_same(ops.derivatives(A, B), (A * B, A * B))
     assert_same(ops.dot_grad(A, B), A)

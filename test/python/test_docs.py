@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
     [
         "README.md",
         "docs/control-flow.md",
+        "docs/sorting.md",
         *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch", "extending")),
     ],
 )

@@ -181,3 +181,37 @@ def test_derivatives_follow_the_elements(everywhere):
         0,
         [0.5, 0, 0, 0.5],
     ]
+
+
+def test_batches_of_sorts_searches_and_their_gradients():
+    def describe(row, rank):
+        found = np.searchsorted(np.sort(row), row)
+        return tz.top_k(row, 2), found, np.partition(row, rank)[rank], tz.grad(np.median)(row)
+
+    x, ranks = sample((3, 7)), np.array([0, 6, 2])
+    top, found, ranked, slopes = tz.jit(tz.vmap(describe), optimize=False)(x, ranks)
+    assert_same(top, tz.top_k(x, 2))
+    assert_same(found, x.argsort().argsort())
+    assert_same(ranked, np.sort(x)[[0, 1, 2], ranks])
+    assert_same(slopes, (found == 3).astype(np.float32))
+
+
+def test_a_partition_that_is_computed_again_keeps_its_order():
+    x = sample(500, "f8")
+    part = tz.checkpoint(lambda x: np.partition(x, 250))
+    assert_same(tz.grad(lambda x: (part(x) ** 2).sum())(x), 2 * x)
+
+
+@pytest.mark.parametrize("target", ["x86-64", "x86-64-v4", "aarch64"])
+def test_other_widths_of_vector(target, tmp_path):
+    def sorts(x):
+        return tz.sort(x), tz.argsort(x.astype(np.float64))
+
+    x, spec = draw_rows(3001, "float32"), tz.Spec((None, None), "float32")
+    if target != "x86-64":
+        assert "ret" in tz.jit(sorts).lower(spec, target=target).text("asm")
+        return
+    _, library = tz.jit(sorts).export(tmp_path / "sorts", spec, target=target, shared=True)
+    values, indices = tz.load(library).sorts(x)
+    assert_same(indices, find_order(x))
+    assert_taken(values, x, indices)

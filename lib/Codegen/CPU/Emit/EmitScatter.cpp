@@ -11,6 +11,7 @@
 
 #include "Codegen/CPU/Emit/Emitters.h"
 #include "Codegen/Common/IndexedKernels.h"
+#include "Codegen/Common/SortKeys.h"
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -78,6 +79,25 @@ static Value addTerms(ImplicitLocOpBuilder &b, Value sums, Value terms) {
   return arith::AddIOp::create(b, sums, terms);
 }
 
+/// For one lane, LLVM would branch on a sign. The lesser, asked for both ways
+/// round, differs only at zeros and NaN, where an `or` gives the right one.
+static Value avoidBranchInExtreme(ImplicitLocOpBuilder &b, Value element) {
+  Operation *op = element.getDefiningOp();
+  if (!isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(op))
+    return element;
+  auto orient = [&](Value x) -> Value {
+    return isa<arith::MaximumFOp>(op) ? arith::NegFOp::create(b, x) : x;
+  };
+  auto pickLesser = [&](Value x, Value y) {
+    Value isLess = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, y);
+    return convertToBits(b, arith::SelectOp::create(b, isLess, x, y));
+  };
+  Value lhs = orient(op->getOperand(0)), rhs = orient(op->getOperand(1));
+  Value first = pickLesser(lhs, rhs);
+  Value bits = arith::OrIOp::create(b, first, pickLesser(rhs, lhs));
+  return orient(arith::BitcastOp::create(b, element.getType(), bits));
+}
+
 void ScatterLoops::forEachVector(const Strip &strip, Size row, Visit visit) {
   Span span = strip.columns;
   loops.repeat(span.begin, span.length, numLanes, [&](Size column) {
@@ -85,8 +105,9 @@ void ScatterLoops::forEachVector(const Strip &strip, Size row, Visit visit) {
     Value mask;
     if (!SizeBuilder().rem(shape[2], numLanes).is(0)) {
       Value end = math.materialize(math.add(span.begin, span.length));
-      mask = lanes.compare(arith::CmpIPredicate::slt, columns,
-                           Lanes::uniform(end)).vector;
+      mask =
+          lanes.compare(arith::CmpIPredicate::slt, columns, Lanes::uniform(end))
+              .vector;
     }
     visit(columns,
           lanes.count(math.linearize({strip.plane, row, column}, shape)), mask);
@@ -112,6 +133,8 @@ void ScatterLoops::takeTerm(const Strip &strip, Size plane, Size term,
     if (Value old = getOldElement(kernel))
       body.bind(old, lanes.load(strip.buffer, at, {mask}));
     Value elements = body.emitBlock(block);
+    if (numLanes == 1)
+      elements = avoidBranchInExtreme(b, elements);
     if (!kernel.getAssign())
       elements = addTerms(
           b, lanes.toVector(lanes.load(strip.buffer, at, {mask})), elements);
@@ -187,18 +210,19 @@ void ScatterLoops::emitTiles(Size isWanted) {
   loops.forEachTask(count, [&](Size task) {
     Shape tile = math.delinearize(task, numTiles);
     Size first = math.mul(tile[0], depth), begin = math.mul(tile[1], width);
-    Span columns = shape[2].is(1)
-                       ? Span{0, 1}
-                       : Span{begin, math.min(width, math.sub(shape[2], begin))};
+    Span columns =
+        shape[2].is(1)
+            ? Span{0, 1}
+            : Span{begin, math.min(width, math.sub(shape[2], begin))};
     Span rows = loops.getShare(shape[1], numRanges, tile[2]);
-    loops.repeat(first, math.min(depth, math.sub(shape[0], first)), 1,
-                 [&](Size plane) {
-      Strip strip{output, plane, columns};
-      if (!kernel.getAssign())
-        fill(strip, rows,
-             arith::ConstantOp::create(b, b.getZeroAttr(getDType(output))));
-      takeTerms(strip, rows, math.less(1, numRanges));
-    });
+    loops.repeat(
+        first, math.min(depth, math.sub(shape[0], first)), 1, [&](Size plane) {
+          Strip strip{output, plane, columns};
+          if (!kernel.getAssign())
+            fill(strip, rows,
+                 arith::ConstantOp::create(b, b.getZeroAttr(getDType(output))));
+          takeTerms(strip, rows, math.less(1, numRanges));
+        });
   });
 }
 
@@ -208,16 +232,17 @@ Operation *ScatterLoops::findExactCombiner() {
   Value old = getOldElement(kernel);
   Operation *op =
       kernel.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-  bool isExact =
-      isa_and_present<AddIOp, MulIOp, MaximumFOp, MinimumFOp, MaxSIOp, MinSIOp,
-                      MaxUIOp, MinUIOp>(op);
+  bool isExact = isa_and_present<AddIOp, MulIOp, MaximumFOp, MinimumFOp,
+                                 MaxSIOp, MinSIOp, MaxUIOp, MinUIOp>(op);
   return isExact && op->getOperand(0) == old && old.hasOneUse() ? op : nullptr;
 }
 
 void ScatterLoops::emitCopies(Operation *combiner, Size numCopies) {
   // A copy takes a plane's place.
-  Value copies = allocateBuffer(b, math.mul(numCopies, shape[1]), getDType(output));
-  Value neutral = arith::ConstantOp::create(b, *arith::getNeutralElement(combiner));
+  Value copies =
+      allocateBuffer(b, math.mul(numCopies, shape[1]), getDType(output));
+  Value neutral =
+      arith::ConstantOp::create(b, *arith::getNeutralElement(combiner));
   loops.forEachTask(numCopies, [&](Size copy) {
     Strip strip{copies, copy, {0, 1}};
     fill(strip, {0, shape[1]}, neutral);

@@ -285,8 +285,10 @@ static CPUScheduleAttr scheduleIndexed(Operation *kernel, unsigned vectorBits) {
   for (int64_t dim : llvm::seq(isa<RaggedKernelOp>(kernel) ? 2 : 3))
     loops.push_back(builder.getI64ArrayAttr(dim));
   int64_t lanes = vectorBits / 32;
-  if (isa<RaggedKernelOp>(kernel))
-    lanes = kRaggedLanes;
+  if (auto ragged = dyn_cast<RaggedKernelOp>(kernel))
+    lanes = llvm::PowerOf2Ceil(std::clamp<int64_t>(
+        Size(ragged.getWidth()).getConstant().value_or(kRaggedLanes), 1,
+        kRaggedLanes));
   auto output = cast<MemRefType>(kernel->getOperands().back().getType());
   if (int64_t width = output.getShape().back(); width > 0)
     lanes = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(width));

@@ -156,8 +156,9 @@ Size Quicksort::isWanted(const Segment &segment) {
                                math.materialize({first, left}));
             })[0];
         Size rank = loadRank(found);
-        return {math.materializeCondition(math.both(
-            math.lessEqual(segment.begin, rank), math.less(rank, segment.end)))};
+        return {math.materializeCondition(
+            math.both(math.lessEqual(segment.begin, rank),
+                      math.less(rank, segment.end)))};
       },
       [&] { return TaskBuilder::Values{math.materializeCondition(0)}; })[0];
   return math.both(startsInTime,
@@ -191,8 +192,8 @@ Value Quicksort::choosePivot(Size offset, const Segment &segment) {
           items.loadNumber(math.add(offset, math.mul(stride, number))));
     medians.push_back(findMedian(b, samples));
   }
-  Value one =
-      createIntegerLike(b, segment.least, APInt(items.numberType.getWidth(), 1));
+  Value one = createIntegerLike(b, segment.least,
+                                APInt(items.numberType.getWidth(), 1));
   Value limit = arith::SubIOp::create(b, segment.greatest, one);
   Value sampled = arith::MinSIOp::create(b, findMedian(b, medians), limit);
   Value range = arith::SubIOp::create(b, segment.greatest, segment.least);
