@@ -110,6 +110,22 @@ def test_a_row_costs_a_row(layout):
         )
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_few_picks_in_a_view_cost_only_themselves(either_jit, order):
+    def store(cache, steps, rows):
+        cache[1, :, steps] = rows
+        cache[0][::-1].T[steps] = 2 * rows
+        np.maximum.at(cache[2].T, steps, rows)
+
+    arguments = np.array([7, -1, 7]), whole_numbers((3, 4))
+    cache, expected = (np.ones((3, 4, 500), np.float32, order) for _ in range(2))
+    store(expected, *arguments)
+    either_jit(store)(cache, *arguments)
+    assert_same(cache, expected)
+    report = tz.profile(either_jit(store), cache, *arguments)
+    assert sum(kernel.bytes for kernel in report.kernels) < cache[0].nbytes // 4
+
+
 def test_filling_rows_is_linear():
     def fill(x):
         rows = tz.zeros((40, 64), "float32")

@@ -36,6 +36,7 @@ class Selection:
 
     def __init__(self, shape: Shape, key: Any) -> None:
         items = [_read_item(item) for item in (key if isinstance(key, tuple) else [key])]
+        self.key = key
         self._source = shape
         self._windows: list[_Window] = []
         # What the windows select, before any index array is applied.
@@ -54,6 +55,18 @@ class Selection:
             self._picks = Picks(tuple(self._shape), self._arrays, adjacent=adjacent)
         # Whether NumPy gives a view, as opposed to a copy or a scalar.
         self.is_view = not self._arrays and (len(picks) < len(items) or bool(self._shape))
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether its index arrays pick few of the elements that they choose among."""
+        return self._picks is not None and self._picks.are_few()
+
+    @property
+    def writes_in_place(self) -> bool:
+        """Whether a write needs no copy of what its slices select."""
+        pairs = zip(self._windows, self._source, strict=True)
+        is_all = all(window == _Window(0, extent) for window, extent in pairs)
+        return self._picks is None or (is_all and self._picks.keeps_axes)
 
     def read(self, x: Value) -> Value:
         x = self._read_windows(x)
@@ -126,22 +139,16 @@ class Selection:
         return [axis for axis, window in enumerate(self._windows) if window.is_flipped]
 
 
-def assign(x: Value, key: Any, update: ArrayLike) -> Value:
-    """What `x` holds after `x[key] = update`."""
-    return make_patch(x, key, update).apply(x)
-
-
-def make_patch(x: Value, key: Any, update: ArrayLike) -> Patch:
-    value = convert(as_operand(update), x.dtype)
-    if isinstance(key, Value | np.ndarray) and key.dtype == BOOL:
-        rest = x.shape[len(key.shape) :]
-        # The same update for every position needs no positions.
-        if all(size == 1 for size in value.shape[: max(value.rank - len(rest), 0)]):
-            _require_mask_fits(key.shape, x.shape)
-            mask = primitives.broadcast(as_value(key), tuple(range(len(key.shape))), x.shape)
-            value = broadcast_to(broadcast_update(value, rest), x.shape)
-            return Patch.of_all(primitives.where(mask, value, x))
-    return Selection(x.shape, key).make_patch(x, value)
+def fill_mask(x: Value, key: Any, value: Value) -> Value | None:
+    """What `x` holds after `x[key] = value`, if that is one update for each position of a mask."""
+    if not isinstance(key, Value | np.ndarray) or key.dtype != BOOL:
+        return None
+    rest = x.shape[len(key.shape) :]
+    if any(size != 1 for size in value.shape[: max(value.rank - len(rest), 0)]):
+        return None
+    _require_mask_fits(key.shape, x.shape)
+    mask = primitives.broadcast(as_value(key), tuple(range(len(key.shape))), x.shape)
+    return primitives.where(mask, broadcast_to(broadcast_update(value, rest), x.shape), x)
 
 
 def as_indices(indices: ArrayLike) -> Value:

@@ -1,5 +1,6 @@
 """Reading and writing at positions that are data: those of index arrays and masks."""
 
+import math
 from collections.abc import Mapping
 from typing import Self
 
@@ -16,6 +17,8 @@ from tazza._ir.sizes import Shape
 _TYPICAL_SIZE = 1000
 # Sorting and searching for a position costs about as much as adding this many elements.
 _SORTING_COST = 32
+# Scattering one element costs about as much as copying this many out and in again.
+_SCATTERING_COST = 8
 
 
 class Mask:
@@ -56,6 +59,18 @@ class Picks:
         self._outer = tuple(shape[axis] for axis in others[: self._axis])
         self._inner = tuple(shape[axis] for axis in others[self._axis :])
         self._size = sizes.product(self._extents)
+
+    @property
+    def keeps_axes(self) -> bool:
+        return self._order == sorted(self._order)
+
+    def are_few(self) -> bool:
+        """An estimate. Axes of unknown size count as long, and index arrays as short."""
+        shapes = {index.shape for index in self._indices if isinstance(index, Value)}
+        if any(isinstance(index, Mask) for index in self._indices):
+            return False
+        count = math.prod(sizes.estimate(size, 1) for shape in shapes for size in shape)
+        return count * _SCATTERING_COST <= sizes.estimate(self._size, sizes.INT64_MAX)
 
     def read(self, x: Value) -> Value:
         match self._indices:

@@ -121,7 +121,7 @@ def _gather(span: Any, first: Any, sizes: list[Any], steps: list[Any]) -> Any:
 def _scatter(words: Any, span: Any, first: Any, sizes: list[Any], steps: list[Any]) -> None:
     positions = primitives.reshape(_find_positions(first, sizes, steps), unwrap(words.shape))
     updates, target = unwrap((words[None, :, None], span[None, :, None]))
-    filled = primitives.emit("scatter", updates, positions, target, shape=target.shape)
+    filled = primitives.scatter(updates, positions, target)
     span[:] = TracedArray(filled)[0, :, 0]
 
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tazza._base.errors import TraceError
-from tazza._ir import indexing, strides, views
+from tazza._ir import indexing, primitives, strides, views
 from tazza._ir.blame import blame
 from tazza._ir.graph import Region, Value, require_active
+from tazza._ir.operands import as_operand, convert
 from tazza._ir.patches import Patch
 from tazza._ir.views import Moves
 from tazza._tracing.memory import Memory
@@ -190,6 +191,20 @@ class Variable(Proxy):
         if patch.is_all:
             self._value, self._version, self._read_in = patch.values, memory.version, None
 
+    def _select(self, key: Any) -> tuple[Self, indexing.Selection]:
+        """An array and a selection that stand for `self[key]`, where writing costs the least."""
+        selection = indexing.Selection(self._unwrap().shape, key)
+        names = {move.name for move in self._moves}
+        is_direct = selection.writes_in_place and names <= {"reshape"}
+        if is_direct or not selection.is_sparse or "bitcast" in names:
+            return self, selection
+        # The same views of a count tell where in memory the few elements lie.
+        base = self._memory.value
+        positions = selection.read(views.read(primitives.iota(base.shape), self._moves))
+        flat = self._share_memory(primitives.flatten(base), ())
+        flat._moves = views.find_moves(base, flat._value) or ()
+        return flat, indexing.Selection(flat._value.shape, positions)
+
     def __getitem__(self, key: Any) -> Self:
         value, items = self._unwrap(), unwrap(key)
         selection = indexing.Selection(value.shape, items)
@@ -210,5 +225,9 @@ class Variable(Proxy):
         if origin and origin.array is self and not self._owner and _is_same_key(origin.key, items):
             return
         with blame("assignment"):
-            patch = indexing.make_patch(self._unwrap(), items, unwrap(update))
-            self._write(patch)
+            value = convert(as_operand(unwrap(update)), self._value.dtype)
+            if (filled := indexing.fill_mask(self._unwrap(), items, value)) is not None:
+                self._rebind(filled)
+            else:
+                target, selection = self._select(items)
+                target._write(selection.make_patch(target._unwrap(), value))

@@ -58,11 +58,11 @@ def _at(ufunc: np.ufunc, a: Array, indices: Any, b: Array = None, /) -> None:
         raise InvalidValueError(f"{ufunc.__name__} does not give one number for each element")
     if (b is not None) != (ufunc.nin == 2):
         raise InvalidValueError(f"{ufunc.__name__} takes {ufunc.nin} operands")
-    target = require_traced(a)
+    target, selection = require_traced(a)._select(unwrap(indices))
     # A Python number needs no wider a dtype than the array's to be compared or multiplied.
     is_weak = b.__class__ in (int, float) and is_float(target.dtype)
     operands = [] if b is None else [b if is_weak else asarray(b)]
-    target._rebind(unwrap(_combine(ufunc, target, indices, operands)))
+    target._rebind(unwrap(_combine(ufunc, target, selection.key, operands)))
 
 
 @replaces(np.ufunc.reduceat)
