@@ -54,8 +54,8 @@ static void addPlainLoopsPasses(OpPassManager &passes) {
   passes.addPass(createSplitAttentionPass());
   passes.addPass(createSplitContractionsPass());
   passes.addPass(createExpandAccumulatorsPass());
-  passes.addPass(createExpandIndexedKernelsPass());
   passes.addPass(createExpandSortsPass());
+  passes.addPass(createExpandIndexedKernelsPass());
   passes.addPass(createConvertLinalgToAffineLoopsPass());
   passes.addPass(createLowerDispatchesPass());
 }
