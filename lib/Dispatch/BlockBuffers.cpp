@@ -68,7 +68,7 @@ BlockBuffers::Place BlockBuffers::findFreshPlace(Value result,
   Home *home = findOpenHome(result, op);
   auto isOverwrittenAsRead = [&](OpOperand *use) {
     return output && skipReshapes(use->get()) == home->occupant &&
-           haveSameOrder(*use, *output) && canWorkInPlace(op);
+           canWorkInPlace(op) && haveSameOrder(*use, *output);
   };
   if (home && (!home->occupant || llvm::all_of(getUsesFrom(home->occupant, op),
                                                isOverwrittenAsRead)))

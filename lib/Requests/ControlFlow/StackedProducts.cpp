@@ -77,16 +77,21 @@ bool StackedProducts::prepareToSum(Value term) {
 
 void StackedProducts::takeFromTotal(BlockArgument total,
                                     SmallVectorImpl<Value> &terms) {
-  OpOperand *use = &getNextCarry(total);
-  while (auto sum = dyn_cast_if_present<AddOp>(getStepOp(loop, use->get()))) {
+  // The sum that was last passed over. Stacking moves the yield's operands.
+  AddOp kept;
+  auto getUse = [&]() -> OpOperand & {
+    return kept ? kept->getOpOperand(0) : getNextCarry(total);
+  };
+  while (auto sum =
+             dyn_cast_if_present<AddOp>(getStepOp(loop, getUse().get()))) {
     if (!sum->hasOneUse())
       return;
     if (!prepareToSum(sum->getOperand(1))) {
-      use = &sum->getOpOperand(0);
+      kept = sum;
       continue;
     }
     terms.push_back(sum->getOperand(1));
-    use->set(sum->getOperand(0));
+    getUse().set(sum->getOperand(0));
     sum.erase();
   }
 }
