@@ -37,6 +37,10 @@ def ExpandAccumulatorsPass : Pass<"tazza-expand-accumulators", "ModuleOp"> {
 def ExpandIndexedKernelsPass
     : Pass<"tazza-expand-indexed-kernels", "ModuleOp"> {
   let summary = "Turn indexed kernels into plain loops, and skip empty nests";
+  let description = [{
+    A window onto a buffer becomes a strided view, which no other pass of Tazza's
+    takes. So this is the last to see the nests.
+  }];
   let dependentDialects = [
     "linalg::LinalgDialect", "memref::MemRefDialect", "scf::SCFDialect"
   ];
