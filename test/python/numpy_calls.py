@@ -164,7 +164,7 @@ calls(
     lambda f, v, w: updated(v, lambda a: f(np.add, a, [0, 0, 2], w)),
     lambda f, v, i: updated(v, lambda a: f(np.add, a, i, 1)),
     lambda f, x, v: updated(x, lambda a: f(np.add, a, 1, v)),
-    lambda f, x, v: updated(x, lambda a: f(np.add, a, (slice(None), [1, 1, 1]), v)),
+    lambda f, p, i: updated(p, lambda a: f(np.add, a, (slice(None), [1, 1, 1]), i)),
     lambda f, v, i, j: updated(v, lambda a: f(np.maximum, a, i, j)),
     lambda f, v, j: updated(v, lambda a: f(np.subtract, a, [1, 1, 0], j)),
     lambda f, v, i: updated(v, lambda a: f(np.negative, a, i)),

@@ -40,6 +40,14 @@ def test_scatters_of_rows(everywhere, dtype):
     assert_same(everywhere(scatter_each_way)(*arguments), run_numpy(scatter_each_way, *arguments))
 
 
+def test_scattered_extremes_of_zeros_and_nan(everywhere):
+    x, terms = np.array([0, -0.0, np.nan, 1, -np.inf]), np.array([-0.0, 0, 1, np.nan, -3])
+    greatest, least = everywhere(scatter_each_way)(x, np.arange(5), terms)[2:]
+    assert_same(greatest, np.array([0, 0, np.nan, np.nan, -3]))
+    assert_same(least, np.array([0, 0, np.nan, np.nan, -np.inf]))
+    assert np.signbit([greatest[:2], least[:2]]).tolist() == [[False] * 2, [True] * 2]
+
+
 @pytest.mark.parametrize("width", [(), (20,)])
 def test_threads_share_a_scatter_by_its_terms_or_its_rows(width, set_threads):
     def scatters(x, indices, terms):

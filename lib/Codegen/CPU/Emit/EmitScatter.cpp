@@ -83,6 +83,8 @@ static Value addTerms(ImplicitLocOpBuilder &b, Value sums, Value terms) {
 /// round, differs only at zeros and NaN, where an `or` gives the right one.
 static Value avoidBranchInExtreme(ImplicitLocOpBuilder &b, Value element) {
   Operation *op = element.getDefiningOp();
+  if (auto splat = dyn_cast_if_present<vector::BroadcastOp>(op))
+    op = splat.getSource().getDefiningOp();
   if (!isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(op))
     return element;
   auto orient = [&](Value x) -> Value {
@@ -95,7 +97,9 @@ static Value avoidBranchInExtreme(ImplicitLocOpBuilder &b, Value element) {
   Value lhs = orient(op->getOperand(0)), rhs = orient(op->getOperand(1));
   Value first = pickLesser(lhs, rhs);
   Value bits = arith::OrIOp::create(b, first, pickLesser(rhs, lhs));
-  return orient(arith::BitcastOp::create(b, element.getType(), bits));
+  return b.createOrFold<vector::BroadcastOp>(
+      element.getType(),
+      orient(arith::BitcastOp::create(b, lhs.getType(), bits)));
 }
 
 void ScatterLoops::forEachVector(const Strip &strip, Size row, Visit visit) {

@@ -211,6 +211,7 @@ def _histogram2d(
     density: Any = None,
     weights: Array = None,
 ) -> Any:
+    sample = [_as_vector(x, "x"), _as_vector(y, "y")]
     are_edges = (isinstance(bins, Sequence) or np.ndim(bins) > 0) and len(bins) > 2
-    totals, edges = _histogramdd([x, y], [bins] * 2 if are_edges else bins, range, density, weights)
+    totals, edges = _histogramdd(sample, [bins] * 2 if are_edges else bins, range, density, weights)
     return totals, *edges
