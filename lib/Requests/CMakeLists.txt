@@ -7,6 +7,7 @@ tazza_add_layer(TazzaRequests
   Batching/BatchRules.cpp
   Batching/Batcher.cpp
   Batching/IndexingBatchRules.cpp
+  Batching/ProductBatchRules.cpp
   Batching/SizeBatchRules.cpp
   Batching/Variance.cpp
   ControlFlow/CustomRules.cpp

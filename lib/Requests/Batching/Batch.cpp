@@ -71,22 +71,36 @@ Value Batch::findFirst(Value conditions) const {
                      c.where(conditions, numbers, c.fromSize(size)));
 }
 
-void Batch::check(Value conditions, ErrorKind kind, const Twine &message,
-                  ValueRange values) const {
-  Value first = findFirst(c.create<InvertOp>(conditions));
-  SmallVector<Value> shown(values);
-  for (Value &value : shown) {
-    if (value.getType().isIndex())
-      continue;
-    // The padding leaves an empty batch something to pick.
-    Value padded = c.padWithZeros(value, Size(0), Size(1));
-    value = c.create<GatherOp>(padded, first, 0);
+void Batch::check(ArrayRef<RowCheck> checks) const {
+  if (checks.empty())
+    return;
+  Value passes = checks.front().conditions;
+  for (const RowCheck &check : checks.drop_front())
+    passes = c.apply<BitwiseAndOp>(passes, check.conditions);
+  Value first = findFirst(c.create<InvertOp>(passes));
+  // A row of zeros beyond the last is picked if none fails.
+  auto pick = [&](Value batch) {
+    Value padded = c.padWithZeros(batch, Size(0), Size(1));
+    return c.toInt64(c.create<GatherOp>(padded, first, 0));
+  };
+  SmallVector<Value> picked;
+  for (const RowCheck &check : checks) {
+    picked.push_back(pick(c.create<InvertOp>(check.conditions)));
+    for (Value value : check.values)
+      picked.push_back(value.getType().isIndex() ? value : pick(value));
   }
-  Value holds = c.materializeCondition(c.lessEqual(size, c.toSize(first)));
-  for (Value &value : shown)
+  // Sizes that are read one after another share a kernel.
+  for (Value &value : picked)
     if (!value.getType().isIndex())
       value = c.materialize(c.toSize(value));
-  CheckOp::create(c.getBuilder(), holds, kind, message.str(), shown);
+
+  ArrayRef<Value> rest = picked;
+  for (const RowCheck &check : checks) {
+    Value holds = c.materializeCondition(c.equal(rest.consume_front(), 0));
+    CheckOp::create(c.getBuilder(), check.location, holds, check.kind,
+                    check.message, rest.take_front(check.values.size()));
+    rest = rest.drop_front(check.values.size());
+  }
 }
 
 //===----------------------------------------------------------------------===//

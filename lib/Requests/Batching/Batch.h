@@ -8,6 +8,16 @@
 
 namespace mlir::tazza {
 
+/// A `tazza.check` for each row.
+struct RowCheck {
+  Location location;
+  Value conditions;
+  ErrorKind kind;
+  StringRef message;
+  /// Sizes, or batches of them.
+  SmallVector<Value> values;
+};
+
 /// Builds ops on batches, which have `size` rows along their first axis. A
 /// batch of sizes is a vector of i64, and one of conditions a vector of bools.
 class Batch {
@@ -27,10 +37,8 @@ public:
   /// The number of the first row that is true, or else `size` or more.
   Value findFirst(Value conditions) const;
 
-  /// Fails the call with the values of the first row whose condition is false.
-  /// Each of `values` is a size, or a batch of them.
-  void check(Value conditions, ErrorKind kind, const Twine &message,
-             ValueRange values) const;
+  /// Fails the call as the first row that fails any of `checks` would.
+  void check(ArrayRef<RowCheck> checks) const;
 
   Composer &c;
   const Size size;

@@ -41,7 +41,8 @@ static bool isLight(Region &region, const Variance &variance) {
         !llvm::all_of(op.getResults(), isPlain))
       return false;
     if (auto reduce = dyn_cast<ReduceOp>(op))
-      return variance.varies(&op) && !reduce.getNonempty();
+      return variance.varies(&op) && getRank(reduce.getInput()) <= 1 &&
+             !reduce.getNonempty();
     if (auto slice = dyn_cast<SliceOp>(op))
       return variance.varies(&op) && op.getNumOperands() == 1 &&
              slice.getInput().getType().hasStaticShape();
@@ -199,9 +200,11 @@ Batcher::Values Batcher::repeatByRow(WhileLoopOp op) const {
 
 Batcher::Values Batcher::repeatByRow(ForiLoopOp op) const {
   Value lengths = getBatch(op.getLength());
-  check(c.compare(Predicate::GE, lengths, 0.0), ErrorKind::Value,
-        "'" + op->getName().getStringRef() + "' op cannot repeat {} times",
-        lengths);
+  check(RowCheck{op.getLoc(),
+                 c.compare(Predicate::GE, lengths, 0.0),
+                 ErrorKind::Value,
+                 "'tazza.fori_loop' op cannot repeat {} times",
+                 {lengths}});
   Size longest = c.max(c.toSize(c.reduceAll(Combiner::Max, lengths)), 0);
   Values inits = getBatches(op.getInits());
   auto loop = ForiLoopOp::create(c.getBuilder(), getTypesLike(op.getResults()),

@@ -95,24 +95,8 @@ static Operation *batchRandomBits(const BatchedOp &batch, RandomBitsOp op) {
 }
 
 //===----------------------------------------------------------------------===//
-// Products and nests
+// Nests
 //===----------------------------------------------------------------------===//
-
-static Value batchContraction(const BatchedOp &batch, ContractOp op) {
-  Value lhs = batch.find(op.getLhs()), rhs = batch.find(op.getRhs());
-  Value mask = op.getMask();
-  if (mask && (lhs || batch.find(mask))) {
-    lhs = batch.get(op.getLhs());
-    mask = batch.get(mask);
-  }
-  auto relabel = [](Value factor, ArrayRef<int64_t> labels) {
-    return factor ? withBatchAxis(labels) : shiftAxes(labels);
-  };
-  return batch.c.contract(
-      lhs ? lhs : op.getLhs(), relabel(lhs, op.getLhsLabels()),
-      rhs ? rhs : op.getRhs(), relabel(rhs, op.getRhsLabels()),
-      withBatchAxis(op.getResultLabels()), mask);
-}
 
 /// The rows are one more loop, around the others.
 static Operation *batchNest(const BatchedOp &batch, linalg::GenericOp op) {
@@ -250,17 +234,16 @@ void tazza::registerBatchRules(DialectRegistry &registry) {
     attachBatchRule<batchAsItIs, AttendOp, AttendGradientOp, VariableOp,
                     tensor::CastOp>(*context);
     attachAlongAxes<ConcatenateOp, FlipOp, JoinPanelsOp, NormOp, OverlapAddOp,
-                    ReduceOp, ScanOp, StandardizeOp, StdOp, VarOp, WindowsOp>(
-        *context);
+                    ScanOp, StandardizeOp, StdOp, VarOp, WindowsOp>(*context);
     attachBatchRule<batchIntegralImage>(*context);
     attachBatchRule<batchOrder>(*context);
     attachBatchRule<batchSearch>(*context);
     attachBatchRule<batchRandomBits>(*context);
-    attachBatchRule<batchContraction>(*context);
     attachBatchRule<batchBatchNorm>(*context);
     attachBatchRule<batchQuantization<ChooseQParamsOp>>(*context);
     attachBatchRule<batchQuantization<FakeQuantizeOp>>(*context);
     attachIndexingBatchRules(*context);
+    attachProductBatchRules(*context);
     attachSizeBatchRules(*context);
   });
   registry.addExtension(+[](MLIRContext *context, linalg::LinalgDialect *) {

@@ -10,6 +10,7 @@
 namespace mlir::tazza {
 
 void attachIndexingBatchRules(MLIRContext &context);
+void attachProductBatchRules(MLIRContext &context);
 void attachSizeBatchRules(MLIRContext &context);
 
 /// Whether an op has a rule, and works on each element by itself.

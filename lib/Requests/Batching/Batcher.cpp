@@ -102,6 +102,7 @@ static Value restoreScalar(Composer &c, Value tensor, Type type) {
 }
 
 void Batcher::runRowByRow(ArrayRef<Operation *> ops) {
+  makeWaitingChecks();
   SmallPtrSet<Operation *, 16> inside(llvm::from_range, ops);
   Block *block = ops.front()->getBlock();
   IRMapping mapping;
@@ -196,6 +197,8 @@ bool Batcher::applyRule(Operation *op, ArrayRef<Value> used) {
 void Batcher::visit(Operation *op) {
   ImplicitLocOpBuilder &b = c.getBuilder();
   b.setLoc(op->getLoc());
+  if (op->hasTrait<HasSubprograms>() || isa<PrintOp>(op))
+    makeWaitingChecks();
   SetVector<Value> used = getUsedValues(op);
   if (llvm::none_of(used, [&](Value value) { return isBatch(value); }))
     return bind(op->getResults(), copy(op, used.getArrayRef())->getResults());
@@ -211,8 +214,9 @@ void Batcher::visit(Operation *op) {
                     .getResult());
   }
   if (auto own = dyn_cast<CheckOp>(op))
-    return check(getBatch(own.getCondition()), own.getKind(), own.getMessage(),
-                 getEach(own.getValues()));
+    return waiting.push_back({op->getLoc(), getBatch(own.getCondition()),
+                              own.getKind(), own.getMessage(),
+                              getEach(own.getValues())});
   if (isa<BarrierOp>(op)) {
     Values operands = getEach(op->getOperands());
     return bind(
@@ -246,6 +250,7 @@ void Batcher::run(Block &block) {
       last = nullptr;
     }
   }
+  makeWaitingChecks();
 }
 
 //===----------------------------------------------------------------------===//

@@ -43,6 +43,7 @@ private:
   Operation *copy(Operation *op, ArrayRef<Value> used) const;
   bool applyRule(Operation *op, ArrayRef<Value> used);
   void runRowByRow(ArrayRef<Operation *> ops);
+  void makeWaitingChecks() { check(std::exchange(waiting, {})); }
   void visit(Operation *op);
 
   /// Gives `region` a block that takes `types`, and yields what `body` builds.
@@ -80,6 +81,9 @@ private:
   const Variance &variance;
   const OpCounter &counter;
   DenseMap<Value, Binding> bindings;
+  /// Checks wait for the next loop, branch or print, to take one pass together.
+  /// No other op on a batch minds an index out of range.
+  SmallVector<RowCheck> waiting;
   /// The rows whose prints count. Null stands for all.
   Value active;
 };

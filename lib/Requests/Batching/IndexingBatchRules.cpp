@@ -8,7 +8,6 @@
 #include "Requests/Batching/BatchRules.h"
 
 #include "tazza/Dialect/Term.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -165,7 +164,8 @@ static Value batchScatterAdd(const BatchedOp &batch, ScatterAddOp op) {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// What a slice takes of one axis.
+/// What a slice takes of one axis. Where offsets vary, the op's checks stand
+/// ahead of it by now.
 struct SlicedAxis {
   bool isWhole() const { return offset.is(0) && step == 1 && length == extent; }
 
@@ -190,31 +190,6 @@ static SmallVector<SlicedAxis> getSlicedAxes(const BatchedOp &batch, OpTy op,
   return axes;
 }
 
-/// A gather or a scatter would clamp what the op has to refuse.
-static void checkInRange(const Batch &batch, Operation *op,
-                         const SlicedAxis &a) {
-  Composer &c = batch.c;
-  Size span = c.max(c.add(c.mul(c.sub(a.length, 1), a.step), 1), 0);
-  Size hasRoom = c.lessEqual(a.length, c.ceilDiv(a.extent, a.step));
-  Size last = c.select(hasRoom, c.sub(a.extent, span), -1);
-  std::string text = llvm::formatv(
-      "cannot reach {0} elements from index {0} in steps of {1} on axis {2}, "
-      "which has size {0}",
-      "{}", a.step, a.axis);
-  if (!a.offsets) {
-    Size starts = c.lessEqual(0, a.offset);
-    return c.check(
-        op, c.both(starts, c.lessEqual(a.offset, last)),
-        Message(text, a.length, a.offset, a.extent).as(ErrorKind::Index));
-  }
-  Value starts = c.compare(Predicate::GE, a.offsets, 0.0);
-  Value ends = c.compare(Predicate::LE, a.offsets, c.fromSize(last));
-  SmallVector<Value> shown = c.materialize({a.length, a.extent});
-  batch.check(c.apply<BitwiseAndOp>(starts, ends), ErrorKind::Index,
-              "'" + op->getName().getStringRef() + "' op " + text,
-              {shown[0], a.offsets, shown[1]});
-}
-
 static Value getOffsets(const Batch &batch, const SlicedAxis &a) {
   return a.offsets ? a.offsets : batch.repeat(batch.c.fromSize(a.offset));
 }
@@ -223,6 +198,8 @@ static Value getOffsets(const Batch &batch, const SlicedAxis &a) {
 static Value listIndices(const Batch &batch, const SlicedAxis &a) {
   Composer &c = batch.c;
   Shape shape = batch.getShape(a.length);
+  if (a.length.is(1))
+    return c.reshape(getOffsets(batch, a), shape);
   Term distances(c, c.iota(a.length));
   if (a.step > 1)
     distances = distances * Term(c, c.fromSize(a.step));
@@ -250,7 +227,6 @@ static Value batchSlice(const BatchedOp &batch, SliceOp op) {
   for (const SlicedAxis &a : axes) {
     if (!a.offsets)
       continue;
-    checkInRange(batch, op, a);
     x = gatherForRows(c, x, std::exchange(isBatch, true), listIndices(batch, a),
                       a.axis);
   }
@@ -309,8 +285,6 @@ static Value batchUpdateSlice(const BatchedOp &batch, UpdateSliceOp op) {
       getSlicedAxes(batch, op, batch.getRowShape(op.getUpdate()));
   SmallVector<SlicedAxis> cut = llvm::filter_to_vector(
       axes, [](const SlicedAxis &a) { return !a.isWhole(); });
-  for (const SlicedAxis &a : cut)
-    checkInRange(batch, op, a);
   // An input that is not in memory has to be written whole in any case, and a
   // choice fuses with what reads it.
   if (input.getDefiningOp<BroadcastOp>() &&

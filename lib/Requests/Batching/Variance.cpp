@@ -262,6 +262,16 @@ LogicalResult Variance::markResults(Operation *op) {
   return success();
 }
 
+/// Returns the first op that it builds, or else `op`.
+static FailureOr<Operation *> writeOutChecks(Operation *op,
+                                             OpCounter &counter) {
+  Operation *previous = op->getPrevNode();
+  ImplicitLocOpBuilder builder(op->getLoc(), op, &counter);
+  if (failed(buildChecks(op, builder)))
+    return failure();
+  return previous ? previous->getNextNode() : &op->getBlock()->front();
+}
+
 FailureOr<Operation *> Variance::visit(Operation *op) {
   SetVector<Value> used = getUsedValues(op);
   auto confined = [&](Value value) { return isConfined(value); };
@@ -275,6 +285,14 @@ FailureOr<Operation *> Variance::visit(Operation *op) {
   if (llvm::none_of(used, [&](Value value) { return varies(value); }))
     return op->getNextNode();
 
+  // A slice becomes a gather or a scatter, which clamps what it has to refuse.
+  if (isa<SliceOp, UpdateSliceOp>(op) && llvm::none_of(used, confined) &&
+      llvm::any_of(used,
+                   [&](Value value) {
+                     return value.getType().isIndex() && varies(value);
+                   }) &&
+      checkedOps.insert(op).second)
+    return writeOutChecks(op, counter);
   if (!varies(op) && isBatchedByFormula(op) && llvm::none_of(used, confined) &&
       counter.getCount() <= kMaxPrimitivesPerFunction)
     return decomposeForBatch(op, counter);

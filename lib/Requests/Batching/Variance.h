@@ -26,7 +26,8 @@ public:
 
   explicit Variance(OpCounter &counter) : counter(counter) {}
 
-  /// On the way, writes out the formulas that varying ops are batched through.
+  /// On the way, writes out the formulas that varying ops are batched through,
+  /// and the checks on varying offsets.
   LogicalResult analyze(VmapOp op);
 
   bool varies(Value value) const { return values.contains(value); }
@@ -53,7 +54,7 @@ private:
 
   OpCounter &counter;
   DenseMap<Value, Axes> values;
-  DenseSet<Operation *> ops;
+  DenseSet<Operation *> ops, checkedOps;
   /// Counts the changes to `values`, which only grow.
   int64_t version = 0;
 };
