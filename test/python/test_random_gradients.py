@@ -24,12 +24,13 @@ import tazza as tz
 X = Input("x0", (5, 67), "float64", "normal")
 FIRST = X.make()[0, 0].item()
 
-# Each gives no floats, gives floats that depend on nothing, or has a straight-through gradient.
+# Each gives no floats, gives floats that depend on nothing, has a straight-through gradient, or has
+# no reverse mode.
 NOT_DIFFERENTIATED = """
     isnan isinf isfinite signbit logical_and logical_or logical_xor logical_not argmax argmin
     bitwise_and bitwise_or bitwise_xor invert left_shift right_shift lengths_range_fill
     uniform_fill uniform_int_fill gaussian_fill xavier_fill msra_fill
-    choose_qparams quantize dequantize fake_quantize
+    choose_qparams quantize dequantize fake_quantize argsort searchsorted while_loop
 """
 
 

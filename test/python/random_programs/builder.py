@@ -3,6 +3,7 @@
 import contextlib
 import math
 import warnings
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy_oracle import DTYPES, FLOATS
@@ -23,11 +24,23 @@ def quiet_numpy():
         yield
 
 
+@dataclass
+class Batch:
+    """A `tz.vmap` whose function is being built."""
+
+    size: int
+    # For each further parameter of the function, the name of what has its rows.
+    arguments: dict[str, str] = field(default_factory=dict)
+
+
 class Builder:
     library = reference.LIBRARY
 
-    def __init__(self, random, max_size):
+    def __init__(self, random, max_size, weights):
         self.random = random
+        self.weights = weights
+        # How many functions are open, how often the innermost runs, and which are those of batches.
+        self.depth, self.repeats, self.batches = 0, 1, []
         self.max_size = max_size
         self.inputs, self.steps = [], []
         self.values = {}
@@ -43,6 +56,9 @@ class Builder:
     def choose(self, *options):
         return self.random.choice(options)
 
+    def choose_move(self):
+        return self.random.choices(list(self.weights), list(self.weights.values()))[0]
+
     def choose_dtype(self):
         return self._favourite_dtype if self.chance(0.6) else self.random.choice(DTYPES).name
 
@@ -54,7 +70,17 @@ class Builder:
             raise ValueError("a value is too large")
 
     def add_input(self, shape, dtype=None, values=None):
+        """Within the function of a batch, it may have a value for each row."""
         self.require_room(shape)
+        batches = [batch for batch in self.batches if self.chance(0.6)]
+        name = self._add_array((*(batch.size for batch in batches), *shape), dtype, values)
+        for depth, batch in enumerate(batches):
+            row = f"r{len(self.inputs) - 1}_{depth}"
+            batch.arguments[row], self.values[row] = name, self.values[name][0]
+            name = row
+        return name
+
+    def _add_array(self, shape, dtype, values):
         if values is None:
             other = self.choose("whole", "spread", "positive", "edges")
             values = self._favourite_values if self.chance(0.7) else other
@@ -67,9 +93,12 @@ class Builder:
         self.values[name] = Interval(self.inputs[-1].make())
         return name
 
+    def evaluate(self, expression):
+        return eval(expression, make_scope(self.library) | self.values)
+
     def add_step(self, expression, *, is_final=False):
         """Returns the names of the results. No later step reads those of a final one."""
-        results = eval(expression, make_scope(self.library) | self.values)
+        results = self.evaluate(expression)
         results = [results] if isinstance(results, Interval) else results
         for result in results:
             self.require_room(result.shape)

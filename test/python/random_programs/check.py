@@ -8,7 +8,7 @@ import tazza as tz
 from random_programs import reference
 from random_programs.builder import REFUSALS, quiet_numpy
 from random_programs.interval import Interval
-from random_programs.runs import run_twice
+from random_programs.runs import run_once, run_twice
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,26 @@ def check_pipeline(program, expected, pipeline):
     """The first failure, or None."""
     arrays = [x.make() for x in program.inputs]
     function = tz.jit(program.define(tz), **program.get_jit_options(pipeline))
+    names = program.results
+    # A second call would start from other values, so what was written is checked instead.
+    writes = "overwrite" in program.write_function()
     try:
-        results = run_twice(function, arrays, pipeline)
+        results = (run_once if writes else run_twice)(function, arrays, pipeline)
     except Exception as error:
         return Failure(pipeline, type(error).__name__, str(error))
+    if writes:
+        names += tuple(x.name for x in program.inputs)
+        expected = [*expected, *_predict_arguments(program)]
 
-    for name, result, allowed in zip(program.results, results, expected, strict=True):
+    for name, result, allowed in zip(names, results, expected, strict=True):
         if mismatch := describe_mismatch(result, allowed):
             return Failure(pipeline, "wrong result", f"{name}: {mismatch}")
     return None
+
+
+def _predict_arguments(program):
+    """What they hold after a call."""
+    arguments = [Interval(x.make()) for x in program.inputs]
+    with quiet_numpy():
+        program.define(reference.LIBRARY)(*arguments)
+    return arguments

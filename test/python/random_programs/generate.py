@@ -63,13 +63,13 @@ def generate(seed, large_share=_LARGE_SHARE, most_bits=18):
     length = source.choice([1, 2, 3, 4, 5] if is_large else [2, 3, 3, 4, 4, 5, 6, 7, 9, 12])
     if not is_large and source.random() < 0.01:
         length = 40
-    builder = Builder(source, max_size=3 * max(math.prod(shape), MAX_SMALL_SIZE))
+    builder = Builder(source, max_size=3 * max(math.prod(shape), MAX_SMALL_SIZE), weights=WEIGHTS)
 
     with quiet_numpy():
         builder.readable.append(builder.add_input(shape))
-        for move in source.choices(list(WEIGHTS), list(WEIGHTS.values()), k=MAX_ATTEMPTS):
+        for _ in range(MAX_ATTEMPTS):
             with contextlib.suppress(*REFUSALS):
-                move(builder)
+                builder.choose_move()(builder)
             if len(builder.steps) >= length:
                 break
 

@@ -6,7 +6,7 @@ step survives the shrinking of its inputs.
 
 from numpy_oracle import INTEGERS
 
-from random_programs import product_moves
+from random_programs import control_moves, product_moves, sorting_moves
 from random_programs.interval import is_float
 
 _UNARY = """negative absolute sign square floor ceil trunc rint sqrt relu relu
@@ -215,7 +215,54 @@ def assign(b):
             (update,) = b.add_step(f"tz.flip({name}[{key}])")
         else:
             update = b.find_or_add(shape[b.choose(0, 0, 0, 1, len(shape)) :], x.dtype)
-        (name,) = b.add_step(f"assign({name}, {key}, {update})")
+        function = "assign("
+        if b.chance(0.35):
+            function = f"combine_at({b.choose('add', 'multiply', 'maximum', 'minimum')!r}, "
+        (name,) = b.add_step(f"{function}{name}, {key}, {update})")
+
+
+def _write_window(b, name):
+    """A key of slices and indices, and an update for it."""
+    x = b.values[name]
+    parts = [_write_subscript(b, size) for size in x.shape]
+    if b.chance(0.3):
+        axis = b.random.randrange(x.ndim)
+        parts[axis] = _add_indices(b, x.shape[axis], ())
+    key = f"at[{', '.join(parts)}]"
+    shape = b.evaluate(f"{name}[{key}]").shape
+    if b.chance(0.3):
+        return key, f"tz.flip({{0}}[{key}])"
+    return key, b.find_or_add(shape[b.choose(0, 0, 0, 1, len(shape)) :], x.dtype)
+
+
+def assign_window(b):
+    name, _, _ = _pick_axis(b)
+    for _ in range(b.choose(1, 1, 2, 3)):
+        key, update = _write_window(b, name)
+        (name,) = b.add_step(f"assign({name}, {key}, {update.format(name)})")
+
+
+def write_argument(b):
+    """Only its one step sees the argument, so that dropping steps changes no other value."""
+    _, x, _ = _pick_axis(b)
+    name = b.add_input(x.shape, x.dtype.name) if b.depth == 0 else None
+    if name is None or b.inputs[-1].layout == "broadcast":
+        raise ValueError("the argument cannot be written")
+    writes = []
+    for _ in range(b.choose(1, 1, 2, 3)):
+        key, update = _write_window(b, name)
+        if b.chance(0.25):
+            row = b.choose(f"{b.find_or_add(x.shape, x.dtype)}[i]", "tz.flip(rows[i - 1])")
+            step = f"lambda i, rows: store(rows, i, {row})"
+            key, update = "...", f"tz.fori_loop(0, {min(x.shape[0], 4)}, {step}, w)"
+        writes.append(f"lambda w: ({key}, {update.format('w')})")
+    b.add_step(f"overwrite({name}, {', '.join(writes)})")
+
+
+def sum_chosen(b):
+    """Its size comes from data, and under `tz.vmap` differs from row to row."""
+    name, _ = b.pick()
+    b.add_step(f"tz.sum({name}[tz.greater({name}, {b.choose(0, 1)})])")
 
 
 def reduce(b):
@@ -361,6 +408,7 @@ def random_fill(b):
     name, x = b.pick()
     shape = f"{name}.shape" + b.choose("", "", "", "[1:]")
     seed, offset = b.random.getrandbits(b.choose(8, 63)), b.choose(0, 0, 1, 7, 64, 2**32 - 5)
+    seed = b.add_input((), "uint64", (0, 2**60)) if b.chance(0.4) else seed
     position = f"seed={seed}, stream={b.choose(0, 0, 3)}, offset={offset}"
     real = f"dtype={b.choose_float_dtype()!r}"
     bounds = b.choose("0, 9, dtype='uint8'", f"-3, {3 * 2**29}", f"0, {2**40}, dtype='int64'")
@@ -392,13 +440,18 @@ WEIGHTS = {
     join: 5,
     split: 2,
     take: 4,
-    assign: 3,
+    assign: 4,
+    assign_window: 3,
+    write_argument: 3,
+    sum_chosen: 1,
     reduce: 12,
     pass_over_rows: 3,
     locate_extreme: 2,
     softmax: 1,
     max_pool: 2,
     **product_moves.WEIGHTS,
+    **control_moves.WEIGHTS,
+    **sorting_moves.WEIGHTS,
     cumsum: 5,
     integral_image: 3,
     channel_op: 5,

@@ -9,17 +9,50 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from random_programs.arrays import make_array
-from random_programs.interval import Interval
+from random_programs.interval import Interval, UnpredictableError, is_float, with_either_zero
 
 NAME = re.compile(r"\b[xv]\d+\b")
 _MAX_LITERAL_SIZE = 24
 
 
-def assign(x, key, update):
+def store(x, key, update):
     """Item assignment, as an expression."""
-    x = x.copy()
     x[key] = update
     return x
+
+
+def assign(x, key, update):
+    return store(x.copy(), key, update)
+
+
+def overwrite(x, *writes):
+    """Makes each `write(x)`, a key and an update, in an argument. Gives a copy of the outcome."""
+    for write in writes:
+        store(x, *write(x))
+    return x.copy()
+
+
+def combine_at(name, x, key, update):
+    """The `at` of a ufunc, on a copy."""
+
+    def combine(array, key, terms):
+        array = array.copy()
+        getattr(np, name).at(array, key, terms)
+        return array
+
+    if not isinstance(x, Interval):
+        return combine(x, key, update)
+    if name in ("add", "multiply") and (is_float(x.dtype) or x.dtype == bool):
+        raise UnpredictableError("only integers combine exactly in any order")
+    key = tuple(part.get_number() if isinstance(part, Interval) else part for part in key)
+    return with_either_zero(Interval(combine(x.get_number(), key, update.get_number())))
+
+
+def accumulate(name, x, axis):
+    """The `accumulate` of the ufunc for an extreme."""
+    if isinstance(x, Interval):
+        return with_either_zero(x.map(lambda array: accumulate(name, array, axis)))
+    return getattr(np, name).accumulate(x, axis)
 
 
 def windows(x, length, axis):
@@ -29,10 +62,15 @@ def windows(x, length, axis):
     return sliding_window_view(x, length, axis)
 
 
+# What a program calls beside `tz` and `np`. `at[1:, 2]` is that subscript.
+at = np.s_
+_HELPERS = ("accumulate", "assign", "at", "combine_at", "overwrite", "store", "windows")
+
+
 def make_scope(library):
     """Tazza has some functions only under NumPy's names. A reference stands in for both."""
     numpy = np if isinstance(library, types.ModuleType) else library
-    return {"tz": library, "np": numpy, "assign": assign, "windows": windows}
+    return {"tz": library, "np": numpy} | {name: globals()[name] for name in _HELPERS}
 
 
 @dataclass(frozen=True)
@@ -100,7 +138,7 @@ class Program:
     @staticmethod
     def write_preamble(pipeline):
         lines = ["import numpy as np, tazza as tz", "from random_programs.arrays import make_array"]
-        lines += ["from random_programs.program import assign, windows"]
+        lines += [f"from random_programs.program import {', '.join(_HELPERS)}"]
         if pipeline == "cuda":
             lines += ["from gpu_harness import load_driver, run", "load_driver()"]
         return "\n".join(lines)

@@ -24,6 +24,15 @@ def run_twice(function, arguments, pipeline):
     return results
 
 
+def run_once(function, arguments, pipeline):
+    """The results, and then the arguments as the call left them."""
+    if pipeline != "cuda":
+        return [*function(*arguments), *arguments]
+    gpu_harness.load_driver()
+    sent = gpu_harness.send(arguments)
+    return gpu_harness.fetch([*function(*sent), *sent])
+
+
 def _call_on_gpu(function, arguments):
     gpu_harness.load_driver()
     results = gpu_harness.run(function, *arguments)

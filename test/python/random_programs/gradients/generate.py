@@ -4,7 +4,7 @@ import contextlib
 import math
 import random
 
-from random_programs import moves
+from random_programs import control_moves, moves, sorting_moves
 from random_programs.builder import REFUSALS, Builder, quiet_numpy
 from random_programs.generate import (
     MAX_ATTEMPTS,
@@ -70,9 +70,12 @@ def _whole_power(b):
     b.add_step(f"tz.power({b.pick()[0]}, {b.choose(1, 2, 3, 3.0, -1, -2.0)})")
 
 
-# Differences say nothing of a straight-through gradient or of a change of precision, and the other
-# moves make only constants.
+# Differences say nothing of a straight-through gradient or of a change of precision. A while loop
+# has no reverse mode, a variable cannot be written, and the other moves make only constants.
 _LEFT_OUT = (
+    control_moves.while_loop,
+    moves.write_argument,
+    sorting_moves.search,
     moves.quantize,
     moves.cast,
     moves.locate_extreme,
@@ -102,13 +105,15 @@ def build(seed):
     shape = _choose_shape(source)
     is_large = math.prod(shape) > MAX_SMALL_SIZE
     length = source.choice([1, 2, 3] if is_large else [1, 2, 3, 3, 4, 4, 5, 6, 7, 9])
-    builder = _FloatBuilder(source, max_size=3 * max(math.prod(shape), MAX_SMALL_SIZE))
+    builder = _FloatBuilder(
+        source, max_size=3 * max(math.prod(shape), MAX_SMALL_SIZE), weights=_WEIGHTS
+    )
 
     with quiet_numpy():
         builder.readable.append(builder.add_input(shape))
-        for move in source.choices(list(_WEIGHTS), list(_WEIGHTS.values()), k=MAX_ATTEMPTS):
+        for _ in range(MAX_ATTEMPTS):
             with contextlib.suppress(*REFUSALS):
-                move(builder)
+                builder.choose_move()(builder)
             if len(builder.readable) > length:
                 break
 

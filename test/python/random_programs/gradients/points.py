@@ -11,13 +11,14 @@ import numpy as np
 
 from random_programs import reference
 from random_programs.interval import Interval, UnpredictableError, is_float
-from random_programs.reference import moving
+from random_programs.reference import control, moving, sorting
 
 _POLE_MARGIN = 0.01
 _MAX_MAGNITUDE = 1e6
 
 _NEVER_ROUND = {
     *moving.FUNCTIONS,
+    *sorting.FUNCTIONS,
     *("channel_shuffle", "constant_fill", "diagonal_fill", "range_fill", "astype", "where"),
     *("negative", "absolute", "copysign", "sign", "floor", "ceil", "trunc", "rint", "relu"),
     *("maximum", "minimum", "fmax", "fmin", "clip", "max", "min", "floor_divide"),
@@ -82,9 +83,8 @@ def _call(name, disturb, *operands, **options):
 
 def make_library(disturb=None):
     """A stand-in for `tz`, which passes every array that it has to round through `disturb`."""
-    return types.SimpleNamespace(
-        **{name: partial(_call, name, disturb) for name in reference.FUNCTIONS}
-    )
+    functions = {name: partial(_call, name, disturb) for name in reference.FUNCTIONS}
+    return types.SimpleNamespace(**functions | control.FUNCTIONS)
 
 
 LIBRARY = make_library()

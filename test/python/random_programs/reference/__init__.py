@@ -4,17 +4,26 @@ import types
 
 from random_programs.reference import (
     channels,
+    control,
     elementwise,
     fills,
     moving,
     products,
     quantization,
     reductions,
+    sorting,
 )
 
-FUNCTIONS = {
-    name: function
-    for module in (channels, elementwise, fills, moving, products, quantization, reductions)
-    for name, function in module.FUNCTIONS.items()
-}
+_MODULES = (
+    channels,
+    control,
+    elementwise,
+    fills,
+    moving,
+    products,
+    quantization,
+    reductions,
+    sorting,
+)
+FUNCTIONS = {name: function for module in _MODULES for name, function in module.FUNCTIONS.items()}
 LIBRARY = types.SimpleNamespace(**FUNCTIONS)

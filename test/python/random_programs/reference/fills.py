@@ -41,6 +41,8 @@ def _lengths_range_fill(lengths, *, dtype):
 
 
 def _run_alone(name, shape, *parameters, **options):
+    if isinstance(options["seed"], Interval):
+        options["seed"] = options["seed"].get_number().item()
     try:
         flat = getattr(tz, name)((math.prod(shape),), *parameters, **options)
     except tz.Error as error:

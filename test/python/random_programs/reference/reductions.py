@@ -66,19 +66,24 @@ def _integral_image(x, axes):
     return _add_up(total, x if is_float(x.dtype) else astype(x, np.int64), _count(x, axes))
 
 
-def _prod(x, axis=None, keepdims=False):
+def _multiply_up(product, x, axis):
+    """Bounds `product`, a NumPy function that multiplies elements along `axis`."""
     if not x.is_exact:
         raise UnpredictableError("a product needs exact factors")
     if not is_float(x.dtype):
-        return Interval(np.prod(x.low, axis, keepdims=keepdims))
+        return Interval(product(x.low, axis))
     wide = widen(x)
     limits, factors = np.finfo(wide.dtype), to_precise(wide.low)
     exponents = get_finite_magnitudes(np.log2(np.abs(factors)))
     if np.any(np.sum(exponents, axis) > -limits.minexp - 2):
         raise UnpredictableError("whether a product overflows depends on its order")
-    value, error = np.prod(factors, axis, keepdims=keepdims), _count(x, axis) * float(limits.eps)
+    value, error = product(factors, axis), _count(x, axis) * float(limits.eps)
     ends = [convert(value * (1 + sign * error), wide.dtype) for sign in (-1, 1)]
     return astype(Interval(np.minimum(*ends), np.maximum(*ends)), x.dtype)
+
+
+def _prod(x, axis=None, keepdims=False):
+    return _multiply_up(partial(np.prod, keepdims=keepdims), x, axis)
 
 
 def _find_extreme(function, x, axis=None, keepdims=False):
@@ -173,6 +178,7 @@ def _log_softmax(x, axis):
 FUNCTIONS = {
     "sum": add_along,
     "cumsum": _cumsum,
+    "cumprod": partial(_multiply_up, np.cumprod),
     "integral_image": _integral_image,
     "prod": _prod,
     "max": partial(_find_extreme, np.max),
