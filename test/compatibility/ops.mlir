@@ -508,6 +508,17 @@ func.func @convolutions(%x: tensor<1x1x4xf32>, %w: tensor<1x1x2xf32>,
       : tensor<1x1x2xf32>, tensor<1x1x4xf32>, tensor<1x1x8xf32>
 }
 
+func.func @batch(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %n = arith.constant 4 : index
+  %y = tazza.vmap %n over(%a : tensor<4xf32>) -> tensor<4xf32> {
+  ^bb0(%number: tensor<i64>, %row: tensor<f32>):
+    %weight = tazza.cast %number to f32 : (tensor<i64>) -> tensor<f32>
+    %product = tazza.multiply %row, %weight : tensor<f32>
+    tazza.yield %product : tensor<f32>
+  }
+  return %y : tensor<4xf32>
+}
+
 func.func @attention(%q: tensor<2x1xf32>, %v: tensor<2x1xf32>,
                      %mask: tensor<2x2xi1>)
     -> (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>) {

@@ -80,6 +80,10 @@ def test_debugging(ops, capsys):
     assert capsys.readouterr().out == "roots [1.0 2.0 3.0 nan]\n"
 
 
+def test_batch(ops):
+    assert_same(ops.batch(A), A * np.arange(4, dtype="f4"))
+
+
 def test_resize(ops):
     results = ops.resize(np.float32([0, 7, 14, 21]))
     assert_same(results, tuple(np.float32([[5, 16], [0, 14], [0, 21]])), rtol=1e-6)

@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
         "docs/control-flow.md",
         "docs/sorting.md",
         *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch", "extending")),
+        "docs/batching.md",
     ],
 )
 def test_python_blocks(page):

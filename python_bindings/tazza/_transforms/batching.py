@@ -217,7 +217,9 @@ def _call_on_rows(
         row_args, row_kwargs = replace_leaves((args, kwargs), leaves)
         result = f(*row_args, **row_kwargs)
         flat = flatten(result, "the result under vmap")
-        placed = zip(_place(result, out_axes, "the result", "out_axes"), get_leaves(flat.tree))
+        placed = zip(
+            _place(result, out_axes, "the result", "out_axes"), get_leaves(flat.tree), strict=True
+        )
         results.extend(x for x, leaf in placed if type(leaf) is Slot)
         returned.append(flat)
         return flat.values
