@@ -30,6 +30,7 @@ CALLS = {
     "trapezoid": lambda x, y: integrate.trapezoid(x, y),
     "cumulative_trapezoid": lambda x, y: integrate.cumulative_trapezoid(x, initial=0),
     "whiten": lambda x, y: whiten(x, check_finite=False),
+    "whiten a vector": lambda x, y: whiten(x[0], check_finite=False),
     "Rotation": lambda x, y: Rotation.from_quat(x).apply(y[:, :3]),
     "cosine_similarity": pairwise.cosine_similarity,
     "euclidean_distances": pairwise.euclidean_distances,

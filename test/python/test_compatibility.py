@@ -286,7 +286,7 @@ def test_special_functions(ops):
 
 def test_random_choices(ops):
     results = ops.random_choices(np.float32([0.1, 0.9, 0.5, 0.5]), 7)
-    assert [x.tolist() for x in results] == FROZEN_DRAWS
+    assert [x.tolist() for x in results] == [[0, 1, 1, 1], [2, 2, 1, 1], [3, 2, 0, 1]]
 
 
 def test_named_sizes(ops):

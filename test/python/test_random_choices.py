@@ -51,9 +51,10 @@ def test_bernoulli_formula(either_jit, dtype):
 @pytest.mark.parametrize(
     ("shape", "rows"), [((), ()), ((300,), ()), ((5,), (5,)), ((40, 3, 5), (1, 5))]
 )
-def test_categorical_formula(either_jit, shape, rows):
-    logits = np.random.default_rng(0).normal(1000, 2, (*rows, 37)).astype(np.float32)
-    logits[..., [0, 8, 9, 36]] = -np.inf
+@pytest.mark.parametrize("count", [11, 37])
+def test_categorical_formula(either_jit, shape, rows, count):
+    logits = np.random.default_rng(0).normal(1000, 2, (*rows, count)).astype(np.float32)
+    logits[..., [0, 7, 8, -1]] = -np.inf
     edges = special.softmax(logits.astype(np.float64), -1).cumsum(-1)
     expected = np.asarray((edges <= get_fractions(shape)[..., None]).sum(-1))
     draw = either_jit(lambda x: tz.categorical_fill(shape, x, axis=0, **STREAM))
@@ -65,6 +66,19 @@ def test_permutation_formula(either_jit, shape):
     leading = tz.uniform_int_fill(shape, 0, 2**32 - 1, dtype="uint32", **STREAM)
     draw = either_jit(lambda x: tz.permutation_fill(x.shape, dtype="int16", **STREAM))
     assert_same(draw(np.zeros(shape)), np.argsort(leading).astype(np.int16))
+
+
+def test_each_row_of_a_batch_draws_with_its_own_parameters():
+    def draw(seed, p):
+        return [
+            tz.bernoulli_fill((9, 20), p, seed=seed),
+            tz.categorical_fill(9, p, seed=seed),
+            tz.uniform_fill(20, p, 2, seed=seed),
+            tz.permutation_fill(9, seed=seed),
+        ]
+
+    seeds, p = np.arange(3, dtype=np.uint64), get_fractions((3, 20))
+    assert_same(tz.vmap(draw)(seeds, p), [*map(np.stack, zip(*map(draw, seeds, p), strict=True))])
 
 
 def test_distributions():

@@ -50,9 +50,9 @@ def test_gammaln(either_jit, dtype):
     limits, function = np.finfo(dtype), either_jit(tz.gammaln)
     ends = float(limits.smallest_subnormal) * 2, float(limits.max) / 1000
     x = draw(dtype, ends, (0.01, 9), (0.999, 1.001), (1.999, 2.001), (6, 20), (-1e-30, -0.5))
-    assert measure_ulps(function(x), log_gamma, x) <= 6
+    assert measure_ulps(function(x), log_gamma, x) <= 4
     x = draw(dtype, (-0.5, -20), (-20, -1e4))
-    assert measure_ulps(function(x), log_gamma, x, floor=abs(special.gammaln(-x)) + 1) <= 6
+    assert measure_ulps(function(x), log_gamma, x, floor=abs(special.gammaln(-x)) + 1) <= 4
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 6, 32])

@@ -97,6 +97,12 @@ class Placement:
 active_placement: ContextVar[Placement] = ContextVar("active_placement")
 
 
+def get_traced_device() -> str:
+    """That of the function that is being traced, as far as it is known."""
+    placement = active_placement.get(None)
+    return (placement.device if placement else None) or CPU
+
+
 def request_device(device: object, cause: str) -> None:
     """Puts the function that is being traced on a device, unless that is None."""
     if device is not None:

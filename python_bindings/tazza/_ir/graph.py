@@ -121,6 +121,8 @@ class Graph:
         # Whether the program's caller supplies them.
         self.has_fresh_seeds = True
         self.replayed_seeds: Iterator[int] | None = None
+        # Code for that standard, which has no scalars, assigns to results of rank 0.
+        self.uses_array_api = False
         # How many derivatives may yet be taken of what is being traced, and whether that is a rule.
         self.pending_orders = 0 if tape is None else _RECORDED_ORDERS
         self.is_in_rule = False

@@ -14,7 +14,7 @@ from tazza._base.dtypes import BOOL, DType, DTypeLike, as_dtype
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.lazy import delaying_forks
 from tazza._base.tree import get_leaves, map_leaves, replace_leaves
-from tazza._interop.devices import CPU, active_placement, request_device
+from tazza._interop.devices import get_traced_device, request_device
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value
@@ -108,7 +108,7 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
 
     @property
     def device(self) -> str:
-        return active_placement.get().device or CPU
+        return get_traced_device()
 
     def to_device(self, device: str, /, *, stream: None = None) -> TracedArray:
         """A compiled function runs on one device, so this moves nothing, but can choose that."""
@@ -124,6 +124,7 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         if api_version not in (None, *namespace.API_VERSIONS):
             known = ", ".join(namespace.API_VERSIONS)
             raise InvalidValueError(f"the array API has the versions {known}, not {api_version!r}")
+        self._value.graph.uses_array_api = True
         return namespace
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Any:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tazza._tracing.proxy import find_override
+from tazza._ir.sizes import is_equal
+from tazza._tracing.proxy import find_override, unwrap
 
 
 class FlatView:
@@ -25,7 +26,7 @@ class FlatView:
 
     def __setitem__(self, key: Any, values: Any) -> None:
         elements = self.copy()
-        if np.size(values) == 0:
+        if is_equal(unwrap(np.size(values)), 0):
             return
         # Values repeat, or are cut short, to fill their places.
         if np.ndim(values) > 0 and (resize := find_override(np.resize)):

@@ -175,7 +175,7 @@ class Variable(Proxy):
     def _write(self, patch: Patch) -> None:
         graph, memory = self._value.graph, self._memory
         require_active(graph.sizes)
-        if self._is_scalar:
+        if self._is_scalar and not graph.uses_array_api:
             raise TraceError("a NumPy scalar cannot be assigned to; make a new one")
         graph.require_local(memory.region)
         if self._owner:

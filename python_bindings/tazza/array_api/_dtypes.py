@@ -75,9 +75,7 @@ class Info:
         }
 
     def default_device(self) -> str:
-        """That of the function that is being traced, as far as it is known."""
-        placement = devices.active_placement.get(None)
-        return (placement and placement.device) or devices.CPU
+        return devices.get_traced_device()
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
         """Complex numbers have their usual dtype, though no array can hold them."""

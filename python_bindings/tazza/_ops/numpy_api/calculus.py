@@ -7,11 +7,13 @@ import numpy as np
 
 from tazza._base.dtypes import BOOL, DTypeLike, is_integer
 from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._ir import sizes
 from tazza._ir.options import Axes, as_axes, as_axis, as_int
 from tazza._ops.checks import require_at_most, require_equal
 from tazza._ops.creation import arange, asarray, zeros
 from tazza._ops.numpy_api.registry import Array, along, as_floats, refuse_any, replaces
 from tazza._tracing.proxy import unwrap
+from tazza._tracing.scalars import wrap_size
 
 # Grids
 
@@ -175,7 +177,7 @@ def _as_coefficients(p: Array) -> Array:
 
 def _align_coefficients(a1: Array, a2: Array) -> list[Array]:
     a, b = (_as_coefficients(np.atleast_1d(asarray(x))) for x in (a1, a2))
-    length = max(a.size, b.size)
+    length = wrap_size(sizes.maximum(*unwrap((a.size, b.size))))
     return [np.pad(x, (length - x.size, 0)) for x in (a, b)]
 
 
@@ -189,7 +191,7 @@ def _as_order(m: int) -> int:
 def _polymul(a1: Array, a2: Array) -> Any:
     def trim(p: Array) -> Array:
         x = _as_coefficients(np.atleast_1d(asarray(p)))
-        return x[arange(x.size).min(where=x != 0, initial=x.size - 1) :]
+        return x[arange(x.size).min(where=x != 0, initial=asarray(x.size - 1)) :]
 
     return np.convolve(trim(a1), trim(a2))
 

@@ -150,7 +150,8 @@ def _trim_zeros(filt: Array, trim: str = "fb", axis: Axes | None = None) -> Any:
     key: list[slice] = [slice(None)] * x.ndim
     for i in as_axis_set(unwrap(axis), x.ndim):
         is_used, position = x.any(tuple({*range(x.ndim)} - {i})), arange(x.shape[i])
-        start = position.min(where=is_used, initial=x.shape[i]) if "f" in trim.lower() else None
+        first = position.min(where=is_used, initial=asarray(x.shape[i]))
+        start = first if "f" in trim.lower() else None
         stop = (position + 1).max(where=is_used, initial=0) if "b" in trim.lower() else None
         key[i] = slice(start, stop)
     return x[tuple(key)] if key else filt
