@@ -64,7 +64,8 @@ CALLS = """
     xp.argmax(x); xp.argmin(x, axis=0, keepdims=True); xp.count_nonzero(b, axis=1)
     xp.searchsorted(x[0, :], y, side="right", sorter=xp.argsort(x[0, :])); xp.isin(i, i[:1])
     tuple(xp.unique_all(i)); tuple(xp.unique_counts(i)); tuple(xp.unique_inverse(i))
-    xp.sort(xp.unique_values(i)); xp.sort(x, axis=0, descending=True); xp.argsort(i, descending=True)
+    xp.sort(xp.unique_values(i)); xp.sort(x, axis=0, descending=True)
+    xp.argsort(i, descending=True)
     xp.cumulative_sum(i, include_initial=True); xp.cumulative_prod(x, axis=1); xp.diff(x, n=2)
     xp.max(x); xp.min(k, axis=0); xp.mean(x, axis=(0, 1), keepdims=True); xp.prod(x, axis=0)
     xp.sum(k); xp.sum(k, dtype=xp.float64); xp.std(x, correction=1); xp.var(x, correction=0.5)
@@ -112,7 +113,8 @@ def test_results():
         xp = operands["x"].__array_namespace__()
         return {call: eval(call, {"xp": xp, **operands}) for call in calls}
 
-    assert_same(to_numpy(tz.jit(run, dynamic=True, optimize=False)(**make_operands())), get_expected(calls), rtol=1e-12)
+    results = tz.jit(run, dynamic=True, optimize=False)(**make_operands())
+    assert_same(to_numpy(results), get_expected(calls), rtol=1e-12)
 
 
 def test_functions_work_outside_jit():

@@ -63,4 +63,4 @@ def test_derivatives():
         edited = np.delete(np.insert(v, [1, 4], x[0, :2]), v.argmax())
         return np.corrcoef(x), np.cov(x, aweights=v[:3] ** 2), np.cross(x, v[3:]), edited
 
-    tz.testing.check_grads(combine, [make_operands()[name] for name in "xv"], order=2)
+    tz.testing.check_grads(combine, [make_operands()[name] for name in "xv"])

@@ -16,6 +16,7 @@ from tazza._base.tree import get_leaves
 from tazza._tracing.proxy import OVERRIDES
 
 MIXES = int(os.environ.get("TAZZA_TEST_MIXES", "6"))
+REFUSALS = TypeError, ValueError, IndexError, ArithmeticError, AttributeError, RuntimeError
 # NumPy refuses some types that have only one meaning, such as a bool or a uint64 for a count.
 NEEDLESS_REFUSALS = re.compile(
     r"""an.integer.is.required | must.be.of.integral.type | boolean.negative | ufunc.'positive'
@@ -39,7 +40,7 @@ class Trial:
         self.call = lambda operands: call(function, **operands)
         try:
             self.expected, self.refusal = run_numpy(self.call, self.make_operands()), None
-        except (TypeError, ValueError, IndexError, ArithmeticError, AttributeError, RuntimeError) as error:
+        except REFUSALS as error:
             self.refusal = error
 
     @property

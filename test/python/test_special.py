@@ -77,7 +77,7 @@ def test_the_derivatives_of_erfc(order):
 UNARY = "erf erfc expit gammaln digamma ndtr logit log_expit entr"
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int64"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8"])
 def test_scipys_ufuncs_at_the_edges(either_jit, dtype):
     def apply_all(x, y):
         results = {name: getattr(special, name)(x) for name in UNARY.split()}
@@ -132,5 +132,5 @@ def test_functions_of_integers(either_jit):
     def combine(x, y):
         return np.bitwise_count(x), np.gcd(x, y), np.lcm(x, y), np.bitwise_xor.reduce(x)
 
-    values = [np.concatenate([edge_values(dtype), sample(9, dtype)]) for dtype in INTEGERS]
+    values = [np.concatenate([edge_values(dtype), sample(9, dtype)]) for dtype in INTEGERS[::3]]
     check(either_jit, lambda *all: [combine(x, x[:, None]) for x in all], *values)

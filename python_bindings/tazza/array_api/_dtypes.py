@@ -11,7 +11,6 @@ from tazza._base.dtypes import FLOAT64, INT64, DType, as_dtype
 from tazza._base.errors import InvalidValueError
 from tazza._base.lazy import delaying_forks
 from tazza._interop import arrays, devices
-from tazza._tracing.proxy import Proxy
 
 _KINDS = {
     "bool": "b",
@@ -43,7 +42,7 @@ def finfo(type: Any, /) -> Any:
     with delaying_forks:
         import ml_dtypes
 
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def iinfo(type: Any, /) -> Any:
@@ -62,8 +61,7 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
-    described = (x if isinstance(x, Proxy) else arrays.stand_in(x) for x in arrays_and_dtypes)
-    return np.result_type(*described)
+    return np.result_type(*map(arrays.stand_in, arrays_and_dtypes))
 
 
 class Info:

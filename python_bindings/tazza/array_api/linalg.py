@@ -30,7 +30,7 @@ def tensordot(x1: Array, x2: Array, /, *, axes: int | Sequence[Sequence[int]] = 
 
 @compiled
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
-    return np.linalg.vecdot(x1, x2, axis=axis)
+    return np.linalg.vecdot(x1, x2, axis=axis)  # type: ignore[call-overload]
 
 
 @compiled
@@ -67,7 +67,7 @@ def trace(x: Array, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
 def vector_norm(
     x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
-    return np.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
+    return np.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)  # type: ignore[arg-type]
 
 
 def __getattr__(name: str) -> NoReturn:

@@ -185,7 +185,7 @@ def _matrix_power(a: Array, n: int) -> Any:
     x, exponent = asarray(a), as_int(n)
     if x.ndim < 2:
         raise InvalidValueError(f"expected square matrices, not {x!r}")
-    require_equal(*x.shape[-2:], "expected square matrices, not {} by {}")
+    require_equal(x.shape[-2], x.shape[-1], "expected square matrices, not {} by {}")
     if exponent < 0:
         raise report_unsupported("a negative power of a matrix", "inv")
     if exponent < 2:

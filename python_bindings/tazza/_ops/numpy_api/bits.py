@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tazza._base.dtypes import DTypeLike
+from tazza._base.dtypes import DTypeLike, integer_range
 from tazza._base.errors import DTypeError, InvalidValueError
 from tazza._ir.options import Axes, as_axis, as_axis_set
 from tazza._ops.creation import arange, asarray
@@ -85,7 +85,7 @@ def _lcm(a: Array, b: Array) -> Any:
 @replaces_ufunc(np.bitwise_count)
 def _bitwise_count(x: Array) -> Any:
     word = np.dtype(np.uint64 if x.itemsize == 8 else np.uint32)
-    counts, ones = _get_magnitude(x).astype(word), int(np.iinfo(word).max)
+    counts, ones = _get_magnitude(x).astype(word), integer_range(word)[1]
     # Neighbouring fields add up, until each is a byte. A product then sums the bytes.
     for width in (1, 2, 4):
         mask = ones // (2**width + 1)

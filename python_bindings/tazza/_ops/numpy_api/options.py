@@ -110,7 +110,8 @@ def _pad(array: Array, pad_width: ShapeLike, mode: str = "constant", **options: 
     name, default = ("end_values", 0) if mode == "linear_ramp" else ("stat_length", None)
     if options.keys() - {name}:
         raise InvalidValueError(f"the mode {mode!r} takes only {name}, not {', '.join(options)}")
-    x, option = asarray(array).copy(), options.get(name, default)
+    x = asarray(array).copy()
+    option: Array = options.get(name, default)
     pairs = (
         [(option, option)] * x.ndim
         if np.ndim(option) == 0
