@@ -13,6 +13,7 @@ tazza_add_layer(TazzaTransforms
   NestShapes.cpp
   PackConstants.cpp
   Prepare.cpp
+  ProvenChecks.cpp
   RecognizeAttention.cpp
   Simplify.cpp
   SimplifyControlFlow.cpp

@@ -3,6 +3,7 @@
 
 #include "Support/FunctionEdits.h"
 #include "Transforms/Passes.h"
+#include "Transforms/ProvenChecks.h"
 #include "Transforms/SizeAnalysis.h"
 #include "Transforms/SizeExport.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -44,6 +45,7 @@ struct CheckShapesPass final
     for (Operation *op : ops)
       if (failed(sizes.visit(op)))
         return signalPassFailure();
+    eraseProvenChecks(function.front());
     eraseDeadOps(function.front());
   }
 };

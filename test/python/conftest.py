@@ -32,7 +32,7 @@ _FOR_THE_CPU_ALONE = """
     test_the_baseline_target_takes_the_fallbacks test_forked_processes_draw_different_values
     test_later_targets_round_in_one_instruction test_what_a_check_needs_is_not_computed_again
     test_the_workspace_does_not_grow_with_depth test_an_exported_loop test_a_stored_program_prints
-    test_a_caller_is_exported_alone test_a_caller_joins_autograd
+    test_a_caller_is_exported_alone test_a_caller_joins_autograd test_autograd_prints_once
     test_forked_processes_have_their_own_sequences_under_a_seed test_scipy_is_not_imported test_distributions
     test_bad_parameters test_the_derivatives_of_erfc test_the_parts_of_floats_have_derivatives
 """

@@ -1,6 +1,7 @@
 """Branches and loops give what Python's own do."""
 
 import collections
+import functools
 import re
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy_oracle import assert_same
 
 import tazza as tz
 from tazza._base.tree import get_leaves, map_leaves, replace_leaves
+from tazza._ir.primitives import strided_slice
+from tazza._tracing.array import TracedArray
+from tazza._tracing.proxy import unwrap
 
 X = np.float32([[1, -2, 3], [4, 5, -6], [-7, 8, 9], [1, 0, 2]])
 State = collections.namedtuple("State", "count total")
@@ -187,9 +191,31 @@ def test_an_index_within_its_bounds_needs_no_check():
         return tz.fori_loop(1, x.shape[0], step, x)
 
     for size in "n", 5:
-        text = tz.jit(differences).lower(tz.Spec((size,), "float32")).text()
-        assert "tazza.fori_loop" in text
+        text = tz.jit(differences).lower(tz.Spec((size,), "float32")).text("dispatches")
+        assert "scf.for" in text
         assert "tazza.check" not in text
+
+
+def test_only_checks_that_hold_are_dropped():
+    """The tracer would clamp a slice, so these are made as the dialect's own."""
+
+    def slide(scale, shift, divisor, x):
+        def step(i, total):
+            start = unwrap(scale * i + shift * x.shape[0] // 2)
+            return total + TracedArray(strided_slice(unwrap(x), (start,), (2,), (1,))).sum()
+
+        return tz.fori_loop(0, x.shape[0] // divisor - 1, step, 0.0)
+
+    for scale, shift, divisor in (1, 0, 1), (2, 0, 1), (2, 0, 2), (3, 0, 2), (1, 1, 2), (-1, 1, 1):
+        run = tz.jit(functools.partial(slide, scale, shift, divisor), dynamic=True)
+        for size in range(2, 12):
+            x = np.arange(float(size))
+            starts = [scale * i + shift * size // 2 for i in range(size // divisor - 1)]
+            if all(0 <= start <= size - 2 for start in starts):
+                assert run(x) == sum(x[start : start + 2].sum() for start in starts)
+            else:
+                with pytest.raises(IndexError):
+                    run(x)
 
 
 def test_a_check_in_a_loop_raises_at_its_line(either_jit):

@@ -102,6 +102,15 @@ def test_the_backward_pass_of_a_loop_does_not_print_again(capsys):
     assert capsys.readouterr().out == "at 2.0\nat 4.0\n" * 2
 
 
+def test_autograd_prints_once(capsys):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor(3.0, requires_grad=True)
+    tz.jit(noisy_square)(x).backward()
+    torch.autograd.grad(tz.jit(noisy_square)(x), x, create_graph=True)[0].backward()
+    assert x.grad == 6 + 2
+    assert capsys.readouterr().out == "at 3.0\n" * 2
+
+
 def test_a_stored_program_prints(tmp_path, capsys):
     square, spec = tz.jit(noisy_square), tz.Spec(("n",), "float32")
     _, library = square.export(tmp_path / "k", spec, shared=True, target="native")

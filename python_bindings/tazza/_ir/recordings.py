@@ -57,6 +57,9 @@ class Recording(NamedTuple):
             outputs=self.outputs[results],
         )
 
+    def silence(self) -> Recording:
+        return self._replace(tape=self.tape.silence())
+
     def build(self) -> _native.Program:
         graph = Graph(self.symbol)
         _, results = self._call(graph)
@@ -75,7 +78,8 @@ class Recording(NamedTuple):
 
         outputs = [Output(Form.ARRAY, self.orders[i]) for i in wanted]
         outputs = [*self.outputs, *outputs] if keeps_results else outputs
-        return self._derive(extend, wanted, cotangents, outputs)
+        source = self if keeps_results else self.silence()
+        return source._derive(extend, wanted, cotangents, outputs)
 
     def push_forward(self, wanted: Sequence[int], tangents: Mapping[int, Order]) -> Recording:
         """Takes `tangents` of some arguments too, and gives the tangents of some results."""
@@ -86,7 +90,7 @@ class Recording(NamedTuple):
             return primitives.jvp([results[i] for i in wanted], variables, seeds)
 
         outputs = [Output(Form.ARRAY, self.outputs[i].order) for i in wanted]
-        return self._derive(extend, [*tangents], tangents, outputs)
+        return self.silence()._derive(extend, [*tangents], tangents, outputs)
 
     def _derive(
         self,

@@ -5,6 +5,7 @@ Running the function again would not do, since its globals and closures may have
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -81,11 +82,30 @@ class Tape:
         self.ranks: dict[int, int] = {}
         self.steps: list[_Step] = []
 
+    def silence(self) -> Tape:
+        """The same without its prints, for a program that repeats what another has computed."""
+        silent = copy.copy(self)
+        silent.steps = _drop_prints(self.steps)
+        return silent
+
     def replay(self, builder: _Builder, arguments: Sequence[int]) -> dict[int, int]:
         """Returns the new handle for each old one. What needs further arguments is left out."""
         handles = dict(zip(self.arguments, arguments, strict=False))
         _replay(self.steps, builder, handles)
         return handles
+
+
+def _drop_prints(steps: Iterable[_Step]) -> list[_Step]:
+    """Those of custom rules stay, since only a derivative runs them."""
+    kept = []
+    for step in steps:
+        op = step.content
+        if not isinstance(op, _Op) or op.name.startswith("tazza.custom_"):
+            kept.append(step)
+        elif op.name != "tazza.print":
+            regions = [region._replace(steps=_drop_prints(region.steps)) for region in op.regions]
+            kept.append(step._replace(content=op._replace(regions=regions)))
+    return kept
 
 
 def _replay(steps: Iterable[_Step], builder: _Builder, handles: dict[int, int]) -> None:

@@ -174,7 +174,7 @@ def _compile_apart(traced: Trace, optimize: bool) -> Compiled:
 
     # Both calls join PyTorch's autograd, which would take saved statistics for constants.
     forward = traced.recording.select(arguments, slice(results))
-    backward = traced.recording.select(len(traced.orders), slice(results, None))
+    backward = traced.recording.select(len(traced.orders), slice(results, None)).silence()
     plan = Plan(forward, traced.ordinal, optimize, traced.varying)
     return _JoinedPasses(plan, Differentiable(backward, traced.ordinal, optimize), plan.was_cached)
 
