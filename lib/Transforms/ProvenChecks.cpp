@@ -226,7 +226,10 @@ void tazza::eraseProvenChecks(Block &body) {
   BoundsProver prover;
   for (Operation *op : ops) {
     auto check = dyn_cast<CheckOp>(op);
-    if (check && prover.proves(check.getCondition()))
+    // The check of a loop's length stays. It brings a length from data into the
+    // plan, which tells the caller that this call's time may vary.
+    if (check && check.getKind() == ErrorKind::Index &&
+        prover.proves(check.getCondition()))
       check.erase();
     else
       prover.visit(op);

@@ -8,7 +8,7 @@
 
 namespace mlir::tazza {
 
-/// Erases the checks that follow from the ranges of sizes and of loops'
+/// Erases the checks of indices that follow from the ranges of sizes and of loops'
 /// indices, as those of `x[i]` do in a loop over the rows of `x`. A loop
 /// without a check can write straight into a result.
 ///

@@ -1,4 +1,4 @@
-// RUN: tazza-opt %s --tazza-check-shapes | FileCheck %s --implicit-check-not=tazza.check
+// RUN: tazza-opt %s --tazza-check-shapes | FileCheck %s --implicit-check-not='<index>'
 
 // CHECK-LABEL: func.func @neighbours(
 func.func @neighbours(%x: tensor<?xf32>, %first: tensor<1xf32>) -> tensor<1xf32> {
@@ -33,7 +33,7 @@ func.func @pairs(%x: tensor<?xf32>, %first: tensor<2xf32>) -> tensor<2xf32> {
 
 // CHECK-LABEL: func.func @one_too_far(
 //       CHECK:   tazza.fori_loop
-//       CHECK:     tazza.check {{.*}} cannot take 2 elements
+//       CHECK:     <index> {{.*}} cannot take 2 elements
 func.func @one_too_far(%x: tensor<?xf32>, %first: tensor<2xf32>) -> tensor<2xf32> {
   %zero = arith.constant 0 : index
   %n = tensor.dim %x, %zero : tensor<?xf32>
@@ -47,7 +47,7 @@ func.func @one_too_far(%x: tensor<?xf32>, %first: tensor<2xf32>) -> tensor<2xf32
 
 // Only the product that cannot wrap is sure not to be negative.
 // CHECK-LABEL: func.func @wraps(
-//       CHECK:   tazza.check {{.*}} "large"
+//       CHECK:   <index> "large"
 func.func @wraps() {
   %zero = arith.constant 0 : index
   %count = arith.constant 3 : index
@@ -57,10 +57,10 @@ func.func @wraps() {
   ^bb0(%i: index):
     %fits = arith.muli %i, %small : index
     %holds = arith.cmpi sge, %fits, %zero : index
-    tazza.check %holds, <value> "small"
+    tazza.check %holds, <index> "small"
     %wrapped = arith.muli %i, %large : index
     %fails = arith.cmpi sge, %wrapped, %zero : index
-    tazza.check %fails, <value> "large"
+    tazza.check %fails, <index> "large"
     tazza.yield
   }
   return

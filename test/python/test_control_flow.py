@@ -193,7 +193,7 @@ def test_an_index_within_its_bounds_needs_no_check():
     for size in "n", 5:
         text = tz.jit(differences).lower(tz.Spec((size,), "float32")).text("dispatches")
         assert "scf.for" in text
-        assert "tazza.check" not in text
+        assert "<index>" not in text
 
 
 def test_only_checks_that_hold_are_dropped():

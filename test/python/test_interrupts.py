@@ -225,11 +225,13 @@ def test_a_compile_stops_and_the_process_can_go_on_fork_and_exit():
         lambda n: tz.while_loop(lambda x: x != n, lambda x: (x + 1) % 7, 0),
         lambda n: tz.while_loop(lambda x: x[0] != n, lambda x: (x + 1) % 7, tz.zeros(100))[0],
         lambda n: tz.fori_loop(0, n, lambda i, x: (x * x + 1) % 7, 0),
+        lambda n: tz.scan(lambda _, k: (tz.fori_loop(0, k * n, lambda i, x: (x * x + 1) % 7, 0), None), 0, np.arange(2))[0],
     ],
-    ids=["scalars", "arrays", "counted"],
+    ids=["scalars", "arrays", "counted", "nested"],
 )
 def test_a_loop_that_was_brief_with_other_data_stops(loop, optimize):
-    function = tz.jit(loop, optimize=optimize)
-    for _ in range(5):
-        assert function(np.array(2)) == 2
-    interrupt(function, np.array(HUGE))
+    for number in np.array, int:
+        function = tz.jit(loop, optimize=optimize, dynamic=True)
+        for _ in range(5):
+            assert function(number(2)) == 2
+        interrupt(function, number(HUGE))
