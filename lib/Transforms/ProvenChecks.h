@@ -8,8 +8,8 @@
 
 namespace mlir::tazza {
 
-/// Erases the checks of indices that follow from the ranges of sizes and of loops'
-/// indices, as those of `x[i]` do in a loop over the rows of `x`. A loop
+/// Erases the checks of indices that follow from the ranges of sizes and of
+/// loops' indices, as those of `x[i]` do in a loop over the rows of `x`. A loop
 /// without a check can write straight into a result.
 ///
 /// Upstream's value bounds take arithmetic never to wrap, and its integer

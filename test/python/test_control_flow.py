@@ -330,16 +330,34 @@ def loop(step, init):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: loop(lambda i, c: c[0], x), "float32 of shape (4, 3) before a step and float32 of shape (3,) after"),
-        (lambda x: loop(lambda i, c: {"w": c["w"] > 0}, {"w": x}), "carry['w'] is float32 of shape (4, 3) before a step and bool"),
-        (lambda x: loop(lambda i, c: x[0, 0].astype("i4"), 0.5), "a Python float before a step and int32"),
-        (lambda x: loop(lambda i, c: (*c, x), (x,)), "must be a tuple of length 1, not a tuple of length 2"),
+        (
+            lambda x: loop(lambda i, c: c[0], x),
+            "float32 of shape (4, 3) before a step and float32 of shape (3,) after",
+        ),
+        (
+            lambda x: loop(lambda i, c: {"w": c["w"] > 0}, {"w": x}),
+            "carry['w'] is float32 of shape (4, 3) before a step and bool",
+        ),
+        (
+            lambda x: loop(lambda i, c: x[0, 0].astype("i4"), 0.5),
+            "a Python float before a step and int32",
+        ),
+        (
+            lambda x: loop(lambda i, c: (*c, x), (x,)),
+            "must be a tuple of length 1, not a tuple of length 2",
+        ),
         (lambda x: loop(lambda i, c: None, x), "before a step and None after"),
         (lambda x: loop(lambda i, c: c, object()), "the carry of fori_loop holds a object"),
-        (lambda x: tz.cond(x[0, 0] > 0, lambda: x, lambda: x.T), "(4, 3) in the true branch and float32 of shape (3, 4) in the false"),
+        (
+            lambda x: tz.cond(x[0, 0] > 0, lambda: x, lambda: x.T),
+            "(4, 3) in the true branch and float32 of shape (3, 4) in the false",
+        ),
         (lambda x: tz.cond(x > 0, lambda: x, lambda: x), "must be one bool, not shape (4, 3)"),
         (lambda x: tz.while_loop(lambda c: None, lambda c: c, x), "must be one bool, not NoneType"),
-        (lambda x: tz.cond(x[0, 0] > 0, lambda: x[x > 0], lambda: x[x < 0]), "shape depends on data"),
+        (
+            lambda x: tz.cond(x[0, 0] > 0, lambda: x[x > 0], lambda: x[x < 0]),
+            "shape depends on data",
+        ),
         (lambda x: tz.scan(lambda c, r: c, x, x), "must return a pair"),
         (lambda x: tz.scan(lambda c, r: (c, r), 0, x.sum()), "needs arrays with rows"),
         (lambda x: tz.scan(lambda c, r: (c, r), 0, (x, x.T)), "give both 4 and 3"),
@@ -349,17 +367,26 @@ def loop(step, init):
         (lambda x: tz.fori_loop(0, 2.5, lambda i, c: c, x), "expected an int, not float"),
         (lambda x: tz.fori_loop(-(2**62), 2**62, lambda i, c: c, x), "does not fit in 64 bits"),
         (lambda x: tz.fori_loop(0, 2, x, x), "fori_loop needs a function"),
-        (lambda x: loop(lambda i, c: c if i > 1 else -c, x), "known only at run time, so Python cannot read it or branch on it. Use tz.cond"),
-        (lambda x: loop(lambda i, c: c * int(i), x), "the index of a loop is known only at run time"),
+        (
+            lambda x: loop(lambda i, c: c if i > 1 else -c, x),
+            "known only at run time, so Python cannot read it or branch on it. Use tz.cond",
+        ),
+        (
+            lambda x: loop(lambda i, c: c * int(i), x),
+            "the index of a loop is known only at run time",
+        ),
         (lambda x: loop(lambda i, c: c + X[i], x), "tz.asarray(table)[i]"),
         (write_outside, "the body of fori_loop cannot change an array of the function around it"),
         (write_outside_through_a_view, "the true branch of cond cannot change an array"),
-        (lambda x: leak(x, lambda value, i: value), "made in the body of fori_loop is used outside"),
+        (
+            lambda x: leak(x, lambda value, i: value),
+            "made in the body of fori_loop is used outside",
+        ),
         (lambda x: leak(x, lambda value, i: x[i]), "made in the body of fori_loop is used outside"),
         (leak_to_the_other_branch, "made in the true branch of cond is used outside"),
         (recurse, "can nest at most 64 deep"),
     ],
-)  # fmt: skip
+)
 def test_what_is_refused(function, message):
     with pytest.raises(tz.Error, match=re.escape(message)):
         tz.jit(function).lower(X)

@@ -64,11 +64,20 @@ def test_prints_come_in_order(either_jit, capsys):
         (lambda x, p: p("{{{0}}} {0!r}", x), "{[1. 4. 9.]} array([1., 4., 9.], dtype=float32)"),
         (lambda x, p: p("{x[1]} {x.shape} {name:>3}", x=x, name="{}"), "4.0 (3,)  {}"),
         (lambda x, p: p("{:.{n}f}", x / 8, n=2), "[0.12 0.50 1.12]"),
-        (lambda x, p: p("{} {} {}", x > 1, (-x).astype("i1").view("u1"), x[:0]), "[False  True  True] [255 252 247] []"),
-        (lambda x, p: p("{}", {"a": (x[0] / 10, None), "b": x[:1]}), "{'a': (0.1, None), 'b': array([1.], dtype=float32)}"),
-        (lambda x, p: p("{}", np.outer(x[:2], x).T.astype("f2"), ordered=True), "[[ 1.  4.]\n [ 4. 16.]\n [ 9. 36.]]"),
+        (
+            lambda x, p: p("{} {} {}", x > 1, (-x).astype("i1").view("u1"), x[:0]),
+            "[False  True  True] [255 252 247] []",
+        ),
+        (
+            lambda x, p: p("{}", {"a": (x[0] / 10, None), "b": x[:1]}),
+            "{'a': (0.1, None), 'b': array([1.], dtype=float32)}",
+        ),
+        (
+            lambda x, p: p("{}", np.outer(x[:2], x).T.astype("f2"), ordered=True),
+            "[[ 1.  4.]\n [ 4. 16.]\n [ 9. 36.]]",
+        ),
     ],
-)  # fmt: skip
+)
 def test_formats(show, expected, capsys):
     show(X, tz.debug.print)
     tz.jit(lambda x: show(x, tz.debug.print))(X)
@@ -152,10 +161,14 @@ def test_disabling_jit():
         total, sums = run(x)
         assert seen == [-1, 2, 3] and total == 8 and sums["c"].tolist() == [10, 6, 0]
         assert x.tolist() == [1, 4, 9] and run.compile_count == 0
+        assert tz.scan(lambda c, v: (c + v, c), 0.0, x.astype("f4"))[1].dtype == np.float32
         assert tz.scan(lambda c, v: (c, v), 0, x[:0])[1].shape == (0,)
         square = tz.jit(lambda x: x * x)
         assert square(x, out=x) is x and x.tolist() == [1, 16, 81]
         assert tz.grad(square)(3.0) == tz.jit(tz.grad(square))(3.0) == 6
+        assert tz.vmap(square)(x[:2]).tolist() == [1, 256]
+        assert tz.jit(lambda x: tz.checkpoint(square)(x) + float(x[1]))(x)[0] == 17
+        assert tz.jit(lambda x: x[:2] + float(x[1]))(memoryview(x)).tolist() == [17, 32]
     """
     environment = os.environ | {"TAZZA_DISABLE_JIT": "1"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=120)
@@ -219,5 +232,5 @@ def test_nans_that_are_given_or_discarded_pass(monkeypatch):
     x = np.float32([-1, 0, 4, np.nan])
     assert tz.grad(root)(x[:3]).tolist() == [0, 0, 0.25]
     assert_same(tz.jit(lambda x: np.where(x < 0, np.nan, x + 1))(x), np.where(x < 0, np.nan, x + 1))
-    with pytest.raises(tz.NaNError, match="tazza.log"):
+    with pytest.raises(tz.NaNError, match=r"tazza\.log"):
         tz.vjp(np.log, x[:1])

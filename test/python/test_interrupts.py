@@ -225,7 +225,11 @@ def test_a_compile_stops_and_the_process_can_go_on_fork_and_exit():
         lambda n: tz.while_loop(lambda x: x != n, lambda x: (x + 1) % 7, 0),
         lambda n: tz.while_loop(lambda x: x[0] != n, lambda x: (x + 1) % 7, tz.zeros(100))[0],
         lambda n: tz.fori_loop(0, n, lambda i, x: (x * x + 1) % 7, 0),
-        lambda n: tz.scan(lambda _, k: (tz.fori_loop(0, k * n, lambda i, x: (x * x + 1) % 7, 0), None), 0, np.arange(2))[0],
+        lambda n: tz.scan(
+            lambda _, k: (tz.fori_loop(0, k * n, lambda i, x: (x * x + 1) % 7, 0), None),
+            0,
+            np.arange(2),
+        )[0],
     ],
     ids=["scalars", "arrays", "counted", "nested"],
 )

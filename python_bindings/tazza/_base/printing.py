@@ -29,4 +29,5 @@ def _format_array(array: np.ndarray[Any, Any], conversion: str | None, specifica
     if conversion or not specification:
         return format(repr(value) if conversion in ("r", "a") else str(value), specification)
     # NumPy's own arrays take no specification, so it applies to each element.
-    return np.array2string(array, formatter={"all": lambda x: format(x.item(), specification)})
+    formatter: Any = {"all": lambda element: format(element.item(), specification)}
+    return np.array2string(array, formatter=formatter)

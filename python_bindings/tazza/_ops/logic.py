@@ -35,7 +35,7 @@ def _compare_out_of_range(predicate: Predicate, lhs: Operand, rhs: Operand) -> V
 
 
 def _widen_unknown(operand: Operand, other: Operand) -> Operand:
-    """Makes int64 of a Python int that is not known to fit the integers that it is compared with."""
+    """Makes int64 of a Python int that may not fit the integers that it is compared with."""
     if not (isinstance(other, Value) and is_integer(other.dtype) and get_kind(operand) is int):
         return operand
     limits = integer_range(other.dtype)

@@ -77,7 +77,7 @@ class _Template(string.Formatter):
             if field is None:
                 continue
             if field[:1] in ("", ".", "["):
-                field, count = f"{count}{field}", count + 1  # noqa: PLW2901
+                field, count = f"{count}{field}", count + 1
             specified = (specification or "").format(*args, **kwargs)
             parts.append(self._show(self.get_field(field, args, kwargs)[0], conversion, specified))
         return "".join(parts)

@@ -54,8 +54,8 @@ class CommonType:
             if (joined := _join(model, slot)) is NotImplemented:
                 rule, _, first, second = self._roles
                 raise TraceError(
-                    f"{rule}, but {path} is {_put_in_words(model)} {first} and {_put_in_words(slot)} "
-                    f"{second}"
+                    f"{rule}, but {path} is {_put_in_words(model)} {first} and "
+                    f"{_put_in_words(slot)} {second}"
                 )
             new.append(joined)
             leaves.append(leaf)

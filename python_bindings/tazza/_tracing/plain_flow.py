@@ -44,8 +44,12 @@ def scan(f: Callable[[Any, Any], Any], init: Any, xs: Any, length: Any, reverse:
         carry, output = _copy(split_step(f(carry, _copy(row))))
         outputs.append(output)
     columns = zip(*(match_leaves(outputs[0], y, "y") for y in outputs), strict=True)
-    stacks = (None if x[0] is None else np.stack(x[::-1] if reverse else x) for x in columns)
-    return carry, replace_leaves(outputs[0], stacks)
+    return carry, replace_leaves(outputs[0], (_stack(x[::-1] if reverse else x) for x in columns))
+
+
+def _stack(rows: Sequence[Any]) -> Any:
+    # A carry that starts as a Python number goes on to take the dtype of an array.
+    return None if rows[0] is None else np.stack(rows, dtype=np.result_type(rows[0], rows[-1]))
 
 
 def _copy(tree: Any) -> Any:
