@@ -52,6 +52,17 @@ def filling_rows(x, scale):
     return tz.fori_loop(1, len(x), step, x * x)
 
 
+def filling_some_rows(x, scale):
+    def fill(rows, i):
+        rows[i] = np.sin(rows.T[:, i - 1] * scale)
+        return rows
+
+    def step(i, rows):
+        return tz.cond(i % 3 > 0, fill, lambda rows, _: rows, rows, i)
+
+    return tz.fori_loop(1, len(x), step, x * x)
+
+
 def filling_a_table(costs):
     def fill_row(i, table):
         def fill(j, table):
@@ -99,6 +110,12 @@ def recomputing(xs, w):
     return tz.checkpoint(lambda: layer(layer(state, xs[1]), state) * state)()
 
 
+def descending(w, x):
+    """`x` meets two products in each step."""
+    gradient = tz.grad(lambda w: np.sin(x @ w).sum())
+    return tz.fori_loop(0, 2, lambda _, w: w - gradient(w) / 8, w)
+
+
 def assigning(x, row):
     y = np.exp(x)
     y[1, ::2] = row * y[0, 1::2]
@@ -112,6 +129,7 @@ CASES = {
     passing_weights: draw(3, (3, 3)),
     reading_rows: draw((20, 16), 16),
     filling_rows: draw((9, 2), 2),
+    filling_some_rows: draw((9, 2), 2),
     filling_a_table: draw((3, 4)),
     triangular: draw(4),
     looking_up: draw((40, 3), (2, 3)),
@@ -119,6 +137,7 @@ CASES = {
     looping_in_a_branch: draw(2, 2),
     drawing: draw(3),
     recomputing: draw((3, 2), (2, 2)),
+    descending: draw((3, 3), (2, 3)),
     assigning: draw((3, 4), 2),
 }
 
@@ -128,12 +147,9 @@ def join(f):
 
     def along_a_line(t, *args):
         moved = [x + t * np.cos(3 * x) for x in args]
-        return sum(np.sin(y).sum() for y in tz.tree.leaves(f(*moved)) if isinstance(y, FLOATS))
+        return sum(np.sin(y).sum() for y in tz.tree.leaves(f(*moved)) if not isinstance(y, int))
 
     return along_a_line
-
-
-FLOATS = np.ndarray, np.floating
 
 
 def forward(f):
@@ -145,18 +161,27 @@ def find_slope(f, t=0.0, step=1e-5):
 
 
 @pytest.mark.parametrize("f", CASES, ids=lambda f: f.__name__)
-def test_two_orders_in_every_mixture_of_modes(f, either_jit):
+def test_both_modes_on_dynamic_sizes(f):
     g = join(f)
+    derive = tz.jit(lambda *args: [h(*args) for h in (g, tz.grad(g), forward(g))], dynamic=True)
+    slope = find_slope(lambda t: derive(t, *CASES[f])[0])
+    assert_allclose(derive(0.0, *CASES[f])[1:], slope, rtol=1e-6)
 
-    @either_jit
-    def derive(t, *args):
-        firsts = tz.grad(g), forward(g)
-        seconds = [mode(first) for first in firsts for mode in (tz.grad, forward)]
-        return [each(t, *args) for each in (g, *firsts, *seconds)]
 
-    found = derive(0.0, *CASES[f])
-    slopes = find_slope(lambda t: derive(t, *CASES[f]))
-    assert_allclose(found[1:], [slopes[0]] * 2 + [slopes[1]] * 4, rtol=1e-6, atol=1e-7)
+@pytest.mark.parametrize("f", CASES, ids=lambda f: f.__name__)
+def test_the_second_order_in_every_mixture_of_modes(f):
+    firsts = tz.grad(join(f)), forward(join(f))
+    seconds = [mode(first) for first in firsts for mode in (tz.grad, forward)]
+    derive = tz.jit(lambda *args: [h(*args) for h in (firsts[0], *seconds)], optimize=False)
+    slope = find_slope(lambda t: derive(t, *CASES[f])[0])
+    assert_allclose(derive(0.0, *CASES[f])[1:], slope, rtol=1e-6)
+
+
+@pytest.mark.parametrize("f", [looking_up, recomputing], ids=lambda f: f.__name__)
+def test_a_gradient_on_each_pipeline(f, everywhere):
+    g = tz.jit(join(f))
+    found = everywhere(tz.grad(join(f)))(np.zeros(()), *CASES[f])
+    assert_allclose(found, find_slope(lambda t: g(t, *CASES[f])), rtol=1e-6)
 
 
 def test_each_argument_gets_its_own_gradient():
@@ -266,6 +291,15 @@ def test_a_check_in_a_loop_still_raises():
         gradient(np.array([2.0, 3]), np.array(3))
 
 
+def test_attention_may_be_a_step():
+    def attend(x):
+        return tz.attention(x, x, x)
+
+    (x,) = draw((3, 2))
+    looped = tz.grad(lambda x: tz.fori_loop(0, 2, lambda _, y: attend(y), x).sum())
+    assert_allclose(looped(x), tz.grad(lambda x: attend(attend(x)).sum())(x))
+
+
 def test_a_print_is_not_repeated(capsys):
     def step(i, x):
         tz.debug.print("step {}", i)
@@ -280,7 +314,7 @@ def test_a_print_is_not_repeated(capsys):
     assert capsys.readouterr().out == "step 0\nstep 1\n" * 3
 
 
-@pytest.mark.parametrize("f", [recurrent, branching, recomputing], ids=lambda f: f.__name__)
+@pytest.mark.parametrize("f", [recurrent, branching, filling_a_table], ids=lambda f: f.__name__)
 def test_a_pullback_outside_jit(f):
     g = join(f)
     _, pullback = tz.vjp(lambda *args: g(0.1, *args), *CASES[f])
@@ -311,7 +345,7 @@ def measure_workspace(f, *args):
 
 
 @pytest.mark.parametrize(
-    ("f", "shapes"), [(filling_rows, [(300, 8), 8]), (filling_a_table, [(50, 48)])]
+    ("f", "shapes"), [(filling_rows, [(300, 8), 8]), (filling_some_rows, [(300, 8), 8]), (filling_a_table, [(50, 48)])]
 )
 def test_a_large_carry_is_not_saved_for_each_step(f, shapes):
     args = draw(*shapes)

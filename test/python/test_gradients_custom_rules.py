@@ -1,6 +1,8 @@
 """`custom_vjp` and `custom_jvp`."""
 
+import dataclasses
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -151,6 +153,39 @@ def test_trees_integers_defaults_and_unbatched_arguments():
     gradient = tz.grad(loss)({"w": np.float32(1), "x": X.astype("f4")})
     assert (gradient["w"], gradient["x"].tolist()) == (30, [1, 0, 2])
     assert gradient["x"].dtype == np.float32
+
+
+@dataclasses.dataclass
+class Pair:
+    first: float
+    second: float
+
+
+def test_rules_take_and_give_dataclasses():
+    mix = tz.custom_jvp(lambda pair: Pair(pair.first * pair.second, pair.first))
+    mix.defjvp(lambda xs, dxs: (mix(*xs), Pair(10 * dxs[0].first * xs[0].second, None)))
+    assert tz.grad(lambda pair: tz.checkpoint(mix)(pair).first)(Pair(2.0, 3.0)) == Pair(30, 0)
+
+
+def test_a_compiled_call_follows_a_change_of_rule():
+    slope = 3.0
+    f = tz.custom_vjp(lambda x: x)
+    f.defvjp(lambda x: (x, None), lambda _, dy: (slope * dy,))
+    gradient = tz.jit(tz.grad(tz.checkpoint(f)))
+    assert gradient(1.0) == 3
+    slope = 4.0
+    assert gradient(1.0) == 4
+    f.defvjp(lambda x: (x, None), lambda _, dy: (-dy,))
+    assert gradient(1.0) == -1
+
+
+@tz.custom_jvp
+def decorated(x):
+    return x
+
+
+def test_a_decorated_function_pickles_by_name():
+    assert pickle.loads(pickle.dumps(decorated)) is decorated
 
 
 def test_a_rule_for_each_argument():

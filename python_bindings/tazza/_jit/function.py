@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeAlias, overload
 
 from tazza import _native
 from tazza._base import settings
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.holders import find_by_name
 from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
 from tazza._interop import devices
@@ -148,10 +148,7 @@ class Function(_native.Dispatcher[P]):
     def __reduce__(self) -> str | tuple[Any, ...]:
         """A decorated function pickles by name, as Python's own do. Compiled code stays behind."""
         name = getattr(self, "__qualname__", "")
-        found: object = sys.modules.get(self.__module__)
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else self._maker
+        return name if find_by_name(self.__module__, name) is self else self._maker
 
     def __repr__(self) -> str:
         return f"<tazza.Function of {self._function!r}>"

@@ -19,6 +19,7 @@ from typing import Any, Final
 import numpy as np
 
 from tazza import _native
+from tazza._base.holders import FunctionHolder
 from tazza._native import Read
 from tazza._reads import settings, sources
 from tazza._reads.guards import MISSING, Guards
@@ -506,6 +507,8 @@ class State:
             self._escape_parts([value.func, value.args, value.keywords], label)
         elif is_a(value, _native.Dispatcher):
             self._escape_parts([getattr(value, "_function", None)], label)
+        elif is_a(value, FunctionHolder):
+            self.expose(value)
         elif kind is _CACHED_FUNCTION:
             self.guards.add_query(lambda: value.cache_info().currsize, f"the cache of {label}")
             parts = [x for x in gc.get_referents(value) if not is_a(x, type)]

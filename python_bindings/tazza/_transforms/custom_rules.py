@@ -15,6 +15,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from tazza._base import dtypes
 from tazza._base.errors import DTypeError, InvalidValueError
+from tazza._base.holders import FunctionHolder
 from tazza._base.opaque import opaque
 from tazza._base.tree import get_leaves, is_sequence, map_leaves, match_leaves
 from tazza._interop import arrays
@@ -47,7 +48,7 @@ class _Call(NamedTuple):
     inputs: Sequence[Value]
 
 
-class _RuledFunction:
+class _RuledFunction(FunctionHolder):
     # The names of its op, and of the method that gives the rule.
     _op: ClassVar[str]
     _definer: ClassVar[str]
@@ -91,8 +92,8 @@ class _RuledFunction:
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """A rule gets every argument by position, defaults included."""
-        # The defaults of Tazza's and NumPy's functions are options, which no rule takes.
         function = inspect.unwrap(self.fun)
+        # A ufunc's defaults are options, which no rule takes.
         if not kwargs and not inspect.isfunction(function):
             return args
         bound = inspect.signature(function).bind(*args, **kwargs)
@@ -115,7 +116,7 @@ class _RuledFunction:
         """The tree of `outputs`, whose derivatives now come from `rule`."""
         graph, op = get_graph(), self._op
         if not call.inputs or not outputs.values:
-            return outputs.tree
+            return _replace_floats(outputs.tree, outputs.values)
         seeded, targets = call.inputs, outputs.values
         if op == "custom_vjp":
             seeded, targets = targets, seeded
@@ -279,7 +280,8 @@ class custom_jvp(_RuledFunction):  # noqa: N801
             known = _KnownCall(self, _identify_leaves(call.args), result)
             token = _known_calls.set((*_known_calls.get(), known))
             try:
-                pair = rule(*call.fixed, call.primals.tree, call.primals.wrap_derivatives(tangents))
+                primals = map_leaves(lambda leaf: leaf, call.primals.tree)
+                pair = rule(*call.fixed, primals, call.primals.wrap_derivatives(tangents))
             finally:
                 _known_calls.reset(token)
             _, tangent = _split_pair(pair, f"the rule of {self._name}", "(result, tangent)")
@@ -311,10 +313,10 @@ def _mark_inputs(args: Sequence[Any], fixed: Sequence[int]) -> _Call:
         # A constant has no derivative, and Python can go on deciding by it.
         return variable if isinstance(leaf, Proxy) else leaf
 
-    primals = Floats(map_leaves(mark, given.tree))
-    marked = iter(primals.tree)
+    primals = map_leaves(mark, given.tree)
+    marked = iter(primals)
     merged = [x if i in fixed else next(marked) for i, x in enumerate(args)]
-    return _Call(merged, [args[i] for i in fixed], primals, inputs)
+    return _Call(merged, [args[i] for i in fixed], Floats(primals), inputs)
 
 
 def _replace_floats(tree: Any, values: Sequence[Value]) -> Any:
