@@ -45,12 +45,13 @@ def define(w: Step, library: Library) -> Callable[..., Any]:
             x = np.tanh(x @ matrix + bias)
         return ((x - target) ** 2).sum()
 
+    def iterate(start: Any) -> Any:
+        return library.fori_loop(0, w.shape[0], lambda _, x: x * DECAY + 1 / (1 + x * x), start)
+
     formulas: dict[str, Callable[..., Any]] = {
         "lstm": lstm,
         "lstm_grad": lambda *args: library.grad(lambda *xs: (lstm(*xs) ** 2).sum())(*args),
         "per_example": lambda *args: library.vmap(library.grad(loss), (None, 0, 0))(*args),
-        "scalar_loop": lambda start: library.fori_loop(
-            0, w.shape[0], lambda _, x: x * DECAY + 1 / (1 + x * x), start
-        ),
+        "scalar_loop": iterate,
     }
     return formulas[w.kind]

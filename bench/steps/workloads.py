@@ -34,6 +34,7 @@ class Step(Workload):
             tree = [Input(shape, self.dtype) for shape in [(width, width), (width,)] * layers]
             # The parameters, their gradients, and the two moments.
             return [*tree * 3, *(x._replace(values="positive") for x in tree)]
+        shapes: list[tuple[int, ...]]
         if self.kind == "per_example":
             batch, *widths = self.shape
             shapes = [(batch, widths[0]), (batch, widths[-1])]

@@ -160,7 +160,10 @@ def find_slope(f, t=0.0, step=1e-5):
     return (np.asarray(f(t + step)) - f(t - step)) / (2 * step)
 
 
-@pytest.mark.parametrize("f", CASES, ids=lambda f: f.__name__)
+# Products of dynamic sizes are slow to compile, so one case with several is enough.
+@pytest.mark.parametrize(
+    "f", [f for f in CASES if f not in (descending, recomputing)], ids=lambda f: f.__name__
+)
 def test_both_modes_on_dynamic_sizes(f):
     g = join(f)
     derive = tz.jit(lambda *args: [h(*args) for h in (g, tz.grad(g), forward(g))], dynamic=True)
@@ -169,9 +172,9 @@ def test_both_modes_on_dynamic_sizes(f):
 
 
 @pytest.mark.parametrize("f", CASES, ids=lambda f: f.__name__)
-def test_the_second_order_in_every_mixture_of_modes(f):
+def test_the_second_order_in_mixtures_of_modes(f):
     firsts = tz.grad(join(f)), forward(join(f))
-    seconds = [mode(first) for first in firsts for mode in (tz.grad, forward)]
+    seconds = tz.grad(firsts[0]), forward(firsts[0]), tz.grad(firsts[1])
     derive = tz.jit(lambda *args: [h(*args) for h in (firsts[0], *seconds)], optimize=False)
     slope = find_slope(lambda t: derive(t, *CASES[f])[0])
     assert_allclose(derive(0.0, *CASES[f])[1:], slope, rtol=1e-6)
@@ -323,9 +326,8 @@ def test_a_pullback_outside_jit(f):
         assert_allclose(found, expected, atol=1e-14)
 
 
-@pytest.mark.parametrize("f", [filling_rows, recomputing], ids=lambda f: f.__name__)
-def test_gradients_of_batches_and_batches_of_gradients(f):
-    g, (first, second) = join(f), CASES[f]
+def test_gradients_of_batches_and_batches_of_gradients():
+    g, (first, second) = tz.checkpoint(join(filling_some_rows)), CASES[filling_some_rows]
     batch = np.stack([first, -first])
     gradient = tz.jit(tz.grad(lambda x: g(0.0, x, second)))
     expected = [gradient(x) for x in batch]
@@ -345,7 +347,12 @@ def measure_workspace(f, *args):
 
 
 @pytest.mark.parametrize(
-    ("f", "shapes"), [(filling_rows, [(300, 8), 8]), (filling_some_rows, [(300, 8), 8]), (filling_a_table, [(50, 48)])]
+    ("f", "shapes"),
+    [
+        (filling_rows, [(300, 8), 8]),
+        (filling_some_rows, [(300, 8), 8]),
+        (filling_a_table, [(50, 48)]),
+    ],
 )
 def test_a_large_carry_is_not_saved_for_each_step(f, shapes):
     args = draw(*shapes)

@@ -197,7 +197,13 @@ def test_a_rule_for_each_argument():
 def test_a_pullback_can_be_differentiated_later():
     scale = tz.custom_vjp(lambda x: x)
     scale.defvjp(lambda x: (x, None), lambda _, dy: (3 * scale(dy),))
-    assert tz.jit(lambda x: tz.grad(lambda dy, pull=tz.vjp(scale, x)[1]: pull(dy)[0])(x))(1.0) == 9
+
+    @tz.jit
+    def differentiate_pullback(x):
+        _, pullback = tz.vjp(scale, x)
+        return tz.grad(lambda dy: pullback(dy)[0])(x)
+
+    assert differentiate_pullback(1.0) == 9
 
 
 def test_a_rule_runs_only_for_a_derivative(capsys):

@@ -508,7 +508,8 @@ class State:
         elif is_a(value, _native.Dispatcher):
             self._escape_parts([getattr(value, "_function", None)], label)
         elif is_a(value, FunctionHolder):
-            self.expose(value)
+            for name in value._held:
+                self.escape(self._guard(Read.ATTRIBUTE, value, name, getattr(value, name), label))
         elif kind is _CACHED_FUNCTION:
             self.guards.add_query(lambda: value.cache_info().currsize, f"the cache of {label}")
             parts = [x for x in gc.get_referents(value) if not is_a(x, type)]

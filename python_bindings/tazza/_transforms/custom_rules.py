@@ -49,6 +49,7 @@ class _Call(NamedTuple):
 
 
 class _RuledFunction(FunctionHolder):
+    _held = "fun", "_rules"
     # The names of its op, and of the method that gives the rule.
     _op: ClassVar[str]
     _definer: ClassVar[str]
