@@ -96,8 +96,8 @@ def _time(function: Callable[..., Any], arguments: tuple[Any, ...]) -> float:
 def _describe(case: Case, rounds: int) -> str:
     in_numpy = case.in_numpy or case.function
     compiled = tz.jit(lambda *arguments: case.function(*arguments))
-    results = [case.digest(f(*case.arguments)) for f in (compiled, in_numpy)]
-    np.testing.assert_allclose(*results, rtol=1e-12, err_msg=case.name)
+    actual, expected = (case.digest(f(*case.arguments)) for f in (compiled, in_numpy))
+    np.testing.assert_allclose(actual, expected, rtol=1e-12, err_msg=case.name)
 
     threads = tz.get_num_threads()
     columns = []
