@@ -85,7 +85,7 @@ def compare(name, spelling, form, arrays, traced):
         return
     for i, target in enumerate(expected):
         actual = call_on(spelling, form, traced)
-        assert len(actual) == len(expected)
+        assert len(actual) == len(expected), name
         is_writable = not is_refused(lambda x=actual[i]: x.fill(1))
         if name not in READ_ONLY and is_writable != target.flags.writeable:
             yield f"array {i} is {'writable' if is_writable else 'read-only'}"

@@ -88,6 +88,18 @@ def test_a_tree_of_arguments_is_updated_and_returned_as_it_is():
     assert not np.shares_memory(view, parameters["w"])
 
 
+def test_an_item_that_is_replaced_beside_a_write_must_be_returned():
+    def step(state, gives_state):
+        state["count"] += 1
+        state["w"] /= state["count"]
+        return state if gives_state else None
+
+    state = {"w": np.ones(1), "count": 1}
+    with pytest.raises(tz.TraceError, match="replaces another item"):
+        tz.jit(step)(state, False)
+    assert (tz.jit(step)(state, True)["count"], state["w"][0]) == (2, 0.5)
+
+
 def test_two_arguments_trade_places(jit):
     def swap(a, b):
         a[...], b[...] = b.copy(), a.copy()

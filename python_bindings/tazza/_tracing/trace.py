@@ -36,7 +36,7 @@ from tazza._tracing.arguments import (
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import Proxy, unwrap
 from tazza._tracing.scalars import TracedInt, TracedNumber
-from tazza._tracing.updates import ArgumentArrays, Update
+from tazza._tracing.updates import ArgumentArrays, Update, refuse_lost_items
 
 
 class Trace:
@@ -253,8 +253,12 @@ class _Tracer:
             ints = [x.leaf for x in self._arguments.inputs if x.kind is Kind.INT]
             leaves = self._arguments.leaves
             self._arrays.add_shared({i: unwrap(proxies.get(i, leaves[i])) for i in ints})
-        args, kwargs = self._arguments.substitute(proxies | self._arrays.proxies)
-        result_tree = outline(self._add_result, self._function(*args, **kwargs))
+        proxies |= self._arrays.proxies
+        args, kwargs = self._arguments.substitute(proxies)
+        returned = self._function(*args, **kwargs)
+        if self._arrays.list_written():
+            refuse_lost_items(self._arguments.substitute(proxies), (args, kwargs), returned)
+        result_tree = outline(self._add_result, returned)
         check_static_data(result_tree, "the result")
         self._updates = self._arrays.list_updates()
         return result_tree

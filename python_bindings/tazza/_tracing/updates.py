@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tazza._base.errors import TraceError
+from tazza._base.tree import get_leaves
 from tazza._ir import primitives, sizes, views
 from tazza._ir.graph import Value, get_graph
 from tazza._ir.layouts import ROW_MAJOR, Order
@@ -102,6 +104,21 @@ class ArgumentArrays:
     def list_written(self) -> list[int]:
         """The leaves through which the function has written."""
         return sorted(leaf for x in self._stored.values() for leaf in x.array._memory.writers)
+
+
+def refuse_lost_items(before: object, after: object, returned: object) -> None:
+    """A function that updates its arguments must not count on changes to their containers."""
+    old, new = get_leaves(before), get_leaves(after)
+    kept = {*map(id, get_leaves(returned))}
+    if len(old) == len(new) and any(
+        a is not b and id(b) not in kept for a, b in zip(old, new, strict=True)
+    ):
+        raise TraceError(
+            "the function writes to some arrays among its arguments, but replaces another item of "
+            "a list, a dict or a dataclass, which the caller would not see. Assign to its "
+            "elements, as in state['w'][...] = new, with a counter as an array of rank 0; or "
+            "return it"
+        )
 
 
 def _give_type(x: Value, model: Value) -> Value:

@@ -152,7 +152,7 @@ def _apply_over_axes(func: Callable[..., Array], a: Array, axes: Axes) -> Any:
     x = asarray(a)
     for number in map(as_int, np.atleast_1d(axes)):
         axis = number + x.ndim if number < 0 else number
-        result = asarray(func(x, axis))
+        result = func(x, axis)
         if result.ndim not in (x.ndim, x.ndim - 1):
             raise InvalidValueError(f"the function must keep or drop one axis, not give {result!r}")
         x = result if result.ndim == x.ndim else np.expand_dims(result, axis)
