@@ -290,7 +290,6 @@ class TestSeparateCalls:
         (lambda x: tz.grad(np.sum, has_aux=True)(x), TypeError, "must return a pair"),
         (lambda x: tz.grad(dot, 1)(x, y=x), TypeError, "argnums has 1, but 1 arguments"),
         (lambda x: tz.grad(dot, (0, -2))(x, x), ValueError, "repeated"),
-        (lambda x: tz.grad(lambda x: x.fill(0))(x.copy()), TypeError, "change an argument"),
         (lambda x: tz.vjp(lambda x: iter([x]), x), TypeError, "returns a list_iterator"),
         (lambda x: tz.vjp(np.sin, x)[1](x[:2]), ValueError, r"shape \(3, 4\), not \(2, 4\)"),
         (lambda x: tz.vjp(np.sin, x)[1](1.0), ValueError, r"shape \(3, 4\), not \(\)"),

@@ -69,6 +69,11 @@ def get_base(array):
     return array
 
 
+def get_memory(array):
+    """What depends on no traced value may be NumPy's own array."""
+    return array if type(array) is np.ndarray else array._memory
+
+
 def call_on(spelling, form, arrays):
     """The first operand, and then each array among the results."""
     operands = [form(arrays[0].copy()), *(x.copy() for x in arrays[1:])]
@@ -93,7 +98,7 @@ def compare(name, spelling, form, arrays, traced):
             continue
         for j, other in enumerate(expected):
             is_guarded = is_refused(actual[j].copy)
-            is_reached = actual[i]._memory is actual[j]._memory
+            is_reached = get_memory(actual[i]) is get_memory(actual[j])
             if is_guarded:
                 if name not in BY_LAYOUT:
                     yield f"a write to array {i} bars array {j}"

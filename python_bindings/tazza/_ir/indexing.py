@@ -12,7 +12,7 @@ from tazza._base.tree import get_leaves
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to
 from tazza._ir.graph import Value, get_graph
-from tazza._ir.operands import ArrayLike, as_operand, as_value, convert, stack, to_array
+from tazza._ir.operands import ArrayLike, as_value, stack, to_array
 from tazza._ir.options import as_size
 from tazza._ir.patches import MAX_STEP, Patch, Span
 from tazza._ir.positions import Mask, Picks, broadcast_update
