@@ -131,12 +131,19 @@ static SmallVector<OpFoldResult> getMixed(Builder &b, ArrayRef<Size> sizes) {
   return getMixedValues(getStaticSizes(sizes), getDynamicSizes(sizes), b);
 }
 
+/// An empty slice may start at the end of its axis, which upstream refuses of a
+/// static offset.
+static SmallVector<OpFoldResult> materializeOffsets(ImplicitLocOpBuilder &b,
+                                                    ArrayRef<Size> offsets) {
+  return llvm::to_vector_of<OpFoldResult>(SizeBuilder(b).materialize(offsets));
+}
+
 Value FunctionLowering::insertSlice(Value part, Value whole,
                                     const Shape &offsets, const Shape &shape,
                                     ArrayRef<int64_t> steps) {
   return tensor::InsertSliceOp::create(
-      builder, memory.getAs(part, shape), whole, getMixed(builder, offsets),
-      getMixed(builder, shape),
+      builder, memory.getAs(part, shape), whole,
+      materializeOffsets(builder, offsets), getMixed(builder, shape),
       getAsIndexOpFoldResult(builder.getContext(), steps));
 }
 
@@ -163,7 +170,7 @@ void FunctionLowering::lower(UpdateSliceOp op) {
       memory.add(
           slice,
           tensor::ExtractSliceOp::create(
-              builder, whole, getMixed(builder, offsets),
+              builder, whole, materializeOffsets(builder, offsets),
               getMixed(builder, shape),
               getAsIndexOpFoldResult(builder.getContext(), op.getSteps())),
           shape);

@@ -58,3 +58,12 @@ def test_the_steps_of_an_unrolled_loop_share_their_kernels(either_jit):
     x = np.arange(60 * 20.0).reshape(60, 20)
     np.testing.assert_array_equal(either_jit(fill)(x), fill(x))
     assert tz.jit(fill).lower(x).text("dispatches").count("tazza.kernel ") < 8
+
+
+def test_an_empty_window_at_the_end_of_an_axis(either_jit):
+    def assign(whole, part):
+        whole[1:, 1:] = part
+
+    whole = np.ones((1, 1))
+    either_jit(assign)(whole, np.zeros((0, 1)))
+    assert whole.tolist() == [[1]]
