@@ -5,6 +5,7 @@
 #define TAZZA_DRIVER_SCOPES_H
 
 #include "mlir/IR/Region.h"
+#include "mlir/IR/ValueRange.h"
 #include "llvm/Support/Error.h"
 
 #include <map>

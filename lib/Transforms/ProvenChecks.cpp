@@ -21,9 +21,11 @@ struct LinearSum {
   LinearSum plus(const LinearSum &other, const DynamicAPInt &factor) const {
     LinearSum sum = *this;
     sum.constant += other.constant * factor;
-    for (const auto &[atom, multiple] : other.multiples)
-      if ((sum.multiples[atom] += multiple * factor) == 0)
+    for (const auto &[atom, multiple] : other.multiples) {
+      sum.multiples[atom] += multiple * factor;
+      if (sum.multiples[atom] == 0)
         sum.multiples.erase(atom);
+    }
     return sum;
   }
   LinearSum plus(const LinearSum &other, int64_t factor = 1) const {
