@@ -16,10 +16,10 @@ SmallVector<Value> tazza::getCaptures(Operation *op) {
   return llvm::to_vector(captures);
 }
 
-SmallVector<Value> tazza::getReads(Operation *op) {
-  SmallVector<Value> reads = getCaptures(op);
-  llvm::append_range(reads, op->getOperands());
-  return reads;
+SetVector<Value> tazza::getUsedValues(Operation *op) {
+  SetVector<Value> used(llvm::from_range, op->getOperands());
+  getUsedValuesDefinedAbove(op->getRegions(), used);
+  return used;
 }
 
 RuledPart::RuledPart(Operation *op)
@@ -38,7 +38,7 @@ RuledPart::RuledPart(Operation *op)
   DenseSet<Value> dependent(llvm::from_range, inputs);
   auto isDependent = [&](Value value) { return dependent.contains(value); };
   for (Operation &next : between)
-    if (llvm::any_of(getReads(&next), isDependent))
+    if (llvm::any_of(getUsedValues(&next), isDependent))
       dependent.insert_range(next.getResults());
 
   SetVector<Value> needed(llvm::from_range, outputs);
@@ -49,7 +49,7 @@ RuledPart::RuledPart(Operation *op)
   for (Operation &next : llvm::reverse(between)) {
     if (llvm::none_of(next.getResults(), isInside))
       continue;
-    needed.insert_range(getReads(&next));
+    needed.insert_range(getUsedValues(&next));
     ops.push_back(&next);
   }
   std::reverse(ops.begin(), ops.end());
@@ -125,10 +125,9 @@ LogicalResult Activity::findVaried(Span span, Expander expander) {
           varied.insert(result);
       continue;
     }
-    SmallVector<Value> reads = hasCustomRule(op)
-                                   ? SmallVector<Value>(op->getOperands())
-                                   : getReads(op);
-    if (llvm::none_of(reads, [&](Value value) { return isVaried(value); }))
+    auto varies = [&](Value value) { return isVaried(value); };
+    if (hasCustomRule(op) ? llvm::none_of(op->getOperands(), varies)
+                          : llvm::none_of(getUsedValues(op), varies))
       continue;
     if (expander) {
       FailureOr<Operation *> formula = expander(op);
@@ -175,7 +174,7 @@ void Activity::findActive(Span span) {
         if (isActive(result))
           activate(op.getOperand(result.getResultNumber()));
     } else {
-      for (Value source : getReads(&op))
+      for (Value source : getUsedValues(&op))
         activate(source);
     }
   }

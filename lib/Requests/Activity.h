@@ -31,7 +31,7 @@ struct Span {
 /// What an op's regions read from outside.
 SmallVector<Value> getCaptures(Operation *op);
 /// That, and its operands.
-SmallVector<Value> getReads(Operation *op);
+SetVector<Value> getUsedValues(Operation *op);
 
 inline bool hasCustomRule(Operation *op) {
   return isa<CustomJVPOp, CustomVJPOp>(op);

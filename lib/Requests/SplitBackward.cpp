@@ -18,7 +18,7 @@ static LogicalResult dropCotangents(func::FuncOp function,
                           body.getArguments().drop_front(numForwardArguments));
   SmallVector<Operation *> dependent;
   for (Operation &op : body) {
-    if (llvm::none_of(getReads(&op),
+    if (llvm::none_of(getUsedValues(&op),
                       [&](Value operand) { return dropped.contains(operand); }))
       continue;
     if (isa<func::ReturnOp>(op))

@@ -141,7 +141,7 @@ LogicalResult Sweep::pushForward() {
 LogicalResult Sweep::pushThrough(Operation *op, bool canReplace) {
   if (hasCustomRule(op))
     return pushThroughCustomRule(*this, op);
-  if (filterSeeded(getReads(op)).empty())
+  if (filterSeeded(getUsedValues(op).getArrayRef()).empty())
     return success();
   if (!getBodies(op).empty())
     return pushThroughBodies(*this, op, canReplace);

@@ -206,6 +206,65 @@ static bool hoistInvariants(Operation *loop, Region &region) {
   return hasMoved;
 }
 
+//===----------------------------------------------------------------------===//
+// Products of rows
+//===----------------------------------------------------------------------===//
+
+/// A product that uses each weight more often runs as well in the loop.
+static constexpr int64_t kMaxUsesPerWeight = 8;
+/// Bounds the memory that the products take, relative to their sequence.
+static constexpr int64_t kMaxStackGrowth = 8;
+
+/// Whether a product is of a thin row and weights from outside the loop.
+static bool isThinRowProduct(ForiLoopOp loop, ContractOp op, unsigned side) {
+  Value row = op->getOperand(side), weights = op->getOperand(1 - side);
+  if (op.getMask() || !llvm::is_contained(loop.getRows(), row) ||
+      weights.getParentBlock() == loop.getBody() ||
+      !llvm::all_of(op->getOperandTypes(), isStaticTensor) ||
+      !isStaticTensor(op.getType()) || op.getType().getRank() == kMaxRank)
+    return false;
+  auto type = cast<ShapedType>(row.getType());
+  ArrayRef<int64_t> labels[] = {op.getLhsLabels(), op.getRhsLabels()};
+  int64_t numUses = 1;
+  for (auto [label, size] : llvm::zip_equal(labels[side], type.getShape()))
+    numUses *= llvm::is_contained(labels[1 - side], label) ? 1 : size;
+  Value sequence = loop->getOperand(cast<BlockArgument>(row).getArgNumber());
+  return cast<ShapedType>(sequence.getType()).getShape().drop_front() ==
+             type.getShape() &&
+         numUses <= kMaxUsesPerWeight &&
+         op.getType().getNumElements() <=
+             kMaxStackGrowth * type.getNumElements();
+}
+
+/// Such products only stream their weights. One for all the steps reads those
+/// once, and becomes a further sequence.
+static bool hoistRowProducts(ForiLoopOp loop) {
+  bool hasMoved = false;
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  for (ContractOp op :
+       llvm::make_early_inc_range(loop.getBody()->getOps<ContractOp>())) {
+    unsigned side = llvm::is_contained(loop.getRows(), op.getLhs()) ? 0 : 1;
+    if (!isThinRowProduct(loop, op, side))
+      continue;
+    Value factors[] = {op.getLhs(), op.getRhs()};
+    SmallVector<int64_t> labels[] = {llvm::to_vector(op.getLhsLabels()),
+                                     llvm::to_vector(op.getRhsLabels()),
+                                     op.getResultLabels()};
+    factors[side] =
+        loop->getOperand(cast<BlockArgument>(factors[side]).getArgNumber());
+    for (unsigned stacked : {side, 2U})
+      labels[stacked].insert(labels[stacked].begin(), 2 * kMaxRank);
+    b.setLoc(op.getLoc());
+    loop.getSequencesMutable().append(Composer(b).contract(
+        factors[0], labels[0], factors[1], labels[1], labels[2]));
+    op.replaceAllUsesWith(
+        loop.getBody()->addArgument(op.getType(), op.getLoc()));
+    op.erase();
+    hasMoved = true;
+  }
+  return hasMoved;
+}
+
 bool tazza::simplifyControlFlow(Block &body) {
   bool hasChanged = false;
   SmallVector<Operation *> ops =
@@ -224,6 +283,8 @@ bool tazza::simplifyControlFlow(Block &body) {
       if (!isa<CondOp>(trimmed))
         hasChanged |= hoistInvariants(trimmed, region);
     }
+    if (auto loop = dyn_cast<ForiLoopOp>(trimmed))
+      hasChanged |= hoistRowProducts(loop);
   }
   return hasChanged;
 }

@@ -10,8 +10,8 @@ namespace mlir::tazza {
 
 /// Inlines the branches that are sure to be taken, drops the carries and
 /// results that nothing needs, and moves out of loops what every step computes
-/// alike. The program's checks must be explicit. Returns whether anything
-/// changed.
+/// alike, or could compute for all steps at once. The program's checks must be
+/// explicit. Returns whether anything changed.
 bool simplifyControlFlow(Block &body);
 
 } // namespace mlir::tazza

@@ -116,3 +116,22 @@ func.func @ragged(%x: tensor<8xf32>) -> tensor<8x?xf32> {
   }
   return %y : tensor<8x?xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func.func @multiplies_thin_rows_at_once(
+//       CHECK:   %[[ALL:.+]] = tazza.contract %arg0 {{.+}} -> tensor<9x2xf32>
+//       CHECK:   tazza.fori_loop {{.+}} over(%[[ALL]] : tensor<9x2xf32>)
+//   CHECK-NOT:   tazza.contract
+//       CHECK:   return
+func.func @multiplies_thin_rows_at_once(%x: tensor<9x4xf32>, %w: tensor<4x2xf32>, %start: tensor<2xf32>)
+    -> tensor<2xf32> {
+  %n = arith.constant 9 : index
+  %y = tazza.fori_loop %n carry(%start : tensor<2xf32>) over(%x : tensor<9x4xf32>) -> tensor<2xf32> {
+  ^bb0(%i: index, %state: tensor<2xf32>, %row: tensor<4xf32>):
+    %product = tazza.contract %row [1], %w [1, 0] rank 1 : (tensor<4xf32>, tensor<4x2xf32>) -> tensor<2xf32>
+    %next = tazza.multiply %state, %product : tensor<2xf32>
+    tazza.yield %next : tensor<2xf32>
+  }
+  return %y : tensor<2xf32>
+}

@@ -5,18 +5,11 @@
 
 #include "Requests/Batching/BatchRules.h"
 #include "Transforms/InputRules.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "tazza/Dialect/Regions.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
-
-SetVector<Value> tazza::getUsedValues(Operation *op) {
-  SetVector<Value> used(llvm::from_range, op->getOperands());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  return used;
-}
 
 //===----------------------------------------------------------------------===//
 // Uneven shapes

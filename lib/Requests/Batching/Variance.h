@@ -4,13 +4,9 @@
 #ifndef TAZZA_REQUESTS_BATCHING_VARIANCE_H
 #define TAZZA_REQUESTS_BATCHING_VARIANCE_H
 
-#include "Transforms/Decompose.h"
-#include "tazza/Dialect/Ops.h"
+#include "Requests/Activity.h"
 
 namespace mlir::tazza {
-
-/// An op's operands, and what its regions read from outside.
-SetVector<Value> getUsedValues(Operation *op);
 
 /// Finds the values in a `tazza.vmap` that may *vary* from row to row.
 ///

@@ -90,8 +90,9 @@ void StepAnalysis::visit(Operation *op) {
     return;
   }
   // No shape outside the loop can depend on data that is read inside.
-  if (isa<ToSizeOp>(op) ||
-      llvm::any_of(getReads(op), [&](Value value) { return varies(value); }))
+  if (isa<ToSizeOp>(op) || llvm::any_of(getUsedValues(op), [&](Value value) {
+        return varies(value);
+      }))
     varying.insert_range(op->getResults());
 
   resizes |= llvm::any_of(getSizeOperands(op), [&](Value operand) {
@@ -182,7 +183,7 @@ Residuals::Residuals(Block &forward, Block &backward,
       continue;
     }
     recomputed.push_back(&op);
-    read.insert_range(getReads(&op));
+    read.insert_range(getUsedValues(&op));
     // A higher order must find the whole path that a rule stands for.
     if (hasCustomRule(&op))
       for (Operation *inner : RuledPart(&op).ops)
