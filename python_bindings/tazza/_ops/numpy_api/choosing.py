@@ -10,7 +10,7 @@ import numpy as np
 from tazza._base.errors import DTypeError, InvalidValueError
 from tazza._ops import logic
 from tazza._ops.checks import require_at_most, require_equal
-from tazza._ops.creation import arange, asarray, zeros
+from tazza._ops.creation import arange, asarray, copy, zeros
 from tazza._ops.numpy_api.editing import resize
 from tazza._ops.numpy_api.registry import Array, has_size, is_traced, replaces
 from tazza._tracing.array import require_traced
@@ -132,7 +132,8 @@ def _find_triangle(keep: Callable[..., Array], arr: Array, k: int = 0) -> Any:
     if arr.ndim != 2:
         raise InvalidValueError(f"expected a matrix, not {arr!r}")
     is_known = not is_traced((arr.shape, k))
-    return np.nonzero(keep(np.ones(arr.shape, bool) if is_known else np.ones_like(arr, bool), k))
+    is_kept = keep(np.ones(arr.shape, bool) if is_known else np.ones_like(arr, bool), k)
+    return tuple(map(copy, np.nonzero(is_kept)))
 
 
 replaces(np.tril_indices_from)(functools.partial(_find_triangle, np.tril))
