@@ -117,9 +117,9 @@ def build(seed):
             if len(builder.readable) > length:
                 break
 
-    floats = [step for step in builder.steps if step.names[0] in builder.readable]
+    floats = [step for step in builder.steps if set(step.names) & set(builder.readable)]
     read = {name for step in floats for name in step.operands}
-    names = [name for step in floats for name in step.names]
+    names = [name for step in floats for name in step.names if name in builder.readable]
     results = lay_out(builder, [x for x in names if x not in read or source.random() < 0.12])
     return GradientProgram(
         tuple(builder.inputs),
