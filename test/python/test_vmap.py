@@ -154,6 +154,7 @@ INDEXING = {
     "adding": lambda x, i: combine_at(np.add, x, i * tz.arange(3) % 2, x[:3] ** 2),
     "the greatest": lambda x, i: combine_at(np.maximum, x, i * tz.arange(3) % 2, x[:3] ** 2),
     "the gradient of an element": lambda x, i: tz.grad(lambda x: x[1, i] ** 3)(x),
+    "rolling": lambda x, i: np.roll(x, i, 1),
     "searching": lambda x, i: np.searchsorted(np.sort(x[0]), x[i]),
 }
 
@@ -171,10 +172,16 @@ def test_the_first_index_out_of_range_is_reported(f):
         tz.vmap(f)(X, np.array([1, 77, 99]))
 
 
+def join_parts(x, count):
+    (count,) = tz.zeros(count).shape
+    return np.concatenate([tz.full(count, x[0, 0]), tz.full(3 - count, x[1, 1])])
+
+
 UNEVEN = {
     "a mask": lambda x, i: np.exp(x[x > 0]).sum() * x,
     "a mask of rows": lambda x, i: x[x[:, 0] > -1].mean(0),
     "a slice": lambda x, i: (x[i:] ** 2).sum(0) @ x.T,
+    "parts that add up": lambda x, i: join_parts(x, i % 2),
     "a fill": lambda x, i: tz.lengths_range_fill(abs(i) + tz.arange(2)).sum() * x,
 }
 

@@ -252,7 +252,7 @@ class Graph:
             with self._lifetimes.scope(name), self._indices.scope():
                 arguments = [*map(self._take_argument, parameters, taken)]
                 region.number = arguments[0] if is_numbered else None
-                region.results = build(*arguments)
+                region.results = [*map(self._state_shape, build(*arguments))]
                 self._builder.close_region([*map(self._get_handle, region.results)])
         except BaseException:
             self.drop_region(region)
@@ -271,6 +271,15 @@ class Graph:
                 f"{self.region.name} cannot change an array of the function around it. Pass the "
                 "array in, as a carry or an argument, and return it; or assign to a .copy()"
             )
+
+    def _state_shape(self, value: Value) -> Value:
+        """Tells the compiler of a size whose terms cancel, as those of `i` and `3 - i` do."""
+        _, static = self._builder.get_type(self._get_handle(value))
+        if [*static] == _get_type(value.dtype, value.shape)[1]:
+            return value
+        dynamic = [size for size in value.shape if isinstance(size, Symbolic)]
+        entries: dict[str, Attribute] = {"static_sizes": value.shape}
+        return self.add_op("reshape", [value, *dynamic], [value.shape], entries)[0]
 
     def _take_argument(self, parameter: Parameter | Index, handle: int) -> Value | Symbolic:
         self._lifetimes.declare(handle)

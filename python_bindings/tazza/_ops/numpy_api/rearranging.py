@@ -43,6 +43,11 @@ def roll(a: ArrayLike, shift: ShapeLike, axis: Axes | None = None) -> Value:
         i, none, steps = axes[k % len(axes)], (0,) * x.rank, (1,) * x.rank
         moved = shifts[k % len(shifts)] % sizes.maximum(x.shape[i], 1)
         kept = x.shape[i] - moved
+        if not isinstance(shifts[k % len(shifts)], int):
+            # No size depends on the shift, which may differ from step to step or row to row.
+            twice = primitives.concatenate([x, x], i)
+            x = primitives.strided_slice(twice, replace_axis(none, i, kept), x.shape, steps)
+            continue
         tail = replace_axis(none, i, kept), replace_axis(x.shape, i, moved)
         head = none, replace_axis(x.shape, i, kept)
         x = primitives.concatenate(
