@@ -142,9 +142,11 @@ LogicalResult BackwardLoop::buildStep() {
   for (auto [carry, total] : llvm::zip(backward.getCarries(), totals))
     getNextCarry(carry).set(total ? total : getZerosLike(c, carry));
   for (auto [row, total] :
-       llvm::zip_equal(rows, ArrayRef(totals).take_back(rows.size())))
-    if ((row.cotangent = total))
+       llvm::zip_equal(rows, ArrayRef(totals).take_back(rows.size()))) {
+    row.cotangent = total;
+    if (total)
       addYielded(backward.getRegion(), total);
+  }
   llvm::erase_if(rows, [](const Target &row) { return !row.cotangent; });
   return success();
 }
