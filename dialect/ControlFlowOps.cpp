@@ -116,7 +116,15 @@ LogicalResult VmapOp::inferShapes(ShapeRule &rule, Adaptor op) {
       requireSubprogram(rule, op.getRegions(), 0, types, "body");
   if (failed(yielded))
     return failure();
-  addStacked(rule, size, *yielded);
+  for (int64_t position : op.getShared())
+    if (position < 0 || position >= std::ssize(*yielded))
+      return rule.fail({"has no result {} to share", position});
+  for (auto [position, row] : llvm::enumerate(*yielded)) {
+    if (llvm::is_contained(op.getShared(), static_cast<int64_t>(position)))
+      rule.addResult(rule.getShape(row), getDType(row));
+    else
+      addStacked(rule, size, row);
+  }
   return success();
 }
 

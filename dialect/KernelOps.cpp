@@ -126,7 +126,8 @@ void ScatterKernelOp::getEffects(
 
 template <typename OpTy>
 static LogicalResult verifyIndexedKernel(OpTy op, unsigned numIndices,
-                                         int64_t rank, bool mayTakeOld = false) {
+                                         int64_t rank,
+                                         bool mayTakeOld = false) {
   Block *body = op.getBody();
   auto yield = dyn_cast<YieldOp>(body->back());
   TypeRange indices = body->getArgumentTypes();
@@ -152,7 +153,8 @@ LogicalResult ScatterKernelOp::verifyRegions() {
   Type dtype = getDType(getOutput());
   if (!getAssign() && !dtype.isF64() && !dtype.isSignlessInteger(64))
     return emitOpError("sums f64 or i64, not ") << dtype;
-  return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3, /*mayTakeOld=*/getAssign());
+  return verifyIndexedKernel(*this, /*numIndices=*/3, /*rank=*/3,
+                             /*mayTakeOld=*/getAssign());
 }
 
 void SortKernelOp::getEffects(

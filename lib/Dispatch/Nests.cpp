@@ -14,8 +14,8 @@ using namespace mlir::tazza;
 
 bool tazza::isNest(Operation *op) {
   return isa_and_present<linalg::GenericOp, ContractKernelOp, ScanKernelOp,
-                         RaggedKernelOp, ScatterKernelOp, SortKernelOp, AttentionKernelOp>(
-      op);
+                         RaggedKernelOp, ScatterKernelOp, SortKernelOp,
+                         AttentionKernelOp>(op);
 }
 
 bool tazza::isBufferNest(Operation *op) {

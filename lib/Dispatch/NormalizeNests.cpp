@@ -243,7 +243,8 @@ LogicalResult Normalizer::visitNest(linalg::LinalgOp nest) {
 LogicalResult Normalizer::visitControlFlow(Operation *op) {
   auto inherit = [&](ValueRange values, ValueRange models) {
     size_t count = op->getNumResults();
-    for (auto [value, model] : llvm::zip(values.take_back(count), models.take_back(count)))
+    for (auto [value, model] :
+         llvm::zip(values.take_back(count), models.take_back(count)))
       shapes[value] = getShape(model);
   };
   for (Region &region : op->getRegions()) {

@@ -152,9 +152,9 @@ Value KernelBuilder::buildIndexed(Operation *store) {
       convertToStorage(b, getElement(store->getOperand(0), loopIndices));
   auto assignment = dyn_cast<ScatterOp>(store);
   if (assignment && assignment.getCombiner())
-    element = emitCombiner(b, *assignment.getCombiner(), getDType(assignment),
-                           body->addArgument(element.getType(), b.getLoc()),
-                           element);
+    element =
+        emitCombiner(b, *assignment.getCombiner(), getDType(assignment),
+                     body->addArgument(element.getType(), b.getLoc()), element);
   YieldOp::create(b, element);
   Value positions = memory.get(store->getOperand(1));
   Shape shape = sizes.getShape(store->getResult(0));

@@ -417,9 +417,9 @@ Value tazza::emitCombiner(ImplicitLocOpBuilder &b, Combiner combiner,
                           Type dtype, Value total, Value term) {
   Scalars scalars(b);
   total = scalars.widen(total, dtype);
-  Value combined = arith::getReductionOp(getArithKind(combiner, dtype), b,
-                                         b.getLoc(), total,
-                                         scalars.widen(term, dtype));
+  Value combined =
+      arith::getReductionOp(getArithKind(combiner, dtype), b, b.getLoc(), total,
+                            scalars.widen(term, dtype));
   return scalars.narrow(combined, dtype);
 }
 

@@ -189,7 +189,7 @@ static void attachLinear(MLIRContext &context) {
 
 void tazza::attachIndexingRules(MLIRContext &context) {
   attachLinear<BroadcastOp, ConcatenateOp, FlipOp, GatherOp, JoinPanelsOp,
-               OverlapAddOp, PadOp, ReshapeOp, ScatterAddOp,
-               SliceOp, TransposeOp, UpdateSliceOp, WindowsOp>(context);
+               OverlapAddOp, PadOp, ReshapeOp, ScatterAddOp, SliceOp,
+               TransposeOp, UpdateSliceOp, WindowsOp>(context);
   BarrierOp::attachInterface<BarrierForward, BarrierReverse>(context);
 }

@@ -12,9 +12,9 @@ Value Course::takePrevious(Composer &c, Value tensor, double first) const {
   Shape shape = c.getShape(tensor);
   Shape low(shape.size(), 0), high(shape.size(), 0);
   (reverse ? high : low)[axis] = 1;
-  Value padded = c.create<PadOp>(tensor, c.scalar(first, getDType(tensor)),
-                                 ValueRange(), ValueRange(),
-                                 getStaticSizes(low), getStaticSizes(high));
+  Value padded =
+      c.create<PadOp>(tensor, c.scalar(first, getDType(tensor)), ValueRange(),
+                      ValueRange(), getStaticSizes(low), getStaticSizes(high));
   return c.slice(padded, /*offsets=*/high, shape);
 }
 
@@ -31,9 +31,9 @@ Value Course::solve(Composer &c, Value terms, Value continues,
                             ArrayRef(shape).drop_front());
 
   ImplicitLocOpBuilder &b = c.getBuilder();
-  auto loop = ForiLoopOp::create(
-      b, TypeRange{zeros.getType(), sequences[0].getType()},
-      c.materialize(shape[0]), zeros, sequences, reverse);
+  auto loop =
+      ForiLoopOp::create(b, TypeRange{zeros.getType(), sequences[0].getType()},
+                         c.materialize(shape[0]), zeros, sequences, reverse);
   SmallVector<Type> types{b.getIndexType(), zeros.getType()};
   for (Value sequence : sequences) {
     auto type = cast<RankedTensorType>(sequence.getType());

@@ -35,10 +35,11 @@ RunningSlopes::RunningSlopes(Composer &c, ScanOp op)
   if (op.getCombiner() == Combiner::Prod) {
     // In float64, a float32 product underflows only far past its own range.
     factors = x.toFloat64();
-    weights = course.takePrevious(
-        c,
-        c.create<ScanOp>(factors, op.getAxes(), op.getReverse(), Combiner::Prod),
-        1);
+    weights =
+        course.takePrevious(c,
+                            c.create<ScanOp>(factors, op.getAxes(),
+                                             op.getReverse(), Combiner::Prod),
+                            1);
     continues =
         course.takePrevious(c, x.splat(1).cast(c.getBuilder().getI1Type()), 0);
     return;

@@ -25,8 +25,8 @@ static Value findSurvivors(Composer &c, ScatterOp op, bool ofUpdates) {
       c.create<ScatterOp>(c.iota({1, count, 1}), indices, none), size);
   if (!ofUpdates)
     return c.broadcastLike(c.compare(Predicate::LT, writers, 0.0), 1, op);
-  Value lasts = c.compare(Predicate::EQ, c.create<GatherOp>(writers, indices, 0),
-                          c.iota(count));
+  Value lasts = c.compare(
+      Predicate::EQ, c.create<GatherOp>(writers, indices, 0), c.iota(count));
   return c.broadcastLike(lasts, 1, op.getUpdates());
 }
 
@@ -42,8 +42,8 @@ static Value multiplyOtherUpdates(Composer &c, ScatterOp op, Value updates) {
 
   auto multiplyEarlier = [&](bool reverse) {
     Value previous = Course{0, reverse}.takePrevious(c, places, -1);
-    Term continues = sorted.wrap(
-        c.broadcastLike(c.compare(Predicate::EQ, previous, Value(places)), 1, sorted));
+    Term continues = sorted.wrap(c.broadcastLike(
+        c.compare(Predicate::EQ, previous, Value(places)), 1, sorted));
     Course course{1, reverse};
     Value starts = where(continues, 0, sorted.splat(1));
     return course.solve(c, starts, continues,
@@ -105,8 +105,9 @@ struct ScatterForward
     auto getTerms = [&](unsigned operand) -> Value {
       Value tangent = tangents[operand];
       if (tangent)
-        return isLinear ? tangent
-                        : weighByScatterSlope(c, scatter, operand == 0, tangent);
+        return isLinear
+                   ? tangent
+                   : weighByScatterSlope(c, scatter, operand == 0, tangent);
       Term zeros(c, getZerosLike(c, op->getOperand(operand)));
       return isLinear ? zeros : zeros.toFloat64();
     };

@@ -14,9 +14,10 @@ static Value findSortedSources(Composer &c, OrderOp op) {
   Shape rows = c.getShape(op.getInput());
   Size length = rows.pop_back_val();
   Value starts = c.apply<MultiplyOp>(c.iota(rows), c.fromSize(length));
-  return c.apply<AddOp>(
-      op.getIndices(), c.broadcastLike(starts, getOtherAxes(std::ssize(rows), {}),
-                                       op.getIndices()));
+  return c.apply<AddOp>(op.getIndices(),
+                        c.broadcastLike(starts,
+                                        getOtherAxes(std::ssize(rows), {}),
+                                        op.getIndices()));
 }
 
 namespace {
@@ -68,7 +69,8 @@ void tazza::settlePartitions(func::FuncOp function) {
       return;
     ImplicitLocOpBuilder b(op.getLoc(), op);
     Value values = SortOp::create(b, op.getType(0), op.getX(), op.getAxis());
-    Value indices = ArgsortOp::create(b, op.getType(1), op.getX(), op.getAxis());
+    Value indices =
+        ArgsortOp::create(b, op.getType(1), op.getX(), op.getAxis());
     op->replaceAllUsesWith(ValueRange{values, indices});
     op.erase();
   });

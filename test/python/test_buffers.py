@@ -1,9 +1,9 @@
 """Carries and updates keep their values, and cost no more memory or kernels than they must."""
 
+import drawn_steps
 import numpy as np
 import pytest
 
-import drawn_steps
 import tazza as tz
 
 

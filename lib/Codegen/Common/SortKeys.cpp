@@ -54,8 +54,8 @@ Value tazza::encodeSortKeys(ImplicitLocOpBuilder &b, Value elements,
   Value keys = convertToBits(b, elements);
   if (auto type = dyn_cast<FloatType>(getElementTypeOrSelf(elements))) {
     APInt nan = APFloat::getQNaN(type.getFloatSemantics()).bitcastToAPInt();
-    Value isNaN = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, elements,
-                                        elements);
+    Value isNaN =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, elements, elements);
     Value greatest = createIntegerLike(b, keys, nan);
     keys = arith::SelectOp::create(b, isNaN, greatest, swapNegatives(b, keys));
   }

@@ -76,8 +76,8 @@ static void accumulateAlong(ImplicitLocOpBuilder &b, Value buffer, int64_t axis,
         };
         Value before = load(1);
         Value term = load(0);
- ImplicitLocOpBuilder here(loc, inner);
- Value sum = combiner.combine(here, before, term);
+        ImplicitLocOpBuilder here(loc, inner);
+        Value sum = combiner.combine(here, before, term);
         affine::AffineStoreOp::create(inner, loc, sum, buffer, getMap(0),
                                       operands);
       });

@@ -78,9 +78,10 @@ void MergeSort::merge(Size row, Size side, Size begin, Size runLength) {
            Size takesRight =
                math.either(math.equal(heads[0], middle),
                            math.both(math.less(heads[1], end), isEarlier));
-           storeIndex(arith::SelectOp::create(
-                          b, math.materializeCondition(takesRight), right, left),
-                      math.sub(1, side), position);
+           storeIndex(
+               arith::SelectOp::create(b, math.materializeCondition(takesRight),
+                                       right, left),
+               math.sub(1, side), position);
            Size step = math.select(takesRight, 1, 0);
            return math.materialize({math.add(heads[0], math.sub(1, step)),
                                     math.add(heads[1], step)});

@@ -269,11 +269,13 @@ static LogicalResult checkRowCounts(VmapOp op, ImplicitLocOpBuilder &b) {
   return failure(rule.hasFailed());
 }
 
-LogicalResult tazza::answerVmap(VmapOp op, OpCounter &counter) {
-  Variance variance(counter);
-  if (failed(variance.analyze(op)))
-    return failure();
-  for (auto [position, row] : llvm::enumerate(getYielded(op.getRegion())))
+static LogicalResult checkResults(VmapOp op, const Variance &variance) {
+  ValueRange rows = getYielded(op.getRegion());
+  for (int64_t position : op.getShared())
+    if (variance.varies(rows[position]))
+      return emitInputError(op, "has to stack result " + Twine(position) +
+                                    ", which depends on the row");
+  for (auto [position, row] : llvm::enumerate(rows))
     if (Variance::Axes uneven = variance.getUnevenAxes(row))
       return emitInputError(
           op, "cannot stack result " + Twine(position) +
@@ -281,6 +283,13 @@ LogicalResult tazza::answerVmap(VmapOp op, OpCounter &counter) {
                   Twine(llvm::countr_zero(uneven)) +
                   " depends on the row. Give it a fixed size, as with a "
                   "'where' in place of a mask");
+  return success();
+}
+
+LogicalResult tazza::answerVmap(VmapOp op, OpCounter &counter) {
+  Variance variance(counter);
+  if (failed(variance.analyze(op)) || failed(checkResults(op, variance)))
+    return failure();
 
   ImplicitLocOpBuilder b(op.getLoc(), op, &counter);
   if (failed(checkRowCounts(op, b)))
@@ -295,9 +304,12 @@ LogicalResult tazza::answerVmap(VmapOp op, OpCounter &counter) {
   batcher.run(*body);
 
   b.setLoc(op.getLoc());
-  SmallVector<Value> results =
-      llvm::map_to_vector(getYielded(op.getRegion()),
-                          [&](Value row) { return batcher.getBatch(row); });
+  SmallVector<Value> results;
+  for (auto [position, row] : llvm::enumerate(getYielded(op.getRegion())))
+    results.push_back(
+        llvm::is_contained(op.getShared(), static_cast<int64_t>(position))
+            ? batcher.getShared(row)
+            : batcher.getBatch(row));
   if (c.hasFailed())
     return failure();
   replaceWithCompatible(op, results, b);

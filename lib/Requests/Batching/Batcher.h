@@ -21,6 +21,8 @@ public:
   void run(Block &block);
   /// The batch of a value, which is repeated if all rows share it.
   Value getBatch(Value source) const;
+  /// What stands for a value that does not vary.
+  Value getShared(Value source) const { return lookUp(source).value; }
 
 private:
   using Values = SmallVector<Value>;

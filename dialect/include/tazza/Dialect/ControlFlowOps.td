@@ -107,6 +107,9 @@ def Tazza_VmapOp : Tazza_RegionOp<"vmap"> {
     each of `inputs`, which have `size` rows. What it yields is stacked along a
     new first axis. What it reads from outside is the same for all rows.
 
+    `shared` lists the results that are not stacked. It is an error if one of
+    them depends on the row.
+
     ```mlir
     %y = tazza.vmap %n over(%x : tensor<?x4xf32>) -> tensor<?xf32> {
     ^bb0(%number: tensor<i64>, %row: tensor<4xf32>):
@@ -115,7 +118,8 @@ def Tazza_VmapOp : Tazza_RegionOp<"vmap"> {
     }
     ```
   }];
-  let arguments = (ins Index:$size, Variadic<Tazza_Tensor>:$inputs);
+  let arguments = (ins Index:$size, Variadic<Tazza_Tensor>:$inputs,
+      DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$shared);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $size (`over` `(` $inputs^ `:` type($inputs) `)`)?

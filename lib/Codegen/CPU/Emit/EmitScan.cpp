@@ -107,8 +107,8 @@ private:
 
 ScanEmitter::ScanEmitter(LoopNest &nest)
     : nest(nest), b(nest.b), math(nest.math),
-      sum(cast<ScanKernelOp>(*nest.kernel).getPrefixSum()), combiner(sum), type(sum.getType()),
-      wideType(combiner.getTotalType()),
+      sum(cast<ScanKernelOp>(*nest.kernel).getPrefixSum()), combiner(sum),
+      type(sum.getType()), wideType(combiner.getTotalType()),
       parallel(nest.getLoops(/*isParallel=*/true)),
       scanned(nest.getLoops(/*isParallel=*/false)), banded(scanned.front()),
       bandLength(nest.isVectorLoop(*banded) ? kVectorsPerBand * nest.numSteps
@@ -323,7 +323,8 @@ void ScanEmitter::chooseTiles() {
     rowShape.push_back(loop.tileSize);
   rowShape.back() =
       math.mul(math.ceilDiv(rowShape.back(), nest.numSteps), nest.numSteps);
-  numBands = combiner.isSequential() ? 1 : math.ceilDiv(banded->extent, bandLength);
+  numBands =
+      combiner.isSequential() ? 1 : math.ceilDiv(banded->extent, bandLength);
   numTiles = nest.countTiles(nest.getLoops());
 }
 

@@ -59,7 +59,8 @@ void SortEmitter::chooseTasks() {
   if (mostPieces.getConstant().value_or(2) < 2 || wantsFew.is(1))
     return;
 
-  Size wanted = math.div(tasks.countCostlyTasks(INT64_MAX), math.max(numRows, 1));
+  Size wanted =
+      math.div(tasks.countCostlyTasks(INT64_MAX), math.max(numRows, 1));
   Size isAlone = math.equal(Value(NumThreadsOp::create(b)), 1);
   wanted = math.select(math.either(isAlone, wantsFew), 1,
                        math.max(math.min(wanted, mostPieces), 1));
@@ -126,8 +127,8 @@ void SortEmitter::emitTask(Size task) {
         isSplit,
         [&] { return quicksort.loadSegment(pieces, task).getValues(math); },
         [&] { return readRow(row, slot).getValues(math); }));
-    Size pieceEnd = math.add(math.mul(row, rows.count),
-                             math.min(segment.end, rows.count));
+    Size pieceEnd =
+        math.add(math.mul(row, rows.count), math.min(segment.end, rows.count));
     Size limit = math.select(isSplit, pieceEnd, ownEnd);
     quicksort.sort(task, slot, segment, [&](Size offset, Span positions) {
       rows.write(row, positions, offset, limit);

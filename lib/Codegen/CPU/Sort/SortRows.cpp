@@ -42,11 +42,11 @@ TaskBuilder::Values SortRows::forEachVector(LaneBuilder &lanes, Size start,
   };
   Size numOdd = math.rem(positions.length, lanes.getNumLanes());
   Size numWhole = math.sub(positions.length, numOdd);
-  TaskBuilder::Values after = tasks.repeat(
-      positions.begin, numWhole, lanes.getNumLanes(), carried,
-      [&](Size position, ValueRange before) {
-        return visit(position, {}, before);
-      });
+  TaskBuilder::Values after =
+      tasks.repeat(positions.begin, numWhole, lanes.getNumLanes(), carried,
+                   [&](Size position, ValueRange before) {
+                     return visit(position, {}, before);
+                   });
   return tasks.choose(
       math.less(0, numOdd),
       [&] {
@@ -114,8 +114,8 @@ Size SortRows::readCandidates(Size row, Size offset) {
 
   // The state is where the next item goes, and the lanes that are left.
   auto takeLane = [&](Size first, ValueRange state) {
-    Size position = math.add(
-        first, Value(math::CountTrailingZerosOp::create(b, state[1])));
+    Size position =
+        math.add(first, Value(math::CountTrailingZerosOp::create(b, state[1])));
     Value element = memref::LoadOp::create(
         b, input, math.materialize(math.add(start, position)));
     items.store(items.pack(encodeSortKeys(b, element, descending),
@@ -211,9 +211,9 @@ void SortRows::restoreRow(Size row, Size zeros, Size nans) {
   auto classify = [&](Value element) -> std::array<Value, 2> {
     Value key = encodeSortKeys(b, element, /*descending=*/false);
     Value zero = arith::ConstantIntOp::create(b, items.keyType, 0);
-    return {arith::CmpIOp::create(b, arith::CmpIPredicate::eq, key, zero),
-            arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, element,
-                                  element)};
+    return {
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, key, zero),
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, element, element)};
   };
   auto advance = [&](Value next, Value isTaken) {
     return math.materialize(math.add(

@@ -229,15 +229,16 @@ void ColumnScanEmitter::finish(MutableArrayRef<Chunk> chunks,
 void ColumnScanEmitter::emitTotals(Launch &launch) {
   // The lanes of a scan of planes are not neighbours, and are unrolled instead.
   int64_t numLanes = scansRows ? 1 : nest.numLanes;
-  forEachChunk(launch, numLanes, host.sub(numBands, 1),
-               [&](const Columns &columns, Size band) {
-                 Values totals = walk(
-                     launch, columns, band, nest.unroll * totalsUnroll,
-                     Values(numLanes, combiner.createIdentity(launch.b, totalType)),
-                     nullptr);
-                 Chunk(launch, nest.kernel, columns.points)
-                     .store(totals, bandTotals, getTotalOffsets(columns, band));
-               });
+  forEachChunk(
+      launch, numLanes, host.sub(numBands, 1),
+      [&](const Columns &columns, Size band) {
+        Values totals =
+            walk(launch, columns, band, nest.unroll * totalsUnroll,
+                 Values(numLanes, combiner.createIdentity(launch.b, totalType)),
+                 nullptr);
+        Chunk(launch, nest.kernel, columns.points)
+            .store(totals, bandTotals, getTotalOffsets(columns, band));
+      });
 }
 
 void ColumnScanEmitter::emitColumns(Launch &launch) {
@@ -273,7 +274,8 @@ void ColumnScanEmitter::scanRows(Launch &launch, Team &team,
     for (auto [sum, prefix] : llvm::zip_equal(lanes, scanned.prefixes))
       sum = combiner.combine(b, convert(b, carry, type), prefix);
     launch.when(math.both(handsOn, isActive), [&] {
-      store(launch, combiner.combine(b, carry, convert(b, scanned.total, totalType)),
+      store(launch,
+            combiner.combine(b, carry, convert(b, scanned.total, totalType)),
             rowTotals, math.add(firstRow, i));
     });
   }

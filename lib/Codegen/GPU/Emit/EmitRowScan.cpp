@@ -149,14 +149,15 @@ void RowScanEmitter::emitTotals(Launch &launch) {
   SizeBuilder &math = launch.math;
   Size count = host.sub(numSegments, 1);
   forEachSegment(launch, count, [&](Team &team, const Segment &segment) {
-    Value total = walk(launch, team, segment, combiner.createIdentity(b, totalType),
-                       [&](MutableArrayRef<Chunk> chunks, Value sum) {
-                         for (Chunk &chunk : chunks) {
-                           Value last = sumLanes(launch, chunk).back();
-                           sum = combiner.combine(b, sum, convert(b, last, totalType));
-                         }
-                         return sum;
-                       });
+    Value total =
+        walk(launch, team, segment, combiner.createIdentity(b, totalType),
+             [&](MutableArrayRef<Chunk> chunks, Value sum) {
+               for (Chunk &chunk : chunks) {
+                 Value last = sumLanes(launch, chunk).back();
+                 sum = combiner.combine(b, sum, convert(b, last, totalType));
+               }
+               return sum;
+             });
     total = sumOverTeam(launch, team, total);
     launch.when(
         math.both(segment.origin.front().isActive, math.equal(team.rank, 0)),
@@ -176,7 +177,8 @@ Value RowScanEmitter::loadCarry(Launch &launch, Team &team,
     Values sum = launch.repeat(
         math.add(first, team.rank), math.sub(segment.number, team.rank),
         teamSize, nothing, [&](Size offset, ValueRange before) -> Values {
-          return {combiner.combine(launch.b, before.front(), load(launch, totals, offset))};
+          return {combiner.combine(launch.b, before.front(),
+                                   load(launch, totals, offset))};
         });
     return {sumOverTeam(launch, team, sum.front())};
   };
@@ -192,7 +194,8 @@ void RowScanEmitter::emitSums(Launch &launch) {
       Values lasts;
       for (Chunk &chunk : chunks)
         lasts.push_back(sums.emplace_back(sumLanes(launch, chunk)).back());
-      Team::Scanned scanned = team.scan(lasts, /*isInclusive=*/false, combiner)[0];
+      Team::Scanned scanned =
+          team.scan(lasts, /*isInclusive=*/false, combiner)[0];
       for (auto [chunk, lanes, prefix] :
            llvm::zip_equal(chunks, sums, scanned.prefixes)) {
         Value before = combiner.combine(b, convert(b, carry, type), prefix);

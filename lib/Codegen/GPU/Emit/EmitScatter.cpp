@@ -122,11 +122,12 @@ void ScatterEmitter::run() {
       Size numRows = math.min(rowsPerWarp, math.sub(shape[1], firstRow));
       Value zero = arith::ConstantOp::create(
           b, b.getZeroAttr(getDType(kernel.getOutput())));
-      launch.when(kernel.getAssign() ? Size(0) : math.less(column, shape[2]), [&] {
-        launch.repeat(firstRow, numRows, 1, [&](Size row) {
-          store(launch, zero, kernel.getOutput(), getOffset(row));
-        });
-      });
+      launch.when(kernel.getAssign() ? Size(0) : math.less(column, shape[2]),
+                  [&] {
+                    launch.repeat(firstRow, numRows, 1, [&](Size row) {
+                      store(launch, zero, kernel.getOutput(), getOffset(row));
+                    });
+                  });
       addTerms(firstRow, math.add(firstRow, numRows));
     });
   });

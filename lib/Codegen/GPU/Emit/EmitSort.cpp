@@ -91,10 +91,9 @@ void MergeEmitter::merge(Size side, int64_t runBits, int64_t mergeBits) {
         first, math.min(merged, math.sub(length, first)), runLength,
         math.materialize(math.add(first, place)),
         [&](Size run, ValueRange before) -> Launch::Values {
-          Size ahead =
-              countAhead(launch, math.add(source, run),
-                         math.min(runLength, math.sub(length, run)), runBits,
-                         key, math.less(run, ownRun));
+          Size ahead = countAhead(launch, math.add(source, run),
+                                  math.min(runLength, math.sub(length, run)),
+                                  runBits, key, math.less(run, ownRun));
           return {math.materialize(math.add(
               before[0], math.select(math.equal(run, ownRun), 0, ahead)))};
         })[0];
@@ -118,9 +117,10 @@ void MergeEmitter::run() {
   launchOver("make_keys", length, [&](Launch &launch, Size row, Size position) {
     ImplicitLocOpBuilder &b = launch.b;
     Size offset = launch.math.add(launch.math.mul(row, length), position);
-    store(launch,
-          encodeSortKeys(b, load(launch, input, offset), kernel.getDescending()),
-          keys, offset);
+    store(
+        launch,
+        encodeSortKeys(b, load(launch, input, offset), kernel.getDescending()),
+        keys, offset);
     Value index = b.createOrFold<arith::IndexCastOp>(
         b.getI64Type(), launch.math.materialize(position));
     store(launch, index, indices, offset);
@@ -138,20 +138,22 @@ void MergeEmitter::run() {
   }
 
   Size sorted = host.mul(lastSide, numElements);
-  launchOver("take_sorted", count, [&](Launch &launch, Size row, Size position) {
-    SizeBuilder &math = launch.math;
-    Size start = math.mul(row, length);
-    Size target = math.add(math.mul(row, count), position);
-    Value index =
-        load(launch, indices, math.add(math.add(sorted, start), position));
-    if (Value output = kernel.getIndices())
-      store(launch, index, output, target);
-    if (Value output = kernel.getValues()) {
-      Value pick =
-          arith::IndexCastOp::create(launch.b, launch.b.getIndexType(), index);
-      store(launch, load(launch, input, math.add(start, pick)), output, target);
-    }
-  });
+  launchOver(
+      "take_sorted", count, [&](Launch &launch, Size row, Size position) {
+        SizeBuilder &math = launch.math;
+        Size start = math.mul(row, length);
+        Size target = math.add(math.mul(row, count), position);
+        Value index =
+            load(launch, indices, math.add(math.add(sorted, start), position));
+        if (Value output = kernel.getIndices())
+          store(launch, index, output, target);
+        if (Value output = kernel.getValues()) {
+          Value pick = arith::IndexCastOp::create(
+              launch.b, launch.b.getIndexType(), index);
+          store(launch, load(launch, input, math.add(start, pick)), output,
+                target);
+        }
+      });
 }
 
 void emitSort(SortKernelOp kernel, GPUScheduleAttr schedule, Host &host) {

@@ -169,10 +169,13 @@ SmallVector<Team::Scanned> Team::scan(ArrayRef<Values> sequences,
   return scanned;
 }
 
-SmallVector<Team::Scanned> Team::scan(ArrayRef<Values> sequences, bool isInclusive, const ScanCombiner &combiner) {
-  return scan(sequences, isInclusive,
-              combiner.createIdentity(b, sequences[0][0].getType()),
- [&](Value lhs, Value rhs) { return combiner.combine(b, lhs, rhs); });
+SmallVector<Team::Scanned> Team::scan(ArrayRef<Values> sequences,
+                                      bool isInclusive,
+                                      const ScanCombiner &combiner) {
+  return scan(
+      sequences, isInclusive,
+      combiner.createIdentity(b, sequences[0][0].getType()),
+      [&](Value lhs, Value rhs) { return combiner.combine(b, lhs, rhs); });
 }
 
 Values reduceDownColumns(Launch &launch, Values values, Size row, Size width,

@@ -40,7 +40,7 @@ public:
                             Value identity,
                             function_ref<Value(Value, Value)> join);
   SmallVector<Scanned> scan(ArrayRef<Values> sequences, bool isInclusive,
- const ScanCombiner &combiner);
+                            const ScanCombiner &combiner);
 
   Size size;
   /// Which of the block's teams the thread is in, and its place there.
