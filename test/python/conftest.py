@@ -33,8 +33,9 @@ _FOR_THE_CPU_ALONE = """
     test_later_targets_round_in_one_instruction test_what_a_check_needs_is_not_computed_again
     test_the_workspace_does_not_grow_with_depth test_an_exported_loop test_a_stored_program_prints
     test_a_caller_is_exported_alone test_a_caller_joins_autograd test_autograd_prints_once
-    test_forked_processes_have_their_own_sequences_under_a_seed test_scipy_is_not_imported test_distributions
-    test_bad_parameters test_the_derivatives_of_erfc test_the_parts_of_floats_have_derivatives
+    test_forked_processes_have_their_own_sequences_under_a_seed test_scipy_is_not_imported
+    test_distributions test_bad_parameters
+    test_the_derivatives_of_erfc test_the_parts_of_floats_have_derivatives
 """
 _TOO_SLOW_TO_EMULATE = """
     test_a_long_axis_is_within_the_bound test_indices_beyond_32_bits
