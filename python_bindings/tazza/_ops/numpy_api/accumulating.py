@@ -27,12 +27,13 @@ _BOOL_COMBINERS: dict[np.ufunc, Combiner] = {
     **dict.fromkeys([np.add, np.maximum, np.logical_or, np.bitwise_or], "max"),
     **dict.fromkeys([np.multiply, np.minimum, np.logical_and, np.bitwise_and], "min"),
 }
+_WITHOUT_NAN: dict[np.ufunc, np.ufunc] = {np.fmax: np.maximum, np.fmin: np.minimum}
 
 
 def find_combiner(ufunc: np.ufunc, dtype: Any) -> Combiner | None:
     """The dialect's name for a ufunc on one dtype, if it has one."""
     if not is_float(dtype):
-        ufunc = {np.fmax: np.maximum, np.fmin: np.minimum}.get(ufunc, ufunc)
+        ufunc = _WITHOUT_NAN.get(ufunc, ufunc)
     return (_BOOL_COMBINERS if dtype == BOOL else _COMBINERS).get(ufunc)
 
 

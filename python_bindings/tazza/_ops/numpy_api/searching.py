@@ -190,7 +190,8 @@ def _histogramdd(
         _make_edges(x, count, bounds, None if bounds is None else FLOAT64)
         for x, count, bounds in zip(columns, counts, ranges, strict=True)
     ]
-    shape, flat = [axis.size - 1 for axis in edges], 0
+    shape = [axis.size - 1 for axis in edges]
+    flat: Array = 0
     for x, axis, size in zip(columns, edges, shape, strict=True):
         own = _find_bins(x, axis)
         flat = np.where((own < 0) | (flat < 0), -1, flat * size + own)
