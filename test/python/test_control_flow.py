@@ -146,6 +146,12 @@ def test_a_program_gives_what_python_does(either_jit, program):
     assert_same(x, X)
 
 
+def test_a_body_that_only_passes_its_carries_on(either_jit):
+    swap = either_jit(lambda pair: tz.fori_loop(0, 3, lambda _, pair: pair[::-1], pair))
+    one, two = np.ones(1), np.full(1, 2.0)
+    assert_same(swap((one, two)), (two, one))
+
+
 def test_calls_outside_jit():
     assert tz.fori_loop(0, 5, lambda i, total: total + i, 0) == 10
     assert tz.while_loop(lambda n: n < 100, lambda n: n * 3, 1) == 243

@@ -13,10 +13,12 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_FINISHLLVMPASS
@@ -25,15 +27,37 @@ namespace mlir::tazza {
 
 using namespace mlir;
 
+static ConversionConfig getCheapConversion() {
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return config;
+}
+
+/// Converting a branch erases the old arguments of its target, which a loop's
+/// back edge may be passing on. So that edge must come after the loop's entry,
+/// as it does once all the blocks are in place.
+static LogicalResult lowerToBranches(ArrayRef<Operation *> roots) {
+  MLIRContext *context = roots.front()->getContext();
+  ConversionTarget target(*context);
+  target.addIllegalDialect<affine::AffineDialect, scf::SCFDialect>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  RewritePatternSet patterns(context);
+  populateAffineToStdConversionPatterns(patterns);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  return applyPartialConversion(roots, target, std::move(patterns),
+                                getCheapConversion());
+}
+
 /// One conversion with just the patterns that are needed takes a fraction of
 /// the time of a pass for each dialect.
 static LogicalResult convert(ArrayRef<Operation *> roots,
                              const LLVMTypeConverter &types,
                              ConversionTarget &target,
                              RewritePatternSet patterns) {
+  if (failed(lowerToBranches(roots)))
+    return failure();
   SymbolTableCollection symbols;
-  populateAffineToStdConversionPatterns(patterns);
-  populateSCFToControlFlowConversionPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
@@ -41,11 +65,8 @@ static LogicalResult convert(ArrayRef<Operation *> roots,
   populateMathToLLVMConversionPatterns(types, patterns);
   populateVectorToLLVMConversionPatterns(types, patterns);
   ub::populateUBToLLVMConversionPatterns(types, patterns);
-
-  ConversionConfig config;
-  config.allowPatternRollback = false;
-  config.foldingMode = DialectConversionFoldingMode::Never;
-  return applyFullConversion(roots, target, std::move(patterns), config);
+  return applyFullConversion(roots, target, std::move(patterns),
+                             getCheapConversion());
 }
 
 namespace {
