@@ -28,11 +28,14 @@ void Signature::addArgument(nb::handle name, nb::handle value, bool isStatic) {
     addTag(Tag::Keyword);
     addObject(name);
   }
-  addTree(value, isStatic);
+  addTree(value, isStatic ? Role::Static : Role::Data);
 }
 
 void Signature::setOut(nb::handle out) {
   leaves.setOut(out);
+  // Results are traced in the order of its keys.
+  if (leaves.hasOut())
+    addTree(out, Role::Out);
   for (const ArrayView *target : leaves.getTargets()) {
     addTag(Tag::Out);
     addWord(target->place.device);
@@ -70,22 +73,23 @@ void Signature::addOverlaps() {
   });
 }
 
-void Signature::addTree(nb::handle tree, bool isStatic) {
+void Signature::addTree(nb::handle tree, Role role) {
+  bool isStatic = role == Role::Static;
   if (!isBuiltinContainer(tree)) {
     // A static dataclass or mapping reaches the function as it is.
     std::optional<Node> node = isStatic ? std::nullopt : Node::split(tree);
     if (!node)
-      return addLeaf(tree, isStatic);
+      return role == Role::Out ? addTag(Tag::Out) : addLeaf(tree, isStatic);
     addTag(Tag::Shell);
     addStatic(node->shell);
-    return addTree(node->children, isStatic);
+    return addTree(node->children, role);
   }
   addTag(Tag::Begin);
   addObject(tree.type());
   forEachChild(tree, [&](nb::handle key, nb::handle child) {
     if (key)
       addStatic(key);
-    addTree(child, isStatic);
+    addTree(child, role);
   });
   addTag(Tag::End);
 }

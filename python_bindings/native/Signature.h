@@ -73,7 +73,10 @@ private:
     Identity
   };
 
-  void addTree(nb::handle tree, bool isStatic);
+  /// Of `out=`, only the containers are added with the tree.
+  enum class Role { Data, Static, Out };
+
+  void addTree(nb::handle tree, Role role);
   void addLeaf(nb::handle leaf, bool isStatic);
   void addArray(const ArrayView &view);
   void addOrder(const ArrayView &view);

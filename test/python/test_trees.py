@@ -165,6 +165,21 @@ def test_leaves_and_map(make):
     assert (get(sums["inner"], "b"), sums["rest"]) == (4, (None, [6]))
 
 
+@pytest.mark.parametrize("kind", [dict, collections.OrderedDict, collections.UserDict])
+def test_out_matches_by_key(kind):
+    step = tz.jit(lambda tree: [kind(w=tree["w"] + tree["b"], b=tree["b"] * 2)], optimize=False)
+    nested = tz.jit(lambda tree: step(tree, out=[tree]), optimize=False)
+    for keys in "wb", "bw":
+        tree, out = ({key: np.full(2, 1.0 + (key == "b")) for key in keys} for _ in range(2))
+        step({"w": np.ones(2), "b": np.full(2, 2.0)}, out=[out])
+        assert (out["w"][0], out["b"][0]) == (3, 4)
+        step(tree, out=[tree])
+        nested(tree)
+        assert (tree["w"][0], tree["b"][0]) == (7, 8)
+    with pytest.raises(tz.InvalidValueError, match=r"not a dict with the keys \['w', 'c'\]"):
+        step(tree, out=[{"w": np.ones(2), "c": np.ones(2)}])
+
+
 def test_is_leaf_and_deeper_trees():
     tree = [None, Layer(1, (2, 3))]
     assert tz.tree.leaves(tree, lambda x: x is None or type(x) is tuple) == [None, 1, (2, 3)]
@@ -176,6 +191,11 @@ def test_is_leaf_and_deeper_trees():
     ("first", "second", "message"),
     [
         ({"a": [1]}, {"a": [1, 2]}, r"tree 2\['a'\] must be a list of length 1, not .* length 2"),
+        (
+            collections.namedtuple("Point", "x y")(1, 2),
+            collections.namedtuple("Cell", "y x")(1, 2),
+            r"a Point with the fields \['x', 'y'\], not a Cell",
+        ),
         (Layer([1]), Layer(1), r"tree 2\.w must be a list"),
         (Layer(1, 2), Slotted(w=1, b=2), "must be a Layer .* not a Slotted"),
         (Layer(1), Layer(1, 2), r"tree 2\.b must be None"),

@@ -14,15 +14,17 @@ def is_builtin_container(tree: object) -> bool:
 
 
 def is_container(tree: object) -> bool:
-    kind = type(tree)
-    if kind in (tuple, list, dict) or _native.find_splitter(tree):
+    if type(tree) in (tuple, list, dict) or _native.find_splitter(tree):
         return True
-    return issubclass(kind, tuple) and hasattr(kind, "_fields")
+    return _is_named_tuple(tree)
 
 
 def is_sequence(tree: object) -> bool:
-    kind = type(tree)
-    return kind in (tuple, list) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
+    return type(tree) in (tuple, list) or _is_named_tuple(tree)
+
+
+def _is_named_tuple(tree: object) -> bool:
+    return issubclass(type(tree), tuple) and hasattr(type(tree), "_fields")
 
 
 def _split(tree: object) -> Node | None:
@@ -109,6 +111,22 @@ def replace_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
     return map_leaves(lambda _: next(remaining), tree)
 
 
+def order_like(out: Any, results: Any) -> Any:
+    """A copy of `results` whose keys come in the order of those of `out`, where it has them."""
+    wanted, given = get_children(out), get_children(results)
+    if wanted is None or given is None:
+        return results
+    if is_sequence(out) or is_sequence(results):
+        models = iter(wanted.values())
+        return map_children(lambda child: order_like(next(models, None), child), results)
+    if not wanted.keys() <= given.keys():
+        raise InvalidValueError(f"out= must be {_describe(results)}, not {_describe(out)}")
+    children = {key: order_like(wanted.get(key), given[key]) for key in {**wanted, **given}}
+    if (node := _split(results)) is None:
+        return children
+    return node.shell._replace(keys=tuple(children)).fill([*children.values()])
+
+
 def match_leaves(model: Any, tree: Any, name: str) -> list[Any]:
     """The leaves of `tree`, which must nest as `model` does. Mappings match by key."""
     if not is_container(model) and not is_container(tree):
@@ -124,6 +142,8 @@ def match_children(model: Any, tree: Any, name: str) -> Sequence[tuple[Any, Any,
         wanted is None
         or given is None
         or (family, wanted.keys()) != (_get_family(tree), given.keys())
+        # A named tuple may stand for a plain one, but not for one of other names.
+        or len({x._fields for x in (model, tree) if _is_named_tuple(x)}) > 1
     ):
         raise InvalidValueError(f"{name} must be {_describe(model)}, not {_describe(tree)}")
     is_indexed = family in (Mapping, Sequence)
@@ -144,6 +164,8 @@ def _get_family(tree: Any) -> object:
 def _describe(tree: Any) -> str:
     if (children := get_children(tree)) is None:
         return "one array or number"
+    if _is_named_tuple(tree):
+        return f"a {type(tree).__name__} with the fields {list(tree._fields)}"
     if is_sequence(tree):
         return f"a {type(tree).__name__} of length {len(tree)}"
     node = _split(tree)

@@ -118,6 +118,7 @@ class Arguments:
         )
         # The layout of each array of out=, unless results would all be stored that way anyhow.
         self.out_orders: tuple[Order, ...] = ()
+        self.out = out
         self.targets = [] if out is None else get_leaves(out)
         if out is not None:
             self._add_targets(self.targets)
@@ -132,7 +133,8 @@ class Arguments:
         """Equal for calls that differ only in their extents and data."""
         structure, static = get_structure(self.tree), tuple(self.static_values.values())
         memory = tuple(self.devices), self.out_orders, self.sharing
-        return structure, tuple(self.inputs), static, memory
+        out = get_structure(self.out) if get_keys(self.out) else None
+        return structure, tuple(self.inputs), static, memory, out
 
     @property
     def gaps(self) -> frozenset[int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
 from typing import Any, Literal, NoReturn
@@ -13,7 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from tazza._base.dtypes import BOOL, DType, DTypeLike, as_dtype
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.lazy import delaying_forks
-from tazza._base.tree import get_leaves, map_leaves, replace_leaves
+from tazza._base.tree import get_leaves, map_leaves, order_like, replace_leaves
 from tazza._interop.devices import get_traced_device, request_device
 from tazza._ir import primitives, sizes
 from tazza._ir.broadcasting import broadcast_to
@@ -267,6 +268,12 @@ class TracedArray(Variable, NDArrayOperatorsMixin):
         return self._refuse_number() if digits is None else np.round(self, digits)
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
+        if str(sys._getframe(1).f_globals.get("__name__")).startswith(("scipy.", "sklearn.")):
+            raise TraceError(
+                "a traced value cannot become a NumPy array. Some of this library's functions "
+                "take it as it is, with SCIPY_ARRAY_API=1 in the environment and, for "
+                "scikit-learn, set_config(array_api_dispatch=True). Call the others outside jit"
+            )
         raise TraceError(
             "a traced value cannot become a NumPy array, since its data is not known yet. Write "
             "tz.asarray for np.asarray and np.array and around a list, tz.full and tz.arange for "
@@ -325,7 +332,7 @@ def copy_results(results: Any, spared: Collection[int] = ()) -> Any:
 
 def store_results(results: Any, out: Any) -> Any:
     """Carries out `out=` inside a trace, with the casting and broadcasting of NumPy's ufuncs."""
-    targets = get_leaves(out)
+    targets, results = get_leaves(out), order_like(out, results)
     values = [as_value(result) for result in get_leaves(unwrap(results))]
     if len(targets) != len(values):
         raise InvalidValueError(

@@ -11,7 +11,7 @@ import numpy as np
 from tazza import _native
 from tazza._base.errors import InternalError, TraceError
 from tazza._base.lazy import cached_property, delaying_forks
-from tazza._base.tree import outline
+from tazza._base.tree import order_like, outline
 from tazza._interop import arrays, devices
 from tazza._interop.devices import Placement, active_placement
 from tazza._ir import primitives, sizes
@@ -258,7 +258,7 @@ class _Tracer:
         returned = self._function(*args, **kwargs)
         if self._arrays.list_written():
             refuse_lost_items(self._arguments.substitute(proxies), (args, kwargs), returned)
-        result_tree = outline(self._add_result, returned)
+        result_tree = outline(self._add_result, order_like(self._arguments.out, returned))
         check_static_data(result_tree, "the result")
         self._updates = self._arrays.list_updates()
         return result_tree
