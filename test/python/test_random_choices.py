@@ -106,6 +106,7 @@ def test_draws_without_a_seed_are_fresh():
     [
         (lambda x: tz.uniform_fill(3, x, 1), "min <= max"),
         (lambda x: tz.uniform_int_fill(3, x.astype(int), 1), "min <= max at every element"),
+        (lambda x: tz.uniform_int_fill(3, 0, x.astype(int) << 32), "does not fit in int32"),
         (lambda x: tz.gaussian_fill(3, 0, 1 - x), "neither negative nor NaN"),
         (lambda x: tz.gaussian_fill(4, x), r"\(3,\) cannot be broadcast to \(4,\)"),
         (lambda x: tz.bernoulli_fill(3, x), "probability from 0 to 1"),

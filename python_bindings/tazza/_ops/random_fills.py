@@ -7,7 +7,7 @@ too, and `manual_seed` replays the draws.
 
 from __future__ import annotations
 
-from tazza._base.dtypes import UINT64, DTypeLike, as_dtype, integer_range, is_integer
+from tazza._base.dtypes import UINT64, DType, DTypeLike, as_dtype, integer_range, is_integer
 from tazza._base.errors import DTypeError, InvalidValueError
 from tazza._ir import sizes
 from tazza._ir.attributes import segment_sizes
@@ -18,8 +18,10 @@ from tazza._ir.options import ShapeLike, SizeLike, as_axis, as_shape, as_size
 from tazza._ir.primitives import cast, dynamic_part, emit, transpose
 from tazza._ir.seeds import add_fresh_seed
 from tazza._ir.sizes import Size
+from tazza._ops.checks import check
 from tazza._ops.define import Result, op
 from tazza._ops.fills import emit_fill, place_fill
+from tazza._tracing.array import TracedArray
 
 
 def _locate_stream(seed: ArrayLike | None, stream: ArrayLike, offset: ArrayLike) -> list[Value]:
@@ -40,6 +42,18 @@ def _spread(shape: ShapeLike, parameters: list[Value]) -> list[Value]:
 
 def _convert_all(shape: ShapeLike, dtype: DTypeLike, *parameters: ArrayLike) -> list[Value]:
     return _spread(shape, [convert(as_operand(x), as_dtype(dtype)) for x in parameters])
+
+
+def _as_bound(bound: ArrayLike, dtype: DType) -> Value:
+    """A cast alone would wrap what does not fit."""
+    given = as_operand(bound)
+    converted = as_integers(given, dtype, "a bound")
+    if isinstance(given, Value) and is_integer(given.dtype) and is_integer(dtype):
+        (low, high), (least, most) = integer_range(dtype), integer_range(given.dtype)
+        if least < low or high < most:
+            x = TracedArray(given)
+            check((low <= x) & (x <= high), f"a bound does not fit in {dtype}")
+    return converted
 
 
 def _narrow_indices(indices: Value, count: Size, dtype: DTypeLike) -> Value:
@@ -105,7 +119,7 @@ def uniform_int_fill(
 ) -> Value:
     """Uniform integers from `min` to `max`, both included. It is seeded as `uniform_fill` is."""
     place_fill(device)
-    bounds = _spread(shape, [as_integers(x, as_dtype(dtype), "a bound") for x in (min, max)])
+    bounds = _spread(shape, [_as_bound(x, as_dtype(dtype)) for x in (min, max)])
     return emit_fill("uniform_int_fill", shape, *bounds, *_locate_stream(seed, stream, offset))
 
 
