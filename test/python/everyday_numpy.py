@@ -110,6 +110,8 @@ SNIPPETS = {
         special.xlogy(b * p, p)
         special.xlog1py(b * p, p)
         special.entr(p)
+        special.rel_entr(x * b, y), special.rel_entr(p, p + 1e-9), special.rel_entr(p, p * 1e-310)
+        special.huber(y, x), special.log1p(p), special.expm1(x)
         special.erf(x.astype(np.float32))
         z = np.empty_like(x); special.expit(x, out=z); z
     """,
@@ -162,6 +164,7 @@ SNIPPETS = {
         np.maximum.reduce(x)
         np.logaddexp.reduce(x)
         np.hypot.reduce(x, axis=1)
+        np.gcd.reduce(k), np.lcm.reduce(i + 1)
         x.cumsum(), x.cumsum(0)
         np.cumulative_sum(v, include_initial=True)
         np.nancumsum(np.log(v))
@@ -188,6 +191,7 @@ SNIPPETS = {
         np.bincount(i)
         np.bincount(i, weights=v, minlength=5)
         np.histogram(v, bins=4)
+        np.histogram(v, bins="auto")
         np.histogram(v, bins=[-1, 0, 1])
         np.digitize(v, [-1, 0, 1])
         (x - x.mean(0)) / x.std(0)
@@ -453,6 +457,9 @@ REFUSED = {
         np.float32(x)
         np.eye(3)[i]
         np.vectorize(abs)(x)
+    """,
+    "SCIPY_ARRAY_API=1": """
+        special.logsumexp(x)
     """,
     "cannot become a Python number": """
         float(x.sum())

@@ -148,11 +148,13 @@ calls(
 )
 calls([np.logical_or.reduce, np.logical_and.reduce], lambda f, x: f(x), lambda f, x: f(x, None))
 calls(
-    [f.reduce for f in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_xor)],
-    lambda f, x: f(x),
-    lambda f, x: f(x, None, keepdims=True),
+    [np.ufunc.reduce],
+    lambda f, x: [f(g, x) for g in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)],
+    lambda f, x: f(np.logical_xor, x, None, keepdims=True),
+    lambda f, x: [f(g, x, -1) for g in (np.logaddexp, np.hypot, np.subtract)],
+    lambda f, x, y: f(np.gcd, x, None, initial=12, where=np.greater(y, 2)),
+    lambda f, y: f(np.divide, y, initial=2),
 )
-calls([np.logaddexp.reduce, np.hypot.reduce], lambda f, x: f(x, -1))
 calls(
     [np.ufunc.accumulate],
     lambda f, x: [f(g, x) for g in (np.add, np.maximum, np.fmin, np.logical_xor)],
@@ -198,6 +200,7 @@ calls("digitize", lambda f, x, v: f(x, v), lambda f, x: f(x, [3, 2, 0], right=Tr
 calls("interp", lambda f, x, v, w: f(x, v, w), lambda f, x, w: f(x, [0, 1, 2], w, period=4))
 calls("histogram histogram_bin_edges", lambda f, x: f(x, 4), lambda f, x, v: f(x, v))
 calls("histogram", lambda f, x, p: f(x, 3, (0, 3), True, p))
+calls("histogram histogram_bin_edges", lambda f, x: f(x, "auto"))
 calls("histogram2d", lambda f, v, w: f(v, w, 2))
 calls("histogramdd", lambda f, x: f(x, 2))
 calls("cumprod nancumprod", lambda f, x: f(x), lambda f, p: f(p, -1, "int16"))
@@ -349,12 +352,15 @@ calls("take", lambda f, x, i: f(x, i), lambda f, x, v: f(x, v, mode="wrap"))
 calls("take", lambda f, x, v: f(x, v, 1, mode="clip"))
 calls("take_along_axis", lambda f, v, i: f(v, i, 0))
 calls("unravel_index", lambda f, i: f(i, (2, 2)), lambda f, i: f(i, (3,)))
+calls("unravel_index", lambda f, i: f(i, np.array([2, 3]), "F"))
 calls("ravel_multi_index", lambda f, i, j: f((i, j), (3, 2)), lambda f, v: f([v], 4, "clip"))
 calls("ix_", lambda f, i, j: f(i, j))
 calls("compress", lambda f, j, x: f(j, x, 1), lambda f, j, x: f(j, x))
 calls("extract", lambda f, x, y: f(x, y))
 calls("place putmask", lambda f, x, y, i: updated(x, lambda a: f(a, np.greater(y, 2), i)))
 calls("fill_diagonal", lambda f, x, p: updated(x, lambda a: f(a, p)))
+calls("fill_diagonal", lambda f, x, i: updated(np.tile(x, (3, 1)), lambda a: f(a, i, wrap=True)))
+calls("fill_diagonal", lambda f, v, i: updated(np.tile(v, (3, 3, 1)), lambda a: f(a, i)))
 
 # Creation
 

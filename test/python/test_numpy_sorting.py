@@ -87,6 +87,47 @@ def test_sets_large_enough_to_be_searched():
     compare(sets, (x, x[::2] * 2), (np.append(x, np.nan), np.append(x[:20] - 3, np.nan)))
 
 
+def test_sets_of_integers_near_each_other_or_far_apart():
+    isin = tz.jit(lambda x, y: np.isin(x, y), dynamic=True, optimize=False)
+    near = 2**60 + np.arange(40), 2**60 + np.arange(4, 60, 2, np.uint64)
+    far = np.append(near[0], [-1, -(2**63)]), np.append(near[1], ~np.zeros(1, np.uint64))
+    narrow = np.arange(-128, 128, 3, "int8"), np.arange(-128, 128, 2, "int8")
+    for x, y in near, near[::-1], far, far[::-1], narrow, (near[0], near[1][:0]):
+        # NumPy itself may compare these as floats.
+        assert isin(x, y).tolist() == [number in y.tolist() for number in x.tolist()]
+
+
+def test_sizes_that_depend_on_data_may_be_zero_or_unequal():
+    def use(x, low):
+        y = x.copy()
+        np.put(y, [0, 2, 1], x[x > low])
+        return y, np.array_equal(x[x > low], x), np.array_equal(np.unique(x), x[x > low])
+
+    compare(use, *((np.array([1.0, 2, 3]), low) for low in (0.0, 1.0, 9.0)))
+
+
+def test_estimated_bins():
+    def histograms(x):
+        names = "auto", "doane", "fd", "rice", "scott", "sqrt", "sturges"
+        edges = [np.histogram_bin_edges(x, name) for name in names]
+        return edges, np.histogram(x, "auto", (0, 2))
+
+    x = sample(300, "f8") ** 3
+    compare(histograms, *((data,) for data in (x, x[:3], x[:0], np.ones(9))), rtol=1e-12)
+    compare(histograms, ((x * 2).astype("int8"),), rtol=1e-12)
+
+
+def test_long_reductions_and_segments():
+    def reduce(x, starts):
+        whole = [f.reduce(x, None) for f in (np.bitwise_and, np.bitwise_xor)]
+        return whole, [f.reduceat(y, starts, 1) for f in (np.add, np.minimum) for y in (x, x > 0)]
+
+    x = sample((2, 700), "int32") | 5
+    compare(reduce, (x, np.array([0, 300, 20, 20])), (x[:, :513], np.array([512, 3])))
+    slopes = tz.grad(lambda x: np.maximum.reduceat(x, [0, 50]).sum())(np.arange(100.0) // 2)
+    assert np.flatnonzero(slopes == 0.5).tolist() == [48, 49, 98, 99]
+
+
 def test_interpolation_at_knots_ends_and_infinities():
     knots, heights = np.array([0.0, 1, 2.5, 3, 4]), np.array([1, np.inf, np.inf, 2, -1])
     x = np.append(SPECIAL, [0.5, 2, 2.75, 3.5, 4])
@@ -140,7 +181,9 @@ def test_methods_write_to_their_array():
         (lambda x: np.quantile(x[x > 9], 0.5), ValueError, "at least 1 element, not 0"),
         (lambda x: np.digitize(1, x), ValueError, "only rise or only fall"),
         (lambda x: np.histogram(x / 0), ValueError, "must be finite"),
-        (lambda x: np.histogram(x, "auto"), tz.TraceError, "give their number"),
+        (lambda x: np.histogram(x, "best"), ValueError, "auto, doane"),
+        (lambda x: np.histogram(x[None], weights=x[:, None]), ValueError, "3 weights"),
+        (lambda x: np.subtract.reduce(x[x > 9]), ValueError, "1 element or more, not 0"),
         (lambda x: np.interp(1, x, x[1:]), ValueError, "2 values for the 3"),
         (lambda x: np.add.reduceat(x, x.astype(int)), IndexError, "index 3 is outside 0 to 2"),
         (lambda x: np.searchsorted(x, 1, sorter=[0, 1, 3]), ValueError, "sorter holds 3"),

@@ -1,17 +1,15 @@
 """Functions of the bits of integers, and of the parts of floats."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from tazza._base.dtypes import DTypeLike, integer_range
+from tazza._base.dtypes import integer_range
 from tazza._base.errors import DTypeError, InvalidValueError
-from tazza._ir.options import Axes, as_axis, as_axis_set
+from tazza._ir.options import as_axis
 from tazza._ops.creation import arange, asarray
 from tazza._ops.numpy_api.keywords import replaces_ufunc
 from tazza._ops.numpy_api.registry import Array, along, replaces
-from tazza._tracing.proxy import unwrap
 from tazza._transforms.control_flow import while_loop
 
 # The layout of float64, in which these work.
@@ -91,32 +89,6 @@ def _bitwise_count(x: Array) -> Any:
         mask = ones // (2**width + 1)
         counts = (counts & mask) + (counts >> width & mask)
     return (counts * (ones // 255) >> 8 * (word.itemsize - 1)).astype(np.uint8)
-
-
-def _reduce_bits(
-    ufunc: np.ufunc,
-    array: Array,
-    axis: Axes | None = 0,
-    dtype: DTypeLike | None = None,
-    out: Any = None,
-    keepdims: bool = False,
-) -> Any:
-    x = asarray(array, bool if ufunc is np.logical_xor else dtype)
-    if x.dtype.kind not in "biu":
-        raise DTypeError(f"{ufunc.__name__} does not take {x.dtype}")
-    axes = as_axis_set(unwrap(axis), x.ndim) if x.ndim else ()
-    if x.dtype != bool:
-        places = arange(8 * x.itemsize, dtype=x.dtype)
-        bits = _reduce_bits(ufunc, x[..., None] >> places & 1 == 1, axes, keepdims=keepdims)
-        return (bits.astype(x.dtype) << places).sum(-1, x.dtype)
-    if ufunc in (np.bitwise_xor, np.logical_xor):
-        return x.sum(axes, np.uint8, keepdims=keepdims) & 1 == 1
-    return (x.all if ufunc is np.bitwise_and else x.any)(axes, keepdims=keepdims)
-
-
-_ufunc: np.ufunc
-for _ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_xor):
-    replaces(_ufunc.reduce)(functools.partial(_reduce_bits, _ufunc))
 
 
 def _get_places(bitorder: str) -> Array:

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tazza._base.dtypes import DTypeLike, is_float
+from tazza._base.dtypes import is_float
 from tazza._base.errors import InvalidValueError
-from tazza._ir.operands import as_value, resolve_loop
+from tazza._ir import sizes
+from tazza._ir.operands import as_value
 from tazza._ir.options import Axes, as_axis, as_int
 from tazza._ir.primitives import pointwise
-from tazza._ops import reductions
 from tazza._ops.creation import asarray
 from tazza._ops.numpy_api.keywords import complete_ufunc, replaces_ufunc
 from tazza._ops.numpy_api.registry import Array, as_floats, replaces
 from tazza._ops.ufuncs import Rule, binary, unary
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import unwrap
-from tazza._tracing.scalars import TracedNumber
+from tazza._tracing.scalars import TracedNumber, wrap_size
 from tazza._transforms.batching import vmap
 
 
@@ -46,24 +46,6 @@ _define(np.conjugate, lambda x: x)
 def _logaddexp2(a: Array, b: Array) -> Any:
     wide = (x.astype(np.float64) * math.log(2) for x in (a, b))
     return (np.logaddexp(*wide) / math.log(2)).astype(a.dtype)
-
-
-def _reduce_floats(
-    ufunc: np.ufunc,
-    op: Callable[..., Any],
-    array: Array,
-    axis: Axes | None = 0,
-    dtype: DTypeLike | None = None,
-    out: Any = None,
-    keepdims: bool = False,
-) -> Any:
-    x = asarray(array, dtype)
-    x = x.astype(resolve_loop(ufunc, unwrap([x, x]))[0])
-    return op(x, axis=axis if x.ndim else None, keepdims=keepdims)
-
-
-replaces(np.logaddexp.reduce)(partial(_reduce_floats, np.logaddexp, reductions.logsumexp))
-replaces(np.hypot.reduce)(partial(_reduce_floats, np.hypot, reductions.norm))
 
 
 @replaces(np.angle)
@@ -117,10 +99,17 @@ def _allclose(a: Array, b: Array, *args: Any, **kwargs: Any) -> Any:
 @replaces(np.array_equal)
 def _array_equal(a1: Array, a2: Array, equal_nan: bool = False) -> Any:
     a, b = asarray(a1), asarray(a2)
-    if a.shape != b.shape:
+    pairs = [*zip(a.shape, b.shape, strict=False)]
+    answers = [sizes.is_equal(*pair) for pair in unwrap(pairs)]
+    if a.ndim != b.ndim or False in answers:
         return False
+    fits = asarray([m - n for m, n in pairs], np.int64) == 0
+    if None in answers:
+        # Sizes that depend on data may differ, so only the part that both have is compared.
+        shared = [wrap_size(sizes.minimum(*pair)) for pair in unwrap(pairs)]
+        a, b = (x[tuple(map(slice, shared))].reshape(shared) for x in (a, b))
     is_equal = (a == b) | (np.isnan(a) & np.isnan(b)) if equal_nan else a == b
-    return TracedNumber(unwrap(is_equal.all()))
+    return TracedNumber(unwrap(is_equal.all() & fits.all()))
 
 
 @replaces(np.array_equiv)

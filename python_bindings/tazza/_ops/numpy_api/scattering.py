@@ -6,15 +6,19 @@ import numpy as np
 
 from tazza._base.dtypes import BOOL, FLOAT64, INT64, DTypeLike, is_float, is_integer
 from tazza._base.errors import DTypeError, InvalidValueError, OutOfRangeError
-from tazza._ir import indexing
+from tazza._ir import indexing, sizes
 from tazza._ir.options import as_axis
 from tazza._ops.creation import arange, asarray, zeros
 from tazza._ops.numpy_api.accumulating import as_terms, find_combiner
-from tazza._ops.numpy_api.registry import Array, pick, replaces, require_between
+from tazza._ops.numpy_api.registry import Array, along, pick, replaces, require_between
 from tazza._ops.shapes import broadcast_to
 from tazza._tracing import flow
 from tazza._tracing.array import TracedArray, require_traced
 from tazza._tracing.proxy import unwrap
+from tazza._tracing.scalars import wrap_size
+
+# From so many elements on, a reduction for each segment is faster than one scatter of all.
+_LONG_SEGMENT = 32
 
 
 def _combine_in_loop(ufunc: np.ufunc, x: Array, key: Any, operands: list[Array]) -> Array:
@@ -47,7 +51,9 @@ def _combine(ufunc: np.ufunc, x: Array, key: Any, operands: list[Array]) -> Arra
         # A sum of floats is made in float64 whatever they are, and one of integers wraps.
         work, terms = x, asarray(operands[0]).astype(FLOAT64 if is_float(x.dtype) else x.dtype)
     else:
-        work, terms = x.astype(sample.dtype), asarray(operands[0]).astype(sample.dtype)
+        # Rounding keeps the order of floats, so their extremes need no wider copy of `x`.
+        dtype = x.dtype if is_float(x.dtype) and combiner != "prod" else sample.dtype
+        work, terms = x.astype(dtype), asarray(operands[0]).astype(dtype)
     selection = indexing.Selection(unwrap(x.shape), unwrap(key))
     return TracedArray(selection.combine(unwrap(work), combiner, unwrap(terms))).astype(x.dtype)
 
@@ -81,9 +87,19 @@ def _reduceat(
         raise InvalidValueError(f"the indices must be a vector, not {starts!r}")
     require_between(indices, 0, x.shape[0] - 1, "index {} is outside {} to {}", kind="index")
 
-    # Each segment starts as its first element, and takes in the rest.
     ends = np.append(starts, asarray(x.shape[0], INT64))[1:].reshape(starts.shape)
     rests = np.maximum(ends - starts - 1, 0)
+    size, count = (sizes.estimate(unwrap(extent), 1) for extent in (x.size, starts.size))
+    if find_combiner(ufunc, x.dtype) and size >= _LONG_SEGMENT * count > 0:
+        along_axis = np.moveaxis(x, 0, axis)
+
+        def reduce(_: None, bounds: tuple[Array, Array]) -> tuple[None, Array]:
+            return None, ufunc.reduce(along_axis[along(axis, slice(*bounds))], axis, x.dtype)
+
+        _, totals = flow.scan(reduce, None, (starts, starts + rests + 1), None, False)
+        return np.moveaxis(totals, 0, axis)
+
+    # Each segment starts as its first element, and takes in the rest.
     passed, steps = np.cumsum(rests), arange(rests.sum())
     marks = zeros(steps.size + 1, INT64)
     np.add.at(marks, passed, 1)
@@ -105,12 +121,13 @@ def _put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
         raise InvalidValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     target, places = require_traced(a), _as_indices(ind).ravel()
     values = asarray(v, target.dtype).ravel()
-    if unwrap(values.size) == 0:
-        return
+    # Without values, nothing is put.
+    count = places.size * wrap_size(sizes.minimum(unwrap(values.size), 1))
+    places, values = places[:count], np.pad(values, (0, 1))
     if mode != "raise":
         places = places % target.size if mode == "wrap" else np.clip(places, 0, target.size - 1)
     flat = target.flatten()
-    flat[places] = pick(values, arange(places.size) % values.size)
+    flat[places] = pick(values, arange(places.size) % asarray(values.size - 1))
     target[...] = flat.reshape(target.shape)
 
 

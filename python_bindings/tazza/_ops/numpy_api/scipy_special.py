@@ -37,6 +37,22 @@ def _xlog1py(x: Array, y: Array) -> Any:
     return _multiply_logarithm(np.log1p, -1, x, y)
 
 
+def _rel_entr(x: Array, y: Array) -> Any:
+    is_inside = (x > 0) & (y > 0)
+    p, q = (np.where(is_inside, z, 1).astype(np.float64) for z in (x, y))
+    # The quotient may round to about 1, or leave the range of floats.
+    is_near, is_safe = abs(p - q) < q / 2, (p / q > 1e-300) & (p / q < np.inf)
+    far = np.where(is_safe, np.log(p / q), np.log(p) - np.log(q))
+    inside = (p * np.where(is_near, np.log1p((p - q) / q), far)).astype(x.dtype)
+    outside = np.where(np.isnan(x) | np.isnan(y), np.nan, np.where((x == 0) & (y >= 0), 0, np.inf))
+    return np.where(is_inside, inside, outside.astype(x.dtype))
+
+
+def _huber(delta: Array, r: Array) -> Any:
+    loss = np.where(abs(r) <= delta, r * r / 2, delta * (abs(r) - delta / 2))
+    return np.where(delta < 0, np.inf, loss)
+
+
 # Each takes traced floats of one dtype.
 FORMULAS: dict[str, Callable[..., Any]] = {
     "digamma": special.digamma,
@@ -44,11 +60,15 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "erf": neural.erf,
     "erfc": special.erfc,
     "expit": neural.sigmoid,
+    "expm1": np.expm1,
     "gammaln": special.gammaln,
+    "huber": _huber,
+    "log1p": np.log1p,
     "log_expit": lambda x: -neural.softplus(-x),
     "logit": _logit,
     "ndtr": _ndtr,
     "psi": special.digamma,
+    "rel_entr": _rel_entr,
     "xlog1py": _xlog1py,
     "xlogy": _xlogy,
 }

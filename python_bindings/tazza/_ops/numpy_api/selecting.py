@@ -36,13 +36,17 @@ def _unravel(flat: Array, shape: Sequence[Any]) -> tuple[Array, ...]:
 
 
 @replaces(np.unravel_index)
-def _unravel_index(indices: Array, shape: Any) -> Any:
+def _unravel_index(indices: Array, shape: Any, order: str = "C") -> Any:
+    if order not in ("C", "F"):
+        raise InvalidValueError(f"order must be 'C' or 'F', not {order!r}")
+    shape = shape.tolist() if type(shape) is np.ndarray else shape
     shape = shape if isinstance(shape, Sequence) else (shape,)
     flat = asarray(indices).astype(np.int64, casting="same_kind")
     last = math.prod(shape) - 1
     require_at_most(0, flat.min(initial=0), "indices start at {}, not {}")
     require_at_most(flat.max(initial=-1), last, "the index {} is past the last, {}")
-    return _unravel(flat[()], shape)
+    step = 1 if order == "C" else -1
+    return _unravel(flat[()], shape[::step])[::step]
 
 
 @replaces(np.nonzero)
@@ -145,12 +149,15 @@ def _diag(v: Array, k: int = 0) -> Any:
 
 
 @replaces(np.fill_diagonal)
-def _fill_diagonal(a: Array, val: Array) -> None:
+def _fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
     x = require_traced(a)
-    if x.ndim != 2:
-        raise InvalidValueError(f"under jit, this takes a matrix, not {x!r}")
-    positions = arange(x.shape[0])[: x.shape[1]]
-    if np.ndim(val) == 0:
+    if x.ndim == 2 and np.ndim(val) == 0 and not wrap:
         x[_get_heights(x, 0) == 0] = val
+        return
+    if x.ndim != 2:
+        indices = np.diag_indices_from(x)
+    elif wrap:
+        indices = _unravel(arange(0, x.size, x.shape[1] + 1), x.shape)
     else:
-        x[positions, positions] = np.take(asarray(val), positions, mode="wrap")
+        indices = (arange(x.shape[0])[: x.shape[1]],) * 2
+    x[indices] = np.take(asarray(val), arange(indices[0].size), mode="wrap")

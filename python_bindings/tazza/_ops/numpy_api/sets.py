@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tazza._base.dtypes import BOOL, INT64
+from tazza._base.dtypes import BOOL, INT64, UINT64, integer_range, is_integer
 from tazza._base.errors import InvalidValueError
 from tazza._ir.options import as_axis
 from tazza._ops import sorting
@@ -15,9 +15,12 @@ from tazza._ops.numpy_api.registry import Array, pick, replaces
 from tazza._ops.numpy_api.searching import searchsorted
 from tazza._ops.numpy_api.sorts import lexsort
 from tazza._tracing.proxy import unwrap
+from tazza._transforms.control_flow import cond
 
 # Comparing with so many elements is no slower than searching among them.
 _MOST_COMPARED = 16
+# Clearing so many flags costs far less than searching for an element.
+_FLAGS_PER_ELEMENT = 4
 
 
 def _find_firsts(ordered: Array, equal_nan: bool) -> Array:
@@ -85,6 +88,30 @@ def _locate(x: Array, table: Array) -> tuple[Array, Array]:
     return (places < table.size) & (pick(np.pad(table, (0, 1)), places) == x), places
 
 
+def _search(x: Array, table: Array) -> Array:
+    return _locate(x, sorting.sort(table))[0]
+
+
+def _find_integers(x: Array, table: Array) -> Array:
+    """Integers that lie close together are looked up in a vector of flags."""
+    if not is_integer(np.result_type(x, table)):
+        # A signed type and uint64 would meet in float64. Their bits agree where both have a number.
+        bits = x.astype(INT64)
+        return _find_integers(bits, table.astype(INT64)) & (bits >= 0)
+    x, table = (y.astype(np.result_type(x, table)) for y in (x, table))
+    lowest = table.min(initial=integer_range(x.dtype)[1]).astype(UINT64)
+    offsets = table.astype(UINT64) - lowest
+    last = _FLAGS_PER_ELEMENT * (x.size + table.size)
+    limit = asarray(last, INT64).astype(UINT64)
+
+    def look_up() -> Array:
+        flags = zeros(last + 1, BOOL)
+        flags[np.minimum(offsets, limit).astype(INT64)] = True
+        return asarray(pick(flags, np.minimum(x.astype(UINT64) - lowest, limit)))
+
+    return cond(offsets.max(initial=0) < limit, look_up, lambda: asarray(_search(x, table)))
+
+
 @replaces(np.isin)
 def _isin(
     element: Array,
@@ -100,8 +127,10 @@ def _isin(
     if unwrap(table.size) in range(_MOST_COMPARED + 1):
         matches = (x == table[i] for i in range(table.size))
         found = functools.reduce(np.logical_or, matches, np.zeros_like(x, BOOL))
+    elif is_integer(x.dtype) and is_integer(table.dtype):
+        found = _find_integers(x, table)
     else:
-        found, _ = _locate(x, sorting.sort(table))
+        found = _search(x, table)
     return copy(~found if invert else found)
 
 
