@@ -33,7 +33,7 @@ def _estimate_by_several(*data: Array) -> Array:
     return np.minimum(fine, _ESTIMATORS["sturges"](*data))
 
 
-_ESTIMATORS: dict[str, Callable[..., Array]] = {
+_ESTIMATORS: dict[str, Callable[[Array, Array, Array], Array]] = {
     "auto": _estimate_by_several,
     "doane": _estimate_by_skew,
     "fd": _estimate_by_quartiles,

@@ -11,6 +11,7 @@ from tazza._ir.options import as_axis
 from tazza._ops.creation import arange, asarray, zeros
 from tazza._ops.numpy_api.accumulating import as_terms, find_combiner
 from tazza._ops.numpy_api.registry import Array, along, pick, replaces, require_between
+from tazza._ops.numpy_api.selecting import make_key_along
 from tazza._ops.shapes import broadcast_to
 from tazza._tracing import flow
 from tazza._tracing.array import TracedArray, require_traced
@@ -139,7 +140,5 @@ def _put_along_axis(arr: Array, indices: Array, values: Array, axis: int | None)
         raise OutOfRangeError(f"indices must be integers, not {indices.dtype}")
     if indices.ndim != x.ndim:
         raise InvalidValueError(f"indices must have rank {x.ndim}, not {indices.ndim}")
-    key = [arange(size)[(..., *[None] * (x.ndim - 1 - i))] for i, size in enumerate(x.shape)]
-    key[as_axis(axis or 0, x.ndim)] = indices
-    x[tuple(key)] = values
+    x[make_key_along(x, indices, axis)] = values
     target[...] = x.reshape(target.shape)

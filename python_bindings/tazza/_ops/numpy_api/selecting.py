@@ -77,15 +77,20 @@ def _select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Arr
     return result
 
 
+def make_key_along(x: Array, indices: Array, axis: int | None) -> tuple[Array, ...]:
+    """The key that takes `indices` on one axis, and each position on the others."""
+    key = [arange(size)[(..., *[None] * (x.ndim - 1 - i))] for i, size in enumerate(x.shape)]
+    key[as_axis(axis or 0, x.ndim)] = indices
+    return tuple(key)
+
+
 @replaces(np.take_along_axis)
 def _take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Any:
     x, indices = asarray(arr), asarray(indices)
     x = x.ravel() if axis is None else x
     if indices.ndim != x.ndim or indices.dtype.kind not in "iu":
         raise InvalidValueError(f"indices must be integers of rank {x.ndim}, not {indices!r}")
-    key = [arange(size)[(..., *[None] * (x.ndim - 1 - i))] for i, size in enumerate(x.shape)]
-    key[as_axis(axis or 0, x.ndim)] = indices
-    return x[tuple(key)]
+    return x[make_key_along(x, indices, axis)]
 
 
 @replaces(np.bincount)
