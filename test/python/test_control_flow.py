@@ -81,6 +81,22 @@ def swapped_carries(lax, x):
     return lax.fori_loop(0, 5, lambda i, pair: (pair[1], pair[0] + pair[1]), (x, x))
 
 
+def shifted_scalars(lax, x):
+    def step(i, last):
+        return last[1], last[2], last[0] + x[i, 0]
+
+    fibonacci = lax.fori_loop(0, 10, lambda i, pair: (pair[1], pair[0] + pair[1]), (0, 1))
+    return fibonacci[0] * x, lax.fori_loop(0, x.shape[0], step, (*x[0],))
+
+
+def writes_through_reshapes(lax, x):
+    def scale(rows):
+        rows.reshape(-1)[2:7] *= 2
+        return rows
+
+    return scale(lax.fori_loop(0, 2, lambda i, y: lax.cond(i > 0, scale, scale, scale(y)), x.T))
+
+
 def index_arithmetic(lax, x):
     def step(i, total):
         even = lax.cond(i % 2 == 0, lambda: x[i // 2] * i, lambda: x[-i] / i)
@@ -130,6 +146,8 @@ PROGRAMS = [
     weak_carries,
     filled_rows,
     swapped_carries,
+    shifted_scalars,
+    writes_through_reshapes,
     index_arithmetic,
     collatz,
     bounds_from_data,

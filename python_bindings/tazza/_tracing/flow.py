@@ -110,7 +110,7 @@ def _copy_operand(leaf: Any) -> Any:
     """Arrays become traced ones, which the branch may assign to. Numbers stay as they are."""
     if not arrays.is_foreign(leaf) and leaf.__class__ is not np.ndarray:
         return leaf
-    return TracedArray(as_value(unwrap(leaf)))
+    return TracedArray(as_value(unwrap(leaf)), is_row_major=True)
 
 
 def _as_condition(pred: Any, name: str) -> Value:

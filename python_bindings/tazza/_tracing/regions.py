@@ -40,11 +40,14 @@ class Slot:
         """The value of an array or a number, traced or not, in this dtype."""
         return convert(as_operand(unwrap(leaf)), self.dtype)
 
-    def wrap(self, value: Value) -> Proxy:
+    def wrap(self, value: Value, *, is_row_major: bool = True) -> Proxy:
         """A proxy that may be assigned to. It is a scalar only if `value` has rank 0."""
         if value.rank == 0 and self.is_weak:
             return TracedNumber(value)
-        return TracedArray(value.with_weakness(False), is_scalar=value.rank == 0 and self.is_scalar)
+        is_scalar = value.rank == 0 and self.is_scalar
+        return TracedArray(
+            value.with_weakness(False), is_scalar=is_scalar, is_row_major=is_row_major
+        )
 
 
 class Steps:
@@ -65,10 +68,14 @@ class Flat(NamedTuple):
     def slots(self) -> list[Slot]:
         return [leaf for leaf in get_leaves(self.tree) if type(leaf) is Slot]
 
-    def rebuild(self, values: Iterable[Value]) -> Any:
-        """The tree, with proxies for other values."""
+    def rebuild(self, values: Iterable[Value], *, is_row_major: bool = True) -> Any:
+        """The tree, with proxies for other values. They are row-major, as NumPy's copies are."""
         remaining = iter(values)
-        return map_leaves(lambda x: x.wrap(next(remaining)) if type(x) is Slot else x, self.tree)
+
+        def wrap(x: Any) -> Any:
+            return x.wrap(next(remaining), is_row_major=is_row_major) if type(x) is Slot else x
+
+        return map_leaves(wrap, self.tree)
 
 
 def describe(leaf: Any, name: str) -> Any:

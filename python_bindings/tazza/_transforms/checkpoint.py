@@ -32,6 +32,7 @@ def checkpoint(
             return f(*args, **kwargs)
         body, result = trace_region("a checkpoint", lambda: f(*args, **kwargs), ())
         shapes = [value.shape for value in result.values]
-        return result.rebuild(graph.add_op("checkpoint", [], shapes, {}, [body]))
+        values = graph.add_op("checkpoint", [], shapes, {}, [body])
+        return result.rebuild(values, is_row_major=False)
 
     return recomputed
