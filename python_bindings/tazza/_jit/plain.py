@@ -49,4 +49,6 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any, out: Any = None) -
 def _view(leaf: Any) -> Any:
     if not arrays.is_foreign(leaf):
         return leaf
+    # Under no_grad, a parameter has no derivative, but PyTorch still refuses to export it.
+    leaf = arrays.detach(leaf)
     return np.from_dlpack(leaf) if hasattr(leaf, "__dlpack__") else np.asarray(leaf)

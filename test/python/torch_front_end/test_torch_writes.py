@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 import tazza as tz
+from tazza._base import settings
 
 
 def descend(parameters, gradients):
@@ -31,6 +32,14 @@ def test_an_optimizer_updates_parameters_under_no_grad():
     assert (parameters[0] == 0.5).all()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_it_does_so_with_jit_disabled(monkeypatch):
+    monkeypatch.setattr(settings, "IS_JIT_DISABLED", True)
+    parameter, step = torch.nn.Parameter(torch.ones(2)), tz.jit(descend)
+    with torch.no_grad():
+        step([parameter], [torch.ones(2)])
+    assert (parameter.tolist(), step.compile_count) == ([0.5, 0.5], 0)
 
 
 def test_only_what_is_written_gets_a_new_version():
