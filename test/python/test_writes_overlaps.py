@@ -60,6 +60,22 @@ def test_an_argument_that_is_also_captured_is_refused():
     assert not table.any()
 
 
+def test_that_holds_for_the_derivative_of_a_plain_function():
+    weights = np.ones(2)
+
+    def loss(x):
+        x *= 2
+        return (x * (weights + 1)).sum()
+
+    x = np.ones(2)
+    assert tz.grad(loss)(x).tolist() == [4, 4]
+    assert x.tolist() == [2, 2]
+    for call in tz.grad(loss), lambda x: tz.jvp(loss, (x,), (np.ones(2),)):
+        with pytest.raises(tz.TraceError, match=r"writes to argument 0, .* as .*weights"):
+            call(weights)
+    assert weights.tolist() == [1, 1]
+
+
 # ---- out= ----
 
 

@@ -1,5 +1,6 @@
 """Keeps the code of functions that are not from `jit`, and so are traced on every call."""
 
+import functools
 import inspect
 import re
 import weakref
@@ -19,6 +20,7 @@ from tazza._jit.specializations import (
     Settings,
     identify_program,
 )
+from tazza._reads.watcher import find_captured
 from tazza._tracing.arguments import Arguments
 from tazza._tracing.trace import Trace
 
@@ -38,6 +40,8 @@ class _Programs(History):
         super().__init__(extents)
         self.churn = Churn()
         self.compile_count = 0
+        # Whether the last of them wrote to an argument.
+        self.writes = False
         self._function: Callable[[], object] = lambda: None
         self._outline = 0
 
@@ -83,7 +87,7 @@ class Retracings(CodeCache[Code]):
         history = self._histories.find_or_make(
             (source, arguments.family), lambda: _Programs(extents)
         )
-        traced = self._trace(arguments, extents, history)
+        traced, captured = self._trace_writes(arguments, extents, history)
         self._note_writes(arguments, traced)
         constants = traced.constants
 
@@ -103,4 +107,15 @@ class Retracings(CodeCache[Code]):
                 history.add_new(function, traced)
         if history.compile_count == count:
             history.churn.reset()
-        return Served(self._recipe.bind(traced, executable))
+        return Served(self._bind(traced, executable, captured))
+
+    def _trace_writes(
+        self, arguments: Arguments, extents: Sequence[int], history: _Programs
+    ) -> tuple[Trace, Sequence[tuple[object, str]]]:
+        """With the arrays that it captured, if it writes. Looking for those slows a trace."""
+        run = functools.partial(self._trace, arguments, extents, history)
+        if not history.writes and not (traced := run()).written:
+            return traced, ()
+        traced, captured = find_captured(run, self._list_roots(arguments))
+        history.writes = bool(traced.written)
+        return traced, captured

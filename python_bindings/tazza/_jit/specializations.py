@@ -204,6 +204,18 @@ class CodeCache(ABC, Generic[Code]):
         self.compile_count += not executable.was_cached
         return executable
 
+    def _list_roots(self, arguments: Arguments) -> list[tuple[object, str]]:
+        """The objects from which the function can reach what outlives the call."""
+        return [(self._function, "the function"), *arguments.list_static_objects()]
+
+    def _bind(
+        self, traced: Trace, executable: Compiled, captured: Sequence[tuple[object, str]]
+    ) -> Code:
+        code = self._recipe.bind(traced, executable)
+        if traced.written and captured:
+            return cast("Code", spare_captured(cast("Call", code), traced.written, captured))
+        return code
+
 
 class Specializations(CodeCache[Code]):
     """Traces only if no earlier trace serves the arguments and finds what it read unchanged."""
@@ -240,9 +252,7 @@ class Specializations(CodeCache[Code]):
         traced.earlier = alike[-1].executable if alike else None
         note = change or _explain_miss(family, extents, arguments.is_int, traced.is_dynamic)
         executable = next(same, None) or self._compile(arguments, traced, note)
-        code = self._recipe.bind(traced, executable)
-        if traced.written and guards.captured:
-            code = cast("Code", spare_captured(cast("Call", code), traced.written, guards.captured))
+        code = self._bind(traced, executable, guards.captured)
         fixed = [None if free else n for n, free in zip(extents, traced.is_dynamic, strict=True)]
         if stale:
             family.forget_stale()
@@ -253,7 +263,7 @@ class Specializations(CodeCache[Code]):
         return specialization.serve()
 
     def _watch(self, run: Callable[[], Trace], arguments: Arguments) -> tuple[Trace, Guards]:
-        return watch(run, [(self._function, "the function"), *arguments.list_static_objects()])
+        return watch(run, self._list_roots(arguments))
 
     def _identify(self, traced: Trace) -> Hashable:
         return identify_program(traced)

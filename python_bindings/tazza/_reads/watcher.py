@@ -32,15 +32,29 @@ def watch(
 
     `roots` are the function that it calls and its static arguments, each with a label.
     """
+    result, state = _run_watched(run, roots)
+    state.draws.refuse()
+    state.guards.finish()
+    return result, state.guards
+
+
+def find_captured(
+    run: Callable[[], _Result], roots: Iterable[tuple[object, str]]
+) -> tuple[_Result, list[tuple[object, str]]]:
+    """As `watch`, for a trace that serves one call. Gives only the arrays that it could read."""
+    result, state = _run_watched(run, roots)
+    return result, state.guards.captured
+
+
+def _run_watched(
+    run: Callable[[], _Result], roots: Iterable[tuple[object, str]]
+) -> tuple[_Result, State]:
     state = State()
     state.keep(os.environ, "os.environ")
     state.escape(*(state.keep(root, label) for root, label in roots))
     with finding_copies(state.guards.find_copy):
         # At a debugger's prompt, hooks are otherwise off.
-        result: _Result = sys.call_tracing(_Watcher(state).run, (run,))
-    state.draws.refuse()
-    state.guards.finish()
-    return result, state.guards
+        return sys.call_tracing(_Watcher(state).run, (run,)), state
 
 
 def run_unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
