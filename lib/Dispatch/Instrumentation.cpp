@@ -85,7 +85,7 @@ void WorkCounter::add(Operation *nest) {
     for (Value buffer : op->getOperands()) {
       if (!isa<MemRefType>(buffer.getType()))
         continue;
-      Value whole = getViewedBuffer(buffer);
+      Value whole = getWholeBuffer(buffer);
       if (!isa<BlockArgument>(whole))
         continue;
       Size &count = accesses.try_emplace(whole, 0).first->second;
@@ -93,7 +93,8 @@ void WorkCounter::add(Operation *nest) {
                                   ? multiplyInHost(getBufferShape(buffer))
                                   : points);
       if (!capacities.contains(whole))
-        capacities[whole] = multiplyInHost(getBufferShape(buffer));
+        capacities[whole] =
+            multiplyInHost(getBufferShape(getDenseBuffer(buffer)));
     }
   });
   if (isa<SortKernelOp>(nest))

@@ -11,6 +11,7 @@
 #include "Support/FunctionEdits.h"
 #include "Support/HostFlow.h"
 #include "Transforms/Decompose.h"
+#include "Transforms/ExpandUpdates.h"
 #include "Transforms/InputRules.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -175,7 +176,7 @@ void FunctionLowering::lowerOps(ArrayRef<Operation *> list) {
       lower(toSize);
     else if (auto print = dyn_cast<PrintOp>(op))
       lower(print);
-    else if (op->hasTrait<HasSubprograms>() && !isMemoryEffectFree(op))
+    else if (op->hasTrait<HasSubprograms>() && holdsUpWrites(op))
       lowerStep(op);
   }
   if (!hasFailed)

@@ -6,6 +6,7 @@
 
 #include "Fusion/FunctionLowering.h"
 #include "Fusion/Scalars.h"
+#include "Transforms/ExpandUpdates.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tazza/Dialect/Regions.h"
@@ -57,9 +58,16 @@ SmallVector<Value> FunctionLowering::enter(Operation *controlFlow) {
   for (Region &region : controlFlow->getRegions())
     llvm::append_range(read, sinkFreeOps(region, memory));
   SmallVector<Value> wanted = read;
+  // An update that came ahead of this op would have to copy its argument.
+  bool updatesWait = controlFlow->getParentOp() == function &&
+                     function->hasAttr(kUpdatesAttr) &&
+                     holdsUpWrites(controlFlow);
   // A branch may update what it reads from outside, and a loop its carries.
   for (Value tensor : isa<CondOp>(controlFlow) ? ValueRange(read) : inits)
-    llvm::append_range(wanted, findPendingReads(tensor, controlFlow));
+    for (Value pending : findPendingReads(tensor, controlFlow))
+      if (!updatesWait ||
+          !isa<ScatterOp, UpdateSliceOp>(pending.getDefiningOp()))
+        wanted.push_back(pending);
   if (auto branch = dyn_cast<CondOp>(controlFlow))
     wanted.push_back(branch.getCondition());
   bringToMemory(wanted);

@@ -61,7 +61,16 @@ static bool mayBeUpdatedInPlace(Value tensor, UpdateSliceOp op) {
           maker->getBlock() != op->getBlock());
 }
 
-static void expand(UpdateSliceOp op) {
+static bool areWorthFusing(ArrayRef<UpdateSliceOp> updates) {
+  auto isSparse = [](UpdateSliceOp op) {
+    return llvm::any_of(op.getSteps(),
+                        [](int64_t step) { return step > kMaxFusedStep; });
+  };
+  return std::ssize(updates) <= kMaxFusedUpdates &&
+         llvm::none_of(updates, isSparse);
+}
+
+static Value expand(UpdateSliceOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Composer c(b);
   Shape shape = c.getShape(op.getInput());
@@ -71,8 +80,9 @@ static void expand(UpdateSliceOp op) {
   };
   Value isUpdated =
       spread(c.broadcastLike(c.scalar(1, b.getI1Type()), {}, op.getUpdate()));
-  replaceWithCompatible(
-      op, c.where(isUpdated, spread(op.getUpdate()), op.getInput()), b);
+  Value choice = c.where(isUpdated, spread(op.getUpdate()), op.getInput());
+  replaceWithCompatible(op, choice, b);
+  return choice;
 }
 
 bool tazza::expandUpdates(func::FuncOp function) {
@@ -89,14 +99,133 @@ bool tazza::expandUpdates(func::FuncOp function) {
     Chain &chain =
         number < chains.size() ? chains[number] : chains.emplace_back();
     chain.updates.push_back(op);
-    chain.isStored |= std::ssize(chain.updates) > kMaxFusedUpdates ||
-                      mayBeUpdatedInPlace(updated, op) ||
-                      llvm::any_of(op.getSteps(), [](int64_t step) {
-                        return step > kMaxFusedStep;
-                      });
+    chain.isStored |= mayBeUpdatedInPlace(updated, op);
   });
-  llvm::erase_if(chains, std::mem_fn(&Chain::isStored));
+  llvm::erase_if(chains, [](const Chain &chain) {
+    return chain.isStored || !areWorthFusing(chain.updates);
+  });
   for (const Chain &chain : chains)
     llvm::for_each(chain.updates, expand);
   return !chains.empty();
+}
+
+//===----------------------------------------------------------------------===//
+// Updates that have to wait
+//===----------------------------------------------------------------------===//
+
+bool tazza::holdsUpWrites(Operation *op) {
+  auto mayRunLong = [](Operation *inner) {
+    return isa<WhileLoopOp>(inner) ||
+                   (isa<ForiLoopOp>(inner) && inner->getParentOfType<CondOp>())
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return isa<ToSizeOp>(op) || !isMemoryEffectFree(op) ||
+         op->walk(mayRunLong).wasInterrupted();
+}
+
+/// The ops of the block that such an op needs.
+static DenseSet<Operation *> findEarlyOps(Block &body) {
+  DenseSet<Operation *> early;
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    if (!early.contains(&op) && !holdsUpWrites(&op))
+      continue;
+    op.walk([&](Operation *inner) {
+      if (isa<tensor::DimOp>(inner))
+        return;
+      for (Value operand : inner->getOperands())
+        early.insert(operand.getDefiningOp());
+    });
+  }
+  return early;
+}
+
+/// The operand that an update, a reshape or a cast starts from.
+static OpOperand *getChainedOperand(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (auto update = dyn_cast_if_present<UpdateSliceOp>(op))
+    return &update.getInputMutable();
+  return isa_and_present<ReshapeOp, tensor::CastOp>(op) ? &op->getOpOperand(0)
+                                                        : nullptr;
+}
+
+/// Has what reads a part of a choice choose in that part alone. Fusion might
+/// otherwise store the whole.
+static void chooseAfterPicking(Value choice) {
+  auto where = choice.getDefiningOp<WhereOp>();
+  if (!where)
+    return;
+  for (Operation *user : llvm::to_vector(choice.getUsers())) {
+    if (!isa<FlipOp, GatherOp, ReshapeOp, SliceOp, TransposeOp, tensor::CastOp>(
+            user) ||
+        llvm::is_contained(user->getOperands().drop_front(), choice))
+      continue;
+    ImplicitLocOpBuilder b(user->getLoc(), user);
+    auto pick = [&](Value side) -> Value {
+      Operation *copy = b.clone(*user);
+      copy->setOperand(0, side);
+      Value picked = copy->getResult(0);
+      picked.setType(cast<ShapedType>(picked.getType()).clone(getDType(side)));
+      return picked;
+    };
+    Value narrowed =
+        WhereOp::create(b, user->getResultTypes(),
+                        llvm::map_to_vector(where->getOperands(), pick));
+    IRRewriter(b).replaceOp(user, narrowed);
+    chooseAfterPicking(narrowed);
+  }
+}
+
+/// Gives `use` its own copy of the updates that lead to it from `argument`. The
+/// other readers get choices.
+static bool deferChain(Value argument, OpOperand &use) {
+  SmallVector<Operation *> chain;
+  SmallVector<UpdateSliceOp> updates;
+  Value version = use.get();
+  while (OpOperand *input = getChainedOperand(version)) {
+    chain.push_back(input->getOwner());
+    if (auto update = dyn_cast<UpdateSliceOp>(input->getOwner()))
+      updates.push_back(update);
+    version = input->get();
+  }
+  if (version != argument || updates.empty() || !areWorthFusing(updates))
+    return false;
+
+  // A part that is in memory is cheap to pad for each of its readers.
+  for (UpdateSliceOp update : updates) {
+    ImplicitLocOpBuilder b(update.getLoc(), update);
+    Value part = update.getUpdate();
+    update.getUpdateMutable().assign(
+        BarrierOp::create(b, TypeRange(part.getType()), part).getResult(0));
+  }
+  OpBuilder b(use.getOwner());
+  for (Operation *op : llvm::reverse(chain)) {
+    Value copy = b.clone(*op)->getResult(0);
+    getChainedOperand(copy)->set(std::exchange(version, copy));
+  }
+  use.set(version);
+  for (UpdateSliceOp update : updates)
+    chooseAfterPicking(expand(update));
+  return true;
+}
+
+bool tazza::deferUpdates(func::FuncOp function) {
+  if (!function->hasAttr(kUpdatesAttr))
+    return false;
+  Block &body = function.front();
+  DenseSet<Operation *> early = findEarlyOps(body);
+  SmallVector<std::pair<Value, OpOperand *>> firstLateUses;
+  for (OpOperand &result : body.back().getOpOperands()) {
+    std::optional<unsigned> position =
+        getUpdatedArgument(function, result.getOperandNumber());
+    OpOperand *use = position ? &result : nullptr;
+    while (use && !early.contains(use->get().getDefiningOp()))
+      use = getChainedOperand(use->get());
+    if (use)
+      firstLateUses.emplace_back(body.getArgument(*position), use);
+  }
+  bool hasChanged = false;
+  for (auto [argument, use] : firstLateUses)
+    hasChanged |= deferChain(argument, *use);
+  return hasChanged;
 }

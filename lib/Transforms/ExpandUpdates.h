@@ -17,6 +17,15 @@ void populateUpdatePatterns(RewritePatternSet &patterns);
 /// was one.
 bool expandUpdates(func::FuncOp function);
 
+/// Whether the op has to precede all writes to the caller's memory: it can fail
+/// or print, or data decides a size by it or how long it takes.
+bool holdsUpWrites(Operation *op);
+
+/// Where such an op needs an updated argument, has it read a choice of elements
+/// instead. The update can then follow it, in place. Returns whether there was
+/// one.
+bool deferUpdates(func::FuncOp function);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_TRANSFORMS_EXPANDUPDATES_H

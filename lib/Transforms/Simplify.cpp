@@ -93,7 +93,7 @@ LogicalResult tazza::simplify(func::FuncOp function) {
   LogicalResult folded = fold();
   while (succeeded(folded) &&
          (simplifyControlFlow(function.front()) || expandOverlaps(function) ||
-          expandUpdates(function)))
+          deferUpdates(function) || expandUpdates(function)))
     folded = fold();
   if (failed(folded))
     return function.emitOpError("did not stop simplifying");

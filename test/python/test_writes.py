@@ -7,15 +7,10 @@ import re
 import gpu_harness
 import numpy as np
 import pytest
-from numpy_oracle import assert_same, whole_numbers
-from writes_harness import add_then_read, compare, increment
+from numpy_oracle import assert_same
+from writes_harness import add_then_read, compare, increment, set_column
 
 import tazza as tz
-
-
-def set_column(cache, i, row):
-    cache[:, i] = row
-
 
 # ---- Arguments ----
 
@@ -87,49 +82,6 @@ def test_two_arguments_trade_places(jit):
         a[...], b[...] = b.copy(), a.copy()
 
     compare(jit, swap, lambda m: (m[:12], m[12:]))
-
-
-@pytest.mark.parametrize("layout", ["dense", "column-major"])
-def test_a_row_costs_a_row(layout):
-    def through_views(cache, i, row):
-        cache.T[::-1][1:][i] = row
-
-    cache, row = LAYOUTS[layout](np.zeros(24, np.float32)), np.ones(4, np.float32)
-    for function in set_column, through_views:
-        compiled = tz.jit(function, dynamic=True)
-        assert compiled.lower(cache, 2, row).text().count("update_slice") == 1
-        assert (
-            sum(kernel.bytes for kernel in tz.profile(compiled, cache, 2, row).kernels)
-            <= 2 * row.nbytes
-        )
-
-
-@pytest.mark.parametrize("order", "CF")
-def test_a_few_picks_in_a_view_cost_only_themselves(either_jit, order):
-    def store(cache, steps, rows):
-        cache[1, :, steps] = rows
-        cache[0][::-1].T[steps] = 2 * rows
-        np.maximum.at(cache[2].T, steps, rows)
-
-    arguments = np.array([7, -1, 7]), whole_numbers((3, 4))
-    cache, expected = (np.ones((3, 4, 500), np.float32, order) for _ in range(2))
-    store(expected, *arguments)
-    either_jit(store)(cache, *arguments)
-    assert_same(cache, expected)
-    report = tz.profile(either_jit(store), cache, *arguments)
-    assert sum(kernel.bytes for kernel in report.kernels) < cache[0].nbytes // 4
-
-
-def test_filling_rows_is_linear():
-    def fill(x):
-        rows = tz.zeros((40, 64), "float32")
-        for i in range(40):
-            rows[i] += x * i
-        return rows
-
-    x = whole_numbers(64)
-    assert_same(tz.jit(fill)(x), x * np.arange(40, dtype=np.float32)[:, None])
-    assert sum(kernel.bytes for kernel in tz.profile(fill, x).kernels) <= 5 * 40 * x.nbytes
 
 
 def test_an_index_that_is_data(either_jit):

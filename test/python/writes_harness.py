@@ -23,3 +23,7 @@ def add_then_read(a, b):
     a += 10
     b[0] = -1
     return a.sum() - 2 * b.sum()
+
+
+def set_column(cache, i, row):
+    cache[:, i] = row
