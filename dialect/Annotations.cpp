@@ -79,6 +79,10 @@ LogicalResult TazzaDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 
 LogicalResult TazzaDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned resultIndex, NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  if (name == kArgumentNameAttr || name == kSizeNamesAttr)
+    return success();
   return op->emitOpError("has the unknown attribute '")
-         << attribute.getName().strref() << "' on result " << resultIndex;
+         << name << "' on result " << resultIndex << "; it takes "
+         << kArgumentNameAttr << ", " << kSizeNamesAttr;
 }

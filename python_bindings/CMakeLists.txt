@@ -44,6 +44,7 @@ nanobind_add_module(TazzaPython STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOM
   ../lib/Files/FileKinds.cpp
   ../lib/Files/OutputFile.cpp
   ../runtime/core/Parker.cpp
+  ../tools/support/ProgressLine.cpp
 )
 # It includes NumPy's headers with other macros than the rest.
 set_source_files_properties(native/Module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,7 +7,11 @@ target_include_directories(TazzaNpy PUBLIC
 )
 target_link_libraries(TazzaNpy PUBLIC TazzaFiles)
 
-add_library(TazzaToolSupport STATIC support/Arguments.cpp support/Input.cpp)
+add_library(TazzaToolSupport STATIC
+  support/Arguments.cpp
+  support/Input.cpp
+  support/ProgressLine.cpp
+)
 target_include_directories(TazzaToolSupport PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(TazzaToolSupport PUBLIC Tazza)
 target_compile_definitions(TazzaToolSupport PUBLIC TAZZA_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,7 @@
 
 #include "CAPI/Calls.h"
 #include "CAPI/StaticObjects.h"
+#include "Driver/Join.h"
 #include "Driver/OptMain.h"
 #include "Export/Export.h"
 #include "JIT/Compilation.h"
@@ -12,6 +13,7 @@
 #include "JIT/Executable.h"
 #include "JIT/SharedLibrary.h"
 #include "Support/Error.h"
+#include "Support/Progress.h"
 #include "core/Error.h"
 #include "export/Embedded.h"
 #include "tazza/cuda.h"
@@ -44,11 +46,30 @@ static mlir::tazza::ExportKit getExportKit() {
   return {getTypesHeader(), getX86Runtime(), getCudaRuntime(), getArmRuntime()};
 }
 
+static thread_local const tazza_progress *ownListener = nullptr;
+
+const tazza_progress *tazza_set_progress(const tazza_progress *progress) {
+  return std::exchange(ownListener, progress);
+}
+
+/// As `run`, for work that may compile kernels.
+static tazza_status runWithProgress(llvm::function_ref<Error()> work) {
+  mlir::tazza::Progress progress;
+  if (ownListener) {
+    progress.report = ownListener->report;
+    progress.user = ownListener->user;
+  }
+  return run([&] {
+    mlir::tazza::ProgressScope scope(&progress);
+    return work();
+  });
+}
+
 static tazza_status
 runWithOptions(const tazza_options *options,
                llvm::function_ref<Error(const CompileOptions &)> work) {
   using mlir::tazza::Target;
-  return run([&] {
+  return runWithProgress([&] {
     return with(Target::lookUp(options ? options->target : nullptr),
                 [&](Target target) {
                   return work({std::move(target), options && options->plain});
@@ -140,6 +161,25 @@ tazza_status tazza_program_name_argument(tazza_program *program,
   });
 }
 
+tazza_status tazza_program_name_result(tazza_program *program,
+                                       const char *function, int32_t result,
+                                       const char *name,
+                                       const char *const *size_names) {
+  return run([&] {
+    return program->program->nameResult(function, result, name, size_names);
+  });
+}
+
+tazza_status tazza_program_join(tazza_program *const *parts, int32_t num_parts,
+                                tazza_program **program) {
+  if (tazza_status status = checkList(parts, num_parts))
+    return status;
+  llvm::SmallVector<const Program *> programs;
+  for (const tazza_program *part : ArrayRef(parts, num_parts))
+    programs.push_back(part->program.get());
+  return run([&] { return wrap(joinPrograms(programs), program); });
+}
+
 tazza_status tazza_program_export(tazza_program *program, const char *path,
                                   const tazza_export_options *options) {
   mlir::tazza::ExportOptions converted;
@@ -152,7 +192,7 @@ tazza_status tazza_program_export(tazza_program *program, const char *path,
                              options->targets + options->num_targets);
     converted.shared = options->shared;
   }
-  return run([&] {
+  return runWithProgress([&] {
     return exportLibrary(*program->program, path, converted, getExportKit());
   });
 }

@@ -91,8 +91,13 @@ static LogicalResult assignBuffers(func::FuncOp function,
   buffers.b.setInsertionPoint(end);
   end->setOperands(SizeBuilder(buffers.b).materialize(sizes));
   buffers.eraseOld(body);
-  updateType(function);
+  ArrayAttr names = function.getResAttrsAttr();
   function.removeResAttrsAttr();
+  updateType(function);
+  // A result's names go with its buffer.
+  for (size_t i = 0; names && i < homes.size(); ++i)
+    function.setArgAttrs(body.getNumArguments() - homes.size() + i,
+                         cast<DictionaryAttr>(names[i]));
   return success();
 }
 

@@ -4,6 +4,7 @@ tazza_add_layer(TazzaDriver
   ConstantStore.cpp
   Digest.cpp
   Imports.cpp
+  Join.cpp
   OptMain.cpp
   Pipelines.cpp
   Program.cpp

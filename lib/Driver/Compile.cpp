@@ -7,6 +7,7 @@
 #include "Backend/ExternalConstants.h"
 #include "Codegen/Host/DeviceCode.h"
 #include "Support/Error.h"
+#include "Support/Progress.h"
 #include "Support/Threads.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "tazza/runtime.h"
@@ -121,6 +122,8 @@ tazza::compileDispatches(ModuleOp module, const CompileOptions &options,
     return std::pair(rhs->numOps, lhs) < std::pair(lhs->numOps, rhs);
   });
 
+  expectKernels(missing.size());
+
   ObjectList objects(1);
   auto compileHost = [&] {
     return compileModule(module, Stage::Dispatches, options, symbol)
@@ -134,6 +137,7 @@ tazza::compileDispatches(ModuleOp module, const CompileOptions &options,
     unit.module = nullptr;
     if (cache)
       cache->store(unit.key, *unit.object);
+    countFinishedKernel();
     return llvm::Error::success();
   };
 

@@ -37,6 +37,11 @@ void ConstantStore::add(StringRef resource, AsmResourceBlob data) {
   resources[resource] = std::make_shared<AsmResourceBlob>(std::move(data));
 }
 
+ConstantStore::Data
+ConstantStore::lookUp(DenseResourceElementsAttr resource) const {
+  return resources.at(getResourceName(resource));
+}
+
 llvm::Expected<ConstantStore::Data>
 ConstantStore::findPart(StringRef name) const {
   if (Data data = resources.lookup(name))

@@ -19,6 +19,8 @@ struct BoundConstant {
 /// Shares a program's resources with the code that outlives its context.
 class ConstantStore {
 public:
+  using Data = std::shared_ptr<const AsmResourceBlob>;
+
   /// Takes over the data of a module's resources, which still see it.
   void adopt(ModuleOp module);
 
@@ -27,12 +29,13 @@ public:
 
   bool empty() const { return resources.empty(); }
 
+  /// The data of a resource of the module that was adopted.
+  Data lookUp(DenseResourceElementsAttr resource) const;
+
   /// The constants that an object needs.
   llvm::Expected<std::vector<BoundConstant>> bind(StringRef object) const;
 
 private:
-  using Data = std::shared_ptr<const AsmResourceBlob>;
-
   llvm::Expected<Data> findPart(StringRef name) const;
   llvm::Expected<Data> joinParts(StringRef names) const;
 

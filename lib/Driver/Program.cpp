@@ -164,6 +164,18 @@ llvm::Error Program::setUpdates(StringRef name, ArrayRef<int32_t> arguments) {
   return annotate(name, kUpdatesAttr, arguments);
 }
 
+/// Either pointer may be null.
+static void setNames(Type type, const char *name, const char *const *sizeNames,
+                     function_ref<void(StringRef, Attribute)> set) {
+  Builder builder(type.getContext());
+  if (name)
+    set(kArgumentNameAttr, builder.getStringAttr(name));
+  if (sizeNames)
+    set(kSizeNamesAttr,
+        builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(
+            ArrayRef(sizeNames, cast<ShapedType>(type).getRank()))));
+}
+
 llvm::Error Program::nameArgument(StringRef functionName, int64_t position,
                                   const char *name,
                                   const char *const *sizeNames) {
@@ -172,16 +184,27 @@ llvm::Error Program::nameArgument(StringRef functionName, int64_t position,
     return makeError(TAZZA_ERROR_VALUE,
                      "there is no function '" + functionName +
                          "' with an argument " + Twine(position));
-  Builder builder(context.get());
-  if (name)
-    function.setArgAttr(position, kArgumentNameAttr,
-                        builder.getStringAttr(name));
-  if (sizeNames) {
-    auto type = cast<ShapedType>(function.getArgumentTypes()[position]);
-    function.setArgAttr(position, kSizeNamesAttr,
-                        builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(
-                            ArrayRef(sizeNames, type.getRank()))));
-  }
+  setNames(function.getArgumentTypes()[position], name, sizeNames,
+           [&](StringRef key, Attribute value) {
+             function.setArgAttr(position, key, value);
+           });
+  return llvm::Error::success();
+}
+
+llvm::Error Program::nameResult(StringRef functionName, int64_t position,
+                                const char *name,
+                                const char *const *sizeNames) {
+  if (llvm::Error error = requireAtMost(Stage::Linalg, "name results"))
+    return error;
+  auto function = module->lookupSymbol<func::FuncOp>(functionName);
+  if (!function || position < 0 || position >= function.getNumResults())
+    return makeError(TAZZA_ERROR_VALUE, "there is no function '" +
+                                            functionName + "' with a result " +
+                                            Twine(position));
+  setNames(function.getResultTypes()[position], name, sizeNames,
+           [&](StringRef key, Attribute value) {
+             function.setResultAttr(position, key, value);
+           });
   return llvm::Error::success();
 }
 

@@ -57,6 +57,10 @@ public:
   llvm::Error nameArgument(StringRef functionName, int64_t position,
                            const char *name, const char *const *sizeNames);
 
+  /// See tazza_program_name_result.
+  llvm::Error nameResult(StringRef functionName, int64_t position,
+                         const char *name, const char *const *sizeNames);
+
   /// See tazza_program_split_backward.
   llvm::Error splitBackward(int64_t numForwardArguments,
                             int64_t numForwardResults);

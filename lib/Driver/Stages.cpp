@@ -71,13 +71,18 @@ static func::FuncOp declare(Location location, Attribute record) {
   auto name = fields.getAs<StringAttr>("name");
   auto type = fields.getAs<TypeAttr>("type");
   auto arguments = fields.getAs<ArrayAttr>("arguments");
+  auto results = fields.getAs<ArrayAttr>("results");
+  auto fits = [](ArrayAttr list, size_t count) {
+    return !list || (list.size() == count &&
+                     llvm::all_of(list, llvm::IsaPred<DictionaryAttr>));
+  };
   auto signature = type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
-  if (!name || !signature ||
-      (arguments && (arguments.size() != signature.getNumInputs() ||
-                     !llvm::all_of(arguments, llvm::IsaPred<DictionaryAttr>))))
+  if (!name || !signature || !fits(arguments, signature.getNumInputs()) ||
+      !fits(results, signature.getNumResults()))
     return nullptr;
   auto function = func::FuncOp::create(location, name, signature);
   function.setArgAttrsAttr(arguments);
+  function.setResAttrsAttr(results);
   if (Attribute positions = fields.get("on_host"))
     function->setAttr(kHostArgumentsAttr, positions);
   if (Attribute positions = fields.get("updates"))

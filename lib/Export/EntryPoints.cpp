@@ -19,8 +19,9 @@ public:
         pointer(LLVM::LLVMPointerType::get(module.getContext())) {}
 
   void defineTable(ArrayRef<std::string> modules);
+  /// The function takes a context, the tensors, and `numOthers` more pointers.
   void defineCall(StringRef name, StringRef service, int64_t number,
-                  size_t numTensors);
+                  size_t numTensors, size_t numOthers = 0);
   void defineQuery(StringRef name, StringRef service, bool takesTable);
 
 private:
@@ -79,20 +80,21 @@ void EntryBuilder::returnCall(StringRef service, Type result,
 }
 
 void EntryBuilder::defineCall(StringRef name, StringRef service, int64_t number,
-                              size_t numTensors) {
+                              size_t numTensors, size_t numOthers) {
   Type i32 = b.getI32Type();
-  Block *body = enterFunction(name, i32, 1 + numTensors);
+  Block *body = enterFunction(name, i32, 1 + numTensors + numOthers);
   Value tensors = LLVM::AllocaOp::create(
       b, pointer, pointer, LLVM::ConstantOp::create(b, i32, numTensors));
-  for (BlockArgument tensor : body->getArguments().drop_front())
+  for (BlockArgument tensor : body->getArguments().slice(1, numTensors))
     LLVM::StoreOp::create(
         b, tensor,
         LLVM::GEPOp::create(b, pointer, pointer, tensors,
                             LLVM::GEPArg(tensor.getArgNumber() - 1)));
-  returnCall(service, i32,
-             {LLVM::AddressOfOp::create(b, table),
-              LLVM::ConstantOp::create(b, i32, number), body->getArgument(0),
-              tensors});
+  SmallVector<Value> operands{LLVM::AddressOfOp::create(b, table),
+                              LLVM::ConstantOp::create(b, i32, number),
+                              body->getArgument(0), tensors};
+  llvm::append_range(operands, body->getArguments().take_back(numOthers));
+  returnCall(service, i32, operands);
 }
 
 void EntryBuilder::defineQuery(StringRef name, StringRef service,
@@ -116,6 +118,8 @@ mlir::tazza::defineEntryPoints(MLIRContext *context, const Interface &interface,
     size_t numTensors = function.parameters.size();
     builder.defineCall(function.name, "call", number, numTensors);
     builder.defineCall(function.shapesName, "shapes", number, numTensors);
+    builder.defineCall(function.scratchName, "scratch", number, numTensors,
+                       /*numOthers=*/1);
   }
   builder.defineQuery(interface.lastErrorName, "last_error",
                       /*takesTable=*/false);

@@ -17,6 +17,7 @@
 #include "JIT/Initializer.h"
 #include "Support/Error.h"
 #include "Support/Interrupts.h"
+#include "Support/Progress.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -95,7 +96,8 @@ compileObjects(Program &program, const ConstantStore &store,
   Objects objects;
   std::vector<BoundConstant> constants;
   SmallVector<std::string, TAZZA_NUM_LEVELS> modules(TAZZA_NUM_LEVELS);
-  for (const Target &target : targets) {
+  for (auto [round, target] : llvm::enumerate(targets)) {
+    expectRounds(targets.size() - round);
     std::string &symbol = modules[getLevel(target)];
     symbol = interface.prefix + ".module." + std::to_string(getLevel(target));
     llvm::Expected<ObjectList> code =
@@ -115,11 +117,7 @@ compileObjects(Program &program, const ConstantStore &store,
     objects.push_back({"data.o", writeDataObject(constants, first)});
 
   // The entry points run on any CPU, if only to refuse it.
-  std::string prefix =
-      llvm::formatv("tazza_export{0}_{1}",
-                    interface.writesArguments() ? TAZZA_ABI_VERSION_WITH_WRITES
-                                                : TAZZA_ABI_VERSION,
-                    isForGPU ? "cuda_" : "");
+  StringRef prefix = isForGPU ? "tazza_export3_cuda_" : "tazza_export3_";
   OwningOpRef<ModuleOp> entryPoints = defineEntryPoints(
       program.getModule().getContext(), interface, modules, prefix, isShared);
   llvm::Expected<std::string> object =

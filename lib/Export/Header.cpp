@@ -4,7 +4,6 @@
 #include "Export/Header.h"
 
 #include "Support/ABI.h"
-#include "Transforms/NamedSizes.h"
 #include "tazza/Dialect/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -22,16 +21,30 @@ static constexpr char kIntroduction[] =
  * {1}
  *
  * A function's _shapes twin checks the arguments, and sets all of each result
- * but its data. Sizes of one name must be equal; ? is any size. */
+ * but its data. Its _scratch twin takes a call's tensors, the results' data
+ * aside, and gives the bytes of scratch memory that the call will ask for.
+ * Arguments' sizes of one name must be equal; ? is any size. */
 
 )";
 
-/// A size's name, without what could end a comment.
+/// Spells any text so that it can neither end a comment nor mislead in one.
+static std::string quoteForComment(StringRef text) {
+  std::string quoted = "\"";
+  for (char c : text)
+    if (llvm::isPrint(c) && !StringRef("*?\\\"").contains(c))
+      quoted.push_back(c);
+    else
+      quoted += "\\x" + llvm::toHex(StringRef(&c, 1));
+  return quoted + '"';
+}
+
 static std::string spellSizeName(StringRef name) {
-  std::string spelled;
-  for (char c : name)
-    spelled.push_back(llvm::isAlnum(c) ? c : '_');
-  return name.empty() ? "?" : spelled;
+  if (name.empty())
+    return "?";
+  bool isWord = !llvm::isDigit(name.front()) && llvm::all_of(name, [](char c) {
+    return llvm::isAlnum(c) || c == '_';
+  });
+  return isWord ? name.str() : quoteForComment(name);
 }
 
 static std::string spellDType(Type dtype) {
@@ -51,14 +64,11 @@ static void printParameters(raw_ostream &os,
   func::FuncOp op = function.op;
   auto onHost = op->getAttrOfType<DenseI32ArrayAttr>(kHostArgumentsAttr);
   size_t width = 0;
-  for (StringRef name : function.parameters)
-    width = std::max(width, name.size());
-  for (auto [position, name] : llvm::enumerate(function.parameters)) {
+  for (const Interface::Parameter &parameter : function.parameters)
+    width = std::max(width, parameter.name.size());
+  for (auto [position, parameter] : llvm::enumerate(function.parameters)) {
+    const auto &[name, type, given] = parameter;
     bool isArgument = position < op.getNumArguments();
-    auto type = cast<ShapedType>(
-        isArgument
-            ? op.getArgumentTypes()[position]
-            : function.outer.type.getResult(position - op.getNumArguments()));
     os << (position == 0 ? "/* " : "\n * ") << llvm::left_justify(name, width)
        << "  " << spellDType(type.getElementType()) << '[';
     for (auto [axis, size] : llvm::enumerate(type.getShape())) {
@@ -66,9 +76,11 @@ static void printParameters(raw_ostream &os,
       if (ShapedType::isStatic(size))
         os << size;
       else
-        os << spellSizeName(isArgument ? getSizeName(op, position, axis) : "");
+        os << spellSizeName(given.getSizeName(axis));
     }
     os << ']';
+    if (!given.getName().empty() && given.getName() != name)
+      os << ", named " << quoteForComment(given.getName());
     if (isForGPU && onHost && llvm::is_contained(onHost.asArrayRef(), position))
       os << ", in the host's memory";
     if (isArgument && function.outer.written.test(position))
@@ -79,17 +91,19 @@ static void printParameters(raw_ostream &os,
 }
 
 static void printPrototype(raw_ostream &os, const Interface::Function &function,
-                           StringRef name) {
+                           StringRef name, StringRef last = {}) {
   func::FuncOp op = function.op;
   std::string start = ("int " + name + "(").str();
+  std::string separator = ",\n" + std::string(start.size(), ' ');
   os << start << "const tazza_context *context";
   for (auto [position, parameter] : llvm::enumerate(function.parameters)) {
     bool isConstant = position < op.getNumArguments() &&
                       !function.outer.written.test(position);
-    os << ",\n"
-       << std::string(start.size(), ' ') << (isConstant ? "const " : "")
-       << "tazza_tensor *" << parameter;
+    os << separator << (isConstant ? "const " : "") << "tazza_tensor *"
+       << parameter.name;
   }
+  if (!last.empty())
+    os << separator << last;
   os << ");\n";
 }
 
@@ -105,7 +119,7 @@ std::string mlir::tazza::printHeader(const Interface &interface,
                  ", "),
       isForGPU ? "Tensors are on the context's device, and a call returns once "
                  "its work is\n * queued on the context's stream."
-               : "An argument's rows may be padded. Link with -pthread.");
+               : "A tensor's rows may be padded. Link with -pthread.");
   os << "#ifndef " << guard << "\n#define " << guard << "\n\n"
      << types.substr(types.find("#ifndef"))
      << "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n";
@@ -113,6 +127,8 @@ std::string mlir::tazza::printHeader(const Interface &interface,
     printParameters(os, function, isForGPU);
     printPrototype(os, function, function.name);
     printPrototype(os, function, function.shapesName);
+    printPrototype(os, function, function.scratchName,
+                   "uint64_t *" + function.bytesName);
     os << '\n';
   }
   os << "/* The message of this thread's last failure, valid until its next. "

@@ -3,7 +3,6 @@
 
 #include "Export/Interface.h"
 
-#include "Transforms/NamedSizes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -67,6 +66,26 @@ static std::string claim(llvm::StringSet<> &taken, const std::string &wanted,
   return name;
 }
 
+static void nameParameters(Interface::Function &function) {
+  llvm::StringSet<> taken{"context"};
+  auto add = [&](Type type, TensorNames given, const std::string &fallback) {
+    function.parameters.push_back(
+        {claim(taken, toLeadingIdentifier(given.getName(), fallback)),
+         cast<ShapedType>(type), given});
+  };
+  func::FuncOp op = function.op;
+  for (auto [position, type] : llvm::enumerate(op.getArgumentTypes()))
+    add(type, TensorNames::ofArgument(op, position),
+        "arg" + std::to_string(position));
+  bool isAlone = function.outer.type.getNumResults() == 1;
+  int number = 0;
+  for (auto [position, type] : llvm::enumerate(op.getResultTypes()))
+    if (!getUpdatedArgument(op, position))
+      add(type, TensorNames::ofResult(op, position),
+          isAlone ? "result" : "result" + std::to_string(number++));
+  function.bytesName = claim(taken, "bytes");
+}
+
 Interface::Interface(ModuleOp module, StringRef libraryName)
     : prefix(toLeadingIdentifier(libraryName, "lib")),
       lastErrorName(prefix + "_last_error") {
@@ -79,22 +98,9 @@ Interface::Interface(ModuleOp module, StringRef libraryName)
         claim(globals, prefix + "_" + toIdentifier(op.getName(), "f"),
               {"", "_shapes"});
     function.shapesName = function.name + "_shapes";
-
-    llvm::StringSet<> locals{"context"};
-    for (unsigned position : llvm::seq(op.getNumArguments()))
-      function.parameters.push_back(
-          claim(locals, toLeadingIdentifier(getArgumentName(op, position),
-                                            "arg" + std::to_string(position))));
-    unsigned numResults = function.outer.type.getNumResults();
-    for (unsigned position : llvm::seq(numResults))
-      function.parameters.push_back(
-          claim(locals, numResults == 1 ? "result"
-                                        : "result" + std::to_string(position)));
+    nameParameters(function);
   }
-}
-
-bool Interface::writesArguments() const {
-  return llvm::any_of(functions, [](const Function &function) {
-    return function.outer.written.any();
-  });
+  // These choose last, so that they displace no name of an earlier release.
+  for (Function &function : functions)
+    function.scratchName = claim(globals, function.name + "_scratch");
 }

@@ -5,6 +5,7 @@ tazza_add_layer(TazzaSupport
   Error.cpp
   HostFlow.cpp
   Interrupts.cpp
+  Progress.cpp
   Threads.cpp
   Updates.cpp
 

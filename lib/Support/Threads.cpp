@@ -4,6 +4,7 @@
 #include "Support/Threads.h"
 
 #include "Support/Interrupts.h"
+#include "Support/Progress.h"
 #include "llvm/Support/ThreadPool.h"
 
 #include <list>
@@ -54,8 +55,10 @@ llvm::Error tazza::runJobs(MLIRContext *context, size_t numJobs,
       }
     }
   };
-  auto help = [&, interrupt = InterruptScope::getInterrupt()] {
-    InterruptScope scope(interrupt);
+  auto help = [&, interrupt = InterruptScope::getInterrupt(),
+               progress = ProgressScope::getProgress()] {
+    InterruptScope interruptScope(interrupt);
+    ProgressScope progressScope(progress);
     takeJobs();
   };
 

@@ -4,6 +4,7 @@
 // An outcome is a value that depends only on constants, and that is stored in
 // place of the ops which compute it. Resources that meet in such ops form a
 // group, whose outcomes are weighed together against the memory that they free.
+// Values that are computed alike, in whichever function, share one outcome.
 
 #include "Transforms/HoistConstants.h"
 
@@ -18,6 +19,8 @@
 #include "mlir/Transforms/CSE.h"
 #include "tazza/Dialect/Regions.h"
 #include "llvm/ADT/IntEqClasses.h"
+
+#include <map>
 
 namespace mlir::tazza {
 #define GEN_PASS_DEF_HOISTCONSTANTSPASS
@@ -54,6 +57,8 @@ struct Node {
   /// The most bytes that it can take without repeating its resources' data.
   uint64_t room = 0;
   unsigned cost = 0;
+  /// The first value that is computed in the same way. It may be this one.
+  Value original;
 };
 
 struct Group {
@@ -81,6 +86,9 @@ public:
 
   /// In the order of the program.
   ArrayRef<Value> getOutcomes() const { return outcomes; }
+  /// The distinct values among them, which have to be computed.
+  ArrayRef<Value> getOriginals() const { return originals.getArrayRef(); }
+  Value getOriginal(Value value) const { return nodes.at(value).original; }
   /// The size of the resources of the groups that have outcomes.
   uint64_t countBytesRead() const;
   /// The factors that depend only on constants, where the other does not.
@@ -89,6 +97,7 @@ public:
 private:
   void visit(Operation *op);
   Node describe(DenseResourceElementsAttr resource);
+  Value findOriginal(Operation *op);
   bool isOutcome(Operation *op, const Node &node) const;
   void findOutcomes(ArrayRef<Operation *> ops);
 
@@ -98,7 +107,10 @@ private:
   /// The group of each resource.
   llvm::IntEqClasses classes;
   SmallVector<Group> groups;
+  /// By an op's name, attributes, type and the originals of its operands.
+  std::map<SmallVector<const void *>, Value> firstResults;
   SmallVector<Value> outcomes;
+  SetVector<Value> originals;
 };
 } // namespace
 
@@ -122,7 +134,22 @@ Node OutcomeAnalysis::describe(DenseResourceElementsAttr resource) {
     resourceSizes.push_back(size);
     classes.grow(numbers.size());
   }
-  return {entry->second, size};
+  Node node;
+  node.resource = entry->second;
+  node.room = size;
+  return node;
+}
+
+Value OutcomeAnalysis::findOriginal(Operation *op) {
+  Value result = op->getResult(0);
+  if (op->getNumRegions() > 0)
+    return result;
+  SmallVector<const void *> key{op->getName().getAsOpaquePointer(),
+                                op->getAttrDictionary().getAsOpaquePointer(),
+                                result.getType().getAsOpaquePointer()};
+  for (Value operand : op->getOperands())
+    key.push_back(getOriginal(operand).getAsOpaquePointer());
+  return firstResults.try_emplace(std::move(key), result).first->second;
 }
 
 void OutcomeAnalysis::visit(Operation *op) {
@@ -153,13 +180,16 @@ void OutcomeAnalysis::visit(Operation *op) {
     node.room = llvm::SaturatingMultiply(node.room, kMaxGrowth);
     node.cost += kCostly;
   }
+  node.original = findOriginal(op);
   nodes[op->getResult(0)] = node;
 }
 
 bool OutcomeAnalysis::isOutcome(Operation *op, const Node &node) const {
   uint64_t size = getSize(op->getResult(0));
   if (isa<BroadcastOp, ConstantOp, ReshapeOp>(op) || !node.resource ||
-      size == 0 || size > node.room || outcomes.size() == kMaxTensorsPerCall)
+      size == 0 || size > node.room ||
+      (originals.size() == kMaxTensorsPerCall &&
+       !originals.contains(node.original)))
     return false;
   Group::Policy policy = groups[classes[*node.resource]].policy;
   return policy == Group::Policy::Everything ||
@@ -168,6 +198,7 @@ bool OutcomeAnalysis::isOutcome(Operation *op, const Node &node) const {
 
 void OutcomeAnalysis::findOutcomes(ArrayRef<Operation *> ops) {
   outcomes.clear();
+  originals.clear();
   for (Group &group : groups)
     group.keptBytes = group.outcomeBytes = 0;
   DenseSet<Value> needed;
@@ -182,8 +213,9 @@ void OutcomeAnalysis::findOutcomes(ArrayRef<Operation *> ops) {
       Group &group = groups[classes[*node.resource]];
       if (isOutcome(op, node)) {
         outcomes.push_back(value);
-        group.outcomeBytes =
-            llvm::SaturatingAdd(group.outcomeBytes, getSize(value));
+        if (originals.insert(node.original))
+          group.outcomeBytes =
+              llvm::SaturatingAdd(group.outcomeBytes, getSize(value));
         continue;
       }
       if (isa<ConstantOp>(op) && kept.insert(*node.resource).second)
@@ -196,6 +228,9 @@ void OutcomeAnalysis::findOutcomes(ArrayRef<Operation *> ops) {
           [&](Operation *user) { needed.insert_range(user->getOperands()); });
   }
   std::ranges::reverse(outcomes);
+  originals.clear();
+  for (Value outcome : outcomes)
+    originals.insert(getOriginal(outcome));
 }
 
 uint64_t OutcomeAnalysis::countBytesRead() const {
@@ -284,16 +319,20 @@ func::FuncOp tazza::hoistConstants(ModuleOp module, uint64_t minBytes) {
   if (analysis.getOutcomes().empty())
     return nullptr;
 
-  func::FuncOp initializer = buildInitializer(ops, analysis.getOutcomes());
+  func::FuncOp initializer = buildInitializer(ops, analysis.getOriginals());
   SymbolTable(module).insert(initializer);
   auto &manager =
       DenseResourceElementsHandle::getManagerInterface(module.getContext());
   SmallVector<Attribute> resources;
+  DenseMap<Value, DenseResourceElementsAttr> byOriginal;
+  for (Value original : analysis.getOriginals())
+    resources.push_back(
+        byOriginal[original] = DenseResourceElementsAttr::get(
+            cast<ShapedType>(original.getType()),
+            manager.insert("outcome" + std::to_string(resources.size()))));
   for (Value outcome : analysis.getOutcomes()) {
-    auto resource = DenseResourceElementsAttr::get(
-        cast<ShapedType>(outcome.getType()),
-        manager.insert("outcome" + std::to_string(resources.size())));
-    resources.push_back(resource);
+    DenseResourceElementsAttr resource =
+        byOriginal.at(analysis.getOriginal(outcome));
     rewriter.setInsertionPointAfterValue(outcome);
     rewriter.replaceOpWithNewOp<ConstantOp>(outcome.getDefiningOp(), resource);
   }

@@ -1,4 +1,4 @@
-//===- NamedSizes.cpp - The names of arguments and their sizes ------------===//
+//===- NamedSizes.cpp - The names of tensors and their sizes --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Transforms/NamedSizes.h"
@@ -10,33 +10,47 @@
 using namespace mlir;
 using namespace mlir::tazza;
 
-LogicalResult tazza::verifyNames(func::FuncOp function) {
-  for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
-    Attribute name = function.getArgAttr(position, kArgumentNameAttr);
-    if (name && !isa<StringAttr>(name))
-      return function.emitOpError("needs a string for the '")
-             << kArgumentNameAttr << "' of argument " << position;
-    Attribute sizes = function.getArgAttr(position, kSizeNamesAttr);
-    auto list = dyn_cast_if_present<ArrayAttr>(sizes);
-    int64_t rank = cast<ShapedType>(type).getRank();
-    if (sizes && (!list || std::ssize(list) != rank ||
-                  !llvm::all_of(list, llvm::IsaPred<StringAttr>)))
-      return function.emitOpError("needs a list of ")
-             << rank << " strings for the '" << kSizeNamesAttr
-             << "' of argument " << position;
-  }
+static LogicalResult verifyNamesOf(func::FuncOp function, StringRef kind,
+                                   size_t position, Type type,
+                                   DictionaryAttr attributes) {
+  if (!attributes)
+    return success();
+  Attribute name = attributes.get(kArgumentNameAttr);
+  if (name && !isa<StringAttr>(name))
+    return function.emitOpError("needs a string for the '")
+           << kArgumentNameAttr << "' of " << kind << " " << position;
+  Attribute sizes = attributes.get(kSizeNamesAttr);
+  auto list = dyn_cast_if_present<ArrayAttr>(sizes);
+  int64_t rank = cast<ShapedType>(type).getRank();
+  if (sizes && (!list || std::ssize(list) != rank ||
+                !llvm::all_of(list, llvm::IsaPred<StringAttr>)))
+    return function.emitOpError("needs a list of ")
+           << rank << " strings for the '" << kSizeNamesAttr << "' of " << kind
+           << " " << position;
   return success();
 }
 
-StringRef tazza::getArgumentName(func::FuncOp function, unsigned position) {
+LogicalResult tazza::verifyNames(func::FuncOp function) {
+  for (auto [position, type] : llvm::enumerate(function.getArgumentTypes()))
+    if (failed(verifyNamesOf(function, "argument", position, type,
+                             function.getArgAttrDict(position))))
+      return failure();
+  for (auto [position, type] : llvm::enumerate(function.getResultTypes()))
+    if (failed(verifyNamesOf(function, "result", position, type,
+                             function.getResultAttrDict(position))))
+      return failure();
+  return success();
+}
+
+StringRef TensorNames::getName() const {
   auto name =
-      function.getArgAttrOfType<StringAttr>(position, kArgumentNameAttr);
+      attributes ? attributes.getAs<StringAttr>(kArgumentNameAttr) : nullptr;
   return name ? name.getValue() : "";
 }
 
-StringRef tazza::getSizeName(func::FuncOp function, unsigned position,
-                             unsigned axis) {
-  auto list = function.getArgAttrOfType<ArrayAttr>(position, kSizeNamesAttr);
+StringRef TensorNames::getSizeName(unsigned axis) const {
+  auto list =
+      attributes ? attributes.getAs<ArrayAttr>(kSizeNamesAttr) : nullptr;
   return list ? cast<StringAttr>(list[axis]).getValue() : "";
 }
 
@@ -54,7 +68,8 @@ void tazza::checkNamedSizes(func::FuncOp function) {
     if (!function.getArgAttr(position, kSizeNamesAttr))
       continue;
     for (auto [axis, size] : llvm::enumerate(Composer(b).getShape(argument))) {
-      StringRef name = getSizeName(function, position, axis);
+      StringRef name =
+          TensorNames::ofArgument(function, position).getSizeName(axis);
       auto [first, isNew] = firstUses.try_emplace(name, Use{size, position});
       if (isNew || name.empty())
         continue;

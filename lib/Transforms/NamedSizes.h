@@ -1,4 +1,4 @@
-//===- NamedSizes.h - The names of arguments and their sizes ----*- C++ -*-===//
+//===- NamedSizes.h - The names of tensors and their sizes ------*- C++ -*-===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef TAZZA_TRANSFORMS_NAMEDSIZES_H
@@ -10,11 +10,29 @@ namespace mlir::tazza {
 
 LogicalResult verifyNames(func::FuncOp function);
 
-/// These two are empty for what has no name.
-StringRef getArgumentName(func::FuncOp function, unsigned position);
-StringRef getSizeName(func::FuncOp function, unsigned position, unsigned axis);
+/// What a verified function calls an argument or a result, and its sizes. What
+/// has no name gets an empty one.
+class TensorNames {
+public:
+  static TensorNames ofArgument(func::FuncOp function, unsigned position) {
+    return TensorNames(function.getArgAttrDict(position));
+  }
+  static TensorNames ofResult(func::FuncOp function, unsigned position) {
+    return TensorNames(function.getResultAttrDict(position));
+  }
 
-/// Starts a function with checks that the sizes of each name are equal.
+  StringRef getName() const;
+  StringRef getSizeName(unsigned axis) const;
+
+private:
+  explicit TensorNames(DictionaryAttr attributes) : attributes(attributes) {}
+
+  /// May be null.
+  DictionaryAttr attributes;
+};
+
+/// Starts a function with checks that its arguments' sizes of each name are
+/// equal. The names of results' sizes are only labels.
 void checkNamedSizes(func::FuncOp function);
 
 } // namespace mlir::tazza

@@ -73,6 +73,28 @@ public:
     return std::make_unique<Program>(*parsed);
   }
 
+  /// No other thread may be using the parts.
+  static std::unique_ptr<Program> join(const std::vector<Program *> &parts) {
+    std::vector<Handle> handles;
+    handles.reserve(parts.size());
+    for (const Program *part : parts)
+      handles.push_back(part->program);
+    auto joined = std::make_shared<Handle>();
+    runCompiler([joined, handles] {
+      std::vector<tazza_program *> programs;
+      programs.reserve(handles.size());
+      for (const Handle &handle : handles)
+        programs.push_back(handle.get());
+      tazza_program *program;
+      tazza_status status =
+          tazza_program_join(programs.data(), programs.size(), &program);
+      if (status == TAZZA_OK)
+        joined->reset(program, tazza_program_destroy);
+      return status;
+    });
+    return std::make_unique<Program>(*joined);
+  }
+
   std::string getText(const std::string &stage, const Target &target,
                       bool optimize) {
     auto copy = std::make_shared<std::string>();
@@ -129,19 +151,18 @@ public:
     })));
   }
 
-  /// `sizeNames` has an entry for each of the argument's axes, or is empty.
-  void nameArgument(const char *function, int32_t argument,
-                    const nb::bytes &name,
-                    const std::vector<std::optional<std::string>> &sizeNames) {
-    const char *argumentName = name.c_str();
+  /// `sizeNames` has an entry for each of the tensor's axes, or is empty.
+  template <auto SetNames>
+  void nameTensor(const char *function, int32_t position,
+                  const std::string &name,
+                  const std::vector<std::optional<std::string>> &sizeNames) {
     std::vector<const char *> sizes;
     sizes.reserve(sizeNames.size());
     for (const std::optional<std::string> &size : sizeNames)
       sizes.push_back(size ? size->c_str() : nullptr);
     check(runWithoutGil(lock([&](tazza_program *program) {
-      return tazza_program_name_argument(
-          program, function, argument, argumentName,
-          sizes.empty() ? nullptr : sizes.data());
+      return SetNames(program, function, position, name.c_str(),
+                      sizes.empty() ? nullptr : sizes.data());
     })));
   }
 
@@ -390,6 +411,7 @@ void python::bindCompiler(nb::module_ &scope) {
       .def_prop_ro("functions", describeFunctions);
   nb::class_<Program>(scope, "Program")
       .def_static("parse", &Program::parse)
+      .def_static("join", &Program::join)
       .def("text", &Program::getText, "stage"_a, "target"_a.none(),
            "optimize"_a)
       .def("outline", &Program::getOutline)
@@ -398,7 +420,8 @@ void python::bindCompiler(nb::module_ &scope) {
       .def("split_backward", &Program::splitBackward)
       .def("keep_on_host", &Program::keepOnHost)
       .def("set_updates", &Program::setUpdates)
-      .def("name_argument", &Program::nameArgument)
+      .def("name_argument", &Program::nameTensor<tazza_program_name_argument>)
+      .def("name_result", &Program::nameTensor<tazza_program_name_result>)
       .def("export", &Program::exportTo)
       .def("compile", &Program::compile, "target"_a.none(), "optimize"_a,
            "earlier"_a = nb::none())

@@ -3,6 +3,8 @@
 
 #include "Signals.h"
 
+#include "../../tools/support/ProgressLine.h"
+
 #include <future>
 #include <string>
 #include <thread>
@@ -68,6 +70,18 @@ struct Outcome {
 
 /// What a compile's thread shares with the one that waits for it.
 struct Job {
+  Job(std::function<tazza_status()> work, bool showsProgress)
+      : work(std::move(work)), line(showsProgress) {}
+
+  /// Does the work on the calling thread instead.
+  void runHere() {
+    check(runWithoutGil([&] {
+      tazza_status status = line.follow(std::ref(work));
+      line.close();
+      return status;
+    }));
+  }
+
   Outcome run() {
     pthread_setname_np(pthread_self(), "tazza-compiler");
     auto isRequested = [](void *job) -> int32_t {
@@ -75,12 +89,13 @@ struct Job {
     };
     tazza_interrupt interrupt = {isRequested, this, /*spares_results=*/false};
     tazza_set_interrupt(&interrupt);
-    tazza_status status = work();
+    tazza_status status = line.follow(std::ref(work));
     tazza_set_interrupt(nullptr);
     return {status, status == TAZZA_OK ? "" : tazza_last_error()};
   }
 
   std::function<tazza_status()> work;
+  tools::ProgressLine line;
   std::atomic<bool> isAbandoned = false;
 };
 } // namespace
@@ -90,28 +105,44 @@ static bool endsSoon(const std::future<Outcome> &outcome) {
   return outcome.wait_for(kHandlerInterval) == std::future_status::ready;
 }
 
-void python::runCompiler(std::function<tazza_status()> work) {
-  if (!isMainThread())
-    return check(runWithoutGil(work));
+/// A notebook, for one, replaces sys.stderr and leaves the process its own.
+static bool isStderrATerminal() {
+  if (!isatty(STDERR_FILENO))
+    return false;
+  nb::object stream = nb::borrow(PySys_GetObject("stderr"));
+  try {
+    return stream && nb::bool_(stream.attr("isatty")());
+  } catch (const nb::python_error &error) {
+    if (!error.matches(PyExc_Exception))
+      throw;
+    return false;
+  }
+}
 
-  auto job = std::make_shared<Job>(std::move(work));
+void python::runCompiler(std::function<tazza_status()> work) {
+  auto job = std::make_shared<Job>(std::move(work), isStderrATerminal());
+  if (!isMainThread())
+    return job->runHere();
+
   std::packaged_task<Outcome()> task([job] { return job->run(); });
   std::future<Outcome> outcome = task.get_future();
   std::thread thread;
   try {
     thread = std::thread(std::move(task));
   } catch (const std::system_error &) {
-    return check(runWithoutGil(job->work));
+    return job->runHere();
   }
   while (!endsSoon(outcome)) {
     if (PyErr_CheckSignals() == 0)
       continue;
     job->isAbandoned = true;
+    job->line.close();
     // The process may be about to exit, so let an export remove its files.
     endsSoon(outcome) ? thread.join() : thread.detach();
     throw nb::python_error();
   }
   thread.join();
+  job->line.close();
   if (auto [status, message] = outcome.get(); status != TAZZA_OK)
     raiseError(status, message);
 }

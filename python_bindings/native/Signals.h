@@ -39,7 +39,8 @@ private:
   std::atomic<bool> hasRaised = false;
 };
 
-/// Runs a step of the compiler without the GIL, and throws if it fails.
+/// Runs a step of the compiler without the GIL, and throws if it fails. A
+/// terminal shows its progress.
 ///
 /// One pass can take many seconds. So the main thread leaves the work to
 /// another and runs signal handlers meanwhile. If one raises, the work is left

@@ -34,6 +34,7 @@ from tazza._base.settings import clear_cache, get_num_threads, manual_seed, set_
 from tazza._base.spec import Spec
 from tazza._interop.devices import devices
 from tazza._jit import Function, jit
+from tazza._jit.bundles import export
 from tazza._jit.copies import to_device
 from tazza._jit.profile import KernelProfile, Profile, profile
 from tazza._jit.programs import Lowered, Module, ModuleFunction, load, parse
@@ -286,6 +287,7 @@ __all__ = [
     "exp",
     "expand_dims",
     "expm1",
+    "export",
     "fabs",
     "fake_quantize",
     "flip",

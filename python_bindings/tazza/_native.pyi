@@ -62,6 +62,8 @@ class Program:
 
     @staticmethod
     def parse(text: bytes, name: bytes, /) -> Program: ...
+    @staticmethod
+    def join(parts: Sequence[Program], /) -> Program: ...
     def text(self, stage: str, target: str | None, optimize: bool) -> str: ...
     def outline(self) -> str:
         """Its text, with only a name for each array."""
@@ -77,10 +79,13 @@ class Program:
         """For each result, the position of the argument that it overwrites, or -1."""
 
     def name_argument(
-        self, function: str, argument: int, name: bytes, size_names: Sequence[str | None], /
+        self, function: str, argument: int, name: str, size_names: Sequence[str | None], /
     ) -> None:
         """`size_names` has an entry for each axis, or none at all."""
 
+    def name_result(
+        self, function: str, result: int, name: str, size_names: Sequence[str | None], /
+    ) -> None: ...
     def export(self, path: bytes, targets: Sequence[str], shared: bool, /) -> None: ...
     def compile(
         self, target: str | None, optimize: bool, earlier: Executable | None = None

@@ -7,6 +7,7 @@ compiler. `tazza.torch` and `tazza.caffe2` use nothing else of the package.
 from tazza._base.dtypes import as_dtype
 from tazza._base.lazy import cached_property, delaying_forks
 from tazza._jit.closed import jit_closed
+from tazza._jit.with_names import with_names
 from tazza._native import MAX_RANK, describe_file, write_file
 from tazza._ops.checks import require, require_at_most
 from tazza._ops.dialect import emit
@@ -23,5 +24,6 @@ __all__ = [
     "require",
     "require_at_most",
     "standardize",
+    "with_names",
     "write_file",
 ]

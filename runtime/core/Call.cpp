@@ -1,6 +1,8 @@
 //===- Call.cpp - Calling a compiled function -----------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "core/Call.h"
+
 #include "core/Frame.h"
 #include "core/TensorChecks.h"
 #include "core/cuda/DeviceFrame.h"
@@ -139,4 +141,24 @@ tazza_status tazza_call_with_provider(const tazza_function *function,
     return checkResultData(*function, results);
   };
   return callOnOneFrame(*function, context, arguments, results, obtain);
+}
+
+tazza_status tazza::runtime::measureScratch(const tazza_function &function,
+                                            const tazza_context *context,
+                                            const tazza_tensor *arguments,
+                                            tazza_tensor *results,
+                                            uint64_t &bytes) {
+  if (tazza_status status = checkArguments(function, arguments))
+    return status;
+  return withFrameAndPlan(function, context, [&](auto &frame, int64_t *plan) {
+    if (tazza_status status =
+            makePlan(function, frame, arguments, plan, RunFrame::Same))
+      return status;
+    if (tazza_status status = describeResults(function, plan, results))
+      return status;
+    tazza_status status =
+        frame.runUntilScratchIsTaken(function.run, arguments, results, plan);
+    bytes += frame.getScratchBytes();
+    return status;
+  });
 }

@@ -6,6 +6,7 @@
 #include "core/Error.h"
 #include "core/ThreadPool.h"
 #include "tazza/runtime.h"
+#include "tazza/scratch.h"
 
 #include <algorithm>
 #include <inttypes.h>
@@ -13,10 +14,10 @@
 
 using namespace tazza::runtime;
 
-tazza_status Frame::runInterruptibly(tazza_code code,
-                                     const tazza_tensor *arguments,
-                                     const tazza_tensor *results,
-                                     int64_t *plan) {
+std::optional<tazza_status> Frame::tryToRun(tazza_code code,
+                                            const tazza_tensor *arguments,
+                                            const tazza_tensor *results,
+                                            int64_t *plan) {
   tazza_status status = TAZZA_OK;
   auto call = [&] { status = code(this, arguments, results, plan); };
   auto task = [](void *closure, int64_t) {
@@ -24,7 +25,26 @@ tazza_status Frame::runInterruptibly(tazza_code code,
   };
   if (runAbandonably(task, &call, 0))
     return status;
+  return std::nullopt;
+}
+
+tazza_status Frame::runInterruptibly(tazza_code code,
+                                     const tazza_tensor *arguments,
+                                     const tazza_tensor *results,
+                                     int64_t *plan) {
+  if (auto status = tryToRun(code, arguments, results, plan))
+    return *status;
   return runtime::fail(TAZZA_INTERRUPTED, "the call was interrupted");
+}
+
+tazza_status Frame::runUntilScratchIsTaken(tazza_code code,
+                                           const tazza_tensor *arguments,
+                                           const tazza_tensor *results,
+                                           int64_t *plan) {
+  // An interrupt would pass for the end.
+  interruption.restart(nullptr);
+  stopsAfterScratch = true;
+  return tryToRun(code, arguments, results, plan).value_or(TAZZA_OK);
 }
 
 //===----------------------------------------------------------------------===//
@@ -45,17 +65,19 @@ void *Frame::allocateScratch(tazza_frame *base, uint64_t bytes) {
                   "cannot allocate scratch memory of 2^63 bytes or more");
     return nullptr;
   }
-  uint64_t offset = (bytes + alignof(Scratch) - 1) & -alignof(Scratch);
-  uint64_t total = offset + sizeof(Scratch);
+  // An arena then needs no room beyond the sum of the requests.
+  uint64_t total = (bytes + sizeof(Scratch) + TAZZA_ALIGNMENT - 1) &
+                   -uint64_t{TAZZA_ALIGNMENT};
   void *memory = frame.hasOwnAllocator() ? frame.allocateFromContext(total)
                                          : tazza_allocate(total);
   if (!memory)
     return nullptr;
 
   auto *scratch =
-      reinterpret_cast<Scratch *>(static_cast<char *>(memory) + offset);
+      reinterpret_cast<Scratch *>(static_cast<char *>(memory) + total) - 1;
   *scratch = {memory, frame.newestScratch};
   frame.newestScratch = scratch;
+  frame.scratchBytes += total;
   return memory;
 }
 
@@ -128,6 +150,12 @@ struct InterruptibleTask {
 void Frame::runLoop(tazza_frame *base, tazza_task task, void *closure,
                     int64_t count) {
   auto &frame = *static_cast<Frame *>(base);
+  if (!task &&
+      reinterpret_cast<uintptr_t>(closure) == TAZZA_POLL_SCRATCH_TAKEN) {
+    if (frame.stopsAfterScratch)
+      abandonCode();
+    return;
+  }
   if (count == TAZZA_PRINT && !task) {
     frame.print(*static_cast<const tazza_message *>(closure));
     // A print takes far longer than the loop around it has reckoned.

@@ -8,6 +8,8 @@
 #include "core/Interrupts.h"
 #include "tazza/abi.h"
 
+#include <optional>
+
 namespace tazza::runtime {
 
 /// The tazza_frame of one call. While it lives, the thread is in the default
@@ -34,6 +36,15 @@ public:
                ? runInterruptibly(code, arguments, results, plan)
                : code(this, arguments, results, plan);
   }
+
+  /// Runs a function's `run` only as long as it may ask for scratch memory.
+  tazza_status runUntilScratchIsTaken(tazza_code code,
+                                      const tazza_tensor *arguments,
+                                      const tazza_tensor *results,
+                                      int64_t *plan);
+
+  /// The sum of what the frame has asked its allocator for.
+  uint64_t getScratchBytes() const { return scratchBytes; }
 
   /// Gives the thread back to the application for as long as `provide` runs.
   tazza_status callProvider(tazza_provider provide, void *user,
@@ -76,6 +87,11 @@ private:
 
   tazza_status runInterruptibly(tazza_code code, const tazza_tensor *arguments,
                                 const tazza_tensor *results, int64_t *plan);
+  /// Nothing if the code was abandoned.
+  std::optional<tazza_status> tryToRun(tazza_code code,
+                                       const tazza_tensor *arguments,
+                                       const tazza_tensor *results,
+                                       int64_t *plan);
   void poll(tazza_poll kind);
   void print(const tazza_message &message);
   void dealTasks(tazza_task task, void *closure, int64_t count,
@@ -88,7 +104,9 @@ private:
   const tazza_context *context;
   Interruption interruption;
   bool mustFinish = false;
+  bool stopsAfterScratch = false;
   Scratch *newestScratch = nullptr;
+  uint64_t scratchBytes = 0;
   DefaultFloatEnvironment floatEnvironment;
 };
 

@@ -128,11 +128,13 @@ failData(Slot slot, const tazza_tensor &tensor) {
   return message.record(TAZZA_ERROR_VALUE);
 }
 
-[[gnu::cold, gnu::noinline]] static tazza_status failOverlap(Slot slot,
-                                                             Slot other) {
+[[gnu::cold, gnu::noinline]] tazza_status
+tazza::runtime::failOverlap(const tazza_function &function, int32_t position,
+                            int32_t other) {
+  Slot slot = {function, other};
   Message message;
-  return appendSubject(message, slot)
-      .append("overlaps %s %d in memory", other.getKind(), other.getNumber())
+  return appendSubject(message, {function, position})
+      .append("overlaps %s %d in memory", slot.getKind(), slot.getNumber())
       .record(TAZZA_ERROR_VALUE);
 }
 
@@ -176,7 +178,7 @@ static tazza_status computeStrides(Slot slot, const tazza_tensor &tensor,
   return TAZZA_OK;
 }
 
-static bool hasAlignedData(const tazza_tensor &tensor) {
+bool tazza::runtime::hasAlignedData(const tazza_tensor &tensor) {
   auto address = reinterpret_cast<uintptr_t>(tensor.data);
   return address != 0 && (address & (kDTypes[tensor.dtype].size - 1)) == 0;
 }
@@ -279,7 +281,7 @@ tazza::runtime::checkWrittenArguments(const tazza_function &function,
     for (int32_t j = 0; j < function.num_arguments; ++j)
       if (j != i && !staysOnHost(function, j) &&
           overlap(arguments[i], arguments[j]))
-        return failOverlap({function, i}, {function, j});
+        return failOverlap(function, i, j);
   }
   return TAZZA_OK;
 }
@@ -299,10 +301,10 @@ tazza_status tazza::runtime::checkResults(const tazza_function &function,
 
     for (int32_t j = 0; j < function.num_arguments; ++j)
       if (!staysOnHost(function, j) && overlap(results[i], arguments[j]))
-        return failOverlap(slot, {function, j});
+        return failOverlap(function, slot.position, j);
     for (int32_t j = 0; j < i; ++j)
       if (overlap(results[i], results[j]))
-        return failOverlap(slot, getResultSlot(function, j));
+        return failOverlap(function, slot.position, function.num_arguments + j);
   }
   return TAZZA_OK;
 }

@@ -11,6 +11,14 @@ namespace tazza::runtime {
 /// Requires a tensor that has been checked.
 bool isEmpty(const tazza_tensor &tensor);
 
+/// Requires a tensor of a known dtype.
+bool hasAlignedData(const tazza_tensor &tensor);
+
+/// Says that two tensors overlap, given their positions in the function's
+/// types.
+tazza_status failOverlap(const tazza_function &function, int32_t position,
+                         int32_t other);
+
 /// Whether this is an argument of a CUDA function that is not on its device.
 inline bool staysOnHost(const tazza_function &function, int32_t argument) {
   return tazza_argument_is(&function, argument, TAZZA_ON_HOST);

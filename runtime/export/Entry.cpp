@@ -2,9 +2,12 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 // These are the only symbols that the runtime shows to the rest of a program.
-// Libraries from different releases may share them, so their names hold the ABI
-// version of the modules that they can serve.
+// Libraries from different releases may share them, and the linker takes the
+// first that it meets. So their names hold a number, which goes up when an
+// earlier runtime would not do all that a new library's header promises. The
+// earlier names stay, so that older libraries can share this pool of threads.
 
+#include "core/Call.h"
 #include "core/Error.h"
 #include "export/CpuLevel.h"
 #include "export/PaddedRows.h"
@@ -28,7 +31,7 @@ static const tazza_module *selectModule(Modules modules) {
   return nullptr;
 }
 
-/// Finds the function, and hands `body` its tensors as two dense lists.
+/// Finds the function, and hands `body` its tensors, the arguments dense.
 template <typename Body>
 static tazza_status withTensors(Modules modules, int32_t number,
                                 const tazza_context *context, Tensors given,
@@ -56,17 +59,27 @@ static tazza_status withTensors(Modules modules, int32_t number,
                   isResult ? i - function.num_arguments : i);
     tensors[i] = *given[i];
   }
+  PaddedRows rows = {function, frame, given, tensors};
   if (!function.device_code)
-    if (tazza_status status = packPaddedRows(function, frame, given, tensors))
+    if (tazza_status status = rows.packArguments())
       return status;
-  return body(function, tensors, tensors + function.num_arguments);
+  return body(function, tensors, tensors + function.num_arguments, rows);
 }
 
 static tazza_status callExported(Modules modules, int32_t number,
                                  const tazza_context *context, Tensors given) {
   auto call = [&](const tazza_function &function, tazza_tensor *arguments,
-                  tazza_tensor *results) {
-    return tazza_call(&function, context, arguments, results);
+                  tazza_tensor *results, PaddedRows &rows) -> tazza_status {
+    if (!function.device_code)
+      if (tazza_status status = rows.replaceResults())
+        return status;
+    if (tazza_status status = rows.checkOverlaps())
+      return status;
+    if (tazza_status status =
+            tazza_call(&function, context, arguments, results))
+      return status;
+    rows.unpack();
+    return TAZZA_OK;
   };
   return withTensors(modules, number, context, given, call);
 }
@@ -74,7 +87,7 @@ static tazza_status callExported(Modules modules, int32_t number,
 static tazza_status findShapes(Modules modules, int32_t number,
                                const tazza_context *context, Tensors given) {
   auto describe = [&](const tazza_function &function, tazza_tensor *arguments,
-                      tazza_tensor *results) -> tazza_status {
+                      tazza_tensor *results, PaddedRows &) -> tazza_status {
     if (tazza_status status = tazza_prepare(&function, context, arguments,
                                             results, /*plan=*/nullptr))
       return status;
@@ -83,6 +96,33 @@ static tazza_status findShapes(Modules modules, int32_t number,
     return TAZZA_OK;
   };
   return withTensors(modules, number, context, given, describe);
+}
+
+static tazza_status findScratch(Modules modules, int32_t number,
+                                const tazza_context *context, Tensors given,
+                                uint64_t *bytes) {
+  // The application may be asking in order to give its allocator some memory.
+  tazza_context own = context ? *context : tazza_context{};
+  own.allocate = nullptr;
+  auto measure = [&](const tazza_function &function, tazza_tensor *arguments,
+                     tazza_tensor *results, PaddedRows &rows) -> tazza_status {
+    if (!bytes)
+      return fail(TAZZA_ERROR_VALUE,
+                  "function '%s': the pointer for the bytes of scratch is null",
+                  function.name);
+    uint64_t total = 0;
+    if (!function.device_code) {
+      if (tazza_status status = rows.replaceResults())
+        return status;
+      total = rows.frame.getScratchBytes();
+    }
+    if (tazza_status status =
+            measureScratch(function, &own, arguments, results, total))
+      return status;
+    *bytes = total;
+    return TAZZA_OK;
+  };
+  return withTensors(modules, number, &own, given, measure);
 }
 
 #define TAZZA_DEFINE_ENTRIES(prefix)                                           \
@@ -99,12 +139,19 @@ static tazza_status findShapes(Modules modules, int32_t number,
                                          Tensors given) {                      \
     return findShapes(modules, number, context, given);                        \
   }                                                                            \
+  extern "C" tazza_status prefix##scratch(Modules modules, int32_t number,     \
+                                          const tazza_context *context,        \
+                                          Tensors given, uint64_t *bytes) {    \
+    return findScratch(modules, number, context, given, bytes);                \
+  }                                                                            \
   extern "C" const char *prefix##last_error() { return tazza_last_error(); }
 
 #ifdef TAZZA_WITHOUT_CUDA
 TAZZA_DEFINE_ENTRIES(tazza_export1_)
 TAZZA_DEFINE_ENTRIES(tazza_export2_)
+TAZZA_DEFINE_ENTRIES(tazza_export3_)
 #else
 TAZZA_DEFINE_ENTRIES(tazza_export1_cuda_)
 TAZZA_DEFINE_ENTRIES(tazza_export2_cuda_)
+TAZZA_DEFINE_ENTRIES(tazza_export3_cuda_)
 #endif

@@ -24,6 +24,26 @@ func.func @chain(%x: tensor<3x2xf32>) -> tensor<3x2xf32> {
 
 // -----
 
+// Functions share what they compute alike.
+
+// CHECK-LABEL: func.func @first(
+//  CHECK-NEXT:   tazza.constant dense_resource<outcome0>
+//       CHECK: func.func @second(
+//  CHECK-NEXT:   tazza.constant dense_resource<outcome0>
+//       CHECK: func.func @initialize() -> tensor<3xf32>
+func.func @first() -> tensor<3xf32> {
+  %w = tazza.constant dense_resource<w> : tensor<3xf32>
+  %root = tazza.sqrt %w : tensor<3xf32>
+  return %root : tensor<3xf32>
+}
+func.func @second() -> tensor<3xf32> {
+  %w = tazza.constant dense_resource<w> : tensor<3xf32>
+  %root = tazza.sqrt %w : tensor<3xf32>
+  return %root : tensor<3xf32>
+}
+
+// -----
+
 // What would grow stays behind.
 
 // CHECK-LABEL: func.func @growth(

@@ -34,6 +34,18 @@ class Tensor(ctypes.Structure):
         return cls(data, to_code(array.dtype), array.ndim, array.shape, tuple(strides))
 
 
+class Context(ctypes.Structure):
+    _fields_ = (
+        ("user", ctypes.c_void_p),
+        ("allocate", ctypes.c_void_p),
+        ("release", ctypes.c_void_p),
+        ("parallel_for", ctypes.c_void_p),
+        ("stream", ctypes.c_void_p),
+        ("device", ctypes.c_int32),
+        ("num_threads", ctypes.c_int32),
+    )
+
+
 def run(*command, **options):
     return subprocess.run(command, capture_output=True, **options)
 

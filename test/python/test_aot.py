@@ -7,7 +7,7 @@ import re
 import gpu_harness
 import numpy as np
 import pytest
-from c_programs import ARM_FLAGS, CC, ROOT, Tensor, build, call_on_arm, compile_module, run
+from c_programs import ARM_FLAGS, CC, ROOT, Context, Tensor, build, call_on_arm, compile_module, run
 from numpy_oracle import assert_same, whole_numbers
 from random_programs import check, generate
 
@@ -97,9 +97,33 @@ def test_libraries_link_together_in_any_order(tmp_path):
         assert_passes(build(tmp_path / "both", source, *libraries))
 
 
+def test_the_runtime_of_the_first_release_serves_no_later_library(tmp_path):
+    """It would refuse padded results, and the linker takes the first definition that it meets."""
+    library = export(WEIGH, tmp_path / "frozen", "--target=x86-64")
+    entries = [f"tazza_export1_{name}" for name in ("call", "shapes", "select", "last_error")]
+    assert set(entries) <= set(
+        run("nm", "-gj", "--defined-only", library, text=True).stdout.split()
+    )
+    earlier = tmp_path / "earlier.c"
+    earlier.write_text("".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in entries))
+    assert_passes(build(tmp_path / "caller", FROZEN / "caller.c", earlier, library))
+
+
 def test_names_become_valid_and_distinct(tmp_path):
     names = ["f", "f_shapes", '"f.shapes"', '"a-b"', '"a b"', "last_error", '"é"', '"*/"']
-    words = ["class", "class", "linux", "EOF", "2x", "context", "result", "tazza_tensor", "*/"]
+    names += ["f_scratch"]
+    words = [
+        "bytes",
+        "class",
+        "class",
+        "linux",
+        "EOF",
+        "2x",
+        "context",
+        "result",
+        "tazza_tensor",
+        "*/",
+    ]
     arguments = ", ".join(
         f'%x{i}: tensor<?xf32> {{tazza.name = "{word}", tazza.sizes = ["*/ {{}}"]}}'
         for i, word in enumerate(words)
@@ -109,8 +133,10 @@ def test_names_become_valid_and_distinct(tmp_path):
     export(source, tmp_path / "3d-ops.v2", "--target=x86-64")
     header = tmp_path / "3d-ops.v2.h"
     declared = re.findall(r"^int (\w+)\(", header.read_text(), flags=re.M)
-    assert len(set(declared)) == 2 * (len(names) + 1)
-    assert declared[:2] == ["lib_3d_ops_v2_f", "lib_3d_ops_v2_f_shapes"]
+    assert len(set(declared)) == 3 * (len(names) + 1)
+    assert declared[:3] == [f"lib_3d_ops_v2_f{end}" for end in ("", "_shapes", "_scratch_2")]
+    assert declared[-6] == "lib_3d_ops_v2_f_scratch"
+    assert "uint64_t *bytes_2" in header.read_text()
     for language, standard in [("c", "c99"), ("c", "gnu11"), ("c++", "c++20")]:
         options = ("-x", language, f"-std={standard}", "-include", "stdio.h", "-pedantic-errors")
         done = run(CC, *options, "-Wall", "-Werror", "-fsyntax-only", header, text=True)
@@ -179,15 +205,6 @@ def test_a_random_program_on_arm(tmp_path, seed):
         assert check.describe_mismatch(result, allowed) is None
 
 
-class Context(ctypes.Structure):
-    _fields_ = (
-        ("callbacks", ctypes.c_void_p * 4),
-        ("stream", ctypes.c_void_p),
-        ("device", ctypes.c_int32),
-        ("num_threads", ctypes.c_int32),
-    )
-
-
 @pytest.mark.emulator
 def test_a_cuda_library_queues_its_work_on_the_stream(tmp_path, cuda):
     library = export(WEIGH, tmp_path / "frozen", "--shared", "--target", "cuda:sm_80")
@@ -206,7 +223,12 @@ def test_a_cuda_library_queues_its_work_on_the_stream(tmp_path, cuda):
     assert driver.cuCtxPushCurrent_v2(primary) == 0
     assert driver.cuStreamCreate(ctypes.byref(stream), 1) == 0
     context.stream = stream
-    assert ctypes.CDLL(library).frozen_weigh(*map(ctypes.byref, [context, *tensors])) == 0
+    loaded, scratch = ctypes.CDLL(library), ctypes.c_uint64(1 << 40)
+    assert loaded.frozen_weigh_scratch(*map(ctypes.byref, [context, *tensors, scratch])) == 0
+    assert driver.cuStreamSynchronize(stream) == 0
+    assert scratch.value <= x.nbytes
+    assert not on_device[2].to_numpy().any()
+    assert loaded.frozen_weigh(*map(ctypes.byref, [context, *tensors])) == 0
     # The emulator runs a stream's work only when that stream is waited for.
     assert on_device[-1].to_numpy() == 0
     assert driver.cuStreamSynchronize(stream) == 0

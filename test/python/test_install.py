@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -113,7 +114,13 @@ def test_kernels_take_options_and_follow_their_file(tmp_path, prefix):
 
 
 def test_mistakes_are_named(tmp_path, prefix):
+    bare = tmp_path / "bare"
+    bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
+    bare.chmod(0o755)
     for commands, message in {
+        f"tazza_add_kernels(k a.onnx PYTHON {bare})": "No module named 'tazza' Install tazza[onnx]",
+        "tazza_add_kernels(k a.onnx PYTHON nowhere)": "'nowhere' failed: No such file",
+        "tazza_add_kernels(k a.mlir SIZES n=1)": "are for a .onnx model",
         "tazza_add_kernels(k a.mlir b.mlir)": "not 'b.mlir'",
         "tazza_add_kernels(k a.mlir)\ntazza_add_kernels(k b/a.mlir)": "has kernels named 'a'",
         "find_package(Tazza REQUIRED COMPONENTS Nothing)": "no component 'Nothing'",

@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[2]
 SOURCE = """
 !Rows = tensor<?x3xf32>
 func.func @f(%x: !Rows {tazza.name = "logits", tazza.sizes = ["n", ""]},
-             %y: !Rows {tazza.sizes = ["n", ""]}) -> (!Rows, tensor<3xf32>) {
+             %y: !Rows {tazza.sizes = ["n", ""]})
+    -> (!Rows {tazza.name = "odds", tazza.sizes = ["n", ""]}, tensor<3xf32>) {
   %weights = tazza.constant dense<[1.0, 2.0, 4.0]> : tensor<3xf32>
   %a = tazza.affine_channel %x, %weights, %weights
       : (!Rows, tensor<3xf32>, tensor<3xf32>) -> !Rows
@@ -90,6 +91,7 @@ def test_a_stage_runs_and_exports_on_a_cpu(flag):
     assert_right(*tz.load("late/libnet.so").f(X, X))
     header = Path("late/net.h").read_text()
     assert "logits" in header
+    assert re.search(r"odds +float32\[n, 3\]", header)
     assert re.search(r"\[n, 3\]|\(n, 3\)", header)
     with pytest.raises(tz.InvalidValueError, match="the size 'n' is 50 in argument 0"):
         tz.load("late/libnet.so").f(X, X[:4])

@@ -172,9 +172,9 @@ CASES = [
 
 # These compute nothing, or are tested with the transforms and with control flow.
 OTHERS = """
-    clear_cache constant devices get_num_threads jit load manual_seed parse profile set_num_threads
-    to_device check checkpoint cond custom_jvp custom_vjp fori_loop grad hessian jacfwd jacrev jvp
-    lengths_range_fill scan value_and_grad vjp vmap while_loop
+    clear_cache constant devices export get_num_threads jit load manual_seed parse profile
+    set_num_threads to_device check checkpoint cond custom_jvp custom_vjp fori_loop grad hessian
+    jacfwd jacrev jvp lengths_range_fill scan value_and_grad vjp vmap while_loop
 """
 
 

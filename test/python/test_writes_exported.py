@@ -32,9 +32,11 @@ int main(void) {
     puts(cache_last_error());
   tazza_tensor padded = {cache, TAZZA_FLOAT32, 2, {3, 1}, {2, 1}};
   one.sizes[0] = 1;
+  step = 2;
   if (cache_store(NULL, &padded, &at, &one, &sum))
     puts(cache_last_error());
-  printf("%g %g %g%s\n", cache[1][0], cache[1][1], total, frozen_last_error() ? "" : "?");
+  printf("%g %g %g %g%s\n", cache[1][1], cache[2][0], cache[2][1], total,
+         frozen_last_error() ? "" : "?");
 }
 """
 
@@ -54,15 +56,13 @@ def test_a_c_program_passes_a_written_argument_once(tmp_path):
     header, library = export_store(tmp_path / "cache")
     assert "cache   float32[n, c], read and written" in header.read_text()
     assert "const tazza_tensor *cache" not in header.read_text()
-    # A library that writes nothing has the entry points of the first release.
     other = (ROOT / "test/compatibility/caller.mlir").read_text()
     compile_module(other, tmp_path / "frozen", "--target=x86-64").check_returncode()
     (source := tmp_path / "main.c").write_text(CALLER)
     program = build(tmp_path / "main", source, tmp_path / "libfrozen.a", library)
-    overlap, padding, values = run(program, text=True).stdout.splitlines()
+    overlap, values = run(program, text=True).stdout.splitlines()
     assert overlap == "function 'store': argument 0 overlaps argument 2 in memory"
-    assert "argument 0 has shape [3, 1] and strides [2, 1]" in padding
-    assert values == "1 2 3"
+    assert values == "2 1 0 2"
 
 
 def test_a_loaded_library_writes_its_argument(tmp_path):

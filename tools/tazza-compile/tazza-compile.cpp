@@ -4,6 +4,7 @@
 #include "support/Arguments.h"
 #include "support/Error.h"
 #include "support/Input.h"
+#include "support/ProgressLine.h"
 
 #include <csignal>
 #include <iostream>
@@ -65,7 +66,10 @@ static void run(std::span<char *const> words) {
   options.targets = names.data();
   options.num_targets = static_cast<int32_t>(names.size());
   Owned<tazza_program> program = parseProgram(readText(input), input);
-  if (tazza_program_export(program.get(), output.c_str(), &options) == TAZZA_OK)
+  auto compile = [&] {
+    return tazza_program_export(program.get(), output.c_str(), &options);
+  };
+  if (ProgressLine().follow(compile) == TAZZA_OK)
     return;
   std::string_view message = tazza_last_error();
   if (message.starts_with(getInputName(input) + ":"))

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "support/Error.h"
+#include "support/ProgressLine.h"
 #include "tazza-run/Device.h"
 #include "tazza-run/Files.h"
 #include "tazza-run/Options.h"
@@ -120,8 +121,11 @@ compile(const std::string &text, const Device &device, const Options &options) {
   compileOptions.target = device.getTarget();
   compileOptions.plain = options.plain;
   tazza_executable *executable = nullptr;
-  if ((options.profile ? tazza_compile_for_profile : tazza_compile)(
-          program.get(), &compileOptions, &executable))
+  auto load = [&] {
+    return (options.profile ? tazza_compile_for_profile : tazza_compile)(
+        program.get(), &compileOptions, &executable);
+  };
+  if (ProgressLine().follow(load))
     throw Diagnostic(tazza_last_error());
   return {executable, tazza_executable_destroy};
 }

@@ -13,6 +13,7 @@
 #include "Support/FunctionEdits.h"
 #include "Support/HostFlow.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
+#include "tazza/scratch.h"
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -229,6 +230,18 @@ Value HostLowering::renewPlan(BodyLowering &code) {
   return plan;
 }
 
+/// All allocations precede the first op that writes a result.
+static void pollAfterAllocations(BodyLowering &code, Operation *writer) {
+  OpBuilder::InsertionGuard guard(code.b);
+  for (Operation &op :
+       llvm::make_range(code.body.begin(), writer->getIterator()))
+    if (op.walk([](memref::AllocOp) {
+            return WalkResult::interrupt();
+          }).wasInterrupted())
+      code.b.setInsertionPointAfter(&op);
+  code.poll(code.integer(TAZZA_POLL_SCRATCH_TAKEN));
+}
+
 LogicalResult HostLowering::lowerRest() {
   BodyLowering code(function, defineCode(function), module);
   code.isHost = true;
@@ -249,8 +262,9 @@ LogicalResult HostLowering::lowerRest() {
     written.push_back(updated ? arguments[*updated] : result);
   }
 
+  Operation *writer = findFirstWriter(code.body, written);
+  pollAfterAllocations(code, writer);
   if (!module.device) {
-    Operation *writer = findFirstWriter(code.body, written);
     code.poll(code.integer(TAZZA_POLL_SCRATCH_FOLLOWS));
     OpBuilder::InsertionGuard guard(code.b);
     code.b.setInsertionPoint(writer);

@@ -187,9 +187,17 @@ DictionaryAttr tazza::describeFunction(func::FuncOp function) {
   NamedAttrList fields;
   fields.set("name", function.getNameAttr());
   fields.set("type", TypeAttr::get(signature));
-  if (ArrayAttr all = function.getArgAttrsAttr())
-    fields.set("arguments", b.getArrayAttr(all.getValue().take_front(
-                                signature.getNumInputs())));
+  if (ArrayAttr all = function.getResAttrsAttr())
+    fields.set("results", all);
+  if (ArrayAttr all = function.getArgAttrsAttr()) {
+    ArrayRef<Attribute> arguments =
+        all.getValue().take_front(signature.getNumInputs());
+    fields.set("arguments", b.getArrayAttr(arguments));
+    ArrayRef<Attribute> buffers = all.getValue().drop_front(arguments.size());
+    if (!buffers.empty())
+      fields.set("results",
+                 b.getArrayAttr(buffers.take_front(signature.getNumResults())));
+  }
   if (Attribute positions = function->getAttr(kHostArgumentsAttr))
     fields.set("on_host", positions);
   if (Attribute positions = function->getAttr(kUpdatesAttr))

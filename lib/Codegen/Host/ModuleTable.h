@@ -27,7 +27,8 @@ struct FunctionEntry {
 inline constexpr StringLiteral kFunctionsAttr = "functions";
 
 /// The `name` and `type` that a host program had in the source, the attributes
-/// of its `arguments`, those that it takes `on_host`, and its `updates`.
+/// of its `arguments` and `results`, the arguments that it takes `on_host`, and
+/// its `updates`.
 DictionaryAttr describeFunction(func::FuncOp function);
 
 /// Defines TAZZA_MODULE_SYMBOL. The entries' code must be `llvm.func`s.

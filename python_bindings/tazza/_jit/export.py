@@ -1,56 +1,88 @@
-"""Compiles a function ahead of time, into a C header and a library."""
+"""Compiles functions ahead of time, into a C header and a library."""
 
 from __future__ import annotations
 
 import inspect
 import os
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tazza import _native
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
+from tazza._base.lazy import delaying_forks
 from tazza._base.spec import Spec
 from tazza._base.tree import map_leaves
 from tazza._interop import arrays
 from tazza._ir.graph import get_graph
 from tazza._ir.operands import as_value
-from tazza._jit.names import add_names, name_arguments
+from tazza._jit.names import GivenNames, add_names, name_arguments
 from tazza._reads.watcher import watch
 from tazza._tracing.arguments import IMMUTABLE, Arguments
 from tazza._tracing.array import TracedArray
 from tazza._tracing.proxy import Proxy
 from tazza._tracing.trace import Trace, trace
 
+if TYPE_CHECKING:
+    from pathlib import Path
+
 # Every later chip runs its code too.
 _OLDEST_GPU = "cuda:sm_80"
 
 
-def export(
-    function: Callable[..., Any],
+class Entry(NamedTuple):
+    """A function of a library: a call on Specs, and what `jit` knows of the function."""
+
+    name: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    signature: inspect.Signature | None
+    static: Collection[int | str]
+    device: str | None
+    names: GivenNames
+
+
+def write_library(
     path: str | os.PathLike[str],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
+    entries: Sequence[Entry],
     *,
-    signature: inspect.Signature | None,
-    static: Collection[int | str],
-    device: str | None,
     shared: bool,
     target: str | Sequence[str] | None,
 ) -> tuple[Path, Path]:
     """See `Function.export`."""
+    # At the top, this would be a quarter of the time that `import tazza` takes.
+    with delaying_forks:
+        from pathlib import Path
+
     stem, targets = _check_path(path), _check_targets(target)
-    arguments, names = name_arguments(signature, args, kwargs, static)
-    specs = _find_specs(arguments, static)
-    # A library holds what the function reads now, but it must not repeat a random draw.
-    roots = [(function, "the function"), *arguments.list_static_objects()]
-    traced, _ = watch(lambda: _trace_on_specs(function, arguments, specs, device), roots)
-    add_names(traced, [(names[leaf], spec) for leaf, spec in specs.items()])
-    if not targets and traced.ordinal is not None:
-        targets = [_OLDEST_GPU]
-    traced.program.export(os.fsencode(stem), targets, bool(shared))
+    traces = [*map(_trace_entry, entries)]
+    targets = targets or _choose_targets(traces)
+    programs = [traced.program for traced in traces]
+    program = programs[0] if len(programs) == 1 else _native.Program.join(programs)
+    program.export(os.fsencode(stem), targets, bool(shared))
     folder, name = Path(stem).parent, Path(stem).name
     return folder / f"{name}.h", folder / f"lib{name}.{'so' if shared else 'a'}"
+
+
+def _trace_entry(entry: Entry) -> Trace:
+    arguments, names = name_arguments(entry.signature, entry.args, entry.kwargs, entry.static)
+    specs = _find_specs(arguments, entry.static)
+    # A library holds what the function reads now, but it must not repeat a random draw.
+    roots = [(entry.function, "the function"), *arguments.list_static_objects()]
+    traced, _ = watch(lambda: _trace_on_specs(entry, arguments, specs), roots)
+    add_names(traced, [(names[leaf], spec) for leaf, spec in specs.items()], entry.names)
+    return traced
+
+
+def _choose_targets(traces: Sequence[Trace]) -> list[str]:
+    on_gpu = [traced.symbol for traced in traces if traced.ordinal is not None]
+    on_cpu = [traced.symbol for traced in traces if traced.ordinal is None]
+    if on_gpu and on_cpu:
+        raise InvalidValueError(
+            f"{on_gpu[0]!r} is for a GPU and {on_cpu[0]!r} is not, but a library is for one kind "
+            "of device; choose it with target="
+        )
+    return [_OLDEST_GPU] if on_gpu else []
 
 
 def _check_path(path: object) -> str:
@@ -85,9 +117,7 @@ def _find_specs(arguments: Arguments, static: Collection[int | str]) -> dict[int
     return specs
 
 
-def _trace_on_specs(
-    function: Callable[..., Any], arguments: Arguments, specs: dict[int, Spec], device: str | None
-) -> Trace:
+def _trace_on_specs(entry: Entry, arguments: Arguments, specs: dict[int, Spec]) -> Trace:
     """Traces a function of the Specs alone, in which the other arguments are constants."""
 
     def call(*parameters: Proxy) -> Any:
@@ -98,12 +128,11 @@ def _trace_on_specs(
             if _native.is_array(leaf)
         }
         args, kwargs = arguments.substitute(leaves | dict(zip(specs, parameters, strict=True)))
-        return map_leaves(_as_result, function(*args, **kwargs))
+        return map_leaves(_as_result, entry.function(*args, **kwargs))
 
     parameters = Arguments(tuple(specs.values()), {}, static=())
-    name = str(getattr(function, "__name__", "")).strip("<>")
     vary = [False] * len(parameters.extents)
-    return trace(call, parameters, vary, device, symbol=name if name.isidentifier() else "main")
+    return trace(call, parameters, vary, entry.device, entry.name)
 
 
 def _as_result(leaf: Any) -> Any:

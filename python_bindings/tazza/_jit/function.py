@@ -12,12 +12,12 @@ from tazza import _native
 from tazza._base import settings
 from tazza._base.errors import DTypeError, InvalidValueError, TraceError
 from tazza._base.holders import find_by_name
-from tazza._base.lazy import delaying_forks
 from tazza._base.opaque import opaque
 from tazza._interop import devices
 from tazza._ir.graph import active_graph
 from tazza._jit import plain
-from tazza._jit.names import add_names, name_arguments
+from tazza._jit.export import Entry, write_library
+from tazza._jit.names import GivenNames, add_names, name_arguments
 from tazza._jit.programs import Lowered, Profiled
 from tazza._jit.recipes import ONE_CALL, Call
 from tazza._jit.retracings import Retracings
@@ -47,6 +47,7 @@ class Function(_native.Dispatcher[P]):
     _cache_type: ClassVar[type[CodeCache[Any]]] = Specializations
     # Whether a result may be a view of an argument in a trace, as that of NumPy's `reshape` is.
     _gives_views: ClassVar = False
+    _names = GivenNames()
 
     @opaque
     def __init__(
@@ -102,7 +103,8 @@ class Function(_native.Dispatcher[P]):
             arguments.devices.clear()
         vary = [bool(self._settings.dynamic)] * len(arguments.extents)
         traced = trace(self._function, arguments, vary, self._settings.device)
-        add_names(traced, [(names[x.leaf], arguments.leaves[x.leaf]) for x in traced.inputs])
+        parameters = [(names[x.leaf], arguments.leaves[x.leaf]) for x in traced.inputs]
+        add_names(traced, parameters, self._names)
         if target is None:
             target = devices.get_target(traced.ordinal)
         if str(target).startswith("cuda"):
@@ -129,21 +131,9 @@ class Function(_native.Dispatcher[P]):
                 x86-64. The default has code for "x86-64", "x86-64-v3" and "x86-64-v4", and picks
                 one at run time; for a function on a GPU, it is "cuda:sm_80".
         """
-        # At the top, this would slow `import tazza`.
-        with delaying_forks:
-            from tazza._jit.export import export
-
-        return export(
-            self._function,
-            path,
-            args,
-            kwargs,
-            signature=self._signature,
-            static=self._static,
-            device=self._settings.device,
-            shared=shared,
-            target=target,
-        )
+        name = str(getattr(self._function, "__name__", "")).strip("<>")
+        entry = self._make_entry(name if name.isidentifier() else "main", args, kwargs)
+        return write_library(path, [entry], shared=shared, target=target)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """A decorated function pickles by name, as Python's own do. Compiled code stays behind."""
@@ -152,6 +142,10 @@ class Function(_native.Dispatcher[P]):
 
     def __repr__(self) -> str:
         return f"<tazza.Function of {self._function!r}>"
+
+    def _make_entry(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Entry:
+        habits = self._signature, self._static, self._settings.device, self._names
+        return Entry(name, self._function, args, kwargs, *habits)
 
     def _compile_for_profile(self, /, *args: Any, **kwargs: Any) -> Profiled:
         out = kwargs.pop("out", None) if self._takes_out else None

@@ -53,6 +53,7 @@ class Trace:
         seed_count: int,
         orders: Sequence[Order],
         results: Sequence[Output],
+        result_ranks: Sequence[int],
         result_tree: object,
         updated: Collection[int],
         written: Sequence[tuple[int, str]],
@@ -74,6 +75,7 @@ class Trace:
         # The layout of each of the program's arguments.
         self.orders = orders
         self.results = results
+        self.result_ranks = result_ranks
         # What the function returned, with Ellipsis in place of each result, and an `Updated` for
         # each that is left in an argument.
         self.result_tree = result_tree
@@ -210,6 +212,7 @@ class _Tracer:
             seed_count=self._graph.seed_count,
             orders=self._graph.orders,
             results=[output for _, output in self._results],
+            result_ranks=[value.rank for value, _ in self._results],
             result_tree=result_tree,
             updated={update.position for update in self._updates},
             written=[(leaf, f"argument {names[leaf]!r}") for leaf in self._arrays.list_written()],

@@ -103,6 +103,7 @@ void *DeviceFrame::allocateOnDevice(tazza_frame *base, uint64_t bytes) {
   }
   scratch->older = frame.newestOnDevice;
   frame.newestOnDevice = scratch;
+  frame.deviceBytes += bytes;
   return scratch->memory;
 }
 

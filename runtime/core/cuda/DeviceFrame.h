@@ -27,6 +27,9 @@ public:
   tazza_status callProvider(tazza_provider provide, void *user,
                             tazza_tensor *results);
 
+  /// Counts only the device's memory.
+  uint64_t getScratchBytes() const { return deviceBytes; }
+
   /// Waits for the work queued so far.
   tazza_status synchronize() const { return queue.synchronize(); }
 
@@ -53,6 +56,7 @@ private:
   LoadedCode *loaded = nullptr;
   bool hasLaunched = false;
   DeviceScratch *newestOnDevice = nullptr;
+  uint64_t deviceBytes = 0;
   /// Compiled code takes any failure to allocate for a lack of memory.
   tazza_status allocationFailure = TAZZA_OK;
 };

@@ -93,6 +93,35 @@ TAZZA_API tazza_status tazza_program_name_argument(
     tazza_program *program, const char *function, int32_t argument,
     const char *name, const char *const *size_names);
 
+/** As tazza_program_name_argument, for a result. The names of its sizes are
+ *  only labels, which nothing checks. */
+TAZZA_API tazza_status tazza_program_name_result(tazza_program *program,
+                                                 const char *function,
+                                                 int32_t result,
+                                                 const char *name,
+                                                 const char *const *size_names);
+
+/** Makes a program that has the functions of all `parts`, which stay as they
+ *  are, and holds equal constants once. Public functions need distinct names.
+ */
+TAZZA_API tazza_status tazza_program_join(tazza_program *const *parts,
+                                          int32_t num_parts,
+                                          tazza_program **program);
+
+/** Lets an application show how far a compile or an export has come. */
+typedef struct tazza_progress {
+  /** Told how many kernels are done, and how many are expected in all, which
+   *  may change. Those in the disk cache do not count. It runs on any of the
+   *  compile's threads, one at a time, and must not call these functions. */
+  void (*report)(void *user, int64_t done, int64_t total);
+  void *user;
+} tazza_progress;
+
+/** Applies `progress`, which may be null, to the compiles that this thread
+ *  begins from now on. Returns the one that it replaces. */
+TAZZA_API const tazza_progress *
+tazza_set_progress(const tazza_progress *progress);
+
 /** A null pointer to options, or a zeroed member, selects the default. */
 typedef struct tazza_export_options {
   /** As in tazza_options, or "aarch64". Only levels of x86-64 can share a
