@@ -1,4 +1,5 @@
-// RUN: tazza-opt %s --tazza-to-linalg --tazza-normalize-nests --tazza-inline-scalars | FileCheck %s --implicit-check-not=linalg
+// RUN: tazza-opt %s --tazza-to-linalg --tazza-normalize-nests -o %t
+// RUN: tazza-opt %t --tazza-inline-scalars | FileCheck %s --implicit-check-not=linalg
 
 // CHECK-LABEL: func.func @running_sum(
 //  CHECK-SAME:     %[[X:[^:]+]]: tensor<8xf32>, %[[START:[^:]+]]: tensor<f32>)

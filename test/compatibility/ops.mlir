@@ -668,3 +668,9 @@ func.func @combiners(%x: tensor<1x4x1xf32>, %indices: tensor<4xi64>)
       -> tensor<1x4x1xf32>
   return %products, %least : tensor<1x4x1xf32>, tensor<1x4x1xf32>
 }
+
+func.func @updating(%x: tensor<4xf32>, %patch: tensor<2xf32>) -> tensor<4xf32> {
+  %y = tazza.update_slice %patch into %x offsets [1] steps [2]
+      : (tensor<2xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}

@@ -270,6 +270,10 @@ def test_combiners(ops):
     assert [y.ravel().tolist() for y in results] == [[-12, -6, 1.5, 3], [-4, -4, 0.5, 0.5]]
 
 
+def test_updating(ops):
+    assert ops.updating(np.float32([1, 2, 3, 4]), np.float32([7, 8])).tolist() == [1, 7, 3, 8]
+
+
 def test_derivatives(ops):
     assert_same(ops.derivatives(A, B), (A * B, A * B))
     assert_same(ops.dot_grad(A, B), A)

@@ -169,10 +169,13 @@ def test_a_call_that_has_begun_to_write_out_finishes():
 def test_a_handler_that_returns_lets_the_call_go_on():
     # Compiled now, since a slow handler would be interrupted by the next.
     seen = [tz.sum(np.ones(2**18))]
+    # Traced now too, since what a handler computes during a trace becomes part of that.
+    add_up = tz.jit(lambda x: (tz.arange(2**30) * x).sum())
+    add_up(np.int64(0))
     previous = signal.signal(signal.SIGALRM, lambda *_: seen.append(tz.sum(np.ones(2**18))))
-    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.05)
+    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.05)
     try:
-        total = tz.jit(lambda x: (tz.arange(2**30) * x).sum())(np.int64(1))
+        total = add_up(np.int64(1))
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

@@ -369,12 +369,12 @@ def set_the_shape(x):
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
-        (lambda x: np.cov(x), "numpy.cov is not supported .*with @"),
+        (lambda x: np.linalg.solve(x, x), "numpy.linalg.solve is not supported"),
         (lambda x: np.fft.fft(x), "numpy.fft.fft .*outside jit"),
         (lambda x: np.exp(x, where=x > 0), "only with one array as out="),
         (lambda x: np.copyto(np.broadcast_to(x, x.shape), 0), "would change a read-only view"),
         (lambda x: np.add.at(np.zeros(3), x.argmax(), 1), r"tz\.zeros"),
-        (lambda x: np.vstack([x, x], dtype=float), "vstack: .* 'dtype'. Under jit, it takes tup"),
+        (lambda x: np.broadcast_arrays(x, subok=True), "'subok'. Under jit, it takes args"),
         (lambda x: x.view(np.uint8), "one width"),
         (lambda x: f"{x.sum():.2f}", "Python number"),
         (lambda x: range(len(x[x > 0])), "known only at run time"),

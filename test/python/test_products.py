@@ -186,13 +186,13 @@ def test_einsum_sums_in_the_dtype_of_out(jit, dtype):
     assert_same(jit(count)(np.ones((2, 300), dtype)), np.full((2, 2), 300, np.int32))
 
 
-def test_writing_to_einsums_view_is_not_lost():
+def test_writing_to_einsums_view_is_not_lost(either_jit):
     def set_diagonal(x):
         x = x.copy()
         np.einsum("ii->i", x)[:] = 0
         return x
 
-    check(tz.jit, set_diagonal, sample((3, 3)))
+    check(either_jit, set_diagonal, sample((3, 3)))
 
 
 # ---- Vectors that slide ----

@@ -1,5 +1,5 @@
-// RUN: tazza-opt %s --tazza-to-dispatches | tazza-opt --tazza-expand-sorts \
-// RUN:   | FileCheck %s --implicit-check-not=tazza.sort_kernel
+// RUN: tazza-opt %s --tazza-to-dispatches -o %t
+// RUN: tazza-opt %t --tazza-expand-sorts | FileCheck %s --implicit-check-not=tazza.sort_kernel
 
 // Indices are merged by comparing floats, and only the first two are stored.
 // CHECK-LABEL: tazza.kernel private @top_two.kernel0

@@ -10,7 +10,7 @@ from tazza.caffe2._values import Tensor
 def is_equal(lhs: int, rhs: int, *, if_unknown: bool = False) -> bool:
     """Compares sizes, which in an imported module may have names but no values."""
     try:
-        return lhs == rhs
+        return bool(lhs == rhs)
     except tz.TraceError:
         return if_unknown
 
