@@ -90,9 +90,11 @@ class Plan:
             else:
                 self.constant.append(i)
         self._wanted = self._find_wanted(self.active)
+        self._layouts = {i: recording.get_order(i) for i in self.active}
+        self._backward: _native.Callable | None = None
 
-        if self.active:
-            self._compile_both_passes()
+        if both := self._build_both_passes():
+            self._compile_both_passes(*both)
         else:
             executable = self._compile(recording.build(), [recording.symbol])
             self.forward = self._bind(executable, 0, recording.orders, recording.outputs)
@@ -116,7 +118,8 @@ class Plan:
     ) -> list[Tensor | None]:
         """A gradient or None for each input, given a cotangent or None for each result."""
         seeds, layouts = _read_seeds(cotangents, self._layouts)
-        if layouts == self._layouts and not torch.is_grad_enabled() and not _has_dual_level():
+        is_usual = layouts == self._layouts and not (torch.is_grad_enabled() or _has_dual_level())
+        if is_usual and self._backward is not None:
             gradients = self._backward([*inputs, *seeds, *statistics], None)
             return _scatter(gradients, self._wanted, self.input_count)
         wanted = self._find_wanted([*layouts])
@@ -155,12 +158,21 @@ class Plan:
             self._derivatives[key] = Differentiable(derivative, self._ordinal, self._optimize)
         return self._derivatives[key](inputs)
 
-    def _compile_both_passes(self) -> None:
-        recording = self._recording
-        self._layouts = {i: recording.get_order(i) for i in self.active}
-        both = recording.pull_back(self._wanted, self._layouts, keeps_results=True)
+    def _build_both_passes(self) -> tuple[Recording, _native.Program] | None:
+        if not self.active:
+            return None
+        both = self._recording.pull_back(self._wanted, self._layouts, keeps_results=True)
         program = both.build()
-        program.split_backward(self.input_count, self.output_count)
+        try:
+            program.split_backward(self.input_count, self.output_count)
+        except InvalidValueError:
+            # A result may lack reverse mode, as a while loop's does. That is an error only once a
+            # backward pass asks for it, and any other error recurs in the forward pass.
+            return None
+        return both, program
+
+    def _compile_both_passes(self, both: Recording, program: _native.Program) -> None:
+        recording = self._recording
         executable = self._compile(program, [recording.symbol, f"{recording.symbol}.backward"])
 
         (_, _, returned), _ = executable.functions

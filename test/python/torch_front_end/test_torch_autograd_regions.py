@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import tazza as tz
 
@@ -38,3 +38,19 @@ def test_a_rule_holds_for_three_orders_and_is_never_dropped(wrap):
         assert y == expected
     with pytest.raises(ValueError, match="was not traced for a derivative of this order"):
         torch.autograd.grad(y, x, create_graph=True)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+def test_a_while_loop_refuses_only_a_backward_pass_that_reaches_it():
+    @tz.jit
+    def f(x):
+        return x * x, tz.while_loop(lambda y: y < 9, lambda y: 2 * y, x)
+
+    x = torch.tensor(3.0, requires_grad=True)
+    square, doubled = f(x)
+    assert (doubled.item(), torch.autograd.grad(square, x, retain_graph=True)[0].item()) == (12, 6)
+    with pytest.raises(ValueError, match="no derivative in reverse mode"):
+        doubled.backward()
+    with forward_ad.dual_level():
+        _, doubled = f(forward_ad.make_dual(x.detach(), torch.tensor(1.0)))
+        assert forward_ad.unpack_dual(doubled).tangent.item() == 4
