@@ -28,7 +28,7 @@ static Value transpose(Composer &c, FlipOp op, Value seed, unsigned) {
 
 static Value transpose(Composer &c, SliceOp op, Value seed, unsigned) {
   // Unlike padding, this has a shape that plainly does not move with the data.
-  if (comeFromData(op.getOffsets()))
+  if (mayMoveWithData(op))
     return updateSameSlice(
         c, op, seed,
         c.broadcastLike(c.scalar(0, getDType(seed)), {}, op.getInput()));

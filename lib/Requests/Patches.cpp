@@ -3,6 +3,7 @@
 
 #include "Requests/Patches.h"
 
+#include "Requests/Activity.h"
 #include "Requests/Masks.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -39,15 +40,23 @@ bool tazza::mayBeSmallPart(Value part, Value whole) {
          seemsSmallPart(part, whole);
 }
 
-bool tazza::comeFromData(ValueRange sizes) {
-  SetVector<Value> reached(llvm::from_range, sizes);
+bool tazza::mayMoveWithData(SliceOp op) {
+  // In a batch, any size may be a row's own, even if it is read from a shape.
+  bool isBatched = op->getParentOfType<VmapOp>() != nullptr;
+  SetVector<Value> reached(llvm::from_range, op.getOffsets());
+  if (isBatched)
+    reached.insert_range(op.getSizes());
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t next = 0; next < reached.size(); ++next) {
-    Operation *op = reached[next].getDefiningOp();
-    if (!op || isa<ToSizeOp>(op))
+    Value value = reached[next];
+    Operation *source = value.getDefiningOp();
+    if (isa<TensorType>(value.getType())) {
+      if (!isBatched || !source || hasStaticShape(value))
+        continue;
+    } else if (!source || isa<ToSizeOp>(source)) {
       return true;
-    if (!isa<tensor::DimOp>(op))
-      reached.insert_range(op->getOperands());
+    }
+    reached.insert_range(getUsedValues(source));
   }
   return false;
 }

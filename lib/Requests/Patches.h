@@ -18,8 +18,9 @@ int64_t guessNumElements(Value tensor);
 /// False only if the types show that `part` is much of `whole`.
 bool mayBeSmallPart(Value part, Value whole);
 
-/// Whether some of the sizes come from data, or from a loop's index.
-bool comeFromData(ValueRange sizes);
+/// Whether what a slice leaves out may depend on data, on a loop's index or on
+/// the row of a `tazza.vmap`.
+bool mayMoveWithData(SliceOp op);
 
 /// Builds a `tazza.update_slice` at the place that `op` reads or writes.
 template <typename OpTy>

@@ -58,8 +58,15 @@ static LogicalResult answerDerivative(RequestOp op, Direction direction,
     return failure();
 
   derivation.builder.setLoc(op.getLoc());
-  SmallVector<Value> results = llvm::map_to_vector(
-      targets, [&](Value target) { return sweep.getOrZeros(target); });
+  Composer &c = derivation.composer;
+  SmallVector<Value> results = llvm::map_to_vector(targets, [&](Value target) {
+    Value derivative = sweep.getOrZeros(target);
+    // A batch must see that its sizes depend on the row no more than these.
+    if (op->template getParentOfType<VmapOp>() &&
+        !cast<ShapedType>(derivative.getType()).hasStaticShape())
+      return c.reshape(derivative, c.getShape(target));
+    return derivative;
+  });
   replaceWithCompatible(op, results, derivation.builder);
   return success();
 }

@@ -22,8 +22,8 @@ void attachScatterRules(MLIRContext &context);
 void attachSortingRules(MLIRContext &context);
 void attachNamedRules(MLIRContext &context);
 
-/// Turns into sorts the partitions that a backward pass may compute again. The
-/// copy, which needs the indices too, could put the values in another order.
+/// Turns partitions into sorts if the function has a derivative. That may work
+/// on a copy, which needs the indices too, and so could take another order.
 void settlePartitions(func::FuncOp function);
 
 /// Only floats have derivatives.

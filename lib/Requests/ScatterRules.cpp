@@ -1,6 +1,7 @@
 //===- ScatterRules.cpp - Derivatives of scatters -------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "Requests/Patches.h"
 #include "Requests/Recurrence.h"
 #include "Requests/Rules.h"
 #include "tazza/Dialect/Term.h"
@@ -14,6 +15,65 @@ static Value gatherTargets(Composer &c, ScatterOp op, Value tensor) {
 
 static Value scatterSums(Composer &c, ScatterOp op, Value terms, Value start) {
   return c.create<ScatterOp>(terms, op.getIndices(), start, Combiner::Sum);
+}
+
+namespace {
+/// A scatter's updates in the order of their places, and else in their own.
+struct SortedPlaces {
+  SortedPlaces(Composer &c, ScatterOp op);
+
+  /// Whether each lands where the one before it does or, if `reverse`, after.
+  Value findRepeats(Composer &c, bool reverse) const {
+    return c.compare(Predicate::EQ,
+                     Course{0, reverse}.takePrevious(c, places, -1), places);
+  }
+  /// Puts what lies along the middle axis back in the updates' order.
+  Value restore(Composer &c, Value sorted) const {
+    return c.create<ScatterOp>(sorted, order, getZerosLike(c, sorted));
+  }
+
+  Value order, places;
+};
+} // namespace
+
+SortedPlaces::SortedPlaces(Composer &c, ScatterOp op) {
+  Term indices(c, op.getIndices());
+  Term last = indices.wrap(c.fromSize(c.sub(c.getShape(op)[1], 1)));
+  Value clamped = Term::apply<MinimumOp>(maximum(indices, 0), last);
+  order = c.create<ArgsortOp>(clamped, /*axis=*/0);
+  places = c.create<GatherOp>(clamped, order, 0);
+}
+
+/// Whether an op updates a small part of a loop's carry. Its cotangent must
+/// then take no pass over the whole, and the carry has no slope to mask.
+static bool patchesCarry(ScatterOp op) {
+  Value input = op.getInput();
+  while (Operation *source = input.getDefiningOp()) {
+    if (auto scatter = dyn_cast<ScatterOp>(source))
+      input = scatter.getInput();
+    else if (auto update = dyn_cast<UpdateSliceOp>(source))
+      input = update.getInput();
+    else if (isa<ReshapeOp, TransposeOp, tensor::CastOp>(source))
+      input = source->getOperand(0);
+    else
+      return false;
+  }
+  return isa<ForiLoopOp>(input.getParentBlock()->getParentOp()) &&
+         mayBeSmallPart(op.getUpdates(), op);
+}
+
+/// Zeroes a cotangent where an assignment overwrote, in the time of the
+/// updates.
+static Value clearOverwritten(Composer &c, ScatterOp op, bool ofUpdates,
+                              Value seed) {
+  if (!ofUpdates)
+    return c.create<ScatterOp>(getZerosLike(c, op.getUpdates()),
+                               op.getIndices(), seed);
+  SortedPlaces sorted(c, op);
+  Size count = c.getShape(op.getIndices())[0];
+  Value lasts = c.create<InvertOp>(sorted.findRepeats(c, /*reverse=*/true));
+  lasts = c.reshape(sorted.restore(c, c.reshape(lasts, {1, count, 1})), count);
+  return Masked{c.broadcastLike(lasts, 1, seed), seed}.join(c);
 }
 
 /// What was overwritten, be it an element or an earlier update, does not last.
@@ -33,25 +93,18 @@ static Value findSurvivors(Composer &c, ScatterOp op, bool ofUpdates) {
 /// For each update, the product of the others that land where it does. Once
 /// sorted by their places, those are its neighbours on either side.
 static Value multiplyOtherUpdates(Composer &c, ScatterOp op, Value updates) {
-  Term places(c, op.getIndices());
-  Term last = places.wrap(c.fromSize(c.sub(c.getShape(op)[1], 1)));
-  places = Term::apply<MinimumOp>(maximum(places, 0), last);
-  Value order = c.create<ArgsortOp>(Value(places), /*axis=*/0);
-  places = places.wrap(c.create<GatherOp>(Value(places), order, 0));
-  Term sorted(c, c.create<GatherOp>(updates, order, 1));
-
+  SortedPlaces places(c, op);
+  Term sorted(c, c.create<GatherOp>(updates, places.order, 1));
   auto multiplyEarlier = [&](bool reverse) {
-    Value previous = Course{0, reverse}.takePrevious(c, places, -1);
-    Term continues = sorted.wrap(c.broadcastLike(
-        c.compare(Predicate::EQ, previous, Value(places)), 1, sorted));
+    Term continues =
+        sorted.wrap(c.broadcastLike(places.findRepeats(c, reverse), 1, sorted));
     Course course{1, reverse};
     Value starts = where(continues, 0, sorted.splat(1));
     return course.solve(c, starts, continues,
                         course.takePrevious(c, sorted, 1));
   };
   Value before = multiplyEarlier(false);
-  Value others = c.apply<MultiplyOp>(before, multiplyEarlier(true));
-  return c.create<ScatterOp>(others, order, getZerosLike(c, others));
+  return places.restore(c, c.apply<MultiplyOp>(before, multiplyEarlier(true)));
 }
 
 /// Multiplies, in float64, by the slope of each result along an element of the
@@ -134,7 +187,9 @@ struct ScatterReverse
         return gatherTargets(c, scatter, whole);
       });
     if (!scatter.getCombiner())
-      return Masked{findSurvivors(c, scatter, ofUpdates), seed}.join(c);
+      return patchesCarry(scatter)
+                 ? clearOverwritten(c, scatter, ofUpdates, seed)
+                 : Masked{findSurvivors(c, scatter, ofUpdates), seed}.join(c);
     if (isLinear)
       return seed;
     return castLike(c, weighByScatterSlope(c, scatter, ofUpdates, seed),

@@ -60,12 +60,15 @@ struct OrderReverse
 } // namespace
 
 void tazza::settlePartitions(func::FuncOp function) {
-  if (!function.walk([](VJPOp) { return WalkResult::interrupt(); })
-           .wasInterrupted())
+  WalkResult found = function.walk([](Operation *op) {
+    return isa<JVPOp, VJPOp>(op) ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+  });
+  if (!found.wasInterrupted())
     return;
   function.walk([](PartitionOp op) {
-    if (!op->getParentOfType<CheckpointOp>() &&
-        !op->getParentOfType<ForiLoopOp>() && !op->getParentOfType<CondOp>())
+    // Indices have no derivative, so only their region is ever copied.
+    if (op.getValues().use_empty() && isa<func::FuncOp>(op->getParentOp()))
       return;
     ImplicitLocOpBuilder b(op.getLoc(), op);
     Value values = SortOp::create(b, op.getType(0), op.getX(), op.getAxis());

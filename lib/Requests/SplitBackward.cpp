@@ -65,8 +65,8 @@ LogicalResult tazza::splitBackward(func::FuncOp function,
       forwardReturn.insertOperands(forwardReturn.getNumOperands(), saved);
       result.replaceAllUsesWith(body.addArgument(saved.getType(), op.getLoc()));
     }
-    // The forward pass has made its prints, and the checks in its loops.
-    if (isSaved || isOpTriviallyDead(&op) || isa_and_present<PrintOp>(original))
+    // The forward pass has made the checks in its loops.
+    if (isSaved || isOpTriviallyDead(&op))
       op.erase();
   }
   updateType(function);

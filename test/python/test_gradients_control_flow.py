@@ -86,6 +86,14 @@ def looking_up(table, start):
     return tz.scan(lambda total, picks: (np.sin(total) * table[picks], None), start, tokens)[0]
 
 
+def assigning_picks(x, scale):
+    def step(rows, picks):
+        rows[picks] = np.sin(rows[picks - 1] * scale)
+        return rows, None
+
+    return tz.scan(step, x * x, np.array([[1, 1, 5], [2, 6, 2], [7, 3, 30]]))[0]
+
+
 def branching(x, w):
     def step(i, state):
         return tz.cond(i % 2 == 0, lambda: np.tanh(state @ w) * x[i], lambda: state * state + 1)
@@ -139,6 +147,7 @@ CASES = {
     recomputing: draw((3, 2), (2, 2)),
     descending: draw((3, 3), (2, 3)),
     assigning: draw((3, 4), 2),
+    assigning_picks: draw((31, 2), 2),
 }
 
 
@@ -357,6 +366,20 @@ def measure_workspace(f, *args):
 def test_a_large_carry_is_not_saved_for_each_step(f, shapes):
     args = draw(*shapes)
     assert measure_workspace(tz.grad(lambda *xs: f(*xs).sum()), *args) < 12 * args[0].nbytes
+
+
+def test_rows_with_their_own_indices_take_no_pass_over_the_array_in_a_step():
+    def walk(x, places):
+        def step(rows, i):
+            rows[i] = np.tanh(rows[i - 1] + x[i])
+            return rows, None
+
+        return tz.scan(step, 2 * x, places)[0].sum()
+
+    gradient = tz.jit(tz.grad(lambda *args: tz.vmap(walk)(*args).sum()))
+    (x,), places = draw((2, 400, 3)), RNG.integers(0, 400, (2, 400))
+    assert_allclose(gradient(x, places), tz.vmap(tz.grad(walk))(x, places))
+    assert sum(kernel.bytes for kernel in tz.profile(gradient, x, places).kernels) < 100 * x.nbytes
 
 
 def test_checkpoints_bound_the_workspace():

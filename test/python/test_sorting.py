@@ -201,6 +201,11 @@ def test_a_partition_that_is_computed_again_keeps_its_order():
     part = tz.checkpoint(lambda x: np.partition(x, 250))
     assert_same(tz.grad(lambda x: (part(x) ** 2).sum())(x), 2 * x)
 
+    def in_a_loop(scale, x, count):
+        return (tz.fori_loop(0, count, lambda _, y: np.partition(y, 150), scale * x),) * 2
+
+    assert_same(*tz.jacfwd(in_a_loop, has_aux=True)(1.0, sample(9000, "f8"), np.array(1)))
+
 
 @pytest.mark.parametrize("target", ["x86-64", "x86-64-v4", "aarch64"])
 def test_other_widths_of_vector(target, tmp_path):

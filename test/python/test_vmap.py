@@ -1,7 +1,9 @@
 """The arguments of `tz.vmap`, indices and sizes from a row's data, and what must stay fused."""
 
 import dataclasses
+import functools
 import pickle
+import re
 
 import gpu_harness
 import numpy as np
@@ -250,6 +252,34 @@ def test_attention_and_its_gradient_keep_their_kernels():
     gradient = tz.grad(lambda q: tz.attention(q, q, q, causal=True).sum())
     assert count_kernels(tz.vmap(tz.attention), q, q, q) == 1
     assert tz.vmap(gradient).lower(q).text("linalg").count("tazza.attention_kernel") == 2
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys"), [((5, 4), (6, 4)), ((2, 4, 5, 4), (2, 2, 6, 4))], ids=["plain", "heads"]
+)
+def test_keys_that_rows_share_are_not_repeated(queries, keys):
+    def attend(q, k, bias):
+        return [tz.attention(q, k, k, **how) for how in ({}, {"causal": True}, {"mask": bias})]
+
+    random = np.random.default_rng(0)
+    args = [random.normal(size=shape) for shape in ((7, *queries), keys, (7, 5, 6))]
+    jit = functools.partial(tz.jit, optimize=False, dynamic=True)
+    check_like_loop(jit, attend, *args, in_axes=(0, None, 0))
+    text = tz.vmap(attend, (0, None, 0)).lower(*args).text("linalg")
+    assert text.count("tazza.attention_kernel") == 3
+    assert not re.search(r"tensor<7x(\d+x)*6x4xf64>", text)
+
+
+def test_per_example_gradients_of_prefixes(either_jit):
+    def loss(x, n):
+        return (x[:n] ** 2).sum() + (np.concatenate([x[n:], x[:n]]) * x).sum()
+
+    x, counts = np.arange(12.0).reshape(3, 4), np.array([1, 0, 3])
+    expected = [
+        2 * row * (np.arange(4) < n) + np.roll(row, n) + np.roll(row, -n)
+        for row, n in zip(x, counts, strict=True)
+    ]
+    assert_same(either_jit(tz.vmap(tz.grad(loss)))(x, counts), np.array(expected))
 
 
 def test_what_rows_share_is_computed_once():

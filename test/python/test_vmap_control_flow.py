@@ -178,6 +178,16 @@ def test_a_custom_rule_holds_on_both_sides(f):
     assert_same(tz.vmap(tz.grad(f, (0, 1)), (0, None))(x, w), (np.full(4, 3.0), 5 * x))
 
 
+def test_a_rule_does_not_run_for_an_idle_row():
+    decayed = tz.custom_vjp(lambda w, x: w * x)
+    decayed.defvjp(lambda w, x: (w * x, (w, x)), lambda kept, g: (g * kept[1] + kept[0], None))
+
+    def loss(w, xs):
+        return tz.vmap(lambda x: tz.cond(x > 0, lambda: decayed(w, x), lambda: x))(xs).sum()
+
+    assert tz.grad(loss)(np.float64(10), np.array([1.0, -1, 2])) == 11 + 12
+
+
 def test_a_checkpoint_on_both_sides(either_jit):
     f = tz.checkpoint(lambda x, w: np.tanh(w @ x).sum())
     check_like_loop(either_jit, f, X, W, in_axes=(0, None))

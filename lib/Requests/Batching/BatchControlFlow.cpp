@@ -308,10 +308,16 @@ Batcher::Values Batcher::batchCustomRule(Operation *op, ValueRange outputs,
     bind(rule.getArguments(), seeds);
     run(rule.front());
     Values derivatives = getBatches(getYielded(rule));
-    if (isReverse)
-      for (auto [cotangent, input] : llvm::zip_equal(derivatives, inputs))
-        if (!isBatch(input))
-          cotangent = c.reduce(Combiner::Sum, cotangent, 0);
+    if (!isReverse)
+      return derivatives;
+    for (auto [cotangent, input] : llvm::zip_equal(derivatives, inputs)) {
+      // A rule that is not linear may make something of an idle row's zeros.
+      if (active)
+        cotangent =
+            c.where(c.broadcastLike(active, 0, cotangent), cotangent, 0.0);
+      if (!isBatch(input))
+        cotangent = c.reduce(Combiner::Sum, cotangent, 0);
+    }
     return derivatives;
   });
   return batched->getResults();

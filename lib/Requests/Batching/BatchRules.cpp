@@ -231,8 +231,8 @@ void tazza::registerBatchRules(DialectRegistry &registry) {
       if (name.hasInterface<PointwiseOpInterface>())
         name.attachInterface<BatchRule<Operation *, batchAsItIs>>();
     NamedElementwiseOps::attach(*context);
-    attachBatchRule<batchAsItIs, AttendOp, AttendGradientOp, VariableOp,
-                    tensor::CastOp>(*context);
+    attachBatchRule<batchAsItIs, AttendGradientOp, VariableOp, tensor::CastOp>(
+        *context);
     attachAlongAxes<ConcatenateOp, FlipOp, JoinPanelsOp, NormOp, OverlapAddOp,
                     ScanOp, StandardizeOp, StdOp, VarOp, WindowsOp>(*context);
     attachBatchRule<batchIntegralImage>(*context);

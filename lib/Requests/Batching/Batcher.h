@@ -86,7 +86,7 @@ private:
   /// Checks wait for the next loop, branch or print, to take one pass together.
   /// No other op on a batch minds an index out of range.
   SmallVector<RowCheck> waiting;
-  /// The rows whose prints count. Null stands for all.
+  /// The rows that are not idle. Null stands for all.
   Value active;
 };
 

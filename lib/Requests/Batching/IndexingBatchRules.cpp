@@ -207,30 +207,49 @@ static Value listIndices(const Batch &batch, const SlicedAxis &a) {
   return c.apply<AddOp>(starts, c.broadcast(distances, 1, shape));
 }
 
+/// Slices the chosen ones of `axes`, and takes the others whole.
+static Value sliceSome(Composer &c, Value x, bool isBatch,
+                       ArrayRef<SlicedAxis> axes,
+                       function_ref<bool(const SlicedAxis &)> isChosen) {
+  if (llvm::none_of(axes, isChosen))
+    return x;
+  Shape sizes = c.getShape(x), offsets(sizes.size(), 0);
+  SmallVector<int64_t> steps(sizes.size(), 1);
+  for (const SlicedAxis &a : llvm::make_filter_range(axes, isChosen)) {
+    int64_t axis = isBatch ? a.axis + 1 : a.axis;
+    offsets[axis] = a.offset;
+    sizes[axis] = a.length;
+    steps[axis] = a.step;
+  }
+  return c.slice(x, offsets, sizes, steps);
+}
+
 static Value batchSlice(const BatchedOp &batch, SliceOp op) {
   if (!batch.shares(op.getSizes()))
     return {};
   Composer &c = batch.c;
   SmallVector<SlicedAxis> axes = getSlicedAxes(batch, op, getListedShape(op));
-  Shape offsets, sizes;
-  SmallVector<int64_t> steps;
-  for (const SlicedAxis &a : axes) {
-    offsets.push_back(a.offsets ? Size(0) : a.offset);
-    sizes.push_back(a.offsets ? a.extent : a.length);
-    steps.push_back(a.offsets ? 1 : a.step);
-  }
   Value x = batch.find(op.getInput());
   bool isBatch = bool(x);
-  x = isBatch ? c.slice(x, withZeroFirst(offsets), batch.getShape(sizes),
-                        withUnitStep(steps))
-              : c.slice(op.getInput(), offsets, sizes, steps);
-  for (const SlicedAxis &a : axes) {
-    if (!a.offsets)
-      continue;
-    x = gatherForRows(c, x, std::exchange(isBatch, true), listIndices(batch, a),
-                      a.axis);
-  }
-  return x;
+  if (!isBatch)
+    x = op.getInput();
+
+  // The gradient costs as much as what the first op takes of the input, so a
+  // slice that may keep most of it comes after the gathers.
+  const SlicedAxis *first =
+      llvm::find_if(axes, [](const SlicedAxis &a) { return a.offsets; });
+  auto isEarly = [&](const SlicedAxis &a) {
+    return first == axes.end() || (a.axis < first->axis &&
+                                   (a.length.is(1) || !a.offset.getConstant()));
+  };
+  x = sliceSome(c, x, isBatch, axes, isEarly);
+  for (const SlicedAxis &a : axes)
+    if (a.offsets)
+      x = gatherForRows(c, x, std::exchange(isBatch, true),
+                        listIndices(batch, a), a.axis);
+  return sliceSome(c, x, isBatch, axes, [&](const SlicedAxis &a) {
+    return !a.offsets && !isEarly(a) && !a.isWhole();
+  });
 }
 
 /// Compares every position with the one index that each of `axes` takes.

@@ -104,7 +104,50 @@ static Value batchReduction(const BatchedOp &batch, ReduceOp op) {
                                   op.getNonempty());
 }
 
+/// Keys and values that the rows share are not repeated. The rows become more
+/// queries or, where a query's position matters, heads that share those keys.
+static SmallVector<Value> batchAttention(const BatchedOp &batch, AttendOp op) {
+  Value k = op.getK(), v = op.getV();
+  if (!batch.shares({k, v}))
+    return batch.rebuild()->getResults();
+  Composer &c = batch.c;
+  bool asHeads = op.getCausal() || !op.getMasks().empty();
+  bool addsHeads = asHeads && getRank(k) == 2;
+  if (addsHeads)
+    for (Value *shared : {&k, &v}) {
+      Shape shape = c.getShape(*shared);
+      *shared = c.reshape(*shared, {1, shape[0], shape[1]});
+    }
+
+  int64_t axis = getRank(k) - (asHeads ? 3 : 2);
+  Size length = batch.getRowShape(op.getQ())[axis];
+  auto merge = [&](Value operand) {
+    if (addsHeads)
+      return batch.get(operand);
+    Shape shape = batch.getRowShape(operand);
+    shape[axis] = c.mul(shape[axis], batch.size);
+    return c.reshape(moveAxis(c, batch.get(operand), 0, axis + 1), shape);
+  };
+  auto split = [&](Value result) {
+    if (addsHeads)
+      return result;
+    Shape shape = c.getShape(result);
+    shape[axis] = length;
+    shape.insert(shape.begin() + axis + 1, batch.size);
+    return moveAxis(c, c.reshape(result, shape), axis + 1, 0);
+  };
+  Value q = merge(op.getQ());
+  std::optional<double> fill;
+  if (op.getFill())
+    fill = op.getFill()->convertToDouble();
+  Value y =
+      AttendOp::compose(c, q, k, v, llvm::map_to_vector(op.getMasks(), merge),
+                        op.getScale().convertToDouble(), op.getCausal(), fill);
+  return llvm::map_to_vector(y.getDefiningOp()->getResults(), split);
+}
+
 void tazza::attachProductBatchRules(MLIRContext &context) {
+  attachBatchRule<batchAttention>(context);
   attachBatchRule<batchContraction>(context);
   attachBatchRule<batchReduction>(context);
 }

@@ -268,8 +268,8 @@ class Graph:
         """Fails unless an array that was made in the region `home` can be assigned to here."""
         if self.region is not home and self.region is not None:
             raise TraceError(
-                f"{self.region.name} cannot change an array of the function around it. Pass the "
-                "array in, as a carry or an argument, and return it; or assign to a .copy()"
+                f"{self.region.name} cannot change an array of the function around it. Assign to a "
+                ".copy(), or make the array a carry of a loop or an operand of cond, and return it"
             )
 
     def _state_shape(self, value: Value) -> Value:
