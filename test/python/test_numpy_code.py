@@ -374,7 +374,7 @@ def set_the_shape(x):
         (lambda x: np.exp(x, where=x > 0), "only with one array as out="),
         (lambda x: np.copyto(np.broadcast_to(x, x.shape), 0), "would change a read-only view"),
         (lambda x: np.add.at(np.zeros(3), x.argmax(), 1), r"tz\.zeros"),
-        (lambda x: np.broadcast_arrays(x, subok=True), "'subok'. Under jit, it takes args"),
+        (lambda x: np.clip(x, 0, 1, signature=None), "clip: .*'signature'"),
         (lambda x: x.view(np.uint8), "one width"),
         (lambda x: f"{x.sum():.2f}", "Python number"),
         (lambda x: range(len(x[x > 0])), "known only at run time"),
