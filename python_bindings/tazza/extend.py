@@ -1,29 +1,41 @@
 """What a front end needs beyond `tazza` itself.
 
 A front end translates a model into a Python function of traced arrays, and leaves the rest to the
-compiler. `tazza.torch` and `tazza.caffe2` use nothing else of the package.
+compiler. `tazza.torch`, `tazza.onnx` and `tazza.caffe2` use nothing else of the package.
 """
 
 from tazza._base.dtypes import as_dtype
+from tazza._base.errors import MissingFileError
 from tazza._base.lazy import cached_property, delaying_forks
+from tazza._base.location import located, strip_location
 from tazza._jit.closed import jit_closed
 from tazza._jit.with_names import with_names
 from tazza._native import MAX_RANK, describe_file, write_file
-from tazza._ops.checks import require, require_at_most
+from tazza._ops.checks import require, require_at_most, require_equal
 from tazza._ops.dialect import emit
 from tazza._ops.reductions import standardize
+from tazza._ops.size_arithmetic import max_size, min_size, read_size
+from tazza._tracing.proxy import get_dtype
 
 __all__ = [
     "MAX_RANK",
+    "MissingFileError",
     "as_dtype",
     "cached_property",
     "delaying_forks",
     "describe_file",
     "emit",
+    "get_dtype",
     "jit_closed",
+    "located",
+    "max_size",
+    "min_size",
+    "read_size",
     "require",
     "require_at_most",
+    "require_equal",
     "standardize",
+    "strip_location",
     "with_names",
     "write_file",
 ]

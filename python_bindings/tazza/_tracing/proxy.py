@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tazza import _native
+from tazza._base.dtypes import DType
 from tazza._base.errors import TraceError
 from tazza._base.tree import map_leaves
+from tazza._interop import arrays
 from tazza._ir.graph import Value
 from tazza._ir.sizes import Symbolic
 from tazza._tracing.advice import report_unsupported
@@ -78,3 +81,10 @@ def _unwrap_leaf(leaf: Any) -> Any:
     if isinstance(leaf, slice):
         return slice(*unwrap((leaf.start, leaf.stop, leaf.step)))
     return leaf
+
+
+def get_dtype(x: Any) -> DType | None:
+    """NumPy's dtype for a traced array or any library's, and None for anything else."""
+    if isinstance(x, np.ndarray | np.generic):
+        return x.dtype.newbyteorder("=") if x.dtype.kind in "iuf" else x.dtype
+    return arrays.describe(x).dtype if _native.is_array(x) else None

@@ -1,0 +1,85 @@
+"""Random operators. One with a seed gives the same values in every call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import tazza as tz
+from tazza.onnx._operators.common import widen
+from tazza.onnx._registry import ElementType, Number, Tensor, rule
+
+
+def _read_seed(seed: float | None) -> int | None:
+    return None if seed is None else int(np.float64(seed).view(np.uint64))
+
+
+def _pick(dtype: Any, x: Tensor) -> Any:
+    return x.dtype if dtype is None else dtype
+
+
+@rule("RandomNormal")
+def normal(
+    *, dtype: ElementType, mean: float, scale: float, seed: float | None = None, shape: list[Any]
+) -> Tensor:
+    return tz.gaussian_fill(shape, mean, abs(scale), dtype=dtype, seed=_read_seed(seed))
+
+
+@rule("RandomNormalLike")
+def normal_like(
+    x: Tensor, *, dtype: ElementType = None, mean: float, scale: float, seed: float | None = None
+) -> Tensor:
+    return normal(dtype=_pick(dtype, x), mean=mean, scale=scale, seed=seed, shape=x.shape)
+
+
+@rule("RandomUniform")
+def uniform(
+    *, dtype: ElementType, high: float, low: float, seed: float | None = None, shape: list[Any]
+) -> Tensor:
+    return tz.uniform_fill(shape, low, high, dtype=dtype, seed=_read_seed(seed))
+
+
+@rule("RandomUniformLike")
+def uniform_like(
+    x: Tensor, *, dtype: ElementType = None, high: float, low: float, seed: float | None = None
+) -> Tensor:
+    return uniform(dtype=_pick(dtype, x), high=high, low=low, seed=seed, shape=x.shape)
+
+
+@rule("Bernoulli")
+def bernoulli(p: Tensor, *, dtype: ElementType = None, seed: float | None = None) -> Tensor:
+    return tz.bernoulli_fill(p.shape, p, dtype=_pick(dtype, p), seed=_read_seed(seed))
+
+
+@rule("Multinomial")
+def multinomial(
+    logits: Tensor, *, dtype: ElementType, sample_size: int, seed: float | None = None
+) -> Tensor:
+    shape = logits.shape[0], sample_size
+    return tz.categorical_fill(shape, logits[:, None], dtype=dtype, seed=_read_seed(seed))
+
+
+@rule("Dropout", since=12)
+def dropout(
+    x: Tensor,
+    ratio: Tensor | None = None,
+    training: Number | None = None,
+    *,
+    seed: int | None = None,
+) -> list[Tensor]:
+    if not training:
+        return [x, tz.ones_like(x, np.bool)]
+    share = 0.5 if ratio is None else 1 - widen(ratio).reshape(())
+    mask = tz.bernoulli_fill(x.shape, share, seed=_read_seed(seed))
+    return [np.where(mask, widen(x) / share, 0).astype(x.dtype), mask]
+
+
+@rule("Dropout", since=10, idle=["ratio"])
+def keep_all(x: Tensor) -> list[Tensor]:
+    return dropout(x)
+
+
+@rule("Dropout", idle=["ratio"])
+def keep_all_with_float_mask(x: Tensor) -> list[Tensor]:
+    return [x, tz.ones_like(x)]

@@ -1,0 +1,257 @@
+"""Convolutions and pools."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+import tazza as tz
+from tazza.onnx._operators.common import along, pad_or_cut, pair_up, widen
+from tazza.onnx._registry import Numbers, Sizes, Tensor, rule
+
+AutoPad: TypeAlias = Literal["NOTSET", "SAME_LOWER", "SAME_UPPER", "VALID", ""]
+PerAxis: TypeAlias = list[int] | None
+
+
+class Window:
+    """The attributes that all operators with windows share."""
+
+    def __init__(
+        self,
+        shape: Any,
+        auto_pad: AutoPad,
+        pads: PerAxis,
+        strides: PerAxis,
+        dilations: PerAxis,
+        declared: PerAxis = None,
+    ) -> None:
+        self.shape = [*map(int, shape)]
+        if declared and declared != self.shape:
+            raise tz.InvalidValueError(
+                f"its kernel_shape is {declared}, but its filters {self.shape}"
+            )
+        count = len(self.shape)
+        self.auto_pad = auto_pad
+        self.pairs = pair_up(pads if pads and auto_pad != "VALID" else [0] * 2 * count, count)
+        self.strides, self.dilations = strides or [1] * count, dilations or [1] * count
+        self.spans = [(n - 1) * d + 1 for n, d in zip(self.shape, self.dilations, strict=True)]
+
+    @property
+    def is_same(self) -> bool:
+        return self.auto_pad.startswith("SAME")
+
+    def halve(self, total: Any) -> tuple[Any, Any]:
+        lesser, greater = total // 2, total - total // 2
+        return (lesser, greater) if self.auto_pad == "SAME_UPPER" else (greater, lesser)
+
+    def find_pairs(self, x: Tensor) -> list[tuple[int, int]]:
+        if not self.is_same:
+            return self.pairs
+        axes = zip(x.shape[2:], self.strides, self.spans, strict=True)
+        return [self.halve(max(int(span - 1 - (n - 1) % stride), 0)) for n, stride, span in axes]
+
+    def get_options(self, x: Tensor) -> dict[str, Any]:
+        """As Tazza's functions take them."""
+        padding = "same" if self.auto_pad == "SAME_UPPER" else self.find_pairs(x)
+        return {"stride": self.strides, "padding": padding, "dilation": self.dilations}
+
+    def get_pool_options(self, x: Tensor, ceil_mode: int) -> dict[str, Any]:
+        return self.get_options(x) | {"ceil_mode": bool(ceil_mode) and not self.is_same}
+
+    def average_whole(self, x: Tensor, ceil_mode: int) -> Tensor:
+        """The means of the windows, in which even what overhangs the padding counts as zeros."""
+        counts = tz.max_pool(x, self.shape, **self.get_pool_options(x, ceil_mode)).shape[2:]
+        widths = [(0, 0), (0, 0)]
+        for axis, (low, _) in enumerate(self.find_pairs(x)):
+            reach = (counts[axis] - 1) * self.strides[axis] + self.spans[axis]
+            widths.append((low, reach - low - x.shape[2 + axis]))
+        padded = pad_or_cut(x, widths)
+        return tz.avg_pool(padded, self.shape, stride=self.strides, dilation=self.dilations)
+
+    def locate(self, axis: int, count: Any) -> Tensor:
+        """Where each element of each of so many windows is, before padding."""
+        starts = tz.arange(count) * self.strides[axis] - self.pairs[axis][0]
+        return tz.arange(self.shape[axis])[:, None] * self.dilations[axis] + starts
+
+    def count(self, axis: int, size: Any) -> Any:
+        return (size + sum(self.pairs[axis]) - self.spans[axis]) // self.strides[axis] + 1
+
+
+@rule("Conv")
+def conv(
+    x: Tensor,
+    filters: Tensor,
+    bias: Tensor | None = None,
+    *,
+    auto_pad: AutoPad,
+    dilations: PerAxis = None,
+    group: int,
+    kernel_shape: PerAxis = None,
+    pads: PerAxis = None,
+    strides: PerAxis = None,
+) -> Tensor:
+    window = Window(filters.shape[2:], auto_pad, pads, strides, dilations, kernel_shape)
+    return tz.conv(x, filters, bias, groups=group, **window.get_options(x))
+
+
+@rule("ConvTranspose")
+def conv_transpose(
+    x: Tensor,
+    filters: Tensor,
+    bias: Tensor | None = None,
+    *,
+    auto_pad: AutoPad,
+    dilations: PerAxis = None,
+    group: int,
+    kernel_shape: PerAxis = None,
+    output_padding: PerAxis = None,
+    output_shape: PerAxis = None,
+    pads: PerAxis = None,
+    strides: PerAxis = None,
+) -> Tensor:
+    window = Window(filters.shape[2:], auto_pad, pads, strides, dilations, kernel_shape)
+    cuts = []
+    for axis, extra in enumerate(output_padding or [0] * len(window.shape)):
+        size, stride, (low, high) = x.shape[2 + axis], window.strides[axis], window.pairs[axis]
+        if output_shape or window.is_same:
+            wanted = output_shape[axis - len(window.shape)] if output_shape else size * stride
+            total = int((size - 1) * stride + extra + window.spans[axis] - wanted)
+            # What a result lacks comes at its end.
+            low, high = window.halve(total) if total > 0 else (0, total)
+        cuts.append((low, high - extra))
+    lacking = [(0, 0), (0, 0), *((0, max(-high, 0)) for _, high in cuts)]
+    is_whole = not any(map(any, lacking))
+    y = tz.conv_transpose(
+        x,
+        filters,
+        bias if is_whole else None,
+        stride=window.strides,
+        padding=[(low, max(high, 0)) for low, high in cuts],
+        dilation=window.dilations,
+        groups=group,
+    )
+    y = pad_or_cut(y, lacking)
+    return y if is_whole or bias is None else y + along(bias, 1, y.ndim)
+
+
+@rule("MaxPool")
+def max_pool(
+    x: Tensor,
+    *,
+    auto_pad: AutoPad,
+    ceil_mode: int = 0,
+    dilations: PerAxis = None,
+    kernel_shape: list[int],
+    pads: PerAxis = None,
+    storage_order: Literal[0, 1] = 0,
+    strides: PerAxis = None,
+    output_count: int,
+) -> list[Tensor]:
+    window = Window(kernel_shape, auto_pad, pads, strides, dilations)
+    options = window.get_pool_options(x, ceil_mode)
+    if output_count < 2:
+        return [tz.max_pool(x, kernel_shape, **options)]
+    y, places = tz.max_pool(x, kernel_shape, return_indices=True, **options)
+    if storage_order:
+        places = np.ravel_multi_index(np.unravel_index(places, x.shape[2:])[::-1], x.shape[:1:-1])
+    planes = tz.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(kernel_shape))
+    return [y, places + planes * math.prod(x.shape[2:])]
+
+
+@rule("AveragePool")
+def average_pool(
+    x: Tensor,
+    *,
+    auto_pad: AutoPad,
+    ceil_mode: int = 0,
+    count_include_pad: int,
+    dilations: PerAxis = None,
+    kernel_shape: list[int],
+    pads: PerAxis = None,
+    strides: PerAxis = None,
+) -> Tensor:
+    window = Window(kernel_shape, auto_pad, pads, strides, dilations)
+    options = window.get_pool_options(x, ceil_mode)
+    # ONNX's own cases count the overhang. PyTorch, whose windows are never dilated, does not.
+    if count_include_pad and window.spans != window.shape:
+        return window.average_whole(x, ceil_mode)
+    return tz.avg_pool(x, kernel_shape, count_include_pad=bool(count_include_pad), **options)
+
+
+@rule("LpPool")
+def lp_pool(
+    x: Tensor,
+    *,
+    auto_pad: AutoPad,
+    ceil_mode: int = 0,
+    dilations: PerAxis = None,
+    kernel_shape: list[int],
+    p: int,
+    pads: PerAxis = None,
+    strides: PerAxis = None,
+) -> Tensor:
+    window = Window(kernel_shape, auto_pad, pads, strides, dilations)
+    means = window.average_whole(abs(widen(x)) ** p, ceil_mode)
+    return ((means * math.prod(kernel_shape)) ** (1 / p)).astype(x.dtype)
+
+
+@rule("GlobalAveragePool")
+def global_average_pool(x: Tensor) -> Tensor:
+    return x.mean(tuple(range(2, x.ndim)), keepdims=True)
+
+
+@rule("GlobalMaxPool")
+def global_max_pool(x: Tensor) -> Tensor:
+    return x.max(tuple(range(2, x.ndim)), keepdims=True)
+
+
+@rule("GlobalLpPool")
+def global_lp_pool(x: Tensor, *, p: int) -> Tensor:
+    planes = widen(x).reshape(*x.shape[:2], math.prod(x.shape[2:]))
+    return tz.norm(planes, p, 2).reshape(*x.shape[:2], *[1] * (x.ndim - 2)).astype(x.dtype)
+
+
+@rule("MaxUnpool")
+def max_unpool(
+    x: Tensor,
+    places: Tensor,
+    shape: Sizes | None = None,
+    *,
+    kernel_shape: list[int],
+    pads: PerAxis = None,
+    strides: PerAxis = None,
+) -> Tensor:
+    if shape is None:
+        window = Window(kernel_shape, "NOTSET", pads, strides, None)
+        axes = zip(x.shape[2:], window.strides, window.spans, window.pairs, strict=True)
+        shape = [*x.shape[:2], *((n - 1) * step + span - sum(pair) for n, step, span, pair in axes)]
+    tz.check(places >= 0, "an index is negative")
+    y = tz.zeros(math.prod(shape), x.dtype)
+    y[places] = x
+    return y.reshape(shape)
+
+
+@rule("Col2Im")
+def columns_to_image(
+    x: Tensor,
+    image: Sizes,
+    block: Numbers,
+    *,
+    dilations: PerAxis = None,
+    pads: PerAxis = None,
+    strides: PerAxis = None,
+) -> Tensor:
+    window, rank = Window(block, "NOTSET", pads, strides, dilations), len(block)
+    counts = [window.count(axis, size) for axis, size in enumerate(image)]
+    planes = x.shape[0], x.shape[1] // math.prod(block)
+    places = []
+    for axis, count in enumerate(counts):
+        shape = [1] * 2 * rank
+        shape[axis], shape[rank + axis] = block[axis], count
+        places.append(window.locate(axis, count).reshape(shape) + window.pairs[axis][0])
+    padded = (size + sum(pair) for size, pair in zip(image, window.pairs, strict=True))
+    y = tz.zeros([*planes, *padded], x.dtype)
+    np.add.at(y, (slice(None), slice(None), *places), x.reshape(*planes, *block, *counts))
+    return pad_or_cut(y, [(0, 0), (0, 0), *((-low, -high) for low, high in window.pairs)])
