@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Searches sentences by meaning, with an ONNX model that Tazza compiles.
 
-It needs the packages onnx, tokenizers and huggingface_hub. The default model takes 90 MB, and is
+It needs the packages onnx, huggingface_hub and tokenizers. The default model takes 90 MB, and is
 downloaded the first time.
 """
 
@@ -34,9 +34,9 @@ class Encoder:
             return str(Path(model, name)) if Path(model).is_dir() else hf_hub_download(model, name)
 
         self._net = tazza.onnx.load(find("onnx/model.onnx"))
-        self._tokenizer = Tokenizer.from_str(Path(find("tokenizer.json")).read_text("utf-8"))
-        self._tokenizer.enable_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        tokenizer = Tokenizer.from_file(find("tokenizer.json"))
+        # From version 1 on, a tokenizer is compiled before use.
+        self._tokenizer = getattr(tokenizer, "compile", lambda: tokenizer)()
         self._embed = tz.jit(self._pool)
 
     def _pool(self, ids: Any, mask: Any) -> Any:
@@ -51,8 +51,11 @@ class Encoder:
         vectors = []
         for start in range(0, len(sentences), BATCH):
             batch = self._tokenizer.encode_batch(sentences[start : start + BATCH])
-            ids, mask = [x.ids for x in batch], [x.attention_mask for x in batch]
-            vectors.append(self._embed(np.array(ids), np.array(mask)))
+            lengths = np.array([min(sum(x.attention_mask), MAX_TOKENS) for x in batch])
+            mask = np.arange(lengths.max()) < lengths[:, None]
+            ids = np.zeros(mask.shape, np.int64)
+            ids[mask] = [i for x, n in zip(batch, lengths, strict=True) for i in x.ids[:n]]
+            vectors.append(self._embed(ids, mask.astype(np.int64)))
         return np.concatenate(vectors)
 
 

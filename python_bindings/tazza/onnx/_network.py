@@ -155,7 +155,9 @@ class Network:
         readable = tuple(name for name, x in feeds.items() if type(x) is np.ndarray)
         asked = (name for name in readable if name in self._known_feeds)
         known = tuple(_Known.of(x, feeds[x]) for x in asked if is_small(feeds[x].shape))
-        integers = [feeds[x.name].ravel().tolist() if x.data is None else [] for x in known]
+        integers: list[Any] = [
+            feeds[x.name].ravel().tolist() if x.data is None else [] for x in known
+        ]
         feeds = feeds.copy()
         for x in known:
             del feeds[x.name]

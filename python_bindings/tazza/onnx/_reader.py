@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import onnx
 from onnx import AttributeProto, defs, helper
@@ -21,6 +21,9 @@ from tazza.onnx._graph import Graph, Node, make_graph
 from tazza.onnx._registry import NEWEST_OPSET, OLDEST_OPSET, OUTPUT_COUNT, Rule, find_rule
 from tazza.onnx._types import CODES, LackError, NodeArg, read_declaration, read_name
 from tazza.onnx._values import is_static
+
+# The stubs of `defs.OpSchema` lack most of it.
+_Schema: TypeAlias = Any
 
 _MAX_NODES = 200_000
 _MAX_NESTING = 64
@@ -46,7 +49,7 @@ def _to_snake_case(name: str) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _find_schema(domain: str, operator: str, opset: int) -> defs.OpSchema:
+def _find_schema(domain: str, operator: str, opset: int) -> _Schema:
     name = f"{domain}.{operator}" if domain else operator
     # A later opset may have changed the operator, and the `onnx` package could not tell.
     if not domain and opset > (newest := min(NEWEST_OPSET, defs.onnx_opset_version())):
@@ -73,7 +76,7 @@ def _resolve_attributes(node: onnx.NodeProto, scope: _Scope) -> dict[str, Attrib
     return attributes
 
 
-def _check_counts(node: Node, schema: defs.OpSchema) -> None:
+def _check_counts(node: Node, schema: _Schema) -> None:
     for what, count, least, most in (
         ("inputs", len(node.inputs), schema.min_input, schema.max_input),
         ("outputs", len(node.outputs), schema.min_output, schema.max_output),
@@ -83,7 +86,7 @@ def _check_counts(node: Node, schema: defs.OpSchema) -> None:
             raise tz.InvalidValueError(f"{node.label} has {count} {what}, but takes {limit}")
 
 
-def _name_types(schema: defs.OpSchema, count: int) -> tuple[str, ...]:
+def _name_types(schema: _Schema, count: int) -> tuple[str, ...]:
     names = [x.type_str if x.is_homogeneous else "" for x in schema.inputs]
     return tuple((names + names[-1:] * count)[:count])
 
@@ -96,7 +99,7 @@ def _make_type(value: Any) -> bytes:
 
 
 def _expand(
-    schema: defs.OpSchema, opsets: Mapping[str, int], call: bytes, inputs: Sequence[Any]
+    schema: _Schema, opsets: Mapping[str, int], call: bytes, inputs: Sequence[Any]
 ) -> Graph:
     """The function by which ONNX defines an operator."""
     opset = opsets[schema.domain]
@@ -253,14 +256,17 @@ class Reader:
             self._count_nodes(self._bodies[call][1])
         else:
             self._calls.append(name)
-            before, graph = self._count, self.read_function(function, given, node.outputs, scope.opsets)
+            before, graph = (
+                self._count,
+                self.read_function(function, given, node.outputs, scope.opsets),
+            )
             self._bodies[call] = graph, self._count - before
             self._calls.pop()
         graph = self._bodies[call][0]
         node.expand = lambda inputs: graph
 
     def _complete_attributes(
-        self, node: Node, schema: defs.OpSchema, given: dict[str, AttributeProto]
+        self, node: Node, schema: _Schema, given: dict[str, AttributeProto]
     ) -> dict[str, AttributeProto]:
         declared, attributes = schema.attributes, {}
         for name in given.keys() - declared.keys():

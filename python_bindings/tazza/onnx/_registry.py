@@ -75,7 +75,7 @@ class Rule:
 
     def __call__(self, inputs: list[Any], attributes: dict[str, Any]) -> Any:
         """Operands that are left out at the end take the parameter's default, or else None."""
-        operands = []
+        operands: list[Any] = []
         for position, (name, parameter) in enumerate(self.parameters.items()):
             if parameter.kind is inspect.Parameter.VAR_POSITIONAL:
                 operands += map(parameter.convert, inputs[position:])

@@ -27,7 +27,9 @@ def make_node(operator, inputs, outputs=1, opset=21, **attributes):
     node = helper.make_node(operator, names, [f"y{i}" for i in range(outputs)], **attributes)
     declared = [
         helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape if x.ndim == 1 else [None] * x.ndim
+            name,
+            helper.np_dtype_to_tensor_dtype(x.dtype),
+            x.shape if x.ndim == 1 else [None] * x.ndim,
         )
         for name, x in feeds.items()
     ]

@@ -26,7 +26,7 @@ def download(repository, name):
         pytest.skip(f"{repository} cannot be had: {error}")
 
 
-@pytest.mark.parametrize("name", ["bvlc_alexnet", "inception_v1", "shufflenet"])
+@pytest.mark.parametrize("name", ["shufflenet", "squeezenet"])
 def test_light_models(name):
     """Their weights are fills of one value, under which any softmax is even. So draw them."""
     model = onnx.load(LIGHT / f"light_{name}.onnx")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -28,6 +29,13 @@ def _read_condition(condition: Value) -> Any:
     return get_only(get_elements(condition))
 
 
+def _restate(x: Tensor, shape: list[Any]) -> Tensor:
+    """Unlike a reshape, this does not tell the compiler that the shape is that of this branch."""
+    return np.take(tz.pad(x.ravel(), (0, 1)), tz.arange(math.prod(shape)), mode="clip").reshape(
+        shape
+    )
+
+
 def _branch_to_any_size(condition: Tensor, branches: Sequence[Callable[[], Any]]) -> list[Value]:
     """Branches must agree on shapes that are known outside them, so a first `cond` finds those."""
 
@@ -39,7 +47,7 @@ def _branch_to_any_size(condition: Tensor, branches: Sequence[Callable[[], Any]]
 
     def fit(branch: Callable[[], Any]) -> Callable[[], Any]:
         left = iter(shapes)
-        return lambda: tz.tree.map(lambda x: tz.reshape(x, next(left)), branch())
+        return lambda: tz.tree.map(lambda x: _restate(x, next(left)), branch())
 
     return list(tz.cond(condition, *map(fit, branches)))
 

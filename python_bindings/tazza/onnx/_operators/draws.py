@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,8 +11,20 @@ from tazza.onnx._operators.common import widen
 from tazza.onnx._registry import ElementType, Number, Tensor, rule
 
 
-def _read_seed(seed: float | None) -> int | None:
-    return None if seed is None else int(np.float64(seed).view(np.uint64))
+class Stream(NamedTuple):
+    """Stands for the attribute `seed` where the seed is data."""
+
+    seed: Any
+    stream: int
+
+
+Seed: TypeAlias = float | Stream | None
+
+
+def _locate(seed: Seed) -> dict[str, Any]:
+    if isinstance(seed, Stream):
+        return seed._asdict()
+    return {} if seed is None else {"seed": int(np.float64(seed).view(np.uint64))}
 
 
 def _pick(dtype: Any, x: Tensor) -> Any:
@@ -21,43 +33,43 @@ def _pick(dtype: Any, x: Tensor) -> Any:
 
 @rule("RandomNormal")
 def normal(
-    *, dtype: ElementType, mean: float, scale: float, seed: float | None = None, shape: list[Any]
+    *, dtype: ElementType, mean: float, scale: float, seed: Seed = None, shape: list[Any]
 ) -> Tensor:
-    return tz.gaussian_fill(shape, mean, abs(scale), dtype=dtype, seed=_read_seed(seed))
+    return tz.gaussian_fill(shape, mean, abs(scale), dtype=dtype, **_locate(seed))
 
 
 @rule("RandomNormalLike")
 def normal_like(
-    x: Tensor, *, dtype: ElementType = None, mean: float, scale: float, seed: float | None = None
+    x: Tensor, *, dtype: ElementType = None, mean: float, scale: float, seed: Seed = None
 ) -> Tensor:
     return normal(dtype=_pick(dtype, x), mean=mean, scale=scale, seed=seed, shape=x.shape)
 
 
 @rule("RandomUniform")
 def uniform(
-    *, dtype: ElementType, high: float, low: float, seed: float | None = None, shape: list[Any]
+    *, dtype: ElementType, high: float, low: float, seed: Seed = None, shape: list[Any]
 ) -> Tensor:
-    return tz.uniform_fill(shape, low, high, dtype=dtype, seed=_read_seed(seed))
+    return tz.uniform_fill(shape, low, high, dtype=dtype, **_locate(seed))
 
 
 @rule("RandomUniformLike")
 def uniform_like(
-    x: Tensor, *, dtype: ElementType = None, high: float, low: float, seed: float | None = None
+    x: Tensor, *, dtype: ElementType = None, high: float, low: float, seed: Seed = None
 ) -> Tensor:
     return uniform(dtype=_pick(dtype, x), high=high, low=low, seed=seed, shape=x.shape)
 
 
 @rule("Bernoulli")
-def bernoulli(p: Tensor, *, dtype: ElementType = None, seed: float | None = None) -> Tensor:
-    return tz.bernoulli_fill(p.shape, p, dtype=_pick(dtype, p), seed=_read_seed(seed))
+def bernoulli(p: Tensor, *, dtype: ElementType = None, seed: Seed = None) -> Tensor:
+    return tz.bernoulli_fill(p.shape, p, dtype=_pick(dtype, p), **_locate(seed))
 
 
 @rule("Multinomial")
 def multinomial(
-    logits: Tensor, *, dtype: ElementType, sample_size: int, seed: float | None = None
+    logits: Tensor, *, dtype: ElementType, sample_size: int, seed: Seed = None
 ) -> Tensor:
     shape = logits.shape[0], sample_size
-    return tz.categorical_fill(shape, logits[:, None], dtype=dtype, seed=_read_seed(seed))
+    return tz.categorical_fill(shape, logits[:, None], dtype=dtype, **_locate(seed))
 
 
 @rule("Dropout", since=12)
@@ -71,7 +83,7 @@ def dropout(
     if not training:
         return [x, tz.ones_like(x, np.bool)]
     share = 0.5 if ratio is None else 1 - widen(ratio).reshape(())
-    mask = tz.bernoulli_fill(x.shape, share, seed=_read_seed(seed))
+    mask = tz.bernoulli_fill(x.shape, share, **_locate(seed))
     return [np.where(mask, widen(x) / share, 0).astype(x.dtype), mask]
 
 

@@ -54,5 +54,7 @@ def count_ngrams(
         first += len(pool)
     counts = np.minimum(counts, 1) if mode == "IDF" else counts
     y = tz.zeros((texts.shape[0], max(ngram_indexes) + 1), np.float32)
-    y[:, ngram_indexes] = counts * np.float32(weights) if weights and mode != "TF" else counts
+    y[:, ngram_indexes] = (
+        counts * np.array(weights, np.float32) if weights and mode != "TF" else counts
+    )
     return y if x.ndim == 2 else y[0]

@@ -48,7 +48,7 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
 @rule("Det")
 def determinant(x: Tensor) -> Tensor:
     """Gaussian elimination, with the greatest element of each column as its pivot."""
-    extend.require_equal(*x.shape[-2:], "it needs square matrices, not {} by {}")
+    extend.require_equal(x.shape[-2], x.shape[-1], "it needs square matrices, not {} by {}")
     rows = tz.arange(x.shape[-1])[:, None]
 
     def eliminate(i: Any, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:

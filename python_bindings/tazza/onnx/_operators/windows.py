@@ -253,5 +253,6 @@ def columns_to_image(
         places.append(window.locate(axis, count).reshape(shape) + window.pairs[axis][0])
     padded = (size + sum(pair) for size, pair in zip(image, window.pairs, strict=True))
     y = tz.zeros([*planes, *padded], x.dtype)
-    np.add.at(y, (slice(None), slice(None), *places), x.reshape(*planes, *block, *counts))
+    index: Any = slice(None), slice(None), *places
+    np.add.at(y, index, x.reshape(*planes, *block, *counts))
     return pad_or_cut(y, [(0, 0), (0, 0), *((-low, -high) for low, high in window.pairs)])
