@@ -25,6 +25,8 @@ static void addPrimitivesPasses(OpPassManager &passes) {
   passes.addNestedPass<func::FuncOp>(createRecognizeAttentionPass());
   passes.addPass(createAutodiffPass());
   passes.addPass(createPreparePass());
+  passes.addNestedPass<func::FuncOp>(
+      createRecognizeAttentionPass({/*takesGuards=*/true}));
   passes.addNestedPass<func::FuncOp>(createTraceNaNsPass());
   passes.addNestedPass<func::FuncOp>(createDecomposePass());
   // Checks come ahead of folding, which would hide the mistakes it folds away.

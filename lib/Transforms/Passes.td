@@ -27,6 +27,11 @@ def RecognizeAttentionPass
     The result is a literal `tazza.attend`, so only the rounding changes. Running
     ahead of `--tazza-autodiff` gives the gradient a kernel of its own too.
   }];
+  let options = [
+    Option<"takesGuards", "guards", "bool", "false",
+           "Also take weights whose NaNs a `where` makes zeros, as PyTorch exports them. "
+           "Derivatives would lose that guard, so none may be left to take.">
+  ];
   let dependentDialects = ["TazzaDialect"];
 }
 

@@ -59,7 +59,7 @@ public:
   AttentionMatcher(ContractOp mixing, unsigned side)
       : mixing(mixing), side(side), dtype(getDType(mixing)) {}
 
-  bool match();
+  bool match(bool takesGuards);
   LogicalResult rewrite();
 
 private:
@@ -74,6 +74,7 @@ private:
     return op;
   }
   Value matchReduced(Value spread, Combiner combiner);
+  Value matchGuard(Value weights);
   Value matchSoftmax(Value weights);
   bool matchScores(Value scores, Step first);
   bool matchAxes();
@@ -94,6 +95,8 @@ private:
   int64_t keyAxis = 0, queryAxis = 0;
   SmallVector<int64_t> batchAxes;
   double scale = 1, fill = -kInfinity;
+  /// Whether weights that are NaN become zeros.
+  bool isGuarded = false;
 };
 } // namespace
 
@@ -112,6 +115,15 @@ Value AttentionMatcher::matchReduced(Value spread, Combiner combiner) {
                  reduce.getAxes() == ArrayRef(keyAxis)
              ? reduce.getInput()
              : Value();
+}
+
+/// Returns the weights ahead of `where(isnan(weights), 0, weights)`, if any.
+Value AttentionMatcher::matchGuard(Value weights) {
+  auto where = take<WhereOp>(weights);
+  auto test = where ? take<IsNanOp>(where.getCondition()) : nullptr;
+  isGuarded = test && test->getOperand(0) == where->getOperand(2) &&
+              findRepeatedNumber(where->getOperand(1)) == 0.0;
+  return isGuarded ? where->getOperand(2) : weights;
 }
 
 /// Returns the scores.
@@ -196,12 +208,13 @@ bool AttentionMatcher::matchAxes() {
          isNarrow(mixing.getOperand(1 - side), width - values.begin());
 }
 
-bool AttentionMatcher::match() {
+bool AttentionMatcher::match(bool takesGuards) {
   if (mixing.getMask() || mixing.getSummedAxes().size() != 1)
     return false;
   ArrayRef<int64_t> labels = mixing.getLabels(side);
   keyAxis = llvm::max_element(labels) - labels.begin();
-  Value scores = matchSoftmax(mixing.getOperand(side));
+  Value weights = mixing.getOperand(side);
+  Value scores = matchSoftmax(takesGuards ? matchGuard(weights) : weights);
   if (!scores || !matchScores(scores, Step::Mask) || !matchAxes())
     return false;
   for (OpOperand *step : steps)
@@ -269,6 +282,28 @@ SmallVector<Value> AttentionMatcher::buildMasks(Composer &c,
   return masks;
 }
 
+/// A row of weights is NaN as a whole, and its factor is then not finite. Zeros
+/// in its place still take up the values that are not.
+static Value zeroFailedRows(Composer &c, AttendOp attend) {
+  Value y = attend.getY();
+  int64_t rank = getRank(y);
+  Term zeros = Term(c, attend.getV()) * 0;
+  Value totals = c.reduce(Combiner::Sum, zeros, rank - 2);
+  SmallVector<int64_t> axes = getOtherAxes(rank, rank - 2);
+  // Values may serve a group of heads.
+  if (rank > 2) {
+    Shape heads = c.getShape(attend.getQ());
+    Size group = c.div(heads[rank - 3], c.max(c.getShape(totals)[rank - 3], 1));
+    Shape repeated = c.getShape(totals), joined = repeated;
+    repeated.insert(repeated.end() - 1, group);
+    joined[rank - 3] = heads[rank - 3];
+    totals = c.reshape(c.broadcast(totals, axes, repeated), joined);
+  }
+  Value isFinite = Term(c, attend.getFactor()) < kInfinity;
+  return c.where(c.broadcastLike(isFinite, getOtherAxes(rank, rank - 1), y), y,
+                 c.broadcastLike(totals, axes, y));
+}
+
 LogicalResult AttentionMatcher::rewrite() {
   // What the ops require of dynamic sizes stays required.
   SmallVector<Operation *> replaced(matched.getArrayRef());
@@ -309,6 +344,8 @@ LogicalResult AttentionMatcher::rewrite() {
   Value v = arrange(c, mixing.getOperand(1 - side), values, labels);
   SmallVector<Value> masks = buildMasks(c, order(queryAxis, keyAxis));
   Value y = AttendOp::compose(c, q, k, v, masks, scale, /*causal=*/false, fill);
+  if (isGuarded)
+    y = zeroFailedRows(c, y.getDefiningOp<AttendOp>());
   labels.end()[-2] = weights[queryAxis];
   replaceWithCompatible(mixing, c.transpose(y, invertPermutationVector(labels)),
                         b);
@@ -322,6 +359,8 @@ LogicalResult AttentionMatcher::rewrite() {
 namespace {
 struct RecognizeAttentionPass final
     : tazza::impl::RecognizeAttentionPassBase<RecognizeAttentionPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (!function.getBody().hasOneBlock())
@@ -332,7 +371,7 @@ struct RecognizeAttentionPass final
     for (ContractOp mixing : products) {
       for (unsigned side : {0, 1}) {
         AttentionMatcher matcher(mixing, side);
-        if (!matcher.match())
+        if (!matcher.match(takesGuards))
           continue;
         if (failed(matcher.rewrite()))
           return signalPassFailure();

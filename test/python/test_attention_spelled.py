@@ -121,3 +121,22 @@ def test_the_maximum_of_no_keys_is_still_an_error():
     compiled = tz.parse(tz.jit(attend).lower(*specs).text()).attend
     with pytest.raises(ValueError, match="empty"):
         compiled(sample((3, 4)), sample((0, 4)))
+
+
+@pytest.mark.parametrize("count", [2, 20])
+@pytest.mark.parametrize("heads", [3, 1])
+def test_weights_whose_nans_become_zeros(everywhere, count, heads):
+    def attend(q, k, v, bias):
+        weights = named_softmax(q @ k.mT + bias)
+        return np.where(np.isnan(weights), 0, weights) @ v
+
+    q, k, v = OPERANDS[0][:, :, :count].copy(), *(x[:, :heads].copy() for x in OPERANDS[1:])
+    bias = BIAS[:count].copy()
+    bias[0], q[0, 0, 1, 0], q[0, 1, 1, 0], v[1, 0, 3, 4] = -np.inf, np.nan, np.inf, np.inf
+    actual = everywhere(attend)(q, k, v, bias)
+    np.testing.assert_allclose(actual, run_numpy(attend, q, k, v, bias), atol=1e-4)
+    assert not actual[0, :2, :2].any()
+    assert "tazza.attention_kernel" in tz.jit(attend).lower(q, k, v, bias).text("linalg")
+
+    slopes = tz.grad(lambda *x: attend(*x).sum(), 2)(q, k, v, bias)
+    assert np.isfinite(slopes).all()

@@ -241,6 +241,10 @@ void BlockedNest::blockForThreads() {
                       plan.blockTerms < kMinLongBlock ? 1 : kUnitsPerThread);
   wanted =
       math.select(math.equal(numThreads, 1), 1, math.min(wanted, maxTasks));
+  // Groups do little with what they stage. A thread that keeps to one copy has
+  // it in its own cache, which gains more than taking over another's task.
+  if (plan.getGroupSize())
+    maxTasks = numThreads;
   // Loops that no usual machine needs split keep their static sizes.
   constexpr int64_t kPlenty = 32, kBriefUnits = 8;
   int64_t plenty = std::min(

@@ -95,6 +95,7 @@ TileEmitter::TileEmitter(const TilePlan &plan)
       store(nest, numTasks), guard(nest) {
   if (plan.usesWinograd())
     winograd.emplace(nest, broadcasts, vectors, numTasks);
+  fetchOutputsAhead(nest);
 }
 
 RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,

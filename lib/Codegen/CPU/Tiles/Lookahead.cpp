@@ -117,3 +117,16 @@ void Lookahead::addStreams(RegisterTile &tile, Size column) {
   for (const Shared &stream : rows)
     add(stream, 0, math.add(math.mul(strip, tilesPerStrip), number));
 }
+
+void tazza::fetchOutputsAhead(BlockedNest &nest) {
+  const TilePlan &plan = nest.plan;
+  // A deep sum hides the wait.
+  if (!plan.fusesEpilogue || nest.rows.empty() || !nest.numTermBlocks.is(1))
+    return;
+  unsigned dim = plan.loops[nest.rows.back()].getStepDim();
+  for (const Access &access : plan.analysis->accesses.getAccesses()) {
+    const Stride &stride = access.offset.strides[dim];
+    if (access.isStore && stride.sizes.empty())
+      nest.buffers[access.buffer].lookahead = stride.factor * plan.numRows;
+  }
+}

@@ -40,6 +40,10 @@ private:
   SmallVector<Shared, 2> rows;
 };
 
+/// Has each tile's epilogue claim the lines that the next strip will write. The
+/// workspace is reused, so another core's cache may hold them.
+void fetchOutputsAhead(BlockedNest &nest);
+
 } // namespace mlir::tazza
 
 #endif // TAZZA_CODEGEN_CPU_TILES_LOOKAHEAD_H
