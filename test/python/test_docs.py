@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
         "docs/sorting.md",
         *(f"docs/{n}.md" for n in ("python", "gradients", "limits", "gpu", "pytorch", "extending")),
         "docs/batching.md",
+        "docs/onnx.md",
     ],
 )
 def test_python_blocks(page):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 import os
 import stat
 from pathlib import Path
@@ -93,7 +94,12 @@ def _read_external(tensor: onnx.TensorProto, dtype: np.dtype[Any], model: Path |
                 f"it takes {needed} bytes at offset {offset} of {str(path)!r}, which has {size}"
                 + (f" and is {kind}" if kind else "")
             )
-        return np.fromfile(file, dtype, count, offset=offset).reshape(tuple(tensor.dims))
+        # Unlike the heap's, these pages go back to the system once the tensor has been copied.
+        pages = memoryview(mmap.mmap(-1, needed + 1))[:needed]
+        file.seek(offset)
+        if file.readinto(pages) != needed:
+            raise tz.InvalidValueError(f"{str(path)!r} shrank while it was read")
+    return np.frombuffer(pages, dtype, count).reshape(tuple(tensor.dims))
 
 
 def _keep(array: Array) -> Array:
