@@ -27,6 +27,20 @@ int main(void) {
   return first_apply(NULL, &a, &b) || second_apply(NULL, &b, &c) || !printf("%g %g", y, z);
 }
 """
+MODEL_CALLER = """
+#include "net.h"
+#include "one.h"
+#include <stdio.h>
+int main(void) {
+  float x[] = {1, 2, 3, 7}, y[4];
+  tazza_tensor in = {x, TAZZA_FLOAT32, 2, {2, 2}, {2, 1}}, out = {y};
+  if (net_run_shapes(NULL, &in, &out) || net_run(NULL, &in, &out))
+    return 1;
+  printf("%g %g %g %g%s", y[0], y[1], y[2], y[3], one_run(NULL, &in, &out) ? ", one row only" : "");
+  in.sizes[0] = out.sizes[0] = 1;
+  return one_run(NULL, &in, &out);
+}
+"""
 
 
 def run(*command):
@@ -111,6 +125,43 @@ def test_kernels_take_options_and_follow_their_file(tmp_path, prefix):
     source.write_text(DOUBLE.replace("add", "multiply"))
     run("cmake", "--build", folder)
     assert run(folder / "app") == "9 81"
+
+
+def save_model(path, bias):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[batch, 2] "input.1") => (float[batch, 2] "onnx::Relu_0")
+            <float[2] bias = {{{bias}, -5}}> {{
+          shifted = Add("input.1", bias)
+          "onnx::Relu_0" = Relu(shifted)
+        }}""")
+    onnx.save(model, path)
+
+
+def test_an_app_takes_an_onnx_model(tmp_path, prefix):
+    save_model(tmp_path / "net.onnx", bias=1)
+    (tmp_path / "main.c").write_text(MODEL_CALLER)
+    write_project(
+        tmp_path,
+        f"""
+        add_executable(app main.c)
+        set(Tazza_PYTHON "{sys.executable}")
+        tazza_add_kernels(app net.onnx TARGETS x86-64)
+        set(Tazza_PYTHON nowhere)
+        tazza_add_kernels(app net.onnx NAME one TARGETS x86-64 SHARED SIZES batch=1
+          PYTHON "{sys.executable}")
+        """,
+    )
+    folder = build(tmp_path, prefix)
+    assert run(folder / "app") == "2 0 4 2, one row only"
+    assert 'float32[batch, 2], named "input.1"' in next(folder.rglob("net.h")).read_text()
+    assert 'float32[1, 2], named "onnx::Relu_0"' in next(folder.rglob("one.h")).read_text()
+    assert "no work to do" in run("cmake", "--build", folder)
+
+    save_model(tmp_path / "net.onnx", bias=10)
+    run("cmake", "--build", folder)
+    assert run(folder / "app") == "11 0 13 2, one row only"
 
 
 def test_mistakes_are_named(tmp_path, prefix):
