@@ -437,3 +437,16 @@ def test_a_carry_that_changes_a_dynamic_size_fails_the_call():
     assert_same(module.main(X[0], X[1]), X[1] + 1)
     with pytest.raises(ValueError, match=r"changes carry 0 from \[3\] to \[4\]"):
         module.main(X[0], X[:, 0].copy())
+
+
+def test_a_body_that_is_sure_to_fail_fails_only_the_calls_that_run_it(either_jit):
+    def counted(x, n):
+        return tz.fori_loop(1, n, lambda i, total: total + x[i], 0.0)
+
+    def tested(x, n):
+        return tz.while_loop(lambda total: total + 1 < n, lambda total: total + x[1], 0.0)
+
+    for function in map(either_jit, (counted, tested)):
+        assert function(np.ones(1), np.int64(1)) == 0
+        with pytest.raises(IndexError, match=rf"{__file__}:\d+: .*out of"):
+            function(np.ones(1), np.int64(2))

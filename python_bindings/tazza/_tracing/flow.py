@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -136,13 +137,22 @@ def _begin(carry: CommonType, init: Any) -> Flat:
     return flatten(carry.conform(init), "the carry")
 
 
+def _take_step(step: Callable[[], Any], unchanged: Any) -> Any:
+    """A body that is sure to fail, as x[0] is for an empty x, fails only the calls that run it."""
+    try:
+        return step()
+    except OutOfRangeError as error:
+        get_graph().fail_when_run(str(error), "index")
+        return unchanged
+
+
 def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init: Any) -> Any:
     carry = _make_carry(init, "while_loop")
     # Random fills need the number of the step. The compiler removes a carry that nothing reads.
     counter = Slot(INT64, (), is_scalar=True)
 
     def step(count: Any, now: Any) -> Any:
-        return count + 1, carry.conform(body_fun(now))
+        return count + 1, carry.conform(_take_step(lambda: body_fun(now), now))
 
     def test(count: Any, now: Any) -> Any:
         pred = keep_writes(cond_fun, now, copies=now, name="the carry in while_loop's condition")
@@ -169,7 +179,8 @@ def fori_loop(body_fun: Callable[[Any, Any], Any], lower: Any, upper: Any, init:
         return carry.conform(init)
 
     def step(index: Any, now: Any) -> Any:
-        return carry.conform(body_fun(index + wrap_size(start), now))
+        run = functools.partial(body_fun, index + wrap_size(start), now)
+        return carry.conform(run() if isinstance(span, int) else _take_step(run, now))
 
     body, _ = carry.settle(
         lambda: trace_region(

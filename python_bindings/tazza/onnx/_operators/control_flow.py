@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -27,6 +28,25 @@ _MAX_UNROLLED = 10_000
 def _read_condition(condition: Value) -> Any:
     """A bool, which may be traced."""
     return get_only(get_elements(condition))
+
+
+def _run_branch(body: Body) -> list[Value]:
+    return [*map(as_tensors, body())]
+
+
+def _branch_to_one_size(condition: Tensor, branches: Sequence[Callable[[], Any]]) -> list[Value]:
+    """`cond` would take sizes that it cannot compare for equal."""
+    first: list[Any] = []
+
+    def run(branch: Callable[[], Any]) -> Any:
+        results = branch()
+        sizes = [size for x in tz.tree.leaves(results) for size in x.shape]
+        first[:] = first or sizes
+        if any(not is_static(a - b) or a != b for a, b in zip(first, sizes, strict=False)):
+            raise tz.TraceError("its branches may differ in their shapes")
+        return results
+
+    return list(tz.cond(condition, *(functools.partial(run, branch) for branch in branches)))
 
 
 def _restate(x: Tensor, shape: list[Any]) -> Tensor:
@@ -56,10 +76,10 @@ def _branch_to_any_size(condition: Tensor, branches: Sequence[Callable[[], Any]]
 def branch(condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
     if is_static(chosen := _read_condition(condition)):
         return then_branch() if chosen else else_branch()
-    branches = [lambda body=body: [*map(as_tensors, body())] for body in (then_branch, else_branch)]
+    branches = [functools.partial(_run_branch, body) for body in (then_branch, else_branch)]
     try:
-        return list(tz.cond(chosen, *branches))
-    except (tz.TraceError, tz.InvalidValueError):
+        return _branch_to_one_size(chosen, branches)
+    except tz.TraceError:
         return _branch_to_any_size(chosen, branches)
 
 
