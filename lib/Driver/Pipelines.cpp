@@ -36,6 +36,7 @@ static void addPrimitivesPasses(OpPassManager &passes) {
 }
 
 static void addLinalgPasses(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(createPackInvariantsPass());
   passes.addNestedPass<func::FuncOp>(createFuseToLinalgPass());
   passes.addPass(createCSEPass());
 }

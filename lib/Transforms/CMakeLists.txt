@@ -5,13 +5,14 @@ tazza_add_layer(TazzaTransforms
   Decompose.cpp
   ExpandOverlaps.cpp
   ExpandUpdates.cpp
+  FactorPacking.cpp
   FlatScatter.cpp
   HoistConstants.cpp
   InputRules.cpp
   LayoutPlan.cpp
   NamedSizes.cpp
   NestShapes.cpp
-  PackConstants.cpp
+  PackInvariants.cpp
   Prepare.cpp
   ProvenChecks.cpp
   RecognizeAttention.cpp

@@ -11,8 +11,8 @@
 #include "Support/Constants.h"
 #include "Support/Costs.h"
 #include "Support/FunctionEdits.h"
+#include "Transforms/FactorPacking.h"
 #include "Transforms/InputRules.h"
-#include "Transforms/PackConstants.h"
 #include "Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
@@ -309,7 +309,8 @@ func::FuncOp tazza::hoistConstants(ModuleOp module, uint64_t minBytes) {
 
   IRRewriter rewriter(module.getContext());
   if (!packings.empty()) {
-    llvm::for_each(packings, std::mem_fn(&FactorPacking::apply));
+    for (const FactorPacking &packing : packings)
+      packing.apply();
     // A weight that many products read alike is packed once.
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, module);

@@ -108,4 +108,13 @@ def HoistConstantsPass : Pass<"tazza-hoist-constants", "ModuleOp"> {
   ];
 }
 
+def PackInvariantsPass : Pass<"tazza-pack-invariants", "func::FuncOp"> {
+  let summary = "Store the weights of a loop's products in panels, ahead of it";
+  let description = [{
+    Each step would otherwise pack them again. It takes the factors that come from
+    outside a loop of at least 8 steps, and have static sizes and at least 32 KiB.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
 #endif // TAZZA_TRANSFORMS_PASSES_TD

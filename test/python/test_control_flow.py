@@ -450,3 +450,19 @@ def test_a_body_that_is_sure_to_fail_fails_only_the_calls_that_run_it(either_jit
         assert function(np.ones(1), np.int64(1)) == 0
         with pytest.raises(IndexError, match=rf"{__file__}:\d+: .*out of"):
             function(np.ones(1), np.int64(2))
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_weights_are_packed_ahead_of_a_loop(count):
+    def iterate(x, w, n):
+        h = tz.fori_loop(0, n, lambda i, h: np.tanh(h @ w.T), x)
+        return tz.while_loop(lambda s: s[0] < n, lambda s: (s[0] + 1, s[1] @ w), (0, h))[1]
+
+    generator = np.random.default_rng(0)
+    x, w = generator.normal(size=(3, 67)), generator.normal(size=(67, 67)) / 8
+    expected = x
+    for step in [lambda h: np.tanh(h @ w.T)] * count + [lambda h: h @ w] * count:
+        expected = step(expected)
+    for optimize in True, False:
+        actual = tz.jit(iterate, optimize=optimize)(x, w, np.int64(count))
+        np.testing.assert_allclose(actual, expected, atol=1e-12)

@@ -1,20 +1,22 @@
-//===- PackConstants.h - Stores constant factors in panels ------*- C++ -*-===//
+//===- FactorPacking.h - Stores a reused factor in panels -------*- C++ -*-===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef TAZZA_TRANSFORMS_PACKCONSTANTS_H
-#define TAZZA_TRANSFORMS_PACKCONSTANTS_H
+#ifndef TAZZA_TRANSFORMS_FACTORPACKING_H
+#define TAZZA_TRANSFORMS_FACTORPACKING_H
 
 #include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 
-/// A constant factor of a contraction, and the order in which tiles read it.
+/// A factor with static sizes that many runs of a contraction share, and the
+/// order in which tiles read it.
 struct FactorPacking {
   /// Nothing if the factor is best read as it is.
   static std::optional<FactorPacking> choose(ContractOp op, unsigned operand);
   /// Makes the contraction read the factor from panels, by `tazza.join_panels`.
   /// They are a cache line wide, which suits every CPU.
-  void apply() const;
+  /// With a `loop` around the contraction, they are stored ahead of that.
+  void apply(Operation *loop = nullptr) const;
 
   ContractOp op;
   unsigned operand;
@@ -25,4 +27,4 @@ struct FactorPacking {
 
 } // namespace mlir::tazza
 
-#endif // TAZZA_TRANSFORMS_PACKCONSTANTS_H
+#endif // TAZZA_TRANSFORMS_FACTORPACKING_H

@@ -1,7 +1,7 @@
-//===- PackConstants.cpp - Stores constant factors in panels --------------===//
+//===- FactorPacking.cpp - Stores a reused factor in panels ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Transforms/PackConstants.h"
+#include "Transforms/FactorPacking.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -72,11 +72,14 @@ std::optional<FactorPacking> FactorPacking::choose(ContractOp op,
   return packing;
 }
 
-void FactorPacking::apply() const {
+void FactorPacking::apply(Operation *loop) const {
   ContractOp product = op;
   Value factor = product->getOperand(operand);
   ImplicitLocOpBuilder builder(factor.getLoc(), product);
-  builder.setInsertionPointAfterValue(factor);
+  if (loop)
+    builder.setInsertionPoint(loop);
+  else
+    builder.setInsertionPointAfterValue(factor);
   Composer c(builder);
   SmallVector<int64_t> order = llvm::to_vector_of<int64_t>(
       llvm::concat<const int64_t>(batch, columns, terms));
@@ -89,6 +92,8 @@ void FactorPacking::apply() const {
   Value panels =
       JoinPanelsOp::split(c, c.reshape(c.transpose(factor, order), merged),
                           axis, c.ceilDiv(numColumns, width), width);
+  if (loop)
+    panels = BarrierOp::create(builder, panels.getType(), panels).getResult(0);
   Value joined = c.create<JoinPanelsOp>(panels, axis, numColumns);
   product->setOperand(operand,
                       c.transpose(c.reshape(joined, selectAxes(shape, order)),
