@@ -52,7 +52,9 @@ def main(arguments: Sequence[str]) -> None:
     try:
         run, specs = prepare(load(options.model), dict(options.size))
         if options.output.endswith(".mlir"):
-            extend.write_file(options.output, run.lower(*specs).text().encode())
+            text = run.lower(*specs).text()
+            Path(options.output).parent.mkdir(parents=True, exist_ok=True)
+            extend.write_file(options.output, text.encode())
         else:
             run.export(options.output, *specs, shared=options.shared, target=options.target)
     except tz.Error as error:

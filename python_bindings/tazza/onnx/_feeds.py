@@ -51,7 +51,7 @@ def _convert_numbers(declared: NodeArg, numbers: Any) -> Any:
 def _check_tensor(declared: NodeArg, feed: Any) -> Any:
     if type(feed) in (list, tuple, bool, int, float):
         feed = _convert_numbers(declared, feed)
-    elif issubclass(type(feed), np.generic):
+    elif issubclass(type(feed), np.generic | np.memmap):
         feed = np.asarray(feed)
     dtype = extend.get_dtype(feed)
     if dtype is None or (declared.dtype is not None and dtype != declared.dtype):
@@ -59,7 +59,8 @@ def _check_tensor(declared: NodeArg, feed: Any) -> Any:
             f"the input {declared.name!r} must be {_describe(declared)}, but is "
             + (f"of {feed.dtype}" if hasattr(feed, "dtype") else f"a {type(feed).__name__}")
         )
-    if declared.shape is not None and (
+    # Converters write an empty shape for any, so ONNX Runtime does not hold a feed to that.
+    if declared.shape and (
         len(declared.shape) != len(feed.shape)
         or any(
             type(size) is int and (size != given) is True
@@ -70,7 +71,8 @@ def _check_tensor(declared: NodeArg, feed: Any) -> Any:
             f"the input {declared.name!r} must be {_describe(declared)}, but has the shape "
             f"{list(feed.shape)}"
         )
-    return feed
+    # A trace may read its elements, and compare its dtype with others.
+    return feed.astype(dtype, copy=False) if type(feed) is np.ndarray else feed
 
 
 def check_feed(declared: NodeArg, feed: Any) -> Any:
@@ -91,6 +93,6 @@ def check_feed(declared: NodeArg, feed: Any) -> Any:
 
 def list_open_axes(declared: NodeArg, feed: Any) -> list[bool]:
     """For each axis of a checked feed, whether the model leaves its size open."""
-    if declared.shape is None or declared.is_sequence or feed is None:
+    if not declared.shape or declared.is_sequence or feed is None:
         return [True for x in tz.tree.leaves(feed) for _ in x.shape]
     return [type(size) is not int for size in declared.shape]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 import os
+import re
 import stat
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -37,6 +38,16 @@ def _measure(path: Path) -> int:
     return status.st_size
 
 
+def _describe_other_form(data: bytes) -> str | None:
+    if data[4:8] == b"ORTM":
+        return "in ONNX Runtime's own format; give the .onnx file that it was made from"
+    if re.match(rb"\s*<(!doctype|html)", data[:100], re.IGNORECASE):
+        return "a web page; download the file itself"
+    if re.match(rb'[\s<{"]*ir_?version', data[:100], re.IGNORECASE):
+        return "a model in one of ONNX's text formats; read it with onnx.load, and give that"
+    return None
+
+
 def _parse(data: bytes) -> onnx.ModelProto:
     if not data:
         raise tz.InvalidValueError("it is empty")
@@ -47,7 +58,7 @@ def _parse(data: bytes) -> onnx.ModelProto:
         reason = f"it has no {'opset' if model.HasField('graph') else 'graph'}"
     except DecodeError:
         reason = "protobuf cannot parse it"
-    if kind := extend.describe_file(data):
+    if kind := extend.describe_file(data) or _describe_other_form(data):
         raise tz.InvalidValueError(f"it is {kind}")
     raise tz.InvalidValueError(f"it is cut short, damaged or not an ONNX model: {reason}")
 
@@ -102,7 +113,7 @@ def _read_external(tensor: onnx.TensorProto, dtype: np.dtype[Any], model: Path |
     return np.frombuffer(pages, dtype, count).reshape(tuple(tensor.dims))
 
 
-def _keep(array: Array) -> Array:
+def keep(array: Array) -> Array:
     # A frozen array lies beside the code, whose compiler then cannot see its values.
     return np.array(array) if array.size <= MAX_LISTED else tz.constant(array)
 
@@ -113,10 +124,11 @@ def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> Array:
         if len(tensor.dims) > extend.MAX_RANK or min(tensor.dims, default=0) < 0:
             raise ValueError(f"no array has the shape {tensor.dims[: extend.MAX_RANK + 1]}")
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            return _keep(_read_external(tensor, dtype, model))
-        array = numpy_helper.to_array(tensor)
+            array = _read_external(tensor, dtype, model)
+        else:
+            array = numpy_helper.to_array(tensor)
         # Any byte but 0 is true.
-        return _keep(array.view(np.uint8) != 0 if dtype == np.bool else array)
+        return keep(array.view(np.uint8) != 0 if dtype == np.bool else array)
     except extend.MissingFileError:
         raise
     except ValueError as error:
@@ -137,4 +149,4 @@ def read_sparse_tensor(tensor: onnx.SparseTensorProto, model: Path | None) -> Ar
         raise tz.InvalidValueError(
             f"the sparse tensor {tensor.values.name!r} cannot be read: {error}"
         ) from None
-    return _keep(dense)
+    return keep(dense)

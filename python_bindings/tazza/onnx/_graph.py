@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import tazza as tz
+from tazza.onnx._files import keep
 from tazza.onnx._registry import Rule
+
+_MAX_DEPTH = 64
+TOO_DEEP = f"its functions and subgraphs nest more than {_MAX_DEPTH} deep"
 
 
 @dataclass(eq=False)
@@ -21,7 +26,9 @@ class Node:
     outputs: tuple[str, ...]
     attributes: dict[str, Any] = field(default_factory=dict)
     rule: Rule | None = None
-    # Gives the function that defines the operator for some inputs, with only its named outputs.
+    # The model's own function that it calls, with only the outputs that the node names.
+    callee: Graph | None = None
+    # Gives the same for the function by which ONNX defines the operator for some inputs.
     expand: Callable[[Sequence[Any]], Graph] | None = None
     # For each input, the name of a type that it shares with others, or "".
     type_names: tuple[str, ...] = ()
@@ -45,6 +52,11 @@ class Graph:
     nodes: list[Node]
     # The values of enclosing graphs that it reads.
     captures: tuple[str, ...]
+    # How deep functions and subgraphs nest within it.
+    depth: int
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, constants={k: keep(x) for k, x in state["constants"].items()})
 
     def select(self, outputs: Iterable[str]) -> Graph:
         """The part that these outputs need."""
@@ -82,6 +94,8 @@ def make_graph(
     inputs: tuple[str, ...], outputs: tuple[str, ...], constants: dict[str, Any], nodes: list[Node]
 ) -> Graph:
     """Puts the nodes in order, and drops those that no output needs."""
+    if twice := [name for name, count in Counter(inputs).items() if name and count > 1]:
+        raise tz.InvalidValueError(f"the input {twice[0]!r} is declared twice")
     given = {*inputs, *constants}
     makers = _find_makers(given, nodes)
     needed, kept = dict.fromkeys(outputs), []
@@ -90,4 +104,7 @@ def make_graph(
             kept.append(node)
             needed |= dict.fromkeys(node.reads)
     captures = tuple(name for name in needed if name not in makers and name not in given)
-    return Graph(inputs, outputs, constants, kept[::-1], captures)
+    inner = (x for node in kept for x in (node.callee, *node.subgraphs.values()) if x)
+    if (depth := max((x.depth + 1 for x in inner), default=0)) > _MAX_DEPTH:
+        raise tz.InvalidValueError(TOO_DEEP)
+    return Graph(inputs, outputs, constants, kept[::-1], captures, depth)

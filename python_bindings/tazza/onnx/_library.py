@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import tazza as tz
 from tazza import extend
-from tazza.onnx._graph import Graph
+from tazza.onnx._graph import Graph, Node
 from tazza.onnx._network import Network
 from tazza.onnx._operators.draws import Stream
 from tazza.onnx._types import NodeArg
@@ -16,13 +17,16 @@ from tazza.onnx._values import as_tensor
 from tazza.onnx._walk import walk
 
 _DRAWS = ("Bernoulli", "Multinomial", "Random")
+# Converters write these for sizes that have nothing to do with each other.
+_ANY_SIZE = ("?", "*", "-1", "None")
 
 
 def _fix_shape(declared: NodeArg, sizes: Mapping[str, Sequence[int]]) -> list[Any] | None:
     def fix(size: int | str | None) -> int | str | None:
         if isinstance(size, str) and size in sizes:
             return sizes[size][0]
-        return None if isinstance(size, str) and not size.isprintable() else size
+        is_unnamed = isinstance(size, str) and (size in _ANY_SIZE or not size.isprintable())
+        return None if is_unnamed else size
 
     return None if declared.shape is None else [*map(fix, declared.shape)]
 
@@ -57,20 +61,26 @@ def _make_specs(inputs: list[NodeArg], sizes: Mapping[str, Sequence[int]]) -> li
     return [_make_spec(x, sizes, is_size=x.name in named) for x in inputs]
 
 
-def _list_unseeded(graph: Graph) -> list[int]:
-    return [
-        position
-        for position, node in enumerate(graph.nodes)
-        if node.rule and node.operator.startswith(_DRAWS) and "seed" not in node.attributes
-    ]
+def _seed_node(node: Node, streams: Iterator[Stream]) -> Node:
+    attributes = node.attributes
+    if node.rule and node.operator.startswith(_DRAWS) and "seed" not in attributes:
+        attributes = attributes | {"seed": next(streams)}
+    # The steps of a loop would all draw the same.
+    if node.operator == "If":
+        attributes = attributes | {k: _seed(x, streams) for k, x in node.subgraphs.items()}
+    callee = node.callee and _seed(node.callee, streams)
+    return dataclasses.replace(node, attributes=attributes, callee=callee)
 
 
-def _seed(graph: Graph, seed: Any) -> Graph:
-    nodes = list(graph.nodes)
-    for position in _list_unseeded(graph):
-        attributes = nodes[position].attributes | {"seed": Stream(seed, position)}
-        nodes[position] = dataclasses.replace(nodes[position], attributes=attributes)
-    return dataclasses.replace(graph, nodes=nodes)
+def _seed(graph: Graph, streams: Iterator[Stream]) -> Graph:
+    """Gives each draw that has no seed a stream of its own."""
+    return dataclasses.replace(graph, nodes=[_seed_node(x, streams) for x in graph.nodes])
+
+
+def _needs_seed(graph: Graph) -> bool:
+    numbers = itertools.count()
+    _seed(graph, (Stream(None, number) for number in numbers))
+    return next(numbers) > 0
 
 
 def prepare(
@@ -81,7 +91,7 @@ def prepare(
     A library has no generator, so a model that draws takes a seed after its inputs.
     """
     graph, inputs = network._graph, [x.name for x in network.inputs]
-    specs, draws = _make_specs(network.inputs, sizes), bool(_list_unseeded(graph))
+    specs, draws = _make_specs(network.inputs, sizes), _needs_seed(graph)
     for declared in network.outputs:
         if declared.is_sequence:
             raise tz.UnsupportedError(
@@ -89,7 +99,7 @@ def prepare(
             )
 
     def run(*arrays: Any) -> list[Any]:
-        seeded = _seed(graph, arrays[-1]) if draws else graph
+        seeded = _seed(graph, (Stream(arrays[-1], number) for number in itertools.count()))
         return [*map(as_tensor, walk(seeded, dict(zip(inputs, arrays, strict=False))))]
 
     results = [(x.name, _fix_shape(x, sizes) or ()) for x in network.outputs]

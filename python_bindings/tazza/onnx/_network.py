@@ -16,6 +16,7 @@ import tazza as tz
 from tazza import extend
 from tazza.onnx._feeds import check_feed, check_names, list_open_axes
 from tazza.onnx._files import Source, read_model
+from tazza.onnx._graph import TOO_DEEP
 from tazza.onnx._reader import Reader
 from tazza.onnx._values import Fed, FeedsNeededError, as_tensors, from_elements, is_small
 from tazza.onnx._walk import walk
@@ -94,6 +95,8 @@ class Network:
             raise type(error)(f"{subject}: {extend.strip_location(error)}") from None
         except (OSError, ValueError) as error:
             raise tz.InvalidValueError(f"{subject}: {error}") from None
+        except RecursionError:
+            raise tz.InvalidValueError(f"{subject}: {TOO_DEEP}") from None
         except MemoryError:
             raise tz.OutOfMemoryError(f"{subject}: it does not fit in memory") from None
         self._device, self._dynamic = device, dynamic
@@ -110,6 +113,10 @@ class Network:
         self.inputs = [x for x in inputs if x.name not in self._graph.constants]
         self.defaults = [x for x in inputs if x.name in self._graph.constants]
         self.metadata = _read_metadata(model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code stays behind."""
+        return vars(self) | {"_functions": {}}
 
     @property
     def compile_count(self) -> int:
@@ -143,7 +150,11 @@ class Network:
     def _select(self, outputs: Iterable[str] | None) -> tuple[str, ...]:
         if isinstance(outputs, str):
             raise tz.DTypeError(f"name the outputs in a list, as in [{outputs!r}]")
-        wanted = tuple(outputs or ())
+        if not isinstance(outputs, Iterable | None) or isinstance(outputs, Mapping):
+            raise tz.DTypeError(
+                f"the names of the outputs come first, in a list or as None, not {type(outputs)}"
+            )
+        wanted = () if outputs is None else tuple(outputs)
         for name in wanted:
             if name not in self._graph.outputs:
                 raise tz.InvalidValueError(

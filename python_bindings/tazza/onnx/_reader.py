@@ -26,7 +26,8 @@ from tazza.onnx._values import is_static
 _Schema: TypeAlias = Any
 
 _MAX_NODES = 200_000
-_MAX_NESTING = 64
+_NEWEST_OPSETS = {domain: last for domain, (_, last) in defs.C.schema_version_map().items()}
+_NEWEST_OPSETS[""] = min(NEWEST_OPSET, _NEWEST_OPSETS[""])
 
 
 class _Scope(NamedTuple):
@@ -52,11 +53,14 @@ def _to_snake_case(name: str) -> str:
 def _find_schema(domain: str, operator: str, opset: int) -> _Schema:
     name = f"{domain}.{operator}" if domain else operator
     # A later opset may have changed the operator, and the `onnx` package could not tell.
-    if not domain and opset > (newest := min(NEWEST_OPSET, defs.onnx_opset_version())):
-        raise LackError(f"opset {opset} (the newest known is {newest})")
+    if opset > (newest := _NEWEST_OPSETS.get(domain, opset)):
+        subject = f"opset {opset} of {domain!r}" if domain else f"opset {opset}"
+        raise LackError(f"{subject} (the newest known is {newest})")
     if not defs.has(operator, domain):
         raise LackError(f"the operator {name!r}")
-    if not 0 < opset < 2**31 or not defs.has(operator, opset, domain):
+    if opset < 1:
+        raise tz.InvalidValueError(f"it uses {name!r}, but imports no opset of that domain")
+    if not defs.has(operator, opset, domain):
         raise LackError(f"the operator {name!r} in opset {opset}, which has no such operator")
     schema = defs.get_schema(operator, opset, domain)
     if not domain and opset < defs.get_schema(operator, max(opset, OLDEST_OPSET)).since_version:
@@ -84,6 +88,9 @@ def _check_counts(node: Node, schema: _Schema) -> None:
         if not least <= count <= most:
             limit = f"at least {least}" if count < least else f"at most {most}"
             raise tz.InvalidValueError(f"{node.label} has {count} {what}, but takes {limit}")
+    for name, formal in zip(node.inputs, schema.inputs, strict=False):
+        if not name and formal.option.name == "Single":
+            raise tz.InvalidValueError(f"{node.label} leaves out its input {formal.name!r}")
 
 
 def _name_types(schema: _Schema, count: int) -> tuple[str, ...]:
@@ -98,11 +105,10 @@ def _make_type(value: Any) -> bytes:
     return helper.make_tensor_type_proto(CODES[value.dtype], shape).SerializeToString()
 
 
-def _expand(
-    schema: _Schema, opsets: Mapping[str, int], call: bytes, inputs: Sequence[Any]
-) -> Graph:
+def _expand(domain: str, opsets: Mapping[str, int], call: bytes, inputs: Sequence[Any]) -> Graph:
     """The function by which ONNX defines an operator."""
-    opset = opsets[schema.domain]
+    opset, node = opsets[domain], onnx.NodeProto.FromString(call)
+    schema = _find_schema(domain, node.op_type, opset)
     dependent = schema.has_context_dependent_function
     versions = (
         schema.context_dependent_function_opset_versions
@@ -118,7 +124,7 @@ def _expand(
     function = onnx.FunctionProto.FromString(body)
     if not function.node:
         raise tz.InvalidValueError("ONNX does not define it for these operands and attributes")
-    reader, node = Reader(None, ()), onnx.NodeProto.FromString(call)
+    reader = Reader(None, ())
     graph = reader.read_function(function, {x.name: x for x in node.attribute}, node.output, opsets)
     reader.refuse_lacks()
     return graph
@@ -227,7 +233,7 @@ class Reader:
             for name, attribute in attributes.items():
                 call.attribute.append(attribute)
                 call.attribute[-1].name = name
-            node.expand = functools.partial(_expand, schema, scope.opsets, call.SerializeToString())
+            node.expand = functools.partial(_expand, domain, scope.opsets, call.SerializeToString())
         elif not node.rule:
             raise LackError(f"the operator {f'{domain}.{node.operator}'.lstrip('.')!r}")
 
@@ -241,8 +247,6 @@ class Reader:
         name = f"{function.domain}.{function.name}{function.overload and ':'}{function.overload}"
         if name in self._calls:
             raise tz.InvalidValueError(f"the function {name!r} calls itself")
-        if len(self._calls) == _MAX_NESTING:
-            raise tz.InvalidValueError(f"its functions nest more than {_MAX_NESTING} deep")
         if len(node.inputs) > len(function.input) or len(node.outputs) > len(function.output):
             raise tz.InvalidValueError(f"{node.label} has more inputs or outputs than its function")
         for key in given.keys() - {
@@ -251,7 +255,7 @@ class Reader:
         }:
             self._lacks[f"the attribute {key!r} of {name!r}"] += 1
         attributes = tuple((key, x.SerializeToString()) for key, x in given.items())
-        call = name, attributes, tuple(map(bool, node.outputs))
+        call = name, attributes, tuple(map(bool, node.outputs)), tuple(scope.opsets.items())
         if call in self._bodies:
             self._count_nodes(self._bodies[call][1])
         else:
@@ -262,8 +266,7 @@ class Reader:
             )
             self._bodies[call] = graph, self._count - before
             self._calls.pop()
-        graph = self._bodies[call][0]
-        node.expand = lambda inputs: graph
+        node.callee = self._bodies[call][0]
 
     def _complete_attributes(
         self, node: Node, schema: _Schema, given: dict[str, AttributeProto]

@@ -42,6 +42,10 @@ ElementType: TypeAlias = Annotated[Any, lambda code: find_dtype(code) if code el
 OUTPUT_COUNT = "output_count"
 
 
+# A domain, an operator and an opset.
+_Key: TypeAlias = tuple[str, str, int]
+
+
 class Parameter(NamedTuple):
     kind: inspect._ParameterKind
     is_required: bool
@@ -64,9 +68,13 @@ def _read_parameter(parameter: inspect.Parameter) -> Parameter:
 
 
 class Rule:
-    def __init__(self, function: Callable[..., Any], idle: Collection[str]) -> None:
+    def __init__(self, function: Callable[..., Any], idle: Collection[str], key: _Key) -> None:
         self.function = function
         self.idle = idle
+        self._key = key
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_rule, self._key
 
     @extend.cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -101,7 +109,9 @@ def rule(
 
     def register(function: F) -> F:
         for name in names:
-            _RULES.setdefault((domain, name), {})[since] = Rule(function, idle)
+            _RULES.setdefault((domain, name), {})[since] = Rule(
+                function, idle, (domain, name, since)
+            )
         return function
 
     return register

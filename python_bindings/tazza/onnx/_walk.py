@@ -71,8 +71,8 @@ def _apply(node: Node, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]
 
 
 def _call_function(node: Node, inputs: list[Any]) -> list[Any]:
-    assert node.expand is not None
-    function = node.expand(inputs)
+    function = node.expand(inputs) if node.expand else node.callee
+    assert function is not None
     given = dict(itertools.zip_longest(function.inputs, inputs))
     computed = iter(walk(function, given, locates=not node.type_names))
     return [next(computed) if name else None for name in node.outputs]

@@ -10,6 +10,7 @@ import onnx
 from onnx import helper
 from onnx.backend import base
 
+import tazza as tz
 from tazza.onnx._session import InferenceSession, get_available_providers
 
 
@@ -50,11 +51,15 @@ class Backend(base.Backend):
     ) -> tuple[Any, ...]:
         """Runs one node, by default in the newest opset, or else in `opset_version`."""
         if not isinstance(inputs, Mapping):
-            inputs = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+            names = [*filter(None, node.input)]
+            if len(inputs) != len(names):
+                raise tz.InvalidValueError(f"the node takes {names}, not {len(inputs)} arrays")
+            inputs = dict(zip(names, map(np.asarray, inputs), strict=True))
         declare = helper.make_empty_tensor_value_info
         outputs = [*map(declare, filter(None, node.output))]
         graph = helper.make_graph([node], "node", [*map(declare, inputs)], outputs)
-        newest = onnx.defs.get_schema(node.op_type, node.domain).since_version
+        is_known = onnx.defs.has(node.op_type, node.domain)
+        newest = onnx.defs.get_schema(node.op_type, node.domain).since_version if is_known else 1
         opset = helper.make_opsetid(node.domain, kwargs.get("opset_version", newest))
         return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device).run(inputs)
 

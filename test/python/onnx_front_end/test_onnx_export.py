@@ -45,11 +45,24 @@ def test_the_dialect_with_fixed_sizes(convert, tmp_path, size):
 
 
 def test_a_model_that_draws_takes_a_seed(convert):
-    text = "(float[9] x) => (float[9] a, float[9] b) { a = RandomNormalLike(x) b = RandomNormalLike(x) }"  # noqa: E501
+    text = """(float[9] x) => (a, b, c, d) {
+        a = RandomNormalLike(x)
+        b = local.draw(x)
+        c = local.draw(x)
+        top = ReduceMax(x)
+        any = Cast<to = 9>(top)
+        d = If(any)<then_branch = t () => (e) { e = local.draw(x) }, else_branch = f () => (x) {}>
+    }
+    <domain: "local", opset_import: ["": 21]> draw (x) => (y) { y = RandomNormalLike(x) }"""
     convert("-o", "net.mlir", text=text)
     first, again, other = (tz.load("net.mlir").run(draw(9), np.uint64(seed)) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
-    assert len({*np.ravel([first, other])}) == 36
+    assert len({*np.ravel([first, other])}) == 72
+
+
+def test_sizes_with_a_question_mark_may_differ(convert):
+    convert("-o", "new/net.mlir", text='(float["?", "?"] x) => (y) { y = Neg(x) }')
+    assert_same([tz.load("new/net.mlir").run(draw(2, 3))], [-draw(2, 3)])
 
 
 @pytest.mark.parametrize(

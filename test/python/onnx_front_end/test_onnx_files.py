@@ -88,7 +88,15 @@ def test_external_data_needs_a_path(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(POINTER, "Git LFS"), (b"", "empty"), (make_model().SerializeToString()[:700], "cut short")],
+    [
+        (POINTER, "Git LFS"),
+        (b"", "empty"),
+        (make_model().SerializeToString()[:700], "cut short"),
+        (b"\x14\0\0\0ORTM\0\0", "ONNX Runtime's own format"),
+        (b"<!DOCTYPE html><html>", "a web page"),
+        (str(make_model()).encode(), "text formats"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_is_no_model(tmp_path, content, message):
     (path := tmp_path / "model.onnx").write_bytes(content)
@@ -108,6 +116,7 @@ def test_an_absent_file(tmp_path):
         ("y = Neg(z)", "nothing defines the value 'z'"),
         ("y = Neg(x)  y = Abs(x)", "'y' is defined twice"),
         ("y = Add(x)", "'Add' node 'y' has 1 inputs"),
+        ("y = Add(, x)", "leaves out its input 'A'"),
         ("y = Concat(x)", "lacks the attribute 'axis'"),
         ("y = Concat<axis = 0.5>(x)", "must be INT"),
     ],
@@ -115,6 +124,38 @@ def test_an_absent_file(tmp_path):
 def test_a_malformed_graph(nodes, message):
     with pytest.raises(tz.InvalidValueError, match=message):
         load(parse(f"(float[1] x) => (float[1] y) {{ {nodes} }}"))
+
+
+def test_an_input_is_declared_once():
+    with pytest.raises(tz.InvalidValueError, match="the input 'x' is declared twice"):
+        load(parse("(float[1] x, float[1] x) => (float[1] y) { y = Neg(x) }"))
+
+
+def nest(count, branches):
+    """Each of `count` functions calls the next from within that many branches."""
+    text = "(float[1] x, bool c) => (y) { y = local.f0(x, c) }"
+    for i in range(count):
+        body = f"r0 = local.f{i + 1}(a, c)" if i + 1 < count else "r0 = Neg(a)"
+        for j in range(branches):
+            body = f"r{j + 1} = If(c)<then_branch = t () => (r{j}) {{ {body} }}, "
+            body += "else_branch = e () => (a) {}>"
+        text += '<domain: "local", opset_import: ["": 21, "local": 1]>'
+        text += f"f{i} (a, c) => (r{branches}) {{ {body} }}"
+    return parse(text)
+
+
+def test_nesting_has_a_limit():
+    assert load(nest(4, 15))([2], True).tolist() == [-2]
+    for count, branches in (65, 0), (5, 12), (40, 20):
+        with pytest.raises(tz.InvalidValueError, match="nest more than 64 deep"):
+            load(nest(count, branches))
+
+
+def test_an_unknown_opset_of_another_domain():
+    model = parse("(float[1] x) => (y) { y = ai.onnx.preview.training.Adam(x, x, x) }")
+    model.opset_import.add(domain="ai.onnx.preview.training", version=9)
+    with pytest.raises(tz.UnsupportedError, match=r"opset 9 of 'ai\.onnx\.preview\.training'"):
+        load(model)
 
 
 def test_one_message_lists_all_that_is_lacking():

@@ -1,11 +1,12 @@
 """The session, the function that `load` gives, and the back end."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_same, draw, open_peer, parse
+from onnx_models import assert_same, compare, draw, open_peer, parse
 
 import tazza as tz
 import tazza.onnx
@@ -73,7 +74,50 @@ def test_a_wrong_feed(model, feeds, message):
         InferenceSession(model).run(None, feeds)
 
 
+def test_a_feed_that_is_compiled_in_may_have_any_form(tmp_path):
+    torch = pytest.importorskip("torch")
+    text = "(float[2, 3] x, int64[1] a) => (y) { b = Sub(a, one)  y = ReduceSum(x, b) }"
+    session, x = InferenceSession(parse(text, one=[1])), draw(2, 3)
+    np.save(tmp_path / "a.npy", [2])
+    for a in np.array([2], ">i8"), np.load(tmp_path / "a.npy", "r"), torch.tensor([2]), [2]:
+        assert_same(session.run(None, {"x": x, "a": a}), [x.sum(1, keepdims=True)])
+
+
+def test_results_are_row_major():
+    torch = pytest.importorskip("torch")
+    session, x = InferenceSession(parse("(float[a, b] x) => (y) { y = Neg(x) }")), draw(30, 40)
+    for feed in x.T, torch.tensor(x).T:
+        (y,) = session.run(None, {"x": feed})
+        assert y.flags.c_contiguous
+        assert_same([y], [-x.T])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_empty_shape_binds_no_feed(dynamic):
+    model = parse("(float x) => (y) { y = Neg(x) }")
+    compare(model, {"x": draw()}, {"x": draw(1)}, {"x": draw(2, 3)}, dynamic=dynamic)
+
+
+def test_a_session_pickles():
+    text = """(float[n, 40] x) => (y) { a = MatMul(x, w)  b = Mish(a)  y = local.f(b) }
+        <domain: "local", opset_import: ["": 21]> f (a) => (b) { b = Sin(a) }"""
+    session, feeds = InferenceSession(parse(text, w=WEIGHTS)), {"x": draw(5, 40)}
+    expected = session.run(None, feeds)
+    assert_same(pickle.loads(pickle.dumps(session)).run(None, feeds), expected, tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"providers": [("CPUExecutionProvider",)]}, {"provider_options": {"device_id": 0}}],
+)
+def test_malformed_providers(model, options):
+    with pytest.raises(tz.DTypeError, match="dict"):
+        InferenceSession(model, **options)
+
+
 def test_a_wrong_output(model):
+    with pytest.raises(tz.DTypeError, match="the names of the outputs come first"):
+        InferenceSession(model).run({"x": draw(2, 40)}, None)
     with pytest.raises(tz.InvalidValueError, match=r"no output 'w', but \['y', 'z'\]"):
         InferenceSession(model).run(["w"], {"x": draw(2, 40)})
 
@@ -128,3 +172,5 @@ def test_the_back_end(model):
     assert_same([backend.run_model(model, draw(2, 40))["z"]], expect(draw(2, 40))[1:])
     (y,) = backend.run_node(onnx.helper.make_node("Sub", ["a", "b"], ["y"]), [[5, 7], [1, 2]])
     assert y.tolist() == [4, 5]
+    with pytest.raises(tz.UnsupportedError, match="the operator 'Fused'"):
+        backend.run_node(onnx.helper.make_node("Fused", ["a"], ["y"]), [[5]])
