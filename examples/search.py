@@ -83,7 +83,7 @@ def main() -> None:
         if not (sentences := [line for line in lines if line.strip()]):
             sys.exit(f"{options.file} has no sentences")
         search(options.queries, sentences, Encoder(options.model))
-    except UnicodeError as error:
+    except UnicodeDecodeError as error:
         sys.exit(f"{options.file} is not UTF-8: {error}")
     except (OSError, ValueError, tz.Error) as error:
         sys.exit(str(error))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -93,12 +94,12 @@ class Network:
             self._read(read_model(model), path)
         except tz.Error as error:
             raise type(error)(f"{subject}: {extend.strip_location(error)}") from None
-        except (OSError, ValueError) as error:
-            raise tz.InvalidValueError(f"{subject}: {error}") from None
         except RecursionError:
             raise tz.InvalidValueError(f"{subject}: {TOO_DEEP}") from None
-        except MemoryError:
-            raise tz.OutOfMemoryError(f"{subject}: it does not fit in memory") from None
+        except (MemoryError, OSError, ValueError) as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOMEM:
+                raise tz.OutOfMemoryError(f"{subject}: it does not fit in memory") from None
+            raise tz.InvalidValueError(f"{subject}: {error}") from None
         self._device, self._dynamic = device, dynamic
         self._declared = {x.name: x for x in (*self.inputs, *self.defaults)}
         self._known_feeds = frozenset[str]()

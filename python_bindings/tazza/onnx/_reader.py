@@ -227,6 +227,10 @@ class Reader:
         node.rule = find_rule(domain, node.operator, opset)
         attributes = self._complete_attributes(node, schema, given)
         if node.rule:
+            operands = zip(node.inputs, schema.inputs, node.rule.parameters.values(), strict=False)
+            for name, formal, parameter in operands:
+                if name and not parameter.is_served:
+                    self._lacks[f"the input {formal.name!r} of {node.operator!r}"] += 1
             self._bind_attributes(node, node.rule, attributes, scope)
         if schema.has_function or schema.has_context_dependent_function:
             call = onnx.NodeProto(op_type=node.operator, input=node.inputs, output=node.outputs)

@@ -4,6 +4,7 @@ A rule is a function of a node's inputs, with its attributes as keywords in snak
 defaults of the operator's version, and None for what is left out. Where an attribute became an
 input in a later opset, one parameter takes both. Annotations say what is handed over: the aliases
 here for inputs, and for attributes `ElementType` or a `Literal` of the values that the rule serves.
+`None` marks an input that it does not serve.
 
 An operator without a rule, or whose rule returns `NotImplemented`, runs the function that ONNX
 defines it by.
@@ -52,6 +53,7 @@ class Parameter(NamedTuple):
     convert: Callable[[Any], Any]
     # Empty if any value will do.
     choices: tuple[Any, ...]
+    is_served: bool
 
 
 def _read_parameter(parameter: inspect.Parameter) -> Parameter:
@@ -64,6 +66,7 @@ def _read_parameter(parameter: inspect.Parameter) -> Parameter:
         parameter.default is parameter.empty,
         details[1] if origin is Annotated else lambda value: value,
         details if origin is Literal else (),
+        annotation is not None,
     )
 
 

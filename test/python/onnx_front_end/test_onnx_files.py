@@ -1,6 +1,7 @@
 """Files that are damaged or unusual, and models that need what Tazza lacks."""
 
 import os
+import re
 import sys
 
 import numpy as np
@@ -158,6 +159,14 @@ def test_an_unknown_opset_of_another_domain():
         load(model)
 
 
+def test_an_input_that_is_lacking():
+    text = """(int64[1] n, float[1, 2] x) => (y) {
+        y = Scan<num_scan_inputs = 1, body = b (a) => (c) { c = Neg(a) }>(n, x)
+    }"""
+    with pytest.raises(tz.UnsupportedError, match="the input 'sequence_lens' of 'Scan'"):
+        load(parse(text, opset=8))
+
+
 def test_one_message_lists_all_that_is_lacking():
     model = parse("""(string[1] s, float[1] x) => (float[1] y) {
         a = local.Fused(x)
@@ -218,12 +227,17 @@ def test_what_claims_much_memory_is_refused_under_a_cap(tmp_path):
         for path in sys.argv[1:]:
             try:
                 tazza.onnx.load(path)
-            except tazza.InvalidValueError as error:
-                print(error)
+            except tazza.Error as error:
+                print(type(error).__name__, error)
     """
     paths = [tmp_path / "large.onnx", tmp_path / "nested.onnx"]
     for model, path in zip([large, nested], paths, strict=True):
         onnx.save(model, path)
-    first, second = run(sys.executable, "-c", script, *paths, text=True).stdout.splitlines()
-    assert "the tensor 'w' cannot be read" in first
-    assert "nodes, with its functions written out" in second
+    sound = onnx.load(path := save_apart(tmp_path), load_external_data=False)
+    sound.graph.initializer[0].dims[:] = [2**27]
+    path.write_bytes(sound.SerializeToString())
+    os.truncate(tmp_path / "w.bin", 2**30)
+    lines = run(sys.executable, "-c", script, *paths, path, text=True).stdout.splitlines()
+    assert re.match("InvalidValueError .* the tensor 'w' cannot be read", lines[0])
+    assert re.match("InvalidValueError .* nodes, with its functions written out", lines[1])
+    assert re.match("OutOfMemoryError .* does not fit in memory", lines[2])

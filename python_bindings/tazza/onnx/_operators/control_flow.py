@@ -201,15 +201,12 @@ def scan(
 
 @rule("Scan")
 def scan_batch(
-    lengths: Value,
+    lengths: None,
     *operands: Tensor,
     body: Body,
     directions: list[int] | None = None,
     num_scan_inputs: int,
 ) -> list[Tensor]:
-    if lengths is not None:
-        raise tz.UnsupportedError("Tazza lacks the sequence_lens of opset 8's Scan")
-
     def scan_one(*rows: Tensor) -> list[Tensor]:
         return scan(
             *rows, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions
