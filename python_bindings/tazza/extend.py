@@ -15,6 +15,7 @@ from tazza._ops.checks import require, require_at_most, require_equal
 from tazza._ops.dialect import emit
 from tazza._ops.reductions import standardize
 from tazza._ops.size_arithmetic import max_size, min_size, read_size
+from tazza._tracing.flow import scan_with_index
 from tazza._tracing.proxy import get_dtype
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "require",
     "require_at_most",
     "require_equal",
+    "scan_with_index",
     "standardize",
     "strip_location",
     "with_names",

@@ -383,7 +383,7 @@ def minimum(lhs: Size, rhs: Size) -> Size:
 def maximum(lhs: Size, rhs: Size) -> Size:
     low, high = get_bounds(lhs - rhs)
     if high <= 0 or low >= 0:
-        return rhs if high <= 0 else lhs
+        return lhs if low >= 0 else rhs
     return _derive("max", lhs, rhs, Bounds(*map(max, get_bounds(lhs), get_bounds(rhs))))
 
 

@@ -197,13 +197,25 @@ def fori_loop(body_fun: Callable[[Any, Any], Any], lower: Any, upper: Any, init:
 def scan(
     f: Callable[[Any, Any], Any], init: Any, xs: Any, length: Any, reverse: bool
 ) -> tuple[Any, Any]:
+    return scan_with_index(lambda index, now, row: f(now, row), init, xs, length, reverse)
+
+
+def scan_with_index(
+    f: Callable[[Any, Any, Any], Any],
+    init: Any,
+    xs: Any = None,
+    length: Any = None,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    """As `scan` within a trace, where `f` first takes an index like that of `fori_loop`."""
     sequences = flatten(xs, "xs")
     count = _count_rows(sequences.values, length)
     rows = outline(_get_row, sequences.tree)
     carry = _make_carry(init, "scan")
 
     def step(index: Any, now: Any, row: Any) -> Any:
-        after, output = split_step(keep_writes(f, now, row, copies=row, name="a row of xs"))
+        returned = keep_writes(f, index, now, row, copies=row, name="a row of xs")
+        after, output = split_step(returned)
         return carry.conform(after), output
 
     body, yielded = carry.settle(

@@ -29,6 +29,8 @@ from tazza.onnx._values import (
     is_static,
 )
 
+_MAX_POWER = 4
+
 
 class _NotPlainError(Exception):
     pass
@@ -51,16 +53,35 @@ def _take_modulus(a: Any, b: Any, *, fmod: int) -> Any:
     return a % b
 
 
-def _choose_extreme(choose: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+def _choose_extreme(
+    of_sizes: Callable[[Any, Any], Any], of_floats: Callable[[Any, Any], Any]
+) -> Callable[..., Any]:
     def fold(*numbers: Any) -> Any:
-        _require(all(isinstance(x, int) for x in numbers))
-        return functools.reduce(choose, numbers)
+        if type(numbers[0]) is float:
+            return float(functools.reduce(of_floats, numbers))
+        _require(all(isinstance(x, int) and x.__class__ is not bool for x in numbers))
+        return functools.reduce(of_sizes, numbers)
 
     return fold
 
 
+_find_greatest = _choose_extreme(extend.max_size, np.maximum)
+_find_least = _choose_extreme(extend.min_size, np.minimum)
+
+
 def _choose(condition: Any, a: Any, b: Any) -> Any:
-    return (a if condition else b) if is_static(condition) else tz.where(condition, a, b)
+    if is_static(condition):
+        return a if condition else b
+    _require(type(a) is not float)
+    return tz.where(condition, a, b)
+
+
+def _raise(base: Any, exponent: Any) -> Any:
+    if type(base) is float:
+        _require(is_static(exponent))
+        return math.pow(base, exponent)
+    _require(isinstance(base, int) and is_static(exponent) and exponent in range(_MAX_POWER + 1))
+    return base ** int(exponent)
 
 
 _TESTS: dict[str, Callable[..., Any]] = {
@@ -80,11 +101,15 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Ceil": math.ceil,
     "Div": _divide,
     "Floor": math.floor,
-    "Max": _choose_extreme(extend.max_size),
-    "Min": _choose_extreme(extend.min_size),
+    "Max": _find_greatest,
+    "Min": _find_least,
     "Mod": _take_modulus,
     "Mul": operator.mul,
     "Neg": operator.neg,
+    "Pow": _raise,
+    "Reciprocal": lambda a: 1 / a,
+    "Round": round,
+    "Sqrt": math.sqrt,
     "Sub": operator.sub,
     "Where": _choose,
     **_TESTS,
@@ -105,9 +130,9 @@ def _fold_elementwise(node: Node, inputs: list[Any]) -> Any:
         places = np.broadcast_to(np.arange(len(elements)).reshape(x.shape), shape)
         columns.append([elements[place] for place in places.flat])
     function = functools.partial(_ELEMENTWISE[node.operator], **node.attributes)
-    dtype = np.bool if node.operator in _TESTS else inputs[-1].dtype
+    dtype = np.bool if node.operator in _TESTS else inputs[node.operator == "Where"].dtype
     results = [*map(function, *columns)]
-    if node.operator in ("Ceil", "Floor"):
+    if node.operator in ("Ceil", "Floor", "Round"):
         results = [*map(math.copysign, results, columns[0])]
     return from_elements(results, shape, dtype)
 
@@ -159,19 +184,32 @@ def _fold_range(*bounds: Any, stash_type: object = None) -> Any:
     return np.array(steps, bounds[0].dtype)
 
 
-def _fold_product(x: Any, axes: Any = None, *, keepdims: int, noop_with_empty_axes: int = 0) -> Any:
+def _fold_reduction(
+    combine: Callable[..., Any],
+    x: Any,
+    axes: Any = None,
+    *,
+    keepdims: int,
+    noop_with_empty_axes: int = 0,
+) -> Any:
     listed = axes if axes is None or type(axes) is list else as_numbers(axes)
-    _require(x.dtype.kind == "i" and len(x.shape) == 1)
+    _require(len(x.shape) == 1)
     _require(listed in ([0], [-1]) or not (listed or noop_with_empty_axes))
-    return from_elements([math.prod(get_elements(x))], (1,) * bool(keepdims), x.dtype)
+    return from_elements([combine(*get_elements(x))], (1,) * bool(keepdims), x.dtype)
 
 
+_REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "ReduceMax": _find_greatest,
+    "ReduceMin": _find_least,
+    "ReduceProd": lambda *numbers: math.prod(numbers),
+    "ReduceSum": lambda *numbers: sum(numbers),
+}
 _OTHERS: dict[str, Callable[..., Any]] = {
     "Cast": _fold_cast,
     "CastLike": lambda x, like: _fold_cast(x, to=like.dtype),
     "ConstantOfShape": _fold_fill,
     "Range": _fold_range,
-    "ReduceProd": _fold_product,
+    **{name: functools.partial(_fold_reduction, x) for name, x in _REDUCTIONS.items()},
 }
 
 
@@ -214,9 +252,15 @@ def fold(node: Node, inputs: list[Any]) -> list[Any] | None:
         return None
 
 
-def find_deciding_feeds(node: Node, inputs: list[Any]) -> frozenset[str]:
+def find_deciding_feeds(node: Node, inputs: list[Any], results: list[Any]) -> frozenset[str]:
     """The feeds whose elements would let the node be folded."""
     data = _list_data(node, inputs)
     if not _has_fold(node) or not all(type(x) is Fed or is_listed(x) for x in data):
+        return frozenset()
+    # What comes from a float, or from a whole batch of lengths, is data. To compile it in would
+    # take a compile for each value, or for each size of the batch.
+    has_floats = any(type(x) is Fed and x.dtype.kind not in "biu" for x in data)
+    is_summary = node.operator in ("ReduceMax", "ReduceMin", "ReduceSum")
+    if is_summary or (has_floats and results[0].dtype.kind in "biu"):
         return frozenset()
     return frozenset(name for x in data if type(x) is Fed for name in x.feeds)

@@ -10,7 +10,9 @@ from typing import Any
 import tazza as tz
 from tazza.onnx._files import keep
 from tazza.onnx._registry import Rule
+from tazza.onnx._types import NodeArg
 
+_DRAWS = ("Bernoulli", "Multinomial", "Random")
 _MAX_DEPTH = 64
 TOO_DEEP = f"its functions and subgraphs nest more than {_MAX_DEPTH} deep"
 
@@ -38,6 +40,15 @@ class Node:
         return {name: x for name, x in self.attributes.items() if type(x) is Graph}
 
     @property
+    def inner_graphs(self) -> list[Graph]:
+        return [x for x in (self.callee, *self.subgraphs.values()) if x]
+
+    @property
+    def is_unseeded_draw(self) -> bool:
+        is_draw = self.rule is not None and self.operator.startswith(_DRAWS)
+        return is_draw and "seed" not in self.attributes
+
+    @property
     def reads(self) -> list[str]:
         captures = (name for graph in self.subgraphs.values() for name in graph.captures)
         return [*filter(None, self.inputs), *captures]
@@ -54,9 +65,16 @@ class Graph:
     captures: tuple[str, ...]
     # How deep functions and subgraphs nest within it.
     depth: int
+    # The types that a subgraph gives for its inputs and outputs.
+    declared: dict[str, NodeArg] = field(default_factory=dict)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, constants={k: keep(x) for k, x in state["constants"].items()})
+
+    @property
+    def draws(self) -> bool:
+        """Whether each run gets other random numbers."""
+        return any(x.is_unseeded_draw or any(y.draws for y in x.inner_graphs) for x in self.nodes)
 
     def select(self, outputs: Iterable[str]) -> Graph:
         """The part that these outputs need."""
@@ -104,7 +122,7 @@ def make_graph(
             kept.append(node)
             needed |= dict.fromkeys(node.reads)
     captures = tuple(name for name in needed if name not in makers and name not in given)
-    inner = (x for node in kept for x in (node.callee, *node.subgraphs.values()) if x)
+    inner = (x for node in kept for x in node.inner_graphs)
     if (depth := max((x.depth + 1 for x in inner), default=0)) > _MAX_DEPTH:
         raise tz.InvalidValueError(TOO_DEEP)
     return Graph(inputs, outputs, constants, kept[::-1], captures, depth)

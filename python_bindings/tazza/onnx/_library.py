@@ -16,7 +16,6 @@ from tazza.onnx._types import NodeArg
 from tazza.onnx._values import as_tensor
 from tazza.onnx._walk import walk
 
-_DRAWS = ("Bernoulli", "Multinomial", "Random")
 # Converters write these for sizes that have nothing to do with each other.
 _ANY_SIZE = ("?", "*", "-1", "None")
 
@@ -63,7 +62,7 @@ def _make_specs(inputs: list[NodeArg], sizes: Mapping[str, Sequence[int]]) -> li
 
 def _seed_node(node: Node, streams: Iterator[Stream]) -> Node:
     attributes = node.attributes
-    if node.rule and node.operator.startswith(_DRAWS) and "seed" not in attributes:
+    if node.is_unseeded_draw:
         attributes = attributes | {"seed": next(streams)}
     # The steps of a loop would all draw the same.
     if node.operator == "If":

@@ -314,7 +314,10 @@ class Reader:
     def _read_attribute(self, attribute: AttributeProto, scope: _Scope) -> Any:
         match attribute.type:
             case AttributeProto.GRAPH:
-                return self._read_graph(attribute.g, scope)
+                graph = self._read_graph(attribute.g, scope)
+                declared = self.read_declarations([*attribute.g.input, *attribute.g.output])
+                graph.declared = {x.name: x for x in declared}
+                return graph
             case AttributeProto.TENSOR:
                 return read_tensor(attribute.t, self._path)
             case AttributeProto.SPARSE_TENSOR:

@@ -58,12 +58,13 @@ class Parameter(NamedTuple):
 
 def _read_parameter(parameter: inspect.Parameter) -> Parameter:
     annotation = parameter.annotation
-    if typing.get_origin(annotation) is typing.Union:
+    is_optional = typing.get_origin(annotation) is typing.Union
+    if is_optional:
         annotation = typing.get_args(annotation)[0]
     origin, details = typing.get_origin(annotation), typing.get_args(annotation)
     return Parameter(
         parameter.kind,
-        parameter.default is parameter.empty,
+        parameter.default is parameter.empty and not is_optional,
         details[1] if origin is Annotated else lambda value: value,
         details if origin is Literal else (),
         annotation is not None,
@@ -85,7 +86,7 @@ class Rule:
         return {name: _read_parameter(p) for name, p in signature.parameters.items()}
 
     def __call__(self, inputs: list[Any], attributes: dict[str, Any]) -> Any:
-        """Operands that are left out at the end take the parameter's default, or else None."""
+        """An operand that is left out is None."""
         operands: list[Any] = []
         for position, (name, parameter) in enumerate(self.parameters.items()):
             if parameter.kind is inspect.Parameter.VAR_POSITIONAL:

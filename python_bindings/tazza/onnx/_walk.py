@@ -65,7 +65,7 @@ def _apply(node: Node, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]
     if results is NotImplemented:
         return _call_function(node, inputs)
     listed = results if type(results) is list else [results]
-    if feeds := find_deciding_feeds(node, inputs):
+    if feeds := find_deciding_feeds(node, inputs, listed):
         return [Fed(x, feeds) if is_small(x.shape) else x for x in listed]
     return listed
 

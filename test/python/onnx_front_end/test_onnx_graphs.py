@@ -96,6 +96,23 @@ def test_only_the_branch_that_is_taken_runs(other):
         session.run(None, {"x": x, "i": 9})
 
 
+def test_a_branch_that_cannot_run_fails_only_if_it_is_taken():
+    model = parse(BRANCH % "z = Reshape(x, five)", nothing=np.float32(0), five=[5])
+    x = np.float32([1, -2, 4])
+    session = compare(model, {"x": x, "i": np.array(1)})
+    with pytest.raises(tz.InvalidValueError, match=r"'Reshape' node 'z'.*3 elements are not 5"):
+        session.run(None, {"x": -x, "i": 1})
+
+
+def test_a_one_from_data_keeps_the_size_that_it_expands():
+    model = parse("""(float[n] x, float[1] size) => (float[?] y) {
+        shape = Cast<to = 7>(size)
+        y = Expand(x, shape)
+    }""")
+    feeds = [{"x": draw(n), "size": np.float32([size])} for n, size in [(3, 1), (4, 4), (1, 5)]]
+    compare(model, *feeds, dynamic=True)
+
+
 LOOP = """(int64 most, bool starts, float[2] x) => (float[?] y, float[?, 2] ys) {
     y, ys = Loop(most, starts, x)<body = step (int64 i, bool on, float[?] a) => (bool more, float[?] b, float[2] row) {
         %s
@@ -124,14 +141,114 @@ def test_loops(body):
             assert (y.tolist(), ys.shape) == ([1, 2], (0, 2))
 
 
+@pytest.mark.parametrize("rank", ["", "[1]"])
+def test_a_loop_over_rows_takes_its_index_as_declared(rank):
+    row = "1, 3" if rank else "3"
+    model = parse(f"""(float[n, 3] x) => (float[?, {row}] y) {{
+        count = Shape<end = 1>(x)
+        y = Loop(count, "")<body = step (int64{rank} i, bool on) => (bool more, float[{row}] row) {{
+            more = Identity(on)
+            row = Gather(x, i)
+        }}>
+    }}""")
+    compare(model, *({"x": draw(n, 3)} for n in (0, 4, 5)))
+
+
+def test_a_slice_at_the_index_of_a_loop_is_one_row():
+    model = parse_with_numbers("""(float[n, 3] x, float[2, 3] w) => (float[2, 3] y, float[?, 1, 3] rows) {
+        count = Shape<end = 1>(x)
+        y, rows = Loop(count, "", w)<body = step (int64[1] i, bool on, float[2, 3] a)
+            => (bool more, float[2, 3] b, float[1, 3] row) {
+            more = Identity(on)
+            end = Add(i, second)
+            row = Slice(x, i, end)
+            b = Add(a, row)
+        }>
+    }""")  # noqa: E501
+    feeds = [{"x": draw(n, 3), "w": draw(2, 3)} for n in (4, 5, 6, 1)]
+    assert compare(model, *feeds, dynamic=True).compile_count == 2
+
+
 def test_a_loop_that_data_ends_may_have_any_limit():
     compare(parse(LOOP % (DOUBLING + BOUNDED), limit=np.float32(50)), feed_loop(2**63 - 1))
 
 
-def test_a_loop_that_data_ends_keeps_its_shapes():
-    session = InferenceSession(parse(LOOP % (GROWING + BOUNDED), limit=np.float32(50)))
-    with pytest.raises(tz.TraceError, match="must keep the shapes of what it carries"):
+@pytest.mark.parametrize("end", [ENDLESS, BOUNDED])
+def test_one_compile_serves_a_loop_whose_carry_grows(end):
+    model = parse(LOOP % (GROWING + end), limit=np.float32(1000))
+    session = compare(model, *map(feed_loop, [2, 31, 32, 33, 500]), dynamic=True)
+    assert session.compile_count == 1
+    y, ys = session.run(None, feed_loop(4, starts=False))
+    assert (y.tolist(), ys.shape) == ([1, 2], (0, 2))
+
+
+def test_carries_may_shrink_and_change_in_turn():
+    model = parse_with_numbers(
+        """(float[n, 3] x) => (float[?, ?] left, float[?, ?] last) {
+        left, last = Loop("", "", x, x)<body = step (int64 i, bool on, float[?, ?] a, float[?, ?] b)
+            => (bool more, float[?, ?] c, float[?, ?] d) {
+            c = Slice(a, second, end)
+            wide = Concat<axis = 1>(a, a)
+            d = Transpose(wide)
+            total = ReduceSum<keepdims = 0>(c)
+            more = Greater(total, limit)
+        }>
+    }""",
+        end=[2**62],
+        limit=np.float32(5),
+    )
+    compare(model, {"x": abs(draw(9, 3))}, {"x": abs(draw(40, 3))}, dynamic=True)
+
+
+def test_a_loop_whose_carry_grows_has_a_gradient():
+    net = tazza.onnx.load(parse(LOOP % (GROWING + ENDLESS)))
+    gradient = tz.grad(lambda x: net(np.array(40), np.array(True), x)[0].sum())
+    assert gradient(np.float32([1, 2])).tolist() == [41, 41]
+
+
+def test_a_loop_that_runs_twice_cannot_draw():
+    body = "noise = RandomUniformLike(a) b = Add(a, noise)" + BOUNDED
+    session = InferenceSession(parse(LOOP % body, limit=np.float32(50)))
+    with pytest.raises(tz.TraceError, match="cannot draw random numbers"):
         session.run(None, feed_loop(99))
+
+
+def test_what_a_float_decides_is_not_compiled_in():
+    model = parse(
+        """(float[1] x) => (float[?] y) {
+        is_great = Greater(x, limit)
+        shape = Cast<to = 7>(x)
+        many = Expand(x, shape)
+        y = If(is_great)<
+            then_branch = a () => (float[?] z) { z = Neg(many) },
+            else_branch = b () => (float[?] z) { z = Identity(many) }>
+    }""",
+        limit=np.float32(4),
+    )
+    assert compare(model, *({"x": np.float32([x])} for x in (2.5, 3, 7))).compile_count == 1
+
+
+def test_scales_may_come_from_shapes():
+    model = parse(
+        """(float[1, 1, h, w] x) => (float[1, 1, ?, ?] y) {
+        shape = Shape<start = 2>(x)
+        sizes = Cast<to = 1>(shape)
+        least = ReduceMin(sizes)
+        area = ReduceProd(sizes)
+        side = Sqrt(area)
+        whole = Round(side)
+        inverse = Reciprocal(least)
+        ratio = Mul(whole, inverse)
+        square = Pow(ratio, exponent)
+        scale = Min(square, most)
+        scales = Concat<axis = 0>(ones, scale, scale)
+        y = Resize<mode = "linear">(x, "", scales)
+    }""",
+        exponent=2,
+        most=np.float32(3),
+        ones=np.float32([1, 1]),
+    )
+    compare(model, {"x": draw(1, 1, 4, 9)}, {"x": draw(1, 1, 20, 2)})
 
 
 FUNCTIONS = """(float[3] x) => (float[3] y) { y = local.twice<slope = 0.5>(x) }

@@ -31,6 +31,15 @@ def test_nearest_takes_the_given_scale_and_exact_ties():
     assert y.tolist() == [1, 5, 8, 11, 15, 18]
 
 
+def test_a_ratio_of_large_sizes_gives_the_size_that_was_meant():
+    assert f4(1333 / 1921) < np.float64(1333 / 1921)
+    assert run_node("Resize", [draw(1921), None, f4([1333 / 1921])]).shape == (1333,)
+
+
+def test_the_bounds_of_clip_do_not_broadcast(check):
+    check("Clip", [f4(3), f4([0]), f4([0.5])])
+
+
 def test_integers_divide_toward_zero():
     assert run_node("Div", [[-7, 7, -7, 6], [2, -2, -2, 2]]).tolist() == [-3, -3, 3, 3]
     folded = parse("() => (int64[2] y) { y = Div(a, b) }", a=[-7, 7], b=[2, 2])

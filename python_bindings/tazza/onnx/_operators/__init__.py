@@ -8,6 +8,7 @@ from tazza.onnx._operators import (  # noqa: F401
     detection,
     draws,
     indexing,
+    loops,
     ngrams,
     norms,
     optimizers,

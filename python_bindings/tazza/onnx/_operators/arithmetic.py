@@ -107,8 +107,11 @@ def shift_bits(x: Tensor, y: Tensor, *, direction: Literal["LEFT", "RIGHT"]) -> 
 def clip(x: Tensor, min: Tensor | None = None, max: Tensor | None = None) -> Tensor:
     dtype = x.dtype
     for bound, choose in (min, np.maximum), (max, np.minimum):
-        # The attributes of old versions may be out of a half type's range.
-        x = x if bound is None else choose(widen(x) if type(bound) is float else x, bound)
+        if type(bound) is float:
+            # The attributes of old versions may be out of a half type's range.
+            x = choose(widen(x), bound)
+        elif bound is not None:
+            x = choose(x, bound.reshape(()))
     return x.astype(dtype)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
-from tazza.onnx._values import holds
+from tazza.onnx._values import get_elements, get_only, holds, is_static
 
 
 def is_float(x: Any) -> bool:
@@ -74,3 +74,13 @@ def pad_or_cut(
 def saturate(x: Any, dtype: Any) -> Any:
     """Rounds floats to the nearest of a type."""
     return tz.astype(np.rint(x) if dtype.kind in "iu" and is_float(x) else x, dtype)
+
+
+def read_condition(condition: Any) -> Any:
+    """A bool, which may be traced."""
+    return get_only(get_elements(condition))
+
+
+def is_same_size(a: Any, b: Any) -> bool:
+    """Whether they are equal in every call."""
+    return is_static(a - b) and holds(a == b)

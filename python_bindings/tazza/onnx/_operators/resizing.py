@@ -50,8 +50,11 @@ def _from_scale(size: Any, scale: float) -> _Axis:
         raise tz.InvalidValueError(f"it cannot scale by {scale}")
     # float32 holds no 0.7 or 1/3, and the error would move both sizes and ties.
     meant = Fraction(scale).limit_denominator(_MAX_DENOMINATOR)
-    new, old = (meant if np.float32(meant) == scale else scale).as_integer_ratio()
-    return _Axis(size, size * new // old, new, old)
+    if np.float32(meant) == scale:
+        return _Axis(size, size * meant.numerator // meant.denominator, *meant.as_integer_ratio())
+    # The ratio of two large sizes may have been rounded down to it.
+    new, old = (scale + float(np.spacing(np.float32(scale))) / 2).as_integer_ratio()
+    return _Axis(size, size * new // old, *scale.as_integer_ratio())
 
 
 def _from_sizes(sizes: list[Any], counts: list[Any], policy: Policy) -> list[_Axis]:

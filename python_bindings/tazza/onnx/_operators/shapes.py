@@ -89,9 +89,9 @@ def _broadcast_size(size: Any, other: Any) -> Any:
         return other
     if holds(other == 1):
         return size
-    if type(size) is not int:
+    if type(other) is int:
         return other
-    message = f"cannot expand an axis of size {size} to another size than that or 1"
+    message = "an axis expands only to its own size or to 1, unless it is known to have size 1"
     extend.require((other == size) | (other == 1), message)
     return size
 
