@@ -6,7 +6,6 @@
 #include "core/Error.h"
 #include "core/ThreadPool.h"
 #include "tazza/runtime.h"
-#include "tazza/scratch.h"
 
 #include <algorithm>
 #include <inttypes.h>

@@ -13,7 +13,6 @@
 #include "Support/FunctionEdits.h"
 #include "Support/HostFlow.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
-#include "tazza/scratch.h"
 
 using namespace mlir;
 using namespace mlir::tazza;

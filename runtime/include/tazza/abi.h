@@ -31,7 +31,10 @@ typedef enum tazza_poll {
   TAZZA_POLL = 0,
   /** No result has been written, and none will be before the next kind. */
   TAZZA_POLL_SCRATCH_FOLLOWS = 1,
-  TAZZA_POLL_RESULTS_FOLLOW = 2
+  TAZZA_POLL_RESULTS_FOLLOW = 2,
+  /** A function's `run` will allocate no more, and has written no result. A
+   *  runtime that lacks this kind takes it for a TAZZA_POLL. */
+  TAZZA_POLL_SCRATCH_TAKEN = 3
 } tazza_poll;
 
 /** What a `tazza.print` shows. `format` is a format string of Python's, with a
