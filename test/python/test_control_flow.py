@@ -466,3 +466,9 @@ def test_weights_are_packed_ahead_of_a_loop(count):
     for optimize in True, False:
         actual = tz.jit(iterate, optimize=optimize)(x, w, np.int64(count))
         np.testing.assert_allclose(actual, expected, atol=1e-12)
+
+
+def test_a_slice_in_a_loop_of_one_step_has_its_length():
+    x = np.arange(6.0).reshape(3, 2)
+    add = tz.jit(lambda x: tz.fori_loop(0, 1, lambda i, total: total + x[i : i + 1], x))
+    np.testing.assert_array_equal(add(x), x + x[:1])

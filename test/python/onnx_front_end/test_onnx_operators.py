@@ -46,6 +46,21 @@ def test_integers_divide_toward_zero():
     assert InferenceSession(folded).run(None, {})[0].tolist() == [-3, 3]
 
 
+@pytest.mark.parametrize("dtype", [np.int32, f4])
+def test_folded_constants_are_what_the_compiler_gives(dtype):
+    calls = [f"{name}(a, b)" for name in ("Div", "Max", "Min", "Mod<fmod = 1>", "Pow")]
+    calls += [f"{name}(a)" for name in ("ReduceMax", "ReduceMin", "ReduceSum", "Cast<to = 2>")]
+    a, b = np.array([[-7, 0, 4, 3], [2, 3, 2, 1]], dtype)
+    if dtype is f4:
+        calls += [f"{name}(a)" for name in ("Ceil", "Reciprocal", "Round", "Sqrt")]
+        a = f4([-0.5, 0.25, 2.5, 9])
+    outputs = ", ".join(f"y{i}" for i in range(len(calls)))
+    graph = f"=> ({outputs}) {{ {' '.join(f'y{i} = {x}' for i, x in enumerate(calls))} }}"
+    folded = InferenceSession(parse(f"() {graph}", a=a, b=b)).run(None, {})
+    compiled = InferenceSession(parse(f"(a, b) {graph}")).run(None, {"a": a, "b": b})
+    assert [*map(repr, folded)] == [*map(repr, compiled)]
+
+
 def test_scatter_checks_its_rows():
     x, row = np.zeros((3, 2), f4), np.ones((1, 2), f4)
     assert run_node("ScatterND", [x, [[-1]], row]).tolist() == [[0, 0], [0, 0], [1, 1]]

@@ -220,7 +220,7 @@ def loop(count: Size | None, condition: Value, *carries: Value, body: Body) -> l
         if (results := steps.unroll(0)) is None:
             raise
         return results
-    is_short = is_static(count) and count <= _FEW_STEPS
+    is_short = type(count) is int and count <= _FEW_STEPS
     if is_short and (results := steps.unroll(_FEW_STEPS)) is not None:
         return results
     try:
