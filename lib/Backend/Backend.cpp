@@ -3,6 +3,8 @@
 
 #include "Backend/Backend.h"
 
+#include "Backend/Fences.h"
+#include "Backend/SelectMaskedLoads.h"
 #include "Backend/UnmaskStores.h"
 #include "Backend/WidenOddVectors.h"
 #include "Support/Error.h"
@@ -16,14 +18,12 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/IR/Verifier.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -115,36 +115,6 @@ createMachine(const Target &target, bool isOptimized) {
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                    isOptimized ? llvm::CodeGenOptLevel::Default
                                                : llvm::CodeGenOptLevel::None));
-}
-
-/// LLVM 22 merges a float select into the next as if both were maxima, which
-/// loses their different handling of NaN. A fence, which emits no code, keeps
-/// them apart.
-static void fenceFloatSelects(llvm::Function &function) {
-  for (llvm::Instruction &select : llvm::instructions(function)) {
-    if (!isa<llvm::SelectInst>(select) ||
-        !select.getType()->isFPOrFPVectorTy() ||
-        llvm::none_of(select.users(),
-                      llvm::IsaPred<llvm::FCmpInst, llvm::SelectInst>))
-      continue;
-    llvm::Value *fenced = llvm::IRBuilder<>(select.getNextNode())
-                              .CreateArithmeticFence(&select, select.getType());
-    select.replaceUsesWithIf(
-        fenced, [&](llvm::Use &use) { return use.getUser() != fenced; });
-  }
-}
-
-/// LLVM 22 looks through conversions for the sign that a copysign takes, and
-/// may then convert float64 to float16 in one step, with a library's function.
-static void fenceCopiedSigns(llvm::Function &function) {
-  for (llvm::Instruction &instruction : llvm::instructions(function)) {
-    auto *copy = dyn_cast<llvm::IntrinsicInst>(&instruction);
-    if (!copy || copy->getIntrinsicID() != llvm::Intrinsic::copysign ||
-        isa<llvm::Constant>(copy->getArgOperand(1)))
-      continue;
-    copy->setArgOperand(1, llvm::IRBuilder<>(copy).CreateArithmeticFence(
-                               copy->getArgOperand(1), copy->getType()));
-  }
 }
 
 /// Vectors, tails and accumulators are explicit by now, so a clean-up makes the
@@ -240,6 +210,15 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
     return error;
   llvm::for_each(*translated, unmaskStores);
   llvm::for_each(*translated, widenOddVectors);
+  auto hasFeatures = [&](StringRef features) {
+    return translated->getTargetTriple().isX86() &&
+           (*machine)->getMCSubtargetInfo()->checkFeatures(features);
+  };
+  if (hasFeatures("+avx,-avx512f"))
+    llvm::for_each(*translated, selectMaskedLoads);
+  if (hasFeatures("+avx"))
+    for (llvm::Function &function : *translated)
+      fenceOddSlices(function, hasFeatures("+avx512f") ? 512 : 256);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);

@@ -2,6 +2,8 @@ tazza_add_layer(TazzaBackend
   Backend.cpp
   DeviceModules.cpp
   ExternalConstants.cpp
+  Fences.cpp
+  SelectMaskedLoads.cpp
   UnmaskStores.cpp
   WidenOddVectors.cpp
   WidenProducts.cpp

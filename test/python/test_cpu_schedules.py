@@ -6,6 +6,7 @@ Sums are of small whole numbers, so they are exact in any order.
 import numpy as np
 import pytest
 from numpy_oracle import assert_same, assert_sum, sample, whole_numbers
+from random_programs.arrays import allocate_guarded
 from random_programs.runs import run_twice
 
 import tazza as tz
@@ -275,3 +276,17 @@ def test_short_rows_overwrite_only_their_own_task():
     lengths = np.random.default_rng(0).choice([0, 0, 1, 5, 31, 32, 33, 100], 20_000)
     expected = np.concatenate([np.arange(n, dtype=np.int32) for n in lengths])
     assert_same(run_on_each_thread_count(tz.lengths_range_fill, lengths), expected)
+
+
+@pytest.mark.usefixtures("_each_target")
+@pytest.mark.parametrize("shape", [(8, 5), (4, 14), (8, 7), (8, 10), (4, 28)])
+def test_lanes_shift_across_the_middle_of_an_odd_number_of_registers(shape):
+    compare(lambda x: np.cumsum(x, 0).astype("int32"), [shape], dynamic=False, dtype="int32")
+
+
+@pytest.mark.usefixtures("_each_target")
+def test_a_register_whose_lanes_are_all_off_is_not_loaded():
+    x = allocate_guarded((1, 130, 1), np.dtype("float32"))
+    x[:] = 1
+    y = tz.conv(x, np.float32([[[2], [5]]]), stride=2, padding=[(2, 1)], order="NHWC")
+    assert y.ravel().tolist() == [0] + [7] * 65

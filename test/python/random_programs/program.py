@@ -37,7 +37,8 @@ def combine_at(name, x, key, update):
 
     def combine(array, key, terms):
         array = array.copy()
-        getattr(np, name).at(array, key, terms)
+        # NumPy may read past the end of terms that it has to broadcast.
+        getattr(np, name).at(array, key, np.broadcast_to(terms, array[key].shape).copy())
         return array
 
     if not isinstance(x, Interval):
