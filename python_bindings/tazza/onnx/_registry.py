@@ -4,7 +4,7 @@ A rule is a function of a node's inputs, with its attributes as keywords in snak
 defaults of the operator's version, and None for what is left out. Where an attribute became an
 input in a later opset, one parameter takes both. Annotations say what is handed over: the aliases
 here for inputs, and for attributes `ElementType` or a `Literal` of the values that the rule serves.
-`None` marks an input that it does not serve.
+`None` marks an input that it does not serve. Attributes that rules share come as `Unpack[...]`.
 
 An operator without a rule, or whose rule returns `NotImplemented`, runs the function that ONNX
 defines it by.
@@ -71,6 +71,16 @@ def _read_parameter(parameter: inspect.Parameter) -> Parameter:
     )
 
 
+def _unpack(parameter: inspect.Parameter) -> list[inspect.Parameter]:
+    if parameter.kind is not parameter.VAR_KEYWORD:
+        return [parameter]
+    (options,) = typing.get_args(parameter.annotation)
+    return [
+        inspect.Parameter(name, parameter.KEYWORD_ONLY, annotation=annotation)
+        for name, annotation in typing.get_type_hints(options, include_extras=True).items()
+    ]
+
+
 class Rule:
     def __init__(self, function: Callable[..., Any], idle: Collection[str], key: _Key) -> None:
         self.function = function
@@ -83,7 +93,8 @@ class Rule:
     @extend.cached_property
     def parameters(self) -> dict[str, Parameter]:
         signature = inspect.signature(self.function, eval_str=True)
-        return {name: _read_parameter(p) for name, p in signature.parameters.items()}
+        listed = (x for given in signature.parameters.values() for x in _unpack(given))
+        return {x.name: _read_parameter(x) for x in listed}
 
     def __call__(self, inputs: list[Any], attributes: dict[str, Any]) -> Any:
         """An operand that is left out is None."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 import tazza as tz
 from tazza.onnx._operators.common import along, at, resolve_axis, widen
-from tazza.onnx._operators.windows import AutoPad, PerAxis, conv
+from tazza.onnx._operators.windows import WindowOptions, conv
 from tazza.onnx._registry import ElementType, Tensor, rule
 from tazza.onnx._values import holds
 
@@ -103,22 +103,14 @@ def integer_conv(
     x_zero: Tensor | None = None,
     filters_zero: Tensor | None = None,
     *,
-    auto_pad: AutoPad,
-    dilations: PerAxis = None,
     group: int,
-    kernel_shape: PerAxis = None,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
     return conv(
         _center(x, x_zero, 1),
         _center(filters, filters_zero, 0),
-        auto_pad=auto_pad,
-        dilations=dilations,
         group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
+        **options,
     )
 
 
@@ -134,23 +126,15 @@ def quantized_conv(
     zero: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: AutoPad,
-    dilations: PerAxis = None,
     group: int,
-    kernel_shape: PerAxis = None,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
     sums = conv(
         _center(x, x_zero, 1),
         _center(filters, filters_zero, 0),
         bias,
-        auto_pad=auto_pad,
-        dilations=dilations,
         group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
+        **options,
     )
     factors = _spread(x_scale * filters_scale / scale, sums, 1)
     return _round(sums.astype(factors.dtype) * factors, zero.reshape(()), zero.dtype)

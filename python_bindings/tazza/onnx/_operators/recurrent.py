@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from tazza.onnx._operators import activations as functions
 from tazza.onnx._operators.common import widen
 from tazza.onnx._registry import Tensor, rule
 
-Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
 Activation: TypeAlias = Callable[..., Tensor]
 State: TypeAlias = tuple[Tensor, ...]
 
@@ -34,11 +33,26 @@ _ACTIVATIONS: dict[str, Activation] = {
 }
 
 
-def _make_activations(
-    names: Sequence[str], alphas: list[float] | None, betas: list[float] | None
-) -> list[Activation]:
+class _Options(TypedDict, total=False):
+    activation_alpha: list[float]
+    activation_beta: list[float]
+    activations: list[str]
+    clip: float
+    direction: Literal["forward", "reverse", "bidirectional"]
+    hidden_size: int
+    layout: Literal[0, 1]
+
+
+def _make_activations(options: _Options, usual: list[str], count: int) -> list[Activation]:
     """Each takes the next of the parameters that it has."""
-    left = {"alpha": [*(alphas or ())], "beta": [*(betas or ())]}
+    # The default of `RNN` lists two, whatever the direction.
+    names = (options.get("activations") or 2 * usual)[:count]
+    if len(names) != count:
+        raise tz.InvalidValueError(f"it needs {count} activations, not {len(names)}")
+    left = {
+        "alpha": [*options.get("activation_alpha", ())],
+        "beta": [*options.get("activation_beta", ())],
+    }
     made: list[Activation] = []
     for name in names:
         if (function := _ACTIVATIONS.get(name.lower())) is None:
@@ -67,31 +81,31 @@ def _run_layer(
     step: Callable[[_Cell, Tensor, State], State],
     operands: Sequence[Tensor | None],
     starts: Sequence[Tensor | None],
-    activations: list[Activation],
-    clip: float | None,
-    direction: Direction,
-    hidden_size: int | None,
-    layout: int,
+    usual_activations: list[str],
+    options: _Options,
 ) -> list[Tensor]:
     """`step` takes the product of a row and its weights. The first of the states is the output."""
     given, w, r, b, lengths = operands
+    direction, layout = options["direction"], options.get("layout")
     assert given is not None and w is not None and r is not None  # noqa: PT018
     x = widen(given.swapaxes(0, 1) if layout else given)
     reverses = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     extend.require_equal(w.shape[0], len(reverses), "its weights have {} directions, not {}")
-    extend.require_equal(r.shape[2], hidden_size or r.shape[2], "its states have size {}, not {}")
+    hidden_size = options.get("hidden_size") or r.shape[2]
+    extend.require_equal(r.shape[2], hidden_size, "its states have size {}, not {}")
     if lengths is not None:
         fits = (lengths >= 0) & (lengths <= x.shape[0])
         tz.check(fits, "a sequence's length is negative, or more than the tensor has")
     biases = tz.zeros((len(reverses), 2 * w.shape[1]), x.dtype) if b is None else widen(b)
     zeros = tz.zeros((len(reverses), x.shape[1], r.shape[2]), x.dtype)
     firsts = [zeros if s is None else widen(s.swapaxes(0, 1) if layout else s) for s in starts]
-    count = len(activations) // len(reverses)
+    count = len(usual_activations)
+    activations = _make_activations(options, usual_activations, count * len(reverses))
 
     def run(number: int, reverse: bool) -> State:
         input_bias, bias = np.split(biases[number], 2)
         own = activations[number * count :][:count]
-        cell = _Cell(number, widen(r[number]).T, bias, own, clip)
+        cell = _Cell(number, widen(r[number]).T, bias, own, options.get("clip"))
 
         def advance(state: State, row: tuple[Tensor, Tensor]) -> tuple[State, Tensor]:
             new = step(cell, row[1], state)
@@ -110,15 +124,6 @@ def _run_layer(
     return [np.moveaxis(z, -2, 0) if layout else z for z in (y, *lasts)]
 
 
-def _name_activations(given: list[str] | None, usual: list[str], direction: Direction) -> list[str]:
-    count = len(usual) * (2 if direction == "bidirectional" else 1)
-    # The default of `RNN` lists two, whatever the direction.
-    names = (given or 2 * usual)[:count]
-    if len(names) != count:
-        raise tz.InvalidValueError(f"it needs {count} activations, not {len(names)}")
-    return names
-
-
 @rule("RNN")
 def rnn(
     x: Tensor,
@@ -127,21 +132,12 @@ def rnn(
     b: Tensor | None = None,
     lengths: Tensor | None = None,
     h: Tensor | None = None,
-    *,
-    activation_alpha: list[float] | None = None,
-    activation_beta: list[float] | None = None,
-    activations: list[str],
-    clip: float | None = None,
-    direction: Direction,
-    hidden_size: int | None = None,
-    layout: Literal[0, 1] = 0,
+    **options: Unpack[_Options],
 ) -> list[Tensor]:
     def step(cell: _Cell, row: Tensor, state: State) -> State:
         return (cell.activations[0](cell.clip(row + state[0] @ cell.weights + cell.bias)),)
 
-    names = _name_activations(activations, ["Tanh"], direction)
-    made = _make_activations(names, activation_alpha, activation_beta)
-    return _run_layer(step, (x, w, r, b, lengths), [h], made, clip, direction, hidden_size, layout)
+    return _run_layer(step, (x, w, r, b, lengths), [h], ["Tanh"], options)
 
 
 @rule("GRU")
@@ -153,14 +149,8 @@ def gru(
     lengths: Tensor | None = None,
     h: Tensor | None = None,
     *,
-    activation_alpha: list[float] | None = None,
-    activation_beta: list[float] | None = None,
-    activations: list[str] | None = None,
-    clip: float | None = None,
-    direction: Direction,
-    hidden_size: int | None = None,
-    layout: Literal[0, 1] = 0,
     linear_before_reset: int,
+    **options: Unpack[_Options],
 ) -> list[Tensor]:
     def step(cell: _Cell, row: Tensor, state: State) -> State:
         (f, g), (old,) = cell.activations, state
@@ -174,9 +164,7 @@ def gru(
             recalled = (reset * old) @ cell.weights[:, gates:] + cell.bias[gates:]
         return ((1 - update) * g(cell.clip(row[:, gates:] + recalled)) + update * old,)
 
-    names = _name_activations(activations, ["Sigmoid", "Tanh"], direction)
-    made = _make_activations(names, activation_alpha, activation_beta)
-    return _run_layer(step, (x, w, r, b, lengths), [h], made, clip, direction, hidden_size, layout)
+    return _run_layer(step, (x, w, r, b, lengths), [h], ["Sigmoid", "Tanh"], options)
 
 
 @rule("LSTM")
@@ -190,14 +178,8 @@ def lstm(
     c: Tensor | None = None,
     peepholes: Tensor | None = None,
     *,
-    activation_alpha: list[float] | None = None,
-    activation_beta: list[float] | None = None,
-    activations: list[str] | None = None,
-    clip: float | None = None,
-    direction: Direction,
-    hidden_size: int | None = None,
     input_forget: int,
-    layout: Literal[0, 1] = 0,
+    **options: Unpack[_Options],
 ) -> list[Tensor]:
     def step(cell: _Cell, row: Tensor, state: State) -> State:
         (f, g, squash), (output, memory) = cell.activations, state
@@ -213,7 +195,4 @@ def lstm(
         memory = kept * memory + taken * g(cell.clip(sums[3]))
         return open_gate(1, memory) * squash(memory), memory
 
-    names = _name_activations(activations, ["Sigmoid", "Tanh", "Tanh"], direction)
-    made = _make_activations(names, activation_alpha, activation_beta)
-    operands: Any = x, w, r, b, lengths
-    return _run_layer(step, operands, [h, c], made, clip, direction, hidden_size, layout)
+    return _run_layer(step, (x, w, r, b, lengths), [h, c], ["Sigmoid", "Tanh", "Tanh"], options)

@@ -7,13 +7,13 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 
 import tazza as tz
 from tazza.onnx._operators.common import along, is_float, widen
-from tazza.onnx._operators.windows import PerAxis, Window
+from tazza.onnx._operators.windows import Window, WindowOptions
 from tazza.onnx._registry import Tensor, rule
 
 Border: TypeAlias = Literal["zeros", "border", "reflection"]
@@ -106,14 +106,11 @@ def deformable_conv(
     bias: Tensor | None = None,
     mask: Tensor | None = None,
     *,
-    dilations: PerAxis = None,
     group: int,
-    kernel_shape: PerAxis = None,
     offset_group: int,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
-    window = Window(filters.shape[2:], "NOTSET", pads, strides, dilations, kernel_shape)
+    window = Window(options, filters.shape[2:])
     (n, channels, *sizes), rank = x.shape, len(window.shape)
     counts = [window.count(axis, size) for axis, size in enumerate(sizes)]
     points = [n, offset_group, *window.shape, *counts]

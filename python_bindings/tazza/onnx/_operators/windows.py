@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
@@ -15,27 +15,29 @@ AutoPad: TypeAlias = Literal["NOTSET", "SAME_LOWER", "SAME_UPPER", "VALID", ""]
 PerAxis: TypeAlias = list[int] | None
 
 
-class Window:
-    """The attributes that all operators with windows share."""
+class WindowOptions(TypedDict, total=False):
+    auto_pad: AutoPad
+    dilations: list[int]
+    kernel_shape: list[int]
+    pads: list[int]
+    strides: list[int]
 
-    def __init__(
-        self,
-        shape: Any,
-        auto_pad: AutoPad,
-        pads: PerAxis,
-        strides: PerAxis,
-        dilations: PerAxis,
-        declared: PerAxis = None,
-    ) -> None:
-        self.shape = [*map(int, shape)]
+
+class Window:
+    """What all operators with windows share. Filters, if there are any, give the shape."""
+
+    def __init__(self, options: WindowOptions, shape: Any = None) -> None:
+        declared, pads = options.get("kernel_shape"), options.get("pads")
+        self.shape = options["kernel_shape"] if shape is None else [*map(int, shape)]
         if declared and declared != self.shape:
             raise tz.InvalidValueError(
                 f"its kernel_shape is {declared}, but its filters {self.shape}"
             )
         count = len(self.shape)
-        self.auto_pad = auto_pad
-        self.pairs = pair_up(pads if pads and auto_pad != "VALID" else [0] * 2 * count, count)
-        self.strides, self.dilations = strides or [1] * count, dilations or [1] * count
+        self.auto_pad = options.get("auto_pad", "NOTSET")
+        self.pairs = pair_up(pads if pads and self.auto_pad != "VALID" else [0] * 2 * count, count)
+        self.strides = options.get("strides") or [1] * count
+        self.dilations = options.get("dilations") or [1] * count
         self.spans = [(n - 1) * d + 1 for n, d in zip(self.shape, self.dilations, strict=True)]
 
     @property
@@ -85,14 +87,10 @@ def conv(
     filters: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: AutoPad,
-    dilations: PerAxis = None,
     group: int,
-    kernel_shape: PerAxis = None,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
-    window = Window(filters.shape[2:], auto_pad, pads, strides, dilations, kernel_shape)
+    window = Window(options, filters.shape[2:])
     return tz.conv(x, filters, bias, groups=group, **window.get_options(x))
 
 
@@ -102,16 +100,12 @@ def conv_transpose(
     filters: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: AutoPad,
-    dilations: PerAxis = None,
     group: int,
-    kernel_shape: PerAxis = None,
     output_padding: PerAxis = None,
     output_shape: PerAxis = None,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
-    window = Window(filters.shape[2:], auto_pad, pads, strides, dilations, kernel_shape)
+    window = Window(options, filters.shape[2:])
     cuts = []
     for axis, extra in enumerate(output_padding or [0] * len(window.shape)):
         size, stride, (low, high) = x.shape[2 + axis], window.strides[axis], window.pairs[axis]
@@ -140,23 +134,19 @@ def conv_transpose(
 def max_pool(
     x: Tensor,
     *,
-    auto_pad: AutoPad,
     ceil_mode: int = 0,
-    dilations: PerAxis = None,
-    kernel_shape: list[int],
-    pads: PerAxis = None,
     storage_order: Literal[0, 1] = 0,
-    strides: PerAxis = None,
     output_count: int,
+    **options: Unpack[WindowOptions],
 ) -> list[Tensor]:
-    window = Window(kernel_shape, auto_pad, pads, strides, dilations)
-    options = window.get_pool_options(x, ceil_mode)
+    window = Window(options)
+    given = window.get_pool_options(x, ceil_mode)
     if output_count < 2:
-        return [tz.max_pool(x, kernel_shape, **options)]
-    y, places = tz.max_pool(x, kernel_shape, return_indices=True, **options)
+        return [tz.max_pool(x, window.shape, **given)]
+    y, places = tz.max_pool(x, window.shape, return_indices=True, **given)
     if storage_order:
         places = np.ravel_multi_index(np.unravel_index(places, x.shape[2:])[::-1], x.shape[:1:-1])
-    planes = tz.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(kernel_shape))
+    planes = tz.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(window.shape))
     return [y, places + planes * math.prod(x.shape[2:])]
 
 
@@ -164,37 +154,29 @@ def max_pool(
 def average_pool(
     x: Tensor,
     *,
-    auto_pad: AutoPad,
     ceil_mode: int = 0,
     count_include_pad: int,
-    dilations: PerAxis = None,
-    kernel_shape: list[int],
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
-    window = Window(kernel_shape, auto_pad, pads, strides, dilations)
-    options = window.get_pool_options(x, ceil_mode)
+    window = Window(options)
+    given = window.get_pool_options(x, ceil_mode)
     # ONNX's own cases count the overhang. PyTorch, whose windows are never dilated, does not.
     if count_include_pad and window.spans != window.shape:
         return window.average_whole(x, ceil_mode)
-    return tz.avg_pool(x, kernel_shape, count_include_pad=bool(count_include_pad), **options)
+    return tz.avg_pool(x, window.shape, count_include_pad=bool(count_include_pad), **given)
 
 
 @rule("LpPool")
 def lp_pool(
     x: Tensor,
     *,
-    auto_pad: AutoPad,
     ceil_mode: int = 0,
-    dilations: PerAxis = None,
-    kernel_shape: list[int],
     p: int,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
-    window = Window(kernel_shape, auto_pad, pads, strides, dilations)
+    window = Window(options)
     means = window.average_whole(abs(widen(x)) ** p, ceil_mode)
-    return ((means * math.prod(kernel_shape)) ** (1 / p)).astype(x.dtype)
+    return ((means * math.prod(window.shape)) ** (1 / p)).astype(x.dtype)
 
 
 @rule("GlobalAveragePool")
@@ -218,13 +200,10 @@ def max_unpool(
     x: Tensor,
     places: Tensor,
     shape: Sizes | None = None,
-    *,
-    kernel_shape: list[int],
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
     if shape is None:
-        window = Window(kernel_shape, "NOTSET", pads, strides, None)
+        window = Window(options)
         axes = zip(x.shape[2:], window.strides, window.spans, window.pairs, strict=True)
         shape = [*x.shape[:2], *((n - 1) * step + span - sum(pair) for n, step, span, pair in axes)]
     tz.check(places >= 0, "an index is negative")
@@ -238,12 +217,9 @@ def columns_to_image(
     x: Tensor,
     image: Sizes,
     block: Numbers,
-    *,
-    dilations: PerAxis = None,
-    pads: PerAxis = None,
-    strides: PerAxis = None,
+    **options: Unpack[WindowOptions],
 ) -> Tensor:
-    window, rank = Window(block, "NOTSET", pads, strides, dilations), len(block)
+    window, rank = Window(options, block), len(block)
     counts = [window.count(axis, size) for axis, size in enumerate(image)]
     planes = x.shape[0], x.shape[1] // math.prod(block)
     places = []
