@@ -11,6 +11,8 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import tazza as tz
+from bench.chat.worker import WithTazza
+from bench.chat.workload import CHUNK, CONTEXT
 from examples import chat
 
 HIDDEN, INNER, HEADS, SHARED_HEADS, SIZE, LAYERS, VOCABULARY = 64, 96, 4, 2, 16, 2, 256
@@ -137,6 +139,15 @@ def test_a_step_touches_only_the_filled_part_of_the_cache(folder):
     model = chat.Llama(str(folder), length=100_000)
     report = tz.profile(model.predict, np.array([5]), 10, model.cache)
     assert sum(kernel.bytes for kernel in report.kernels) < model.cache[0].nbytes / 10
+
+
+def test_the_benchmark_scores_the_tokens_after_the_context(folder, weights):
+    tokens = np.random.default_rng(0).integers(VOCABULARY, size=CHUNK)
+    scores = compute_scores(weights, tokens)[0]
+    totals = np.log(np.exp(scores).sum(axis=1))
+    losses = [totals[i] - scores[i, tokens[i + 1]] for i in range(CONTEXT, CHUNK - 1)]
+    loss = WithTazza(str(folder), "float32", []).find_loss(tokens)
+    assert loss == pytest.approx(np.mean(losses), rel=1e-4)
 
 
 def run_main(monkeypatch, *arguments):

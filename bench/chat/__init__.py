@@ -1,0 +1,1 @@
+"""Races examples/chat.py against transformers and llama.cpp."""

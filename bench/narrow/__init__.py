@@ -1,0 +1,1 @@
+"""Measures products of narrow types."""
