@@ -24,7 +24,7 @@ from bench.processes import KEEPING_MALLOC, Worker, WorkerError, unwind_when_ter
 # The first is the judge. Tazza comes twice: with an empty cache, and then with what that left.
 _ORDER = {"ort": "ort", "openvino": "openvino", "cold": "tazza", "tazza": "tazza"}
 _PEERS = "ort", "openvino"
-_TOLERANCE, _SECONDS_UNTIL_HUNG = 1e-4, 600
+_SECONDS_UNTIL_HUNG = 600
 
 
 class Standing(NamedTuple):
@@ -46,9 +46,9 @@ def _draw_feeds(path: Path, shape: tuple[int, ...]) -> dict[str, Any]:
     return feeds
 
 
-def _agree(results: list[Any], expected: list[Any]) -> bool:
+def _agree(results: list[Any], expected: list[Any], tolerance: float) -> bool:
     return all(
-        x.shape == y.shape and np.linalg.norm(1.0 * x - y) <= _TOLERANCE * np.linalg.norm(y)
+        x.shape == y.shape and np.linalg.norm(1.0 * x - y) <= tolerance * np.linalg.norm(y)
         for x, y in zip(results, expected, strict=True)
     )
 
@@ -65,7 +65,7 @@ def _race(net: Net, folder: Path, rounds: int) -> dict[str, Standing]:
             stack.callback(workers[who].stop)
             try:
                 results, *figures = workers[who].ask("open", library, str(path), feeds)
-                if not _agree(results, expected := expected or results):
+                if not _agree(results, expected := expected or results, net.tolerance):
                     raise WorkerError("its results differ from ONNX Runtime's")
                 firsts[who] = figures
             except WorkerError as error:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 _IMAGE = 3, 224, 224
@@ -51,10 +53,29 @@ def _from_transformers(repository: str, folder: Path) -> Path:
     return path
 
 
-def _fetch_minilm(folder: Path) -> Path:
+def _quantize(name: str, folder: Path) -> Path:
+    """As ONNX Runtime does statically: QDQ nodes, unsigned activations, a scale for each filter."""
+    if not (path := folder / f"{name}_int8.onnx").exists():
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import numpy as np
+        import onnx
+        from onnxruntime import quantization
+
+        original, draft = _from_torchvision(name, folder), path.with_name(f"draft_{path.name}")
+        (declared,) = onnx.load(original, load_external_data=False).graph.input
+        images = np.random.default_rng(1).standard_normal((8, 1, *_IMAGE), np.float32)
+        feeds = ({declared.name: x} for x in images)
+        samples = SimpleNamespace(get_next=lambda: next(feeds, None))
+        options = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}
+        quantization.quantize_static(original, draft, samples, **options)
+        draft.rename(path)
+    return path
+
+
+def _fetch_minilm(file: str, folder: Path) -> Path:
     import huggingface_hub
 
-    return Path(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    return Path(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx"))
 
 
 class Net(NamedTuple):
@@ -65,6 +86,9 @@ class Net(NamedTuple):
     shape: tuple[int, ...]
     # The speed-up wanted over the faster peer.
     target: float = 1.0
+    # For the norm of the error, as a share of the result's. A step that is rounded the other way
+    # grows through the layers of a quantized network.
+    tolerance: float = 1e-4
 
 
 NETS = [
@@ -73,8 +97,10 @@ NETS = [
     Net("resnet18", partial(_from_torchvision, "resnet18"), (1, *_IMAGE), 1.1),
     Net("resnet18_batch16", partial(_from_torchvision, "resnet18"), (16, *_IMAGE), 1.1),
     Net("resnet50", partial(_from_torchvision, "resnet50"), (1, *_IMAGE), 1.1),
-    Net("minilm_16", _fetch_minilm, (1, 16), 1.3),
-    Net("minilm_8x128", _fetch_minilm, (8, 128), 1.1),
+    Net("minilm_16", partial(_fetch_minilm, "model"), (1, 16), 1.3),
+    Net("minilm_8x128", partial(_fetch_minilm, "model"), (8, 128), 1.1),
     Net("distilgpt2_64", partial(_from_transformers, "distilbert/distilgpt2"), (1, 64), 1.2),
     Net("whisper_encoder", partial(_from_transformers, "openai/whisper-tiny"), (1, 80, 3000)),
+    Net("resnet18_int8", partial(_quantize, "resnet18"), (1, *_IMAGE), tolerance=0.1),
+    Net("minilm_int8", partial(_fetch_minilm, "model_quantized"), (1, 128), tolerance=0.2),
 ]

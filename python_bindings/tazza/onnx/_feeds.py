@@ -9,6 +9,8 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._codes import BITS, INTEGERS
+from tazza.onnx._narrow import Narrow, from_numpy
 from tazza.onnx._types import NodeArg
 
 
@@ -40,7 +42,8 @@ def _convert_numbers(declared: NodeArg, numbers: Any) -> Any:
         if declared.dtype is None or given.dtype.kind not in "biuf":
             return given
         converted = np.array(numbers, declared.dtype)
-        is_exact = declared.dtype.kind not in "biu" or np.array_equal(converted, given)
+        is_whole = declared.dtype.kind in "biu" or declared.dtype in INTEGERS
+        is_exact = not is_whole or np.array_equal(converted, given)
         return converted if is_exact else given
     except (ValueError, OverflowError) as error:
         raise tz.InvalidValueError(
@@ -54,6 +57,9 @@ def _check_tensor(declared: NodeArg, feed: Any) -> Any:
     elif issubclass(type(feed), np.generic | np.memmap):
         feed = np.asarray(feed)
     dtype = extend.get_dtype(feed)
+    # Traced arrays, and other libraries', hold a narrow type as its codes.
+    if declared.dtype in BITS and dtype == np.uint8 and not issubclass(type(feed), np.ndarray):
+        feed, dtype = Narrow(feed, declared.dtype), declared.dtype
     if dtype is None or (declared.dtype is not None and dtype != declared.dtype):
         raise tz.DTypeError(
             f"the input {declared.name!r} must be {_describe(declared)}, but is "
@@ -72,7 +78,7 @@ def _check_tensor(declared: NodeArg, feed: Any) -> Any:
             f"{list(feed.shape)}"
         )
     # A trace may read its elements, and compare its dtype with others.
-    return feed.astype(dtype, copy=False) if type(feed) is np.ndarray else feed
+    return from_numpy(feed.astype(dtype, copy=False)) if type(feed) is np.ndarray else feed
 
 
 def check_feed(declared: NodeArg, feed: Any) -> Any:

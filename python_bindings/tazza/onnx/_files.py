@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import mmap
 import os
@@ -17,7 +18,9 @@ from onnx import numpy_helper
 
 import tazza as tz
 from tazza import extend
-from tazza.onnx._types import find_dtype, read_name
+from tazza.onnx._codes import BITS
+from tazza.onnx._narrow import Narrow
+from tazza.onnx._types import LackError, find_dtype, read_name
 from tazza.onnx._values import MAX_LISTED
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
@@ -91,10 +94,12 @@ def _find_external(location: str, model: Path | None) -> Path:
     return path
 
 
-def _read_external(tensor: onnx.TensorProto, dtype: np.dtype[Any], model: Path | None) -> Array:
+def _read_external(
+    tensor: onnx.TensorProto, shape: tuple[int, ...], dtype: np.dtype[Any], model: Path | None
+) -> Array:
     entries = {entry.key: read_name(entry.value) for entry in tensor.external_data}
     path = _find_external(entries.get("location", ""), model)
-    count, size = math.prod(tensor.dims), _measure(path)
+    count, size = math.prod(shape), _measure(path)
     offset, needed = int(entries.get("offset", 0)), count * dtype.itemsize
     if (length := int(entries.get("length", needed))) != needed:
         raise tz.InvalidValueError(f"its shape needs {needed} bytes, but its length is {length}")
@@ -110,21 +115,41 @@ def _read_external(tensor: onnx.TensorProto, dtype: np.dtype[Any], model: Path |
         file.seek(offset)
         if file.readinto(pages) != needed:
             raise tz.InvalidValueError(f"{str(path)!r} shrank while it was read")
-    return np.frombuffer(pages, dtype, count).reshape(tuple(tensor.dims))
+    return np.frombuffer(pages, dtype, count).reshape(shape)
 
 
-def keep(array: Array) -> Array:
+def keep(array: Any) -> Any:
+    if type(array) is Narrow:
+        return dataclasses.replace(array, array=keep(array.array))
     # A frozen array lies beside the code, whose compiler then cannot see its values.
     return np.array(array) if array.size <= MAX_LISTED else tz.constant(array)
 
 
-def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> Array:
+def _read_narrow(tensor: onnx.TensorProto, dtype: np.dtype[Any], model: Path | None) -> Narrow:
+    """The bytes stay as the file has them."""
+    shape = Narrow.shape_bytes(tuple(tensor.dims), dtype)
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        data = _read_external(tensor, shape, np.dtype(np.uint8), model)
+    elif tensor.HasField("raw_data"):
+        data = np.frombuffer(tensor.raw_data, np.uint8)
+    else:
+        data = np.array(tensor.int32_data, np.int32).astype(np.uint8)
+    if data.size != math.prod(shape):
+        raise ValueError(f"its shape needs {math.prod(shape)} bytes, but it has {data.size}")
+    if BITS[dtype] == 8:
+        return Narrow(data.reshape(tuple(tensor.dims)), dtype)
+    return Narrow(data.reshape(shape), dtype, tuple(tensor.dims))
+
+
+def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> Any:
     dtype = find_dtype(tensor.data_type)
     try:
         if len(tensor.dims) > extend.MAX_RANK or min(tensor.dims, default=0) < 0:
             raise ValueError(f"no array has the shape {tensor.dims[: extend.MAX_RANK + 1]}")
+        if dtype in BITS:
+            return keep(_read_narrow(tensor, dtype, model))
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            array = _read_external(tensor, dtype, model)
+            array = _read_external(tensor, tuple(tensor.dims), dtype, model)
         else:
             array = numpy_helper.to_array(tensor)
         # Any byte but 0 is true.
@@ -137,8 +162,11 @@ def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> Array:
         ) from None
 
 
-def read_sparse_tensor(tensor: onnx.SparseTensorProto, model: Path | None) -> Array:
+def read_sparse_tensor(tensor: onnx.SparseTensorProto, model: Path | None) -> Any:
     values, indices = (read_tensor(part, model) for part in (tensor.values, tensor.indices))
+    for part in values, indices:
+        if type(part) is Narrow:
+            raise LackError(f"sparse tensors of {part.dtype}")
     try:
         if math.prod(tensor.dims) * values.itemsize >= _MAX_BYTES:
             raise ValueError(f"its shape, {tensor.dims}, takes 2 GiB or more")

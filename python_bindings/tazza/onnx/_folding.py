@@ -16,7 +16,9 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._codes import BITS
 from tazza.onnx._graph import Node
+from tazza.onnx._narrow import Narrow
 from tazza.onnx._values import (
     MAX_LISTED,
     Fed,
@@ -157,7 +159,8 @@ def _fold_move(node: Node, inputs: list[Any]) -> list[Any]:
     ]
 
 
-def _fold_cast(x: Any, *, to: Any) -> Any:
+def _fold_cast(x: Any, *, to: Any, **narrow_options: object) -> Any:
+    _require(to not in BITS)
     elements = get_elements(x)
     if type(x) is not np.ndarray:
         _require(to in (np.int32, np.int64) and x.dtype.kind == "i")
@@ -172,7 +175,7 @@ def _fold_cast(x: Any, *, to: Any) -> Any:
 
 def _fold_fill(shape: Any, *, value: Any = None) -> Any:
     sizes = tuple(get_elements(shape))
-    _require(is_small(sizes) and value is not None and value.size == 1)
+    _require(is_small(sizes) and type(value) is np.ndarray and value.size == 1)
     return np.full(sizes, value.reshape(()))
 
 
@@ -206,7 +209,7 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
 }
 _OTHERS: dict[str, Callable[..., Any]] = {
     "Cast": _fold_cast,
-    "CastLike": lambda x, like: _fold_cast(x, to=like.dtype),
+    "CastLike": lambda x, like, **options: _fold_cast(x, to=like.dtype),
     "ConstantOfShape": _fold_fill,
     "Range": _fold_range,
     **{name: functools.partial(_fold_reduction, x) for name, x in _REDUCTIONS.items()},
@@ -256,6 +259,8 @@ def find_deciding_feeds(node: Node, inputs: list[Any], results: list[Any]) -> fr
     """The feeds whose elements would let the node be folded."""
     data = _list_data(node, inputs)
     if not _has_fold(node) or not all(type(x) is Fed or is_listed(x) for x in data):
+        return frozenset()
+    if type(results[0]) is Narrow:
         return frozenset()
     # What comes from a float, or from a whole batch of lengths, is data. To compile it in would
     # take a compile for each value, or for each size of the batch.

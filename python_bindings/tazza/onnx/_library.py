@@ -9,7 +9,9 @@ from typing import Any
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._codes import BITS
 from tazza.onnx._graph import Graph, Node
+from tazza.onnx._narrow import Narrow, clear_spare_bits
 from tazza.onnx._network import Network
 from tazza.onnx._operators.draws import Stream
 from tazza.onnx._types import NodeArg
@@ -44,7 +46,7 @@ def _make_spec(declared: NodeArg, sizes: Mapping[str, Sequence[int]], is_size: b
         shape = given
     if shape is None:
         raise tz.InvalidValueError(f"the input {name!r} has no shape; give one, as in {name}=1,3")
-    return tz.Spec(shape, declared.dtype)
+    return tz.Spec(shape, "uint8" if declared.dtype in BITS else declared.dtype)
 
 
 def _make_specs(inputs: list[NodeArg], sizes: Mapping[str, Sequence[int]]) -> list[tz.Spec]:
@@ -99,7 +101,11 @@ def prepare(
 
     def run(*arrays: Any) -> list[Any]:
         seeded = _seed(graph, (Stream(arrays[-1], number) for number in itertools.count()))
-        return [*map(as_tensor, walk(seeded, dict(zip(inputs, arrays, strict=False))))]
+        given = {
+            x.name: clear_spare_bits(Narrow(array, x.dtype)) if x.dtype in BITS else array
+            for x, array in zip(network.inputs, arrays, strict=False)
+        }
+        return [y.codes if type(y) is Narrow else as_tensor(y) for y in walk(seeded, given)]
 
     results = [(x.name, _fix_shape(x, sizes) or ()) for x in network.outputs]
     named = extend.with_names(run, arguments=inputs + ["seed"] * draws, results=results)

@@ -18,6 +18,7 @@ from tazza import extend
 from tazza.onnx._feeds import check_feed, check_names, list_open_axes
 from tazza.onnx._files import Source, read_model
 from tazza.onnx._graph import TOO_DEEP
+from tazza.onnx._narrow import Narrow, clear_spare_bits
 from tazza.onnx._reader import Reader
 from tazza.onnx._values import Fed, FeedsNeededError, as_tensors, from_elements, is_small
 from tazza.onnx._walk import walk
@@ -182,13 +183,23 @@ class Network:
         arrays = tuple(feeds.values())
         if self._device not in (None, "cpu"):
             arrays = tz.tree.map(functools.partial(tz.to_device, device=self._device), arrays)
-        return [[*x] if type(x) is tuple else x for x in function(arrays, integers)]
+        return [*map(self._hand_over, function(arrays, integers))]
+
+    def _hand_over(self, result: Any) -> Any:
+        if type(result) is tuple:
+            return [*map(self._hand_over, result)]
+        if type(result) is not Narrow:
+            return result
+        # Only NumPy has the narrow types, and only a session has a device.
+        codes = result.array if self._device is None else tz.to_device(result.array, "cpu")
+        is_numpy = issubclass(type(codes), np.ndarray | np.generic)
+        return codes.view(result.dtype) if is_numpy else codes
 
     def _add_function(self, variant: _Variant) -> Callable[..., Any]:
         graph = self._graph.select(variant.outputs)
 
         def model(arrays: tuple[Any, ...], integers: list[list[Any]]) -> list[Any]:
-            given = dict(zip(variant.arrays, arrays, strict=True))
+            given = dict(zip(variant.arrays, clear_spare_bits(arrays), strict=True))
             for name, x in given.items():
                 # Within another trace, a NumPy array is still one, and is known as it is.
                 if name in variant.readable and type(x) is not np.ndarray and is_small(x.shape):

@@ -15,6 +15,7 @@ import onnx
 from onnx import AttributeProto, defs, helper
 
 import tazza as tz
+from tazza.onnx import _contrib
 from tazza.onnx import _operators as _operators
 from tazza.onnx._files import read_sparse_tensor, read_tensor
 from tazza.onnx._graph import Graph, Node, make_graph
@@ -28,6 +29,7 @@ _Schema: TypeAlias = Any
 _MAX_NODES = 200_000
 _NEWEST_OPSETS = {domain: last for domain, (_, last) in defs.C.schema_version_map().items()}
 _NEWEST_OPSETS[""] = min(NEWEST_OPSET, _NEWEST_OPSETS[""])
+_NEWEST_OPSETS[_contrib.DOMAIN] = 1
 
 
 class _Scope(NamedTuple):
@@ -46,7 +48,7 @@ def _read_opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 @functools.lru_cache(maxsize=256)
 def _to_snake_case(name: str) -> str:
-    return re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", name)
+    return re.sub("(?<=.)(?=[A-Z])", "_", name).lower()
 
 
 @functools.lru_cache(maxsize=1024)
@@ -56,10 +58,13 @@ def _find_schema(domain: str, operator: str, opset: int) -> _Schema:
     if opset > (newest := _NEWEST_OPSETS.get(domain, opset)):
         subject = f"opset {opset} of {domain!r}" if domain else f"opset {opset}"
         raise LackError(f"{subject} (the newest known is {newest})")
-    if not defs.has(operator, domain):
+    is_contrib = domain == _contrib.DOMAIN
+    if not (operator in _contrib.SCHEMAS if is_contrib else defs.has(operator, domain)):
         raise LackError(f"the operator {name!r}")
     if opset < 1:
         raise tz.InvalidValueError(f"it uses {name!r}, but imports no opset of that domain")
+    if is_contrib:
+        return _contrib.SCHEMAS[operator]()
     if not defs.has(operator, opset, domain):
         raise LackError(f"the operator {name!r} in opset {opset}, which has no such operator")
     schema = defs.get_schema(operator, opset, domain)

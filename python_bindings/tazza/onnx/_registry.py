@@ -29,6 +29,9 @@ OLDEST_OPSET, NEWEST_OPSET = 7, 29
 # Whatever flows there, as it is.
 Value: TypeAlias = Any
 Tensor: TypeAlias = Annotated[Any, _values.as_tensor]
+# These also take the narrow types: as their values, and as they are.
+Decoded: TypeAlias = Annotated[Any, _values.as_decoded]
+Tree: TypeAlias = Annotated[Any, _values.as_tree]
 Items: TypeAlias = Annotated[tuple[Any, ...], _values.as_sequence]
 # These may be known only at run time.
 Sizes: TypeAlias = Annotated[list[Any], _values.as_sizes]

@@ -1,7 +1,7 @@
 """What flows through a graph while it is traced.
 
-A tensor is a traced array, a NumPy array that is a constant, or one of the classes here. A
-sequence is a tuple of tensors, and an optional is its content or None.
+A tensor is a traced array, a NumPy array that is a constant, or a `Narrow`, or one of the classes
+here. A sequence is a tuple of tensors, and an optional is its content or None.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._codes import decode
+from tazza.onnx._narrow import Narrow
 
 # Enough for the two pads of each axis.
 MAX_LISTED = 2 * extend.MAX_RANK
@@ -113,17 +115,29 @@ def as_tensor(value: Any) -> Any:
         return value.array.astype(value.dtype)
     if type(value) is Listed:
         return tz.stack([tz.asarray(x, value.dtype) for x in value.elements]).reshape(value.shape)
+    if type(value) is Narrow:
+        raise tz.DTypeError(f"it cannot take {value.dtype}; cast or dequantize that first")
     if value is None or type(value) is tuple:
         kind = "nothing" if value is None else "a sequence"
         raise tz.DTypeError(f"it needs a tensor, but is given {kind}")
     return tz.asarray(value) if type(value) is np.ndarray else value
 
 
+def as_decoded(value: Any) -> Any:
+    """The same, with a narrow type's values in a type that holds them all."""
+    return decode(value.codes, value.dtype) if type(value) is Narrow else as_tensor(value)
+
+
+def as_tree(value: Any) -> Any:
+    """A traced array, or a `Narrow` of one."""
+    return Narrow(value.codes, value.dtype) if type(value) is Narrow else as_tensor(value)
+
+
 def as_tensors(value: Any) -> Any:
     """The same for what may also be a sequence or an empty optional."""
     if type(value) is tuple:
-        return tuple(map(as_tensor, value))
-    return None if value is None else as_tensor(value)
+        return tuple(map(as_tree, value))
+    return None if value is None else as_tree(value)
 
 
 def as_sequence(value: Any) -> tuple[Any, ...]:

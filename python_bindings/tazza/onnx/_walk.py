@@ -14,7 +14,14 @@ from tazza import extend
 from tazza.onnx._folding import find_deciding_feeds, fold
 from tazza.onnx._graph import Graph, Node
 from tazza.onnx._halves import apply_wide, stays_wide
+from tazza.onnx._narrow import Narrow
 from tazza.onnx._values import Fed, describe, is_small
+
+# These only move elements, so they serve a narrow type by moving its codes.
+_MOVES = frozenset(
+    """Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Pad Reshape Slice
+    SpaceToDepth Split Squeeze TensorScatter Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+)
 
 
 class Body:
@@ -54,10 +61,25 @@ def _check_types(node: Node, inputs: list[Any]) -> None:
             )
 
 
+def _move_codes(node: Node, inputs: list[Any]) -> list[Any] | None:
+    """The node's results, if it moves a narrow type."""
+    position = int(node.operator == "Where")
+    if not (node.rule and node.operator in _MOVES and type(inputs[position]) is Narrow):
+        return None
+    operands = [
+        x.codes if type(x) is Narrow and name == node.type_names[position] else x
+        for x, name in zip(inputs, node.type_names, strict=True)
+    ]
+    moved = node.rule(operands, node.attributes)
+    return [Narrow(x, inputs[position].dtype) for x in (moved if type(moved) is list else [moved])]
+
+
 def _apply(node: Node, inputs: list[Any], scope: Mapping[str, Any]) -> list[Any]:
     _check_types(node, inputs)
     if (folded := fold(node, inputs)) is not None:
         return folded
+    if (moved := _move_codes(node, inputs)) is not None:
+        return moved
     results = apply_wide(node, inputs) if stays_wide(node, inputs) else NotImplemented
     if results is NotImplemented and node.rule is not None:
         bodies = {name: Body(graph, scope) for name, graph in node.subgraphs.items()}

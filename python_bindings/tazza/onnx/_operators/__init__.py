@@ -3,6 +3,8 @@
 from tazza.onnx._operators import (  # noqa: F401
     activations,
     arithmetic,
+    contrib_blocks,
+    contrib_bytes,
     control_flow,
     creation,
     detection,

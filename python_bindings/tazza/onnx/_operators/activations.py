@@ -68,6 +68,13 @@ def _hardmax(x: Tensor, axis: int) -> Tensor:
     return (positions == np.argmax(x, axis, keepdims=True)).astype(x.dtype)
 
 
+def over_last_axes(function: Callable[[Tensor, int], Tensor], x: Tensor, axis: int) -> Tensor:
+    """Before opset 13, the axes from `axis` on count as one."""
+    axis = resolve_axis(axis, x.ndim)
+    rows = x.reshape([*x.shape[:axis], math.prod(x.shape[axis:])])
+    return function(rows, axis).reshape(x.shape)
+
+
 def _register(name: str, function: Callable[[Tensor, int], Tensor]) -> None:
     @rule(name, since=13)
     def along_one_axis(x: Tensor, *, axis: int) -> Tensor:
@@ -75,9 +82,7 @@ def _register(name: str, function: Callable[[Tensor, int], Tensor]) -> None:
 
     @rule(name)
     def along_the_last_axes(x: Tensor, *, axis: int) -> Tensor:
-        axis = resolve_axis(axis, x.ndim)
-        rows = x.reshape([*x.shape[:axis], math.prod(x.shape[axis:])])
-        return function(rows, axis).reshape(x.shape)
+        return over_last_axes(function, x, axis)
 
 
 _register("Hardmax", _hardmax)

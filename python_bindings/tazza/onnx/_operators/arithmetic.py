@@ -9,8 +9,10 @@ from typing import Any, Literal
 import numpy as np
 
 import tazza as tz
-from tazza.onnx._operators.common import is_float, widen
-from tazza.onnx._registry import ElementType, Tensor, Value, rule
+from tazza.onnx._codes import BITS, RoundMode
+from tazza.onnx._narrow import Narrow
+from tazza.onnx._operators.common import convert, is_float, widen
+from tazza.onnx._registry import Decoded, ElementType, Tensor, Tree, Value, rule
 from tazza.onnx._values import as_tensor
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -37,7 +39,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Floor": np.floor,
     "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal,
-    "IsNaN": np.isnan,
     "Less": np.less,
     "LessOrEqual": np.less_equal,
     "Log": np.log,
@@ -115,23 +116,31 @@ def clip(x: Tensor, min: Tensor | None = None, max: Tensor | None = None) -> Ten
     return x.astype(dtype)
 
 
+@rule("IsNaN")
+def is_nan(x: Decoded) -> Tensor:
+    return np.isnan(x)
+
+
 @rule("IsInf")
-def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
+def is_inf(x: Decoded, *, detect_negative: int, detect_positive: int) -> Tensor:
     return ((x == -np.inf) & bool(detect_negative)) | ((x == np.inf) & bool(detect_positive))
 
 
-@rule("Cast", idle=("saturate", "round_mode"))
-def cast(x: Tensor, *, to: ElementType) -> Tensor:
-    return tz.astype(x, to)
+@rule("Cast")
+def cast(x: Decoded, *, to: ElementType, saturate: int = 1, round_mode: RoundMode = "up") -> Value:
+    return convert(x, to, saturate=bool(saturate), round_mode=round_mode)
 
 
-@rule("CastLike", idle=("saturate", "round_mode"))
-def cast_like(x: Tensor, like: Value) -> Tensor:
-    return tz.astype(x, as_tensor(like).dtype)
+@rule("CastLike")
+def cast_like(x: Decoded, like: Value, *, saturate: int = 1, round_mode: RoundMode = "up") -> Value:
+    dtype = (like if type(like) is Narrow else as_tensor(like)).dtype
+    return cast(x, to=dtype, saturate=saturate, round_mode=round_mode)
 
 
 @rule("BitCast")
-def cast_bits(x: Tensor, *, to: ElementType) -> Tensor:
-    if to.itemsize != x.dtype.itemsize:
+def cast_bits(x: Tree, *, to: ElementType) -> Value:
+    if len({BITS.get(dtype, 8 * dtype.itemsize) for dtype in (x.dtype, to)}) > 1:
         raise tz.DTypeError(f"{x.dtype} and {to} have different widths")
-    return x.astype(to) if np.bool in (x.dtype, to) else x.view(to)
+    bits, stored = x.codes if type(x) is Narrow else x, np.uint8 if to in BITS else to
+    y = bits.astype(stored) if np.bool in (x.dtype, to) else bits.view(stored)
+    return Narrow(y, to) if to in BITS else y

@@ -9,6 +9,8 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._codes import BITS, RoundMode, encode
+from tazza.onnx._narrow import Narrow
 from tazza.onnx._values import get_elements, get_only, holds, is_static
 
 
@@ -19,6 +21,13 @@ def is_float(x: Any) -> bool:
 def widen(x: Any) -> Any:
     """A half type as float32, so that a formula rounds to it only once."""
     return x.astype(np.float32) if is_float(x) and x.dtype.itemsize < 4 else x
+
+
+def convert(x: Any, dtype: Any, *, saturate: bool = True, round_mode: RoundMode = "up") -> Any:
+    """A cast to any type. The options are for floats of 8 bits."""
+    if dtype in BITS:
+        return Narrow(encode(x, dtype, saturate, round_mode), dtype)
+    return tz.astype(x, dtype)
 
 
 def resolve_axis(axis: int, rank: int) -> int:

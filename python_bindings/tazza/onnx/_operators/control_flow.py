@@ -13,8 +13,8 @@ import numpy as np
 import tazza as tz
 from tazza import extend
 from tazza.onnx._operators.common import is_same_size, read_condition
-from tazza.onnx._registry import Tensor, Value, rule
-from tazza.onnx._values import as_tensor, as_tensors, is_static
+from tazza.onnx._registry import Tensor, Tree, Value, rule
+from tazza.onnx._values import as_tensors, as_tree, is_static
 from tazza.onnx._walk import Body
 
 
@@ -95,13 +95,17 @@ def branch(condition: Value, *, then_branch: Body, else_branch: Body) -> list[Va
     return else_branch() if is_then else then_branch()
 
 
-def _flip_if(x: Tensor, is_reversed: int) -> Tensor:
-    return x[::-1] if is_reversed else x
+def _flip_if(x: Tree, is_reversed: int) -> Tree:
+    return tz.tree.map(lambda y: y[::-1], x) if is_reversed else x
+
+
+def _move_axis(x: Tree, source: int, destination: int) -> Tree:
+    return tz.tree.map(lambda y: np.moveaxis(y, source, destination), x)
 
 
 @rule("Scan", since=9)
 def scan(
-    *operands: Tensor,
+    *operands: Tree,
     body: Body,
     num_scan_inputs: int,
     scan_input_axes: list[int] | None = None,
@@ -114,16 +118,16 @@ def scan(
     start, sequences = list(operands[:-num_scan_inputs]), operands[-num_scan_inputs:]
 
     def advance(carries: list[Tensor], rows: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        results = [*map(as_tensor, body(*carries, *rows))]
+        results = [*map(as_tree, body(*carries, *rows))]
         return results[: len(start)], results[len(start) :]
 
     zeros = [0] * len(sequences)
     inputs = zip(sequences, scan_input_axes or zeros, scan_input_directions or zeros, strict=True)
-    rows = [_flip_if(np.moveaxis(x, axis, 0), back) for x, axis, back in inputs]
+    rows = [_flip_if(_move_axis(x, axis, 0), back) for x, axis, back in inputs]
     carries, stacks = tz.scan(advance, start, rows)
     zeros = [0] * len(stacks)
     outputs = zip(stacks, scan_output_axes or zeros, scan_output_directions or zeros, strict=True)
-    return [*carries, *(np.moveaxis(_flip_if(y, back), 0, axis) for y, axis, back in outputs)]
+    return [*carries, *(_move_axis(_flip_if(y, back), 0, axis) for y, axis, back in outputs)]
 
 
 @rule("Scan")

@@ -8,6 +8,7 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._narrow import Narrow
 from tazza.onnx._operators.common import is_float, widen
 from tazza.onnx._registry import ElementType, Size, Sizes, Tensor, Value, rule
 from tazza.onnx._values import as_sizes, as_tensor, get_only, holds
@@ -32,7 +33,9 @@ def constant(
 
 
 @rule("ConstantOfShape")
-def constant_of_shape(shape: Sizes, *, value: Any = None) -> Tensor:
+def constant_of_shape(shape: Sizes, *, value: Any = None) -> Value:
+    if type(value) is Narrow:
+        return Narrow(tz.full(shape, value.codes.reshape(())), value.dtype)
     return tz.full(shape, np.float32(0) if value is None else value.reshape(()))
 
 

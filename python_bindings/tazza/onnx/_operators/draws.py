@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 import tazza as tz
-from tazza.onnx._operators.common import widen
-from tazza.onnx._registry import ElementType, Number, Tensor, rule
+from tazza.onnx._operators.common import convert, widen
+from tazza.onnx._registry import Decoded, ElementType, Number, Tensor, Tree, rule
+from tazza.onnx._values import as_decoded
 
 
 class Stream(NamedTuple):
@@ -74,17 +75,17 @@ def multinomial(
 
 @rule("Dropout", since=12)
 def dropout(
-    x: Tensor,
-    ratio: Tensor | None = None,
+    x: Tree,
+    ratio: Decoded | None = None,
     training: Number | None = None,
     *,
     seed: int | None = None,
 ) -> list[Tensor]:
     if not training:
-        return [x, tz.ones_like(x, np.bool)]
+        return [x, tz.ones(x.shape, np.bool)]
     share = 0.5 if ratio is None else 1 - widen(ratio).reshape(())
     mask = tz.bernoulli_fill(x.shape, share, **_locate(seed))
-    return [np.where(mask, widen(x) / share, 0).astype(x.dtype), mask]
+    return [convert(np.where(mask, widen(as_decoded(x)) / share, 0), x.dtype), mask]
 
 
 @rule("Dropout", since=10, idle=["ratio"])

@@ -11,9 +11,10 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._narrow import from_numpy
 from tazza.onnx._operators.common import is_same_size, read_condition
 from tazza.onnx._registry import Size, Tensor, Value, rule
-from tazza.onnx._values import as_tensor, as_tensors, from_elements, is_static
+from tazza.onnx._values import as_tensor, as_tensors, as_tree, from_elements, is_static
 from tazza.onnx._walk import Body
 
 _MAX_UNROLLED = 10_000
@@ -43,6 +44,10 @@ class _ShapesChangeError(Exception):
     """Asks for another trace of a loop, now that more of its axes are known to change."""
 
 
+def _stack(rows: Iterable[Value]) -> Value:
+    return tz.tree.map(lambda *arrays: tz.stack(arrays), *map(as_tree, rows))
+
+
 class _Loop:
     def __init__(self, body: Body, count: Any, condition: Value, carries: Sequence[Value]) -> None:
         self._body, self._count, self._carries = body, count, carries
@@ -64,10 +69,8 @@ class _Loop:
         rows = [graph.declared[name] for name in graph.outputs[1 + len(self._carries) :]]
         if any(row.dtype is None or row.shape is None for row in rows):
             return None
-        return [
-            np.zeros([0, *(n if type(n) is int else 0 for n in row.shape or ())], row.dtype)
-            for row in rows
-        ]
+        shapes = ([0, *(n if type(n) is int else 0 for n in row.shape or ())] for row in rows)
+        return [from_numpy(np.zeros(x, row.dtype)) for x, row in zip(shapes, rows, strict=True)]
 
     def _step(self, i: Any, carries: Iterable[Value]) -> tuple[Value, list[Value], list[Value]]:
         """Whether to go on, the new carries, and the rows of the outputs."""
@@ -134,7 +137,7 @@ class _Loop:
     def _run_for(self, count: Size, rooms: dict[int, Size]) -> list[Value]:
         def advance(i: Size, stored: list[Any], _: None) -> tuple[list[Any], list[Tensor]]:
             carries, rows = self._step(i, self._load(stored))[1:]
-            return self._store(carries, stored), [*map(as_tensor, rows)]
+            return self._store(carries, stored), [*map(as_tree, rows)]
 
         start = self._store_start(rooms)
         if not self._has_outputs:
@@ -206,7 +209,7 @@ class _Loop:
             steps.append(rows)
         if not steps:
             return None if (outputs := self._stack_no_rows()) is None else [*carries, *outputs]
-        return [*carries, *(tz.stack([*map(as_tensor, rows)]) for rows in zip(*steps, strict=True))]
+        return [*carries, *map(_stack, zip(*steps, strict=True))]
 
 
 @rule("Loop")

@@ -2,67 +2,64 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 import tazza as tz
-from tazza.onnx._operators.common import along, at, resolve_axis, widen
+from tazza.onnx._operators.common import convert, is_float, widen
+from tazza.onnx._operators.scaling import (
+    Zero,
+    center,
+    for_all,
+    for_axis,
+    map_scaled,
+    read_zero,
+    requantize,
+    restore,
+    round_to,
+)
 from tazza.onnx._operators.windows import WindowOptions, conv
-from tazza.onnx._registry import ElementType, Tensor, rule
+from tazza.onnx._registry import Decoded, ElementType, Tensor, Value, rule
 from tazza.onnx._values import holds
 
 
-def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
-    """A scale or a zero point for the whole tensor, for an axis or for blocks, as it broadcasts."""
-    if holds(parameter.size == 1):
-        return parameter.reshape(())
-    axis = resolve_axis(axis, x.ndim)
-    if not block_size:
-        return along(parameter, axis, x.ndim)
-    return np.repeat(parameter, block_size, axis)[at(axis, slice(x.shape[axis]))]
-
-
-def _center(q: Tensor, zero: Tensor | None, axis: int, block_size: int = 0) -> Tensor:
-    wide = q.astype(np.int32)
-    return wide if zero is None else wide - _spread(zero, q, axis, block_size)
-
-
-def _round(x: Tensor, zero: Any, dtype: Any) -> Tensor:
-    # The cast saturates.
-    return (np.where(np.isnan(x), 0, np.rint(widen(x))) + zero).astype(dtype)
-
-
-@rule("QuantizeLinear", idle=["saturate"])
+@rule("QuantizeLinear")
 def quantize(
     x: Tensor,
-    scale: Tensor,
-    zero: Tensor | None = None,
+    scale: Decoded,
+    zero: Value = None,
     *,
     axis: int = 1,
     block_size: int = 0,
     output_dtype: ElementType = None,
     precision: ElementType = None,
-) -> Tensor:
-    if zero is None:
-        zero = tz.zeros((), np.uint8 if output_dtype is None else output_dtype)
+    saturate: int = 1,
+) -> Value:
+    dtypes = [x for x in (output_dtype, None if zero is None else zero.dtype) if x is not None]
+    dtype = dtypes[0] if dtypes else np.dtype(np.uint8)
+    if dtypes[1:] and dtypes[1] != dtype:
+        raise tz.DTypeError(f"its output_dtype is {dtype}, but its zero point is {zero.dtype}")
     work = scale.dtype if precision is None else precision
-    ratios = x.astype(work) / _spread(scale, x, axis, block_size).astype(work)
-    return _round(ratios, _spread(zero, x, axis, block_size), zero.dtype)
+
+    def divide(x: Tensor, scale: Tensor, zero: Tensor | None) -> Tensor:
+        return round_to(x.astype(work) / scale.astype(work), zero, dtype)
+
+    y = map_scaled(divide, x, scale, read_zero(zero), axis, block_size)
+    return convert(y, dtype, saturate=bool(saturate))
 
 
 @rule("DequantizeLinear")
 def dequantize(
-    q: Tensor,
-    scale: Tensor,
-    zero: Tensor | None = None,
+    q: Decoded,
+    scale: Decoded,
+    zero: Zero | None = None,
     *,
     axis: int = 1,
     block_size: int = 0,
     output_dtype: ElementType = None,
 ) -> Tensor:
-    factors = widen(_spread(scale, q, axis, block_size))
-    y = _center(q, zero, axis, block_size).astype(factors.dtype) * factors
+    y = map_scaled(restore, q, scale, zero, axis, block_size)
     return y.astype(scale.dtype if output_dtype is None else output_dtype)
 
 
@@ -70,45 +67,59 @@ def dequantize(
 def quantize_dynamically(x: Tensor) -> list[Tensor]:
     low, high = x.min(initial=0), x.max(initial=0)
     scale = np.where(low == high, np.float32(1), (high - low) / 255)
-    zero = _round(-low / scale, 0, np.uint8)
+    zero = round_to(-low / scale, None, np.dtype(np.uint8))
     return [quantize(x, scale, zero), scale, zero]
 
 
-def _for_rows(parameter: Tensor) -> Tensor:
-    return (
-        parameter[:, None] if parameter.ndim == 1 and not holds(parameter.size == 1) else parameter
-    )
+def for_columns(parameter: Tensor | None) -> Tensor:
+    return for_all(parameter) if parameter is None or holds(parameter.size == 1) else parameter
+
+
+def for_rows(parameter: Tensor | None) -> Tensor:
+    parameter = for_columns(parameter)
+    return parameter[:, None] if parameter is not None and parameter.ndim == 1 else parameter
 
 
 @rule("MatMulInteger")
 def integer_matmul(
-    a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
+    a: Decoded, b: Decoded, a_zero: Zero | None = None, b_zero: Zero | None = None
 ) -> Tensor:
-    a, b = a.astype(np.int32), b.astype(np.int32)
-    return (a if a_zero is None else a - _for_rows(a_zero)) @ (b if b_zero is None else b - b_zero)
+    a, b = center(a, for_rows(a_zero)), center(b, for_columns(b_zero))
+    return a.astype(np.float32) @ b.astype(np.float32) if is_float(a) or is_float(b) else a @ b
 
 
 @rule("QLinearMatMul")
-def quantized_matmul(*operands: Tensor) -> Tensor:
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = operands
-    factors = _for_rows(widen(a_scale)) * widen(b_scale) / widen(scale)
+def quantized_matmul(
+    a: Decoded,
+    a_scale: Tensor,
+    a_zero: Zero,
+    b: Decoded,
+    b_scale: Tensor,
+    b_zero: Zero,
+    scale: Tensor,
+    zero: Value,
+) -> Value:
+    factors = for_rows(widen(a_scale)) * for_columns(widen(b_scale)) / for_columns(widen(scale))
     sums = integer_matmul(a, b, a_zero, b_zero)
-    return _round(sums.astype(factors.dtype) * factors, zero, zero.dtype).reshape(sums.shape)
+    return requantize((sums.astype(factors.dtype) * factors).reshape(sums.shape), zero, zero.dtype)
 
 
 @rule("ConvInteger")
 def integer_conv(
     x: Tensor,
     filters: Tensor,
-    x_zero: Tensor | None = None,
-    filters_zero: Tensor | None = None,
+    x_zero: Zero | None = None,
+    filters_zero: Zero | None = None,
+    bias: Tensor | None = None,
     *,
     group: int,
     **options: Unpack[WindowOptions],
 ) -> Tensor:
+    """Only `QLinearConv` has a bias."""
     return conv(
-        _center(x, x_zero, 1),
-        _center(filters, filters_zero, 0),
+        center(x, for_axis(x_zero, x, 1)),
+        center(filters, for_axis(filters_zero, filters, 0)),
+        bias,
         group=group,
         **options,
     )
@@ -118,23 +129,18 @@ def integer_conv(
 def quantized_conv(
     x: Tensor,
     x_scale: Tensor,
-    x_zero: Tensor,
+    x_zero: Zero,
     filters: Tensor,
     filters_scale: Tensor,
-    filters_zero: Tensor,
+    filters_zero: Zero,
     scale: Tensor,
-    zero: Tensor,
+    zero: Value,
     bias: Tensor | None = None,
     *,
     group: int,
     **options: Unpack[WindowOptions],
 ) -> Tensor:
-    sums = conv(
-        _center(x, x_zero, 1),
-        _center(filters, filters_zero, 0),
-        bias,
-        group=group,
-        **options,
-    )
-    factors = _spread(x_scale * filters_scale / scale, sums, 1)
-    return _round(sums.astype(factors.dtype) * factors, zero.reshape(()), zero.dtype)
+    sums = integer_conv(x, filters, x_zero, filters_zero, bias, group=group, **options)
+    factors = for_axis(for_all(x_scale) * filters_scale / for_all(scale), sums, 1)
+    ratios = sums.astype(factors.dtype) * factors
+    return round_to(ratios, for_all(read_zero(zero)), zero.dtype)

@@ -13,6 +13,7 @@ import numpy as np
 
 import tazza as tz
 from tazza import extend
+from tazza.onnx._narrow import Narrow
 from tazza.onnx._operators.common import at, pad_or_cut, pair_up, resolve_axes, resolve_axis
 from tazza.onnx._registry import Numbers, Sizes, Tensor, Value, rule
 from tazza.onnx._values import as_tensor, from_elements, from_sizes, holds, is_listed
@@ -24,7 +25,7 @@ def identity(x: Value) -> Value:
 
 
 def _get_shape(x: Value) -> tuple[Any, ...]:
-    return tuple((x if is_listed(x) else as_tensor(x)).shape)
+    return tuple((x if is_listed(x) or type(x) is Narrow else as_tensor(x)).shape)
 
 
 @rule("Shape")
