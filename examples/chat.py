@@ -32,6 +32,7 @@ ASSUMED = {
     "model_type": "llama",
     "hidden_act": "silu",
     "rope_scaling": None,
+    "rope_type": "default",
     "attention_bias": False,
     "mlp_bias": False,
 }
@@ -85,6 +86,8 @@ def widen(values: Any, scales: Any = None) -> Any:
 class Llama:
     def __init__(self, model: str = MODEL, width: str = "float32", length: int = 2048) -> None:
         self.config = config = json.loads(find(model, "config.json").read_bytes())
+        # Version 5 of transformers saves these apart.
+        config |= config.get("rope_parameters") or {}
         for key, assumed in ASSUMED.items():
             if config.get(key, assumed) != assumed:
                 raise ValueError(f"{model} has {key} = {config[key]}, and this needs {assumed}")
@@ -166,7 +169,9 @@ def main() -> None:
         tokenizer = Tokenizer.from_str(find(options.model, "tokenizer.json").read_text("utf-8"))
         prompt = tokenizer.encode(TEMPLATE.format(options.prompt)).ids
         model = Llama(options.model, options.weights, len(prompt) + options.tokens - 1)
-    except (OSError, ValueError, tz.Error) as error:
+    except KeyError as error:
+        sys.exit(f"{options.model} is not a model that this can read, because of {error}")
+    except (MemoryError, OSError, ValueError, tz.Error) as error:
         sys.exit(str(error))
     decoder, times = DecodeStream(skip_special_tokens=True), []
     for token in model.generate(prompt):

@@ -22,7 +22,7 @@ CONFIG = {
     "num_key_value_heads": SHARED_HEADS,
     "num_hidden_layers": LAYERS,
     "rms_norm_eps": 1e-5,
-    "rope_theta": 100,
+    "rope_parameters": {"rope_theta": 100, "rope_type": "default"},
     "eos_token_id": VOCABULARY,
 }
 LAYER = {
@@ -173,6 +173,8 @@ def test_the_command_prints_the_answer(folder, weights, monkeypatch, capsys):
         ("model.safetensors", lambda data: data[:-1], "is cut short"),
         ("model.safetensors", lambda data: b"version https://git-lfs", "not in the safetensors"),
         ("config.json", lambda data: b'{"model_type": "gpt2"}', "has model_type = gpt2"),
+        ("config.json", lambda data: data.replace(b"default", b"yarn"), "has rope_type = yarn"),
+        ("config.json", lambda data: b"{}", "because of 'hidden_size'"),
     ],
 )
 def test_a_bad_model_is_named(folder, tmp_path, monkeypatch, name, spoil, message):
