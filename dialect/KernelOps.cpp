@@ -1,6 +1,7 @@
 //===- KernelOps.cpp - What kernels need beyond linalg --------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "mlir/IR/TypeUtilities.h"
 #include "tazza/Dialect/Ops.h"
 
 using namespace mlir;
@@ -202,4 +203,16 @@ LogicalResult SortKernelOp::verify() {
 void AttentionKernelOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   addBufferEffects(*this, effects);
+}
+
+LogicalResult ProductSumOp::verify() {
+  if (getBytes() && !getType().isInteger(32))
+    return emitOpError("needs factors of i32 for 'bytes'");
+  return success();
+}
+
+LogicalResult WidenBytesOp::verify() {
+  if (failed(verifyCompatibleShape(getX().getType(), getType())))
+    return emitOpError("needs a result with as many lanes as its operand");
+  return success();
 }

@@ -57,6 +57,9 @@ LogicalResult ContractOp::inferShapes(ShapeRule &rule, Adaptor op) {
   }
   if (op.getMask())
     rule.requireSameShape({op.getLhs(), op.getMask()});
+  if (op.getBytes() &&
+      (op.getMask() || !getDType(op.getLhs()).isSignlessInteger(32)))
+    return rule.fail({"needs factors of i32 and no mask for 'bytes'"});
   rule.requireValid(result);
   rule.addResult(result, rule.requireSameDType({op.getLhs(), op.getRhs()}));
   return success();
@@ -181,4 +184,21 @@ Value JoinPanelsOp::split(Composer &c, Value tensor, int64_t axis,
   SmallVector<int64_t> order = getOtherAxes(shape.size(), axis + 1);
   order.push_back(axis + 1);
   return c.transpose(c.reshape(tensor, shape), order);
+}
+
+//===----------------------------------------------------------------------===//
+// JoinBytesOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult JoinBytesOp::inferShapes(ShapeRule &rule, Adaptor op) {
+  Shape shape = rule.getShape(op.getInput());
+  auto axis = static_cast<int64_t>(op.getAxis());
+  if (failed(rule.requireAxes(axis, shape.size())))
+    return failure();
+  rule.require(
+      rule.equal(rule.rem(shape[axis], kNumBytes), 0),
+      {"needs a multiple of 4 bytes along axis {}, not {}", axis, shape[axis]});
+  shape[axis] = rule.div(shape[axis], kNumBytes);
+  rule.addResult(shape, IntegerType::get(op.getInput().getContext(), 32));
+  return success();
 }

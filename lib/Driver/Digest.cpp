@@ -64,12 +64,13 @@ static Digest digest(const CompileOptions &options,
   // These bindings stop compiling when a field is added, so none is forgotten.
   const auto &[target, plain] = options;
   const auto &[triple, cpu, features, chip, vectorBits, numVectorRegisters,
-               hasFMA, hasRounding, hasF16Conversion, hasScaling, runsHere] =
-      target;
+               hasFMA, hasRounding, hasF16Conversion, hasScaling, hasByteDots,
+               runsHere] = target;
   llvm::BLAKE3 hasher;
   llvm::HashBuilder<llvm::BLAKE3, llvm::endianness::little>(hasher).add(
       getBuildID(), plain, triple, cpu, features, chip, vectorBits,
-      numVectorRegisters, hasFMA, hasRounding, hasF16Conversion, hasScaling);
+      numVectorRegisters, hasFMA, hasRounding, hasF16Conversion, hasScaling,
+      hasByteDots);
   HashingStream stream(hasher);
   write(stream);
   return hasher.final();

@@ -33,6 +33,7 @@ static void addPrimitivesPasses(OpPassManager &passes) {
   passes.addNestedPass<func::FuncOp>(createCheckShapesPass());
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
   passes.addNestedPass<func::FuncOp>(createChooseLayoutsPass());
+  passes.addNestedPass<func::FuncOp>(createMultiplyBytesPass());
 }
 
 static void addLinalgPasses(OpPassManager &passes) {
@@ -68,8 +69,12 @@ static void addTunedLoopsPasses(OpPassManager &passes, const Target &target) {
       {target.vectorBits, target.numVectorRegisters, target.hasFMA}));
   passes.addPass(createEmitAttentionPass());
   passes.addPass(createTileForCachePass());
+  passes.addPass(createLoadWordsPass());
   passes.addPass(createSelectTilesPass(
-      {target.vectorBits, target.numVectorRegisters, target.hasFMA}));
+      {target.vectorBits, target.numVectorRegisters, target.hasFMA,
+       !target.hasByteDots ? ByteDots::Widened
+       : target.isArm()    ? ByteDots::LikeSigns
+                           : ByteDots::MixedSigns}));
   passes.addPass(createEmitTilesPass());
   passes.addPass(createSplitContractionsPass());
   passes.addPass(createSelectCPUSchedulePass({target.vectorBits}));
@@ -93,6 +98,8 @@ static void addLaunchPasses(OpPassManager &passes, const Target &target) {
 }
 
 static void addLLVMPasses(OpPassManager &passes, const Target &target) {
+  if (!target.isGPU())
+    passes.addPass(createExpandDotsPass(getDotFeatures(target)));
   passes.addPass(
       createExpandMathPass({target.hasFMA, target.hasRounding,
                             target.hasF16Conversion, target.hasScaling}));

@@ -4,6 +4,7 @@
 #include "Driver/Stages.h"
 
 #include "Codegen/Host/ModuleTable.h"
+#include "Codegen/Math/Dots.h"
 #include "Dispatch/RegularNests.h"
 #include "Requests/Batching.h"
 #include "Requests/Rules.h"
@@ -150,6 +151,12 @@ LogicalResult tazza::verifyStage(ModuleOp module, Stage stage) {
   }));
 }
 
+ExpandDotsPassOptions tazza::getDotFeatures(const Target &target) {
+  return {target.isArm() ? 0 : target.vectorBits,
+          target.hasByteDots && !target.isArm(),
+          target.hasByteDots && target.isArm()};
+}
+
 /// The feature that `op` was left to an instruction for, if `target` lacks it.
 static StringRef findMissingFeature(Operation *op, const Target &target) {
   auto isHalfValue = [](Type type) {
@@ -164,9 +171,11 @@ static StringRef findMissingFeature(Operation *op, const Target &target) {
       (isHalfValue(op->getOperand(0).getType()) ||
        isHalfValue(op->getResult(0).getType())))
     return "float16";
-  if (auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
-      call && call.getIntrin() == "llvm.ldexp" && !target.hasScaling)
+  auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
+  if (call && call.getIntrin() == "llvm.ldexp" && !target.hasScaling)
     return "scaling";
+  if (call && !hasDotInstruction(call, getDotFeatures(target)))
+    return "dot products";
   return {};
 }
 

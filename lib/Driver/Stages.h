@@ -4,6 +4,7 @@
 #ifndef TAZZA_DRIVER_STAGES_H
 #define TAZZA_DRIVER_STAGES_H
 
+#include "Codegen/Math/Passes.h"
 #include "Target/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -34,6 +35,8 @@ Stage findStage(ModuleOp module);
 /// Accepts a whole program at that stage. Past the source, what a program
 /// reads and writes is its author's affair, as in C.
 LogicalResult verifyStage(ModuleOp module, Stage stage);
+
+ExpandDotsPassOptions getDotFeatures(const Target &target);
 
 /// What to compile a module for so that it runs on `wanted`: that, or the
 /// earlier GPU that it was made for. Fails if its stage rules `wanted` out.

@@ -18,6 +18,7 @@
 #include "Support/Error.h"
 #include "Support/Interrupts.h"
 #include "Support/Progress.h"
+#include "tazza/Dialect/Ops.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -37,8 +38,12 @@ static size_t getLevel(const Target &target) {
 /// A library checks the CPU by level, so "native" is the highest that it has.
 static llvm::Expected<Target> lookUpForExport(StringRef name) {
   llvm::Expected<Target> target = Target::lookUp(name);
-  if (!target || getLevel(*target) < std::size(kLevels))
+  if (!target)
     return target;
+  if (getLevel(*target) < std::size(kLevels))
+    return target->hasByteDots
+               ? Target::lookUp(target->isArm() ? "aarch64" : target->cpu)
+               : std::move(target);
   for (StringRef level : llvm::reverse(llvm::drop_begin(kLevels)))
     if (Target found = cantFail(Target::lookUp(level)); found.runsHere)
       return found;
@@ -65,6 +70,23 @@ static llvm::Expected<Targets> findTargets(ArrayRef<StringRef> names) {
     targets.push_back(*target);
   }
   return targets;
+}
+
+/// Each level comes a second time if there are CPUs of it that have dot
+/// products of bytes, and the program would use them.
+static Targets addByteDots(const Targets &levels, ModuleOp module) {
+  bool hasBytes = false;
+  module.walk([&](Operation *op) {
+    auto product = dyn_cast<ContractOp>(op);
+    auto sum = dyn_cast<ProductSumOp>(op);
+    hasBytes |= (product && product.getBytes()) || (sum && sum.getBytes());
+  });
+  Targets all = levels;
+  for (const Target &level : levels)
+    if (std::optional<Target> extended = level.withByteDots();
+        extended && hasBytes)
+      all.push_back(*extended);
+  return all;
 }
 
 /// The program's constants, and the outcomes of the work on them alone.
@@ -95,11 +117,13 @@ compileObjects(Program &program, const ConstantStore &store,
 
   Objects objects;
   std::vector<BoundConstant> constants;
-  SmallVector<std::string, TAZZA_NUM_LEVELS> modules(TAZZA_NUM_LEVELS);
+  SmallVector<std::string, 0> modules(size_t(2) * TAZZA_NUM_LEVELS);
   for (auto [round, target] : llvm::enumerate(targets)) {
     expectRounds(targets.size() - round);
-    std::string &symbol = modules[getLevel(target)];
-    symbol = interface.prefix + ".module." + std::to_string(getLevel(target));
+    size_t place =
+        getLevel(target) + (target.hasByteDots ? TAZZA_NUM_LEVELS : 0);
+    std::string &symbol = modules[place];
+    symbol = interface.prefix + ".module." + std::to_string(place);
     llvm::Expected<ObjectList> code =
         program.compile({target}, /*cache=*/nullptr, symbol);
     if (!code)
@@ -110,8 +134,7 @@ compileObjects(Program &program, const ConstantStore &store,
     llvm::append_range(constants, *read);
     for (auto [number, bytes] : llvm::enumerate(*code))
       objects.push_back(
-          {llvm::formatv("code{0}.{1}.o", getLevel(target), number),
-           std::move(bytes)});
+          {llvm::formatv("code{0}.{1}.o", place, number), std::move(bytes)});
   }
   if (!constants.empty())
     objects.push_back({"data.o", writeDataObject(constants, first)});
@@ -198,7 +221,8 @@ llvm::Error mlir::tazza::exportLibrary(Program &program, StringRef path,
   if (!constants)
     return constants.takeError();
   llvm::Expected<Objects> objects = compileObjects(
-      *parts->rest, *constants, interface, targets, options.shared, kit);
+      *parts->rest, *constants, interface,
+      addByteDots(targets, parts->rest->getModule()), options.shared, kit);
   if (!objects)
     return objects.takeError();
 

@@ -187,6 +187,37 @@ Value ElementBuilder::compute(WindowsOp op, const Indices &indices) {
   return getElement(op.getInput(), moved);
 }
 
+/// Bytes that lie side by side are read so that back ends can tell.
+Value ElementBuilder::compute(JoinBytesOp op, Indices indices) {
+  Value input = op.getInput(), groups, word;
+  Size &index = indices[op.getAxis()];
+  if (&index == &indices.back() && memory.contains(input)) {
+    Shape shape = sizes.getShape(op);
+    shape.push_back(JoinBytesOp::kNumBytes);
+    groups = memory.getAs(input, shape);
+  }
+  auto getByte = [&](int64_t number) -> Value {
+    Indices at = indices;
+    if (groups) {
+      at.push_back(number);
+      return tensor::ExtractOp::create(b, groups, math.materialize(at));
+    }
+    at[op.getAxis()] =
+        math.add(math.mul(index, JoinBytesOp::kNumBytes), number);
+    return getElement(input, at);
+  };
+  for (int64_t number : llvm::seq(JoinBytesOp::kNumBytes)) {
+    Value part = arith::ExtUIOp::create(b, b.getI32Type(), getByte(number));
+    if (number == 0) {
+      word = part;
+      continue;
+    }
+    Value shift = arith::ConstantIntOp::create(b, 8 * number, /*width=*/32);
+    word = arith::OrIOp::create(b, word, arith::ShLIOp::create(b, part, shift));
+  }
+  return word;
+}
+
 Value ElementBuilder::compute(JoinPanelsOp op, Indices indices) {
   Size index = indices[op.getAxis()];
   Size width = sizes.getShape(op.getInput()).back();
@@ -212,7 +243,7 @@ Value ElementBuilder::compute(ContractOp op, Indices indices) {
     Value zero = arith::ConstantOp::create(b, b.getZeroAttr(lhs.getType()));
     lhs = arith::SelectOp::create(b, condition, lhs, zero);
   }
-  return ProductSumOp::create(b, lhs, rhs, condition);
+  return ProductSumOp::create(b, lhs, rhs, condition, op.getBytes());
 }
 
 Value ElementBuilder::computeJoined(ValueRange parts, int64_t axis,
@@ -312,7 +343,7 @@ Value ElementBuilder::compute(Operation *op, const Indices &indices) {
   };
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case<SliceOp, PadOp, ConcatenateOp, GatherOp, RandomBitsOp, WindowsOp,
-            JoinPanelsOp, ContractOp>(
+            JoinBytesOp, JoinPanelsOp, ContractOp>(
           [&](auto typed) { return compute(typed, indices); })
       .Case([&](ReshapeOp reshape) {
         return getInput(reshapes.map(indices, sizes.getShape(reshape),

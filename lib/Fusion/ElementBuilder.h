@@ -47,6 +47,7 @@ private:
   Value compute(SliceOp op, Indices indices);
   Value compute(PadOp op, Indices indices);
   Value compute(WindowsOp op, const Indices &indices);
+  Value compute(JoinBytesOp op, Indices indices);
   Value compute(JoinPanelsOp op, Indices indices);
   Value compute(ContractOp op, Indices indices);
   Value compute(GatherOp op, const Indices &indices);

@@ -24,6 +24,8 @@ static constexpr unsigned kRecomputeBudget = 48;
 static constexpr unsigned kBroadcastBudget = kLoadCost + 2;
 /// What may be repeated for each block of a contraction, or for each window.
 static constexpr unsigned kPrologueBudget = 2 * kLoadCost + 4;
+/// The same for a factor that is widened from bytes, and would be far larger.
+static constexpr unsigned kWideningBudget = 96;
 static constexpr unsigned kMaxCost = 1 << 16;
 /// A transposed store leaves at least so many elements together.
 static constexpr int64_t kMinStoredRun = 16;
@@ -56,6 +58,10 @@ struct Node {
   Sources sources;
   /// Whether it takes any tensor at all, unlike a constant or a count.
   bool readsMemory = false;
+  /// The bits in the widest element of a full-size tensor that it loads.
+  unsigned loadedBits = 0;
+  /// Whether it is a step from panels to a factor, which is never stored.
+  bool readsPanels = false;
   bool mustBeInMemory = false;
   /// Whether a kernel that is not being planned yet will need it.
   bool isNeededLater = false;
@@ -89,7 +95,8 @@ private:
   void collect(ArrayRef<Value> wanted);
   void estimate(Operation *op);
   void traceEpilogue(Operation *op, Node &node);
-  void storeIfCostly(Value repeated);
+  void storeIfCostly(Value repeated, Operation *reader);
+  void storeBytes(Operation *op);
   void assign(Operation *op);
   void computeIn(Operation *op, Place place);
   void readIn(Value value, Place place);
@@ -121,6 +128,15 @@ private:
 } // namespace
 
 static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+static unsigned getBits(Value tensor) {
+  return getDType(tensor).getIntOrFloatBitWidth();
+}
+
+static bool widensBytes(Operation *op) {
+  return isa<CastOp>(op) && getBits(op->getOperand(0)) == 8 &&
+         getBits(op->getResult(0)) > 8;
+}
 
 /// Such an op takes its elements first. Its other tensors are in memory.
 static bool isIndexedStore(Operation *op) {
@@ -208,7 +224,8 @@ void Planner::traceEpilogue(Operation *op, Node &node) {
   } else if (continuesEpilogue(op)) {
     for (Value operand : op->getOperands()) {
       auto input = nodes.find(operand);
-      if (input == nodes.end() || !input->second.contraction)
+      if (input == nodes.end() || !input->second.contraction ||
+          (input->second.mustBeInMemory && widensBytes(op)))
         continue;
       Operation *source = input->second.contraction;
       --numOpenUses[source];
@@ -237,13 +254,58 @@ static bool isSoleShuffle(Operation *op) {
 
 /// Padding, windows and the like stay with the loops that read them. A shuffle
 /// is done once, on the way to memory.
-void Planner::storeIfCostly(Value repeated) {
+void Planner::storeIfCostly(Value repeated, Operation *reader) {
   while (nodes.contains(repeated) &&
          isIndexTransform(repeated.getDefiningOp()) &&
          !isSoleShuffle(repeated.getDefiningOp()))
     repeated = repeated.getDefiningOp()->getOperand(0);
-  if (auto node = nodes.find(repeated); node != nodes.end())
-    node->second.mustBeInMemory |= node->second.cost > kPrologueBudget;
+  auto found = nodes.find(repeated);
+  if (found == nodes.end())
+    return;
+  Node &node = found->second;
+  bool isWidened =
+      isa<ContractOp>(reader) && node.loadedBits == 8 && getBits(repeated) > 8;
+  node.mustBeInMemory |=
+      !node.readsPanels &&
+      node.cost > (isWidened ? kWideningBudget : kPrologueBudget);
+}
+
+/// Whether what is made of `value` alone would itself have to be stored.
+static bool leadsToMemory(Value value) {
+  auto isRepeatedOr = [&](Value operand) {
+    return operand == value ||
+           isa_and_present<BroadcastOp, ConstantOp>(operand.getDefiningOp());
+  };
+  while (value.hasOneUse()) {
+    Operation *user = *value.user_begin();
+    if (!isa<PointwiseOpInterface>(user))
+      return !user->hasTrait<OpTrait::IsTerminator>();
+    if (!llvm::all_of(user->getOperands(), isRepeatedOr) ||
+        getBits(user->getResult(0)) <= 8)
+      return false;
+    value = user->getResult(0);
+  }
+  return true;
+}
+
+/// Bytes are stored in place of the wider values that they stand for, and so
+/// that words of them can be loaded whole.
+void Planner::storeBytes(Operation *op) {
+  auto join = dyn_cast<JoinBytesOp>(op);
+  if (!join && !widensBytes(op))
+    return;
+  Value bytes = Memory::getViewed(op->getOperand(0));
+  auto node = nodes.find(bytes);
+  if (node == nodes.end())
+    return;
+  if (join)
+    node->second.mustBeInMemory |=
+        static_cast<int64_t>(join.getAxis()) + 1 == getRank(join) &&
+        (!isIndexTransform(bytes.getDefiningOp()) ||
+         isSoleShuffle(bytes.getDefiningOp()));
+  else if (node->second.contraction)
+    node->second.mustBeInMemory |=
+        !op->getOperand(0).hasOneUse() || leadsToMemory(op->getResult(0));
 }
 
 void Planner::estimate(Operation *op) {
@@ -258,6 +320,8 @@ void Planner::estimate(Operation *op) {
   });
   if (isa<RandomBitsOp>(op))
     node.sources.insert(op->getResult(0));
+  node.readsPanels = isa<JoinPanelsOp>(op);
+  storeBytes(op);
   traceEpilogue(op, node);
   for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
     auto found = nodes.find(operand);
@@ -275,13 +339,15 @@ void Planner::estimate(Operation *op) {
       node.depth = std::max(node.depth, input->depth + 1);
     node.readsMemory |= isInput(operand);
     if (isa<ContractOp, WindowsOp>(op)) {
-      storeIfCostly(operand);
+      storeIfCostly(operand, op);
       node.cost += kLoadCost;
       continue;
     }
+    node.readsPanels |= input && input->readsPanels;
     // What is repeated is small, and a scalar is hoisted out of the loops.
     if (isRepeated(op, operand)) {
-      if (input && getRank(operand) && input->cost > kBroadcastBudget)
+      if (input && getRank(operand) && !input->readsPanels &&
+          input->cost > kBroadcastBudget)
         bringToMemory();
       continue;
     }
@@ -291,10 +357,23 @@ void Planner::estimate(Operation *op) {
         std::min(node.cost + (loaded ? kLoadCost : input->cost), kMaxCost);
     if (loaded)
       node.sources.insert(operand);
+    if (getRank(operand) > 0)
+      node.loadedBits = std::max(node.loadedBits,
+                                 loaded ? getBits(operand) : input->loadedBits);
     if (input && !changesDomain(operand.getDefiningOp()))
       for (Value source : input->sources)
         if (node.sources.size() < kMaxSources)
           node.sources.insert(source);
+  }
+  if (auto join = dyn_cast<JoinBytesOp>(op)) {
+    auto bytes = nodes.find(Memory::getViewed(join.getInput()));
+    bool isOneLoad =
+        static_cast<int64_t>(join.getAxis()) + 1 == getRank(join) &&
+        (bytes == nodes.end() || bytes->second.mustBeInMemory);
+    node.cost =
+        isOneLoad
+            ? kLoadCost
+            : std::min<unsigned>(JoinBytesOp::kNumBytes * node.cost, kMaxCost);
   }
 }
 
@@ -325,7 +404,9 @@ bool Planner::isReadOnce(const Node &node) const {
 }
 
 bool Planner::shouldRecompute(Operation *op, const Node &node) const {
-  if (isa<JoinPanelsOp, WindowsOp>(op))
+  bool widensCheaply = node.loadedBits == 8 && getBits(op->getResult(0)) > 8 &&
+                       !node.contraction && node.cost <= kPrologueBudget;
+  if (isa<WindowsOp>(op) || node.readsPanels || widensCheaply)
     return !node.mustBeInMemory;
   // The sums reach memory in any case, and an epilogue takes no pass of its
   // own.

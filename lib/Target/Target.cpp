@@ -16,6 +16,8 @@ using namespace mlir::tazza;
 
 using Features = llvm::StringMap<bool>;
 
+static constexpr StringLiteral kVNNI = "+vnni", kDotProduct = "+dotprod";
+
 static const Features &getHostFeatures() {
   static const Features features = llvm::sys::getHostCPUFeatures();
   return features;
@@ -50,24 +52,30 @@ static Target describe(StringRef cpu, const Features &features) {
   target.hasRounding = features.lookup("sse4.1");
   target.hasF16Conversion = features.lookup("f16c");
   target.hasScaling = features.lookup("avx512vl");
+  target.hasByteDots =
+      features.lookup(target.vectorBits == 512 ? "avx512vnni" : "avxvnni");
   return target;
 }
 
 static llvm::Expected<Target> describeLevel(StringRef name, StringRef source) {
-  if (!llvm::is_contained(kLevels, name))
+  StringRef level = name;
+  bool hasVNNI = level.consume_back(kVNNI);
+  if (!llvm::is_contained(ArrayRef(kLevels).drop_front(hasVNNI ? 2 : 0), level))
     return makeError(
         TAZZA_ERROR_VALUE,
         "unknown " + source + " '" + name + "': choose native, " +
             llvm::join(ArrayRef(kLevels), ", ") +
             (source == "target" ? ", aarch64, or a GPU as in cuda:sm_90" : ""));
   SmallVector<StringRef> names;
-  llvm::X86::getFeaturesForCPU(name, names);
+  llvm::X86::getFeaturesForCPU(level, names);
+  if (hasVNNI)
+    names.push_back(level == kLevels[2] ? "avxvnni" : "avx512vnni");
   Features features;
   for (StringRef feature : names) {
     features[feature] = true;
     llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, features);
   }
-  return describe(name, features);
+  return describe(level, features);
 }
 
 static llvm::Expected<Target> describeGPU(StringRef chip) {
@@ -82,11 +90,12 @@ static llvm::Expected<Target> describeGPU(StringRef chip) {
   return target;
 }
 
-static Target describeArm() {
+static Target describeArm(bool hasByteDots) {
   Target target;
   target.triple = "aarch64-unknown-linux-gnu";
   target.cpu = "generic";
-  target.features = "+neon";
+  target.features = hasByteDots ? "+neon,+dotprod" : "+neon";
+  target.hasByteDots = hasByteDots;
   target.numVectorRegisters = 32;
   target.hasFMA = target.hasRounding = target.hasF16Conversion = true;
   return target;
@@ -95,7 +104,16 @@ static Target describeArm() {
 std::string Target::getName() const {
   if (!chip.empty())
     return "cuda:" + chip;
-  return isArm() ? "aarch64" : cpu;
+  if (isArm())
+    return hasByteDots ? ("aarch64" + kDotProduct).str() : "aarch64";
+  return hasByteDots && llvm::is_contained(kLevels, cpu) ? cpu + kVNNI.str()
+                                                         : cpu;
+}
+
+std::optional<Target> Target::withByteDots() const {
+  if (isArm())
+    return describeArm(/*hasByteDots=*/true);
+  return llvm::expectedToOptional(describeLevel(cpu + kVNNI.str(), "target"));
 }
 
 bool Target::isArm() const { return llvm::Triple(triple).isAArch64(); }
@@ -111,8 +129,8 @@ Target Target::getDevice() const {
 llvm::Expected<Target> Target::lookUp(StringRef name) {
   if (name.consume_front("cuda:"))
     return describeGPU(name);
-  if (name == "aarch64")
-    return describeArm();
+  if (name == "aarch64" || name == ("aarch64" + kDotProduct).str())
+    return describeArm(name.ends_with(kDotProduct));
   if (!name.empty() && name != "native")
     return describeLevel(name, "target");
 

@@ -24,6 +24,9 @@ struct Target {
   bool isArm() const;
   bool isGPU() const { return !chip.empty(); }
 
+  /// The same level with dot products of bytes, if there are such CPUs.
+  std::optional<Target> withByteDots() const;
+
   /// What LLVM compiles the kernels of a GPU target for. The target itself
   /// describes the host.
   Target getDevice() const;
@@ -42,6 +45,8 @@ struct Target {
   bool hasRounding = false;
   bool hasF16Conversion = false;
   bool hasScaling = false;
+  /// VNNI, or on aarch64 the dot product extension.
+  bool hasByteDots = false;
   /// Whether this machine can run the code.
   bool runsHere = false;
 };

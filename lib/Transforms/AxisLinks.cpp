@@ -26,6 +26,48 @@ AxisOrder tazza::sortAxes(ArrayRef<int64_t> labels,
   return order;
 }
 
+llvm::SmallBitVector tazza::findTaps(Value tensor) {
+  llvm::SmallBitVector taps(getRank(tensor));
+  if (auto transpose = tensor.getDefiningOp<TransposeOp>()) {
+    llvm::SmallBitVector before = findTaps(transpose.getInput());
+    for (auto [axis, source] : llvm::enumerate(transpose.getPermutation()))
+      taps[axis] = before[source];
+  } else if (auto windows = tensor.getDefiningOp<WindowsOp>()) {
+    taps = findTaps(windows.getInput());
+    taps.resize(getRank(tensor), true);
+  }
+  return taps;
+}
+
+std::optional<AxisOrder> tazza::matchReshapedAxes(ArrayRef<int64_t> axes,
+                                                  Value from, Value to) {
+  auto countFrom = [](Value tensor, int64_t axis) {
+    SizeBuilder constants;
+    Size count = 1;
+    for (int64_t size :
+         cast<ShapedType>(tensor.getType()).getShape().drop_front(axis))
+      count = constants.mul(count, ShapedType::isStatic(size) ? size : Size());
+    return count.getConstant();
+  };
+  AxisOrder run = dropUnitAxes(from, axes);
+  if (run.empty())
+    return run;
+  AxisOrder span = llvm::to_vector(llvm::seq(run.front(), run.back() + 1));
+  if (!llvm::is_sorted(run) || dropUnitAxes(from, span) != run)
+    return std::nullopt;
+  SmallVector<int64_t, 2> bounds;
+  for (int64_t bound : {run.front(), run.back() + 1}) {
+    std::optional<int64_t> wanted = countFrom(from, bound);
+    auto places = llvm::seq(getRank(to) + 1);
+    auto found = llvm::find_if(
+        places, [&](int64_t axis) { return countFrom(to, axis) == wanted; });
+    if (wanted.value_or(0) == 0 || found == places.end())
+      return std::nullopt;
+    bounds.push_back(*found);
+  }
+  return dropUnitAxes(to, llvm::to_vector(llvm::seq(bounds[0], bounds[1])));
+}
+
 AxisLink::AxisLink(Value from, Value to) {
   auto labelByAxis = [](Value tensor) {
     return Side{tensor, getOtherAxes(getRank(tensor), {})};

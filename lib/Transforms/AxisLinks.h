@@ -5,6 +5,7 @@
 #define TAZZA_TRANSFORMS_AXISLINKS_H
 
 #include "Transforms/FlatScatter.h"
+#include "llvm/ADT/SmallBitVector.h"
 
 namespace mlir::tazza {
 
@@ -18,6 +19,15 @@ AxisOrder dropUnitAxes(Value tensor, ArrayRef<int64_t> order);
 /// written.
 AxisOrder sortAxes(ArrayRef<int64_t> labels,
                    function_ref<size_t(int64_t label)> getDepth);
+
+/// Which axes of a tensor run along a window.
+llvm::SmallBitVector findTaps(Value tensor);
+
+/// The axes of `to`, a reshape of `from` or its input, that run through the
+/// same positions as `axes`. Those must be neighbours, and static from there
+/// on.
+std::optional<AxisOrder> matchReshapedAxes(ArrayRef<int64_t> axes, Value from,
+                                           Value to);
 
 /// Says which axes of an op's input and result hold the same positions. Such
 /// axes have one label, which several of them share if a reshape merges them.

@@ -1,5 +1,6 @@
 tazza_add_layer(TazzaTransforms
   AxisLinks.cpp
+  Bounds.cpp
   CheckShapes.cpp
   ChooseLayouts.cpp
   Decompose.cpp
@@ -10,11 +11,14 @@ tazza_add_layer(TazzaTransforms
   HoistConstants.cpp
   InputRules.cpp
   LayoutPlan.cpp
+  MultiplyBytes.cpp
   NamedSizes.cpp
+  NarrowPacking.cpp
   NestShapes.cpp
   PackInvariants.cpp
   Prepare.cpp
   ProvenChecks.cpp
+  Quantized.cpp
   RecognizeAttention.cpp
   Simplify.cpp
   SimplifyControlFlow.cpp

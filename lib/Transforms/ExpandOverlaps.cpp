@@ -196,7 +196,7 @@ static int64_t findLabel(ArrayRef<int64_t> labels, int64_t label) {
 
 std::optional<Spread> OverlapExpander::matchSpread(Value windows) {
   auto product = windows.getDefiningOp<ContractOp>();
-  if (!product || product.getMask())
+  if (!product || product.getMask() || product.getBytes())
     return std::nullopt;
   for (unsigned signal : {0, 1}) {
     auto isOnlyIn = [&](unsigned operand, int64_t label) {

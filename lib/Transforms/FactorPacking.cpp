@@ -3,6 +3,7 @@
 
 #include "Transforms/FactorPacking.h"
 
+#include "Transforms/AxisLinks.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
@@ -10,7 +11,7 @@ using namespace mlir::tazza;
 
 static constexpr int64_t kPanelBits = 512;
 
-static int64_t getPanelWidth(Value tensor) {
+int64_t tazza::getPanelWidth(Value tensor) {
   return kPanelBits / getDType(tensor).getIntOrFloatBitWidth();
 }
 
@@ -21,20 +22,6 @@ static int64_t countElements(Value tensor, ArrayRef<int64_t> axes) {
   return count;
 }
 
-/// Which axes of a tensor run along a window.
-static llvm::SmallBitVector findTaps(Value tensor) {
-  llvm::SmallBitVector taps(getRank(tensor));
-  if (auto transpose = tensor.getDefiningOp<TransposeOp>()) {
-    llvm::SmallBitVector before = findTaps(transpose.getInput());
-    for (auto [axis, source] : llvm::enumerate(transpose.getPermutation()))
-      taps[axis] = before[source];
-  } else if (auto windows = tensor.getDefiningOp<WindowsOp>()) {
-    taps = findTaps(windows.getInput());
-    taps.resize(getRank(tensor), true);
-  }
-  return taps;
-}
-
 std::optional<FactorPacking> FactorPacking::choose(ContractOp op,
                                                    unsigned operand) {
   Value factor = op->getOperand(operand), other = op->getOperand(1 - operand);
@@ -43,7 +30,7 @@ std::optional<FactorPacking> FactorPacking::choose(ContractOp op,
   auto findIn = [](ArrayRef<int64_t> list, int64_t label) {
     return llvm::find(list, label) - list.begin();
   };
-  FactorPacking packing{op, operand, {}, {}, {}};
+  PanelOrder packing;
   bool hasLastAxis = true;
   for (auto [label, size] : llvm::enumerate(op.getType().getShape())) {
     bool isOwn = llvm::is_contained(labels, label);
@@ -69,7 +56,28 @@ std::optional<FactorPacking> FactorPacking::choose(ContractOp op,
       (!hasLastAxis && taps.none()) ||
       std::ssize(packing.batch) + std::ssize(packing.terms) + 2 > kMaxRank)
     return std::nullopt;
-  return packing;
+  return FactorPacking{op, operand, packing};
+}
+
+Value PanelOrder::store(Composer &c, Value tensor, int64_t width,
+                        bool isKept) const {
+  SmallVector<int64_t> order = llvm::to_vector_of<int64_t>(
+      llvm::concat<const int64_t>(batch, columns, terms));
+  Shape shape = c.getShape(tensor), merged = selectAxes(shape, batch);
+  int64_t numColumns = countElements(tensor, columns);
+  merged.push_back(numColumns);
+  llvm::append_range(merged, selectAxes(shape, terms));
+
+  int64_t axis = std::ssize(batch);
+  Value panels =
+      JoinPanelsOp::split(c, c.reshape(c.transpose(tensor, order), merged),
+                          axis, c.ceilDiv(numColumns, width), width);
+  if (isKept)
+    panels = BarrierOp::create(c.getBuilder(), panels.getType(), panels)
+                 .getResult(0);
+  Value joined = c.create<JoinPanelsOp>(panels, axis, numColumns);
+  return c.transpose(c.reshape(joined, selectAxes(shape, order)),
+                     invertPermutationVector(order));
 }
 
 void FactorPacking::apply(Operation *loop) const {
@@ -81,21 +89,6 @@ void FactorPacking::apply(Operation *loop) const {
   else
     builder.setInsertionPointAfterValue(factor);
   Composer c(builder);
-  SmallVector<int64_t> order = llvm::to_vector_of<int64_t>(
-      llvm::concat<const int64_t>(batch, columns, terms));
-  Shape shape = c.getShape(factor), merged = selectAxes(shape, batch);
-  int64_t numColumns = countElements(factor, columns);
-  merged.push_back(numColumns);
-  llvm::append_range(merged, selectAxes(shape, terms));
-
-  int64_t axis = std::ssize(batch), width = getPanelWidth(factor);
-  Value panels =
-      JoinPanelsOp::split(c, c.reshape(c.transpose(factor, order), merged),
-                          axis, c.ceilDiv(numColumns, width), width);
-  if (loop)
-    panels = BarrierOp::create(builder, panels.getType(), panels).getResult(0);
-  Value joined = c.create<JoinPanelsOp>(panels, axis, numColumns);
-  product->setOperand(operand,
-                      c.transpose(c.reshape(joined, selectAxes(shape, order)),
-                                  invertPermutationVector(order)));
+  product->setOperand(operand, order.store(c, factor, getPanelWidth(factor),
+                                           /*isKept=*/loop != nullptr));
 }

@@ -11,8 +11,8 @@
 #include "Support/Constants.h"
 #include "Support/Costs.h"
 #include "Support/FunctionEdits.h"
-#include "Transforms/FactorPacking.h"
 #include "Transforms/InputRules.h"
+#include "Transforms/NarrowPacking.h"
 #include "Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
@@ -39,8 +39,8 @@ static constexpr uint64_t kMaxGrowth = 2;
 /// indices is not: it relies on a check, which stays behind.
 static bool isTotal(Operation *op) {
   return isa<PointwiseOpInterface, BroadcastOp, ConcatenateOp, ConstantOp,
-             ContractOp, FlipOp, IotaOp, PadOp, ReduceOp, ReshapeOp, ScanOp,
-             SliceOp, TransposeOp, WindowsOp>(op) &&
+             ContractOp, FlipOp, IotaOp, JoinBytesOp, PadOp, ReduceOp,
+             ReshapeOp, ScanOp, SliceOp, TransposeOp, WindowsOp>(op) &&
          op->getNumResults() == 1 &&
          cast<ShapedType>(op->getResult(0).getType()).hasStaticShape();
 }
@@ -80,6 +80,13 @@ struct Group {
   uint64_t outcomeBytes = 0;
 };
 
+struct Packings {
+  SmallVector<FactorPacking> whole;
+  SmallVector<NarrowPacking, 0> narrow;
+  /// The size of their factors.
+  uint64_t bytes = 0;
+};
+
 class OutcomeAnalysis {
 public:
   explicit OutcomeAnalysis(ArrayRef<Operation *> ops);
@@ -92,7 +99,7 @@ public:
   /// The size of the resources of the groups that have outcomes.
   uint64_t countBytesRead() const;
   /// The factors that depend only on constants, where the other does not.
-  SmallVector<FactorPacking> choosePackings(ArrayRef<Operation *> ops) const;
+  Packings choosePackings(ArrayRef<Operation *> ops) const;
 
 private:
   void visit(Operation *op);
@@ -175,6 +182,10 @@ void OutcomeAnalysis::visit(Operation *op) {
     node.cost += getCost(op).time;
   if (isa<ContractOp, ReduceOp, ScanOp>(op))
     node.cost += kCostly;
+  // Words are worth the bytes that fill them up.
+  if (isa<JoinBytesOp>(op))
+    node.room = std::clamp(getSize(op->getResult(0)), node.room,
+                           llvm::SaturatingMultiply(node.room, kMaxGrowth));
   // Panels are worth their padding, and a copy beside a resource that stays.
   if (llvm::any_of(op->getUsers(), llvm::IsaPred<JoinPanelsOp>)) {
     node.room = llvm::SaturatingMultiply(node.room, kMaxGrowth);
@@ -240,21 +251,29 @@ uint64_t OutcomeAnalysis::countBytesRead() const {
   return total;
 }
 
-SmallVector<FactorPacking>
-OutcomeAnalysis::choosePackings(ArrayRef<Operation *> ops) const {
-  SmallVector<FactorPacking> packings;
+Packings OutcomeAnalysis::choosePackings(ArrayRef<Operation *> ops) const {
+  auto fits = [&](Value value) {
+    Node node = nodes.lookup(value);
+    return node.resource && getSize(value) <= node.room;
+  };
+  Packings packings;
   for (auto product : llvm::make_filter_range(ops, llvm::IsaPred<ContractOp>)) {
     for (unsigned operand : {0, 1}) {
       Value factor = product->getOperand(operand);
-      Node node = nodes.lookup(factor);
-      if (!node.resource || getSize(factor) == 0 ||
-          getSize(factor) > node.room || nodes.contains(product->getResult(0)))
+      if (!nodes.lookup(factor).resource || getSize(factor) == 0 ||
+          nodes.contains(product->getResult(0)))
         continue;
-      if (auto packing =
-              FactorPacking::choose(cast<ContractOp>(product), operand)) {
-        packings.push_back(*packing);
-        break;
-      }
+      auto packing = FactorPacking::choose(cast<ContractOp>(product), operand);
+      if (!packing)
+        continue;
+      if (fits(factor))
+        packings.whole.push_back(*packing);
+      else if (auto narrow = NarrowPacking::choose(*packing, fits))
+        packings.narrow.push_back(*narrow);
+      else
+        continue;
+      packings.bytes += getSize(factor);
+      break;
     }
   }
   return packings;
@@ -300,16 +319,15 @@ func::FuncOp tazza::hoistConstants(ModuleOp module, uint64_t minBytes) {
   };
   SmallVector<Operation *> ops = listOps();
   OutcomeAnalysis analysis(ops);
-  SmallVector<FactorPacking> packings = analysis.choosePackings(ops);
-  uint64_t packedBytes = 0;
-  for (const FactorPacking &packing : packings)
-    packedBytes += getSize(packing.op->getOperand(packing.operand));
-  if (std::max(analysis.countBytesRead(), packedBytes) < minBytes)
+  Packings packings = analysis.choosePackings(ops);
+  if (std::max(analysis.countBytesRead(), packings.bytes) < minBytes)
     return nullptr;
 
   IRRewriter rewriter(module.getContext());
-  if (!packings.empty()) {
-    for (const FactorPacking &packing : packings)
+  if (packings.bytes > 0) {
+    for (const FactorPacking &packing : packings.whole)
+      packing.apply();
+    for (const NarrowPacking &packing : packings.narrow)
       packing.apply();
     // A weight that many products read alike is packed once.
     DominanceInfo dominance;

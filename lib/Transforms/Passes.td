@@ -89,6 +89,20 @@ def ChooseLayoutsPass : Pass<"tazza-choose-layouts", "func::FuncOp"> {
   let dependentDialects = ["TazzaDialect"];
 }
 
+def MultiplyBytesPass : Pass<"tazza-multiply-bytes", "func::FuncOp"> {
+  let summary = "Turn products of dequantized bytes into products of the bytes";
+  let description = [{
+    It takes a `tazza.contract` whose factors are both `(bytes - zero) * scale`,
+    in integers or floats and under any padding, windows and reordering. Neither
+    a zero point nor a scale may vary along the terms, and a zero point must be
+    known to fit its bytes' type. They are applied to the sums instead.
+
+    A sum of floats or of 64-bit integers must have a static number of terms, at
+    most 33,025, so that it fits 32 bits. Depthwise convolutions stay as they are.
+  }];
+  let dependentDialects = ["TazzaDialect"];
+}
+
 def HoistConstantsPass : Pass<"tazza-hoist-constants", "ModuleOp"> {
   let summary = "Set apart the primitives that depend only on constants";
   let description = [{
@@ -100,6 +114,9 @@ def HoistConstantsPass : Pass<"tazza-hoist-constants", "ModuleOp"> {
     fills and widening casts stay. Results that would together take more memory
     than they free stay too, unless they are costly and at most twice the size
     of their resources. Checks stay, and so do ops that take indices.
+
+    A contraction's constant factor is stored in panels. If it is widened from
+    narrower constants, those are stored so instead.
   }];
   let dependentDialects = ["TazzaDialect"];
   let options = [

@@ -218,7 +218,8 @@ static constexpr int64_t kMaxStackGrowth = 8;
 /// Whether a product is of a thin row and weights from outside the loop.
 static bool isThinRowProduct(ForiLoopOp loop, ContractOp op, unsigned side) {
   Value row = op->getOperand(side), weights = op->getOperand(1 - side);
-  if (op.getMask() || !llvm::is_contained(loop.getRows(), row) ||
+  if (op.getMask() || op.getBytes() ||
+      !llvm::is_contained(loop.getRows(), row) ||
       weights.getParentBlock() == loop.getBody() ||
       !llvm::all_of(op->getOperandTypes(), isStaticTensor) ||
       !isStaticTensor(op.getType()) || op.getType().getRank() == kMaxRank)

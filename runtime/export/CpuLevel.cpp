@@ -40,8 +40,25 @@ static int detectLevel() {
              ? 3
              : 2;
 }
+
+static bool detectByteDots(int level) {
+  constexpr unsigned kAVX512VNNI = 1 << 11, kAVXVNNI = 1 << 4;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  if (level < 2 || !__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx))
+    return false;
+  if (level == 3)
+    return (ecx & kAVX512VNNI) != 0;
+  return eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
+         (eax & kAVXVNNI) != 0;
+}
 #else
+#include <sys/auxv.h>
+
 static int detectLevel() { return 0; }
+
+static bool detectByteDots(int) {
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+}
 #endif
 
 const char *tazza::runtime::getLevelName(int level) {
@@ -50,16 +67,29 @@ const char *tazza::runtime::getLevelName(int level) {
   return kNames[level];
 }
 
-int tazza::runtime::getCpuLevel() {
+/// Twice the level, and one more for dot products.
+static int getCpuKind() {
   static constinit std::atomic<int> known = -1;
-  int level = known.load(std::memory_order_relaxed);
-  if (level >= 0)
-    return level;
-  level = detectLevel();
-  if (const char *cap = getenv("TAZZA_TARGET"))
-    for (int lower = 0; lower < level; ++lower)
-      if (strcmp(cap, getLevelName(lower)) == 0)
-        level = lower;
-  known.store(level, std::memory_order_relaxed);
-  return level;
+  int kind = known.load(std::memory_order_relaxed);
+  if (kind >= 0)
+    return kind;
+  int level = detectLevel();
+  bool mayHaveDots = true;
+  const char *cap = getenv("TAZZA_TARGET");
+  for (int lower = 0; cap && lower <= level; ++lower) {
+    const char *name = tazza::runtime::getLevelName(lower);
+    size_t length = strlen(name);
+    if (strncmp(cap, name, length) == 0 &&
+        (cap[length] == '\0' || strcmp(cap + length, "+vnni") == 0)) {
+      level = lower;
+      mayHaveDots = cap[length] != '\0';
+    }
+  }
+  kind = 2 * level + (mayHaveDots && detectByteDots(level) ? 1 : 0);
+  known.store(kind, std::memory_order_relaxed);
+  return kind;
 }
+
+int tazza::runtime::getCpuLevel() { return getCpuKind() / 2; }
+
+bool tazza::runtime::hasByteDots() { return getCpuKind() % 2 != 0; }

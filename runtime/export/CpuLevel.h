@@ -10,6 +10,10 @@ namespace tazza::runtime {
 /// architectures have only level 0.
 int getCpuLevel();
 
+/// Whether it has the dot products of bytes that go with its level: VNNI, or
+/// aarch64's extension. A cap without "+vnni" rules VNNI out.
+bool hasByteDots();
+
 const char *getLevelName(int level);
 
 } // namespace tazza::runtime

@@ -31,6 +31,12 @@ static const tazza_module *selectModule(Modules modules) {
   return nullptr;
 }
 
+/// The second half of a table, if that has a module for this very CPU.
+static Modules findHalf(Modules modules) {
+  Modules extended = modules + TAZZA_NUM_LEVELS;
+  return hasByteDots() && extended[getCpuLevel()] ? extended : modules;
+}
+
 /// Finds the function, and hands `body` its tensors, the arguments dense.
 template <typename Body>
 static tazza_status withTensors(Modules modules, int32_t number,
@@ -125,33 +131,34 @@ static tazza_status findScratch(Modules modules, int32_t number,
   return withTensors(modules, number, &own, given, measure);
 }
 
-#define TAZZA_DEFINE_ENTRIES(prefix)                                           \
+#define TAZZA_DEFINE_ENTRIES(prefix, table)                                    \
   extern "C" const tazza_module *prefix##select(Modules modules) {             \
-    return selectModule(modules);                                              \
+    return selectModule(table(modules));                                       \
   }                                                                            \
   extern "C" tazza_status prefix##call(Modules modules, int32_t number,        \
                                        const tazza_context *context,           \
                                        Tensors given) {                        \
-    return callExported(modules, number, context, given);                      \
+    return callExported(table(modules), number, context, given);               \
   }                                                                            \
   extern "C" tazza_status prefix##shapes(Modules modules, int32_t number,      \
                                          const tazza_context *context,         \
                                          Tensors given) {                      \
-    return findShapes(modules, number, context, given);                        \
+    return findShapes(table(modules), number, context, given);                 \
   }                                                                            \
   extern "C" tazza_status prefix##scratch(Modules modules, int32_t number,     \
                                           const tazza_context *context,        \
                                           Tensors given, uint64_t *bytes) {    \
-    return findScratch(modules, number, context, given, bytes);                \
+    return findScratch(table(modules), number, context, given, bytes);         \
   }                                                                            \
   extern "C" const char *prefix##last_error() { return tazza_last_error(); }
 
+// The tables of the first two have only one half.
 #ifdef TAZZA_WITHOUT_CUDA
-TAZZA_DEFINE_ENTRIES(tazza_export1_)
-TAZZA_DEFINE_ENTRIES(tazza_export2_)
-TAZZA_DEFINE_ENTRIES(tazza_export3_)
+TAZZA_DEFINE_ENTRIES(tazza_export1_, Modules)
+TAZZA_DEFINE_ENTRIES(tazza_export2_, Modules)
+TAZZA_DEFINE_ENTRIES(tazza_export3_, findHalf)
 #else
-TAZZA_DEFINE_ENTRIES(tazza_export1_cuda_)
-TAZZA_DEFINE_ENTRIES(tazza_export2_cuda_)
-TAZZA_DEFINE_ENTRIES(tazza_export3_cuda_)
+TAZZA_DEFINE_ENTRIES(tazza_export1_cuda_, Modules)
+TAZZA_DEFINE_ENTRIES(tazza_export2_cuda_, Modules)
+TAZZA_DEFINE_ENTRIES(tazza_export3_cuda_, findHalf)
 #endif

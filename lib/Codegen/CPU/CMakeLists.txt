@@ -42,6 +42,7 @@ tazza_add_layer(TazzaCodegenCPU
   Tiles/EmitTiles.cpp
   Tiles/Factors.cpp
   Tiles/Feeds.cpp
+  Tiles/LoadWords.cpp
   Tiles/Lookahead.cpp
   Tiles/RegisterTile.cpp
   Tiles/SelectTiles.cpp

@@ -6,6 +6,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def LoadWordsPass : Pass<"tazza-load-words", "ModuleOp"> {
+  let summary = "Load as one the four bytes that a contraction joins";
+  let description = [{
+    Where they lie side by side, the buffer is viewed as words. Tiles can then
+    read the factor where it lies.
+  }];
+  let dependentDialects = ["memref::MemRefDialect"];
+}
+
 def SelectTilesPass : Pass<"tazza-select-tiles", "ModuleOp"> {
   let summary = "Decide each contraction's tiles, blocks and copies";
   let description = [{
@@ -20,7 +29,12 @@ def SelectTilesPass : Pass<"tazza-select-tiles", "ModuleOp"> {
     Option<"numRegisters", "registers", "unsigned", "16",
            "The number of vector registers">,
     Option<"hasFMA", "fma", "bool", "false",
-           "Whether the CPU has a fused multiply-add">
+           "Whether the CPU has a fused multiply-add">,
+    Option<"dots", "dots", "ByteDots", "ByteDots::Widened",
+           "How the CPU multiplies bytes", [{llvm::cl::values(
+             clEnumValN(ByteDots::Widened, "widened", "As 16 bits"),
+             clEnumValN(ByteDots::MixedSigns, "mixed_signs", "As VNNI does"),
+             clEnumValN(ByteDots::LikeSigns, "like_signs", "As NEON does"))}]>
   ];
   let dependentDialects = ["TazzaDialect", "scf::SCFDialect"];
 }

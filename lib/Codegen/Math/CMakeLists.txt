@@ -1,6 +1,7 @@
 tazza_add_layer(TazzaCodegenMath
   ControlFlow.cpp
   Division.cpp
+  Dots.cpp
   DoubleWord.cpp
   ExpandMath.cpp
   ExpandMathPass.cpp

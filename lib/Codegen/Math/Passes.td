@@ -24,4 +24,22 @@ def ExpandMathPass : Pass<"tazza-expand-math", "ModuleOp"> {
   ];
 }
 
+def ExpandDotsPass : Pass<"tazza-expand-dots", "ModuleOp"> {
+  let summary = "Lower `tazza.dot_lanes` and `tazza.widen_bytes`";
+  let description = [{
+    A dot product becomes the target's instruction, a register at a time, or
+    else plain arithmetic with the same result.
+  }];
+  let options = [
+    Option<"x86Bits", "x86-bits", "unsigned", "0",
+           "The width of a vector register, if the target is an x86">,
+    Option<"hasVNNI", "vnni", "bool", "false", "The target has VNNI">,
+    Option<"hasDotProduct", "dotprod", "bool", "false",
+           "The target has aarch64's dot product extension">
+  ];
+  let dependentDialects = [
+    "arith::ArithDialect", "LLVM::LLVMDialect", "vector::VectorDialect"
+  ];
+}
+
 #endif // TAZZA_CODEGEN_MATH_PASSES_TD

@@ -16,6 +16,24 @@ namespace mlir::tazza {
 using namespace mlir;
 using namespace mlir::tazza;
 
+/// The sum of the four products of two words' bytes, unsigned by signed.
+static Value multiplyBytes(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
+  auto constant = [&](int64_t number) {
+    return arith::ConstantIntOp::create(b, number, /*width=*/32);
+  };
+  Value sum;
+  for (int64_t toTop : {24, 16, 8, 0}) {
+    Value shift = constant(toTop), down = constant(24);
+    Value first = arith::ShRUIOp::create(
+        b, b.createOrFold<arith::ShLIOp>(lhs, shift), down);
+    Value second = arith::ShRSIOp::create(
+        b, b.createOrFold<arith::ShLIOp>(rhs, shift), down);
+    Value term = arith::MulIOp::create(b, first, second);
+    sum = sum ? arith::AddIOp::create(b, sum, term) : term;
+  }
+  return sum;
+}
+
 /// Stores the sums in `sums`, which is laid out as the first output.
 static void buildSums(ImplicitLocOpBuilder &b, ContractKernelOp kernel,
                       Value sums) {
@@ -39,7 +57,9 @@ static void buildSums(ImplicitLocOpBuilder &b, ContractKernelOp kernel,
                  body.bind(input, element);
                ArithBuilder math(b, b.getLoc());
                Value lhs = body.get(product.getLhs());
-               Value term = math.mul(lhs, body.get(product.getRhs()));
+               Value rhs = body.get(product.getRhs());
+               Value term = product.getBytes() ? multiplyBytes(b, lhs, rhs)
+                                               : math.mul(lhs, rhs);
                if (Value condition = product.getCondition())
                  term = math.select(body.get(condition), term, zero);
                return SmallVector{

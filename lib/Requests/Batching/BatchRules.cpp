@@ -233,8 +233,9 @@ void tazza::registerBatchRules(DialectRegistry &registry) {
     NamedElementwiseOps::attach(*context);
     attachBatchRule<batchAsItIs, AttendGradientOp, VariableOp, tensor::CastOp>(
         *context);
-    attachAlongAxes<ConcatenateOp, FlipOp, JoinPanelsOp, NormOp, OverlapAddOp,
-                    ScanOp, StandardizeOp, StdOp, VarOp, WindowsOp>(*context);
+    attachAlongAxes<ConcatenateOp, FlipOp, JoinBytesOp, JoinPanelsOp, NormOp,
+                    OverlapAddOp, ScanOp, StandardizeOp, StdOp, VarOp,
+                    WindowsOp>(*context);
     attachBatchRule<batchIntegralImage>(*context);
     attachBatchRule<batchOrder>(*context);
     attachBatchRule<batchSearch>(*context);

@@ -22,10 +22,12 @@ static Value batchContraction(const BatchedOp &batch, ContractOp op) {
   auto relabel = [](Value factor, ArrayRef<int64_t> labels) {
     return factor ? withBatchAxis(labels) : shiftAxes(labels);
   };
-  return batch.c.contract(
-      lhs ? lhs : op.getLhs(), relabel(lhs, op.getLhsLabels()),
-      rhs ? rhs : op.getRhs(), relabel(rhs, op.getRhsLabels()),
-      withBatchAxis(op.getResultLabels()), mask);
+  Value product =
+      batch.c.contract(lhs ? lhs : op.getLhs(), relabel(lhs, op.getLhsLabels()),
+                       rhs ? rhs : op.getRhs(), relabel(rhs, op.getRhsLabels()),
+                       withBatchAxis(op.getResultLabels()), mask);
+  product.getDefiningOp<ContractOp>().setBytes(op.getBytes());
+  return product;
 }
 
 namespace {

@@ -167,7 +167,8 @@ typedef struct tazza_module {
 } tazza_module;
 
 /** An exported library holds a module for each of these levels of x86-64, from
- *  the baseline up, or null. For any other target it holds only the first. */
+ *  the baseline up, or null. For any other target it holds only the first. As
+ *  many again follow, for CPUs of those levels with dot products of bytes. */
 #define TAZZA_NUM_LEVELS 4
 
 /** A shared library's `const tazza_module *(void)`, which gives the module for

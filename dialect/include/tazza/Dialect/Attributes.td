@@ -68,7 +68,19 @@ def Tazza_CPUScheduleAttr : AttrDef<Tazza_Dialect, "CPUSchedule"> {
 
 def Tazza_Feed : Tazza_Enum<"Feed", "where tiles read a factor", [
   I32EnumCase<"InPlace", 0, "in_place">, I32EnumCase<"Staged", 1, "staged">,
-  I32EnumCase<"Packed", 2, "packed">
+  I32EnumCase<"Packed", 2, "packed">, I32EnumCase<"Computed", 3, "computed">
+]>;
+
+def Tazza_LaneParts : Tazza_Enum<"LaneParts", "what a dot product's lanes hold", [
+  I32EnumCase<"S16", 0, "s16">, I32EnumCase<"U8S8", 1, "u8_s8">,
+  I32EnumCase<"S8", 2, "s8">, I32EnumCase<"U8", 3, "u8">
+]>;
+def Tazza_LanePartsAttr : Tazza_EnumAttr<Tazza_LaneParts, "parts">;
+
+def Tazza_ByteDots : Tazza_Enum<"ByteDots", "how tiles multiply bytes", [
+  I32EnumCase<"None", 0, "none">, I32EnumCase<"Widened", 1, "widened">,
+  I32EnumCase<"MixedSigns", 2, "mixed_signs">,
+  I32EnumCase<"LikeSigns", 3, "like_signs">
 ]>;
 
 def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
@@ -90,9 +102,13 @@ def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
     `tile` is the number of rows and of vectors that a tile holds at most.
     `block` is about how many rows, columns and terms are worked through at a
     time. Each factor is read `in_place`, or `staged`, as a dense copy of what a
-    block needs, or `packed` into panels of columns. With `fused`, the epilogue
-    runs on a tile's registers, and else on a whole block. With `fma`, a term is
-    rounded once.
+    block needs, or `packed` into panels of columns. Vectors may also be
+    `computed` in registers, for each term. With `fused`, the epilogue runs on a
+    tile's registers, and else on a whole block. With `fma`, a term is rounded
+    once.
+
+    A sum of bytes has `dots`. They are `widened` to 16 bits, or multiplied as
+    they are, with `mixed_signs`, or brought to `like_signs` first.
 
     ```mlir
     #tazza.tile_schedule<loops = [[0], [1], [2]], roles = "rcs",
@@ -106,7 +122,8 @@ def Tazza_TileScheduleAttr : AttrDef<Tazza_Dialect, "TileSchedule"> {
                         "::mlir::ArrayAttr":$tile, "::mlir::ArrayAttr":$block,
                         EnumParameter<Tazza_Feed>:$broadcasts,
                         EnumParameter<Tazza_Feed>:$vectors, "bool":$fused,
-                        "bool":$fma);
+                        "bool":$fma,
+                        DefaultValuedParameter<"ByteDots", "ByteDots::None">:$dots);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

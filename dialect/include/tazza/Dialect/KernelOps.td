@@ -121,11 +121,13 @@ def Tazza_ProductSumOp : Tazza_Op<"product_sum", [
   let summary = "The sum of a contract kernel";
   let description = [{
     The sum of `lhs * rhs`; see `tazza.contract_kernel`. A term counts only if
-    `condition` holds. Where it does not, `lhs` must be zero.
+    `condition` holds. Where it does not, `lhs` must be zero. `bytes` is as for
+    `tazza.contract`.
   }];
   let arguments = (ins AnyTypeOf<[I8, I16, I32, I64, F32, F64]>:$lhs,
-                       AnyType:$rhs, Optional<I1>:$condition);
+                       AnyType:$rhs, Optional<I1>:$condition, UnitAttr:$bytes);
   let results = (outs AnyType:$sum);
+  let hasVerifier = 1;
   let assemblyFormat = [{
     $lhs `,` $rhs (`if` $condition^)? attr-dict `:` type($lhs)
   }];
@@ -295,6 +297,42 @@ def Tazza_PhiloxOp : Tazza_Op<"philox", [Pure]> {
   let arguments = (ins I64:$seed, I64:$stream, Index:$position, I64Attr:$draw);
   let results = (outs I32:$word);
   let assemblyFormat = "operands attr-dict";
+}
+
+def Tazza_WidenBytesOp : Tazza_Op<"widen_bytes", [Pure]> {
+  let summary = "Extends each byte of a word to 16 bits";
+  let description = [{
+    It takes an i32 or a vector of them, and gives as many i64.
+
+    ```mlir
+    %y = tazza.widen_bytes %x {is_signed} : i32 -> i64
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[I32, FixedVectorOfRankAndType<[1], [I32]>]>:$x,
+                       UnitAttr:$is_signed);
+  let results = (outs AnyTypeOf<[I64, FixedVectorOfRankAndType<[1], [I64]>]>:$y);
+  let assemblyFormat = "$x attr-dict `:` type($x) `->` type($y)";
+  let hasVerifier = 1;
+}
+
+def Tazza_DotLanesOp : Tazza_Op<"dot_lanes", [
+    Pure, AllTypesMatch<["lhs", "rhs", "addend", "sum"]>]> {
+  let summary = "Adds to each lane the dot product of two lanes' parts";
+  let description = [{
+    Each lane of a factor holds four bytes, or two signed halves. `parts` says
+    which, and for bytes whether `lhs` and then `rhs` is unsigned or signed.
+    Products are exact, and sums wrap. It becomes one instruction where the
+    target has it.
+
+    ```mlir
+    %sum = tazza.dot_lanes <u8_s8> %a, %b, %addend : vector<8xi32>
+    ```
+  }];
+  let arguments = (ins Tazza_LanePartsAttr:$parts,
+                       FixedVectorOfRankAndType<[1], [I32]>:$lhs,
+                       AnyType:$rhs, AnyType:$addend);
+  let results = (outs AnyType:$sum);
+  let assemblyFormat = "$parts operands attr-dict `:` type($lhs)";
 }
 
 def Tazza_SechSquaredOp : Tazza_Op<"sech_squared", [

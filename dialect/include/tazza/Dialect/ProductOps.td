@@ -21,6 +21,10 @@ def Tazza_ContractOp : Tazza_TensorOp<"contract"> {
     depth. Half types accumulate in float32, integers wrap, and bools give
     whether any term is true.
 
+    With `bytes`, each i32 holds four factors, as `tazza.join_bytes` puts them:
+    unsigned ones in `lhs`, and signed ones in `rhs`. A term is then the sum of
+    four products.
+
     ```mlir
     %y = tazza.contract %a [0, 2], %b [2, 1] rank 2
         : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<2x4xf32>
@@ -29,7 +33,8 @@ def Tazza_ContractOp : Tazza_TensorOp<"contract"> {
   let arguments = (ins Tazza_Tensor:$lhs, Tazza_Tensor:$rhs,
                        Optional<Tazza_BoolTensor>:$mask,
                        DenseI64ArrayAttr:$lhs_labels,
-                       DenseI64ArrayAttr:$rhs_labels, I64Attr:$rank);
+                       DenseI64ArrayAttr:$rhs_labels, I64Attr:$rank,
+                       UnitAttr:$bytes);
   let results = (outs Tazza_Tensor:$result);
   let assemblyFormat = [{
     $lhs $lhs_labels `,` $rhs $rhs_labels (`mask` $mask^)? `rank` $rank
@@ -125,6 +130,27 @@ def Tazza_JoinPanelsOp : Tazza_TensorOp<"join_panels"> {
     /// The inverse, which fills the panels up with zeros.
     static Value split(Composer &c, Value tensor, int64_t axis, Size numPanels,
                        Size width);
+  }];
+}
+
+def Tazza_JoinBytesOp : Tazza_TensorOp<"join_bytes"> {
+  let summary = "Makes a word of every four bytes along an axis";
+  let description = [{
+    The first of the four is the least significant. The size of `axis` must be a
+    multiple of 4. The compiler forms the factors of an 8-bit product so.
+
+    ```mlir
+    %y = tazza.join_bytes %x along 1 : tensor<2x8xui8> -> tensor<2x2xi32>
+    ```
+  }];
+  let arguments = (ins Tazza_TensorOf<[UI8, I8], "ui8 or i8">:$input,
+                       I64Attr:$axis);
+  let results = (outs Tazza_TensorOf<[I32], "i32">:$result);
+  let assemblyFormat = [{
+    $input `along` $axis attr-dict `:` type($input) `->` type($result)
+  }];
+  let extraClassDeclaration = inferenceDeclarations # [{
+    static constexpr int64_t kNumBytes = 4;
   }];
 }
 

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::tazza;
 
@@ -198,6 +200,31 @@ Lanes LaneBuilder::mul(const Lanes &lhs, const Lanes &rhs) {
   strided->base = times(strided->base);
   product.strided = strided;
   return product;
+}
+
+/// The greatest divisor of `divisor` that is known to divide `index` too.
+static int64_t findCommonDivisor(Value index, int64_t divisor, int depth = 4) {
+  if (std::optional<int64_t> known = Size(index).getConstant())
+    return std::gcd(*known, divisor);
+  Operation *op = index.getDefiningOp();
+  if (depth == 0 || !isa_and_present<arith::AddIOp, arith::MulIOp>(op))
+    return 1;
+  int64_t lhs = findCommonDivisor(op->getOperand(0), divisor, depth - 1);
+  int64_t rhs = findCommonDivisor(op->getOperand(1), divisor, depth - 1);
+  return isa<arith::AddIOp>(op) ? std::gcd(lhs, rhs) : std::lcm(lhs, rhs);
+}
+
+std::optional<std::pair<Lanes, Lanes>> LaneBuilder::divide(const Lanes &lhs,
+                                                           const Lanes &rhs) {
+  int64_t divisor = rhs.isUniform() ? Size(rhs.scalar).getStatic() : 0;
+  if (lhs.offsets.empty() || divisor <= 0 || !llvm::isPowerOf2_64(divisor) ||
+      *llvm::min_element(lhs.offsets) < 0 ||
+      *llvm::max_element(lhs.offsets) >= findCommonDivisor(lhs.scalar, divisor))
+    return std::nullopt;
+  Value quotient = b.createOrFold<arith::DivUIOp>(lhs.scalar, rhs.scalar);
+  Value remainder = b.createOrFold<arith::RemUIOp>(lhs.scalar, rhs.scalar);
+  return std::pair(Lanes::uniform(quotient),
+                   Lanes::affine(remainder, lhs.offsets));
 }
 
 Lanes LaneBuilder::linearize(ArrayRef<Lanes> indices, ArrayRef<Size> shape) {

@@ -72,6 +72,9 @@ public:
   Lanes add(const Lanes &lhs, const Lanes &rhs);
   Lanes sub(const Lanes &lhs, const Lanes &rhs);
   Lanes mul(const Lanes &lhs, const Lanes &rhs);
+  /// The quotient and remainder, if the lanes surely share the quotient.
+  std::optional<std::pair<Lanes, Lanes>> divide(const Lanes &lhs,
+                                                const Lanes &rhs);
   Lanes linearize(ArrayRef<Lanes> indices, ArrayRef<Size> shape);
 
   /// Compares two indices, in 32-bit lanes if it can.

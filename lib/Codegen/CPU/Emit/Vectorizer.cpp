@@ -134,6 +134,9 @@ Lanes BlockVectorizer::emitArithmetic(Operation &op) {
       return lanes.sub(operands[0], operands[1]);
     if (isa<arith::MulIOp>(op))
       return lanes.mul(operands[0], operands[1]);
+    if (isa<arith::DivUIOp, arith::RemUIOp>(op))
+      if (auto parts = lanes.divide(operands[0], operands[1]))
+        return isa<arith::DivUIOp>(op) ? parts->first : parts->second;
     if (auto compare = dyn_cast<arith::CmpIOp>(op))
       return lanes.compare(compare.getPredicate(), operands[0], operands[1]);
   }

@@ -65,8 +65,8 @@ static double guessFootprint(const TilePlan &plan) {
 static bool readsLongRowsOnce(const TilePlan &plan) {
   const Factor &vector = plan.getVector();
   LoopList summed = plan.getLoops(LoopRole::Summed);
-  if (plan.vectorFeed != Feed::InPlace || vector.panels || summed.empty() ||
-      plan.getGroupSize())
+  if (!llvm::is_contained({Feed::InPlace, Feed::Computed}, plan.vectorFeed) ||
+      vector.panels || summed.empty() || plan.getGroupSize())
     return false;
   const Stride &stride =
       vector.load->offset.strides[plan.loops[summed.back()].getStepDim()];
@@ -77,12 +77,11 @@ static bool readsLongRowsOnce(const TilePlan &plan) {
 }
 
 void tazza::chooseBlocks(const TileTarget &target, TilePlan &plan) {
-  const Factor &vector = plan.getVector();
   LoopList summed = plan.getLoops(LoopRole::Summed);
   auto cached = static_cast<double>(target.getCacheBytes()) /
                 static_cast<double>(plan.getElementBytes());
   int64_t width = plan.getTileWidth();
-  bool isConstant = plan.vectorFeed == Feed::InPlace && vector.panels;
+  bool isConstant = plan.streamsPanels();
   plan.blockRows = plan.blockColumns = kMaxBlockSide;
   plan.blockTerms = kBlockTerms;
 
@@ -108,7 +107,8 @@ void tazza::chooseBlocks(const TileTarget &target, TilePlan &plan) {
       plan.countSteps(plan.getLoops(LoopRole::Outer, LoopRole::Row))
               .getConstant()
               .value_or(1) == 1) {
-    plan.blockTerms = kRowTerms;
+    if (plan.dots == ByteDots::None)
+      plan.blockTerms = kRowTerms;
     plan.blockColumns = width;
     return;
   }
@@ -144,7 +144,7 @@ bool tazza::chooseWinograd(const TileTarget &target, TilePlan &direct) {
     return false;
   plan.loops[sliding[0]].isTap = plan.loops[sliding[1]].isTap = true;
   plan.broadcastFeed = Feed::Staged;
-  if (!plan.getVector().panels)
+  if (plan.vectorFeed != Feed::InPlace || !plan.getVector().panels)
     plan.vectorFeed = Feed::Packed;
   plan.fusesEpilogue = false;
 
@@ -167,7 +167,8 @@ bool tazza::chooseWinograd(const TileTarget &target, TilePlan &direct) {
   plan.numVectors = shape.numVectors;
   // The transforms magnify errors 16 times at worst, so chains are short.
   constexpr int64_t kBlockChannels = 64, kBlockPatches = 64;
-  plan.blockTerms = kBlockChannels;
+  // Widened bytes take twice the room.
+  plan.blockTerms = kBlockChannels / (plan.dots == ByteDots::Widened ? 2 : 1);
   plan.blockRows = 4 * kBlockPatches;
   plan.blockColumns =
       target.getCacheBytes() / plan.getElementBytes() / 16 / kBlockPatches;

@@ -103,6 +103,8 @@ RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,
   int64_t lanes = plan.numLanes;
   RegisterTile tile{broadcasts.memory, vectors.memory, {}, {}, lanes,
                     plan.usesFMA};
+  tile.dots = plan.dots;
+  tile.areRowsSigned = plan.isSwapped;
   std::optional<int64_t> group = plan.getGroupSize();
   Size groupStride = broadcasts.getStride(nest.columns.front());
   Size shift = group ? math.mul(math.div(column, *group), groupStride) : 0;
@@ -130,6 +132,19 @@ RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,
       next.spreadMask = mask;
     tile.columns.push_back(next);
   }
+  if (plan.vectorFeed != Feed::Computed)
+    return tile;
+  // A dynamic tail is taken a vector at a time.
+  run = numColumns.getConstant() ? run : lanes;
+  tile.computeVector = [=, this, columns = tile.columns](size_t number,
+                                                         ArrayRef<Size> steps) {
+    auto unmoved = nest.keepLoops();
+    for (auto [loop, step] : llvm::zip_equal(nest.summed, steps.drop_front()))
+      nest.loops[loop].position = math.add(nest.loops[loop].begin, step);
+    int64_t first = static_cast<int64_t>(number) * lanes;
+    return vectors.compute(math.add(column, first - first % run), run,
+                           first % run, lanes, columns[number].mask);
+  };
   return tile;
 }
 
@@ -261,9 +276,15 @@ void TileEmitter::forEachTermBlock(Size task, Size part, Size isTotalling,
 }
 
 /// A second round, with the products as they are written, follows if the first
-/// gives a sum that is not finite. The finite ones are then put back, since the
-/// number of threads decides which of them share its block.
+/// gives a float that is not finite. The finite ones are then put back, since
+/// the number of threads decides which of them share its block.
 void TileEmitter::emitWinograd(Size task) {
+  if (plan.dots != ByteDots::None) {
+    forEachTermBlock(task, /*part=*/0, /*isTotalling=*/0,
+                     [&] { winograd->accumulate(task, isResumed); });
+    winograd->finish(task, store);
+    return;
+  }
   using Values = ControlFlowBuilder::Values;
   Value yes = math.materializeCondition(1);
   nest.repeat(0, 2, 1, yes, [&](Size round, ValueRange isNeeded) {

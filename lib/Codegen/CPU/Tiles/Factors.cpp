@@ -22,6 +22,9 @@ double Factor::estimateStride(unsigned dim) const {
   constexpr double kFar = 1e18;
   if (panels && panels->index.dependsOn(dim))
     return panels->index.strides[dim].estimate();
+  // Such a step picks another part of the same element.
+  if (panels && dependsOn(dim) && !load->offset.dependsOn(dim))
+    return 0;
   return load && !load->offset.opaque[dim] && load->offset.dependsOn(dim)
              ? load->offset.strides[dim].estimate()
              : kFar;
@@ -73,7 +76,10 @@ static bool startsAtZero(Value index) {
   return isa_and_present<linalg::IndexOp>(op);
 }
 
-std::optional<Panels> ContractionAnalysis::findPanels(memref::LoadOp load) {
+std::optional<Panels> ContractionAnalysis::findPanels(const Access &access) {
+  auto load = access.element.getDefiningOp<memref::LoadOp>();
+  if (!load || getDenseBuffer(access.buffer) != access.buffer)
+    return std::nullopt;
   MemRefType type = load.getMemRefType();
   ValueRange indices = load.getIndices();
   auto place = indices.empty() ? nullptr
@@ -112,13 +118,29 @@ Factor ContractionAnalysis::describeFactor(Value element) {
     if (sources.contains(access.element) &&
         countMoves(&access) >= countMoves(factor.load))
       factor.load = &access;
-  if (!factor.load || factor.load->element != element ||
+  if (!factor.load)
+    return factor;
+  factor.panels = findPanels(*factor.load);
+  auto isPadded = [&](const Access &access) {
+    std::optional<Panels> own = findPanels(access);
+    if (own)
+      return own->width == factor.panels->width &&
+             own->index.strides == factor.panels->index.strides;
+    return llvm::none_of(llvm::seq(kernel.getNumLoops()), [&](unsigned dim) {
+      return access.offset.dependsOn(dim) &&
+             factor.panels->index.dependsOn(dim);
+    });
+  };
+  factor.isPadded =
+      factor.panels &&
+      llvm::all_of(accesses.getAccesses(), [&](const Access &access) {
+        return !sources.contains(access.element) || isPadded(access);
+      });
+  if (factor.load->element != element ||
       getDenseBuffer(factor.load->buffer) != factor.load->buffer)
     return factor;
 
   const IndexForm &offset = factor.load->offset;
-  if (auto load = element.getDefiningOp<memref::LoadOp>())
-    factor.panels = findPanels(load);
   auto isOutside = [&](Value size) {
     return !kernel.getRegion().isAncestor(size.getParentRegion());
   };

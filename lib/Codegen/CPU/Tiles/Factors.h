@@ -44,7 +44,11 @@ struct Factor : BodyPart {
   /// Whether the factor is just that load, with strides known ahead of the
   /// nest.
   bool isDirect = false;
+  /// Those of that load.
   std::optional<Panels> panels = {};
+  /// Whether every load that moves across them is from such panels, so that the
+  /// last panel may be computed whole.
+  bool isPadded = false;
 };
 
 class ContractionAnalysis {
@@ -60,7 +64,7 @@ public:
 private:
   BodyPart describe(const SetVector<Value> &values) const;
   Factor describeFactor(Value element);
-  std::optional<Panels> findPanels(memref::LoadOp load);
+  std::optional<Panels> findPanels(const Access &access);
 };
 
 } // namespace mlir::tazza

@@ -4,10 +4,13 @@
 #include "Codegen/CPU/Tiles/Feeds.h"
 
 #include "Codegen/CPU/Emit/Transposes.h"
+#include "Codegen/CPU/Tiles/RegisterTile.h"
 #include "Codegen/Common/BodyCloner.h"
 #include "Dispatch/Buffers.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -22,8 +25,31 @@ FactorFeed::FactorFeed(BlockedNest &nest, const Factor &factor, Feed feed,
     viewInPlace();
   else if (feed == Feed::Staged)
     allocateStage(numTasks);
-  else
+  else if (feed == Feed::Packed)
     allocatePanels(numTasks);
+  else if (factor.panels)
+    panelWidth = factor.panels->width;
+}
+
+Value FactorFeed::compute(Size start, int64_t granule, int64_t offset,
+                          int64_t numLanes, LaneMask mask) {
+  // Memory bounds such a product, and a line holds a term of one panel.
+  constexpr int64_t kLinesAhead = 24;
+  Size unused;
+  llvm::SaveAndRestore fetching(
+      factor.panels ? nest.buffers[factor.load->buffer].lookahead : unused,
+      Size(feed == Feed::Computed && offset == 0 ? kLinesAhead * panelWidth
+                                                 : 0));
+  // Spelled so, it shows that the lanes lie in one panel.
+  if (factor.panels)
+    start = math.mul(math.div(start, granule), granule);
+  nest.runTo(nest.columns, start);
+  Vectorizer body = nest.at(nest.columns.back(), numLanes,
+                            factor.isPadded ? LaneMask() : mask);
+  LaneOffsets offsets = llvm::to_vector(llvm::seq(offset, offset + numLanes));
+  body.setIndex(nest.plan.getLaneDim(),
+                Lanes::affine(math.materialize(start), offsets));
+  return body.emitAlone(factor.element);
 }
 
 void FactorFeed::prepare(Size task, Size isIdle) {
@@ -83,6 +109,11 @@ Size FactorFeed::getAxisSize(const StageAxis &axis, Size BlockedLoop::*length) {
   return size;
 }
 
+bool FactorFeed::isWidened() const {
+  return nest.plan.dots == ByteDots::Widened &&
+         &factor == &nest.plan.getBroadcast();
+}
+
 void FactorFeed::allocateStage(Size numTasks) {
   axes = nest.plan.getStageAxes(factor);
   isForUnit = nest.numTermBlocks.is(1) || nest.plan.stagesAllTerms(factor);
@@ -115,8 +146,9 @@ void FactorFeed::allocateStage(Size numTasks) {
   // Lanes past the last column may read that far past the end.
   Size slack = math.mul(math.max(strides[nest.columns.front()], 1),
                         nest.plan.getTileWidth());
-  memory = allocateBuffer(b, math.add(math.mul(numTasks, taskStride), slack),
-                          factor.element.getType());
+  memory =
+      allocateBuffer(b, math.add(math.mul(numTasks, taskStride), slack),
+                     isWidened() ? b.getI64Type() : factor.element.getType());
   stages = viewBuffer(b, memory, shape);
 }
 
@@ -143,8 +175,11 @@ void FactorFeed::stage(Size task, Size isIdle) {
                       llvm::zip_equal(axes, firsts, indices))
                    point[nest.plan.loops[axis.front().first].getStepDim()] =
                        math.add(index, first);
-                 return SmallVector{
-                     BodyCloner(b, nest.kernel, point).get(factor.element)};
+                 Value element =
+                     BodyCloner(b, nest.kernel, point).get(factor.element);
+                 if (isWidened())
+                   element = widenBytes(b, element, nest.plan.isSwapped);
+                 return SmallVector{element};
                });
   });
 }
@@ -180,21 +215,22 @@ void FactorFeed::copyRows(const LoopList &run) {
   Size tail = math.rem(count, panelWidth), whole = math.sub(count, tail);
   if (SizeBuilder().rem(nest.plan.countSteps(nest.columns), panelWidth).is(0))
     std::tie(tail, whole) = std::pair(0, count);
+  int64_t piece =
+      factor.panels ? std::gcd(factor.panels->width, panelWidth) : panelWidth;
   auto copy = [&](Size column, LaneMask mask) {
-    nest.runTo(nest.columns, math.add(first, column));
-    Value row = nest.at(nest.columns.back(), panelWidth, mask)
-                    .emitAlone(factor.element);
+    Value row = compute(math.add(first, column), piece, 0, piece, mask);
     vector::StoreOp::create(b, row, memory, math.materialize(locate()));
   };
-  nest.repeat(nest.linearize(run, &BlockedLoop::begin),
-              nest.multiply(run, &BlockedLoop::length), 1, [&](Size term) {
-                nest.runTo(run, term);
-                nest.repeat(0, whole, panelWidth,
-                            [&](Size column) { copy(column, {}); });
-                nest.when(math.less(0, tail), [&] {
-                  copy(whole, LaneBuilder(b, panelWidth).getPrefixMask(tail));
-                });
-              });
+  nest.repeat(
+      nest.linearize(run, &BlockedLoop::begin),
+      nest.multiply(run, &BlockedLoop::length), 1, [&](Size term) {
+        nest.runTo(run, term);
+        nest.repeat(0, whole, piece, [&](Size column) { copy(column, {}); });
+        nest.repeat(0, tail, piece, [&](Size done) {
+          copy(math.add(whole, done),
+               LaneBuilder(b, piece).getPrefixMask(math.sub(tail, done)));
+        });
+      });
 }
 
 void FactorFeed::copySquares(const LoopList &run) {

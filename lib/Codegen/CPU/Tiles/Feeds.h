@@ -9,7 +9,8 @@
 namespace mlir::tazza {
 
 /// Makes one factor readable with plain strides: where it lies, or in a copy
-/// that each task makes of what its current block needs.
+/// that each task makes of what its current block needs. Or it computes vectors
+/// of the factor as they are asked for.
 class FactorFeed {
 public:
   /// Allocates the copies of `numTasks` tasks.
@@ -26,13 +27,20 @@ public:
   /// How many columns lie side by side, from a multiple of that. 0 for all.
   int64_t getPanelWidth() const { return panelWidth; }
   /// Whether a whole vector may be read past the last column.
-  bool isPadded() const { return feed != Feed::InPlace || panelWidth > 0; }
+  bool isPadded() const {
+    return feed == Feed::Staged || feed == Feed::Packed || factor.isPadded;
+  }
+  /// The lanes from `offset` columns past `start`, a multiple of `granule`.
+  Value compute(Size start, int64_t granule, int64_t offset, int64_t numLanes,
+                LaneMask mask);
 
   /// A buffer of rank 1.
   Value memory;
 
 private:
   void viewInPlace();
+  /// Whether a staged copy holds each word of bytes in an i64.
+  bool isWidened() const;
   void allocateStage(Size numTasks);
   void allocatePanels(Size numTasks);
   Size getAxisSize(const StageAxis &axis, Size BlockedNest::Loop::*length);

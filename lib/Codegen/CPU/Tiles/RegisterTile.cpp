@@ -29,6 +29,22 @@ Value tazza::multiplyElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
   return arith::MulIOp::create(b, lhs, rhs);
 }
 
+Value tazza::widenBytes(ImplicitLocOpBuilder &b, Value words, bool isSigned) {
+  Type type = b.getI64Type();
+  if (auto lanes = dyn_cast<VectorType>(words.getType()))
+    type = lanes.clone(type);
+  return type == words.getType()
+             ? words
+             : WidenBytesOp::create(b, type, words, isSigned);
+}
+
+Value tazza::viewLanesAs(ImplicitLocOpBuilder &b, Value vector, Type element) {
+  int64_t count = getNumLanes(vector) * getElementBytes(vector) * 8 /
+                  element.getIntOrFloatBitWidth();
+  return b.createOrFold<vector::BitCastOp>(VectorType::get(count, element),
+                                           vector);
+}
+
 namespace {
 
 /// An offset, whose constant part is kept apart so that it ends up in the
@@ -42,6 +58,8 @@ struct Displaced {
 struct Cursor {
   Displaced row, vector;
   Size term = 0;
+  /// Of each loop that has been entered.
+  Shape steps;
 };
 
 class TileMultiplier {
@@ -52,15 +70,20 @@ public:
       : flow(flow), b(flow.b), math(flow.math), lanes(b, tile.numLanes),
         tile(tile) {}
 
-  Values emitLoops(ArrayRef<SummedLoop> loops, Cursor at, Values sums);
+  Values getZeros();
+  Values emitLoops(ArrayRef<SummedLoop> loops, const Cursor &at, Values sums);
+  Values finish(Values sums);
 
 private:
   Displaced advance(Displaced offset, Size stride, Size steps);
   Value locate(Size start, Displaced offset);
   Value loadRow(Size start, const TileColumn &column, Displaced offset);
   Cursor advance(Cursor at, ArrayRef<SummedLoop> loops, Size steps);
-  void fetch(Cursor at);
-  Values emitStep(Cursor at, Values sums);
+  void fetch(const Cursor &at);
+  Value getTopBits();
+  Value prepare(Value factor, bool isRow);
+  Value addProduct(Value sum, Value element, Value factor);
+  Values emitStep(const Cursor &at, Values sums);
 
   ControlFlowBuilder &flow;
   ImplicitLocOpBuilder &b;
@@ -120,7 +143,7 @@ Value TileMultiplier::loadRow(Size start, const TileColumn &column,
                  whole);
 }
 
-void TileMultiplier::fetch(Cursor at) {
+void TileMultiplier::fetch(const Cursor &at) {
   constexpr uint32_t kSecondCache = 2;
   for (const FetchStream &stream : tile.streams)
     memref::PrefetchOp::create(
@@ -129,12 +152,82 @@ void TileMultiplier::fetch(Cursor at) {
         /*isWrite=*/false, kSecondCache, /*isDataCache=*/true);
 }
 
-TileMultiplier::Values TileMultiplier::emitStep(Cursor at, Values sums) {
-  Values factors;
-  for (const TileColumn &column : tile.columns)
-    factors.push_back(lanes.toVector(lanes.load(
-        tile.vectorMemory, lanes.count(locate(column.offset, at.vector)),
-        column.mask)));
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+// Widened bytes have two sums for each column. For like signs, the rows' top
+// bits are flipped, and a further row of sums takes out what that adds.
+
+Value TileMultiplier::getTopBits() {
+  constexpr auto kTopBits = static_cast<int32_t>(0x80808080);
+  return lanes.splat(arith::ConstantIntOp::create(b, kTopBits, /*width=*/32));
+}
+
+TileMultiplier::Values TileMultiplier::getZeros() {
+  size_t numRows = tile.rows.size() + (tile.dots == ByteDots::LikeSigns);
+  Value zeros = tile.dots == ByteDots::Widened
+                    ? LaneBuilder(b, 2 * tile.numLanes).zeros(b.getI32Type())
+                    : lanes.zeros(getDType(tile.rowMemory));
+  return Values(numRows * tile.columns.size(), zeros);
+}
+
+Value TileMultiplier::prepare(Value factor, bool isRow) {
+  if (tile.dots == ByteDots::Widened)
+    return viewLanesAs(b, widenBytes(b, factor, isRow == tile.areRowsSigned),
+                       b.getI32Type());
+  if (tile.dots == ByteDots::LikeSigns && isRow)
+    return arith::XOrIOp::create(b, factor, getTopBits());
+  return factor;
+}
+
+Value TileMultiplier::addProduct(Value sum, Value element, Value factor) {
+  if (tile.usesFMA)
+    return math::FmaOp::create(b, element, factor, sum);
+  if (tile.dots == ByteDots::None)
+    return addElements(b, sum, multiplyElements(b, element, factor));
+  LaneParts parts = tile.dots == ByteDots::Widened      ? LaneParts::S16
+                    : tile.dots == ByteDots::MixedSigns ? LaneParts::U8S8
+                    : tile.areRowsSigned                ? LaneParts::U8
+                                                        : LaneParts::S8;
+  if (tile.areRowsSigned)
+    std::swap(element, factor);
+  return DotLanesOp::create(b, sum.getType(), parts, element, factor, sum);
+}
+
+TileMultiplier::Values TileMultiplier::finish(Values sums) {
+  size_t width = tile.columns.size(), count = tile.rows.size() * width;
+  for (auto [number, sum] :
+       llvm::enumerate(MutableArrayRef(sums).take_front(count))) {
+    if (tile.dots == ByteDots::LikeSigns) {
+      sum = arith::SubIOp::create(b, sum, sums[count + number % width]);
+    } else if (tile.dots == ByteDots::Widened) {
+      Value even = sliceLanes(b, sum, 0, tile.numLanes, 2);
+      sum = addElements(b, even, sliceLanes(b, sum, 1, tile.numLanes, 2));
+    }
+  }
+  sums.truncate(count);
+  return sums;
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+TileMultiplier::Values TileMultiplier::emitStep(const Cursor &at, Values sums) {
+  auto getVector = [&](size_t number) {
+    if (tile.computeVector)
+      return tile.computeVector(number, at.steps);
+    const TileColumn &column = tile.columns[number];
+    return lanes.toVector(
+        lanes.load(tile.vectorMemory,
+                   lanes.count(locate(column.offset, at.vector)), column.mask));
+  };
+  Values factors(tile.columns.size());
+  // A single row needs each only while it multiplies that.
+  if (tile.rows.size() > 1)
+    for (auto [number, factor] : llvm::enumerate(factors))
+      factor = prepare(getVector(number), /*isRow=*/false);
 
   Value *sum = sums.begin();
   for (Size start : tile.rows) {
@@ -142,18 +235,22 @@ TileMultiplier::Values TileMultiplier::emitStep(Cursor at, Values sums) {
     for (auto [number, column, factor] :
          llvm::enumerate(tile.columns, factors)) {
       if (number == 0 || column.rowShift != tile.columns[number - 1].rowShift)
-        element = loadRow(start, column, at.row);
-      *sum = tile.usesFMA
-                 ? Value(math::FmaOp::create(b, element, factor, *sum))
-                 : addElements(b, *sum, multiplyElements(b, element, factor));
+        element = prepare(loadRow(start, column, at.row), /*isRow=*/true);
+      if (!factor)
+        factor = prepare(getVector(number), /*isRow=*/false);
+      *sum = addProduct(*sum, element, factor);
       ++sum;
     }
   }
+  for (auto [correction, factor] :
+       llvm::zip(llvm::make_range(sum, sums.end()), factors))
+    correction = addProduct(correction, getTopBits(), factor);
   return sums;
 }
 
 TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
-                                                 Cursor at, Values sums) {
+                                                 const Cursor &at,
+                                                 Values sums) {
   if (loops.empty())
     return emitStep(at, sums);
   const SummedLoop &loop = loops.front();
@@ -164,16 +261,20 @@ TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
       if (loops.size() == 1)
         fetch(start);
       Values values(carried);
-      for (int64_t on : llvm::seq(unroll))
-        values =
-            emitLoops(loops.drop_front(), advance(start, loops, on), values);
+      for (int64_t on : llvm::seq(unroll)) {
+        Cursor next = advance(start, loops, on);
+        if (tile.computeVector)
+          next.steps.push_back(math.add(step, on));
+        values = emitLoops(loops.drop_front(), next, values);
+      }
       return values;
     };
     sums = flow.repeat(first, count, unroll, sums, turn);
   };
 
   SizeBuilder constants;
-  Size numProducts = std::ssize(sums);
+  int64_t perStep = std::ssize(sums) * (tile.dots == ByteDots::Widened ? 4 : 1);
+  Size numProducts = perStep;
   for (const SummedLoop &inner : loops)
     numProducts = constants.mul(numProducts, inner.count);
   int64_t unroll = 1;
@@ -182,7 +283,7 @@ TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
     unroll = std::max<int64_t>(loop.count.getStatic(), 1);
   else if (loops.size() == 1)
     unroll = std::clamp<int64_t>(
-        llvm::bit_floor<uint64_t>(kProductsPerTurn / std::ssize(sums)), 1, 2);
+        llvm::bit_floor<uint64_t>(kProductsPerTurn / perStep), 1, 2);
   Size rest = math.rem(loop.count, unroll), whole = math.sub(loop.count, rest);
   run(0, whole, unroll);
   run(whole, rest, 1);
@@ -195,10 +296,11 @@ SmallVector<Value> RegisterTile::multiply(ControlFlowBuilder &flow,
   if (auto tasks =
           flow.b.getBlock()->getParent()->getParentOfType<scf::ForallOp>())
     tasks->setAttr(kFinalAddressesAttr, flow.b.getUnitAttr());
-  SmallVector<Value> initial(sums);
-  if (initial.empty())
-    initial.assign(rows.size() * columns.size(),
-                   LaneBuilder(flow.b, numLanes).zeros(getDType(rowMemory)));
+  TileMultiplier multiplier(flow, *this);
+  SmallVector<Value> initial =
+      sums.empty() ? multiplier.getZeros() : SmallVector<Value>(sums);
+  if (computeVector)
+    return multiplier.finish(multiplier.emitLoops(loops, {}, initial));
 
   SmallVector<SummedLoop> merged;
   for (const SummedLoop &loop : llvm::reverse(loops)) {
@@ -213,5 +315,5 @@ SmallVector<Value> RegisterTile::multiply(ControlFlowBuilder &flow,
     else
       merged.insert(merged.begin(), loop);
   }
-  return TileMultiplier(flow, *this).emitLoops(merged, {}, initial);
+  return multiplier.finish(multiplier.emitLoops(merged, {}, initial));
 }

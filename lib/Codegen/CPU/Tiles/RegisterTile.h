@@ -10,12 +10,18 @@
 
 #include "Codegen/CPU/Emit/Lanes.h"
 #include "Codegen/Common/ControlFlowBuilder.h"
+#include "tazza/Dialect/Ops.h"
 
 namespace mlir::tazza {
 
 /// On floats or integers, and on vectors of them.
 Value addElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
 Value multiplyElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+
+/// Each word of bytes becomes an i64. One that is so already stays.
+Value widenBytes(ImplicitLocOpBuilder &b, Value words, bool isSigned);
+/// The same bits, as a vector of another element type.
+Value viewLanesAs(ImplicitLocOpBuilder &b, Value vector, Type element);
 
 struct SummedLoop {
   Size count;
@@ -50,7 +56,7 @@ struct RegisterTile {
                               ArrayRef<SummedLoop> loops,
                               ValueRange sums = {}) const;
 
-  /// Buffers of rank 1, with one element type.
+  /// Buffers of rank 1, with one element type. Bytes may be widened already.
   Value rowMemory, vectorMemory;
   /// The offset of each row in `rowMemory`.
   Shape rows;
@@ -58,6 +64,11 @@ struct RegisterTile {
   int64_t numLanes;
   bool usesFMA;
   SmallVector<FetchStream, 2> streams = {};
+  ByteDots dots = ByteDots::None;
+  /// For bytes. The vectors have the other sign.
+  bool areRowsSigned = false;
+  /// If set, it gives a column's vector for a step of each summed loop.
+  std::function<Value(size_t, ArrayRef<Size>)> computeVector = nullptr;
 };
 
 } // namespace mlir::tazza

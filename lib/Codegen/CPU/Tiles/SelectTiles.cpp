@@ -30,7 +30,7 @@ namespace {
 
 class TileScheduler {
 public:
-  TileScheduler(ContractKernelOp kernel, const TileTarget &target);
+  TileScheduler(ContractKernelOp kernel, const TileTarget &cpu, ByteDots dots);
   /// Nothing if a reduction would do better.
   std::optional<TilePlan> run();
   /// A second plan, for when dynamic rows turn out to be at most the number
@@ -63,11 +63,22 @@ static bool liesOutside(const Factor &factor, unsigned dim, unsigned other) {
          std::pair(-factor.estimateStride(other), other);
 }
 
-TileScheduler::TileScheduler(ContractKernelOp kernel, const TileTarget &target)
-    : analysis(kernel), target(target),
+TileScheduler::TileScheduler(ContractKernelOp kernel, const TileTarget &cpu,
+                             ByteDots dots)
+    : analysis(kernel), target(cpu),
       elementBytes(getElementBytes(kernel.getProductSum())) {
   blank.usesFMA =
-      target.hasFMA && isa<FloatType>(kernel.getProductSum().getType());
+      cpu.hasFMA && isa<FloatType>(kernel.getProductSum().getType());
+  if (kernel.getProductSum().getBytes()) {
+    blank.dots = dots;
+    target.hasFMA = true;
+    // A widened vector takes two registers, and like signs a further row.
+    constexpr unsigned kCorrectingRegisters = 6;
+    if (dots == ByteDots::Widened)
+      target.numRegisters /= 2;
+    else if (dots == ByteDots::LikeSigns)
+      target.numRegisters -= kCorrectingRegisters;
+  }
   findLoops();
 }
 
@@ -156,7 +167,10 @@ void TileScheduler::chooseTile(TilePlan &plan) const {
 /// Whether the last columns can be read in place without emulating a mask.
 bool TileScheduler::hasCheapTails(const TilePlan &plan) const {
   Size numColumns = plan.countSteps(plan.getLoops(LoopRole::Column));
-  return plan.getVector().panels || target.hasMasks(elementBytes) ||
+  const Factor &vector = plan.getVector();
+  return vector.isPadded ||
+         (vector.load &&
+          target.hasMasks(getElementBytes(vector.load->buffer))) ||
          SizeBuilder().rem(numColumns, plan.numLanes).is(0);
 }
 
@@ -187,6 +201,9 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
       summed.empty() || plan.getGroupSize() || hasFewColumns ||
       isCompact(broadcast) ||
       broadcast.estimateStride(plan.loops[summed.back()].getStepDim()) <= 4;
+  // Staging widens a row once for all its tiles.
+  if (plan.dots == ByteDots::Widened && !plan.getGroupSize() && !hasFewColumns)
+    suitsRows = false;
   plan.broadcastFeed = plan.canReadInPlace(broadcast) && suitsRows
                            ? Feed::InPlace
                            : Feed::Staged;
@@ -200,6 +217,8 @@ void TileScheduler::chooseFeeds(TilePlan &plan) const {
     plan.vectorFeed = Feed::InPlace;
   else if (columns.size() == 1 && guessOverlap(plan, vector) > 1)
     plan.vectorFeed = Feed::Staged;
+  else if (hasFewRows && plan.canComputeVectors() && hasCheapTails(plan))
+    plan.vectorFeed = Feed::Computed;
   else
     plan.vectorFeed = Feed::Packed;
 
@@ -260,8 +279,7 @@ TileScheduler::planForFewRows(TilePlan plan) const {
           rows,
           [&](unsigned loop) { return plan.loops[loop].extent.isKnown(); }) ||
       elements.getConstant().value_or(kMinElements) < kMinElements ||
-      plan.broadcastFeed != Feed::InPlace || plan.getGroupSize() ||
-      !plan.canReadInPlace(plan.getVector()) || !hasCheapTails(plan))
+      !plan.canComputeVectors() || !hasCheapTails(plan))
     return std::nullopt;
   int64_t mostRows =
       plan.vectorFeed == Feed::Packed ? 2 * plan.numRows : kLowRows + 1;
@@ -269,13 +287,15 @@ TileScheduler::planForFewRows(TilePlan plan) const {
       chooseTileShape(target, {kLowRows, numColumns, elementBytes});
   plan.numRows = shape.numRows;
   plan.numVectors = shape.numVectors;
-  plan.vectorFeed = Feed::InPlace;
+  plan.vectorFeed =
+      plan.canReadInPlace(plan.getVector()) ? Feed::InPlace : Feed::Computed;
   chooseBlocks(target, plan);
   return std::pair(std::move(plan), mostRows);
 }
 
-static void selectTiles(ContractKernelOp nest, const TileTarget &target) {
-  TileScheduler scheduler(nest, target);
+static void selectTiles(ContractKernelOp nest, const TileTarget &target,
+                        ByteDots dots) {
+  TileScheduler scheduler(nest, target, dots);
   std::optional<TilePlan> plan = scheduler.run();
   if (!plan)
     return;
@@ -316,7 +336,7 @@ struct SelectTilesPass final
     }
     if (failed(transformKernels(getOperation(), [&](KernelOp kernel) {
           for (auto nest : llvm::to_vector(kernel.getOps<ContractKernelOp>()))
-            selectTiles(nest, target);
+            selectTiles(nest, target, dots);
           return success();
         })))
       signalPassFailure();

@@ -10,6 +10,7 @@ using namespace mlir::tazza;
 static constexpr int64_t kTypicalSteps = 64;
 
 // Cycles for each vector that is copied, and for each element.
+static constexpr double kComputeCycles = 0.5;
 static constexpr double kCopyCycles = 2.5;
 static constexpr double kTransposeCycles = 6;
 static constexpr double kGatherCycles = 2;
@@ -55,6 +56,8 @@ static double estimateStaging(const TileTarget &target, const TilePlan &plan,
     return factor.estimateStride(plan.loops[axis[0].first].getStepDim()) <= 2;
   };
   auto lanes = static_cast<double>(target.countLanes(plan.getElementBytes()));
+  if (factor.panels)
+    return kGatherCycles;
   if (axes.empty() || isDense(axes.back()))
     return kCopyCycles / lanes;
   return llvm::any_of(axes, isDense) ? kTransposeCycles / lanes : kGatherCycles;
@@ -81,6 +84,8 @@ double tazza::estimateCycles(const TileTarget &target, const TilePlan &plan) {
   if (plan.vectorFeed == Feed::Staged)
     cycles += estimateStaging(target, plan, vector) /
               (guessRows(plan) * guessOverlap(plan, vector));
+  if (plan.vectorFeed == Feed::Computed)
+    cycles += kComputeCycles / lanes / static_cast<double>(plan.numRows);
   if (plan.vectorFeed == Feed::Packed) {
     double perElement = kGatherCycles;
     if (vector.estimateStride(plan.getLaneDim()) <= 2)
@@ -106,6 +111,8 @@ double tazza::estimateReduction(const TileTarget &target,
     double steps = guessSteps(plan, loop);
     double vectors = std::ceil(
         steps / static_cast<double>(target.countLanes(plan.getElementBytes())));
+    if (plan.dots != ByteDots::None)
+      vectors *= 2;
     return (kCyclesPerVector * vectors + kCyclesPerRun) / steps +
            kCyclesPerResult / guessSteps(plan, summed);
   }

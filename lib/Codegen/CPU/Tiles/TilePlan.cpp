@@ -13,6 +13,8 @@ static constexpr char kTapLetter = 't';
 /// A longer summed loop is taken to number the windows, and not their taps.
 static constexpr int64_t kMaxTaps = 11;
 static constexpr int64_t kMaxGroupChannels = 64;
+/// With more, the transformed sums of bytes may not fit 32 bits.
+static constexpr int64_t kMaxWinogradWords = 448;
 
 TileLoop tazza::makeTileLoop(const AccessAnalysis &analysis,
                              ArrayRef<int64_t> dims, LoopRole role) {
@@ -27,7 +29,7 @@ TilePlan::TilePlan(const ContractionAnalysis &analysis,
     : analysis(&analysis), isSwapped(schedule.getSwapped()),
       numLanes(schedule.getLanes()), broadcastFeed(schedule.getBroadcasts()),
       vectorFeed(schedule.getVectors()), fusesEpilogue(schedule.getFused()),
-      usesFMA(schedule.getFma()) {
+      usesFMA(schedule.getFma()), dots(schedule.getDots()) {
   for (auto [dims, letter] :
        llvm::zip_equal(schedule.getLoops(), schedule.getRoles().getValue())) {
     bool isTap = letter == kTapLetter;
@@ -57,7 +59,7 @@ TileScheduleAttr TilePlan::toAttribute(MLIRContext *context) const {
       context, b.getArrayAttr(lists), b.getStringAttr(roles), isSwapped,
       numLanes, b.getI64ArrayAttr({numRows, numVectors}),
       b.getI64ArrayAttr({blockRows, blockColumns, blockTerms}), broadcastFeed,
-      vectorFeed, fusesEpilogue, usesFMA);
+      vectorFeed, fusesEpilogue, usesFMA, dots);
 }
 
 LoopList TilePlan::getLoops(LoopRole first, LoopRole last) const {
@@ -135,6 +137,10 @@ bool TilePlan::canReadInPlace(const Factor &factor) const {
                       .factor %
                   factor.panels->width;
          });
+}
+
+bool TilePlan::canComputeVectors() const {
+  return !getGroupSize() && getVector().estimateStride(getLaneDim()) == 1;
 }
 
 bool TilePlan::canFuseEpilogue() const {
@@ -241,6 +247,9 @@ LoopList TilePlan::findWinogradLoops() const {
     rest.erase(tap);
   }
   found.push_back(rest.front());
+  if (dots != ByteDots::None &&
+      (numLanes < 2 || countSteps(rest).getStatic() > kMaxWinogradWords))
+    return {};
   return getBroadcast().dependsOn(loops[rest.front()].getStepDim())
              ? found
              : LoopList();
@@ -282,7 +291,8 @@ StringRef TilePlan::findFault() const {
   if (std::optional<int64_t> group = getGroupSize();
       group && (!llvm::isPowerOf2_64(*group) || getTileWidth() % *group != 0))
     return "tiles of whole groups, each a power of two of columns";
-  if (broadcastFeed == Feed::Packed ||
+  if (broadcastFeed == Feed::Packed || broadcastFeed == Feed::Computed ||
+      (vectorFeed == Feed::Computed && !canComputeVectors()) ||
       (broadcastFeed == Feed::InPlace && !canReadInPlace(getBroadcast())) ||
       (vectorFeed == Feed::InPlace && !canReadInPlace(getVector())) ||
       (vectorFeed == Feed::Staged && !inner.empty()))
@@ -295,11 +305,14 @@ StringRef TilePlan::findFault() const {
        !loops[sliding[1]].isTap || loops[sliding[2]].isTap ||
        broadcastFeed != Feed::Staged || fusesEpilogue ||
        getStageAxes(getBroadcast()).back().size() > 1 ||
-       !isa<FloatType>(kernel.getProductSum().getType()) ||
+       (!isa<FloatType>(kernel.getProductSum().getType()) &&
+        dots != ByteDots::Widened) ||
        (vectorFeed != Feed::Packed &&
         !(vectorFeed == Feed::InPlace && getVector().panels))))
-    return "for taps, a staged window of 3x3 floats, panels, and an epilogue "
-           "that is not fused";
+    return "for taps, a staged window of 3x3 floats or widened bytes, panels, "
+           "and an epilogue that is not fused";
+  if ((dots != ByteDots::None) != kernel.getProductSum().getBytes())
+    return "'dots' for bytes, and for nothing else";
   if (usesFMA && !isa<FloatType>(kernel.getProductSum().getType()))
     return "floats for 'fma'";
   return {};

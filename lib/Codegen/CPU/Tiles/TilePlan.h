@@ -64,6 +64,13 @@ struct TilePlan {
   /// columns each of its steps has.
   std::optional<int64_t> getGroupSize() const;
   bool canReadInPlace(const Factor &factor) const;
+  /// Whether the vectors come from contiguous loads, each for one term.
+  bool canComputeVectors() const;
+  /// Whether the vectors are read from constant panels, with no copy.
+  bool streamsPanels() const {
+    return getVector().panels &&
+           (vectorFeed == Feed::InPlace || vectorFeed == Feed::Computed);
+  }
   bool canFuseEpilogue() const;
   /// From the outermost in memory.
   SmallVector<StageAxis> getStageAxes(const Factor &factor) const;
@@ -86,6 +93,7 @@ struct TilePlan {
   int64_t blockRows = 1, blockColumns = 1, blockTerms = 1;
   Feed broadcastFeed = Feed::InPlace, vectorFeed = Feed::InPlace;
   bool fusesEpilogue = false, usesFMA = false;
+  ByteDots dots = ByteDots::None;
 };
 
 /// A loop over `dims`, with its extent.

@@ -91,8 +91,8 @@ TileShape tazza::chooseTileShape(const TileTarget &target,
 
   int64_t mostRows = kMaxTileRows + problem.numRows.is(kMaxTileRows + 1);
   TileShape best{lanes, 1, 1, std::numeric_limits<double>::infinity()};
-  for (int64_t vectors = 1;
-       vectors <= kMaxTileVectors && (vectors - 1) * lanes < columns;
+  for (int64_t vectors = 1; vectors <= kMaxTileVectors && vectors < registers &&
+                            (vectors - 1) * lanes < columns;
        ++vectors) {
     // A single row multiplies each vector as it loads it.
     int64_t rows =

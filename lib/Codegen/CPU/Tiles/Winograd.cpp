@@ -26,7 +26,21 @@ using Line = SmallVector<Value, 4>;
 static constexpr int64_t kPlaneSide = 4, kNumPlanes = kPlaneSide * kPlaneSide;
 
 static Value subtractElements(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
-  return arith::SubFOp::create(b, lhs, rhs);
+  if (isa<FloatType>(getDType(lhs)))
+    return arith::SubFOp::create(b, lhs, rhs);
+  return arith::SubIOp::create(b, lhs, rhs);
+}
+
+/// Integers are even here.
+static Value halve(ImplicitLocOpBuilder &b, Value vector) {
+  auto type = cast<VectorType>(vector.getType());
+  if (!isa<FloatType>(type.getElementType()))
+    return arith::ShRSIOp::create(
+        b, vector, arith::ConstantOp::create(b, b.getOneAttr(type)));
+  Value half = arith::ConstantOp::create(
+      b,
+      DenseElementsAttr::get(type, b.getFloatAttr(type.getElementType(), 0.5)));
+  return multiplyElements(b, vector, half);
 }
 
 static Line transformInputLine(ImplicitLocOpBuilder &b, const Line &d) {
@@ -41,12 +55,8 @@ static Line transformFilterLine(ImplicitLocOpBuilder &b, const Line &g) {
 }
 
 static Line transformSumLine(ImplicitLocOpBuilder &b, const Line &m) {
-  auto type = cast<VectorType>(m[0].getType());
-  Value half = arith::ConstantOp::create(
-      b,
-      DenseElementsAttr::get(type, b.getFloatAttr(type.getElementType(), 0.5)));
-  Value even = multiplyElements(b, addElements(b, m[1], m[2]), half);
-  Value odd = multiplyElements(b, subtractElements(b, m[1], m[2]), half);
+  Value even = halve(b, addElements(b, m[1], m[2]));
+  Value odd = halve(b, subtractElements(b, m[1], m[2]));
   return {addElements(b, m[0], even), subtractElements(b, odd, m[3])};
 }
 
@@ -76,27 +86,30 @@ Winograd::Winograd(BlockedNest &nest, FactorFeed &inputs, FactorFeed &filters,
     : nest(nest), b(nest.b), math(nest.math), inputs(inputs), filters(filters),
       image(ArrayRef(nest.rows).take_back(2)),
       taps(nest.plan.findWinogradLoops()), channels(taps.pop_back_val()),
-      numLanes(nest.plan.numLanes) {
+      hasBytes(nest.plan.dots != ByteDots::None), numLanes(nest.plan.numLanes),
+      numFactorLanes(hasBytes ? numLanes / 2 : numLanes) {
   // Tiles may reach past the last patch.
   Size numPatches = math.add(math.product(countPatches(&PatchLoop::maxLength)),
                              nest.plan.numRows);
   Size depth = nest.loops[channels].maxLength;
-  inputPlanes = allocate(numPatches, depth, numTasks);
-  filterPlanes = allocate(depth, nest.plan.getTileWidth(), numTasks);
-  sumPlanes = allocate(
-      numPatches, nest.multiply(nest.columns, &PatchLoop::maxLength), numTasks);
+  Type element = getDType(inputs.memory);
+  inputPlanes = allocate(numPatches, depth, numTasks, element);
+  filterPlanes = allocate(depth, nest.plan.getTileWidth(), numTasks, element);
+  sumPlanes =
+      allocate(numPatches, nest.multiply(nest.columns, &PatchLoop::maxLength),
+               numTasks, nest.kernel.getProductSum().getType());
 }
 
 /// Planes are an odd number of lines apart, since a transform takes in all 16.
 Winograd::Planes Winograd::allocate(Size numRows, Size numColumns,
-                                    Size numTasks) {
-  int64_t line = kCacheLineBytes / getElementBytes(inputs.memory);
+                                    Size numTasks, Type element) {
+  int64_t line = kCacheLineBytes * 8 / element.getIntOrFloatBitWidth();
   Size pitch = math.mul(math.ceilDiv(numColumns, numLanes), numLanes);
   Size pairs = math.ceilDiv(math.mul(numRows, pitch), 2 * line);
   Size planeStride = math.add(math.mul(pairs, 2 * line), line);
   return {allocateBuffer(b,
                          math.mul(math.mul(numTasks, kNumPlanes), planeStride),
-                         getDType(inputs.memory)),
+                         element),
           pitch, planeStride};
 }
 
@@ -110,6 +123,22 @@ Size Winograd::locate(const Planes &planes, Size task, Size plane, Size row,
 Value Winograd::load(Value memory, Size offset) {
   return vector::LoadOp::create(b, VectorType::get(numLanes, getDType(memory)),
                                 memory, math.materialize(offset));
+}
+
+Value Winograd::loadFactor(Value memory, Size offset) {
+  Value vector = vector::LoadOp::create(
+      b, VectorType::get(numFactorLanes, getDType(memory)), memory,
+      math.materialize(offset));
+  if (!hasBytes)
+    return vector;
+  // Inputs are staged, and so widened already.
+  return viewLanesAs(b, widenBytes(b, vector, !nest.plan.isSwapped),
+                     b.getI16Type());
+}
+
+void Winograd::storeFactor(Value vector, Value memory, Size offset) {
+  vector::StoreOp::create(b, viewLanesAs(b, vector, getDType(memory)), memory,
+                          math.materialize(offset));
 }
 
 Shape Winograd::countPatches(Size PatchLoop::*length) {
@@ -152,18 +181,17 @@ void Winograd::transformInputs(Size task) {
       Size steps = getPosition(axis, first, count, /*margin=*/2);
       return math.mul(math.sub(steps, first), inputs.getStride(image[axis]));
     };
-    nest.repeat(0, depth.length, numLanes, [&](Size channel) {
+    nest.repeat(0, depth.length, numFactorLanes, [&](Size channel) {
       transformPatch(
           b, kPlaneSide, transformInputLine,
           [&](int64_t i, int64_t j) {
             Size line = math.add(math.add(start, channel), getDistance(0, i));
-            return load(inputs.memory, math.add(line, getDistance(1, j)));
+            return loadFactor(inputs.memory, math.add(line, getDistance(1, j)));
           },
           [&](int64_t i, int64_t j, Value vector) {
             Size at =
                 locate(inputPlanes, task, i * kPlaneSide + j, patch, channel);
-            vector::StoreOp::create(b, vector, inputPlanes.memory,
-                                    math.materialize(at));
+            storeFactor(vector, inputPlanes.memory, at);
           });
     });
   });
@@ -174,7 +202,7 @@ void Winograd::transformFilters(Size task, Size column, int64_t numVectors) {
   PatchLoop &depth = nest.loops[channels];
   nest.repeat(0, depth.length, 1, [&](Size channel) {
     depth.position = math.add(depth.begin, channel);
-    nest.repeat(0, numVectors * numLanes, numLanes, [&](Size lane) {
+    nest.repeat(0, numVectors * numLanes, numFactorLanes, [&](Size lane) {
       nest.runTo(nest.columns, math.add(column, lane));
       Size start = filters.locate();
       transformPatch(
@@ -182,13 +210,12 @@ void Winograd::transformFilters(Size task, Size column, int64_t numVectors) {
           [&](int64_t i, int64_t j) {
             Size tap = math.add(math.mul(filters.getStride(taps[0]), i),
                                 math.mul(filters.getStride(taps[1]), j));
-            return load(filters.memory, math.add(start, tap));
+            return loadFactor(filters.memory, math.add(start, tap));
           },
           [&](int64_t i, int64_t j, Value vector) {
             Size at =
                 locate(filterPlanes, task, i * kPlaneSide + j, channel, lane);
-            vector::StoreOp::create(b, vector, filterPlanes.memory,
-                                    math.materialize(at));
+            storeFactor(vector, filterPlanes.memory, at);
           });
     });
   });
@@ -201,6 +228,7 @@ void Winograd::multiplyPlanes(Size task, Size column, int64_t numVectors,
   auto emitTile = [&](Size plane, Size patch, int64_t height) {
     RegisterTile tile{inputPlanes.memory, filterPlanes.memory, {}, {},
                       numLanes,           nest.plan.usesFMA};
+    tile.dots = nest.plan.dots;
     Size firstInput = locate(inputPlanes, task, plane, patch, 0);
     Size firstFilter = locate(filterPlanes, task, plane, 0, 0);
     Size firstSum = locate(sumPlanes, task, plane, patch, column);
@@ -272,18 +300,20 @@ Size Winograd::finish(Size task, SumStore &store) {
             nest.loops[image[1]].position = getPosition(1, corner[1], j, 0);
             Size row = nest.linearize(nest.rows, &PatchLoop::position);
             Value place = store.locate(row, math.add(first, column));
-            Value kept = arith::SelectOp::create(
-                b, findSpecialLanes(b, sum), load(store.memory, place), sum);
-            stores.emplace_back(kept, place);
             total = total ? addElements(b, total, sum) : sum;
+            if (!hasBytes)
+              sum = arith::SelectOp::create(b, findSpecialLanes(b, sum),
+                                            load(store.memory, place), sum);
+            stores.emplace_back(sum, place);
           });
       // Past an odd end a result falls on the one before, which is stored
       // later.
       for (auto [sum, place] : stores)
         vector::StoreOp::create(b, sum, store.memory, place);
-      vector::StoreOp::create(b, addElements(b, load(probe, 0), total), probe,
-                              zero);
+      if (!hasBytes)
+        vector::StoreOp::create(b, addElements(b, load(probe, 0), total), probe,
+                                zero);
     });
   });
-  return hasSpecialLane(b, load(probe, 0));
+  return hasBytes ? 0 : hasSpecialLane(b, load(probe, 0));
 }

@@ -5,6 +5,7 @@
 // 36. Inputs and filters are transformed into 16 *planes*, each plane is a
 // matrix product over the channels, and a last transform gives the results.
 // None takes an input from outside its own window, so each keeps its accuracy.
+// Bytes are transformed in 16 bits, and their sums are exact.
 
 #ifndef TAZZA_CODEGEN_CPU_TILES_WINOGRAD_H
 #define TAZZA_CODEGEN_CPU_TILES_WINOGRAD_H
@@ -32,10 +33,13 @@ private:
     Value memory;
     Size pitch, planeStride;
   };
-  Planes allocate(Size numRows, Size numColumns, Size numTasks);
+  Planes allocate(Size numRows, Size numColumns, Size numTasks, Type element);
   Size locate(const Planes &planes, Size task, Size plane, Size row,
               Size column);
   Value load(Value memory, Size offset);
+  /// For the transforms, which take a register of a factor at a time.
+  Value loadFactor(Value memory, Size offset);
+  void storeFactor(Value vector, Value memory, Size offset);
 
   Shape countPatches(Size BlockedNest::Loop::*length);
   /// Moves the row loops to the first result of each patch in turn.
@@ -56,7 +60,8 @@ private:
   /// The loops of the image's two axes and of their taps, and of the channels.
   LoopList image, taps;
   unsigned channels;
-  int64_t numLanes;
+  bool hasBytes;
+  int64_t numLanes, numFactorLanes;
   Planes inputPlanes, filterPlanes, sumPlanes;
 };
 

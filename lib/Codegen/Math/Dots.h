@@ -1,0 +1,18 @@
+//===- Dots.h - Instructions for dot products -------------------*- C++ -*-===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef TAZZA_CODEGEN_MATH_DOTS_H
+#define TAZZA_CODEGEN_MATH_DOTS_H
+
+#include "Codegen/Math/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace mlir::tazza {
+
+/// False only for a call that `--tazza-expand-dots` makes for another target.
+bool hasDotInstruction(LLVM::CallIntrinsicOp call,
+                       const ExpandDotsPassOptions &target);
+
+} // namespace mlir::tazza
+
+#endif // TAZZA_CODEGEN_MATH_DOTS_H
