@@ -6,6 +6,7 @@
 #include "Backend/Fences.h"
 #include "Backend/SelectMaskedLoads.h"
 #include "Backend/UnmaskStores.h"
+#include "Backend/WidenNibbles.h"
 #include "Backend/WidenOddVectors.h"
 #include "Support/Error.h"
 #include "Support/Interrupts.h"
@@ -214,6 +215,8 @@ tazza::runBackend(ModuleOp module, const Target &target, BackendOutput output) {
     return translated->getTargetTriple().isX86() &&
            (*machine)->getMCSubtargetInfo()->checkFeatures(features);
   };
+  if (hasFeatures("+avx2"))
+    llvm::for_each(*translated, widenNibbles);
   if (hasFeatures("+avx,-avx512f"))
     llvm::for_each(*translated, selectMaskedLoads);
   if (hasFeatures("+avx"))

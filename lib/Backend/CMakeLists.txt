@@ -5,6 +5,7 @@ tazza_add_layer(TazzaBackend
   Fences.cpp
   SelectMaskedLoads.cpp
   UnmaskStores.cpp
+  WidenNibbles.cpp
   WidenOddVectors.cpp
   WidenProducts.cpp
 

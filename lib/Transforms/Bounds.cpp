@@ -70,6 +70,8 @@ static Bounds findBounds(Value tensor, int depth) {
              lhs.areWhole && rhs.areWhole};
   } else if (isa<CastOp, RoundOp>(op)) {
     exact = bound(0);
+    if (exact.low == exact.high && std::isinf(exact.low) && !dtype.isInteger())
+      return exact;
     // An integer takes zero for NaN.
     if (!exact.areWhole && dtype.isInteger())
       exact = unite(exact, {0, 0});

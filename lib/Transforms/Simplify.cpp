@@ -3,6 +3,7 @@
 
 #include "Transforms/Simplify.h"
 
+#include "Transforms/Bounds.h"
 #include "Transforms/ExpandOverlaps.h"
 #include "Transforms/ExpandUpdates.h"
 #include "Transforms/Passes.h"
@@ -58,6 +59,49 @@ static LogicalResult foldTransposedProduct(TransposeOp op,
   return success();
 }
 
+/// An extreme with an initial value is spelled as a join, and padding that
+/// never wins. That shares derivatives among ties, but is slow to run through.
+static LogicalResult splitExtreme(ReduceOp op, PatternRewriter &rewriter) {
+  bool isMax = op.getCombiner() == Combiner::Max;
+  if (!isMax && op.getCombiner() != Combiner::Min)
+    return rewriter.notifyMatchFailure(op, "is no extreme");
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Composer c(builder);
+  auto isReduced = [&](int64_t axis) {
+    return llvm::is_contained(op.getAxes(), axis);
+  };
+  auto reduce = [&](Value part) {
+    return c.reduce(op.getCombiner(), part, op.getAxes());
+  };
+  auto replace = [&](Value result) {
+    rewriter.replaceOp(
+        op, builder.createOrFold<tensor::CastOp>(op.getType(), result));
+    return success();
+  };
+
+  if (auto join = op.getInput().getDefiningOp<ConcatenateOp>();
+      join && join.getInputs().size() == 2 && isReduced(join.getAxis())) {
+    Value first = reduce(join.getInputs()[0]),
+          second = reduce(join.getInputs()[1]);
+    return replace(isMax ? c.apply<MaximumOp>(first, second)
+                         : c.apply<MinimumOp>(first, second));
+  }
+  auto pad = op.getInput().getDefiningOp<PadOp>();
+  if (!pad)
+    return rewriter.notifyMatchFailure(op, "has no join and no padding");
+  for (auto [axis, low, high] :
+       llvm::enumerate(pad.getStaticLow(), pad.getStaticHigh()))
+    if ((low != 0 || high != 0) && !isReduced(static_cast<int64_t>(axis)))
+      return rewriter.notifyMatchFailure(op, "keeps a padded axis");
+  // A double does not tell 64-bit integers apart.
+  Type dtype = getDType(pad);
+  Bounds all = Bounds::of(dtype), fill = Bounds::find(pad.getValue());
+  if (dtype.isInteger(64) || !fill.areWhole ||
+      (isMax ? fill.high != all.low : fill.low != all.high))
+    return rewriter.notifyMatchFailure(op, "has padding that may win");
+  return replace(reduce(pad.getInput()));
+}
+
 void tazza::permuteResultLabels(ContractOp op, ArrayRef<int64_t> order) {
   SmallVector<int64_t> positions = invertPermutationVector(order);
   auto renumber = [&](ArrayRef<int64_t> labels) {
@@ -79,6 +123,7 @@ LogicalResult tazza::simplify(func::FuncOp function) {
   tensor::CastOp::getCanonicalizationPatterns(patterns, context);
   patterns.add(foldTransposedFactors);
   patterns.add(foldTransposedProduct);
+  patterns.add(splitExtreme);
   populateUpdatePatterns(patterns);
 
   // Merging comes first, since patterns ask whether a value has one use.

@@ -3,6 +3,8 @@
 
 #include "Codegen/CPU/Tiles/BlockSizes.h"
 
+#include "Dispatch/Buffers.h"
+
 using namespace mlir;
 using namespace mlir::tazza;
 
@@ -107,7 +109,10 @@ void tazza::chooseBlocks(const TileTarget &target, TilePlan &plan) {
       plan.countSteps(plan.getLoops(LoopRole::Outer, LoopRole::Row))
               .getConstant()
               .value_or(1) == 1) {
-    if (plan.dots == ByteDots::None)
+    // Bytes are worth short chains only for the scales of their blocks.
+    if (plan.dots == ByteDots::None &&
+        (getElementBytes(plan.getVector().load->buffer) > 1 ||
+         summed.size() > 1))
       plan.blockTerms = kRowTerms;
     plan.blockColumns = width;
     return;

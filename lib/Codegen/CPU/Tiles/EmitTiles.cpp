@@ -65,6 +65,8 @@ private:
   void emitTile(ArrayRef<StripRow> strip, Size column, Size numColumns);
   RegisterTile describeTile(ArrayRef<StripRow> strip, Size column,
                             Size numColumns);
+  /// How many columns of a tile surely lie side by side.
+  int64_t countNeighbours(Size numColumns);
   void finishTile(ArrayRef<StripRow> strip, Size column, Size numColumns,
                   SmallVector<Value> sums);
 
@@ -111,9 +113,7 @@ RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,
   for (const StripRow &row : strip)
     tile.rows.push_back(math.add(row.offset, shift));
 
-  // A tile starts at a multiple of its width, and so mostly of a panel's.
-  int64_t panel = vectors.getPanelWidth(), width = plan.getTileWidth();
-  int64_t run = panel == 0 ? width : std::gcd(panel, width);
+  int64_t run = countNeighbours(numColumns);
   for (int64_t first = 0; first < numColumns.getConstant().value_or(1);
        first += lanes) {
     nest.runTo(nest.columns, math.add(column, first - first % run));
@@ -132,20 +132,15 @@ RegisterTile TileEmitter::describeTile(ArrayRef<StripRow> strip, Size column,
       next.spreadMask = mask;
     tile.columns.push_back(next);
   }
-  if (plan.vectorFeed != Feed::Computed)
-    return tile;
-  // A dynamic tail is taken a vector at a time.
-  run = numColumns.getConstant() ? run : lanes;
-  tile.computeVector = [=, this, columns = tile.columns](size_t number,
-                                                         ArrayRef<Size> steps) {
-    auto unmoved = nest.keepLoops();
-    for (auto [loop, step] : llvm::zip_equal(nest.summed, steps.drop_front()))
-      nest.loops[loop].position = math.add(nest.loops[loop].begin, step);
-    int64_t first = static_cast<int64_t>(number) * lanes;
-    return vectors.compute(math.add(column, first - first % run), run,
-                           first % run, lanes, columns[number].mask);
-  };
   return tile;
+}
+
+/// A tile starts at a multiple of its width, and so mostly of a panel's.
+int64_t TileEmitter::countNeighbours(Size numColumns) {
+  int64_t panel = vectors.getPanelWidth(), width = plan.getTileWidth();
+  if (!numColumns.getConstant())
+    return plan.numLanes;
+  return panel == 0 ? width : std::gcd(panel, width);
 }
 
 void TileEmitter::finishTile(ArrayRef<StripRow> strip, Size column,
@@ -209,7 +204,28 @@ void TileEmitter::emitTile(ArrayRef<StripRow> strip, Size column,
   auto unmoved = nest.keepLoops();
   RegisterTile tile = describeTile(strip, column, numColumns);
   lookahead->addStreams(tile, column);
-  finishTile(strip, column, numColumns, tile.multiply(nest, terms));
+  auto compute = [&](Value part, size_t number) {
+    int64_t first = static_cast<int64_t>(number) * plan.numLanes;
+    int64_t run = countNeighbours(numColumns);
+    return vectors.compute(part, math.add(column, first - first % run), run,
+                           first % run, plan.numLanes,
+                           tile.columns[number].mask);
+  };
+  auto [multiplied, scale] = vectors.splitScale();
+  auto computeStep = [&](size_t number, ArrayRef<Size> steps) {
+    auto atFirstTerm = nest.keepLoops();
+    for (auto [loop, step] : llvm::zip_equal(nest.summed, steps.drop_front()))
+      nest.loops[loop].position = math.add(nest.loops[loop].begin, step);
+    return compute(multiplied, number);
+  };
+  if (plan.vectorFeed == Feed::Computed)
+    tile.computeVector = computeStep;
+  SmallVector<Value> sums = tile.multiply(nest, terms);
+  if (scale)
+    for (auto [number, sum] : llvm::enumerate(sums))
+      sum = multiplyElements(b, sum,
+                             compute(scale, number % tile.columns.size()));
+  finishTile(strip, column, numColumns, sums);
 }
 
 /// Rows past `lastRow`, if that is known, repeat it.

@@ -31,8 +31,26 @@ FactorFeed::FactorFeed(BlockedNest &nest, const Factor &factor, Feed feed,
     panelWidth = factor.panels->width;
 }
 
-Value FactorFeed::compute(Size start, int64_t granule, int64_t offset,
-                          int64_t numLanes, LaneMask mask) {
+std::pair<Value, Value> FactorFeed::splitScale() {
+  auto product = factor.element.getDefiningOp<arith::MulFOp>();
+  if (feed != Feed::Computed || !product ||
+      getElementBytes(factor.load->buffer) > 1 ||
+      !nest.plan.countSteps(nest.summed).isKnown())
+    return {factor.element, {}};
+  for (unsigned side : {0, 1}) {
+    Value scale = product->getOperand(side);
+    IndexForm form = nest.plan.analysis->accesses.getForm(scale);
+    if (llvm::all_of(nest.summed, [&](unsigned loop) {
+          return nest.loops[loop].maxLength.is(1) ||
+                 !form.dependsOn(nest.plan.loops[loop].getStepDim());
+        }))
+      return {product->getOperand(1 - side), scale};
+  }
+  return {factor.element, {}};
+}
+
+Value FactorFeed::compute(Value part, Size start, int64_t granule,
+                          int64_t offset, int64_t numLanes, LaneMask mask) {
   // Memory bounds such a product, and a line holds a term of one panel.
   constexpr int64_t kLinesAhead = 24;
   Size unused;
@@ -49,7 +67,7 @@ Value FactorFeed::compute(Size start, int64_t granule, int64_t offset,
   LaneOffsets offsets = llvm::to_vector(llvm::seq(offset, offset + numLanes));
   body.setIndex(nest.plan.getLaneDim(),
                 Lanes::affine(math.materialize(start), offsets));
-  return body.emitAlone(factor.element);
+  return body.emitAlone(part);
 }
 
 void FactorFeed::prepare(Size task, Size isIdle) {
@@ -218,7 +236,8 @@ void FactorFeed::copyRows(const LoopList &run) {
   int64_t piece =
       factor.panels ? std::gcd(factor.panels->width, panelWidth) : panelWidth;
   auto copy = [&](Size column, LaneMask mask) {
-    Value row = compute(math.add(first, column), piece, 0, piece, mask);
+    Value row =
+        compute(factor.element, math.add(first, column), piece, 0, piece, mask);
     vector::StoreOp::create(b, row, memory, math.materialize(locate()));
   };
   nest.repeat(

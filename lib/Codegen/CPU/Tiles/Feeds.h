@@ -30,9 +30,13 @@ public:
   bool isPadded() const {
     return feed == Feed::Staged || feed == Feed::Packed || factor.isPadded;
   }
-  /// The lanes from `offset` columns past `start`, a multiple of `granule`.
-  Value compute(Size start, int64_t granule, int64_t offset, int64_t numLanes,
-                LaneMask mask);
+  /// A value that the factor takes, for the lanes from `offset` columns past
+  /// `start`, which is a multiple of `granule`.
+  Value compute(Value part, Size start, int64_t granule, int64_t offset,
+                int64_t numLanes, LaneMask mask);
+  /// The factor as what tiles multiply, and a scale for their sums. That is
+  /// null unless it widens bytes, and is the same throughout a block of terms.
+  std::pair<Value, Value> splitScale();
 
   /// A buffer of rank 1.
   Value memory;

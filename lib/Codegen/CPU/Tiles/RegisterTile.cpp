@@ -273,8 +273,9 @@ TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
   };
 
   SizeBuilder constants;
-  int64_t perStep = std::ssize(sums) * (tile.dots == ByteDots::Widened ? 4 : 1);
-  Size numProducts = perStep;
+  int64_t weight = tile.dots == ByteDots::Widened ? 2 : 1;
+  int64_t perStep = weight * std::ssize(sums);
+  Size numProducts = weight * perStep;
   for (const SummedLoop &inner : loops)
     numProducts = constants.mul(numProducts, inner.count);
   int64_t unroll = 1;

@@ -68,7 +68,7 @@ struct RegisterTile {
   /// For bytes. The vectors have the other sign.
   bool areRowsSigned = false;
   /// If set, it gives a column's vector for a step of each summed loop.
-  std::function<Value(size_t, ArrayRef<Size>)> computeVector = nullptr;
+  function_ref<Value(size_t, ArrayRef<Size>)> computeVector = nullptr;
 };
 
 } // namespace mlir::tazza
