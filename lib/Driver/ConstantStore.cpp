@@ -7,6 +7,10 @@
 #include "Support/Error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/xxhash.h"
+
+#include <map>
+#include <mutex>
 
 using namespace mlir;
 using namespace mlir::tazza;
@@ -34,7 +38,28 @@ void ConstantStore::adopt(ModuleOp module) {
 }
 
 void ConstantStore::add(StringRef resource, AsmResourceBlob data) {
-  resources[resource] = std::make_shared<AsmResourceBlob>(std::move(data));
+  constexpr size_t kMinSharedBytes = 16 << 10;
+  static std::mutex mutex;
+  // Threads may still compile while the process exits.
+  static auto &known =
+      *new std::multimap<uint64_t, std::weak_ptr<const AsmResourceBlob>>();
+  Data &entry = resources[resource];
+  entry = std::make_shared<AsmResourceBlob>(std::move(data));
+  ArrayRef<char> bytes = entry->getData();
+  if (bytes.size() < kMinSharedBytes)
+    return;
+  uint64_t key = llvm::xxh3_64bits(StringRef(bytes.data(), kMinSharedBytes));
+
+  std::lock_guard lock(mutex);
+  for (auto [first, last] = known.equal_range(key); first != last; ++first) {
+    if (Data other = first->second.lock(); other && other->getData() == bytes) {
+      entry = other;
+      return;
+    }
+  }
+  known.emplace(key, entry);
+  if (llvm::isPowerOf2_64(known.size()))
+    std::erase_if(known, [](auto &item) { return item.second.expired(); });
 }
 
 ConstantStore::Data

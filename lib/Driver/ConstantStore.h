@@ -25,6 +25,9 @@ public:
   void adopt(ModuleOp module);
 
   /// `resource` is a name from `getResourceName`.
+  /// If a store has been given the same bytes, and they still live, the two
+  /// share them. A function's code for other sizes mostly packs the same
+  /// weights.
   void add(StringRef resource, AsmResourceBlob data);
 
   bool empty() const { return resources.empty(); }

@@ -67,17 +67,20 @@ llvm::Expected<ConstantStore> Initializer::run(ConstantStore constants) const {
           check(tazza_prepare(function, &context, /*arguments=*/nullptr,
                               results.data(), /*plan=*/nullptr)))
     return error;
-  for (auto [name, result] : llvm::zip_equal(outcomes, results)) {
+  std::vector<mlir::AsmResourceBlob> blobs;
+  for (tazza_tensor &result : results) {
     llvm::Expected<mlir::AsmResourceBlob> blob = allocateBlob(
         llvm::product_of(llvm::ArrayRef(result.sizes, result.rank)) *
         tazza_dtype_size(result.dtype));
     if (!blob)
       return blob.takeError();
     result.data = blob->getMutableData().data();
-    constants.add(name, std::move(*blob));
+    blobs.push_back(std::move(*blob));
   }
   if (llvm::Error error = check(tazza_call(
           function, &context, /*arguments=*/nullptr, results.data())))
     return error;
+  for (auto [name, blob] : llvm::zip_equal(outcomes, blobs))
+    constants.add(name, std::move(blob));
   return constants;
 }

@@ -255,6 +255,32 @@ def test_copies_in_memory(kind, copies):
     assert float(grown.stdout) < copies + 0.25
 
 
+SEVERAL_SIZES = """
+import resource, numpy as np, tazza as tz
+def get_resident():
+    return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+w = tz.constant(np.random.default_rng(0).integers(0, 4, (4096, 4096)).astype("float32"))
+f = tz.jit(lambda x: x @ w, dynamic=False)
+sums = f(np.ones((1, 4096), "float32"))
+before = get_resident()
+for rows in 2, 3:
+    assert (f(np.ones((rows, 4096), "float32")) == sums).all()
+print((get_resident() - before) / w.nbytes)
+"""
+
+
+def test_code_for_several_sizes_shares_its_packed_weights():
+    grown = subprocess.run([sys.executable, "-c", SEVERAL_SIZES], check=True, capture_output=True)
+    assert float(grown.stdout) < 0.5
+
+
+def test_outcomes_that_only_start_alike_stay_apart():
+    w = np.zeros((2, 10_000), "float32")
+    w[1, -1] = 4
+    functions = [tz.jit(lambda x, row=row: x + tz.sqrt(row)) for row in w]
+    assert [f(np.float32(1))[-1] for f in functions] == [1, 3]
+
+
 SHORT_OF_MEMORY = """
 import resource, numpy as np, tazza as tz
 x, w = np.arange(3), tz.constant(np.arange(16 << 20))
