@@ -35,3 +35,17 @@ func.func @transposed_product(%a: tensor<3x2xf32>, %b: tensor<4x3xf32>, %mask: t
   %y = tazza.transpose %sums by [1, 0] : tensor<2x4xf32> -> tensor<4x2xf32>
   return %y : tensor<4x2xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func.func @initial_value(
+//   CHECK-DAG:   %[[ALL:.*]] = tazza.reduce <max> %arg0 along [0, 1]
+//   CHECK-DAG:   %[[ROW:.*]] = tazza.reduce <max> %arg1 along [0, 1]
+//       CHECK:   tazza.maximum %[[ALL]], %[[ROW]]
+func.func @initial_value(%x: tensor<3x4xf32>, %row: tensor<1x5xf32>) -> tensor<f32> {
+  %loser = tazza.constant dense<0xFF800000> : tensor<f32>
+  %padded = tazza.pad %x with %loser low [0, 0] high [0, 1] : (tensor<3x4xf32>, tensor<f32>) -> tensor<3x5xf32>
+  %joined = tazza.concatenate %padded, %row along 0 : (tensor<3x5xf32>, tensor<1x5xf32>) -> tensor<4x5xf32>
+  %y = tazza.reduce <max> %joined along [0, 1] : tensor<4x5xf32> -> tensor<f32>
+  return %y : tensor<f32>
+}

@@ -55,9 +55,9 @@ def compile_module(source, output, *options, **run_options):
     return run(tool, "-", "-o", output, *options, input=source, text=True, **run_options)
 
 
-def load_with_avx512_loops(folder, function, *arguments):
+def load_with_avx512_loops(folder, function, *arguments, target="x86-64-v4"):
     """Compiles for this CPU the loops that are made for those registers, which any CPU can run."""
-    source = function.lower(*arguments, target="x86-64-v4").text("loops")
+    source = function.lower(*arguments, target=target).text("loops")
     compile_module(source, folder / "loops", "--shared", "--target", "native").check_returncode()
     return tz.load(folder / "libloops.so")
 
@@ -70,7 +70,7 @@ def build(program, *inputs):
     return program
 
 
-def call_on_arm(folder, function, arrays, dtypes, *, dynamic):
+def call_on_arm(folder, function, arrays, dtypes, *, dynamic, cpu="max"):
     """Exports `function`, and calls it under qemu. `dtypes` are those of its results."""
     specs = [
         tz.Spec([f"n{n}" if dynamic and n != 1 else n for n in x.shape], x.dtype) for x in arrays
@@ -90,7 +90,7 @@ def call_on_arm(folder, function, arrays, dtypes, *, dynamic):
     program = build(folder / "piped", *ARM_FLAGS, *flags, source, library)
 
     sent = b"".join(bytes(Tensor.describe(x)) + x.tobytes() for x in arrays)
-    done = run("qemu-aarch64", program, input=sent)
+    done = run("qemu-aarch64", "-cpu", cpu, program, input=sent)
     assert done.returncode == 0, done.stderr
     stream, results = io.BytesIO(done.stdout), []
     for dtype in dtypes:
