@@ -46,7 +46,7 @@ def read_safetensors(path: Path) -> Iterator[tuple[str, Any]]:
     """The file holds the length of a header, that header in JSON, and then the arrays."""
     dtypes = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
     with path.open("rb") as file:
-        if (length := int.from_bytes(file.read(8), "little")) > path.stat().st_size:
+        if not 0 < (length := int.from_bytes(file.read(8), "little")) < path.stat().st_size:
             raise ValueError(f"{path} is cut short, or is not in the safetensors format")
         for name, entry in json.loads(file.read(length)).items():
             if name != "__metadata__":
@@ -155,6 +155,22 @@ class Llama:
             yield int(tokens[0])
 
 
+def answer(question: str, name: str, width: str, most: int) -> None:
+    tokenizer = Tokenizer.from_buffer(find(name, "tokenizer.json").read_bytes())
+    prompt = tokenizer.encode(TEMPLATE.format(question)).ids
+    model = Llama(name, width, len(prompt) + most - 1)
+    decoder, times = DecodeStream(skip_special_tokens=True), []
+    for token in model.generate(prompt):
+        times.append(time.perf_counter())
+        if token == model.config["eos_token_id"]:
+            break
+        print(decoder.step(tokenizer, token) or "", end="", flush=True)
+    print()
+    # The first two tokens wait for the compiler.
+    if len(times) > 2:
+        print(f"{(len(times) - 2) / (times[-1] - times[1]):.0f} tokens a second", file=sys.stderr)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -166,23 +182,13 @@ def main() -> None:
     if options.tokens < 1:
         parser.error(f"--tokens must be at least 1, not {options.tokens}")
     try:
-        tokenizer = Tokenizer.from_str(find(options.model, "tokenizer.json").read_text("utf-8"))
-        prompt = tokenizer.encode(TEMPLATE.format(options.prompt)).ids
-        model = Llama(options.model, options.weights, len(prompt) + options.tokens - 1)
+        # A shell can pass bytes that are no text.
+        question = options.prompt.encode(errors="replace").decode()
+        answer(question, options.model, options.weights, options.tokens)
     except KeyError as error:
         sys.exit(f"{options.model} is not a model that this can read, because of {error}")
     except (MemoryError, OSError, ValueError, tz.Error) as error:
         sys.exit(str(error))
-    decoder, times = DecodeStream(skip_special_tokens=True), []
-    for token in model.generate(prompt):
-        times.append(time.perf_counter())
-        if token == model.config["eos_token_id"]:
-            break
-        print(decoder.step(tokenizer, token) or "", end="", flush=True)
-    print()
-    # The first two tokens wait for the compiler.
-    if len(times) > 2:
-        print(f"{(len(times) - 2) / (times[-1] - times[1]):.0f} tokens a second", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -167,6 +167,13 @@ def test_the_command_prints_the_answer(folder, weights, monkeypatch, capsys):
     assert capsys.readouterr().out == expected + "\n"
 
 
+def test_bytes_that_are_no_text_become_question_marks(folder, monkeypatch, capsys):
+    run_main(monkeypatch, "Why?", "--model", folder, "--tokens", 9)
+    expected = capsys.readouterr().out
+    run_main(monkeypatch, "Why\udcff", "--model", folder, "--tokens", 9)
+    assert capsys.readouterr().out == expected
+
+
 @pytest.mark.parametrize(
     ("name", "spoil", "message"),
     [
@@ -175,6 +182,10 @@ def test_the_command_prints_the_answer(folder, weights, monkeypatch, capsys):
         ("config.json", lambda data: b'{"model_type": "gpt2"}', "has model_type = gpt2"),
         ("config.json", lambda data: data.replace(b"default", b"yarn"), "has rope_type = yarn"),
         ("config.json", lambda data: b"{}", "because of 'hidden_size'"),
+        ("config.json", lambda data: data.replace(b'layers": 2', b'layers": 3'), "'layers.2."),
+        ("config.json", lambda data: data.replace(b'heads": 2', b'heads": 4'), "broadcast"),
+        ("model.safetensors", lambda data: b"", "is cut short"),
+        ("tokenizer.json", lambda data: data[:-9], "Tokenizer"),
     ],
 )
 def test_a_bad_model_is_named(folder, tmp_path, monkeypatch, name, spoil, message):
