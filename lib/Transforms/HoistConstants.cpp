@@ -104,6 +104,8 @@ public:
 private:
   void visit(Operation *op);
   Node describe(DenseResourceElementsAttr resource);
+  /// The size of the resources that are in a group with this one so far.
+  uint64_t countJoined(unsigned resource) const;
   Value findOriginal(Operation *op);
   bool isOutcome(Operation *op, const Node &node) const;
   void findOutcomes(ArrayRef<Operation *> ops);
@@ -147,6 +149,14 @@ Node OutcomeAnalysis::describe(DenseResourceElementsAttr resource) {
   return node;
 }
 
+uint64_t OutcomeAnalysis::countJoined(unsigned resource) const {
+  uint64_t total = 0;
+  for (auto [number, size] : llvm::enumerate(resourceSizes))
+    if (classes.findLeader(number) == classes.findLeader(resource))
+      total += size;
+  return total;
+}
+
 Value OutcomeAnalysis::findOriginal(Operation *op) {
   Value result = op->getResult(0);
   if (op->getNumRegions() > 0)
@@ -178,6 +188,9 @@ void OutcomeAnalysis::visit(Operation *op) {
     if (!isa<BroadcastOp>(op))
       node.cost = std::max(node.cost, input.cost);
   }
+  // The parts may come from the same data, as a byte's fields do.
+  if (isa<ConcatenateOp>(op) && node.resource)
+    node.room = std::min(node.room, kMaxGrowth * countJoined(*node.resource));
   if (isa<PointwiseOpInterface>(op))
     node.cost += getCost(op).time;
   if (isa<ContractOp, ReduceOp, ScanOp>(op))

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import ml_dtypes
 import numpy as np
 
+import tazza as tz
+
 RoundMode: TypeAlias = Literal["up", "down", "nearest"]
 
 
@@ -54,6 +56,13 @@ def unpack(packed: Any, bits: int, *, low_first: bool = True) -> Any:
     fields = [*lower, packed >> (8 - bits)]
     stacked = np.stack(fields if low_first else fields[::-1], -1)
     return stacked.reshape(*packed.shape[:-1], packed.shape[-1] * len(fields))
+
+
+def pack(codes: Any, bits: int) -> Any:
+    """Undoes `unpack`."""
+    count = 8 // bits
+    fields = codes.reshape(*codes.shape[:-1], codes.shape[-1] // count, count)
+    return (fields << (bits * tz.arange(count)).astype(np.uint8)).sum(-1, dtype=np.uint8)
 
 
 def _decode_float(codes: Any, form: _Float) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import tazza as tz
-from tazza.onnx._codes import BITS, unpack
+from tazza.onnx._codes import BITS, pack, unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,14 @@ class Narrow:
         if codes.shape == self.shape:
             return codes
         return codes[: math.prod(self.shape)].reshape(self.shape)
+
+    def repack(self, axis: int, flipped: int = 0) -> Any:
+        """The codes, with some bits flipped, by way of bytes that hold neighbours along an axis.
+
+        For a constant, the compiler makes those bytes once, and stores them in its place.
+        """
+        bits, rows = BITS[self.dtype], np.moveaxis(self.codes, axis, -1) ^ flipped
+        return np.moveaxis(unpack(pack(rows, bits), bits), -1, axis)
 
     def take(self, indices: Any, axis: int) -> Narrow:
         """Unpacks only the rows that it takes, where it can. Indices are clipped."""

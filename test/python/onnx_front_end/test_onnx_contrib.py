@@ -119,6 +119,48 @@ def test_a_product_with_a_table(table):
     check("MatMulBnb4", inputs, K=21, N=7, block_size=16, quant_type=table)
 
 
+def count_bytes_read(model, x):
+    return sum(kernel.bytes for kernel in tz.profile(tz.jit(load(model)), x).kernels)
+
+
+def test_weights_from_a_table_stay_packed():
+    inputs = [draw(1, 512), draw_bytes(512 * 256), draw(512 * 8)]
+    options = {"K": 512, "N": 512, "block_size": 64, "quant_type": 1}
+    check("MatMulBnb4", inputs, **options)
+    model, _ = make_contrib("MatMulBnb4", inputs, **options)
+    assert count_bytes_read(model, inputs[0]) < 1.1 * sum(x.nbytes for x in inputs)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns", "block", "has_zeros"),
+    [
+        (ml_dtypes.int4, 512, 32, True),
+        (ml_dtypes.int4, 509, 0, False),
+        (ml_dtypes.uint4, 512, 0, True),
+        (ml_dtypes.int2, 512, 64, False),
+        (ml_dtypes.float4_e2m1fn, 512, 32, False),
+    ],
+)
+def test_a_dequantized_matrix_stays_packed(dtype, columns, block, has_zeros):
+    bits, x = 2 if dtype == ml_dtypes.int2 else 4, draw(1, 1024)
+    shape = (1024 // block, columns) if block else (columns,)
+    q, zeros = ((draw_bytes(*s) % 2**bits).view(dtype) for s in ((1024, columns), shape))
+    arrays = {"q": q, "scales": draw(*shape), **({"zeros": zeros} if has_zeros else {})}
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 11, opset_import: ["": 25]>
+        layer (float[1, 1024] x) => (float[1, {columns}] y) {{
+            w = DequantizeLinear<axis = {int(not block)}, block_size = {block}>({",".join(arrays)})
+            y = MatMul(x, w)
+        }}""")
+    model.graph.initializer.extend(numpy_helper.from_array(a, name) for name, a in arrays.items())
+    steps = q.astype("f4").reshape(-1, block or 1024, columns)
+    steps -= has_zeros * zeros.astype("f4").reshape(-1, 1, columns)
+    weights = (steps * arrays["scales"].reshape(-1, 1, columns)).reshape(q.shape)
+    assert_same([load(model)(x)], [x @ weights], 1e-4)
+    stored = q.size * bits // 8 + arrays["scales"].nbytes
+    assert count_bytes_read(model, x) < 1.2 * stored
+
+
 @pytest.mark.parametrize("has_zeros", [False, True])
 @pytest.mark.parametrize(
     ("dtype", "shape", "scales", "zeros", "options"),

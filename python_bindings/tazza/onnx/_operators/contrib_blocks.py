@@ -94,6 +94,15 @@ def matmul_blocks(
     return (y if bias is None else y + widen(_arrange(bias, "biases", n))).astype(a.dtype)
 
 
+def _choose_level(levels: list[float], codes: Tensor) -> Tensor:
+    """Bit by bit, since a product would store what a gather gives."""
+    half = len(levels) // 2
+    if not half:
+        return np.float32(levels[0])
+    low, high = _choose_level(levels[:half], codes), _choose_level(levels[half:], codes)
+    return np.where(codes & half == 0, low, high)
+
+
 @contrib_rule(
     "MatMulBnb4",
     "A:T B absmax:T",
@@ -119,10 +128,12 @@ def matmul_from_table(
     _require_block(block_size)
     _require_bytes(b, "weights")
     _require_terms(a, k if trans_b else n)
-    codes = unpack(_arrange(b, "weights", (n * k + 1) // 2), 4, low_first=False)[: n * k]
-    levels = np.take(tz.asarray(_NF4 if quant_type else _FP4, np.float32), codes, mode="clip")
-    scales = _arrange(scales, "scales", -(-n * k // block_size))
-    weights = map_scaled(restore, levels, scales, None, 0, block_size).reshape(n, k)
+    # Blocks may run on from one row into the next.
+    rows, length = (1, n * k) if k % block_size else (n, k)
+    codes = unpack(_arrange(b, "weights", rows, (length + 1) // 2), 4, low_first=False)
+    levels = _choose_level(_NF4 if quant_type else _FP4, codes[:, :length].astype(np.int32))
+    scales = _arrange(scales, "scales", rows, -(-length // block_size))
+    weights = map_scaled(restore, levels, scales, None, 1, block_size).reshape(n, k)
     return (widen(a) @ (weights.T if trans_b else weights)).astype(a.dtype)
 
 

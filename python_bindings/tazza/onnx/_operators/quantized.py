@@ -7,6 +7,8 @@ from typing import Unpack
 import numpy as np
 
 import tazza as tz
+from tazza.onnx._codes import BITS, INTEGERS, decode
+from tazza.onnx._narrow import Narrow
 from tazza.onnx._operators.common import convert, is_float, widen
 from tazza.onnx._operators.scaling import (
     Zero,
@@ -21,7 +23,7 @@ from tazza.onnx._operators.scaling import (
 )
 from tazza.onnx._operators.windows import WindowOptions, conv
 from tazza.onnx._registry import Decoded, ElementType, Tensor, Value, rule
-from tazza.onnx._values import holds
+from tazza.onnx._values import as_decoded, holds
 
 
 @rule("QuantizeLinear")
@@ -49,9 +51,20 @@ def quantize(
     return convert(y, dtype, saturate=bool(saturate))
 
 
+def _decode_weights(q: Value, zero: Tensor | None, terms: int) -> tuple[Tensor, Tensor | None]:
+    """A product keeps a matrix packed only if each byte belongs to one column."""
+    is_packed = type(q) is Narrow and type(q.array) is np.ndarray and BITS[q.dtype] < 8
+    if not is_packed or len(q.shape) != 2 or q.shape[terms] * BITS[q.dtype] % 8:
+        return as_decoded(q), zero
+    # Unsigned fields are quicker to widen.
+    if q.dtype in INTEGERS and (offset := -INTEGERS[q.dtype][0]):
+        return q.repack(terms, offset), tz.asarray(np.int8(offset)) + (0 if zero is None else zero)
+    return decode(q.repack(terms), q.dtype), zero
+
+
 @rule("DequantizeLinear")
 def dequantize(
-    q: Decoded,
+    q: Value,
     scale: Decoded,
     zero: Zero | None = None,
     *,
@@ -59,6 +72,8 @@ def dequantize(
     block_size: int = 0,
     output_dtype: ElementType = None,
 ) -> Tensor:
+    # Blocks lie along a product's terms, and the scales for an axis along its columns.
+    q, zero = _decode_weights(q, zero, (axis if block_size else axis + 1) % 2)
     y = map_scaled(restore, q, scale, zero, axis, block_size)
     return y.astype(scale.dtype if output_dtype is None else output_dtype)
 
