@@ -208,6 +208,8 @@ def test_operators_on_bytes(dtype):
     layout = {"channels_last": int(dtype is np.int8)}
     check("QLinearGlobalAveragePool", [*a, *quantized(0.011, 90)], **layout)
     check("QLinearAveragePool", [*a, *y], kernel_shape=[3, 2], pads=[1, 0, 1, 1], **layout)
+    overhanging = {"kernel_shape": [3, 4], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1}
+    check("QLinearAveragePool", [*a, *y], count_include_pad=1, **overhanging, **layout)
 
 
 def test_zero_points_may_be_left_out():

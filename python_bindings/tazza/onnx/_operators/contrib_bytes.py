@@ -21,7 +21,7 @@ from tazza.onnx._operators.quantized import (
     quantize_dynamically,
 )
 from tazza.onnx._operators.scaling import Zero, for_all, read_zero, requantize, restore
-from tazza.onnx._operators.windows import WindowOptions, average_pool, global_average_pool
+from tazza.onnx._operators.windows import Window, WindowOptions, average_pool, global_average_pool
 from tazza.onnx._registry import Tensor, Value
 from tazza.onnx._values import as_tensor
 
@@ -120,9 +120,12 @@ def pool(
     count_include_pad: int,
     **options: Unpack[WindowOptions],
 ) -> Tensor:
-    average = functools.partial(
-        average_pool, ceil_mode=ceil_mode, count_include_pad=count_include_pad, **options
-    )
+    def average(x: Tensor) -> Tensor:
+        # Unlike `AveragePool`, it counts what overhangs the padding too.
+        if count_include_pad:
+            return Window(options).average_whole(x, ceil_mode)
+        return average_pool(x, ceil_mode=ceil_mode, count_include_pad=0, **options)
+
     return _between_conversions(functools.partial(_in_layout, average, channels_last), *operands)
 
 
