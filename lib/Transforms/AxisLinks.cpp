@@ -52,8 +52,10 @@ std::optional<AxisOrder> tazza::matchReshapedAxes(ArrayRef<int64_t> axes,
   AxisOrder run = dropUnitAxes(from, axes);
   if (run.empty())
     return run;
+  if (!llvm::is_sorted(run))
+    return std::nullopt;
   AxisOrder span = llvm::to_vector(llvm::seq(run.front(), run.back() + 1));
-  if (!llvm::is_sorted(run) || dropUnitAxes(from, span) != run)
+  if (dropUnitAxes(from, span) != run)
     return std::nullopt;
   SmallVector<int64_t, 2> bounds;
   for (int64_t bound : {run.front(), run.back() + 1}) {

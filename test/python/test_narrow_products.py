@@ -173,6 +173,16 @@ def test_nibbles_are_never_stored_as_floats(tmp_path, rows):
     assert library.stat().st_size < 1.5 * pairs.nbytes
 
 
+def test_nibbles_whose_columns_lie_in_another_order():
+    pairs, x = draw_bytes((5, 130, 48), "uint8"), draw_bytes((2, 130), "int8").astype("float32")
+
+    def layer(x, pairs):
+        codes = np.stack([pairs & 15, pairs >> 4], -1).reshape(5, 130, 96)
+        return np.einsum("mk,hkn->mnh", x, codes.astype("float32"))
+
+    assert_same(tz.jit(lambda x: layer(x, tz.asarray(pairs)))(x), layer(x, pairs))
+
+
 def test_a_gradient_passes_a_quantized_product():
     q, w = draw_bytes((4, 32), "uint8") // 16, draw_bytes((32, 9), "int8")
 
