@@ -59,7 +59,7 @@ private:
   void chooseSigns();
   Value flip(const ByteFactor &factor, Value words);
   Value join(const ByteFactor &factor, Value bytes, int64_t axis);
-  Repeated sumTerms(const ByteFactor &factor, Repeated less);
+  Repeated sumTerms(const ByteFactor &factor, const Repeated &less);
   Repeated getFlippedZero(const ByteFactor &factor);
 
   Composer &c;
@@ -181,7 +181,7 @@ Value ByteProduct::join(const ByteFactor &factor, Value bytes, int64_t axis) {
 }
 
 /// The sum of a factor's bytes, each `less` something that may be null.
-Repeated ByteProduct::sumTerms(const ByteFactor &factor, Repeated less) {
+Repeated ByteProduct::sumTerms(const ByteFactor &factor, const Repeated &less) {
   Type word = c.getBuilder().getI32Type();
   AxisOrder all = getOtherAxes(std::ssize(factor.labels), {});
   AxisOrder summed = llvm::filter_to_vector(
