@@ -231,11 +231,18 @@ Value ByteProduct::build() {
   }
 
   Value result = c.cast(sums, op.getType().getElementType());
-  Repeated scale = a.scale && b.scale ? a.scale.combine<MultiplyOp>(c, b.scale)
-                   : a.scale          ? a.scale
-                                      : b.scale;
-  if (scale)
-    result = c.apply<MultiplyOp>(result, repeat(scale));
+  if (a.scale && b.scale) {
+    // A whole number times the lesser scale overflows only if the result does.
+    SmallVector<Repeated, 2> both = Repeated::conform(c, {a.scale, b.scale});
+    Value isLess = c.compare(Predicate::LT, c.apply<AbsOp>(both[0].tensor),
+                             c.apply<AbsOp>(both[1].tensor));
+    for (unsigned turn : {0, 1}) {
+      Value scale = c.where(isLess, both[turn].tensor, both[1 - turn].tensor);
+      result = c.apply<MultiplyOp>(result, repeat({scale, both[0].axes}));
+    }
+  } else if (a.scale || b.scale) {
+    result = c.apply<MultiplyOp>(result, repeat(a.scale ? a.scale : b.scale));
+  }
   return c.getBuilder().createOrFold<tensor::CastOp>(op.getType(), result);
 }
 

@@ -14,6 +14,8 @@ struct Repeated {
   /// Looks through broadcasts, and the elementwise ops that follow them.
   static Repeated find(Composer &c, Value tensor);
 
+  /// Gives each the axes that any has.
+  static SmallVector<Repeated, 2> conform(Composer &c, ArrayRef<Repeated> all);
   /// Applies an elementwise op, along the axes that either has.
   template <typename OpTy>
   Repeated combine(Composer &c, const Repeated &other) const {
@@ -29,7 +31,6 @@ struct Repeated {
   SmallVector<int64_t> axes = {};
 
 private:
-  static SmallVector<Repeated, 2> conform(Composer &c, ArrayRef<Repeated> all);
   static Repeated find(Composer &c, Value tensor, int depth);
 };
 

@@ -1,4 +1,5 @@
-// RUN: tazza-opt %s --split-input-file --tazza-decompose --tazza-simplify --tazza-multiply-bytes | FileCheck %s
+// RUN: tazza-opt %s --split-input-file --tazza-decompose --tazza-simplify -o %t
+// RUN: tazza-opt %t --split-input-file --tazza-multiply-bytes | FileCheck %s
 
 // The signed factor goes to the right, and the other's zero point multiplies its sums.
 

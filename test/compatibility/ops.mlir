@@ -674,3 +674,12 @@ func.func @updating(%x: tensor<4xf32>, %patch: tensor<2xf32>) -> tensor<4xf32> {
       : (tensor<2xf32>, tensor<4xf32>) -> tensor<4xf32>
   return %y : tensor<4xf32>
 }
+
+func.func @bytes(%a: tensor<1x4xui8>, %b: tensor<4x1xi8>)
+    -> (tensor<1x1xi32>, tensor<1x1xi32>) {
+  %lhs = tazza.join_bytes %a along 1 : tensor<1x4xui8> -> tensor<1x1xi32>
+  %rhs = tazza.join_bytes %b along 0 : tensor<4x1xi8> -> tensor<1x1xi32>
+  %sum = tazza.contract %lhs [0, 2], %rhs [2, 1] rank 2 {bytes}
+      : (tensor<1x1xi32>, tensor<1x1xi32>) -> tensor<1x1xi32>
+  return %lhs, %sum : tensor<1x1xi32>, tensor<1x1xi32>
+}

@@ -164,6 +164,11 @@ def test_windows(ops):
     assert_same(ops.windows(A), (A.reshape(2, 2).T, overlaps, A[[0, 2, 1]]))
 
 
+def test_bytes(ops):
+    word, total = ops.bytes(np.uint8([[255, 2, 3, 4]]), np.int8([[-1], [10], [100], [-128]]))
+    assert (word.item(), total.item()) == (0x040302FF, -255 + 20 + 300 - 512)
+
+
 def test_convolutions(ops):
     x, w = np.float32([[[1, 2, 3, 4]]]), np.float32([[[1, 10]]])
     expected = [20.5, 42.5], [21, 32, 43, 4], [10, 2, 20, 3, 30, 4, 40, 0]

@@ -190,3 +190,24 @@ def test_a_gradient_passes_a_quantized_product():
         return ((tz.asarray(q).astype("float32") * scale) @ tz.asarray(w).astype("float32")).sum()
 
     assert tz.grad(loss)(np.float32(2)) == (q.astype("int64") @ w).sum()
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [(1e20, 1e20), (1e-22, 1e-22), (1e35, 1e-35), (1e-35, 1e35)]
+)
+def test_scales_near_the_ends_of_the_range(left, right):
+    a, b = np.full((2, 64), 200, "uint8"), np.zeros((64, 9), "int8")
+    b[:, 1] = 100
+    f = tz.jit(lambda a, b, s, t: (a.astype("float32") * s) @ (b.astype("float32") * t))
+    with np.errstate(over="ignore"):
+        expected = ((a * left) @ (b * right)).astype("float32")
+    assert_same(f(a, b, np.float32(left), np.float32(right)), expected, rtol=1e-5)
+
+
+def test_a_scale_keeps_the_sums_of_large_rows_in_range():
+    w, scales = np.full((128, 256), 100, "int8"), np.full((128, 1), 2.0**-20, "float32")
+    w[1, 0], scales[1] = 0, np.inf
+    f = tz.jit(lambda x: x @ (tz.asarray(w).astype("float32") * scales).T)
+    expected = np.full((1, 128), 25600 * 2.0**100, "float32")
+    expected[0, 1] = np.nan
+    assert_same(f(np.full((1, 256), 2.0**120, "float32")), expected)

@@ -1,4 +1,5 @@
-// RUN: tazza-opt %s --tazza-to-dispatches --tazza-load-words | FileCheck %s
+// RUN: tazza-opt %s --tazza-to-dispatches -o %t
+// RUN: tazza-opt %t --tazza-load-words | FileCheck %s
 
 // Only the bytes of `a` lie side by side.
 

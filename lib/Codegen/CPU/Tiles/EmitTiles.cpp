@@ -211,20 +211,33 @@ void TileEmitter::emitTile(ArrayRef<StripRow> strip, Size column,
                            first % run, plan.numLanes,
                            tile.columns[number].mask);
   };
-  auto [multiplied, scale] = vectors.splitScale();
-  auto computeStep = [&](size_t number, ArrayRef<Size> steps) {
-    auto atFirstTerm = nest.keepLoops();
-    for (auto [loop, step] : llvm::zip_equal(nest.summed, steps.drop_front()))
-      nest.loops[loop].position = math.add(nest.loops[loop].begin, step);
-    return compute(multiplied, number);
+  auto sumProducts = [&](Value part) {
+    auto computeStep = [&](size_t number, ArrayRef<Size> steps) {
+      auto atFirstTerm = nest.keepLoops();
+      for (auto [loop, step] : llvm::zip_equal(nest.summed, steps.drop_front()))
+        nest.loops[loop].position = math.add(nest.loops[loop].begin, step);
+      return compute(part, number);
+    };
+    RegisterTile own = tile;
+    if (plan.vectorFeed == Feed::Computed)
+      own.computeVector = computeStep;
+    return own.multiply(nest, terms);
   };
-  if (plan.vectorFeed == Feed::Computed)
-    tile.computeVector = computeStep;
-  SmallVector<Value> sums = tile.multiply(nest, terms);
-  if (scale)
-    for (auto [number, sum] : llvm::enumerate(sums))
+  auto [multiplied, scale] = vectors.splitScale();
+  SmallVector<Value> sums = sumProducts(multiplied);
+  if (scale) {
+    Value probe;
+    for (auto [number, sum] : llvm::enumerate(sums)) {
       sum = multiplyElements(b, sum,
                              compute(scale, number % tile.columns.size()));
+      probe = probe ? addElements(b, probe, sum) : sum;
+    }
+    // Sums may overflow for want of their scale, or hide a NaN from it.
+    sums = nest.choose(
+        hasSpecialLane(b, probe),
+        [&] { return sumProducts(plan.getVector().element); },
+        [&] { return sums; });
+  }
   finishTile(strip, column, numColumns, sums);
 }
 
