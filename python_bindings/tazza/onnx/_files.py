@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import mmap
@@ -39,6 +40,15 @@ def _measure(path: Path) -> int:
         kind = "a folder" if path.is_dir() else "not a regular file"
         raise tz.InvalidValueError(f"{str(path)!r} is {kind}")
     return status.st_size
+
+
+def _allocate(size: int) -> memoryview:
+    """Unlike the heap's, these pages go back to the system once their data has been copied."""
+    pages = mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE)
+    # Filling small pages takes three times as long, but a system may have no others.
+    with contextlib.suppress(OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(pages)[:size]
 
 
 def _describe_other_form(data: bytes) -> str | None:
@@ -110,8 +120,7 @@ def _read_external(
                 f"it takes {needed} bytes at offset {offset} of {str(path)!r}, which has {size}"
                 + (f" and is {kind}" if kind else "")
             )
-        # Unlike the heap's, these pages go back to the system once the tensor has been copied.
-        pages = memoryview(mmap.mmap(-1, needed + 1))[:needed]
+        pages = _allocate(needed)
         file.seek(offset)
         if file.readinto(pages) != needed:
             raise tz.InvalidValueError(f"{str(path)!r} shrank while it was read")
