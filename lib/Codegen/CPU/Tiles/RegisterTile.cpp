@@ -282,7 +282,8 @@ TileMultiplier::Values TileMultiplier::emitLoops(ArrayRef<SummedLoop> loops,
   if (numProducts.getConstant().value_or(INT64_MAX) <= kMaxUnrolled &&
       loop.count.getStatic() <= kMaxUnrolledSteps)
     unroll = std::max<int64_t>(loop.count.getStatic(), 1);
-  else if (loops.size() == 1)
+  // Computed vectors leave no registers for a second step.
+  else if (loops.size() == 1 && !tile.computeVector)
     unroll = std::clamp<int64_t>(
         llvm::bit_floor<uint64_t>(kProductsPerTurn / perStep), 1, 2);
   Size rest = math.rem(loop.count, unroll), whole = math.sub(loop.count, rest);
