@@ -55,7 +55,7 @@ void mlir::tazza::selectMaskedLoads(llvm::Function &function) {
     if (load && load->getIntrinsicID() == llvm::Intrinsic::masked_load &&
         llvm::is_contained({32U, 64U},
                            load->getType()->getScalarSizeInBits()) &&
-        !llvm::isa<llvm::Constant>(load->getArgOperand(1)))
+        !llvm::isa<llvm::Constant, llvm::ICmpInst>(load->getArgOperand(1)))
       loadByRegisters(*load);
   }
 }

@@ -10,10 +10,10 @@ class Function;
 
 namespace mlir::tazza {
 
-/// Replaces each load under a computed mask by AVX's own instructions.
+/// Replaces each load under a combined mask by AVX's own instructions.
 ///
-/// Without AVX-512, LLVM 22 may load a whole register once it finds that no
-/// lane of that register's mask can be on. It leaves the instructions alone.
+/// Without AVX-512, LLVM 22 may load a whole register whose lanes a constant
+/// turns off in another mask. It gets constants and single comparisons right.
 void selectMaskedLoads(llvm::Function &function);
 
 } // namespace mlir::tazza
