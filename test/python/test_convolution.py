@@ -191,3 +191,14 @@ def test_errors_name_the_numbers(function, shapes, options, message):
         function(*operands, **options)
     with pytest.raises(tz.InvalidValueError, match=message):
         compile_for_any_sizes(partial(function, **options), *operands)(*operands)
+
+
+def test_filters_that_are_arguments_take_images_of_any_size():
+    x, w = whole_numbers((2, 5, 4, 96)), whole_numbers((3, 3, 96, 96))
+
+    def convolve(x, w):
+        return tz.conv(x, w.transpose(3, 0, 1, 2), padding=1, order="NHWC")
+
+    specs = tz.Spec(("n", "h", "w", 96), "float32"), tz.Spec(w.shape, "float32")
+    text = tz.jit(convolve).lower(*specs).text("tazza")
+    assert_same(tz.parse(text).convolve(x, w), convolve(x, w))

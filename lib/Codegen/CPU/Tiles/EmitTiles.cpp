@@ -232,11 +232,16 @@ void TileEmitter::emitTile(ArrayRef<StripRow> strip, Size column,
                              compute(scale, number % tile.columns.size()));
       probe = probe ? addElements(b, probe, sum) : sum;
     }
-    // Sums may overflow for want of their scale, or hide a NaN from it.
-    sums = nest.choose(
-        hasSpecialLane(b, probe),
-        [&] { return sumProducts(plan.getVector().element); },
-        [&] { return sums; });
+    // Sums may overflow for want of their scale, or hide a NaN from it. The
+    // finite ones stay, since threads decide which rows share a tile.
+    auto repair = [&] {
+      SmallVector<Value> repaired = sumProducts(plan.getVector().element);
+      for (auto [again, sum] : llvm::zip_equal(repaired, sums))
+        again =
+            arith::SelectOp::create(b, findSpecialLanes(b, sum), again, sum);
+      return repaired;
+    };
+    sums = nest.choose(hasSpecialLane(b, probe), repair, [&] { return sums; });
   }
   finishTile(strip, column, numColumns, sums);
 }

@@ -281,6 +281,12 @@ TileScheduler::planForFewRows(TilePlan plan) const {
       elements.getConstant().value_or(kMinElements) < kMinElements ||
       !plan.canComputeVectors() || !hasCheapTails(plan))
     return std::nullopt;
+  // An image has many rows.
+  if (plan.usesWinograd() ||
+      llvm::any_of(analysis.factors, [&](const Factor &factor) {
+        return guessOverlap(plan, factor) > 1;
+      }))
+    return std::nullopt;
   int64_t mostRows =
       plan.vectorFeed == Feed::Packed ? 2 * plan.numRows : kLowRows + 1;
   TileShape shape =
